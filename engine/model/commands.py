@@ -1,0 +1,250 @@
+"""Everything that can be asked of the engine, by a person, a program or a trigger."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Scalar = str | int | float | bool
+
+
+class BaseCommand(Struct, frozen=True, kw_only=True, tag_field="type", omit_defaults=True, forbid_unknown_fields=True):
+    comment: str | None = None
+    request_id: str | None = None
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class RaiseEvent(BaseCommand, frozen=True, tag="event.raise"):
+    event: str
+    key: str | None = None
+    data: Any = None
+
+
+class ClearEvent(BaseCommand, frozen=True, tag="event.clear"):
+    event: str
+    key: str | None = None
+    data: Any = None
+
+
+class WithdrawEvent(BaseCommand, frozen=True, tag="event.withdraw"):
+    """Withdraws the Pending event `id`, or every Pending event of `event` (under `key`, if given)."""
+
+    id: int | None = None
+    event: str | None = None
+    key: str | None = None
+
+
+class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
+    """With `workflow`, the job joins that workflow's open run for `date`. A blank one means the firing job's."""
+
+    job: str
+    parameters: dict[str, Scalar] = {}
+    key: str | None = None
+    date: str | None = None
+    at: datetime | None = None
+    frequency: str | None = None
+    profile: str | None = None
+    hold: bool = False
+    enable: tuple[str, ...] = ()
+    disable: tuple[str, ...] = ()
+    workflow: str | None = None
+
+
+class JobAction(BaseCommand, frozen=True):
+    """`job` is an id or a definition's name, which `workflow` and `date` narrow. Blank means the firing job."""
+
+    job: int | str = ""
+    workflow: str | None = None
+    date: str | None = None
+
+    @property
+    def action(self) -> str:
+        return self.type.removeprefix("job.")
+
+
+class HoldJob(JobAction, frozen=True, tag="job.hold"): ...
+
+
+class ReleaseJob(JobAction, frozen=True, tag="job.release"): ...
+
+
+class StartJob(JobAction, frozen=True, tag="job.start"): ...
+
+
+class CancelJob(JobAction, frozen=True, tag="job.cancel"): ...
+
+
+class SkipJob(JobAction, frozen=True, tag="job.skip"): ...
+
+
+class KillJob(JobAction, frozen=True, tag="job.kill"): ...
+
+
+class RestartJob(JobAction, frozen=True, tag="job.restart"):
+    from_failed: bool = False
+
+
+class MarkJobOk(JobAction, frozen=True, tag="job.mark_ok"): ...
+
+
+class MarkJobFailed(JobAction, frozen=True, tag="job.mark_failed"): ...
+
+
+class ReviewJob(JobAction, frozen=True, tag="job.review"): ...
+
+
+class FixJob(JobAction, frozen=True, tag="job.fix"): ...
+
+
+class WaiveWait(JobAction, frozen=True, tag="job.waive"):
+    """`event` may be left out when the job lacks only one."""
+
+    event: str | None = None
+
+
+class AbandonJob(JobAction, frozen=True, tag="job.abandon"): ...
+
+
+class WorkflowAction(BaseCommand, frozen=True):
+    """A blank `workflow` means the firing job's."""
+
+    workflow: str = ""
+    date: str | None = None
+
+
+class BuildWorkflow(WorkflowAction, frozen=True, tag="workflow.build"):
+    force: bool = False
+    hold: bool = False
+    key: str | None = None
+    properties: dict[str, Scalar] = {}
+
+
+class HoldWorkflow(WorkflowAction, frozen=True, tag="workflow.hold"): ...
+
+
+class ReleaseWorkflow(WorkflowAction, frozen=True, tag="workflow.release"): ...
+
+
+class CancelWorkflow(WorkflowAction, frozen=True, tag="workflow.cancel"): ...
+
+
+class QueueAction(BaseCommand, frozen=True):
+    queue: str
+
+
+class HoldQueue(QueueAction, frozen=True, tag="queue.hold"): ...
+
+
+class ReleaseQueue(QueueAction, frozen=True, tag="queue.release"): ...
+
+
+class ScheduleAction(BaseCommand, frozen=True):
+    schedule: str
+
+
+class HoldSchedule(ScheduleAction, frozen=True, tag="schedule.hold"): ...
+
+
+class ReleaseSchedule(ScheduleAction, frozen=True, tag="schedule.release"): ...
+
+
+class SuspendSchedule(ScheduleAction, frozen=True, tag="schedule.suspend"): ...
+
+
+class ResumeSchedule(ScheduleAction, frozen=True, tag="schedule.resume"): ...
+
+
+class TriggerSchedule(ScheduleAction, frozen=True, tag="schedule.trigger"): ...
+
+
+class PauseEngine(BaseCommand, frozen=True, tag="engine.pause"): ...
+
+
+class ResumeEngine(BaseCommand, frozen=True, tag="engine.resume"): ...
+
+
+class AcknowledgeAlert(BaseCommand, frozen=True, tag="alert.acknowledge"):
+    id: int
+
+
+class SetProperty(BaseCommand, frozen=True, tag="property.set"):
+    """Before the rules see a secret, its `value` is moved to the vault and replaced by its version."""
+
+    name: str
+    value: Scalar
+    secret: bool = False
+
+
+class DeleteProperty(BaseCommand, frozen=True, tag="property.delete"):
+    name: str
+
+
+class Message(BaseCommand, frozen=True, tag="message"):
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+    code: str | None = None
+
+
+class Notify(BaseCommand, frozen=True, tag="notify"):
+    """`to` holds target names, or e-mail addresses to reach through the target named `email`."""
+
+    to: str | tuple[str, ...]
+    subject: str = ""
+    text: str = ""
+    cc: tuple[str, ...] = ()
+    bcc: tuple[str, ...] = ()
+
+
+Command = (
+    RaiseEvent
+    | ClearEvent
+    | WithdrawEvent
+    | SubmitJob
+    | HoldJob
+    | ReleaseJob
+    | StartJob
+    | CancelJob
+    | SkipJob
+    | KillJob
+    | RestartJob
+    | MarkJobOk
+    | MarkJobFailed
+    | ReviewJob
+    | FixJob
+    | WaiveWait
+    | AbandonJob
+    | BuildWorkflow
+    | HoldWorkflow
+    | ReleaseWorkflow
+    | CancelWorkflow
+    | HoldQueue
+    | ReleaseQueue
+    | HoldSchedule
+    | ReleaseSchedule
+    | SuspendSchedule
+    | ResumeSchedule
+    | TriggerSchedule
+    | PauseEngine
+    | ResumeEngine
+    | AcknowledgeAlert
+    | SetProperty
+    | DeleteProperty
+    | Message
+    | Notify
+)
+
+COMMAND_TYPES: dict[str, type[Command]] = {kind.__struct_config__.tag: kind for kind in Command.__args__}
+
+
+class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Where an accepted command stands in the log, and the id of the event, job or run it made."""
+
+    position: int
+    id: int | None = None
+
+
+def as_text(value: Scalar) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,253 @@
+"""Definitions in the form the log stores: shorthands expanded, text commands parsed and paths absolute."""
+
+from datetime import date, time, timedelta
+from typing import Literal
+
+from msgspec import Struct, field
+
+from latchlog.engine.model.commands import Command
+
+DEFAULT_QUEUE = "default"
+EMAIL_TARGET = "email"
+# The phase and the task that a job's `run` or `python` stands for.
+MAIN = "main"
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Outcome = Literal["ok", "failed", "any"]
+Operator = Literal[
+    "EqualTo", "NotEqualTo", "GreaterThan", "GreaterThanOrEqualTo", "LessThan", "LessThanOrEqualTo", "Contains", "Range"
+]
+
+
+class Definition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True): ...
+
+
+class Calendar(Definition, frozen=True):
+    market: str | None = None
+    country: str | None = None
+    holidays: tuple[date, ...] = ()
+    weekend: tuple[Weekday, ...] | None = None
+
+
+class DayRule(Definition, frozen=True, kw_only=True):
+    """A day matches when it meets every part given. Negative `month_days` and `workday` count from the month's end."""
+
+    days: tuple[Weekday, ...] = ()
+    month_days: tuple[int, ...] = ()
+    months: tuple[int, ...] = ()
+    dates: tuple[date, ...] = ()
+    calendar: str | None = None
+    workday: int | None = None
+    non_working: Literal["skip", "before", "after"] | None = None
+
+
+class Opening(DayRule, frozen=True):
+    """Includes `from` and excludes `until`. An `until` that is not after `from` lies in the next day."""
+
+    start: time = field(default=time(0), name="from")
+    until: time = time(0)
+
+
+class Window(Definition, frozen=True):
+    open: tuple[Opening, ...]
+    excluded: str | None = field(default=None, name="except")
+    timezone: str | None = None
+
+
+class WindowCondition(Definition, frozen=True):
+    name: str
+    state: Literal["open", "closed"] = field(default="open", name="is")
+    timezone: str | None = None
+
+
+class QueueDefinition(Definition, frozen=True):
+    limit: int = 32
+    window: str | None = None
+
+
+class FileRule(Definition, frozen=True):
+    directory: str
+    pattern: str = "*"
+    move_to: str | None = None
+    settle: timedelta = timedelta(seconds=2)
+    marker: str | None = None
+    min_size: int = 0
+    key: str | None = None
+    comment: str | None = None
+    agent: str | None = None
+
+
+class EventDefinition(Definition, frozen=True):
+    keyed: bool = False
+    raise_comment: str | None = None
+    clear_comment: str | None = None
+    require_raise_comment: bool = False
+    require_clear_comment: bool = False
+    on_clear: tuple[Command, ...] = ()
+    expire_after: timedelta | None = None
+    files: tuple[FileRule, ...] = ()
+
+
+class Wait(Definition, frozen=True):
+    event: str
+    auto_submit: Literal["never", "always", "only_one"] = "never"
+    clears: bool = False
+    clear_comment: str | None = None
+    when: str | None = None
+    window: WindowCondition | None = None
+
+
+class Raise(Definition, frozen=True):
+    """`status` is a job status, or a run's `Completed` or `Failed`. Left out, it means success."""
+
+    event: str
+    status: str | None = None
+    comment: str | None = None
+    when: str | None = None
+    window: WindowCondition | None = None
+
+
+class Frequency(DayRule, frozen=True):
+    name: str
+
+
+class Retries(Definition, frozen=True):
+    count: int
+    delay: timedelta = timedelta(0)
+
+
+class Comparison(Definition, frozen=True):
+    operator: Operator
+    value: str
+    end: str | None = None
+
+
+class Trigger(Definition, frozen=True):
+    """Has exactly one of `status`, `exit_description` and `expression`."""
+
+    command: Command
+    status: str | None = None
+    exit_description: Comparison | None = None
+    expression: str | None = None
+    frequency: str | None = None
+
+
+class Task(Definition, frozen=True):
+    """Has exactly one of `run`, `python` and `download`. `to`, `max_size` and `timeout` belong to a download."""
+
+    run: str | tuple[str, ...] | None = None
+    python: str | None = None
+    inline: bool = False
+    download: str | None = None
+    to: str | None = None
+    max_size: int = 10_000_000_000
+    timeout: timedelta = timedelta(hours=1)
+    service: bool = False
+    input_from: str | None = None
+    env: dict[str, str] = {}
+    ok_exit_codes: tuple[int, ...] | None = None
+
+
+class PhaseStep(Definition, frozen=True):
+    """Has one of `run_job` and `stop`. `stop` is `Job/task`, or `task` for a service of this job."""
+
+    run_job: str | None = None
+    blocking: bool = False
+    stop: str | None = None
+
+
+class Phase(Definition, frozen=True):
+    name: str
+    tasks: dict[str, Task] = {}
+    execute: Literal["on_success", "regardless", "on_failure"] = "on_success"
+    clear_error: bool = False
+    enabled: bool = True
+    before: tuple[PhaseStep, ...] = ()
+    after: tuple[PhaseStep, ...] = ()
+
+
+class JobDefinition(Definition, frozen=True):
+    """Parameters are text. `planned_end_at` is a `planned_end` that was written as a time of day."""
+
+    phases: tuple[Phase, ...] = ()
+    parameters: dict[str, str | None] = {}
+    env: dict[str, str] = {}
+    directory: str = "."
+    agent: str | None = None
+    run_as: str | None = None
+    queue: str = DEFAULT_QUEUE
+    priority: int = 0
+    ok_exit_codes: tuple[int, ...] = (0,)
+    retries: Retries | None = None
+    wait: tuple[Wait, ...] = ()
+    raises: tuple[Raise, ...] = field(default=(), name="raise")
+    frequencies: tuple[Frequency, ...] = ()
+    late_to_start_after: timedelta | None = None
+    latest_start_after: timedelta | None = None
+    planned_end: timedelta | None = None
+    planned_end_at: time | None = None
+    late_to_finish_after: timedelta | None = None
+    max_run_time: timedelta | None = None
+    triggers: tuple[Trigger, ...] = ()
+    notify: tuple[str, ...] = ()
+
+
+class Profile(Definition, frozen=True):
+    phases: dict[str, bool] = {}
+    parameters: dict[str, str] = {}
+
+
+class After(Definition, frozen=True):
+    job: str
+    outcome: Outcome = "ok"
+
+
+class WorkflowJob(Definition, frozen=True):
+    after: tuple[After, ...] = ()
+    parameters: dict[str, str] = {}
+    profile: str | None = None
+
+
+class WorkflowDefinition(Definition, frozen=True):
+    jobs: dict[str, WorkflowJob]
+    properties: dict[str, str] = {}
+    on_completion: tuple[Command, ...] = ()
+    wait: tuple[Wait, ...] = ()
+    raises: tuple[Raise, ...] = field(default=(), name="raise")
+
+
+class Schedule(DayRule, frozen=True):
+    """Has one of `submit` and `build`. `parameters` become a built run's properties."""
+
+    cron: str
+    submit: str | None = None
+    build: str | None = None
+    missed: Literal["once", "all", "skip"] = "once"
+    timezone: str | None = None
+    parameters: dict[str, str] = {}
+    profile: str | None = None
+
+
+class Stream(Definition, frozen=True):
+    webhook: str | None = None
+    secret: str | None = None
+    nats: str | None = None
+    subject: str | None = None
+    types: tuple[str, ...] = ()
+
+
+class Definitions(Definition, frozen=True):
+    timezone: str = "UTC"
+    day_starts: time = time(0)
+    targets: dict[str, str] = {}
+    alerts: tuple[str, ...] = ()
+    properties: dict[str, str] = {}
+    calendars: dict[str, Calendar] = {}
+    windows: dict[str, Window] = {}
+    queues: dict[str, QueueDefinition] = {}
+    events: dict[str, EventDefinition] = {}
+    jobs: dict[str, JobDefinition] = {}
+    profiles: dict[str, Profile] = {}
+    workflows: dict[str, WorkflowDefinition] = {}
+    schedules: dict[str, Schedule] = {}
+    streams: dict[str, Stream] = {}

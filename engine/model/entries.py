@@ -1,0 +1,635 @@
+"""The log's entries. Their JSON is the stored format: add to it, never change it.
+
+An entry without a `cause` is an input, and the entries up to the next input are the decision it led to.
+"""
+
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from latchlog.engine.model.commands import Command
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.records import (
+    Dependency,
+    Job,
+    Origin,
+    Output,
+    PhaseStatus,
+    Resolved,
+    RunStatus,
+    StopReason,
+)
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.steps import Source, Step
+
+FORMAT_VERSION = 1
+ENGINE = "engine"
+
+# The leading fields of a report, until the engine gives it a position and a time: `TaskEnded(*UNSTAMPED, ...)`.
+UNSTAMPED: tuple[int, datetime, str, None] = (0, datetime.fromtimestamp(0, UTC), ENGINE, None)
+
+TimerKind = Literal[
+    "expiry", "due", "late_to_start", "latest_start", "start_unconfirmed", "late_to_finish", "max_run_time",
+    "schedule", "queue_window", "debts", "stall",
+]  # fmt: skip
+
+
+class BaseEntry(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=False):
+    position: int
+    time: datetime
+    actor: str
+    cause: int | None
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+# The engine and its definitions
+
+
+class EngineStarted(BaseEntry, frozen=True, tag="engine.started"):
+    """`versions` names the rules and the time-zone and holiday data that the decisions after it used."""
+
+    format: int
+    incarnation: str
+    machine: str
+    versions: dict[str, str]
+
+
+class EngineRecovered(BaseEntry, frozen=True, tag="engine.recovered"):
+    """What happened while the engine was down is now in the log, and jobs may start."""
+
+
+class EngineStopped(BaseEntry, frozen=True, tag="engine.stopped"): ...
+
+
+class EnginePaused(BaseEntry, frozen=True, tag="engine.paused"): ...
+
+
+class EngineResumed(BaseEntry, frozen=True, tag="engine.resumed"): ...
+
+
+class LogRestored(BaseEntry, frozen=True, tag="log.restored"):
+    """Begins a new incarnation of the log, paused."""
+
+    incarnation: str
+
+
+class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
+    seconds: float
+
+
+class DefinitionsApplied(BaseEntry, frozen=True, tag="definitions.applied"):
+    definitions: Definitions
+    source: str | None = None
+    comment: str | None = None
+
+
+class DefinitionsConfirmed(BaseEntry, frozen=True, tag="definitions.confirmed"):
+    """The engine was started with a path that holds the definitions already in force."""
+
+    source: str
+
+
+class CommandAccepted(BaseEntry, frozen=True, tag="command.accepted"):
+    """Any command from outside but a raise or a clear, whose own entries are the input."""
+
+    command: Command
+
+
+class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
+    """`unlogged` counts this actor's earlier refusals that the rate limit kept out of the log."""
+
+    reason: str
+    message: str
+    command: Command | None = None
+    unlogged: int = 0
+
+
+class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
+    action: Literal["created", "revoked"]
+    token: str
+    role: str | None = None
+    scope: tuple[str, ...] = ()
+
+
+class TimerSet(BaseEntry, frozen=True, tag="timer.set"):
+    kind: TimerKind
+    subject: str
+    due: datetime
+
+
+class TimerFired(BaseEntry, frozen=True, tag="timer.fired"):
+    kind: TimerKind
+    subject: str
+    due: datetime
+
+
+class CascadeDeferred(BaseEntry, frozen=True, tag="cascade.deferred"):
+    steps: tuple[Step, ...]
+
+
+class CascadeContinued(BaseEntry, frozen=True, tag="cascade.continued"):
+    steps: int
+
+
+# Events
+
+
+class EventEntered(BaseEntry, frozen=True):
+    """`defaulted` says that the comment is the definition's, not the raiser's."""
+
+    event: str
+    key: str | None = None
+    comment: str | None = None
+    data: Any = None
+    origin: Origin | None = None
+    request_id: str | None = None
+    defaulted: bool = False
+
+
+class EventQueued(EventEntered, frozen=True, tag="event.queued"):
+    """A new event, Pending behind others."""
+
+
+class EventRaised(EventEntered, frozen=True, tag="event.raised"):
+    """A new event that found its queue empty or, with `id`, a Pending one whose turn came."""
+
+    id: int | None = None
+
+
+class EventCleared(BaseEntry, frozen=True, tag="event.cleared"):
+    """`waiter` is the job or run that cleared what it had taken."""
+
+    event: str
+    id: int
+    key: str | None = None
+    comment: str | None = None
+    data: Any = None
+    request_id: str | None = None
+    defaulted: bool = False
+    waiter: int | None = None
+    expired: bool = False
+
+
+class EventsWithdrawn(BaseEntry, frozen=True, tag="event.withdrawn"):
+    """The Pending event `id` or, without it, all `count` of the queue's."""
+
+    event: str
+    key: str | None = None
+    id: int | None = None
+    count: int = 1
+
+
+class EventOwed(BaseEntry, frozen=True, tag="event.owed"):
+    """The event owes `owner` one job or run."""
+
+    event: str
+    id: int
+    owner: str
+
+
+class DebtEnded(BaseEntry, frozen=True, tag="debt.ended"):
+    event: str
+    id: int
+    owner: str
+    reason: Literal["cleared", "expired", "undefined"]
+
+
+class SubmitPostponed(BaseEntry, frozen=True, tag="submit.postponed"):
+    event: str
+    id: int
+    owner: str
+    reason: str
+
+
+class EventTaken(BaseEntry, frozen=True, tag="event.taken"):
+    """`donor` is the younger job it was taken from."""
+
+    event: str
+    id: int
+    waiter: int
+    donor: int | None = None
+
+
+class EventReturned(BaseEntry, frozen=True, tag="event.returned"):
+    event: str
+    id: int
+    waiter: int
+    reason: Literal["not_started", "expired"]
+
+
+class WaitWaived(BaseEntry, frozen=True, tag="wait.waived"):
+    event: str
+    waiter: int
+
+
+class ConditionEvaluated(BaseEntry, frozen=True, tag="condition.evaluated"):
+    """A condition, the values it read and its result, which is absent if it erred.
+
+    One for an automatic submit has the event's `id` and the `owner`; any other has the `waiter`.
+    """
+
+    purpose: Literal["wait", "submit", "raise", "trigger"]
+    result: bool | None
+    event: str | None = None
+    id: int | None = None
+    owner: str | None = None
+    waiter: int | None = None
+    expression: str | None = None
+    window: str | None = None
+    values: dict[str, Any] = {}
+    error: str | None = None
+
+
+class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
+    """`source` names an arrival and `signature` its content. A pair seen before, and not forgotten, counts once."""
+
+    event: str
+    source: str
+    signature: str
+    data: dict[str, Any]
+    key: str | None = None
+    comment: str | None = None
+
+
+class FilesForgotten(BaseEntry, frozen=True, tag="file.forgotten"):
+    event: str
+    sources: tuple[str, ...]
+
+
+# Jobs
+
+
+class JobEntry(BaseEntry, frozen=True):
+    job: int
+
+
+class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
+    """The job's id is this entry's position. `orphaned_handler`: it waits on the failure of a job not built."""
+
+    definition: str
+    key: str
+    date: date
+    requested: datetime
+    origin: Origin
+    parameters: dict[str, str] = {}
+    held: bool = False
+    frequency: str | None = None
+    profile: str | None = None
+    enabled: dict[str, bool] | None = None
+    run: int | None = None
+    after: tuple[Dependency, ...] = ()
+    orphaned_handler: bool = False
+    parent: int | None = None
+    late_at: datetime | None = None
+
+
+class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
+    """`at` is when it really happened, where a task's report says so."""
+
+    definition: str
+    status: Status
+    reason: str | None = None
+    at: datetime | None = None
+    exit_code: int | None = None
+    description: str | None = None
+    comment: str | None = None
+
+
+class JobGateChanged(JobEntry, frozen=True, tag="job.gate_changed"):
+    """A job that is `LateToStart` moved to another gate."""
+
+    gate: Status
+
+
+class JobHoldChanged(JobEntry, frozen=True, tag="job.hold_changed"):
+    held: bool
+    origin: Origin | None = None
+
+
+class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
+    attempt: int
+    origin: Origin
+    due: datetime | None = None
+    retry: bool = False
+    succeeded: tuple[str, ...] = ()
+
+
+class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
+    """Brings a finished job back into memory to be acted on."""
+
+    record: Job
+
+
+class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"): ...
+
+
+class JobOverran(JobEntry, frozen=True, tag="job.overran"): ...
+
+
+class JobSlotChanged(JobEntry, frozen=True, tag="job.slot_changed"):
+    """A running job gave up its queue slot, asked for one again, or got it."""
+
+    slot: Literal["released", "wanted", "retaken"]
+
+
+class PhaseStatusChanged(JobEntry, frozen=True, tag="phase.status_changed"):
+    phase: str
+    status: PhaseStatus
+    reason: str | None = None
+
+
+class StepTaken(JobEntry, frozen=True, tag="step.taken"):
+    """A `before` or `after` step. With `child`, the phase now waits for that job."""
+
+    phase: str
+    step: str
+    child: int | None = None
+    error: str | None = None
+
+
+class ChildEnded(JobEntry, frozen=True, tag="step.ended"):
+    child: int
+    error: str | None = None
+
+
+class TaskEntry(JobEntry, frozen=True):
+    attempt: int
+    phase: str
+    task: str
+
+
+class TaskRequested(TaskEntry, frozen=True, tag="task.requested"):
+    """Asks for a launch. `arguments` and `env` are there when the definition has them."""
+
+    arguments: tuple[Resolved, ...] | None = None
+    env: dict[str, Resolved] | None = None
+
+
+class TaskNotLaunched(TaskEntry, frozen=True, tag="task.not_launched"):
+    """It could not be initialized or, without `error`, had succeeded in an earlier attempt."""
+
+    error: str | None = None
+
+
+class TaskStarted(TaskEntry, frozen=True, tag="task.started"):
+    at: datetime
+    machine: str | None = None
+
+
+class TaskStopRequested(TaskEntry, frozen=True, tag="task.stop_requested"):
+    reason: StopReason
+
+
+class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
+    """Without an `exit_code` it never started, and `error` says why; or it is `lost`, and its outcome unknown.
+
+    Death by a signal is 128 plus the signal's number. `description` is what the task wrote to its description file.
+    """
+
+    at: datetime
+    exit_code: int | None = None
+    description: str | None = None
+    error: str | None = None
+    lost: bool = False
+    output: Output | None = None
+
+
+class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
+    """A command the engine fires: the `number`th of its list, from 1, with tokens resolved but for `unresolved`."""
+
+    kind: Literal["trigger", "raise", "on_clear", "on_completion"]
+    number: int
+    command: Command
+    waiter: int | None = None
+    unresolved: tuple[str, ...] = ()
+
+
+# Queues, workflows and schedules
+
+
+class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
+    queue: str
+    held: bool
+
+
+class RunBuilt(BaseEntry, frozen=True, tag="run.built"):
+    """The run's id is this entry's position."""
+
+    workflow: str
+    key: str
+    date: date
+    requested: datetime
+    origin: Origin
+    properties: dict[str, str] = {}
+    held: bool = False
+
+
+class RunEntry(BaseEntry, frozen=True):
+    run: int
+
+
+class RunGateChanged(RunEntry, frozen=True, tag="run.gate_changed"):
+    """Without a `gate`, the run has passed them all and its jobs may go."""
+
+    gate: Status | None
+
+
+class RunHoldChanged(RunEntry, frozen=True, tag="run.hold_changed"):
+    held: bool
+
+
+class RunFailed(RunEntry, frozen=True, tag="run.failed"):
+    """The first of the run's jobs to fail with no handler. The run stays open."""
+
+    job: int
+
+
+class RunClosed(RunEntry, frozen=True, tag="run.closed"):
+    workflow: str
+    status: RunStatus
+
+
+class BuildPostponed(BaseEntry, frozen=True, tag="build.postponed"):
+    """An automatic build waits for the open run `run` to close."""
+
+    run: int
+    command: Command
+    source: Source
+
+
+class ScheduleEntry(BaseEntry, frozen=True):
+    schedule: str
+
+
+class SchedulePlanned(ScheduleEntry, frozen=True, tag="schedule.planned"):
+    next: datetime | None
+
+
+class ScheduleFired(ScheduleEntry, frozen=True, tag="schedule.fired"):
+    """`scheduled` is absent when it was triggered by hand."""
+
+    scheduled: datetime | None
+    next: datetime | None
+
+
+class ScheduleMissed(ScheduleEntry, frozen=True, tag="schedule.missed"):
+    """The times from `first` to `until` were not run. `count` is absent if there were too many to count."""
+
+    first: datetime
+    until: datetime
+    count: int | None
+    next: datetime | None
+
+
+class ScheduleDeclined(ScheduleEntry, frozen=True, tag="schedule.declined"):
+    """It fired, but no frequency matched the business date."""
+
+    date: date
+
+
+class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed"):
+    held: bool
+    suspended: bool
+
+
+# Properties, messages, alerts and notifications
+
+
+class PropertySet(BaseEntry, frozen=True, tag="property.set"):
+    """For a secret, `value` is its version."""
+
+    name: str
+    value: str
+    secret: bool = False
+
+
+class PropertyDeleted(BaseEntry, frozen=True, tag="property.deleted"):
+    name: str
+
+
+class MessagePosted(BaseEntry, frozen=True, tag="message.posted"):
+    text: str
+    level: str
+    code: str | None = None
+
+
+class TroubleReported(BaseEntry, frozen=True, tag="trouble.reported"):
+    """Something outside needs an operator, such as a watched folder that is gone. Without `text`, it is over."""
+
+    kind: str
+    subject: str
+    text: str | None = None
+
+
+class AlertRaised(BaseEntry, frozen=True, tag="alert.raised"):
+    """The alert's id is this entry's position. `subject` reads like `job:12` or `event:40`."""
+
+    kind: str
+    subject: str
+    text: str
+
+
+class AlertClosed(BaseEntry, frozen=True, tag="alert.closed"):
+    id: int
+    acknowledged: bool = False
+
+
+class NotificationRequested(BaseEntry, frozen=True, tag="notification.requested"):
+    """The notification's id is this entry's position. `to`, `cc` and `bcc` are e-mail addresses."""
+
+    target: str
+    url: Resolved
+    subject: str
+    text: str
+    to: tuple[str, ...] = ()
+    cc: tuple[str, ...] = ()
+    bcc: tuple[str, ...] = ()
+
+
+class NotificationEnded(BaseEntry, frozen=True, tag="notification.ended"):
+    """It was sent or, with `error`, given up."""
+
+    id: int
+    error: str | None = None
+
+
+# What the runtime and the adapters tell the rules. A report that changes nothing is not logged.
+Report = (
+    EngineStarted
+    | EngineRecovered
+    | EngineStopped
+    | LogRestored
+    | ClockJumped
+    | DefinitionsApplied
+    | DefinitionsConfirmed
+    | CommandRefused
+    | AccessChanged
+    | TimerFired
+    | CascadeContinued
+    | FileArrived
+    | FilesForgotten
+    | TaskStarted
+    | TaskEnded
+    | TroubleReported
+    | NotificationEnded
+)
+
+Entry = (
+    Report
+    | EnginePaused
+    | EngineResumed
+    | CommandAccepted
+    | TimerSet
+    | CascadeDeferred
+    | EventQueued
+    | EventRaised
+    | EventCleared
+    | EventsWithdrawn
+    | EventOwed
+    | DebtEnded
+    | SubmitPostponed
+    | EventTaken
+    | EventReturned
+    | WaitWaived
+    | ConditionEvaluated
+    | JobSubmitted
+    | JobStatusChanged
+    | JobGateChanged
+    | JobHoldChanged
+    | JobRestarted
+    | JobRecalled
+    | JobKillRequested
+    | JobOverran
+    | JobSlotChanged
+    | PhaseStatusChanged
+    | StepTaken
+    | ChildEnded
+    | TaskRequested
+    | TaskNotLaunched
+    | TaskStopRequested
+    | TriggerFired
+    | QueueHoldChanged
+    | RunBuilt
+    | RunGateChanged
+    | RunHoldChanged
+    | RunFailed
+    | RunClosed
+    | BuildPostponed
+    | SchedulePlanned
+    | ScheduleFired
+    | ScheduleMissed
+    | ScheduleDeclined
+    | ScheduleModeChanged
+    | PropertySet
+    | PropertyDeleted
+    | MessagePosted
+    | AlertRaised
+    | AlertClosed
+    | NotificationRequested
+)
+
+ENTRY_TYPES: dict[str, type[Entry]] = {kind.__struct_config__.tag: kind for kind in Entry.__args__}

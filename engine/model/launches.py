@@ -1,0 +1,40 @@
+"""What the engine hands to whoever runs tasks."""
+
+from datetime import date, datetime
+
+from msgspec import Struct
+
+from latchlog.engine.model.definitions import Task
+from latchlog.engine.model.records import Resolved, TakenEvent
+
+
+class TaskLaunch(Struct, frozen=True, omit_defaults=True):
+    """`arguments` is a `run` list, or a download's URL and destination, with tokens resolved."""
+
+    id: str
+    name: str
+    spec: Task
+    arguments: tuple[Resolved, ...] | None = None
+    env: dict[str, Resolved] | None = None
+
+
+class Launch(Struct, frozen=True, omit_defaults=True):
+    """One task, or a chain in which each task's output is piped into the next."""
+
+    tasks: tuple[TaskLaunch, ...]
+    job: int
+    definition: str
+    attempt: int
+    phase: str
+    date: date
+    directory: str
+    requested_at: datetime
+    parameters: dict[str, str] = {}
+    events: tuple[TakenEvent, ...] = ()
+    agent: str | None = None
+    run_as: str | None = None
+
+
+def task_id(incarnation: str, job: int, attempt: int, phase_index: int, task_index: int) -> str:
+    """Names one launch of one task, and is safe as a file name."""
+    return f"{incarnation}-{job}-{attempt}-{phase_index}-{task_index}"

@@ -1,0 +1,154 @@
+"""What the projections know of an event, a job and a run. An id is the position of the entry that made the thing."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from latchlog.engine.model.definitions import JobDefinition, Outcome, WorkflowDefinition
+from latchlog.engine.model.statuses import Status
+
+# The key of the one queue that an event definition without `keyed` has.
+NO_KEY = ""
+
+Day = date
+TaskStatus = Literal["StartAttempted", "Running", "FinishedOk", "Failed", "Unknown"]
+PhaseStatus = Literal["Running", "FinishedOk", "Failed", "Skipped", "Unknown"]
+RunStatus = Literal["Open", "Completed", "Cancelled"]
+StopReason = Literal["killed", "stopped", "job_failed"]
+
+
+class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The outside cause that something descends from, how many automatic steps away, and its business date."""
+
+    root: int
+    depth: int = 0
+    date: Day | None = None
+
+
+class Secret(Struct, frozen=True, gc=False):
+    """Stands for a secret's value, which only effects may look up."""
+
+    name: str
+    version: str
+
+
+# Text with its tokens resolved: plain, or in pieces where it holds secrets.
+Resolved = str | tuple[str | Secret, ...]
+
+
+class TakenEvent(Struct, frozen=True, omit_defaults=True):
+    id: int
+    event: str
+    key: str | None = None
+    comment: str | None = None
+    data: Any = None
+
+
+class Dependency(Struct, frozen=True, omit_defaults=True, gc=False):
+    job: int
+    outcome: Outcome = "ok"
+
+
+class Output(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The size and SHA-256 of a task's stored output, and how much was dropped from its middle."""
+
+    size: int
+    digest: str
+    dropped: int = 0
+
+
+class TaskRun(Struct, omit_defaults=True):
+    """`arguments` and `env` are as resolved at launch. A download's arguments are its URL and destination."""
+
+    status: TaskStatus
+    requested_at: datetime
+    arguments: tuple[Resolved, ...] | None = None
+    env: dict[str, Resolved] | None = None
+    machine: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    exit_code: int | None = None
+    description: str = ""
+    error: str | None = None
+    output: Output | None = None
+    stopping: StopReason | None = None
+    reused: bool = False
+
+
+class PhaseRun(Struct, omit_defaults=True):
+    """`steps` counts the `before` and `after` steps taken; `error` says why one failed."""
+
+    name: str
+    status: PhaseStatus
+    tasks: dict[str, TaskRun] = {}
+    steps: int = 0
+    error: str | None = None
+
+
+class Waiter(Struct, kw_only=True, omit_defaults=True):
+    """What jobs and runs share: both pass gates and take events.
+
+    `owner` is `job:NAME` or `workflow:NAME`. `gate` is where it waits, even while its status says it is late.
+    `excused` names the waits that don't apply or were waived, `checked` those whose conditions were evaluated.
+    `parameters` are a job's parameters or a run's properties. `positions` are those of the entries about it.
+    """
+
+    id: int
+    definition: str
+    owner: str
+    key: str
+    date: date
+    requested: datetime
+    origin: Origin
+    positions: list[int]
+    gate: Status | None = None
+    due: datetime | None = None
+    held: bool = False
+    parameters: dict[str, str] = {}
+    taken: dict[str, TakenEvent] = {}
+    excused: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()
+    raised: tuple[int, ...] = ()
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
+    """`succeeded` names the tasks and steps that a restart from failure leaves out, as `phase/name`."""
+
+    spec: JobDefinition
+    status: Status
+    reason: str | None = None
+    frequency: str | None = None
+    profile: str | None = None
+    enabled: dict[str, bool] | None = None
+    run: int | None = None
+    workflow: str | None = None
+    after: tuple[Dependency, ...] = ()
+    unfinished_predecessors: int = 0
+    orphaned_handler: bool = False
+    parent: int | None = None
+    child: int | None = None
+    attempt: int = 1
+    retries: int = 0
+    late_at: datetime | None = None
+    has_slot: bool = False
+    phases: list[PhaseRun] = []
+    succeeded: tuple[str, ...] = ()
+    error_flag: bool = False
+    killed: bool = False
+    overran: bool = False
+    exit_code: int | None = None
+    description: str = ""
+
+
+class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
+    """`dependants` lists, for each job, the jobs that wait for it and on which outcome."""
+
+    spec: WorkflowDefinition
+    status: RunStatus
+    jobs: list[int] = []
+    dependants: dict[int, list[Dependency]] = {}
+    unfinished: int = 0
+    failed: bool = False

@@ -1,0 +1,96 @@
+"""Job statuses, and the table of what may follow each.
+
+A job waits at its gates, is active while its tasks run, and then is finished. `ACTIONS` says what an operator may do
+in each status, and `TRANSITIONS` which status may follow which. The rules refuse anything else.
+"""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    SCHEDULED = "Scheduled"
+    HELD = "Held"
+    DEPENDENCY_WAIT = "DependencyWait"
+    EVENT_WAIT = "EventWait"
+    QUEUED = "Queued"
+    LATE_TO_START = "LateToStart"
+    MISSED_LATEST_START = "MissedLatestStartTime"
+    START_ATTEMPTED = "StartAttempted"
+    STILL_ATTEMPTING_START = "StillAttemptingStart"
+    RUNNING = "Running"
+    LATE_TO_FINISH = "LateToFinish"
+    FINISHED_OK = "FinishedOk"
+    FAILED = "Failed"
+    UNDER_REVIEW = "UnderReview"
+    FIXED = "Fixed"
+    SKIPPED = "Skipped"
+    CANCELLED = "Cancelled"
+    UNKNOWN = "Unknown"
+
+
+# Looking a member up on its enum class is slow on Python 3.11, and the rules do it at every step.
+SCHEDULED = Status.SCHEDULED
+HELD = Status.HELD
+DEPENDENCY_WAIT = Status.DEPENDENCY_WAIT
+EVENT_WAIT = Status.EVENT_WAIT
+QUEUED = Status.QUEUED
+LATE_TO_START = Status.LATE_TO_START
+MISSED_LATEST_START = Status.MISSED_LATEST_START
+START_ATTEMPTED = Status.START_ATTEMPTED
+STILL_ATTEMPTING_START = Status.STILL_ATTEMPTING_START
+RUNNING = Status.RUNNING
+LATE_TO_FINISH = Status.LATE_TO_FINISH
+FINISHED_OK = Status.FINISHED_OK
+FAILED = Status.FAILED
+UNDER_REVIEW = Status.UNDER_REVIEW
+FIXED = Status.FIXED
+SKIPPED = Status.SKIPPED
+CANCELLED = Status.CANCELLED
+UNKNOWN = Status.UNKNOWN
+
+# Accepted where a trigger names a status, though it labels a running job and is no status.
+EXCEEDED_MAX_RUNTIME = "exceededMaxRuntime"
+
+GATES = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT, EVENT_WAIT, QUEUED})
+NOT_STARTED = GATES | {LATE_TO_START, MISSED_LATEST_START}
+ACTIVE = frozenset({START_ATTEMPTED, STILL_ATTEMPTING_START, RUNNING, LATE_TO_FINISH})
+TROUBLED = frozenset({FAILED, UNKNOWN, UNDER_REVIEW})
+SUCCEEDED = frozenset({FINISHED_OK, FIXED})
+FINISHED = TROUBLED | SUCCEEDED | {SKIPPED, CANCELLED}
+
+ACTIONS: dict[str, frozenset[Status]] = {
+    "hold": NOT_STARTED,
+    "release": NOT_STARTED,
+    "start": NOT_STARTED,
+    "waive": NOT_STARTED,
+    "kill": ACTIVE,
+    "abandon": ACTIVE,
+    "restart": FINISHED,
+    "cancel": NOT_STARTED | TROUBLED,
+    "skip": NOT_STARTED | TROUBLED,
+    "mark_ok": NOT_STARTED | TROUBLED,
+    "mark_failed": NOT_STARTED | TROUBLED | SUCCEEDED,
+    "review": TROUBLED,
+    "fix": TROUBLED,
+}
+
+_ENDED_EARLY = frozenset({FINISHED_OK, FAILED, SKIPPED, CANCELLED})
+_ENDED = frozenset({FINISHED_OK, FAILED, UNKNOWN, SCHEDULED})  # Scheduled: awaiting a retry
+
+TRANSITIONS: dict[Status, frozenset[Status]] = {
+    **dict.fromkeys(GATES, NOT_STARTED | _ENDED_EARLY | {START_ATTEMPTED}),
+    LATE_TO_START: _ENDED_EARLY | {MISSED_LATEST_START, START_ATTEMPTED},
+    MISSED_LATEST_START: _ENDED_EARLY | {START_ATTEMPTED},
+    START_ATTEMPTED: _ENDED | {STILL_ATTEMPTING_START, RUNNING},
+    STILL_ATTEMPTING_START: _ENDED | {RUNNING},
+    RUNNING: _ENDED | {LATE_TO_FINISH},
+    LATE_TO_FINISH: _ENDED,
+    **dict.fromkeys(TROUBLED, _ENDED_EARLY | {UNDER_REVIEW, FIXED, SCHEDULED}),
+    **dict.fromkeys(SUCCEEDED, frozenset({FAILED, SCHEDULED})),
+    SKIPPED: frozenset({SCHEDULED, DEPENDENCY_WAIT}),
+    CANCELLED: frozenset({SCHEDULED}),
+}
+
+
+def allowed_actions(status: Status) -> list[str]:
+    return [action for action, statuses in ACTIONS.items() if status in statuses]

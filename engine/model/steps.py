@@ -1,0 +1,67 @@
+"""The consequences a decision has yet to work through.
+
+They reach the log only when a long cascade is cut into slices. Other inputs may come between slices, so each step
+looks at the state afresh and does nothing if its work is gone.
+"""
+
+from msgspec import Struct
+
+from latchlog.engine.model.commands import Command
+from latchlog.engine.model.records import Origin
+
+
+class BaseStep(Struct, frozen=True, tag_field="step", omit_defaults=True):
+    cause: int
+
+
+class Advance(BaseStep, frozen=True, tag="advance"):
+    """Move a job or run on as far as it can go."""
+
+    waiter: int
+
+
+class Propagate(BaseStep, frozen=True, tag="propagate"):
+    """Tell a job's run that the job's outcome changed."""
+
+    job: int
+
+
+class Promote(BaseStep, frozen=True, tag="promote"):
+    """Raise the next Pending event of a queue that has no Raised one."""
+
+    event: str
+    key: str
+
+
+class Pay(BaseStep, frozen=True, tag="pay"):
+    """Submit for the oldest event owed to a definition, under `key` or under none."""
+
+    owner: str
+    key: str
+
+
+class Dispatch(BaseStep, frozen=True, tag="dispatch"):
+    """Start a queue's next job."""
+
+    queue: str
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """What fired a command: the actor to record, its origin, and the job and run that blank fields mean."""
+
+    actor: str
+    origin: Origin
+    job: int | None = None
+    definition: str | None = None
+    run: int | None = None
+    workflow: str | None = None
+
+
+class Execute(BaseStep, frozen=True, tag="execute"):
+    """Carry out a command that the engine fired."""
+
+    command: Command
+    source: Source
+
+
+Step = Advance | Propagate | Promote | Pay | Dispatch | Execute

@@ -1,0 +1,62 @@
+"""What the engine needs from the world, and what it offers the adapters that feed it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from typing import Protocol, TypeVar
+
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import NotificationRequested, Report, TaskEnded, TaskStarted
+from latchlog.engine.model.launches import Launch
+from latchlog.engine.model.records import Resolved
+from latchlog.projections.state import State
+
+T = TypeVar("T")
+
+
+class Host(Protocol):
+    """The running engine, as its adapters see it."""
+
+    def report(self, report: Report) -> Awaitable[None]:
+        """Queues a report at once, in call order. The result is ready when it is durable, however long the store is
+        away, and is cancelled if the engine stops first. Awaiting it is optional."""
+
+    async def read(self, view: Callable[[State], T]) -> T:
+        """Calls `view`, which must copy what it returns, and answers once the state it saw is durable."""
+
+    def watch_definitions(self) -> AsyncIterator[Definitions]:
+        """Yields the durable definitions now, and again whenever they change."""
+
+
+class Runner(Protocol):
+    """Runs tasks and reports `TaskStarted` and `TaskEnded` for each to the host. No method blocks or raises."""
+
+    async def recover(self, launches: Sequence[Launch], open_ids: Collection[str]) -> list[TaskStarted | TaskEnded]:
+        """Takes up the launches the log shows as open, and returns what is already known to have happened.
+
+        `open_ids` are their tasks that the log has no end for. Those still running are reported later, and a launch
+        that never happened is made now. Called at start, and again after the engine rebuilds from a store failure.
+        The spool keeps what is returned until `recovered` is called."""
+
+    def recovered(self) -> None:
+        """What `recover` returned is durable."""
+
+    def launch(self, launch: Launch) -> None:
+        """Starts the tasks, unless they were started before."""
+
+    def stop(self, task_id: str) -> None:
+        """Ends a task and all its processes. Repeating it, or naming a task that has ended, does nothing."""
+
+
+class Notifier(Protocol):
+    def send(self, notification: NotificationRequested, stable_id: str) -> None:
+        """Sends it in the background, with retries, and reports `NotificationEnded`. Ignores one under way."""
+
+
+class Vault(Protocol):
+    async def store(self, name: str, value: str) -> str:
+        """Keeps a secret durably and returns its version, which is the same for the same name and value."""
+
+    def reveal(self, text: Resolved) -> str:
+        """Joins the pieces with their secrets filled in. Raises `LatchlogError` if one is not there."""
+
+    def values(self) -> Collection[str]:
+        """Every secret value, to be masked in output."""

@@ -1,0 +1,33 @@
+"""What tokens and expressions can see."""
+
+from datetime import date, datetime
+
+from msgspec import Struct
+
+from latchlog.engine.model.records import Job, Run, TakenEvent
+from latchlog.projections.state import State
+
+
+class Scope(Struct, frozen=True):
+    """`parameters` are the job's, or its defaults before it exists; `date` is the business date."""
+
+    state: State
+    now: datetime
+    date: date
+    parameters: dict[str, str] = {}
+    job: Job | None = None
+    run: Run | None = None
+    event: TakenEvent | None = None
+
+
+def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:
+    """What it took, first taken first, and then what its run took."""
+    run = state.runs.get(waiter.run) if isinstance(waiter, Job) and waiter.run else None
+    return (*waiter.taken.values(), *run.taken.values()) if run else tuple(waiter.taken.values())
+
+
+def scope_of(state: State, now: datetime, waiter: Job | Run, event: TakenEvent | None = None) -> Scope:
+    event = event or next(iter(events_of(state, waiter)), None)
+    if isinstance(waiter, Run):
+        return Scope(state, now, waiter.date, run=waiter, event=event)
+    return Scope(state, now, waiter.date, waiter.parameters, waiter, state.runs.get(waiter.run or 0), event)

@@ -1,0 +1,159 @@
+"""Everything the engine knows: a fold over the log that holds live things only."""
+
+from collections import deque
+from datetime import date, datetime
+from typing import Any
+
+from msgspec import Struct, field
+
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, EventDefinition, QueueDefinition, Wait
+from latchlog.engine.model.entries import (
+    AlertRaised,
+    BuildPostponed,
+    NotificationRequested,
+    TaskRequested,
+    TaskStopRequested,
+)
+from latchlog.engine.model.records import Job, Origin, Run, Secret
+from latchlog.engine.model.steps import Step
+from latchlog.projections.timers import Timers
+
+
+class PendingEvent(Struct, array_like=True, gc=False):
+    id: int
+    queued_at: datetime
+    actor: str
+    comment: str | None
+    data: Any
+    origin: Origin | None
+
+
+class Occurrence(Struct, omit_defaults=True):
+    """An event that is Raised, or Cleared but still owed or able to expire.
+
+    `takers` holds the id of each job or run that took it, `claims` the owners of those that will clear it, `owed`
+    the owners it owes a job, and `postponed` those of them whose delay is already in the log.
+    """
+
+    id: int
+    event: str
+    key: str
+    queued_at: datetime
+    raised_at: datetime
+    actor: str
+    comment: str | None
+    data: Any
+    origin: Origin | None
+    cleared: bool = False
+    declined: bool = False
+    takers: dict[int, None] = {}
+    claims: tuple[str, ...] = ()
+    owed: tuple[str, ...] = ()
+    postponed: tuple[str, ...] = ()
+
+
+class EventStatus(Struct):
+    """An event definition with its queues, by key.
+
+    `waiters` holds sorted ids by key and then by owner, with all waits that don't clear under the empty owner.
+    `automatic` holds the waits that submit, by owner, and `watched` says that one of them clears.
+    """
+
+    spec: EventDefinition
+    raised: dict[str, Occurrence] = {}
+    pending: dict[str, deque[PendingEvent]] = {}
+    waiters: dict[str, dict[str, list[int]]] = {}
+    automatic: dict[str, Wait] = {}
+    watched: bool = False
+    last_position: int = 0
+
+
+class QueueStatus(Struct):
+    """`ready` is a heap of (negated priority, job id). `returning` are running jobs that want a slot again."""
+
+    spec: QueueDefinition
+    held: bool = False
+    active: int = 0
+    queued: int = 0
+    ready: list[tuple[int, int]] = []
+    returning: list[int] = []
+
+
+class ScheduleStatus(Struct, omit_defaults=True):
+    """`fired` holds the recent unbroken spans of times it fired, so that a clock set back repeats none."""
+
+    next: datetime | None = None
+    held: bool = False
+    suspended: bool = False
+    fired: list[tuple[datetime, datetime]] = []
+    unbroken: bool = False
+
+
+class Request(Struct, array_like=True, gc=False):
+    """What a command with a request id held and what it was answered."""
+
+    digest: str
+    time: datetime
+    position: int
+    id: int | None
+
+
+Effect = TaskRequested | TaskStopRequested | NotificationRequested
+
+
+class State(Struct):
+    position: int = 0
+    incarnation: str = ""
+    machine: str = ""
+    running: bool = False
+    recovering: bool = False
+    paused: bool = False
+    expiry_suspended: bool = False
+
+    definitions: Definitions = field(default_factory=Definitions)
+    definitions_position: int = 0
+    definitions_digest: str = ""
+    # The digest of what each path held when it was last applied.
+    sources: dict[str, str] = {}
+    properties: dict[str, str | Secret] = {}
+
+    events: dict[str, EventStatus] = {}
+    live_events: int = 0
+    occurrences: dict[int, Occurrence] = {}
+    # The ids of events that owe a job, oldest first, by owner, event and key.
+    debts: dict[str, dict[str, dict[str, deque[int]]]] = {}
+    # Signatures by event and source.
+    files: dict[str, dict[str, str]] = {}
+
+    jobs: dict[int, Job] = {}
+    runs: dict[int, Run] = {}
+    queues: dict[str, QueueStatus] = field(default_factory=lambda: {DEFAULT_QUEUE: QueueStatus(QueueDefinition())})
+    schedules: dict[str, ScheduleStatus] = {}
+    # Ids of the jobs and runs in memory, by owner.
+    owned: dict[str, dict[int, None]] = {}
+    # How many are waiting for events, queued, active or between retries, by owner and key.
+    busy: dict[str, dict[str, int]] = {}
+    # Ids of a run's jobs that are held or wait for predecessors, by owner.
+    upstream: dict[str, dict[int, None]] = {}
+    # Sorted ids of those in EventWait that hold an event, by `owner,event,key`.
+    holders: dict[str, list[int]] = {}
+    built: dict[str, dict[date, None]] = {}
+    postponed_builds: dict[int, list[BuildPostponed]] = {}
+
+    alerts: dict[int, AlertRaised] = {}
+    # Ids of open alerts by subject and kind.
+    alerted: dict[str, dict[str, int]] = {}
+    notifications: dict[int, NotificationRequested] = {}
+    requests: dict[str, Request] = {}
+    request_order: deque[str] = field(default_factory=deque)
+    # Automatic steps taken for each of the outside causes that were lately active.
+    steps_by_root: dict[int, int] = {}
+    backlog: deque[Step] = field(default_factory=deque)
+    timers: Timers = field(default_factory=Timers)
+
+    # Outboxes, which whoever drives the fold empties: what left memory, and the entries that ask for effects.
+    retired: dict[int, Job | Run] = {}
+    effects: list[Effect] = []
+
+    def waiter(self, id: int) -> Job | Run | None:
+        return self.jobs.get(id) or self.runs.get(id)

@@ -1,0 +1,1 @@
+"""An event-driven job scheduler whose only truth is an append-only log."""

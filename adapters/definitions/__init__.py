@@ -1,0 +1,7 @@
+"""Turns the files people write into checked definitions, and back."""
+
+from latchlog.adapters.definitions.conversion import convert
+from latchlog.adapters.definitions.loading import Loaded, definitions_from, load
+from latchlog.adapters.definitions.nodes import Node, parse_documents, read_documents
+
+__all__ = ["Loaded", "Node", "convert", "definitions_from", "load", "parse_documents", "read_documents"]

@@ -1,0 +1,183 @@
+"""Loads a file or a folder of them as one checked set of definitions."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from latchlog.adapters.definitions.conversion import Converter, type_info
+from latchlog.adapters.definitions.nodes import Node, read_documents
+from latchlog.adapters.definitions.scalars import folded
+from latchlog.engine.model.definitions import Definitions, FileRule
+from latchlog.engine.model.errors import InvalidDefinitions, Problem
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.rules.checks import check
+from latchlog.engine.rules.checks.report import KeyPath, Report
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_DEFAULT_LIMITS = Limits()
+
+
+class Loaded(Struct, frozen=True):
+    definitions: Definitions
+    warnings: list[Problem]
+
+
+def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
+    """Raises `InvalidDefinitions` with every error, each with its file and line."""
+    assembly = _Assembly(limits)
+    if os.path.isdir(path):
+        assembly.add_folder(path)
+    else:
+        assembly.add_file(path, skip_scenarios=False)
+    if not assembly.documents and not assembly.report.problems:
+        message = "holds no definitions; to define nothing on purpose, write {} in a .yaml file"
+        raise InvalidDefinitions([Problem(message, file=str(path))])
+    return assembly.checked()
+
+
+def definitions_from(node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
+    """Like `load`, for definitions written inside `file`. Without one, paths are relative to the working directory."""
+    assembly = _Assembly(limits)
+    assembly.add(node, None if file is None else str(file))
+    return assembly.checked()
+
+
+class _Assembly:
+    """Joins documents into one set, and remembers where each part came from."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.report = Report()
+        self.documents = 0
+        self.complete = True
+        self.parts: dict[str, Any] = {}
+        self.sources: dict[KeyPath, tuple[str | None, Node]] = {}
+        self.data_folders: set[str | None] = set()
+
+    def add_folder(self, folder: str | Path) -> None:
+        size_bytes = 0
+        for file in self._files_under(folder):
+            size_bytes += os.path.getsize(file) if os.path.exists(file) else 0
+            if size_bytes > self.limits.definitions_bytes:
+                message = f"its files are larger than the limit of {self.limits.definitions_bytes:,} bytes"
+                raise InvalidDefinitions([Problem(message, file=str(folder))])
+            self.add_file(file, skip_scenarios=True)
+
+    def _files_under(self, top: str | Path) -> Iterator[str]:
+        def unreadable(error: OSError) -> None:
+            self._leave_out([Problem(f"can't be read: {error.strerror}", file=error.filename)])
+
+        seen = set()
+        for folder, subfolders, names in os.walk(top, onerror=unreadable, followlinks=True):
+            # A folder that a file rule watches or fills holds data, which may well be JSON.
+            if os.path.realpath(folder) in seen or os.path.abspath(folder) in self.data_folders:
+                subfolders.clear()
+                continue
+            seen.add(os.path.realpath(folder))
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            for name in sorted(names):
+                if name.lower().endswith(_SUFFIXES) and not name.startswith((".", "#", "~")):
+                    yield os.path.join(folder, name)
+
+    def add_file(self, file: str | Path, *, skip_scenarios: bool) -> None:
+        duplicates: list[Problem] = []
+        try:
+            documents = read_documents(file, self.limits, duplicates)
+        except InvalidDefinitions as error:
+            self._leave_out(error.problems)
+            return
+        if not any(_child(document, "steps") for document in documents):
+            self.report.problems += duplicates
+            for document in documents:
+                self.add(document, str(file))
+        elif not skip_scenarios:
+            message = "has steps, so it is a scenario and not definitions; run it with latchlog simulate"
+            self._leave_out([Problem(message, file=str(file), line=documents[0].line)])
+
+    def _leave_out(self, problems: list[Problem]) -> None:
+        self.report.problems += problems
+        self.complete = False
+
+    def add(self, document: Node, file: str | None) -> None:
+        self.documents += 1
+        if isinstance(document.value, dict):
+            keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
+            document = Node(keys, document.line)
+        definitions = Converter(file, self.report).read(document, type_info(Definitions), ())
+        definitions = _with_absolute_paths(definitions, os.path.dirname(os.path.abspath(file)) if file else os.getcwd())
+        for event in definitions.events.values():
+            self.data_folders.update(folder for rule in event.files for folder in (rule.directory, rule.move_to))
+        for section in Definitions.__struct_fields__:
+            node, value = _child(document, section), getattr(definitions, section)
+            if node is None or node.value is None:
+                continue
+            if isinstance(value, dict):
+                for name, named in node.value.items() if isinstance(node.value, dict) else ():
+                    if self._claim((section, name), file, named):
+                        self.parts.setdefault(section, {})[name] = value[name]
+            elif self.parts.get(section) != value and self._claim((section,), file, node):
+                self.parts[section] = value
+
+    def _claim(self, path: KeyPath, file: str | None, node: Node) -> bool:
+        if path not in self.sources:
+            self.sources[path] = (file, node)
+            return True
+        first_file, first = self.sources[path]
+        message = self.report.sentence(path, f"is already defined at {first_file}:{first.line}; keep only one")
+        self.report.problems.append(Problem(message, path, file=file, line=node.line))
+        return False
+
+    def checked(self) -> Loaded:
+        problems = self.report.problems
+        definitions = Definitions(**self.parts)
+        # With a file left out, every name it defines would be reported as unknown.
+        if self.complete:
+            unread = {problem.path for problem in problems if problem.path}
+            around = {path[:length] for path in unread for length in range(1, len(path))}
+            for problem in check(definitions, self.limits):
+                path = problem.path
+                if path not in around and not any(path[: end + 1] in unread for end in range(len(path))):
+                    problems.append(self._located(problem))
+        problems.sort(key=lambda problem: (problem.file or "", problem.line or 0))
+        if errors := [problem for problem in problems if not problem.warning]:
+            raise InvalidDefinitions(errors)
+        return Loaded(definitions, problems)
+
+    def _located(self, problem: Problem) -> Problem:
+        """Follows the path as far as it was written: a shorthand leaves some of its steps out."""
+        length = 2 if problem.path[:2] in self.sources else 1
+        if problem.path[:length] not in self.sources:
+            return problem
+        file, node = self.sources[problem.path[:length]]
+        for step in problem.path[length:]:
+            node = _child(node, step) or node
+        return replace(problem, file=file, line=node.line)
+
+
+def _child(node: Node, step: str | int) -> Node | None:
+    items = node.value
+    if isinstance(items, list) and isinstance(step, int):
+        return items[step] if step < len(items) else None
+    if isinstance(items, dict) and isinstance(step, str):
+        return items.get(step) or next((item for key, item in items.items() if folded(key) == folded(step)), None)
+    return None
+
+
+def _with_absolute_paths(definitions: Definitions, folder: str) -> Definitions:
+    def absolute(path: str) -> str:
+        """A blank path stays blank, for the checks to refuse."""
+        return path and os.path.normpath(os.path.join(folder, path if "\0" in path else os.path.expanduser(path)))
+
+    def absolute_rule(rule: FileRule) -> FileRule:
+        return replace(rule, directory=absolute(rule.directory), move_to=rule.move_to and absolute(rule.move_to))
+
+    events = definitions.events.items()
+    return replace(
+        definitions,
+        jobs={name: replace(job, directory=absolute(job.directory)) for name, job in definitions.jobs.items()},
+        events={name: replace(event, files=tuple(map(absolute_rule, event.files))) for name, event in events},
+    )

@@ -1,0 +1,212 @@
+"""Reads YAML or JSON into nodes that keep their line and their spelling. What a scalar means is decided later."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from msgspec import Struct
+
+from latchlog.engine.model.errors import InvalidDefinitions, Problem
+from latchlog.engine.model.limits import Limits
+
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq", "merge")}
+# What a node counts for against the size limit when an alias repeats it, besides its text.
+_NODE_BYTES = 16
+_DEFAULT_LIMITS = Limits()
+
+
+class Node(Struct, frozen=True, gc=False):
+    """A scalar's text, a list, a mapping, or None for null. A mapping's values have the line of their key."""
+
+    value: "str | list[Node] | dict[str, Node] | None"
+    line: int
+    quoted: bool = False
+
+
+def read_documents(
+    path: str | Path, limits: Limits = _DEFAULT_LIMITS, problems: list[Problem] | None = None
+) -> list[Node]:
+    """Returns a file's documents, without the empty ones. See `parse_documents`."""
+    try:
+        with open(path, "rb") as file:
+            source = file.read(limits.definitions_bytes + 1)
+    except OSError as error:
+        raise InvalidDefinitions([Problem(f"can't be read: {error.strerror}", file=str(path))]) from None
+    return parse_documents(source, str(path), limits, problems)
+
+
+def parse_documents(
+    source: bytes, file: str | None = None, limits: Limits = _DEFAULT_LIMITS, problems: list[Problem] | None = None
+) -> list[Node]:
+    """Raises `InvalidDefinitions`. Given `problems`, it adds duplicate keys to them instead, and reads on."""
+    if len(source) > limits.definitions_bytes:
+        message = f"is larger than the limit of {limits.definitions_bytes:,} bytes"
+        raise InvalidDefinitions([Problem(message, file=file)])
+    composer = _Composer(file, limits)
+    try:
+        composer.compose(iter(yaml.CBaseLoader(source).get_event, None))
+    except yaml.reader.ReaderError as error:
+        line = source.count(b"\n", 0, error.position) + 1
+        composer.fail(f"{error.reason}; save the file as UTF-8 text", line)
+    except yaml.MarkedYAMLError as error:
+        composer = _compose_in_full(source, _Composer(file, limits), error)
+    if problems is not None:
+        problems += composer.duplicates
+    elif composer.duplicates:
+        raise InvalidDefinitions(composer.duplicates)
+    return [document for document in composer.documents if document.value is not None]
+
+
+def _compose_in_full(source: bytes, composer: "_Composer", first_error: Any) -> "_Composer":
+    """libyaml is twenty times faster than ruamel, but refuses some valid YAML 1.2 and JSON, such as `{Feed:}`."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        composer.compose(_with_joined_surrogates(YAML(typ="safe", pure=True).parse(source)))
+    except (YAMLError, ValueError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        furthest = error if mark and mark.line > first_error.problem_mark.line else first_error
+        composer.fail(*_explain(furthest, source))
+    return composer
+
+
+def _with_joined_surrogates(events: Iterator[Any]) -> Iterator[Any]:
+    """JSON escapes a character outside the basic plane as two halves."""
+    for event in events:
+        if hasattr(event, "value"):
+            event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        yield event
+
+
+def _explain(error: Any, source: bytes) -> tuple[str, int]:
+    index = error.problem_mark.line
+    context = error.context or ""
+    message = f"this is not valid YAML: {error.problem}"
+    if context and error.context_mark and error.context_mark.line != index:
+        message += f" ({context} from line {error.context_mark.line + 1})"
+    lines = source.splitlines()
+    if "alias" in context:
+        message += '; a value that starts with * needs quotes, as in "*/5 * * * *"'
+    elif index < len(lines) and b"\t" in lines[index]:
+        message += "; indent with spaces, not tabs"
+    elif "mapping values" in error.problem:
+        message += "; check the indentation, and put quotes around text that holds a colon and a space"
+    elif "escape" in error.problem:
+        message += "; put text with backslashes in single quotes"
+    else:
+        message += "; check the indentation and brackets, and put quotes around text with punctuation"
+    return message, min(index + 1, max(len(lines), 1))
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping still being read. `weight` and `depth` count what its aliases stand for."""
+
+    items: Any
+    line: int
+    anchor: str | None
+    weight: int = _NODE_BYTES
+    depth: int = 0
+    key: str | None = None
+    key_line: int = 0
+    merged: Node | None = None
+
+
+class _Composer:
+    """Builds nodes from parser events without recursion, so that limits hold before anything deep or large exists."""
+
+    def __init__(self, file: str | None, limits: Limits) -> None:
+        self.file = file
+        self.limits = limits
+        self.documents: list[Node] = []
+        self.duplicates: list[Problem] = []
+
+    def fail(self, message: str, line: int) -> NoReturn:
+        raise InvalidDefinitions([*self.duplicates, Problem(message, file=self.file, line=line)]) from None
+
+    def compose(self, events: Iterator[Any]) -> None:
+        top = _Open(self.documents, 1, None)
+        stack: list[_Open] = []
+        anchors: dict[str, tuple[Any, bool, int, int]] = {}
+        repeated_bytes = 0
+        for event in events:
+            kind = type(event).__name__
+            line = event.start_mark.line + 1
+            if kind == "ScalarEvent":
+                value, anchor, depth = event.value, event.anchor, 0
+                weight = _NODE_BYTES + len(value)
+                quoted = bool(event.style) or (event.tag is not None and self._tag(event, line) == _TEXT_TAG)
+            elif kind in ("MappingStartEvent", "SequenceStartEvent"):
+                if event.tag is not None:
+                    self._tag(event, line)
+                stack.append(top)
+                self._check_depth(len(stack), line)
+                top = _Open({} if kind == "MappingStartEvent" else [], line, event.anchor)
+                continue
+            elif kind in ("MappingEndEvent", "SequenceEndEvent"):
+                value = top.items if top.merged is None else self._merge(top.merged, top.items)
+                line, anchor, weight, depth, quoted = top.line, top.anchor, top.weight, top.depth + 1, False
+                top = stack.pop()
+            elif kind == "AliasEvent":
+                if event.anchor not in anchors:
+                    message = f"*{event.anchor[:80]} names no earlier anchor; a value that starts with * needs quotes"
+                    self.fail(message + ', as in "*/5 * * * *"', line)
+                (value, quoted, weight, depth), anchor = anchors[event.anchor], None
+                self._check_depth(len(stack) + depth, line)
+                repeated_bytes += weight
+                if repeated_bytes > self.limits.definitions_bytes:
+                    self.fail(f"aliases expand past the limit of {self.limits.definitions_bytes:,} bytes", line)
+            else:
+                continue
+            if anchor is not None:
+                anchors[anchor] = (value, quoted, weight, depth)
+            top.weight += weight
+            if depth > top.depth:
+                top.depth = depth
+            self._add(top, value, line, quoted)
+
+    def _add(self, parent: _Open, value: Any, line: int, quoted: bool) -> None:
+        items, key = parent.items, parent.key
+        if key is None and type(items) is dict:
+            if type(value) is not str:
+                self.fail("a key must be text; put quotes around a value that starts with { or [", line)
+            parent.key, parent.key_line = value, line
+            return
+        if not quoted and type(value) is str and value in _NULLS:
+            value = None
+        if key is None:
+            items.append(Node(value, line, quoted))
+            return
+        parent.key = None
+        node = Node(value, parent.key_line, quoted)
+        first = parent.merged if key == "<<" else items.get(key)
+        if first is not None:
+            message = f"duplicate key {key[:256]!r}, first written on line {first.line}; remove or rename one"
+            self.duplicates.append(Problem(message, file=self.file, line=node.line))
+        elif key == "<<":
+            parent.merged = node
+        else:
+            items[key] = node
+
+    def _merge(self, merged: Node, own: dict[str, Node]) -> dict[str, Node]:
+        items: dict[str, Node] = {}
+        for source in merged.value if isinstance(merged.value, list) else [merged]:
+            if not isinstance(source.value, dict):
+                self.fail("<< takes a mapping or a list of them, as in <<: *defaults", merged.line)
+            for key, node in source.value.items():
+                items.setdefault(key, node)
+        return items | own
+
+    def _tag(self, event: Any, line: int) -> str:
+        tag = str(event.tag)
+        if tag not in _TAGS:
+            self.fail(f"the tag {tag[:80]!r} is not supported; a value that starts with ! needs quotes", line)
+        return tag
+
+    def _check_depth(self, depth: int, line: int) -> None:
+        if depth > self.limits.nesting:
+            self.fail(f"nesting is deeper than the limit of {self.limits.nesting} levels", line)

@@ -1,0 +1,121 @@
+"""The short ways to write things. Each rewrites nodes to the stored form, before they are converted."""
+
+import re
+from collections.abc import Callable
+from typing import get_args
+
+from latchlog.adapters.definitions.nodes import Node
+from latchlog.adapters.definitions.scalars import folded
+from latchlog.engine.model.definitions import (
+    MAIN,
+    After,
+    Calendar,
+    DayRule,
+    JobDefinition,
+    Opening,
+    Raise,
+    Retries,
+    Trigger,
+    Wait,
+    Weekday,
+    WindowCondition,
+    WorkflowDefinition,
+)
+from latchlog.engine.model.statuses import EXCEEDED_MAX_RUNTIME, Status
+
+# The key that a bare scalar stands for.
+BARE_KEYS: dict[type, str] = {Wait: "event", Raise: "event", After: "job", WindowCondition: "name", Retries: "count"}
+# Keys that a struct takes on top of its fields.
+TASK_KEYS = ("run", "python", "inline")
+EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}
+
+_WEEKDAYS: tuple[str, ...] = get_args(Weekday)
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_STATUSES = {folded(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
+
+
+def expand(struct: type, fields: dict[str, Node]) -> None:
+    """Rewrites the fields of one `struct` in place. Raises ValueError for keys that exclude each other."""
+    for base in struct.__mro__:
+        for key, rewrite in _REWRITES.get(base, {}).items():
+            if key in fields:
+                fields[key] = rewrite(fields[key])
+    if struct is JobDefinition:
+        _expand_job(fields)
+
+
+def _expand_job(fields: dict[str, Node]) -> None:
+    end = fields.get("planned_end")
+    if end and isinstance(end.value, str) and re.search(r":|[ap]m\s*$", end.value, re.IGNORECASE):
+        fields.setdefault("planned_end_at", end)
+        if fields["planned_end_at"] is end:
+            del fields["planned_end"]
+    task = {key: fields.pop(key) for key in TASK_KEYS if key in fields}
+    if task:
+        key, first = next(iter(task.items()))
+        if "phases" in fields:
+            raise ValueError(f"has both {key} and phases; move {key} into a task of a phase")
+        line = first.line
+        phase = {"name": Node(MAIN, line), "tasks": Node({MAIN: Node(task, line)}, line)}
+        fields["phases"] = Node([Node(phase, line)], line)
+
+
+def _place(word: str, names: tuple[str, ...]) -> int | None:
+    start = word.strip().lower()
+    return next((index for index, name in enumerate(names) if len(start) >= 3 and name.startswith(start)), None)
+
+
+def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> Node:
+    """Reads names in full or cut short, ranges such as `mon-fri`, and lists without their brackets."""
+    if node.value is None:
+        return node
+    items = []
+    for item in node.value if isinstance(node.value, list) else [node]:
+        if not isinstance(item.value, str):
+            items.append(item)
+            continue
+        for word in item.value.split(","):
+            start, dash, end = word.partition("-")
+            first, last = _place(start, names), _place(end if dash else start, names)
+            if first is None or last is None:
+                items.append(Node(word, item.line))
+            else:
+                span = range(first, first + (last - first) % len(names) + 1)
+                items += (Node(stored(index % len(names)), item.line) for index in span)
+    return Node(items, node.line)
+
+
+def _weekdays(node: Node) -> Node:
+    return _named(node, _DAY_NAMES, _WEEKDAYS.__getitem__)
+
+
+def _months(node: Node) -> Node:
+    return _named(node, _MONTH_NAMES, lambda index: str(index + 1))
+
+
+def _end_of_day(node: Node) -> Node:
+    return Node("00:00", node.line) if node.value in ("24:00", "24:00:00") else node
+
+
+def _status(node: Node) -> Node:
+    return Node(_STATUSES.get(folded(node.value), node.value), node.line) if isinstance(node.value, str) else node
+
+
+def _job_names(node: Node) -> Node:
+    items = node.value if isinstance(node.value, list) else [node]
+    jobs = {item.value: Node(None, item.line) for item in items if isinstance(item.value, str)}
+    return Node(jobs, node.line) if len(jobs) == len(items) else node
+
+
+_REWRITES: dict[type, dict[str, Callable[[Node], Node]]] = {
+    Calendar: {"weekend": _weekdays},
+    DayRule: {"days": _weekdays, "months": _months},
+    Opening: {"until": _end_of_day},
+    Raise: {"status": _status},
+    Trigger: {"status": _status},
+    WorkflowDefinition: {"jobs": _job_names},
+}

@@ -35,6 +35,18 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     run_as: str | None = None
 
 
+class TaskContext(Struct, frozen=True, kw_only=True):
+    """What a Python task that takes an argument is called with. `env` is the task's own `env`, secrets filled in."""
+
+    job_id: int
+    job_name: str
+    date: date
+    directory: str
+    parameters: dict[str, str]
+    env: dict[str, str]
+    events: tuple[TakenEvent, ...]
+
+
 def task_id(incarnation: str, job: int, attempt: int, phase_index: int, task_index: int) -> str:
     """Names one launch of one task, and is safe as a file name."""
     return f"{incarnation}-{job}-{attempt}-{phase_index}-{task_index}"

@@ -1,0 +1,56 @@
+"""How a Python task's function is found and its ending read, in the engine's process or its own."""
+
+import inspect
+import traceback
+from collections.abc import Callable
+from functools import reduce
+from types import ModuleType
+from typing import Any, NamedTuple
+
+
+class Function(NamedTuple):
+    call: Callable[..., Any]
+    takes_context: bool
+    is_async: bool
+
+
+class Ending(NamedTuple):
+    exit_code: int
+    description: str | None = None
+    traceback: str | None = None
+
+
+_PLAIN_SUCCESS = Ending(0)
+
+
+def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Function:
+    module, _, attributes = target.partition(":")
+    call: Any = reduce(getattr, attributes.split("."), import_module(module))
+    try:
+        kinds = [parameter.kind for parameter in inspect.signature(call).parameters.values()]
+    except ValueError:
+        kinds = []
+    takes_context = any(kind < inspect.Parameter.KEYWORD_ONLY for kind in kinds)
+    return Function(call, takes_context, inspect.iscoroutinefunction(call))
+
+
+def returned(value: object) -> Ending:
+    return Ending(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
+
+
+def raised(error: BaseException) -> Ending:
+    if isinstance(error, SystemExit):
+        if error.code is None or error.code == 0:
+            return _PLAIN_SUCCESS
+        if isinstance(error.code, int):
+            # An exit code is one byte, and 256 must not read as success.
+            return Ending(error.code % 256 or 1)
+        return Ending(1, _message(error))
+    return Ending(1, _message(error), "".join(traceback.format_exception(error)))
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error) or type(error).__name__
+    except Exception:
+        return type(error).__name__

@@ -1,0 +1,133 @@
+"""What a runner and its keeper say to each other. A keeper can outlive an upgrade: add fields, never change them."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import cast
+
+from msgspec import Struct, field, msgpack
+
+from latchlog.engine.model.records import Output
+
+_LENGTH_BYTES = 4
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    exit_code: int | None = None
+    description: str | None = None
+    error: str | None = None
+    lost: bool = False
+    output: Output | None = None
+
+
+class Settings(Struct, tag=True):
+    """Opens every connection."""
+
+    environment: dict[bytes, bytes]
+    output_bytes: int
+    kill_grace_s: float
+
+
+class Command(Struct, omit_defaults=True):
+    """A `worker` is one of our own programs. `partial_file` is a download's, to be removed however it ends."""
+
+    id: str
+    argv: list[bytes] = []
+    env: dict[bytes, bytes] = {}
+    worker: bool = False
+    partial_file: bytes | None = None
+
+
+class Start(Struct, tag=True, omit_defaults=True):
+    """Asks for the status of the `open_ids` of a chain, and starts the chain if it is certain never to have run.
+
+    It is `inherited` if an earlier engine may have sent it, and `doubtful` if the journal may have missed that.
+    With an `error` it could not be prepared.
+    """
+
+    commands: list[Command]
+    open_ids: list[str]
+    requested_at: datetime
+    directory: bytes = b""
+    run_as: str | None = None
+    secrets: tuple[bytes, ...] = ()
+    error: str | None = None
+    inherited: bool = False
+    doubtful: bool = False
+
+
+class Stop(Struct, tag=True):
+    id: str
+
+
+class Forget(Struct, tag=True):
+    """The task's outcome is durable elsewhere."""
+
+    id: str
+
+
+class Sync(Struct, tag=True):
+    """Echoed once all before it is answered. With `open_ids`, the outcomes of all other tasks are forgotten."""
+
+    open_ids: list[str] | None = None
+
+
+class Status(Struct, tag=True):
+    id: str
+    started_at: datetime | None
+    outcome: Outcome | None
+
+
+Message = Settings | Start | Stop | Forget | Sync | Status
+
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(list[Message]).decode
+
+
+class Channel(asyncio.Protocol):
+    """Carries messages in order. All that are sent in one turn of the loop share a write."""
+
+    def __init__(self, receive: Callable[[Message], None]) -> None:
+        self._receive = receive
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport | None = None
+        self._incoming = bytearray()
+        self._outgoing: list[Message] = []
+        self.closed = asyncio.Event()
+
+    def send(self, message: Message) -> None:
+        if not self._outgoing:
+            self._loop.call_soon(self._flush)
+        self._outgoing.append(message)
+
+    def close(self) -> None:
+        """Nothing more is received, even if it has already arrived."""
+        self.closed.set()
+        if self._transport:
+            self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if self.closed.is_set():
+            self.close()
+        self._flush()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None
+        self.closed.set()
+
+    def data_received(self, data: bytes) -> None:
+        incoming = self._incoming
+        incoming += data
+        while len(incoming) >= (end := _LENGTH_BYTES + int.from_bytes(incoming[:_LENGTH_BYTES])):
+            messages = _decode(incoming[_LENGTH_BYTES:end])
+            del incoming[:end]
+            for message in messages:
+                self._receive(message)
+
+    def _flush(self) -> None:
+        if self._outgoing and self._transport and not self._transport.is_closing():
+            frame = _encode(self._outgoing)
+            self._outgoing.clear()
+            self._transport.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)

@@ -1,0 +1,52 @@
+"""Shares out one set of rules, and the moves that were left unfinished, among the folders they concern."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import anyio
+
+from latchlog.adapters.files import journal
+from latchlog.adapters.files.folder import Folder, Services
+from latchlog.adapters.files.hints import Hints
+from latchlog.adapters.files.host import FileHost
+from latchlog.adapters.files.moves import Batch, Mover
+from latchlog.adapters.files.rules import Rule
+from latchlog.adapters.files.troubles import MOVE_UNFINISHED, Troubles, reason
+from latchlog.engine.model.definitions import FileRule
+
+THREADS = 16
+# Stands for a folder in troubles that belong to none.
+NO_FOLDER = ""
+
+
+async def watch_folders(
+    host: FileHost, journal_folder: Path, agent: str | None, specs: Sequence[tuple[str, FileRule]]
+) -> None:
+    troubles = Troubles(host, journal_folder / "troubles", agent)
+    services = Services(host, journal_folder, troubles, Hints(), anyio.CapacityLimiter(THREADS))
+    folders, damaged = await anyio.to_thread.run_sync(_plan, services, specs, abandon_on_cancel=True)
+    await troubles.end_all_but({*folders, NO_FOLDER})
+    await troubles.update(NO_FOLDER, MOVE_UNFINISHED, damaged)
+    async with anyio.create_task_group() as group:
+        group.start_soon(services.hints.run)
+        for folder in folders.values():
+            group.start_soon(folder.run)
+
+
+def _plan(services: Services, specs: Sequence[tuple[str, FileRule]]) -> tuple[dict[str, Folder], dict[str, str]]:
+    """Returns the folders by real path, so that two spellings of one can't compete, and the unreadable records."""
+    rules: dict[str, list[Rule]] = defaultdict(list)
+    movers: dict[str, list[Mover]] = defaultdict(list)
+    damaged = {}
+    for event, spec in specs:
+        rules[os.path.realpath(spec.directory)].append(Rule(event, spec))
+    for record in sorted(services.journal.glob("*.moves")):
+        try:
+            batch = journal.load(record, Batch)
+        except (OSError, ValueError) as error:
+            damaged[str(record)] = f"can't read {record}, the record of files that were being moved: {reason(error)}"
+        else:
+            movers[os.path.realpath(batch.directory)].append(Mover(record, batch))
+    return {path: Folder(services, path, rules[path], movers[path]) for path in {*rules, *movers}}, damaged

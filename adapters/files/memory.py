@@ -1,0 +1,110 @@
+"""What is remembered about one folder: which files raised events, and when the log may forget them."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from latchlog.adapters.files import journal
+from latchlog.adapters.files.mounts import is_remote, mount_point
+from latchlog.adapters.files.reading import Listing, Stamp
+from latchlog.adapters.files.rules import Place, Unusable
+
+# How long a file is remembered once it is out of sight, with nothing to show that it was removed.
+UNSEEN_S = 30 * 86_400
+
+
+class SpentMarker(Struct):
+    """A marker that is still in the folder, and the names that it has released."""
+
+    stamp: Stamp
+    move_to: str
+    released: set[str] = set()
+
+
+class Notes(Struct):
+    """Kept in the journal. Without them files are read again and forgotten later, but none raises twice."""
+
+    identity: tuple[int, int] | None = None
+    modified_ns: int = 0
+    mount: str = "/"
+    digests: dict[str, tuple[Stamp, str]] = {}
+    unseen_since: dict[str, float] = {}
+    spent: dict[str, SpentMarker] = {}
+
+
+def notes_path(journal_folder: Path, directory: str) -> Path:
+    return journal_folder / f"{hashlib.sha256(os.fsencode(directory)).hexdigest()[:32]}.notes"
+
+
+class Memory:
+    def __init__(self, directory: str, path: Path) -> None:
+        self._directory = directory
+        self._path = path
+        self._unsaved = False
+        # The log's signatures, by file name.
+        self.known: dict[Place, dict[str, str]] = {}
+        try:
+            self.notes = journal.load(path, Notes)
+        except (OSError, ValueError):
+            self.notes = Notes()
+
+    def save(self) -> None:
+        if self._unsaved:
+            journal.save(self._path, self.notes)
+            self._unsaved = False
+
+    def digest(self, name: str, stamp: Stamp) -> str | None:
+        noted = self.notes.digests.get(name)
+        return noted[1] if noted and noted[0] == stamp else None
+
+    def note_digest(self, name: str, stamp: Stamp, digest: str) -> None:
+        self.notes.digests[name] = (stamp, digest)
+        self._unsaved = True
+
+    def has_raised(self, place: Place, name: str, stamp: Stamp) -> bool:
+        digest = self.digest(name, stamp)
+        return digest is not None and self.known[place].get(name) == stamp.signature(digest)
+
+    def spend(self, marker: str, stamp: Stamp, name: str, move_to: str) -> None:
+        if marker not in self.notes.spent or self.notes.spent[marker].stamp != stamp:
+            self.notes.spent[marker] = SpentMarker(stamp, move_to)
+        self.notes.spent[marker].released.add(name)
+        self._unsaved = True
+
+    def is_spent(self, marker: str, name: str) -> bool:
+        return marker in self.notes.spent and name in self.notes.spent[marker].released
+
+    def review(self, listing: Listing) -> set[str]:
+        """Takes in a listing and returns the names to forget. Raises `Unusable` if it shows a bare mount point."""
+        notes, files, now = self.notes, listing.files, time.time()
+        identity = (listing.device, listing.inode)
+        mount = notes.mount
+        if identity != notes.identity:
+            if not files and not os.path.ismount(mount):
+                raise Unusable(f"{mount} is no longer mounted")
+            mount = mount_point(self._directory)
+        missing = {name for names in self.known.values() for name in names.keys() - files.keys()}
+        newly_missing = missing - notes.unseen_since.keys()
+        gone = {name for name in missing if now - notes.unseen_since.get(name, now) > UNSEEN_S}
+        if newly_missing and self._shows_removals(listing):
+            # A listing can skip a name that is being replaced.
+            gone |= {name for name in newly_missing if not os.path.isfile(f"{self._directory}/{name}")}
+        self.notes = Notes(
+            identity,
+            listing.before_ns,
+            mount,
+            {name: noted for name, noted in notes.digests.items() if name in files or name in missing},
+            {name: notes.unseen_since.get(name, now) for name in missing - gone},
+            {name: spent for name, spent in notes.spent.items() if files.get(name) == spent.stamp},
+        )
+        self._unsaved |= self.notes != notes
+        return gone
+
+    def _shows_removals(self, listing: Listing) -> bool:
+        """Files were removed, not hidden by an outage, if this is the same folder and it has been written to."""
+        if (listing.device, listing.inode) != self.notes.identity or listing.after_ns == self.notes.modified_ns:
+            return False
+        return bool(listing.files) or not is_remote(self._directory)

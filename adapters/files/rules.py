@@ -1,0 +1,107 @@
+"""What a file rule makes of a file's name, and the report that a file becomes."""
+
+import fnmatch
+import os
+import re
+import unicodedata
+from typing import Any
+from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
+
+from msgspec import Struct
+
+from latchlog.engine.model.definitions import FileRule
+from latchlog.engine.model.entries import UNSTAMPED, FileArrived
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.limits import Limits
+
+UNFINISHED_ENDINGS = (".part", ".tmp", "~")
+KEY_CHARACTERS = Limits().name_characters
+
+
+class Unusable(LatchlogError):
+    """A file can't raise its event until someone steps in."""
+
+
+def folded(name: str) -> str:
+    """Evens out letter case, and accents that one system composes and another doesn't."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def readable(text: str) -> str:
+    """Replaces the bytes of a file name that are not UTF-8."""
+    return os.fsencode(text).decode(errors="replace")
+
+
+class Signal(Struct, frozen=True, array_like=True):
+    """An event that a file is to raise."""
+
+    event: str
+    key: str | None
+    comment: str | None
+
+    def report(self, source: str, signature: str, path: str, size: int, digest: str) -> FileArrived:
+        data: dict[str, Any] = {"path": readable(path), "size": size, "digest": digest}
+        if data["path"] != path:
+            data["raw_path"] = quote_from_bytes(os.fsencode(path))
+        return FileArrived(
+            *UNSTAMPED, event=self.event, source=source, signature=signature, data=data, key=self.key,
+            comment=self.comment,
+        )  # fmt: skip
+
+
+class Place(Struct, frozen=True):
+    """A folder as one event sees it. The log knows each file that stays there by a source made of these."""
+
+    event: str
+    agent: str | None
+    directory: str
+
+    def source(self, name: str) -> str:
+        return f"{quote(self.agent or '')}:{quote_from_bytes(os.fsencode(os.path.join(self.directory, name)))}"
+
+    def signatures_by_name(self, by_source: dict[str, str]) -> dict[str, str]:
+        prefix = self.source("")
+        names = ((source[len(prefix) :], value) for source, value in by_source.items() if source.startswith(prefix))
+        return {os.fsdecode(unquote_to_bytes(name)): value for name, value in names if "/" not in name}
+
+
+class Rule:
+    def __init__(self, event: str, spec: FileRule) -> None:
+        self.spec = spec
+        self.place = Place(event, spec.agent, os.path.abspath(spec.directory))
+        self.move_to = os.path.abspath(spec.move_to) if spec.move_to else None
+        self.settle_s = spec.settle.total_seconds()
+        pattern = folded(spec.pattern)
+        self._glob = re.compile(fnmatch.translate(pattern))
+        self._takes_hidden = pattern.startswith(".")
+        self._ignored_endings = tuple(end for end in UNFINISHED_ENDINGS if not pattern.endswith(end))
+
+    def matches(self, name: str) -> bool:
+        name = folded(name)
+        if name.endswith(self._ignored_endings) or (name.startswith(".") and not self._takes_hidden):
+            return False
+        return self._glob.match(name) is not None
+
+    def marker_for(self, name: str) -> str | None:
+        if self.spec.marker is None:
+            return None
+        values = {"{name}": name, "{stem}": os.path.splitext(name)[0]}
+        return re.sub(r"\{name\}|\{stem\}", lambda found: values[found[0]], self.spec.marker)
+
+    def signal(self, name: str) -> Signal:
+        return Signal(self.place.event, self._key(name), self.spec.comment)
+
+    def _key(self, name: str) -> str | None:
+        if self.spec.key is None:
+            return None
+        found = re.search(self.spec.key, name)
+        key = found and found[1 if found.re.groups else 0]
+        if not key:
+            raise Unusable(f"the key pattern '{self.spec.key}' of {self.place.event} finds no key in its name")
+        if len(key) > KEY_CHARACTERS:
+            raise Unusable(f"its key is longer than {KEY_CHARACTERS} characters")
+        if readable(key) != key:
+            raise Unusable("its key is not valid UTF-8")
+        if "," in key or any(unicodedata.category(character) == "Cc" for character in key):
+            raise Unusable(f"its key {key!r} holds a comma or a control character")
+        return key

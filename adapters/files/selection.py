@@ -1,0 +1,119 @@
+"""Picks, from each listing of a folder, the files whose turn has come."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from latchlog.adapters.files.memory import Memory
+from latchlog.adapters.files.reading import Stamp
+from latchlog.adapters.files.rules import Rule, folded
+
+
+class Candidate(Struct):
+    """A file with the rules it is due for, one for each event, and the markers that released it."""
+
+    name: str
+    stamp: Stamp
+    rules: list[Rule]
+    markers: dict[str, Stamp]
+    due_at: float
+
+    @property
+    def age_order(self) -> tuple[int, str]:
+        return self.stamp.modified_ns, self.name
+
+
+class Selection(Struct):
+    """`ready` is oldest first. `settling` files need only time, and the first of them is due at `next_at`."""
+
+    ready: list[Candidate] = []
+    settling: set[str] = set()
+    next_at: float = math.inf
+
+
+class Selector:
+    def __init__(self, rules: Sequence[Rule], memory: Memory) -> None:
+        self._rules = rules
+        self._memory = memory
+        self._still_since: dict[str, tuple[Stamp, float]] = {}
+        self._marker_seen: dict[tuple[str, Stamp], float] = {}
+        # Files that no rule has any more use for, as long as they stay the same.
+        self._finished: dict[str, Stamp] = {}
+        self._files: dict[str, Stamp] = {}
+        self._by_folded_name: dict[str, str] = {}
+        # The files that each marker has yet to release.
+        self.awaited_markers: dict[str, set[str]] = {}
+
+    def select(self, files: dict[str, Stamp], now: float) -> Selection:
+        self._files, self._by_folded_name, self.awaited_markers = files, {}, {}
+        self._marker_seen = {pair: at for pair, at in self._marker_seen.items() if files.get(pair[0]) == pair[1]}
+        finished, still_since = {}, {}
+        candidates: list[Candidate] = []
+        for name, stamp in files.items():
+            if self._finished.get(name) == stamp or not (rules := self._rules_for(name, stamp)):
+                finished[name] = stamp
+                continue
+            earlier = self._still_since.get(name)
+            still_since[name] = earlier if earlier and earlier[0].looks_like(stamp) else (stamp, now)
+            candidates += self._candidates(name, stamp, rules, still_since[name][1], now)
+        self._finished, self._still_since = finished, still_since
+        return _in_turn(candidates, now)
+
+    def taken(self, name: str) -> None:
+        """The next file of this name must settle afresh, however like this one it looks."""
+        self._still_since.pop(name, None)
+
+    def _rules_for(self, name: str, stamp: Stamp) -> list[Rule]:
+        by_event: dict[str, Rule] = {}
+        for rule in self._rules:
+            if rule.matches(name) and folded(rule.marker_for(name) or "") != folded(name):
+                by_event.setdefault(rule.place.event, rule)
+        return [
+            rule for rule in by_event.values() if rule.move_to or not self._memory.has_raised(rule.place, name, stamp)
+        ]
+
+    def _candidates(
+        self, name: str, stamp: Stamp, rules: list[Rule], still_since: float, now: float
+    ) -> list[Candidate]:
+        rules = [rule for rule in rules if stamp.size >= rule.spec.min_size]
+        # A file that is to be moved waits for every rule, since none could find it afterwards.
+        moves = any(rule.move_to for rule in rules)
+        groups = [rules] if moves else [[rule] for rule in rules]
+        candidates = []
+        for group in groups:
+            markers = [self._find_marker(wanted, name) for rule in group if (wanted := rule.marker_for(name))]
+            if None not in markers:
+                stamps = {marker: self._files[marker] for marker in markers if marker}
+                if moves:
+                    # A marker that changed after releasing its file would pass for the next file's, so it settles too.
+                    still_since = max(
+                        [still_since, *(self._marker_seen.setdefault(pair, now) for pair in stamps.items())]
+                    )
+                due_at = still_since + max(rule.settle_s for rule in group)
+                candidates.append(Candidate(name, stamp, group, stamps, due_at))
+        return candidates
+
+    def _find_marker(self, wanted: str, name: str) -> str | None:
+        if wanted not in self._files and not self._by_folded_name:
+            self._by_folded_name = {folded(other): other for other in self._files}
+        marker = wanted if wanted in self._files else self._by_folded_name.get(folded(wanted))
+        if marker is None or self._memory.is_spent(marker, name):
+            return None
+        self.awaited_markers.setdefault(marker, set()).add(name)
+        return marker
+
+
+def _in_turn(candidates: list[Candidate], now: float) -> Selection:
+    selection = Selection()
+    for candidate in sorted(candidates, key=lambda candidate: candidate.age_order):
+        due_at = candidate.due_at
+        if selection.settling:
+            # An older file may have been noticed a little later. It goes first, if that takes no more than `settle`.
+            due_at += max(rule.settle_s for rule in candidate.rules)
+        if due_at <= now:
+            selection.ready.append(candidate)
+        else:
+            selection.settling.add(candidate.name)
+            selection.next_at = min(selection.next_at, due_at)
+    return selection

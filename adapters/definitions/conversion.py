@@ -60,7 +60,7 @@ class _Shape(NamedTuple):
 
 
 @cache
-def _shape(struct: type) -> _Shape:
+def shape_of(struct: type) -> _Shape:
     fields = {field.encode_name: field for field in type_info(struct).fields}
     keys = {spelling: key for key in (*fields, *EXTRA_KEYS.get(struct, ())) for spelling in (folded(key), key)}
     return _Shape(fields, keys, tuple(field for field in fields.values() if field.required))
@@ -186,7 +186,7 @@ class Converter:
         struct: type = kind.cls
         if struct is Node:
             return node
-        shape = _shape(struct)
+        shape = shape_of(struct)
         fields = self._fields(node, struct, path)
         try:
             expand(struct, fields)
@@ -205,7 +205,7 @@ class Converter:
 
     def _fields(self, node: Node, struct: type, path: KeyPath) -> dict[str, Node]:
         """Returns the mapping under the struct's own spelling of each key."""
-        keys = _shape(struct).keys
+        keys = shape_of(struct).keys
         if isinstance(node.value, str) and struct in BARE_KEYS:
             return {BARE_KEYS[struct]: node}
         if not isinstance(node.value, dict | None):

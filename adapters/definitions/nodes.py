@@ -63,7 +63,8 @@ def parse_documents(
 
 def _compose_in_full(source: bytes, composer: "_Composer", first_error: Any) -> "_Composer":
     """libyaml is twenty times faster than ruamel, but refuses some valid YAML 1.2 and JSON, such as `{Feed:}`."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         composer.compose(_with_joined_surrogates(YAML(typ="safe", pure=True).parse(source)))
@@ -113,6 +114,7 @@ class _Open:
     depth: int = 0
     key: str | None = None
     key_line: int = 0
+    merging: bool = False
     merged: Node | None = None
 
 
@@ -174,7 +176,7 @@ class _Composer:
         if key is None and type(items) is dict:
             if type(value) is not str:
                 self.fail("a key must be text; put quotes around a value that starts with { or [", line)
-            parent.key, parent.key_line = value, line
+            parent.key, parent.key_line, parent.merging = value, line, value == "<<" and not quoted
             return
         if not quoted and type(value) is str and value in _NULLS:
             value = None
@@ -183,11 +185,11 @@ class _Composer:
             return
         parent.key = None
         node = Node(value, parent.key_line, quoted)
-        first = parent.merged if key == "<<" else items.get(key)
+        first = parent.merged if parent.merging else items.get(key)
         if first is not None:
             message = f"duplicate key {key[:256]!r}, first written on line {first.line}; remove or rename one"
             self.duplicates.append(Problem(message, file=self.file, line=node.line))
-        elif key == "<<":
+        elif parent.merging:
             parent.merged = node
         else:
             items[key] = node

@@ -12,10 +12,9 @@ from latchlog.engine.model.errors import suggestion
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"[-+]?(?:[0-9]+|[0-9]{1,3}(?:_[0-9]{3})+)(?:\.0)?")
-_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _DATE = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})")
 _TIME = re.compile(r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:\.([0-9]{1,6}))?)?)?\s*([ap]m)?")
-_LARGEST_INTEGER = 2**53
 
 
 @lru_cache(maxsize=1024)
@@ -45,13 +44,13 @@ def read_boolean(text: str) -> bool:
 def read_integer(text: str) -> int:
     if not _INTEGER.fullmatch(text.strip()):
         raise ValueError(f"{shown(text)} is not a whole number; write digits only")
-    if len(text) > 40 or abs(value := int(text.partition(".")[0])) > _LARGEST_INTEGER:
+    if len(text) > 40:
         raise ValueError(f"{shown(text)} is too large")
-    return value
+    return int(text.partition(".")[0])
 
 
 def read_number(text: str) -> float:
-    if not _JSON_NUMBER.fullmatch(text.strip()) or not math.isfinite(float(text)):
+    if not JSON_NUMBER.fullmatch(text.strip()) or not math.isfinite(float(text)):
         raise ValueError(f"{shown(text)} is not a number")
     return float(text)
 
@@ -90,4 +89,4 @@ def read_untyped(text: str) -> Any:
     """Reads an unquoted scalar in free-form data. What JSON wouldn't take for a number, such as `010`, stays text."""
     if text in ("true", "True", "TRUE", "false", "False", "FALSE"):
         return read_boolean(text)
-    return json.loads(text) if _JSON_NUMBER.fullmatch(text) and math.isfinite(float(text)) else text
+    return json.loads(text) if JSON_NUMBER.fullmatch(text) and math.isfinite(float(text)) else text

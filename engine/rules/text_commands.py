@@ -9,21 +9,22 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from latchlog.engine.model.commands import COMMAND_TYPES, Command
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion
-from latchlog.engine.rules.tokens import TOKEN, has_tokens
+from latchlog.engine.rules.tokens import TOKEN, has_tokens, resolve_date
 
-_DATE_WORDS = ("CURRENT", "NEXT", "PREVIOUS")
+_NO_DEFINITIONS = Definitions()
+_ANY_DAY = date(2000, 1, 1)
 _LEVELS = {spelling: level for level in ("info", "warning", "error") for spelling in (level, level[0])}
 
 
 def date_problem(text: str) -> str | None:
     """Says why `text` can't stand in a command's date field."""
-    if text.upper() in _DATE_WORDS or has_tokens(text):
-        return None
-    try:
-        date.fromisoformat(text)
-    except ValueError:
-        return f"{text[:80]!r} is not a date; write it like 2027-03-01, or CURRENT, NEXT or PREVIOUS"
+    if not has_tokens(text):
+        try:
+            resolve_date(text, _NO_DEFINITIONS, _ANY_DAY)
+        except Refused as error:
+            return str(error)
     return None
 
 
@@ -40,7 +41,7 @@ def _split(text: str, separator: str, most: int = -1) -> list[str]:
 def _date(text: str) -> str:
     if problem := date_problem(text):
         raise ValueError(problem)
-    return text.upper() if text.upper() in _DATE_WORDS else text
+    return text.upper() if text.isalpha() else text
 
 
 def _job(text: str) -> int | str:

@@ -1,16 +1,23 @@
 """Everything that can be known to be wrong with definitions without looking at the engine's state."""
 
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.checker import Checker
+from latchlog.engine.rules.checks.deliveries import check_deliveries
+from latchlog.engine.rules.checks.events import check_events
+from latchlog.engine.rules.checks.jobs import check_jobs
+from latchlog.engine.rules.checks.loops import check_loops
+from latchlog.engine.rules.checks.times import check_times
+from latchlog.engine.rules.checks.values import check_values
+from latchlog.engine.rules.checks.workflows import check_workflows
 
 _DEFAULT_LIMITS = Limits()
 
 
 def check(definitions: Definitions, limits: Limits = _DEFAULT_LIMITS) -> list[Problem]:
-    report = Report()
-    for name, job in definitions.jobs.items():
-        if job.queue != DEFAULT_QUEUE:
-            report.known(("jobs", name, "queue"), "queue", job.queue, definitions.queues)
-    return report.problems
+    """Returns errors and warnings, each with the path of keys that leads to it."""
+    checker = Checker(definitions, limits)
+    for subject in check_values, check_deliveries, check_times, check_events, check_jobs, check_workflows, check_loops:
+        subject(checker)
+    return checker.problems

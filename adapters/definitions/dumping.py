@@ -1,0 +1,75 @@
+"""Writes definitions as YAML that a person would write, and that loads back to the same definitions."""
+
+import re
+from datetime import datetime, time, timedelta
+from typing import Any
+
+import yaml
+from msgspec import Struct
+
+from latchlog.adapters.definitions.conversion import shape_of
+from latchlog.adapters.definitions.scalars import JSON_NUMBER
+from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
+from latchlog.engine.model.commands import BaseCommand
+from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, Phase
+from latchlog.engine.model.durations import format_duration
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+    def represent_items(self, items: list[Any]) -> yaml.SequenceNode:
+        is_flat = not any(isinstance(item, dict | list) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_flat)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(list, _Dumper.represent_items)
+# Text that would read back as a number, such as 1e3, must be quoted.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(JSON_NUMBER.pattern + "$"), list("-0123456789"))
+
+
+def dump(definitions: Definitions) -> str:
+    return yaml.dump(_written(definitions), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _written(value: Any) -> Any:
+    if isinstance(value, Struct):
+        return _written_struct(value)
+    if isinstance(value, dict):
+        return {key: _written(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_written(item) for item in value]
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    if isinstance(value, time):
+        return value.isoformat("auto" if value.second or value.microsecond else "minutes")
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return str(value) if isinstance(value, str) else value
+
+
+def _written_struct(struct: Struct) -> Any:
+    fields = {"type": struct.type} if isinstance(struct, BaseCommand) else {}
+    for key, field in shape_of(type(struct)).fields.items():
+        value = getattr(struct, field.name)
+        if field.required or value != (field.default_factory() if callable(field.default_factory) else field.default):
+            fields["planned_end" if key == "planned_end_at" else key] = _written(value)
+    if list(fields) == [BARE_KEYS.get(type(struct))]:
+        return next(iter(fields.values()))
+    if isinstance(struct, JobDefinition) and (task := _only_task(struct.phases)):
+        return task | {key: value for key, value in fields.items() if key != "phases"}
+    return fields
+
+
+def _only_task(phases: tuple[Phase, ...]) -> dict[str, Any] | None:
+    """The job's `run` or `python`, if its phases say no more than that."""
+    task = phases[0].tasks.get(MAIN) if phases else None
+    if task is None or phases != (Phase(MAIN, {MAIN: task}),):
+        return None
+    fields: dict[str, Any] = _written_struct(task)
+    return fields if fields.keys() <= set(TASK_KEYS) else None

@@ -1,0 +1,68 @@
+"""Targets, alerts and streams. No message here repeats a URL, which may hold a password."""
+
+import re
+from fnmatch import fnmatchcase
+
+from latchlog.engine.model.definitions import Stream
+from latchlog.engine.model.entries import ENTRY_TYPES
+from latchlog.engine.rules.checks.checker import Checker
+from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.tokens import TOKEN
+
+# Stands for a token while a URL is looked at.
+_MASK = "\0"
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://(.?)", re.IGNORECASE)
+# After the user's name, a colon that isn't a port's starts the password.
+_PASSWORDS = (
+    re.compile(r"://[^/:?#\[]*:(?![0-9\0]+[/?#])([^@]*)@"),
+    re.compile(r"[?&;](?:pass|passwd|password|pwd)=([^&;#]*)", re.IGNORECASE),
+)
+_NATS_SCHEMES = ("nats", "tls", "ws", "wss")
+WEB_SCHEMES = ("http", "https")
+_USE_A_SECRET = "which would enter the log; store it as a secret property and write its token, like [[MyPassword]]"
+
+
+def check_url(checker: Checker, path: KeyPath, url: str, schemes: tuple[str, ...] = ()) -> None:
+    checker.tokens(path, url)
+    masked = TOKEN.sub(_MASK, url)
+    start = _SCHEME.match(masked)
+    if not masked.startswith(_MASK) and not (start and (not schemes or (start[1].lower() in schemes and start[2]))):
+        wanted = " or ".join(f"{scheme}://" for scheme in schemes) or "its service, such as mailto://"
+        checker.error(path, f"must be a URL that starts with {wanted}")
+    if any(password.strip(_MASK) for pattern in _PASSWORDS for password in pattern.findall(masked)):
+        checker.error(path, f"the URL holds a literal password, {_USE_A_SECRET}")
+
+
+def check_deliveries(checker: Checker) -> None:
+    definitions = checker.definitions
+    for name, url in definitions.targets.items():
+        check_url(checker, ("targets", name), url)
+    for index, target in enumerate(definitions.alerts):
+        checker.known(("alerts", index), "target", target, definitions.targets)
+    for name, stream in definitions.streams.items():
+        _check_stream(checker, ("streams", name), stream)
+
+
+def _check_stream(checker: Checker, path: KeyPath, stream: Stream) -> None:
+    checker.one_of(path, webhook=stream.webhook, nats=stream.nats)
+    if stream.webhook is not None:
+        check_url(checker, (*path, "webhook"), stream.webhook, WEB_SCHEMES)
+    if stream.nats is not None:
+        check_url(checker, (*path, "nats"), stream.nats, _NATS_SCHEMES)
+        if re.search(r"://[^/:@\0]+@", TOKEN.sub(_MASK, stream.nats)):
+            checker.error((*path, "nats"), f"the URL holds a literal access token, {_USE_A_SECRET}")
+    if stream.secret is not None:
+        checker.tokens((*path, "secret"), stream.secret)
+        if stream.webhook is None:
+            checker.error((*path, "secret"), "only a webhook is signed; remove it")
+        elif not TOKEN.fullmatch(stream.secret):
+            checker.error((*path, "secret"), f"is a literal key, {_USE_A_SECRET}")
+    if stream.subject is not None:
+        if stream.nats is None:
+            checker.error((*path, "subject"), "only a nats stream has a subject; remove it")
+        elif not all(re.fullmatch(r"[^\s*>]+", word) for word in stream.subject.split(".")):
+            checker.error((*path, "subject"), "must be words joined by dots, with no space or wildcard")
+    for index, pattern in enumerate(stream.types):
+        if not any(fnmatchcase(entry_type, pattern) for entry_type in ENTRY_TYPES):
+            hint = checker.suggestion(pattern, ENTRY_TYPES) or "; write one like job.* or event.raised"
+            checker.error((*path, "types", index), f"{pattern[:80]!r} matches no type of entry{hint}")

@@ -1,0 +1,87 @@
+"""Event definitions and their file rules, and the waits and raises of jobs and workflows."""
+
+import re
+from collections.abc import Collection
+from datetime import timedelta
+from posixpath import normpath
+
+from latchlog.engine.model.definitions import FileRule, JobDefinition, Raise, Wait, WorkflowDefinition
+from latchlog.engine.rules.checks.checker import Checker
+from latchlog.engine.rules.checks.commands import Firer, check_command
+from latchlog.engine.rules.checks.report import KeyPath
+
+
+def check_events(checker: Checker) -> None:
+    watchers: dict[tuple[str | None, str, str], tuple[str, FileRule]] = {}
+    for name, event in checker.definitions.events.items():
+        path = ("events", name)
+        checker.comment((*path, "raise_comment"), event.raise_comment)
+        checker.comment((*path, "clear_comment"), event.clear_comment)
+        if event.expire_after == timedelta(0):
+            checker.error((*path, "expire_after"), "must be longer than zero, or no job could ever take the event")
+        for index, command in enumerate(event.on_clear):
+            check_command(checker, (*path, "on_clear", index), command, Firer(has_key=event.keyed))
+        for index, rule in enumerate(event.files):
+            _check_file_rule(checker, (*path, "files", index), rule, event.keyed)
+            other, first = watchers.setdefault((rule.agent, normpath(rule.directory), rule.pattern), (name, rule))
+            if first is not rule and (first.move_to or rule.move_to):
+                message = (
+                    f"a rule of event {other!r} watches the same files, and a file that one moves the other misses"
+                )
+                checker.warn((*path, "files", index), message)
+
+
+def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: bool) -> None:
+    checker.folder((*path, "directory"), rule.directory)
+    checker.folder((*path, "move_to"), rule.move_to)
+    if rule.move_to and normpath(rule.move_to) == normpath(rule.directory):
+        checker.error((*path, "move_to"), "is the watched directory itself; name another, or leave it out")
+    if not rule.pattern or "/" in rule.pattern:
+        checker.error((*path, "pattern"), "must be a glob for a file's name, like *.csv; put folders in directory")
+    if rule.marker is not None and not rule.marker.strip():
+        checker.error((*path, "marker"), "is blank; name the marker file, or leave it out")
+    if rule.agent is not None:
+        checker.name((*path, "agent"), rule.agent)
+    checker.at_least((*path, "min_size"), rule.min_size, 0)
+    checker.comment((*path, "comment"), rule.comment)
+    if rule.key is None:
+        if keyed:
+            checker.error(path, "the event is keyed, so the rule needs key: a regex that finds it in the file's name")
+    elif not keyed:
+        checker.error((*path, "key"), "the event is not keyed; set keyed: true on it, or remove key")
+    else:
+        checker.error((*path, "key"), _regex_problem(rule.key, checker.limits.expression_bytes))
+
+
+def _regex_problem(pattern: str, longest: int) -> str | None:
+    if not 0 < len(pattern) <= longest:
+        return f"must be a regular expression of 1 to {longest:,} characters"
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        return f"is not a regular expression: {error}"
+    return None
+
+
+def check_waits_and_raises(
+    checker: Checker, path: KeyPath, owner: JobDefinition | WorkflowDefinition, parameters: Collection[str]
+) -> None:
+    """A raise's status is left to the caller, since jobs and runs have different ones."""
+    checker.unique((*path, "wait"), (wait.event for wait in owner.wait), "there is already a wait for {}; keep one")
+    for index, wait in enumerate(owner.wait):
+        at = (*path, "wait", index)
+        _check_conditional(checker, at, wait, parameters)
+        checker.comment((*at, "clear_comment"), wait.clear_comment)
+        if wait.clear_comment is not None and not wait.clears:
+            checker.warn((*at, "clear_comment"), "is never used; set clears: true, or remove it")
+    for index, raised in enumerate(owner.raises):
+        _check_conditional(checker, (*path, "raise", index), raised, parameters)
+        checker.comment((*path, "raise", index, "comment"), raised.comment)
+
+
+def _check_conditional(checker: Checker, path: KeyPath, use: Wait | Raise, parameters: Collection[str]) -> None:
+    checker.known((*path, "event"), "event", use.event, checker.definitions.events)
+    checker.expression((*path, "when"), use.when, parameters)
+    if use.window:
+        checker.known((*path, "window"), "window", use.window.name, checker.definitions.windows)
+        checker.zone((*path, "window", "timezone"), use.window.timezone)

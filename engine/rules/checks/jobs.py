@@ -1,0 +1,78 @@
+"""Jobs' own settings, and the profiles they run with."""
+
+from datetime import timedelta
+
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, JobDefinition
+from latchlog.engine.rules.checks.checker import Checker
+from latchlog.engine.rules.checks.events import check_waits_and_raises
+from latchlog.engine.rules.checks.phases import check_environment, check_phases
+from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.checks.triggers import check_triggers
+
+
+def check_jobs(checker: Checker) -> None:
+    for name, job in checker.definitions.jobs.items():
+        path = ("jobs", name)
+        if name.isascii() and name.isdigit():
+            checker.warn(path, "commands read a name of digits alone as a job's id; add a letter")
+        _check_settings(checker, path, job)
+        _check_deadlines(checker, path, job)
+        _check_frequencies(checker, (*path, "frequencies"), job)
+        check_phases(checker, name, job)
+        check_waits_and_raises(checker, path, job, job.parameters)
+        check_triggers(checker, name, job)
+        automatic = next((index for index, wait in enumerate(job.wait) if wait.auto_submit != "never"), None)
+        if automatic is not None:
+            checker.submit((*path, "wait", automatic, "auto_submit"), name)
+    _check_profiles(checker)
+
+
+def _check_settings(checker: Checker, path: KeyPath, job: JobDefinition) -> None:
+    definitions = checker.definitions
+    if job.queue != DEFAULT_QUEUE:
+        checker.known((*path, "queue"), "queue", job.queue, definitions.queues)
+    checker.variables((*path, "parameters"), job.parameters)
+    check_environment(checker, path, job)
+    checker.folder((*path, "directory"), job.directory)
+    for key, value in ("agent", job.agent), ("run_as", job.run_as):
+        if value is not None:
+            checker.name((*path, key), value)
+    if job.retries:
+        checker.at_least((*path, "retries", "count"), job.retries.count, 0)
+    for index, target in enumerate(job.notify):
+        checker.known((*path, "notify", index), "target", target, definitions.targets)
+
+
+def _check_deadlines(checker: Checker, path: KeyPath, job: JobDefinition) -> None:
+    planned = job.planned_end is not None or job.planned_end_at is not None
+    if job.planned_end is not None and job.planned_end_at is not None:
+        checker.error((*path, "planned_end"), "the job has planned_end_at too; keep one")
+    if planned and job.late_to_finish_after is None:
+        checker.error((*path, "planned_end"), "does nothing without late_to_finish_after; add that, which may be 0s")
+    if not planned and job.late_to_finish_after is not None:
+        checker.error((*path, "late_to_finish_after"), "counts from planned_end, which the job lacks; add it")
+    late, latest = job.late_to_start_after, job.latest_start_after
+    if late is not None and latest is not None and late > latest:
+        checker.error((*path, "late_to_start_after"), "is past latest_start_after, so it could never fire; shorten it")
+    if job.max_run_time == timedelta(0):
+        checker.error((*path, "max_run_time"), "must be longer than zero; leave it out for no limit")
+
+
+def _check_frequencies(checker: Checker, path: KeyPath, job: JobDefinition) -> None:
+    names = (frequency.name for frequency in job.frequencies)
+    checker.unique(path, names, "there is already a frequency named {}; rename one")
+    for index, frequency in enumerate(job.frequencies):
+        checker.name((*path, index, "name"), frequency.name)
+        checker.day_rule((*path, index), frequency)
+
+
+def _check_profiles(checker: Checker) -> None:
+    """A profile may serve several jobs, so a name in it need only be known to one of them."""
+    jobs = checker.definitions.jobs.values()
+    phases = {phase.name for job in jobs for phase in job.phases}
+    parameters = {parameter for job in jobs for parameter in job.parameters}
+    for name, profile in checker.definitions.profiles.items():
+        for phase in profile.phases:
+            checker.known(("profiles", name, "phases", phase), "phase", phase, phases)
+        for parameter in profile.parameters:
+            checker.known(("profiles", name, "parameters", parameter), "parameter", parameter, parameters)

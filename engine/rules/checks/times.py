@@ -1,0 +1,58 @@
+"""Zones, calendars, windows, queues and schedules."""
+
+from latchlog.engine.model.definitions import Schedule, Window
+from latchlog.engine.rules.checks.checker import Checker
+from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.cron import schedule_problem
+from latchlog.engine.rules.days import calendar_problem
+from latchlog.engine.rules.windows import window_problem
+
+
+def check_times(checker: Checker) -> None:
+    definitions = checker.definitions
+    checker.zone(("timezone",), definitions.timezone)
+    for name, calendar in definitions.calendars.items():
+        checker.error(("calendars", name), calendar_problem(calendar))
+    for name, window in definitions.windows.items():
+        _check_window(checker, name, window)
+    for name, queue in definitions.queues.items():
+        checker.at_least(("queues", name, "limit"), queue.limit, 1)
+        if queue.window is not None:
+            checker.known(("queues", name, "window"), "window", queue.window, definitions.windows)
+    for name, schedule in definitions.schedules.items():
+        _check_timing(checker, ("schedules", name), schedule)
+        _check_work(checker, ("schedules", name), schedule)
+
+
+def _check_window(checker: Checker, name: str, window: Window) -> None:
+    """The parts go first, so that a fault in one is reported at its own line."""
+    path, found = ("windows", name), len(checker.problems)
+    checker.zone((*path, "timezone"), window.timezone)
+    if window.excluded is not None:
+        checker.known((*path, "except"), "window", window.excluded, checker.definitions.windows)
+    for index, opening in enumerate(window.open):
+        checker.day_rule((*path, "open", index), opening)
+    if len(checker.problems) == found:
+        checker.error(path, window_problem(checker.definitions, name))
+
+
+def _check_timing(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
+    found = len(checker.problems)
+    checker.zone((*path, "timezone"), schedule.timezone)
+    checker.day_rule(path, schedule)
+    # With those at fault, the cron line can still be checked alone.
+    sound = schedule if len(checker.problems) == found else Schedule(cron=schedule.cron)
+    checker.error((*path, "cron"), schedule_problem(checker.definitions, sound))
+
+
+def _check_work(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
+    definitions = checker.definitions
+    checker.one_of(path, submit=schedule.submit, build=schedule.build)
+    if schedule.submit is not None and checker.known((*path, "submit"), "job", schedule.submit, definitions.jobs):
+        checker.submit(path, schedule.submit, schedule.parameters, schedule.profile)
+    if schedule.build is not None:
+        checker.known((*path, "build"), "workflow", schedule.build, definitions.workflows)
+        for name in schedule.parameters:
+            checker.name((*path, "parameters", name), name)
+        if schedule.profile is not None:
+            checker.error((*path, "profile"), "goes with submit; give a workflow's jobs their profiles in the workflow")

@@ -3,9 +3,10 @@
 import inspect
 import traceback
 from collections.abc import Callable
-from functools import reduce
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from latchlog.engine.model.errors import LatchlogError
 
 
 class Function(NamedTuple):
@@ -25,7 +26,11 @@ _PLAIN_SUCCESS = Ending(0)
 
 def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Function:
     module, _, attributes = target.partition(":")
-    call: Any = reduce(getattr, attributes.split("."), import_module(module))
+    call: Any = import_module(module)
+    for attribute in attributes.split("."):
+        call = getattr(call, attribute, None)
+    if not callable(call):
+        raise LatchlogError(f"the module {module!r} has no function named {attributes!r}")
     try:
         kinds = [parameter.kind for parameter in inspect.signature(call).parameters.values()]
     except ValueError:

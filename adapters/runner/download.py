@@ -61,7 +61,7 @@ def _download(url: str, partial_file: Path, destination: Path, max_bytes: int, t
         raise LatchlogError(f"the download took longer than its timeout of {timeout_s:g}s")
 
     signal.signal(signal.SIGALRM, time_is_up)
-    signal.setitimer(signal.ITIMER_REAL, min(max(timeout_s, 1e-6), 1e8))
+    signal.setitimer(signal.ITIMER_REAL, min(max(timeout_s, 1e-6), 1e8), 1)
     try:
         _fetch(url, partial_file, destination, max_bytes)
     finally:

@@ -59,9 +59,10 @@ class _Directory:
 
     def _is_private(self, name: str) -> bool:
         top = name.partition(".")[0]
-        if top not in self._private:
-            self._private[top] = self._holds_its_own(top)
-        return self._private[top]
+        private = self._private.get(top)
+        if private is None:
+            private = self._private[top] = self._holds_its_own(top)
+        return private
 
     def _holds_its_own(self, top: str) -> bool:
         """False also when a plain import finds the same file, so a program that embeds the engine shares its module."""

@@ -97,6 +97,11 @@ class Journal(History):
 
     def compact(self) -> None:
         self._lines = 0
+        with suppress(OSError):
+            if not os.path.samestat(os.fstat(self._file), self.path.stat()):
+                # The spool was removed and made again, so this path is another keeper's.
+                self.behind = False
+                return
         lines: list[Line] = [*self.records.values(), *filter(None, [self._newest])]
         draft = self.path.with_suffix(".new")
         with suppress(OSError), open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:

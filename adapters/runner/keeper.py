@@ -25,6 +25,7 @@ from latchlog.adapters.runner.supervision import Orphan, Running, Watch
 from latchlog.engine.model.errors import LatchlogError
 
 _FULL_DISK_RETRY_S = 5
+_DESCRIPTORS_PER_TASK = 3
 _SPARE_DESCRIPTORS = 64
 
 
@@ -54,6 +55,8 @@ class Keeper:
         # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             self._loop.add_signal_handler(number, self._maybe_idle.set)
+        # Hundreds of exits at once fill the wake-up pipe, which is harmless: one wake-up reaps them all.
+        signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
         self._listener.setblocking(False)
         self._loop.add_reader(self._listener, self._accept)
         self._journal.compact()
@@ -122,6 +125,7 @@ class Keeper:
         try:
             if start.error:
                 raise LatchlogError(start.error)
+            self._reserve_descriptors(len(self._tasks) + len(records))
             account = Account(start.run_as, self._settings.environment)
             for record in records:
                 record.description_file = account.description_file(self._descriptions, record.id)
@@ -134,7 +138,6 @@ class Keeper:
             self._spawn(start, records, account)
 
     def _spawn(self, start: Start, records: list[Record], account: Account) -> None:
-        _allow_descriptors(3 * (len(self._tasks) + len(records)) + _SPARE_DESCRIPTORS)
         piped = None
         for index, (command, record) in enumerate(zip(start.commands, records, strict=True)):
             assert record.description_file
@@ -161,6 +164,19 @@ class Keeper:
             )
             self._publish(record)
 
+    def _reserve_descriptors(self, tasks: int) -> None:
+        """Raises the soft limit only when it is in the way, since tasks inherit it. Killing needs some to spare."""
+        lowest_free = os.dup(self._no_input)
+        os.close(lowest_free)
+        # Background processes of tasks that have ended hold descriptors too.
+        needed = max(_DESCRIPTORS_PER_TASK * tasks, lowest_free + tasks) + _SPARE_DESCRIPTORS
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < needed:
+            try:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+            except (ValueError, OSError):
+                raise LatchlogError("too many tasks are running for the hard limit on open files") from None
+
     def _refuse(self, records: list[Record], reason: bytes, start: Start) -> None:
         for record in records:
             collect_files(record)
@@ -186,14 +202,6 @@ class Keeper:
     def _send(self, message: Message) -> None:
         if self._engine:
             self._engine.send(message)
-
-
-def _allow_descriptors(count: int) -> None:
-    """Raises the soft limit only when it is in the way, since tasks inherit it."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < count:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (2 * count if hard < 0 else min(2 * count, hard), hard))
 
 
 def _crash(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

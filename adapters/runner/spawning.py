@@ -16,7 +16,8 @@ from latchlog.adapters.runner.processes import DESCRIPTION_VARIABLE
 from latchlog.engine.model.errors import LatchlogError
 
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
-_SHARED_PREFIX = b"/tmp/latchlog-task-"
+_SHARED_FOLDER = b"/tmp"
+_SHARED_FILE = b"/description"
 _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
@@ -57,9 +58,8 @@ class Account:
         if not self._switch:
             return folder + b"/" + task_id.encode()
         # The file is the user's but its folder is not, so nothing else can be put in its place.
-        parent, prefix = os.path.split(_SHARED_PREFIX)
-        shared = tempfile.mkdtemp(prefix=prefix, dir=parent)
-        path = shared + b"/description"
+        shared = tempfile.mkdtemp(prefix=b"latchlog-task-", dir=_SHARED_FOLDER)
+        path = shared + _SHARED_FILE
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         os.chown(path, self._switch["user"], self._switch["group"])
         os.chmod(shared, 0o711)
@@ -126,7 +126,7 @@ def collect_files(record: Record) -> bytes:
                 os.close(file)
         with suppress(OSError):
             os.unlink(path)
-        if path.startswith(_SHARED_PREFIX):
+        if path.endswith(_SHARED_FILE):
             with suppress(OSError):
                 os.rmdir(os.path.dirname(path))
     return written

@@ -64,10 +64,14 @@ class Watch:
 
     def keep(self, vigil: Vigil) -> None:
         self._vigils.add(vigil)
+        self.look_soon()
+
+    def look_soon(self) -> None:
         self._pause_s = _FIRST_PAUSE_S
-        if self._timer:
+        if self._timer and self._timer.when() > self._loop.time() + _FIRST_PAUSE_S:
             self._timer.cancel()
-        self._timer = self._loop.call_later(0, self._look)
+            self._timer = None
+        self._timer = self._timer or self._loop.call_later(0, self._look)
 
     def kill(self, vigil: Vigil, grace_s: float) -> None:
         if vigil.kill_at is None:
@@ -137,8 +141,8 @@ class Running:
         self._exited_at = datetime.now(UTC)
         self._drain()
         if self._stopping:
-            return
-        if self._pipe_open:
+            self._watch.look_soon()
+        elif self._pipe_open:
             self._linger = self._loop.call_later(_LINGER_S, self._end)
         else:
             self._end()

@@ -196,7 +196,7 @@ def next_time_of_day(definitions: Definitions, moment: datetime, at: time) -> da
 def _versions() -> tuple[str, str]:
     from importlib.metadata import version
 
-    import tzdata
+    import tzdata  # type: ignore[import-untyped]
 
     return tzdata.IANA_VERSION, version("holidays")
 

@@ -21,7 +21,7 @@ from latchlog.engine.rules.tokens import global_or_run_property
 from latchlog.engine.rules.windows import is_open
 
 if TYPE_CHECKING:
-    from cel_expr_python import cel
+    from cel_expr_python import cel  # type: ignore[import-untyped]
 
 
 class Evaluation(Struct, frozen=True):
@@ -132,6 +132,9 @@ _FUNCTIONS = {
     },
 }
 
+# The evaluator would cut text at a NUL, and can't take a lone surrogate.
+_UNREADABLE = re.compile(r"[\0\ud800-\udfff]")
+_FOREIGN_OPERATORS = {"and": "&&", "or": "||", "not": "!", "=": "==", "<>": "!="}
 _STRING = (
     r"""(?:[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^'\n]*'|"[^"\n]*")"""
     r"""|'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
@@ -142,8 +145,8 @@ _LEXEME = re.compile(
     |(?P<comment>//[^\n]*)
     |has\s*\(\s*(?P<has_in>parameters|properties|job)\s*\.\s*(?P<has>\w+)\s*\)
     |(?P<owner>parameters|properties|job)\s*(?:\.\s*(?P<field>\w+)|\[)
-    |(?P<equality>[=!]=)=
-    |[\w.]+|[\[\]]""",
+    |(?P<comparison>[=!]=|[<>]=)(?:(?<=[=!]=)=)?
+    |<>|[\w.]+|[\[\]=]""",
     re.VERBOSE | re.DOTALL,
 )
 # A call in rewritten text whose first argument is a plain literal. Other strings are matched only to be passed over.
@@ -178,11 +181,15 @@ def _rewrite(source: str) -> str:
         if found["owner"]:
             closers.append(")")
             return f"_{found['owner']}("
+        if found[0].lower() in _FOREIGN_OPERATORS:
+            raise Refused("invalid", f"{found[0]!r} is not an operator; write {_FOREIGN_OPERATORS[found[0].lower()]}")
+        if found[0].startswith(("Event.", "Time.")) and found[0] not in _PUBLIC:
+            raise unknown("function", found[0], _PUBLIC)
         if found[0] == "[":
             closers.append("]")
         elif found[0] == "]" and closers:
             return closers.pop()
-        return "" if found["comment"] else found["equality"] or found[0]
+        return "" if found["comment"] else found["comparison"] or found[0]
 
     return _LEXEME.sub(replace, source.strip().removeprefix("="))
 
@@ -230,10 +237,12 @@ def _explained(message: str) -> str:
 @lru_cache(maxsize=16_384)
 def _compile(source: str, strict: bool = False) -> tuple["cel.Expression", list[str]]:
     """Returns the program and the functions it may call."""
+    if _UNREADABLE.search(source):
+        raise Refused("invalid", "it holds a NUL or bytes that aren't text")
     text = _rewrite(source)
     try:
         program = _environment(strict).compile(text)
-    except (RuntimeError, TypeError) as error:
+    except RuntimeError as error:
         raise Refused("invalid", _explained(str(error))) from None
     return program, [name for name in _FUNCTIONS if name.rpartition(".")[2] in text]
 
@@ -251,13 +260,21 @@ def evaluate(source: str, scope: Scope) -> Evaluation:
         function = _FUNCTIONS[name]
         value = function.read(scope, *arguments)
         label = function.label.format(*arguments, name=name, arguments=", ".join(map(repr, arguments)))
+        if isinstance(value, str) and _UNREADABLE.search(value):
+            raise Refused("invalid", f"{label} holds a NUL or bytes that aren't text, so it can't be compared")
         values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
         return value
+
+    def returns(name: str) -> "cel.Type":
+        # The evaluator takes a time only from a function typed as one, and null only from an untyped one.
+        function = _FUNCTIONS[name]
+        has_value = function.returns.endswith("?") and scope.job is not None and function.read(scope) is not None
+        return _type(function.returns, has_value)
 
     try:
         program, names = _compile(source)
         functions = [
-            cel.Function(name, [cel.Type.STRING] * arity, False, partial(call, name), _type(_FUNCTIONS[name].returns))
+            cel.Function(name, [cel.Type.STRING] * arity, False, partial(call, name), returns(name))
             for name in names
             for arity in _FUNCTIONS[name].arities
         ]

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.rules.calendars import add_days
-from latchlog.engine.rules.days import CHECKED_FROM, HORIZON_YEARS, Days, day_rule_problem, days_of
-from latchlog.engine.rules.days import is_usable as is_usable_rule
+from latchlog.engine.rules.days import CHECKED_FROM, HORIZON_YEARS, Days, day_rule_problem, days_of, is_usable
 from latchlog.engine.rules.zones import (
     LAST_S,
     day_clock,
@@ -152,7 +151,7 @@ def window_problem(definitions: Definitions, name: str) -> str | None:
         return f"`except` leads through more than {MAX_EXCEPT_DEPTH} windows; merge some of them"
     if windows[-1].excluded is not None or not all(
         not zone_problem(link.timezone or definitions.timezone)
-        and all(is_usable_rule(definitions, opening) for opening in link.open)
+        and all(is_usable(definitions, opening) for opening in link.open)
         for link in windows
     ):
         return None

@@ -146,7 +146,8 @@ _LEXEME = re.compile(
     |has\s*\(\s*(?P<has_in>parameters|properties|job)\s*\.\s*(?P<has>\w+)\s*\)
     |(?P<owner>parameters|properties|job)\s*(?:\.\s*(?P<field>\w+)|\[)
     |(?P<comparison>[=!]=|[<>]=)(?:(?<=[=!]=)=)?
-    |<>|[\w.]+|[\[\]=]""",
+    |<>|[\w.]+|[\[\]=]
+    |['"].*  # a string that is never closed""",
     re.VERBOSE | re.DOTALL,
 )
 # A call in rewritten text whose first argument is a plain literal. Other strings are matched only to be passed over.

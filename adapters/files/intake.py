@@ -64,7 +64,7 @@ def _digest(directory: str, candidate: Candidate, writers: Writers, memory: Memo
 
 def _add(intake: Intake, candidate: Candidate, digest: str, memory: Memory) -> None:
     name, stamp = candidate.name, candidate.stamp
-    rules = [rule for rule in candidate.rules if rule.move_to or not memory.has_raised(rule.place, name, stamp)]
+    rules = [rule for rule in candidate.rules if not memory.has_raised(rule.place, name, stamp)]
     destinations = {rule.move_to: Destination(rule.move_to, []) for rule in rules if rule.move_to}
     if destinations:
         for rule in rules:

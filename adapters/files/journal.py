@@ -1,7 +1,10 @@
 """The watcher's own records on disk, each a small file that is replaced whole."""
 
+import errno
+import fcntl
 import json
 import os
+import sys
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,8 +16,16 @@ T = TypeVar("T")
 
 
 def sync_folder(directory: str | Path) -> None:
+    """Makes a folder's names durable, and on macOS empties the drive's cache of everything fsynced before."""
     with opened(directory, os.O_RDONLY | os.O_DIRECTORY) as folder:
-        os.fsync(folder)
+        try:
+            os.fsync(folder)
+            if sys.platform == "darwin":
+                fcntl.fcntl(folder, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            # Some network file systems have nothing to flush for a folder, and refuse.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
 
 
 def make_folder(directory: Path) -> None:

@@ -69,9 +69,7 @@ class Selector:
         for rule in self._rules:
             if rule.matches(name) and folded(rule.marker_for(name) or "") != folded(name):
                 by_event.setdefault(rule.place.event, rule)
-        return [
-            rule for rule in by_event.values() if rule.move_to or not self._memory.has_raised(rule.place, name, stamp)
-        ]
+        return [rule for rule in by_event.values() if not self._memory.has_raised(rule.place, name, stamp)]
 
     def _candidates(
         self, name: str, stamp: Stamp, rules: list[Rule], still_since: float, now: float

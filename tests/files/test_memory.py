@@ -15,6 +15,13 @@ def remembered(host):
     return {source.rsplit("/", 1)[1] for _, source in host.pairs}
 
 
+async def replace_once_seen(host, inbox, away):
+    await host.sees(1)
+    inbox.rename(away)
+    inbox.mkdir()
+    await host.catches_up(inbox)
+
+
 async def test_files_that_came_while_down_raise_once_over_two_restarts(inbox, watching):
     host = Host(In=rule(inbox))
     async with watching(host):
@@ -75,10 +82,7 @@ async def test_nothing_is_forgotten_while_another_folder_stands_in(inbox, tmp_pa
     host = Host(In=rule(inbox))
     drop(inbox / "a.csv")
     async with watching(host):
-        await host.sees(1)
-        inbox.rename(tmp_path / "away")
-        inbox.mkdir()
-        await host.catches_up(inbox)
+        await replace_once_seen(host, inbox, tmp_path / "away")
         await host.catches_up(inbox)
     async with watching(host):
         await host.catches_up(inbox)
@@ -92,10 +96,7 @@ async def test_a_file_long_out_of_sight_is_forgotten(inbox, tmp_path, watching, 
     host = Host(In=rule(inbox))
     drop(inbox / "a.csv")
     async with watching(host):
-        await host.sees(1)
-        inbox.rename(tmp_path / "away")
-        inbox.mkdir()
-        await host.catches_up(inbox)
+        await replace_once_seen(host, inbox, tmp_path / "away")
         assert "a.csv" in remembered(host)
         monkeypatch.setattr(memory, "UNSEEN_S", 0)
         await until(lambda: "a.csv" not in remembered(host))

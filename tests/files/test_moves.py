@@ -198,3 +198,15 @@ async def test_a_damaged_record_is_a_trouble_and_watching_goes_on(inbox, work, j
     async with watching(host):
         await host.catches_up(inbox)
     assert list(host.troubles) == [("move_unfinished", f"file:{journal}/1.moves")]
+
+
+async def test_adding_move_to_leaves_files_that_already_raised(inbox, work, watching):
+    drop(inbox / "a.csv")
+    host = Host(In=rule(inbox))
+    async with watching(host):
+        await host.sees(1)
+    host.define(In=rule(inbox, work))
+    async with watching(host):
+        await host.catches_up(inbox)
+    assert host.paths == [inbox / "a.csv"]
+    assert contents(inbox) == {"a.csv": "x"}

@@ -191,7 +191,7 @@ class Converter:
         try:
             expand(struct, fields)
         except ValueError as error:
-            self._fault(node, path, str(error), "phases")
+            self._fault(node, path, str(error))
         values = {}
         for key, item in fields.items():
             field = shape.fields[key]

@@ -11,7 +11,7 @@ from latchlog.adapters.definitions.conversion import shape_of
 from latchlog.adapters.definitions.scalars import JSON_NUMBER
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
 from latchlog.engine.model.commands import BaseCommand
-from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, Phase
+from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, Phase, Trigger
 from latchlog.engine.model.durations import format_duration
 
 
@@ -59,6 +59,8 @@ def _written_struct(struct: Struct) -> Any:
         value = getattr(struct, field.name)
         if field.required or value != (field.default_factory() if callable(field.default_factory) else field.default):
             fields["planned_end" if key == "planned_end_at" else key] = _written(value)
+    if isinstance(struct, Trigger):
+        fields["command"] = fields.pop("command")  # It reads better after its condition.
     if list(fields) == [BARE_KEYS.get(type(struct))]:
         return next(iter(fields.values()))
     if isinstance(struct, JobDefinition) and (task := _only_task(struct.phases)):

@@ -91,6 +91,8 @@ def _add_shorthands(struct: type, properties: Schema, structs: dict[str, Schema]
     # Names in full, ranges such as mon-fri, and months by name.
     for key in properties.keys() & {"days", "weekend", "months"}:
         properties[key] = {"anyOf": [properties[key], _one_or_many({"type": ["string", "integer"]})]}
+    for key in properties.keys() & {"min_size", "max_size"}:
+        properties[key] = {"type": ["integer", "string"], "examples": [1024, "10MB"]}
     if struct is JobDefinition:
         properties |= {key: _schema_of(shape_of(Task).fields[key].type, structs) for key in TASK_KEYS}
     elif struct is WorkflowDefinition:

@@ -1,5 +1,10 @@
-"""Reads YAML or JSON into nodes that keep their line and their spelling. What a scalar means is decided later."""
+"""Reads YAML or JSON into nodes that keep their line and their spelling. What a scalar means is decided later.
 
+Only libyaml's parser is used, so none of YAML 1.1's guesses (`no` as false, `17:30` as a number) apply.
+"""
+
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +21,25 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq", "merge")}
 # What a node counts for against the size limit when an alias repeats it, besides its text.
 _NODE_BYTES = 16
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
+_SURROGATE_PAIR = re.compile(rb"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+# Likely causes of a syntax error: what the parser says, what its line holds, and the way out.
+_HINTS = (
+    ("alias", b"", 'a value that starts with * needs quotes, as in "*/5 * * * *"'),
+    ("", rb"^ *\t", "indent with spaces, not tabs"),
+    ("", rb"^\s*```", "remove the Markdown fence"),
+    ("", rb"(?m)^\s*(//|/\*)", "a comment starts with #"),
+    ("", rb"\xc2\xa0", "replace the no-break space here with an ordinary one"),
+    ("unexpected ':'", b"", "put a space after the colon, as in {Feed: }"),
+    (
+        "scanning an anchor",
+        b"",
+        "an anchor's name takes letters, digits, - and _; text that starts with & needs quotes",
+    ),
+    ("mapping values", b"", "check the indentation, and put quotes around text that holds a colon and a space"),
+    ("escape", b"", "put text with backslashes in single quotes"),
+    ("", b"", "check the indentation and brackets, and put quotes around text with punctuation"),
+)
 _DEFAULT_LIMITS = Limits()
 
 
@@ -46,6 +70,8 @@ def parse_documents(
     if len(source) > limits.definitions_bytes:
         message = f"is larger than the limit of {limits.definitions_bytes:,} bytes"
         raise InvalidDefinitions([Problem(message, file=file)])
+    if _JSON_START.match(source):
+        source = _SURROGATE_PAIR.sub(_joined_escape, source)
     composer = _Composer(file, limits)
     try:
         composer.compose(iter(yaml.CBaseLoader(source).get_event, None))
@@ -53,7 +79,7 @@ def parse_documents(
         line = source.count(b"\n", 0, error.position) + 1
         composer.fail(f"{error.reason}; save the file as UTF-8 text", line)
     except yaml.MarkedYAMLError as error:
-        composer = _compose_in_full(source, _Composer(file, limits), error)
+        composer.fail(*_explain(error, source))
     if problems is not None:
         problems += composer.duplicates
     elif composer.duplicates:
@@ -61,26 +87,9 @@ def parse_documents(
     return [document for document in composer.documents if document.value is not None]
 
 
-def _compose_in_full(source: bytes, composer: "_Composer", first_error: Any) -> "_Composer":
-    """libyaml is twenty times faster than ruamel, but refuses some valid YAML 1.2 and JSON, such as `{Feed:}`."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    try:
-        composer.compose(_with_joined_surrogates(YAML(typ="safe", pure=True).parse(source)))
-    except (YAMLError, ValueError, AssertionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        furthest = error if mark and mark.line > first_error.problem_mark.line else first_error
-        composer.fail(*_explain(furthest, source))
-    return composer
-
-
-def _with_joined_surrogates(events: Iterator[Any]) -> Iterator[Any]:
-    """JSON escapes a character outside the basic plane as two halves."""
-    for event in events:
-        if hasattr(event, "value"):
-            event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
-        yield event
+def _joined_escape(found: re.Match[bytes]) -> bytes:
+    """JSON escapes a character outside the basic plane as two halves, which libyaml wants as one."""
+    return b"\\U%08x" % ord(json.loads(b'"%b"' % found[1])) if found[1] else found[0]
 
 
 def _explain(error: Any, source: bytes) -> tuple[str, int]:
@@ -90,17 +99,9 @@ def _explain(error: Any, source: bytes) -> tuple[str, int]:
     if context and error.context_mark and error.context_mark.line != index:
         message += f" ({context} from line {error.context_mark.line + 1})"
     lines = source.splitlines()
-    if "alias" in context:
-        message += '; a value that starts with * needs quotes, as in "*/5 * * * *"'
-    elif index < len(lines) and b"\t" in lines[index]:
-        message += "; indent with spaces, not tabs"
-    elif "mapping values" in error.problem:
-        message += "; check the indentation, and put quotes around text that holds a colon and a space"
-    elif "escape" in error.problem:
-        message += "; put text with backslashes in single quotes"
-    else:
-        message += "; check the indentation and brackets, and put quotes around text with punctuation"
-    return message, min(index + 1, max(len(lines), 1))
+    nearby = b"\n".join(reversed(lines[max(index - 2, 0) : index + 1]))
+    hint = next(hint for said, held, hint in _HINTS if said in context + error.problem and re.search(held, nearby))
+    return f"{message}; {hint}", min(index + 1, max(len(lines), 1))
 
 
 @dataclass(slots=True)

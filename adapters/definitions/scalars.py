@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import Any
@@ -13,14 +14,19 @@ from latchlog.engine.model.errors import suggestion
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"[-+]?(?:[0-9]+|[0-9]{1,3}(?:_[0-9]{3})+)(?:\.0)?")
 JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-_DATE = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})")
+_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})")
+_YEAR_LAST = re.compile(r"([0-9]{1,2}|[a-z]+)[-/.\s]+([0-9]{1,2}|[a-z]+)[-/.,\s]+([0-9]{4})")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _TIME = re.compile(r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:\.([0-9]{1,6}))?)?)?\s*([ap]m)?")
 
 
 @lru_cache(maxsize=1024)
 def folded(word: str) -> str:
     """Makes `only_one`, `Only-One` and `OnlyOne` the same."""
-    return re.sub(r"[\s_-]", "", word.casefold())
+    return re.sub(r"[ _-]", "", word.casefold())
 
 
 def shown(text: str) -> str:
@@ -55,14 +61,28 @@ def read_number(text: str) -> float:
     return float(text)
 
 
+def place_of(word: str, names: tuple[str, ...]) -> int | None:
+    """Finds a weekday or month by its name, in full or cut to three letters or more."""
+    start = word.strip().lower()
+    return next((index for index, name in enumerate(names) if len(start) >= 3 and name.startswith(start)), None)
+
+
 def read_date(text: str) -> date:
-    match = _DATE.fullmatch(text.strip())
-    if not match:
-        raise ValueError(f"{shown(text)} is ambiguous or not a date; write the year first, like 2027-12-31")
-    try:
-        return date(int(match[1]), int(match[3]), int(match[4]))
-    except ValueError as error:
-        raise ValueError(f"{shown(text)} is not a date: {error}") from None
+    written = text.strip().lower()
+    readings: list[Sequence[str]] = []
+    if match := _YEAR_FIRST.fullmatch(written):
+        readings = [match.groups()]
+    elif match := _YEAR_LAST.fullmatch(written):
+        readings = [match.group(3, 2, 1), match.group(3, 1, 2)]
+    days = set()
+    for year, month, day in readings:
+        place = place_of(month, MONTH_NAMES)
+        with suppress(ValueError):
+            days.add(date(int(year), int(month) if place is None else place + 1, int(day)))
+    if len(days) != 1:
+        fault = "could have the day or the month first" if days else "is not a date"
+        raise ValueError(f"{shown(text)} {fault}; write it like 2027-12-31")
+    return days.pop()
 
 
 def read_time(text: str) -> time:

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import get_args
 
 from latchlog.adapters.definitions.nodes import Node
-from latchlog.adapters.definitions.scalars import folded
+from latchlog.adapters.definitions.scalars import MONTH_NAMES, folded, place_of
 from latchlog.engine.model.definitions import (
     MAIN,
     After,
     Calendar,
     DayRule,
+    FileRule,
     JobDefinition,
     Opening,
     Raise,
     Retries,
+    Task,
     Trigger,
     Wait,
     Weekday,
@@ -31,21 +34,22 @@ EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}
 
 _WEEKDAYS: tuple[str, ...] = get_args(Weekday)
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b")
 _STATUSES = {folded(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
 
 
 def expand(struct: type, fields: dict[str, Node]) -> None:
-    """Rewrites the fields of one `struct` in place. Raises ValueError for keys that exclude each other."""
+    """Rewrites the fields of one `struct` in place. Raises ValueError for what is ambiguous."""
     for base in struct.__mro__:
         for key, rewrite in _REWRITES.get(base, {}).items():
             if key in fields:
                 fields[key] = rewrite(fields[key])
     if struct is JobDefinition:
         _expand_job(fields)
+    elif issubclass(struct, DayRule):
+        for key in "days", "month_days", "months", "dates":
+            if key in fields and not fields[key].value:
+                raise ValueError(f"{key} is empty, which could mean no day or any day; list some, or remove the key")
 
 
 def _expand_job(fields: dict[str, Node]) -> None:
@@ -59,14 +63,11 @@ def _expand_job(fields: dict[str, Node]) -> None:
         key, first = next(iter(task.items()))
         if "phases" in fields:
             raise ValueError(f"has both {key} and phases; move {key} into a task of a phase")
+        if all(node.value is None for node in task.values()):
+            raise ValueError(f"{key} is empty; fill it in, or remove it for a job with no work")
         line = first.line
         phase = {"name": Node(MAIN, line), "tasks": Node({MAIN: Node(task, line)}, line)}
         fields["phases"] = Node([Node(phase, line)], line)
-
-
-def _place(word: str, names: tuple[str, ...]) -> int | None:
-    start = word.strip().lower()
-    return next((index for index, name in enumerate(names) if len(start) >= 3 and name.startswith(start)), None)
 
 
 def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> Node:
@@ -80,7 +81,7 @@ def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> 
             continue
         for word in item.value.split(","):
             start, dash, end = word.partition("-")
-            first, last = _place(start, names), _place(end if dash else start, names)
+            first, last = place_of(start, names), place_of(end if dash else start, names)
             if first is None or last is None:
                 items.append(Node(word, item.line))
             else:
@@ -94,11 +95,19 @@ def _weekdays(node: Node) -> Node:
 
 
 def _months(node: Node) -> Node:
-    return _named(node, _MONTH_NAMES, lambda index: str(index + 1))
+    return _named(node, MONTH_NAMES, lambda index: str(index + 1))
 
 
 def _end_of_day(node: Node) -> Node:
     return Node("00:00", node.line) if node.value in ("24:00", "24:00:00") else node
+
+
+def _size(node: Node) -> Node:
+    size = _SIZE.fullmatch(node.value.strip().lower()) if isinstance(node.value, str) else None
+    if size is None:
+        return node
+    unit_bytes = (1024 if size[3] else 1000) ** ("kmgt".index(size[2]) + 1) if size[2] else 1
+    return Node(str(round(Decimal(size[1]) * unit_bytes)), node.line)
 
 
 def _status(node: Node) -> Node:
@@ -114,6 +123,8 @@ def _job_names(node: Node) -> Node:
 _REWRITES: dict[type, dict[str, Callable[[Node], Node]]] = {
     Calendar: {"weekend": _weekdays},
     DayRule: {"days": _weekdays, "months": _months},
+    FileRule: {"min_size": _size},
+    Task: {"max_size": _size},
     Opening: {"until": _end_of_day},
     Raise: {"status": _status},
     Trigger: {"status": _status},

@@ -1,0 +1,73 @@
+timezone: Europe/London
+targets: {ops: "mailto://ops:[[MailPassword]]@example.com"}
+alerts: [ops]
+properties: {LedgerDir: /data/ledger}
+calendars:
+  Bank: {market: XLON, holidays: [2027-12-31]}
+windows:
+  Overnight:
+    open: [{days: [mon, tue, wed, thu, fri], from: "22:00", until: "06:00"}]
+    except: Freeze
+  Freeze: {open: [{dates: [2027-12-24]}]}
+queues:
+  payments: {limit: 1, window: Overnight}
+
+events:
+  Bank.Statement:
+    raise_comment: Statement arrived
+    require_clear_comment: true
+    expire_after: 20h
+    files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
+  Ledger.Loaded: {keyed: true}
+
+jobs:
+  Load:
+    run: ./load.sh "$LATCHLOG_EVENT_FILE" "$REGION"
+    parameters: {REGION: EU}
+    queue: payments
+    retries: {count: 2, delay: 1m}
+    wait:
+      - event: Bank.Statement
+        auto_submit: always
+        clears: true
+        clear_comment: Taken by [[$JOB NAME]]
+        when: "parameters.REGION == 'EU'"
+    raise: [{event: Ledger.Loaded, status: FinishedOk}]
+    frequencies:
+      - {name: MonthEnd, calendar: Bank, workday: -1}
+      - {name: Daily, days: [mon, tue, wed, thu, fri]}
+    late_to_start_after: 10m
+    planned_end: 1h
+    late_to_finish_after: 15m
+    max_run_time: 2h
+    triggers:
+      - {status: exceededMaxRuntime, command: "$JOB:KILL,,,[[$JOB NAME]]"}
+      - {exit_description: {operator: Range, value: 4, end: 8}, command: "$CONSOLE:DISPLAY,check the feed"}
+      - {expression: "job.exit_code == 3", frequency: MonthEnd, command: {type: job.submit, job: Screen}}
+    notify: [ops]
+
+  Screen:
+    phases:
+      - name: fetch
+        tasks: {lists: {download: "https://example.com/list.csv", to: landing/list.csv}}
+      - name: match
+        execute: regardless
+        clear_error: true
+        tasks:
+          prepare: {run: ./prepare.sh}
+          score: {run: ./score.sh, input_from: prepare}
+        after: [{run_job: Report, blocking: false}]
+  Report: {run: [./report.sh, "[[$SCHEDULE DATE]]"]}
+
+profiles:
+  offline: {phases: {fetch: false}}
+workflows:
+  Close:
+    jobs:
+      Screen: {}
+      Report: {after: [Screen]}
+    on_completion: ["$CONSOLE:DISPLAY,all clear"]
+schedules:
+  Nightly: {cron: "0 22 * * *", build: Close, missed: once}
+streams:
+  warehouse: {webhook: "https://example.com/hook", secret: "[[HookKey]]", types: ["job.*"]}

@@ -1,7 +1,7 @@
 """The checks that several subjects share."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
 
 from latchlog.engine.model.definitions import DayRule, Definitions
@@ -83,6 +83,11 @@ class Checker(Report):
         if text and "[[" in text:
             self.error(path, token_problem(text))
 
+    def literals(self, path: KeyPath, values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            if value and has_tokens(value):
+                self.warn((*path, name), "its token is passed on as written; tokens are resolved in env and a run list")
+
     def comment(self, path: KeyPath, text: str | None) -> None:
         if text and size_bytes(text) > self.limits.comment_bytes:
             self.error(path, f"is longer than the limit of {self.limits.comment_bytes:,} bytes")
@@ -117,7 +122,7 @@ class Checker(Report):
         declared, profiles = self.definitions.jobs[name].parameters, self.definitions.profiles
         for parameter in given:
             self.known((*path, "parameters", parameter), f"parameter of job {name!r}", parameter, declared)
-        if profile and (has_tokens(profile) or not self.known((*path, "profile"), "profile", profile, profiles)):
+        if profile is not None and not self.known((*path, "profile"), "profile", profile, profiles):
             return
         preset = profiles[profile].parameters if profile else {}
         missing = [key for key, value in declared.items() if value is None and key not in given and key not in preset]

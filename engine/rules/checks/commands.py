@@ -125,7 +125,8 @@ def _check_submit(checker: Checker, path: KeyPath, command: commands.SubmitJob, 
     if name is None:
         return
     job = checker.definitions.jobs[name]
-    checker.submit(path, name, command.parameters, command.profile)
+    if not has_tokens(command.profile or ""):
+        checker.submit(path, name, command.parameters, command.profile)
     if command.frequency:
         frequencies = [frequency.name for frequency in job.frequencies]
         _is_known(checker, (*path, "frequency"), f"frequency of job {name!r}", command.frequency, frequencies)

@@ -1,8 +1,5 @@
 """Triggers, and whether a job can ever reach the status that one, or a raise, waits for."""
 
-import re
-from decimal import Decimal
-
 from latchlog.engine.model import statuses
 from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Comparison, JobDefinition, Trigger
@@ -10,6 +7,7 @@ from latchlog.engine.model.statuses import ACTIONS, EXCEEDED_MAX_RUNTIME, Status
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.comparisons import compare
 
 _RAISE_STATUSES = dict.fromkeys(map(str, Status))
 _TRIGGER_STATUSES = _RAISE_STATUSES | {EXCEEDED_MAX_RUNTIME: None}
@@ -21,7 +19,6 @@ _NEEDS = {
     statuses.LATE_TO_FINISH: "late_to_finish_after",
     statuses.EVENT_WAIT: "wait",
 }
-_WHOLE_NUMBER = re.compile(r"\s*[-+]?[0-9]+\s*")
 
 
 def check_triggers(checker: Checker, name: str, job: JobDefinition) -> None:
@@ -59,16 +56,14 @@ def _check_status(
 
 
 def _comparison_problem(comparison: Comparison) -> str | None:
-    start, end = comparison.value, comparison.end
+    end = comparison.end
     if comparison.operator != "Range":
         return None if end is None else f"only Range takes an end, not {comparison.operator}; remove it"
     if end is None:
         return "a Range needs an end; give both bounds"
-    if _WHOLE_NUMBER.fullmatch(start) and _WHOLE_NUMBER.fullmatch(end):
-        backwards = Decimal(start) > Decimal(end)
-    else:
-        backwards = start.rstrip(" ").casefold() > end.rstrip(" ").casefold()
-    return "the Range ends before it starts, so it could never fire; swap value and end" if backwards else None
+    if not compare(comparison.value, comparison):
+        return "the Range ends before it starts, so it could never fire; swap value and end"
+    return None
 
 
 def _warn_if_always_refused(checker: Checker, path: KeyPath, name: str, trigger: Trigger) -> None:

@@ -22,6 +22,7 @@ def check_values(checker: Checker) -> None:
         named = getattr(definitions, section)
         for name in named if isinstance(named, dict) else ():
             checker.name((section, name), name)
+    checker.literals(("properties",), definitions.properties)
     for name in definitions.properties:
         if name.startswith("$"):
             checker.error(("properties", name), "names that start with $ belong to built-in tokens; choose another")

@@ -16,6 +16,7 @@ def check_workflows(checker: Checker) -> None:
         for index, raised in enumerate(workflow.raises):
             if raised.status not in (None, "Completed", "Failed"):
                 checker.error((*path, "raise", index, "status"), "a workflow raises on Completed or Failed; use one")
+        checker.literals((*path, "properties"), workflow.properties)
         for key in workflow.properties:
             checker.name((*path, "properties", key), key)
         for index, command in enumerate(workflow.on_completion):
@@ -30,6 +31,7 @@ def _check_members(checker: Checker, path: KeyPath, workflow: WorkflowDefinition
         at = (*path, name)
         if checker.known(at, "job", name, jobs):
             checker.submit(at, name, member.parameters, member.profile)
+        checker.literals((*at, "parameters"), member.parameters)
         repeated = "{} is listed twice; list it once, with outcome: any if either will do"
         checker.unique((*at, "after"), (after.job for after in member.after), repeated)
         for index, after in enumerate(member.after):

@@ -1,0 +1,147 @@
+"""File rules through a real engine, its log and its jobs."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import latchlog
+from tests.files.host import drop, until
+
+SERVE = """
+import asyncio, sys, latchlog
+async def main():
+    async with latchlog.open(sys.argv[1], definitions=sys.argv[2]):
+        await asyncio.Event().wait()
+asyncio.run(main())
+"""
+
+
+class Project:
+    """Each event starts a job that notes its file's path, as the shell and as an argument give it."""
+
+    def __init__(self, root):
+        self.home, self.definitions, self._noted = root / "home", root / "latchlog.json", root / "noted"
+        self._noted.touch()
+
+    def define(self, then="true", **rule):
+        load = ["sh", "-c", f'printf "%s\\0%s\\0" "$LATCHLOG_EVENT_FILE" "$1" >> noted; {then}', "-", "[[$EVENT FILE]]"]
+        definitions = {
+            "events": {"In": {"files": [{"directory": "inbox", "settle": "50ms", **rule}]}},
+            "queues": {"single": {"limit": 1}},
+            "jobs": {
+                "Load": {
+                    "run": load,
+                    "queue": "single",
+                    "wait": [{"event": "In", "auto_submit": "always", "clears": True}],
+                }
+            },
+        }
+        self.definitions.write_text(json.dumps(definitions))
+
+    def open(self):
+        return latchlog.open(self.home, definitions=self.definitions)
+
+    @property
+    def noted(self):
+        return os.fsdecode(self._noted.read_bytes()).split("\0")[:-1]
+
+    @property
+    def loaded(self):
+        return [os.path.basename(path) for path in self.noted[::2]]
+
+    async def loads(self, path):
+        drop(path)
+        await until(lambda: path.name in self.loaded)
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path)
+    project.define()
+    return project
+
+
+async def alerts_become(engine, kinds):
+    async with asyncio.timeout(60):
+        while [alert.kind for alert in (await engine.status()).alerts] != kinds:
+            await asyncio.sleep(0.02)
+
+
+async def test_a_slow_writer_gives_one_job_after_the_close(project, inbox):
+    async with project.open() as engine:
+        with (inbox / "slow.csv").open("wb") as file:
+            writer = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file, bufsize=0)
+        with writer:
+            for pause in ("pause1", "pause2"):
+                writer.stdin.write(b"abc")
+                await project.loads(inbox / pause)
+        await until(lambda: "slow.csv" in project.loaded)
+        await project.loads(inbox / "last")
+        sizes = [entry.data["size"] async for entry in engine.entries() if entry.type == "file.arrived"]
+    assert project.loaded == ["pause1", "pause2", "slow.csv", "last"]
+    assert sizes == [1, 1, 6, 1]
+
+
+@pytest.mark.parametrize("rule", [{}, {"move_to": "work"}])
+async def test_files_that_came_while_down_give_one_job_each_over_two_restarts(project, inbox, rule):
+    project.define(**rule)
+    async with project.open():
+        await project.loads(inbox / "before")
+    drop(inbox / "a")
+    drop(inbox / "b")
+    drop(inbox / "backdated", modified_s=1)
+    for name in ("start", "restart1", "restart2"):
+        async with project.open():
+            await project.loads(inbox / name)
+    assert project.loaded == ["before", "backdated", "a", "b", "start", "restart1", "restart2"]
+
+
+async def test_a_removed_folder_raises_an_alert_until_it_is_back(project, inbox):
+    async with project.open() as engine:
+        await project.loads(inbox / "a")
+        (inbox / "a").unlink()
+        inbox.rmdir()
+        await alerts_become(engine, ["folder_outage"])
+        inbox.mkdir()
+        await project.loads(inbox / "b")
+        await alerts_become(engine, [])
+    assert project.loaded == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["`touch x` $(touch x) \"q\" 'q', [[x]] [[$JOBID]]\n.csv", "caf\udce9.csv"])
+async def test_an_odd_name_reaches_the_job_as_one_literal_value(project, inbox, work, tmp_path, name):
+    if sys.platform != "linux" and not name.isascii():
+        pytest.skip("needs a file system that takes any bytes in a name")
+    project.define(move_to="work")
+    async with project.open():
+        drop(inbox / name, modified_s=1)
+        await project.loads(inbox / "next")
+    variable, token = project.noted[:2]
+    assert variable == str(work / name)
+    # A token's value is written to the log, which holds only UTF-8.
+    assert token == os.fsencode(work / name).decode(errors="replace")
+    assert not (tmp_path / "x").exists()
+
+
+async def test_kills_during_a_stream_of_moves_lose_and_repeat_nothing(project, inbox, work):
+    project.define(then='rm "$1"', move_to="work", settle="0s")
+    names = []
+    for life in range(4):
+        with subprocess.Popen([sys.executable, "-c", SERVE, project.home, project.definitions]) as engine:
+            try:
+                for number in range(10):
+                    names.append(f"{life}-{number}")
+                    drop(inbox / names[-1])
+                await until(lambda: not (inbox / names[-1]).exists())
+            finally:
+                engine.kill()
+    async with project.open() as engine:
+        await project.loads(inbox / "last")
+        await until(lambda: not any(work.iterdir()))
+        raised = [entry.data["path"] async for entry in engine.entries() if entry.type == "event.raised"]
+    assert project.loaded == [*names, "last"]
+    assert len(raised) == len(names) + 1

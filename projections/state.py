@@ -105,8 +105,8 @@ class State(Struct):
     position: int = 0
     incarnation: str = ""
     machine: str = ""
-    running: bool = False
-    recovering: bool = False
+    # False while the engine is starting or stopping, when no job may start.
+    ready: bool = False
     paused: bool = False
     expiry_suspended: bool = False
 
@@ -157,3 +157,7 @@ class State(Struct):
 
     def waiter(self, id: int) -> Job | Run | None:
         return self.jobs.get(id) or self.runs.get(id)
+
+    def record(self, id: int) -> Job | Run:
+        """A job or run that is in memory, or that left it during the present decision."""
+        return self.jobs.get(id) or self.runs.get(id) or self.retired[id]

@@ -12,25 +12,35 @@ from latchlog.engine.model.entries import TimerKind
 class Timers(Struct):
     """A heap that leaves cancelled timers in place until they reach the top. Equal times fire in the order set."""
 
-    serials: dict[str, int] = {}
+    live: dict[str, tuple[datetime, int, str]] = {}
     heap: list[tuple[datetime, int, str]] = []
     serial: int = 0
 
     def set(self, kind: TimerKind, subject: int | str, due: datetime) -> None:
         self.serial += 1
         name = f"{kind}:{subject}"
-        replaced = name in self.serials
-        self.serials[name] = self.serial
-        heappush(self.heap, (due, self.serial, name))
+        replaced = name in self.live
+        self.live[name] = timer = (due, self.serial, name)
+        heappush(self.heap, timer)
         if replaced:
             self._prune()
 
     def cancel(self, kind: TimerKind, subject: int | str) -> None:
-        if self.serials.pop(f"{kind}:{subject}", None) is not None:
+        if self.live.pop(f"{kind}:{subject}", None) is not None:
             self._prune()
 
     def is_set(self, kind: TimerKind, subject: int | str) -> bool:
-        return f"{kind}:{subject}" in self.serials
+        return f"{kind}:{subject}" in self.live
+
+    def due(self, kind: TimerKind, subject: int | str) -> datetime | None:
+        timer = self.live.get(f"{kind}:{subject}")
+        return None if timer is None else timer[0]
+
+    def due_of_kind(self, kind: TimerKind, until: datetime) -> list[tuple[datetime, str]]:
+        """The times and subjects of one kind's timers up to a moment, earliest first. It scans them all."""
+        prefix = f"{kind}:"
+        found = sorted(timer for name, timer in self.live.items() if timer[0] <= until and name.startswith(prefix))
+        return [(due, name.removeprefix(prefix)) for due, _, name in found]
 
     def first(self) -> tuple[TimerKind, str, datetime]:
         due, _, name = self.heap[0]
@@ -38,9 +48,9 @@ class Timers(Struct):
         return cast(TimerKind, kind), subject, due
 
     def _prune(self) -> None:
-        heap, serials = self.heap, self.serials
-        if len(heap) > 2 * len(serials) + 64:
-            heap[:] = [timer for timer in heap if serials.get(timer[2]) == timer[1]]
+        heap, live = self.heap, self.live
+        if len(heap) > 2 * len(live) + 64:
+            heap[:] = [timer for timer in heap if live.get(timer[2]) == timer]
             heapify(heap)
-        while heap and serials.get(heap[0][2]) != heap[0][1]:
+        while heap and live.get(heap[0][2]) != heap[0]:
             heappop(heap)

@@ -62,6 +62,10 @@ class EngineRecovered(BaseEntry, frozen=True, tag="engine.recovered"):
     """What happened while the engine was down is now in the log, and jobs may start."""
 
 
+class EngineStopping(BaseEntry, frozen=True, tag="engine.stopping"):
+    """No job starts from here until the engine has started again."""
+
+
 class EngineStopped(BaseEntry, frozen=True, tag="engine.stopped"): ...
 
 
@@ -404,6 +408,7 @@ class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
     kind: Literal["trigger", "raise", "on_clear", "on_completion"]
     number: int
     command: Command
+    origin: Origin
     waiter: int | None = None
     unresolved: tuple[str, ...] = ()
 
@@ -440,6 +445,7 @@ class RunGateChanged(RunEntry, frozen=True, tag="run.gate_changed"):
 
 class RunHoldChanged(RunEntry, frozen=True, tag="run.hold_changed"):
     held: bool
+    origin: Origin | None = None
 
 
 class RunFailed(RunEntry, frozen=True, tag="run.failed"):
@@ -561,6 +567,7 @@ class NotificationEnded(BaseEntry, frozen=True, tag="notification.ended"):
 Report = (
     EngineStarted
     | EngineRecovered
+    | EngineStopping
     | EngineStopped
     | LogRestored
     | ClockJumped

@@ -1,5 +1,6 @@
 """What the projections know of an event, a job and a run. An id is the position of the entry that made the thing."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -59,10 +60,11 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class TaskRun(Struct, omit_defaults=True):
-    """`arguments` and `env` are as resolved at launch. A download's arguments are its URL and destination."""
+    """`arguments` and `env` are as resolved at launch. One that was never launched has no `id`."""
 
     status: TaskStatus
     requested_at: datetime
+    id: str | None = None
     arguments: tuple[Resolved, ...] | None = None
     env: dict[str, Resolved] | None = None
     machine: str | None = None
@@ -105,6 +107,7 @@ class Waiter(Struct, kw_only=True, omit_defaults=True):
     gate: Status | None = None
     due: datetime | None = None
     held: bool = False
+    busy: bool = False
     parameters: dict[str, str] = {}
     taken: dict[str, TakenEvent] = {}
     excused: tuple[str, ...] = ()
@@ -152,3 +155,30 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0
     failed: bool = False
+
+
+class RecordQuery(Struct, frozen=True, kw_only=True):
+    """Selects jobs or runs with ids between `after` and `before`: the oldest `limit` of them, or the newest."""
+
+    kind: Literal["job", "run"] = "job"
+    definition: str | None = None
+    statuses: tuple[str, ...] = ()
+    run: int | None = None
+    after: int = 0
+    before: int = 2**63 - 1
+    limit: int = 1_000
+    newest: bool = False
+
+    def matches(self, record: Job | Run) -> bool:
+        return (
+            record.__struct_config__.tag == self.kind
+            and self.after < record.id < self.before
+            and self.definition in (None, record.definition)
+            and (not self.statuses or record.status in self.statuses)
+            and (self.run is None or (isinstance(record, Job) and record.run == self.run))
+        )
+
+    def select(self, records: Iterable[Job | Run]) -> list[Job | Run]:
+        """Those of the records that it selects, oldest first."""
+        found = sorted(filter(self.matches, records), key=lambda record: record.id)
+        return found[-self.limit :] if self.newest else found[: self.limit]

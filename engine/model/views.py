@@ -1,0 +1,159 @@
+"""The answers to reads, the same in Python, over HTTP and in the CLI's JSON."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from latchlog.engine.model.records import Dependency, Output, PhaseStatus, RunStatus, TakenEvent, TaskStatus
+from latchlog.engine.model.statuses import Status
+
+DefinitionStatus = Literal["Raised", "NotRaised"]
+
+
+class View(Struct, frozen=True): ...
+
+
+class EventView(View, frozen=True):
+    """One event. `actor` raised it, at `time`."""
+
+    id: int
+    event: str
+    status: Literal["Pending", "Raised", "Cleared", "Expired", "Withdrawn"]
+    time: datetime
+    actor: str
+    key: str | None = None
+    comment: str | None = None
+    data: Any = None
+    raised_at: datetime | None = None
+    cleared_at: datetime | None = None
+    cleared_by: str | None = None
+    clear_comment: str | None = None
+    taken_by: tuple[int, ...] = ()
+
+
+class EventDefinitionView(View, frozen=True):
+    """For a keyed definition, the counts are over all its keys."""
+
+    status: DefinitionStatus
+    pending: int
+
+
+class TaskView(View, frozen=True):
+    """`id` names its output. `reused`: it succeeded in an earlier attempt."""
+
+    name: str
+    status: TaskStatus
+    id: str | None
+    exit_code: int | None
+    description: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    machine: str | None
+    output: Output | None
+    reused: bool
+
+
+class PhaseView(View, frozen=True):
+    """A phase not yet reached has no status."""
+
+    name: str
+    status: PhaseStatus | None
+    error: str | None
+    tasks: list[TaskView]
+
+
+class JobView(View, frozen=True):
+    """`gate` is where it waits, `waiting_for` the events it lacks, and `actions` what may be done to it now."""
+
+    id: int
+    definition: str
+    status: Status
+    exit_code: int | None
+    description: str
+    reason: str | None
+    attempt: int
+    key: str
+    date: date
+    queue: str
+    agent: str | None
+    frequency: str | None
+    run: int | None
+    workflow: str | None
+    parent: int | None
+    requested: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    gate: Status | None
+    held: bool
+    overran: bool
+    waiting_for: list[str]
+    after: tuple[Dependency, ...]
+    events: list[TakenEvent]
+    parameters: dict[str, str]
+    phases: list[PhaseView]
+    actions: list[str]
+
+
+class RunView(View, frozen=True):
+    id: int
+    workflow: str
+    status: RunStatus
+    date: date
+    key: str
+    gate: Status | None
+    held: bool
+    waiting_for: list[str]
+    jobs: int
+    unfinished: int
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class QueueView(View, frozen=True):
+    limit: int
+    active: int
+    queued: int
+    held: bool
+    window: str | None
+
+
+class ScheduleView(View, frozen=True):
+    next: datetime | None
+    held: bool
+    suspended: bool
+
+
+class AlertView(View, frozen=True):
+    id: int
+    time: datetime
+    kind: str
+    subject: str
+    text: str
+
+
+class StatusView(View, frozen=True):
+    """`jobs` and `runs` are those not finished, with every job of an open run. A secret's value is null.
+
+    `raised` holds the oldest Raised events."""
+
+    position: int
+    paused: bool
+    events: dict[str, EventDefinitionView]
+    raised: list[EventView]
+    jobs: list[JobView]
+    runs: list[RunView]
+    queues: dict[str, QueueView]
+    schedules: dict[str, ScheduleView]
+    alerts: list[AlertView]
+    properties: dict[str, str | None]
+
+
+class Changes(View, frozen=True):
+    """What an apply does, with names like `jobs.Load`. `position` is absent if nothing was written."""
+
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+    notes: list[str]
+    position: int | None = None

@@ -1,0 +1,84 @@
+"""The definitions in force, and the properties set over them."""
+
+from hashlib import sha256
+
+import msgspec
+
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueDefinition, Wait
+from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, PropertyDeleted, PropertySet
+from latchlog.engine.model.records import Secret
+from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
+from latchlog.projections.folds import fold
+from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, State
+from latchlog.projections.waiters import job_owner, workflow_owner
+
+
+def digest_of(definitions: Definitions) -> str:
+    return sha256(msgspec.json.encode(definitions)).hexdigest()
+
+
+def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
+    """The waits that submit, by event and owner."""
+    owners = [(job_owner(name), job.wait) for name, job in definitions.jobs.items()]
+    owners += [(workflow_owner(name), workflow.wait) for name, workflow in definitions.workflows.items()]
+    automatic: dict[str, dict[str, Wait]] = {}
+    for owner, waits in owners:
+        for wait in waits:
+            if wait.auto_submit != "never":
+                automatic.setdefault(wait.event, {})[owner] = wait
+    return automatic
+
+
+@fold(DefinitionsApplied)
+def _applied(state: State, entry: DefinitionsApplied) -> None:
+    before, definitions = state.definitions, entry.definitions
+    state.definitions, state.definitions_position = definitions, entry.position
+    state.definitions_digest = digest_of(definitions)
+    if entry.source is not None:
+        state.sources[entry.source] = state.definitions_digest
+    _update_events(state, entry)
+
+    specs = {DEFAULT_QUEUE: QueueDefinition()} | definitions.queues
+    state.queues = {name: state.queues.get(name) or QueueStatus(spec) for name, spec in specs.items()}
+    for name, spec in specs.items():
+        state.queues[name].spec = spec
+
+    for name in before.schedules:
+        if name not in definitions.schedules:
+            state.timers.cancel("schedule", name)
+    state.schedules = {name: state.schedules.get(name) or ScheduleStatus() for name in definitions.schedules}
+
+    # A value edited in the definitions is newer than one set by command.
+    for name, value in definitions.properties.items():
+        if before.properties.get(name) != value and isinstance(state.properties.get(name), str):
+            del state.properties[name]
+
+
+@fold(DefinitionsConfirmed)
+def _confirmed(state: State, entry: DefinitionsConfirmed) -> None:
+    state.sources[entry.source] = state.definitions_digest
+
+
+@fold(PropertySet)
+def _property_set(state: State, entry: PropertySet) -> None:
+    state.properties[entry.name] = Secret(entry.name, entry.value) if entry.secret else entry.value
+
+
+@fold(PropertyDeleted)
+def _property_deleted(state: State, entry: PropertyDeleted) -> None:
+    del state.properties[entry.name]
+
+
+def _update_events(state: State, entry: DefinitionsApplied) -> None:
+    specs, automatic = entry.definitions.events, automatic_waits(entry.definitions)
+    state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
+    state.files = {name: known for name, known in state.files.items() if name in specs}
+    for name, status in state.events.items():
+        status.spec, status.automatic = specs[name], automatic.get(name, {})
+        was_watched, status.watched = status.watched, any(wait.clears for wait in status.automatic.values())
+        for key in status.pending if status.watched is not was_watched else ():
+            if status.watched:
+                state.timers.set("stall", queue_name(name, key), entry.time + STALLED_AFTER)
+            else:
+                state.timers.cancel("stall", queue_name(name, key))
+    arm_expiries(state)

@@ -1,0 +1,62 @@
+"""The life of each event of one definition, from the entries that name it."""
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.entries import (
+    BaseEntry,
+    EventCleared,
+    EventEntered,
+    EventRaised,
+    EventReturned,
+    EventsWithdrawn,
+    EventTaken,
+)
+from latchlog.engine.model.views import EventView
+
+
+class EventHistory:
+    """Follows the first `limit` events that enter under `key`, or under any key."""
+
+    def __init__(self, limit: int, key: str | None = None) -> None:
+        self.events: dict[int, EventView] = {}
+        self._limit, self._key = limit, key
+        self._live = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.events) == self._limit and not self._live
+
+    def add(self, entry: BaseEntry) -> None:
+        if isinstance(entry, EventEntered) and getattr(entry, "id", None) is None:
+            self._enter(entry)
+        elif isinstance(entry, EventsWithdrawn):
+            for event in self.events.values():
+                if event.status == "Pending" and event.key == entry.key and entry.id in (None, event.id):
+                    self._end(event, entry, "Withdrawn", None)
+        elif (named := self.events.get(getattr(entry, "id", None) or 0)) is not None:
+            self._follow(named, entry)
+
+    def _enter(self, entry: EventEntered) -> None:
+        if len(self.events) < self._limit and self._key in (None, entry.key):
+            id = entry.position
+            event = EventView(id, entry.event, "Pending", entry.time, entry.actor, entry.key, entry.comment, entry.data)
+            self.events[id] = event
+            self._live += 1
+            self._follow(event, entry)
+
+    def _follow(self, event: EventView, entry: BaseEntry) -> None:
+        if isinstance(entry, EventRaised):
+            self.events[event.id] = replace(event, status="Raised", raised_at=entry.time)
+        elif isinstance(entry, EventCleared):
+            self._end(event, entry, "Expired" if entry.expired else "Cleared", entry.comment)
+        elif isinstance(entry, EventTaken):
+            takers = (id for id in event.taken_by if id != entry.donor)
+            self.events[event.id] = replace(event, taken_by=(*takers, entry.waiter))
+        elif isinstance(entry, EventReturned):
+            self.events[event.id] = replace(event, taken_by=tuple(id for id in event.taken_by if id != entry.waiter))
+
+    def _end(self, event: EventView, entry: BaseEntry, status: str, comment: str | None) -> None:
+        self._live -= 1
+        self.events[event.id] = replace(
+            event, status=status, cleared_at=entry.time, cleared_by=entry.actor, clear_comment=comment
+        )

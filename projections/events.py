@@ -1,0 +1,155 @@
+"""Definition status and pending queues: which event of each queue is Raised, and which wait behind it."""
+
+from bisect import bisect_left
+from collections import deque
+from datetime import timedelta
+
+from latchlog.engine.model.entries import (
+    EventCleared,
+    EventQueued,
+    EventRaised,
+    EventsWithdrawn,
+    FileArrived,
+    FilesForgotten,
+)
+from latchlog.engine.model.records import NO_KEY
+from latchlog.projections.folds import fold
+from latchlog.projections.requests import remember
+from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
+from latchlog.projections.waiters import lacking
+
+STALLED_AFTER = timedelta(hours=1)
+
+
+def queue_name(event: str, key: str) -> str:
+    return f"{event},{key}"
+
+
+@fold(EventQueued)
+def _queued(state: State, entry: EventQueued) -> None:
+    status = state.events[entry.event]
+    status.last_position = position = entry.position
+    state.live_events += 1
+    key = entry.key or NO_KEY
+    pending = status.pending.get(key)
+    if pending is None:
+        pending = status.pending[key] = deque()
+        if status.watched:
+            state.timers.set("stall", queue_name(entry.event, key), entry.time + STALLED_AFTER)
+    pending.append(PendingEvent(position, entry.time, entry.actor, entry.comment, entry.data, entry.origin))
+    if entry.request_id is not None:
+        remember(state, entry, entry.request_id)
+
+
+@fold(EventRaised)
+def _raised(state: State, entry: EventRaised) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    key = entry.key or NO_KEY
+    if entry.id is None:
+        state.live_events += 1
+        id, queued_at, actor = entry.position, entry.time, entry.actor
+        if entry.request_id is not None:
+            remember(state, entry, entry.request_id)
+    else:
+        head = status.pending[key].popleft()
+        id, queued_at, actor = head.id, head.queued_at, head.actor
+        if not _drop_if_empty(state, status, entry.event, key) and status.watched:
+            name = queue_name(entry.event, key)
+            if not state.timers.is_set("stall", name):
+                state.timers.set("stall", name, entry.time + STALLED_AFTER)
+    status.raised[key] = state.occurrences[id] = Occurrence(
+        id, entry.event, key, queued_at, entry.time, actor, entry.comment, entry.data, entry.origin
+    )
+    if status.spec.expire_after is not None:
+        state.timers.set("expiry", id, queued_at + status.spec.expire_after)
+
+
+@fold(EventCleared)
+def _cleared(state: State, entry: EventCleared) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    state.live_events -= 1
+    key = entry.key or NO_KEY
+    occurrence = status.raised.pop(key, None)
+    if occurrence is None:  # It expired while Pending.
+        status.pending[key].popleft()
+        _drop_if_empty(state, status, entry.event, key)
+        return
+    occurrence.cleared = True
+    if status.spec.expire_after is not None:
+        if not occurrence.owed and not _is_part_of_a_set(state, occurrence):
+            state.timers.cancel("expiry", occurrence.id)
+        forget_if_spent(state, occurrence)
+    elif not occurrence.owed:
+        del state.occurrences[occurrence.id]
+    if entry.waiter is not None:
+        state.record(entry.waiter).positions.append(entry.position)
+    if entry.request_id is not None:
+        remember(state, entry, entry.request_id)
+
+
+@fold(EventsWithdrawn)
+def _withdrawn(state: State, entry: EventsWithdrawn) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    state.live_events -= entry.count
+    key = entry.key or NO_KEY
+    pending = status.pending[key]
+    if entry.id is None:
+        pending.clear()
+    else:
+        del pending[index_of(pending, entry.id)]
+    _drop_if_empty(state, status, entry.event, key)
+
+
+@fold(FileArrived)
+def _file_arrived(state: State, entry: FileArrived) -> None:
+    state.files.setdefault(entry.event, {})[entry.source] = entry.signature
+
+
+@fold(FilesForgotten)
+def _files_forgotten(state: State, entry: FilesForgotten) -> None:
+    known = state.files[entry.event]
+    for source in entry.sources:
+        known.pop(source, None)
+    if not known:
+        del state.files[entry.event]
+
+
+def index_of(pending: deque[PendingEvent], id: int) -> int:
+    """Where the event stands in the queue, or would: ids only grow along it."""
+    return bisect_left(pending, id, key=lambda event: event.id)
+
+
+def forget_if_spent(state: State, occurrence: Occurrence) -> None:
+    if not occurrence.cleared or occurrence.owed:
+        return
+    if state.events[occurrence.event].spec.expire_after is None or not state.timers.is_set("expiry", occurrence.id):
+        del state.occurrences[occurrence.id]
+
+
+def arm_expiries(state: State) -> None:
+    """Sets every expiry afresh from the definitions in force."""
+    for occurrence in list(state.occurrences.values()):
+        status = state.events.get(occurrence.event)
+        if status is not None and status.spec.expire_after is not None:
+            state.timers.set("expiry", occurrence.id, occurrence.queued_at + status.spec.expire_after)
+            continue
+        state.timers.cancel("expiry", occurrence.id)
+        if occurrence.cleared and not occurrence.owed:
+            del state.occurrences[occurrence.id]
+
+
+def _is_part_of_a_set(state: State, occurrence: Occurrence) -> bool:
+    """Whether someone holds it who still lacks another event, and so would lose it at its expiry."""
+    return any((waiter := state.waiter(id)) is not None and lacking(waiter) for id in occurrence.takers)
+
+
+def _drop_if_empty(state: State, status: EventStatus, event: str, key: str) -> bool:
+    if status.pending[key]:
+        return False
+    del status.pending[key]
+    if status.watched:
+        state.timers.cancel("stall", queue_name(event, key))
+    return True

@@ -1,0 +1,20 @@
+"""The only way state changes."""
+
+from collections.abc import Sequence
+
+from latchlog.engine.model.entries import BaseEntry
+
+# Importing a projection registers its folds.
+from latchlog.projections import definitions, engine, events, jobs, phases, runs, schedules, takings  # noqa: F401
+from latchlog.projections.folds import FOLDS
+from latchlog.projections.state import State
+
+__all__ = ["FOLDS", "evolve"]
+
+
+def evolve(state: State, entries: Sequence[BaseEntry]) -> None:
+    folds = FOLDS
+    for entry in entries:
+        folds[type(entry)](state, entry)
+    if entries:
+        state.position = entries[-1].position

@@ -1,0 +1,135 @@
+"""The phases, steps and tasks of a job's present attempt."""
+
+from latchlog.engine.model.definitions import JobDefinition, Task
+from latchlog.engine.model.entries import (
+    ChildEnded,
+    PhaseStatusChanged,
+    StepTaken,
+    TaskEnded,
+    TaskNotLaunched,
+    TaskRequested,
+    TaskStarted,
+    TaskStopRequested,
+)
+from latchlog.engine.model.launches import task_id
+from latchlog.engine.model.records import Job, PhaseRun, TaskRun
+from latchlog.projections.folds import fold
+from latchlog.projections.jobs import touched
+from latchlog.projections.state import State
+
+
+def phase_index(job: Job, name: str) -> int:
+    """The index of a phase that the attempt has reached, or -1."""
+    index = len(job.phases) - 1
+    while index >= 0 and job.phases[index].name != name:
+        index -= 1
+    return index
+
+
+def is_live(task: TaskRun) -> bool:
+    return task.ended_at is None
+
+
+@fold(PhaseStatusChanged)
+def _phase_changed(state: State, entry: PhaseStatusChanged) -> None:
+    job = touched(state, entry)
+    if entry.status == "Running" or entry.status == "Skipped":
+        if entry.status == "Running" and job.spec.phases[len(job.phases)].clear_error:
+            job.error_flag = False
+        job.phases.append(PhaseRun(entry.phase, entry.status))
+        return
+    phase = job.phases[-1]
+    phase.status = entry.status
+    if entry.status == "Failed":
+        job.error_flag = True
+    elif entry.status == "Unknown":
+        job.child = None
+
+
+@fold(StepTaken)
+def _step_taken(state: State, entry: StepTaken) -> None:
+    job = touched(state, entry)
+    phase = job.phases[-1]
+    phase.steps += 1
+    job.child = entry.child
+    if entry.error is not None:
+        phase.error = phase.error or entry.error
+    elif entry.child is None:
+        _note_step_success(job)
+
+
+@fold(ChildEnded)
+def _child_ended(state: State, entry: ChildEnded) -> None:
+    job = touched(state, entry)
+    job.child = None
+    if entry.error is None:
+        _note_step_success(job)
+    else:
+        job.phases[-1].error = job.phases[-1].error or entry.error
+
+
+@fold(TaskRequested)
+def _requested(state: State, entry: TaskRequested) -> None:
+    job = touched(state, entry)
+    tasks = job.phases[-1].tasks
+    id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
+    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env)
+    state.effects.append(entry)
+
+
+@fold(TaskNotLaunched)
+def _not_launched(state: State, entry: TaskNotLaunched) -> None:
+    touched(state, entry).phases[-1].tasks[entry.task] = TaskRun(
+        "FinishedOk" if entry.error is None else "Failed",
+        entry.time,
+        ended_at=entry.time,
+        description=entry.error or "",
+        error=entry.error,
+        reused=entry.error is None,
+    )
+
+
+@fold(TaskStarted)
+def _started(state: State, entry: TaskStarted) -> None:
+    job = touched(state, entry)
+    task = job.phases[phase_index(job, entry.phase)].tasks[entry.task]
+    task.status, task.started_at, task.machine = "Running", entry.at, entry.machine
+
+
+@fold(TaskStopRequested)
+def _stop_requested(state: State, entry: TaskStopRequested) -> None:
+    job = touched(state, entry)
+    job.phases[phase_index(job, entry.phase)].tasks[entry.task].stopping = entry.reason
+    state.effects.append(entry)
+
+
+@fold(TaskEnded)
+def _ended(state: State, entry: TaskEnded) -> None:
+    job = touched(state, entry)
+    index = phase_index(job, entry.phase)
+    phase, spec = job.phases[index], job.spec.phases[index].tasks[entry.task]
+    task = phase.tasks[entry.task]
+    task.ended_at, task.exit_code, task.error, task.output = entry.at, entry.exit_code, entry.error, entry.output
+    task.description = entry.description or (entry.error or "" if entry.exit_code is None else str(entry.exit_code))
+    if entry.lost:
+        task.status = "Unknown"
+    elif task.stopping is not None:
+        task.status = "Failed" if task.stopping == "killed" else "FinishedOk"
+    else:
+        task.status = "FinishedOk" if entry.exit_code in _ok_exit_codes(job.spec, spec) else "Failed"
+    if task.status == "Failed" and phase.status != "Running":  # A service outlived its phase.
+        phase.status, job.error_flag = "Failed", True
+
+
+def _ok_exit_codes(job: JobDefinition, task: Task) -> tuple[int, ...]:
+    return (0,) if task.download is not None else task.ok_exit_codes or job.ok_exit_codes
+
+
+def step_name(phase: str, number: int) -> str:
+    return f"{phase}/,{number}"  # No task's name holds a comma.
+
+
+def _note_step_success(job: Job) -> None:
+    name = step_name(job.phases[-1].name, job.phases[-1].steps)
+    if name not in job.succeeded:
+        job.succeeded += (name,)

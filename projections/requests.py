@@ -1,0 +1,48 @@
+"""Request ids: what each command that carried one held, and what it was answered."""
+
+from datetime import timedelta
+from hashlib import blake2b
+
+import msgspec
+
+from latchlog.engine.model.commands import BuildWorkflow, ClearEvent, Command, RaiseEvent, SubmitJob
+from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
+from latchlog.projections.state import Request, State
+
+REMEMBERED_FOR = timedelta(hours=24)
+MOST_REMEMBERED = 1_000_000
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+def request_key(actor: str, request_id: str) -> str:
+    return f"{actor}\n{request_id}"
+
+
+def digest_of(command: Command) -> str:
+    return blake2b(_encode(command), digest_size=12).hexdigest()
+
+
+def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
+    """The command from outside that an input entry stands for."""
+    if isinstance(entry, CommandAccepted):
+        return entry.command
+    kind = ClearEvent if isinstance(entry, EventCleared) else RaiseEvent
+    comment = None if entry.defaulted else entry.comment
+    return kind(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
+
+
+def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared, request_id: str) -> None:
+    command = command_of(entry)
+    if isinstance(entry, CommandAccepted):
+        made = entry.position + 1 if isinstance(command, SubmitJob | BuildWorkflow) else None
+    else:
+        made = entry.id if isinstance(entry, EventCleared) else entry.position
+    requests, order = state.requests, state.request_order
+    horizon = entry.time - REMEMBERED_FOR
+    while order and (len(order) >= MOST_REMEMBERED or requests[order[0]].time < horizon):
+        del requests[order.popleft()]
+    key = request_key(entry.actor, request_id)
+    if key not in requests:
+        order.append(key)
+    requests[key] = Request(digest_of(command), entry.time, entry.position, made)

@@ -1,0 +1,103 @@
+"""Runs of workflows."""
+
+from latchlog.engine.model.entries import (
+    BuildPostponed,
+    RunBuilt,
+    RunClosed,
+    RunEntry,
+    RunFailed,
+    RunGateChanged,
+    RunHoldChanged,
+)
+from latchlog.engine.model.records import Run
+from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, SCHEDULED, Status
+from latchlog.projections.folds import fold
+from latchlog.projections.state import State
+from latchlog.projections.waiters import (
+    count_step,
+    enter_event_wait,
+    leave_event_wait,
+    retire,
+    set_busy,
+    workflow_owner,
+)
+
+
+@fold(RunBuilt)
+def _built(state: State, entry: RunBuilt) -> None:
+    spec = state.definitions.workflows[entry.workflow]
+    state.runs[entry.position] = run = Run(
+        id=entry.position,
+        definition=entry.workflow,
+        owner=workflow_owner(entry.workflow),
+        key=entry.key,
+        date=entry.date,
+        requested=entry.requested,
+        origin=entry.origin,
+        positions=[entry.position],
+        gate=SCHEDULED,
+        held=entry.held,
+        parameters=spec.properties | entry.properties,
+        spec=spec,
+        status="Open",
+    )
+    state.owned.setdefault(run.owner, {})[run.id] = None
+    state.built.setdefault(entry.workflow, {})[entry.date] = None
+    if entry.requested > entry.time:
+        run.due = entry.requested
+        state.timers.set("due", run.id, entry.requested)
+    if entry.origin.depth > 1:
+        count_step(state, entry.origin)
+
+
+@fold(RunGateChanged)
+def _gate_changed(state: State, entry: RunGateChanged) -> None:
+    run = _touched(state, entry)
+    _move(state, run, entry.gate, busy=entry.gate is None or entry.gate is EVENT_WAIT)
+    if entry.gate is None:
+        run.started_at = entry.time
+
+
+@fold(RunHoldChanged)
+def _hold_changed(state: State, entry: RunHoldChanged) -> None:
+    run = _touched(state, entry)
+    run.held, run.origin = entry.held, entry.origin or run.origin
+
+
+@fold(RunFailed)
+def _failed(state: State, entry: RunFailed) -> None:
+    _touched(state, entry).failed = True
+
+
+@fold(RunClosed)
+def _closed(state: State, entry: RunClosed) -> None:
+    run = _touched(state, entry)
+    _move(state, run, None, busy=False)
+    run.status, run.ended_at, run.due = entry.status, entry.time, None
+    state.timers.cancel("due", run.id)
+    state.postponed_builds.pop(run.id, None)
+    for id in run.jobs:
+        if state.jobs[id].status in FINISHED:
+            retire(state, state.jobs[id])
+    retire(state, run)
+
+
+@fold(BuildPostponed)
+def _postponed(state: State, entry: BuildPostponed) -> None:
+    state.postponed_builds.setdefault(entry.run, []).append(entry)
+
+
+def _touched(state: State, entry: RunEntry) -> Run:
+    run = state.runs[entry.run]
+    run.positions.append(entry.position)
+    return run
+
+
+def _move(state: State, run: Run, gate: Status | None, *, busy: bool) -> None:
+    if run.gate is EVENT_WAIT:
+        leave_event_wait(state, run)
+    run.gate = gate
+    if gate is EVENT_WAIT:
+        enter_event_wait(state, run)
+    if busy is not run.busy:
+        set_busy(state, run, busy)

@@ -1,0 +1,42 @@
+"""When each schedule next fires, and whether it is held or suspended."""
+
+from datetime import datetime
+
+from latchlog.engine.model.entries import ScheduleFired, ScheduleMissed, ScheduleModeChanged, SchedulePlanned
+from latchlog.projections.folds import fold
+from latchlog.projections.state import State
+
+MOST_SPANS = 16
+
+
+@fold(SchedulePlanned, ScheduleMissed)
+def _planned(state: State, entry: SchedulePlanned | ScheduleMissed) -> None:
+    state.schedules[entry.schedule].unbroken = False
+    _plan(state, entry.schedule, entry.next)
+
+
+@fold(ScheduleFired)
+def _fired(state: State, entry: ScheduleFired) -> None:
+    if entry.scheduled is None:
+        return
+    schedule = state.schedules[entry.schedule]
+    if schedule.unbroken and schedule.fired[-1][1] < entry.scheduled:
+        schedule.fired[-1] = (schedule.fired[-1][0], entry.scheduled)
+    else:
+        schedule.fired = [*schedule.fired[1 - MOST_SPANS :], (entry.scheduled, entry.scheduled)]
+    schedule.unbroken = True
+    _plan(state, entry.schedule, entry.next)
+
+
+@fold(ScheduleModeChanged)
+def _mode_changed(state: State, entry: ScheduleModeChanged) -> None:
+    schedule = state.schedules[entry.schedule]
+    schedule.held, schedule.suspended = entry.held, entry.suspended
+
+
+def _plan(state: State, name: str, next: datetime | None) -> None:
+    state.schedules[name].next = next
+    if next is None:
+        state.timers.cancel("schedule", name)
+    else:
+        state.timers.set("schedule", name, next)

@@ -1,0 +1,134 @@
+"""State, shaped for those who read it."""
+
+from itertools import islice
+
+from latchlog.engine.model.records import Job, PhaseRun, Run
+from latchlog.engine.model.statuses import NOT_STARTED, Status, allowed_actions
+from latchlog.engine.model.views import (
+    AlertView,
+    EventDefinitionView,
+    EventView,
+    JobView,
+    PhaseView,
+    QueueView,
+    RunView,
+    ScheduleView,
+    StatusView,
+    TaskView,
+)
+from latchlog.projections.state import Occurrence, State
+from latchlog.projections.waiters import lacking
+
+MOST_RAISED_SHOWN = 1_000
+_ACTIONS = {status: allowed_actions(status) for status in Status}
+
+
+def status_view(state: State, most_jobs: int | None = None) -> StatusView:
+    raised = (occurrence for occurrence in state.occurrences.values() if not occurrence.cleared)
+    return StatusView(
+        position=state.position,
+        paused=state.paused,
+        events={
+            name: EventDefinitionView("Raised" if event.raised else "NotRaised", sum(map(len, event.pending.values())))
+            for name, event in state.events.items()
+        },
+        raised=[_raised_view(occurrence) for occurrence in islice(raised, MOST_RAISED_SHOWN)],
+        jobs=[job_view(state.jobs[id]) for id in sorted(state.jobs)[:most_jobs]],
+        runs=[run_view(run) for run in state.runs.values()],
+        queues={
+            name: QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
+            for name, queue in state.queues.items()
+        },
+        schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in state.schedules.items()},
+        alerts=[AlertView(id, each.time, each.kind, each.subject, each.text) for id, each in state.alerts.items()],
+        properties={
+            name: value if isinstance(value, str) else None
+            for name, value in (state.definitions.properties | state.properties).items()
+        },
+    )
+
+
+def job_view(job: Job) -> JobView:
+    waiting_for = [wait.event for wait in lacking(job)] if job.status in NOT_STARTED else []
+    idle = {"hold" if job.held else "release"} | (set() if waiting_for else {"waive"})
+    ahead = [PhaseView(phase.name, None, None, []) for phase in job.spec.phases[len(job.phases) :]]
+    return JobView(
+        id=job.id,
+        definition=job.definition,
+        status=job.status,
+        exit_code=job.exit_code,
+        description=job.description,
+        reason=job.reason,
+        attempt=job.attempt,
+        key=job.key,
+        date=job.date,
+        queue=job.spec.queue,
+        agent=job.spec.agent,
+        frequency=job.frequency,
+        run=job.run,
+        workflow=job.workflow,
+        parent=job.parent,
+        requested=job.requested,
+        started_at=job.started_at,
+        ended_at=job.ended_at,
+        gate=job.gate,
+        held=job.held,
+        overran=job.overran,
+        waiting_for=waiting_for,
+        after=job.after,
+        events=list(job.taken.values()),
+        parameters=dict(job.parameters),
+        phases=[*map(_phase_view, job.phases), *ahead],
+        actions=[action for action in _ACTIONS[job.status] if action not in idle],
+    )
+
+
+def run_view(run: Run) -> RunView:
+    return RunView(
+        id=run.id,
+        workflow=run.definition,
+        status=run.status,
+        date=run.date,
+        key=run.key,
+        gate=run.gate,
+        held=run.held,
+        waiting_for=[wait.event for wait in lacking(run)] if run.gate else [],
+        jobs=len(run.jobs),
+        unfinished=run.unfinished,
+        started_at=run.started_at,
+        ended_at=run.ended_at,
+    )
+
+
+def _phase_view(phase: PhaseRun) -> PhaseView:
+    tasks = [
+        TaskView(
+            name=name,
+            status=task.status,
+            id=task.id,
+            exit_code=task.exit_code,
+            description=task.description,
+            started_at=task.started_at,
+            ended_at=task.ended_at,
+            machine=task.machine,
+            output=task.output,
+            reused=task.reused,
+        )
+        for name, task in phase.tasks.items()
+    ]
+    return PhaseView(phase.name, phase.status, phase.error, tasks)
+
+
+def _raised_view(event: Occurrence) -> EventView:
+    return EventView(
+        event.id,
+        event.event,
+        "Raised",
+        event.queued_at,
+        event.actor,
+        event.key or None,
+        event.comment,
+        event.data,
+        event.raised_at,
+        taken_by=tuple(event.takers),
+    )

@@ -1,0 +1,132 @@
+"""What operators and triggers can do to a job."""
+
+from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
+from latchlog.engine.model.entries import (
+    JobHoldChanged,
+    JobKillRequested,
+    JobRecalled,
+    PhaseStatusChanged,
+    TaskEnded,
+    WaitWaived,
+)
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import (
+    ACTIONS,
+    ACTIVE,
+    CANCELLED,
+    FAILED,
+    FINISHED_OK,
+    FIXED,
+    NOT_STARTED,
+    SKIPPED,
+    UNDER_REVIEW,
+    UNKNOWN,
+    allowed_actions,
+)
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.gates import end_unstarted, start
+from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
+from latchlog.engine.rules.lookup import target_job
+from latchlog.engine.rules.loops import origin_on_release
+from latchlog.engine.rules.tasks import live_tasks, stop_tasks, succeeded_tasks
+from latchlog.engine.rules.waits import check_conditions, collect
+from latchlog.projections.jobs import copy_of
+from latchlog.projections.waiters import lacking
+
+_MARKS = {
+    "cancel": (CANCELLED, "cancelled"),
+    "skip": (SKIPPED, "skipped"),
+    "mark_ok": (FINISHED_OK, "marked"),
+    "mark_failed": (FAILED, "marked"),
+    "review": (UNDER_REVIEW, "marked"),
+    "fix": (FIXED, "marked"),
+}
+
+
+def act_on_job(d: Decision, command: JobAction) -> None:
+    job, action = target_job(d, command), command.action
+    _check(d, job, command)
+    d.accept(command)
+    if job.id not in d.state.jobs:
+        d.emit(JobRecalled, job.id, copy_of(job))
+        job = d.state.jobs[job.id]
+    if action in _MARKS:
+        status, reason = _MARKS[action]
+        if job.status in NOT_STARTED:
+            end_unstarted(d, job, status, reason, command)
+        else:
+            set_status(d, job, status, reason, command=command)
+    elif isinstance(command, RestartJob):
+        succeeded = succeeded_tasks(job) if command.from_failed else ()
+        due = job.requested if job.started_at is None and job.requested > d.now else None
+        new_attempt(d, job, d.origin(), due, command=command, succeeded=succeeded)
+    elif action == "kill":
+        kill(d, job)
+    elif action == "abandon":
+        _abandon(d, job, command)
+    elif action == "start":
+        _start_now(d, job, command)
+    elif isinstance(command, WaiveWait):
+        d.act(WaitWaived, command.event or lacking(job)[0].event, job.id)
+        d.steps.append(Advance(d.because, job.id))
+    else:
+        d.act(JobHoldChanged, job.id, action == "hold", None if action == "hold" else origin_on_release(d, job.origin))
+        d.steps.append(Advance(d.because, job.id))
+
+
+def kill(d: Decision, job: Job) -> None:
+    """Stops all its tasks and the job it is blocked on, and so on down. Each fails once nothing of it is left."""
+    while not job.killed:
+        d.act(JobKillRequested, job.id)
+        stop_tasks(d, job, "killed")
+        d.steps.append(Advance(d.because, job.id))
+        if job.child is None:
+            return
+        job = d.state.jobs[job.child]
+        if job.status not in ACTIVE:
+            end_unstarted(d, job, CANCELLED, "parent_killed", None)
+            return
+
+
+def _check(d: Decision, job: Job, command: JobAction) -> None:
+    action = command.action
+    if job.status not in ACTIONS[action]:
+        allowed = ", ".join(allowed_actions(job.status)).replace("_", "-")
+        refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"
+        raise Refused("not_allowed", refusal)
+    if action == "start" and d.state.paused:
+        raise Refused("not_allowed", "the engine is paused and starts no job; resume it first")
+    if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:
+        raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
+    if action == "restart":
+        gone = [f"event {wait.event}" for wait in lacking(job) if wait.event not in d.state.events]
+        gone += [f"queue {job.spec.queue}"] * (job.spec.queue not in d.state.queues)
+        if gone:
+            raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
+    if isinstance(command, WaiveWait):
+        missing = [wait.event for wait in lacking(job)]
+        if not missing:
+            raise Refused("not_allowed", f"{label(job)} lacks no event")
+        if command.event not in missing and (command.event is not None or len(missing) > 1):
+            raise Refused("invalid", f"say which wait to waive: {label(job)} lacks {', '.join(missing)}")
+
+
+def _start_now(d: Decision, job: Job, command: JobAction) -> None:
+    error = check_conditions(d, job)
+    if error is not None:
+        end_unstarted(d, job, FAILED, "initialization", None, error)
+        return
+    collect(d, job)
+    for wait in lacking(job):
+        d.act(WaitWaived, wait.event, job.id)
+    start(d, job, command)
+
+
+def _abandon(d: Decision, job: Job, command: JobAction) -> None:
+    for phase, name, _ in list(live_tasks(job)):
+        d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="abandoned", lost=True)
+    if job.phases and job.phases[-1].status == "Running":
+        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown", "abandoned")
+    set_status(d, job, UNKNOWN, "abandoned", command=command)

@@ -1,0 +1,146 @@
+"""Putting new definitions in force."""
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.commands import DeleteProperty, SetProperty, as_text
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, Schedule
+from latchlog.engine.model.entries import (
+    DebtEnded,
+    DefinitionsApplied,
+    DefinitionsConfirmed,
+    PropertyDeleted,
+    PropertySet,
+)
+from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused, unknown
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.views import Changes
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lifecycle import NOT_NEEDED
+from latchlog.engine.rules.queues import dispatch_all
+from latchlog.engine.rules.schedules import plan
+from latchlog.engine.rules.waits import retry_debts
+from latchlog.projections.definitions import automatic_waits, digest_of
+from latchlog.projections.state import State
+from latchlog.projections.waiters import lacking
+
+MOST_NAMED = 5
+
+
+def changes_for(state: State, definitions: Definitions) -> Changes:
+    """Compares new definitions with those in force, and refuses them if they remove what is in use."""
+    _refuse_if_in_use(state, definitions)
+    changes = Changes([], [], [], [])
+    for section in Definitions.__struct_fields__:
+        before, after = getattr(state.definitions, section), getattr(definitions, section)
+        if isinstance(after, dict):
+            changes.added.extend(f"{section}.{name}" for name in after if name not in before)
+            changes.changed.extend(
+                f"{section}.{name}" for name in after if before.get(name, after[name]) != after[name]
+            )
+            changes.removed.extend(f"{section}.{name}" for name in before if name not in after)
+        elif before != after:
+            changes.changed.append(section)
+    automatic = automatic_waits(definitions)
+    for event, owners in automatic.items():
+        status = state.events.get(event)
+        for owner in owners:
+            if status is not None and status.raised and owner not in status.automatic:
+                name = owner.partition(":")[2]
+                changes.notes.append(f"{event} is already Raised and will not submit {name}; submit it by hand")
+    for owner, by_event in state.debts.items():
+        for event in by_event:
+            if owner not in automatic.get(event, ()):
+                changes.notes.append(f"the submits of {owner.partition(':')[2]} that {event} had put off are dropped")
+    return changes
+
+
+def apply(d: Decision, report: DefinitionsApplied) -> None:
+    state, before, definitions = d.state, d.state.definitions, report.definitions
+    if digest_of(definitions) == state.definitions_digest:
+        return
+    _refuse_if_in_use(state, definitions)
+    d.admit(report)
+    for owner, by_event in list(state.debts.items()):
+        for event, by_key in list(by_event.items()):
+            if owner not in state.events[event].automatic:
+                for id in [id for line in by_key.values() for id in line]:
+                    d.emit(DebtEnded, event, id, owner, "undefined")
+        retry_debts(d, owner)
+    same_days = (before.timezone, before.calendars) == (definitions.timezone, definitions.calendars)
+    for name, schedule in definitions.schedules.items():
+        upcoming = state.schedules[name].next
+        same_times = name in before.schedules and _timing(before.schedules[name]) == _timing(schedule)
+        # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
+        if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
+            plan(d, name)
+    dispatch_all(d)
+
+
+def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
+    if d.state.sources.get(report.source) != d.state.definitions_digest:
+        d.admit(report)
+
+
+def set_property(d: Decision, command: SetProperty) -> None:
+    if command.secret and d.source is not None:
+        raise Refused("denied", "a fired command cannot set a secret")
+    if not command.secret and not isinstance(d.state.properties.get(command.name, ""), str):
+        raise Refused("not_allowed", f"{command.name} is a secret; set it as one, or delete it first")
+    d.accept(command)
+    d.act(PropertySet, command.name, as_text(command.value), command.secret)
+
+
+def delete_property(d: Decision, command: DeleteProperty) -> None:
+    value = d.state.properties.get(command.name)
+    if value is None and command.name in d.state.definitions.properties:
+        raise Refused("not_allowed", f"{command.name} comes from the definitions; remove it there")
+    if value is None:
+        raise unknown("property", command.name, d.state.properties)
+    if d.source is not None and not isinstance(value, str):
+        raise Refused("denied", "a fired command cannot delete a secret")
+    d.accept(command)
+    d.act(PropertyDeleted, command.name)
+
+
+def _timing(schedule: Schedule) -> Schedule:
+    return replace(schedule, submit=None, build=None, missed="once", parameters={}, profile=None)
+
+
+def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
+    events = {
+        name
+        for name, status in state.events.items()
+        if name not in definitions.events or definitions.events[name].keyed != status.spec.keyed
+    }
+    queues = state.queues.keys() - definitions.queues.keys() - {DEFAULT_QUEUE}
+    if not events and not queues:
+        return
+    users: dict[tuple[str, str], list[str]] = {}
+    for occurrence in state.occurrences.values():
+        if occurrence.event in events and (occurrence.owed or not occurrence.cleared):
+            users.setdefault(("events", occurrence.event), []).append(f"event {occurrence.id}")
+    for name in events:
+        if count := sum(map(len, state.events[name].pending.values())):
+            users.setdefault(("events", name), []).append(f"{count:,} Pending")
+    waiters: list[Job | Run] = [*state.jobs.values(), *state.runs.values()]
+    for waiter in waiters:
+        # A finished job is in memory only with its open run, which may yet need it.
+        if isinstance(waiter, Job) and waiter.status in FINISHED and waiter.reason != NOT_NEEDED:
+            continue
+        # One that is waiting can still lose what it took.
+        waits = waiter.spec.wait if waiter.gate is not None else lacking(waiter)
+        needs = [("events", wait.event) for wait in waits if wait.event in events]
+        if isinstance(waiter, Job) and waiter.spec.queue in queues:
+            needs.append(("queues", waiter.spec.queue))
+        for need in needs:
+            users.setdefault(need, []).append(f"{waiter.definition} ({waiter.id})")
+    if users:
+        raise InvalidDefinitions([_in_use(definitions, *need, users[need]) for need in sorted(users)])
+
+
+def _in_use(definitions: Definitions, section: str, name: str, users: list[str]) -> Problem:
+    change = "change whether it is keyed" if name in getattr(definitions, section) else "be removed"
+    more = f" and {len(users) - MOST_NAMED:,} more" if len(users) > MOST_NAMED else ""
+    message = f"the {section[:-1]} {name!r} cannot {change} while in use by {', '.join(users[:MOST_NAMED])}{more}"
+    return Problem(message, (section, name))

@@ -1,0 +1,116 @@
+"""Building a workflow's run for a business date."""
+
+from datetime import date, datetime
+from graphlib import TopologicalSorter
+
+from latchlog.engine.model.commands import BuildWorkflow, as_text
+from latchlog.engine.model.definitions import Definitions, Outcome
+from latchlog.engine.model.entries import BuildPostponed, RunBuilt
+from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.records import Dependency, Origin, Run
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.days import business_date, day_start
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lookup import given_date, open_runs
+from latchlog.engine.rules.loops import alert_runaway, is_runaway
+from latchlog.engine.rules.submits import create_job, matching_frequency, parameters_for
+
+
+def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None) -> int | None:
+    definitions, source = d.state.definitions, d.source
+    name = command.workflow or (source and source.workflow) or ""
+    if name not in definitions.workflows:
+        raise unknown("workflow", name, definitions.workflows)
+    day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, d.now)
+    blocker = run_for(d, name, day)
+    if blocker is not None and source is not None:
+        d.emit(BuildPostponed, blocker.id, command, source)
+        return None
+    if blocker is not None:
+        raise Refused("conflict", f"the run of {name} for {day} ({blocker.id}) is still open")
+    if source is None and not command.force and day in d.state.built.get(name, ()):
+        raise Refused("conflict", f"{name} was already built for {day}; use force to build it again")
+    if not has_jobs(definitions, name, day):
+        raise Refused("not_allowed", f"no job of {name} has a frequency that matches {day}")
+    d.accept(command)
+    properties = {name: as_text(value) for name, value in command.properties.items()}
+    run = create_run(d, name, d.origin(), day, requested, key=command.key, held=command.hold, properties=properties)
+    d.steps.append(Advance(run.id, run.id))
+    return run.id
+
+
+def run_for(d: Decision, workflow: str, day: date) -> Run | None:
+    return next((run for run in open_runs(d, workflow) if run.date == day), None)
+
+
+def has_jobs(definitions: Definitions, workflow: str, day: date) -> bool:
+    return any(is_built(definitions, name, day) for name in definitions.workflows[workflow].jobs)
+
+
+def is_built(definitions: Definitions, job: str, day: date) -> bool:
+    spec = definitions.jobs[job]
+    return not spec.frequencies or matching_frequency(definitions, spec, day) is not None
+
+
+def create_run(
+    d: Decision,
+    name: str,
+    origin: Origin,
+    day: date,
+    requested: datetime | None = None,
+    *,
+    key: str | None = None,
+    held: bool = False,
+    properties: dict[str, str] | None = None,
+) -> Run:
+    """Writes the run and its jobs. The caller advances the run."""
+    definitions = d.state.definitions
+    requested = requested or max(d.now, day_start(definitions, day))
+    runaway = is_runaway(d.state, origin)
+    id = d.act(
+        RunBuilt, name, key or day.isoformat(), day, requested, origin, properties or {}, held or runaway
+    ).position
+    run = d.state.runs[id]
+    if runaway:
+        alert_runaway(d, origin, f"the run of {name} ({id}) is held, and releasing it lets the chain go on")
+    members = run.spec.jobs
+    ids: dict[str, int] = {}
+    # For a job that is not built, the predecessors its dependants inherit.
+    inherited: dict[str, dict[tuple[int, Outcome], None]] = {}
+    orphans: set[str] = set()
+    for job in _in_order(run):
+        after: dict[tuple[int, Outcome], None] = {}
+        for edge in members[job].after:
+            if edge.job in ids:
+                after[ids[edge.job], edge.outcome] = None
+            elif edge.outcome == "failed":
+                orphans.add(job)
+            else:
+                after |= inherited[edge.job]
+        if members[job].after and all(edge.job in orphans and edge.job not in ids for edge in members[job].after):
+            orphans.add(job)
+        if not is_built(definitions, job, day):
+            inherited[job] = after
+            continue
+        member = members[job]
+        ids[job] = create_job(
+            d,
+            job,
+            origin,
+            requested,
+            day,
+            parameters_for(definitions, job, member.parameters, member.profile),
+            profile=member.profile,
+            run=run,
+            after=tuple(Dependency(*edge) for edge in after),
+            orphaned_handler=job in orphans,
+        ).id
+    return run
+
+
+def _in_order(run: Run) -> list[str]:
+    """Predecessors first, and otherwise as written."""
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(run.spec.jobs, ()))
+    for name, member in run.spec.jobs.items():
+        sorter.add(name, *(edge.job for edge in member.after))
+    return list(sorter.static_order())

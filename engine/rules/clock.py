@@ -1,0 +1,133 @@
+"""What time itself decides: timers, jumps of the clock, and the engine's starts and pauses."""
+
+from datetime import timedelta
+
+from latchlog.engine.model.commands import PauseEngine, ResumeEngine
+from latchlog.engine.model.entries import (
+    ClockJumped,
+    EnginePaused,
+    EngineRecovered,
+    EngineResumed,
+    JobOverran,
+    LogRestored,
+    TaskEnded,
+    TimerFired,
+    TimerSet,
+)
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import (
+    ACTIVE,
+    EXCEEDED_MAX_RUNTIME,
+    LATE_TO_FINISH,
+    LATE_TO_START,
+    MISSED_LATEST_START,
+    STILL_ATTEMPTING_START,
+)
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.debts import check_stall
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.events import expire
+from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.queues import dispatch_all
+from latchlog.engine.rules.schedules import fire_due, plan
+from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.triggers import fire_triggers
+from latchlog.engine.rules.waits import retry_debts
+from latchlog.projections.engine import CLOCK_LEAP
+
+LEAP = timedelta(days=1)
+
+
+def timer_fired(d: Decision, report: TimerFired) -> None:
+    state, kind, subject = d.state, report.kind, report.subject
+    if not state.timers.is_set(kind, subject):
+        return
+    occurrence = state.occurrences[int(subject)] if kind == "expiry" else None
+    d.admit(report)
+    if occurrence is not None:
+        if not state.expiry_suspended:
+            expire(d, occurrence)
+    elif kind == "due":
+        d.steps.append(Advance(d.because, int(subject)))
+    elif kind == "schedule":
+        fire_due(d, subject)
+    elif kind == "queue_window":
+        d.dispatch(subject)
+    elif kind == "debts":
+        retry_debts(d, subject)
+    elif kind == "stall":
+        check_stall(d, subject)
+    else:
+        _deadline_passed(d, state.jobs[int(subject)], report)
+
+
+def clock_jumped(d: Decision, report: ClockJumped) -> None:
+    d.admit(report)
+    state = d.state
+    if report.seconds > LEAP.total_seconds():
+        days = report.seconds / LEAP.total_seconds()
+        text = f"the clock jumped {days:,.1f} days ahead; no event expires until this alert is acknowledged"
+        alert(d, CLOCK_LEAP, "clock", text)
+    if report.seconds >= 0:
+        return
+    for name, schedule in state.schedules.items():
+        if schedule.next is None or schedule.next > d.now:
+            plan(d, name)
+    for job in state.jobs.values():
+        # A retry's delay was counted on the old clock.
+        if job.retries and job.due is not None and job.spec.retries and job.due > d.now + job.spec.retries.delay:
+            d.emit(TimerSet, "due", str(job.id), d.now + job.spec.retries.delay)
+    for owner in state.debts:
+        retry_debts(d, owner)
+    dispatch_all(d)
+
+
+def recovered(d: Decision, report: EngineRecovered) -> None:
+    d.admit(report)
+    dispatch_all(d)
+
+
+def restored(d: Decision, report: LogRestored) -> None:
+    """What was running when the backup was made went on in a history that is lost."""
+    d.admit(report)
+    for job in [job for job in d.state.jobs.values() if job.status in ACTIVE]:
+        for phase, name, _ in list(live_tasks(job)):
+            d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="the log was restored", lost=True)
+        d.steps.append(Advance(d.because, job.id))
+    alert(d, "restored", "engine", "the log was restored from a backup; check what ran since then, and resume")
+
+
+def pause(d: Decision, command: PauseEngine) -> None:
+    d.accept(command)
+    if not d.state.paused:
+        d.act(EnginePaused)
+
+
+def resume(d: Decision, command: ResumeEngine) -> None:
+    d.accept(command)
+    if d.state.paused:
+        cause = d.act(EngineResumed).position
+        resolve(d, "engine", "restored")
+        for name in d.state.schedules:
+            d.cause = cause
+            fire_due(d, name, starting=True)
+        dispatch_all(d)
+
+
+def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:
+    if timer.kind == "late_to_start":
+        if job.status is not MISSED_LATEST_START:
+            set_status(d, job, LATE_TO_START)
+    elif timer.kind == "latest_start":
+        gate = job.gate
+        set_status(d, job, MISSED_LATEST_START)
+        text = f"{label(job)} missed its latest start while at the gate {gate}; start, skip or cancel it"
+        alert(d, "missed_latest_start", f"job:{job.id}", text)
+    elif timer.kind == "start_unconfirmed":
+        set_status(d, job, STILL_ATTEMPTING_START)
+    elif timer.kind == "late_to_finish":
+        set_status(d, job, LATE_TO_FINISH)
+    else:
+        d.cause = d.emit(JobOverran, job.id).position
+        fire_triggers(d, job, EXCEEDED_MAX_RUNTIME)

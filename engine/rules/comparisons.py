@@ -1,0 +1,29 @@
+"""Comparing a job's exit description with a trigger's bounds."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+from unicodedata import normalize
+
+from latchlog.engine.model.definitions import Comparison
+
+# The length is bounded because Python refuses to convert far longer numbers.
+_WHOLE_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,4000}\s*")
+
+_OPERATORS: dict[str, Callable[[Any, Any, Any], bool]] = {
+    "EqualTo": lambda found, value, end: found == value,
+    "NotEqualTo": lambda found, value, end: found != value,
+    "GreaterThan": lambda found, value, end: found > value,
+    "GreaterThanOrEqualTo": lambda found, value, end: found >= value,
+    "LessThan": lambda found, value, end: found < value,
+    "LessThanOrEqualTo": lambda found, value, end: found <= value,
+    "Contains": lambda found, value, end: value in found,
+    "Range": lambda found, value, end: value <= found <= end,
+}
+
+
+def compare(description: str, comparison: Comparison) -> bool:
+    texts = (description, comparison.value, comparison.value if comparison.end is None else comparison.end)
+    if comparison.operator != "Contains" and all(_WHOLE_NUMBER.fullmatch(text) for text in texts):
+        return _OPERATORS[comparison.operator](*map(int, texts))
+    return _OPERATORS[comparison.operator](*(normalize("NFC", text.rstrip(" ").casefold()) for text in texts))

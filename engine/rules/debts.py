@@ -1,0 +1,130 @@
+"""Automatic submits: paying the job that each Raised event owes, or putting it off."""
+
+from datetime import date, datetime, timedelta
+
+from latchlog.engine.model.definitions import Wait
+from latchlog.engine.model.entries import SubmitPostponed, TimerSet
+from latchlog.engine.model.records import NO_KEY, Job, Origin
+from latchlog.engine.model.statuses import HELD, QUEUED
+from latchlog.engine.model.steps import Pay
+from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.builds import create_run, has_jobs, run_for
+from latchlog.engine.rules.conditions import window_allows
+from latchlog.engine.rules.days import business_date, day_start
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.events import STALLED
+from latchlog.engine.rules.gates import advance
+from latchlog.engine.rules.submits import create_job, parameters_for
+from latchlog.engine.rules.waits import take
+from latchlog.engine.rules.windows import is_open, next_change
+from latchlog.engine.rules.workflows import advance_run
+from latchlog.projections.events import STALLED_AFTER
+from latchlog.projections.state import Occurrence
+
+EMPTY_BUILD = "empty_build"
+
+
+def pay(d: Decision, owner: str, key: str) -> None:
+    state = d.state
+    by_event = state.debts.get(owner)
+    if by_event is None:
+        return
+    oldest = [line[0] for by_key in by_event.values() if (line := by_key.get(key) or by_key.get(NO_KEY))]
+    for id in sorted(oldest):
+        occurrence = state.occurrences[id]
+        origin = occurrence.origin
+        day = (origin and origin.date) or business_date(state.definitions, d.now)
+        reason = _obstacle(d, owner, state.events[occurrence.event].automatic[owner], occurrence, day)
+        if reason is None:
+            d.cause = id
+            _submit(d, owner, occurrence, Origin(origin.root, origin.depth + 1) if origin else Origin(id, 1), day)
+            if owner in state.debts:
+                d.steps.append(Pay(id, owner, key))
+            return
+        if owner not in occurrence.postponed:
+            d.emit(SubmitPostponed, occurrence.event, id, owner, reason)
+
+
+def check_stall(d: Decision, queue: str) -> None:
+    """A queue that its jobs should keep moving has had events Pending for an hour."""
+    name, _, key = queue.partition(",")
+    status = d.state.events[name]
+    head = status.raised.get(key)
+    if head is None:
+        return
+    if head.raised_at + STALLED_AFTER > d.now:
+        d.emit(TimerSet, "stall", queue, head.raised_at + STALLED_AFTER)
+    elif _is_explained(d, head):
+        d.emit(TimerSet, "stall", queue, d.now + STALLED_AFTER)
+    else:
+        holders = [f"{each.definition} ({id}) is {each.status}" for id in head.takers if (each := d.state.waiter(id))]
+        holders += [f"the submit of {owner.partition(':')[2]} is put off" for owner in head.owed]
+        blocker = "; ".join(holders[:5]) or "no job has taken it"
+        text = f"{name} ({head.id}) has stood for an hour with {len(status.pending[key]):,} Pending: {blocker}"
+        alert(d, STALLED, f"event:{head.id}", text)
+
+
+def _submit(d: Decision, owner: str, occurrence: Occurrence, origin: Origin, day: date) -> None:
+    kind, _, name = owner.partition(":")
+    if kind == "job":
+        job = create_job(d, name, origin, d.now, day, parameters_for(d.state.definitions, name, {}), key=occurrence.key)
+        d.cause = job.id
+        take(d, job, occurrence.event, occurrence.id)
+        advance(d, job)
+    else:
+        run = create_run(d, name, origin, day, key=occurrence.key)
+        take(d, run, occurrence.event, occurrence.id)
+        resolve(d, owner, EMPTY_BUILD)
+        advance_run(d, run)
+
+
+def _obstacle(d: Decision, owner: str, wait: Wait, occurrence: Occurrence, day: date) -> str | None:
+    """Why the debt can't be paid now. Whatever ends the obstacle tries again."""
+    state, key = d.state, occurrence.key
+    definitions = state.definitions
+    if wait.window is not None and not window_allows(definitions, wait.window, d.now):
+        _retry_at(d, owner, next_change(definitions, wait.window.name, d.now, wait.window.timezone))
+        return f"the window {wait.window.name} is not {wait.window.state}"
+    if wait.auto_submit == "only_one" and (busy := state.busy.get(owner)) and (not key or key in busy):
+        return "another of its definition is waiting for events, queued or active"
+    for id in state.upstream.get(owner, ()):
+        job = state.jobs[id]
+        if key in (NO_KEY, job.key) and occurrence.event not in job.taken and job.run in state.runs:
+            return f"job {id} of an open run has yet to reach its event gate"
+    if owner.startswith("workflow:"):
+        name = owner.partition(":")[2]
+        if (run := run_for(d, name, day)) is not None:
+            return f"the run for {day} ({run.id}) is still open"
+        if not has_jobs(definitions, name, day):
+            reason = f"no job of {name} has a frequency that matches {day}"
+            alert(d, EMPTY_BUILD, owner, f"{occurrence.event} ({occurrence.id}) cannot build a run yet: {reason}")
+            _retry_at(d, owner, day_start(definitions, business_date(definitions, d.now) + timedelta(days=1)))
+            return reason
+    return None
+
+
+def _retry_at(d: Decision, owner: str, moment: datetime | None) -> None:
+    if moment is not None and ((due := d.state.timers.due("debts", owner)) is None or moment < due):
+        d.emit(TimerSet, "debts", owner, moment)
+
+
+def _is_explained(d: Decision, head: Occurrence) -> bool:
+    """Whether a hold or a window accounts for the queue standing still."""
+    state = d.state
+    if state.paused:
+        return True
+    for owner in head.owed:
+        window = state.events[head.event].automatic[owner].window
+        if window is not None and not window_allows(state.definitions, window, d.now):
+            return True
+    blockers = [*head.takers, *(id for owner in head.owed for id in state.owned.get(owner, ()))]
+    return any(_is_held_back(d, id) for id in blockers)
+
+
+def _is_held_back(d: Decision, id: int) -> bool:
+    state = d.state
+    waiter = state.waiter(id)
+    if not isinstance(waiter, Job) or waiter.gate is not QUEUED:
+        return waiter is not None and waiter.gate is HELD
+    queue = state.queues[waiter.spec.queue]
+    return queue.held or (queue.spec.window is not None and not is_open(state.definitions, queue.spec.window, d.now))

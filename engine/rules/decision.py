@@ -1,0 +1,95 @@
+"""The workspace of a decision: the entries written so far, and the steps still to take."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.commands import BaseCommand, Command
+from latchlog.engine.model.entries import ENGINE, UNSTAMPED, BaseEntry, CommandAccepted
+from latchlog.engine.model.records import Job, Origin
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.steps import Source, Step
+from latchlog.projections.evolve import FOLDS
+from latchlog.projections.state import State
+
+E = TypeVar("E", bound=BaseEntry)
+P = ParamSpec("P")
+
+
+class FinishedJobs(Protocol):
+    """The jobs that have left memory. Like the state, it is a fold over the entries so far."""
+
+    def job(self, id: int) -> Job | None: ...
+
+    def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
+        """The definition's jobs in one of the statuses, newest first."""
+
+
+class Decision:
+    """Each entry is folded as it is written, so later steps see it. A rule that refuses does so before it writes.
+
+    `actor` is who gave the input, and `source` is set while a command that the engine fired is carried out.
+    `cause` is the position that the next entry will name; it is absent until the input is written.
+    """
+
+    __slots__ = ("actor", "cause", "entries", "finished", "now", "queues", "source", "state", "steps")
+
+    def __init__(self, state: State, finished: FinishedJobs) -> None:
+        self.state = state
+        self.finished = finished
+        self.entries: list[BaseEntry] = []
+        self.now = UNSTAMPED[1]
+        self.actor = ENGINE
+        self.cause: int | None = None
+        self.source: Source | None = None
+        self.steps: deque[Step] = deque()
+        # The queues to start jobs from once no step is left, each with its cause.
+        self.queues: dict[str, int] = {}
+
+    def record(self, entry: BaseEntry) -> None:
+        state = self.state
+        FOLDS[type(entry)](state, entry)
+        state.position = entry.position
+        self.entries.append(entry)
+
+    def emit(
+        self, kind: Callable[Concatenate[int, datetime, str, int | None, P], E], /, *args: P.args, **kwargs: P.kwargs
+    ) -> E:
+        """Writes a consequence, in the engine's name."""
+        entry = kind(self.state.position + 1, self.now, ENGINE, self.cause, *args, **kwargs)
+        self.record(entry)
+        return entry
+
+    def act(
+        self, kind: Callable[Concatenate[int, datetime, str, int | None, P], E], /, *args: P.args, **kwargs: P.kwargs
+    ) -> E:
+        """Writes what a command asked for, in its actor's name, as the cause of what follows."""
+        entry = kind(self.state.position + 1, self.now, self.actor, self.cause, *args, **kwargs)
+        self.record(entry)
+        self.cause = entry.position
+        return entry
+
+    def accept(self, command: BaseCommand) -> None:
+        """Ends a command's checks. One from outside becomes the input; a fired one is in the log already."""
+        if self.source is None:
+            self.act(CommandAccepted, cast(Command, command))
+
+    def admit(self, report: BaseEntry) -> None:
+        """Writes a report as the input."""
+        self.cause = position = self.state.position + 1
+        self.record(replace(report, position=position, time=self.now))
+
+    def origin(self) -> Origin:
+        """The origin of what the present command or report brings about."""
+        return Origin(self.because) if self.source is None else self.source.origin
+
+    def dispatch(self, queue: str) -> None:
+        self.queues[queue] = self.because
+
+    @property
+    def because(self) -> int:
+        """The cause, for use once the input is written."""
+        return self.cause or 0

@@ -1,0 +1,56 @@
+"""The report that `notify` sends when a job ends."""
+
+from latchlog.engine.model.records import Job, TaskRun
+
+
+def subject_of(job: Job) -> str:
+    return f"{job.definition} ({job.id}): {job.status}"
+
+
+def report_of(job: Job) -> str:
+    reason = f" ({job.reason.replace('_', ' ')})" if job.reason else ""
+    lines = [f"Job {job.definition} ({job.id}) for {job.date} ended {job.status}{reason}."]
+    if job.description:
+        lines.append(f"Description: {job.description}")
+    for phase in job.phases:
+        lines += ["", f"Phase {phase.name}: {phase.status}"]
+        lines += [f"  {name}: {_result(task)}" for name, task in phase.tasks.items()]
+    for title, items in (("Warnings", warnings_of(job)), ("Errors", errors_of(job))):
+        if items:
+            lines += ["", f"{title}:", *(f"  {item}" for item in items)]
+    return "\n".join(lines)
+
+
+def warnings_of(job: Job) -> list[str]:
+    warnings = [f"retried {job.retries} time{'s' * (job.retries > 1)}"] if job.retries else []
+    if job.overran:
+        warnings.append("ran past its max_run_time")
+    ran = [(phase, spec) for phase, spec in zip(job.phases, job.spec.phases, strict=False) if phase.status != "Skipped"]
+    for index, (phase, _) in enumerate(ran):
+        clearer = next((later.name for later, spec in ran[index + 1 :] if spec.clear_error), None)
+        if phase.status == "Failed" and clearer is not None:
+            warnings.append(f"the error in phase {phase.name} was cleared by phase {clearer}")
+        for name, task in phase.tasks.items():
+            if task.output is not None and task.output.dropped:
+                warnings.append(f"{task.output.dropped:,} bytes were dropped from the output of {phase.name}/{name}")
+    return warnings
+
+
+def errors_of(job: Job) -> list[str]:
+    errors = []
+    for phase in job.phases:
+        if phase.error is not None:
+            errors.append(f"{phase.name}: {phase.error}")
+        for name, task in phase.tasks.items():
+            if task.status in ("Failed", "Unknown"):
+                errors.append(f"{phase.name}/{name}: {_result(task)}")
+    return errors
+
+
+def _result(task: TaskRun) -> str:
+    details: list[str] = [task.status, "in an earlier attempt"] if task.reused else [task.status]
+    if task.exit_code is not None:
+        details.append(f"exit code {task.exit_code}")
+    if task.description and task.description != str(task.exit_code):
+        details.append(task.description)
+    return ", ".join(details)

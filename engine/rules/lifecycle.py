@@ -1,0 +1,130 @@
+"""A job's change of status, and all that follows from one."""
+
+from datetime import datetime
+
+from latchlog.engine.model.commands import BaseCommand
+from latchlog.engine.model.entries import ENGINE, ChildEnded, JobGateChanged, JobRestarted, JobStatusChanged
+from latchlog.engine.model.records import Job, Origin
+from latchlog.engine.model.statuses import (
+    FINISHED,
+    FINISHED_OK,
+    FIXED,
+    HELD,
+    LATE_TO_START,
+    QUEUED,
+    SCHEDULED,
+    SKIPPED,
+    SUCCEEDED,
+    TRANSITIONS,
+    UNKNOWN,
+    Status,
+)
+from latchlog.engine.model.steps import Advance, Pay, Propagate
+from latchlog.engine.rules.alerts import alert, notify, resolve
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.job_report import report_of, subject_of
+from latchlog.engine.rules.loops import is_runaway
+from latchlog.engine.rules.triggers import fire_raises, fire_triggers
+
+# The reason on the skip of a branch not taken.
+NOT_NEEDED = "not_needed"
+
+
+def label(job: Job) -> str:
+    return f"{job.definition} ({job.id})"
+
+
+def is_not_needed(job: Job) -> bool:
+    return job.status is SKIPPED and job.reason == NOT_NEEDED
+
+
+def went_well(job: Job) -> bool:
+    return job.status in SUCCEEDED or (job.status is SKIPPED and job.reason != NOT_NEEDED)
+
+
+def set_status(
+    d: Decision,
+    job: Job,
+    status: Status,
+    reason: str | None = None,
+    *,
+    command: BaseCommand | None = None,
+    at: datetime | None = None,
+    exit_code: int | None = None,
+    description: str | None = None,
+) -> None:
+    """`command` is the one that asked for this change, if any did."""
+    state, before, had_slot = d.state, job.status, job.has_slot
+    assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
+    actor, comment = (ENGINE, None) if command is None else (d.actor, command.comment)
+    position = state.position + 1
+    d.record(
+        JobStatusChanged(
+            position, d.now, actor, d.cause, job.id, job.definition, status, reason, at, exit_code, description, comment
+        )
+    )
+    d.cause = position
+    if state.alerted:
+        resolve(d, f"job:{job.id}")
+    if job.spec.raises or job.spec.triggers:
+        announce(d, job)
+    if had_slot and not job.has_slot:
+        d.queues[job.spec.queue] = position
+    if job.owner in state.debts:
+        d.steps.append(Pay(position, job.owner, job.key))
+    if status in FINISHED and before not in FINISHED:
+        _ended(d, job)
+    if job.run is not None and (status in FINISHED or before in FINISHED):
+        d.steps.append(Propagate(position, job.id))
+
+
+def announce(d: Decision, job: Job) -> None:
+    """Fires what a job's present status sets off."""
+    status = job.status
+    if status is SCHEDULED and job.due is None:  # It is only passing through, after a restart.
+        return
+    if (status is HELD or status is SCHEDULED) and is_runaway(d.state, job.origin):
+        return
+    fire_raises(d, job, (None, FINISHED_OK, status) if status is FINISHED_OK or status is FIXED else (status,))
+    fire_triggers(d, job, status)
+
+
+def wait_at(d: Decision, job: Job, gate: Status) -> None:
+    if gate is job.gate:
+        return
+    if job.status is LATE_TO_START:
+        d.emit(JobGateChanged, job.id, gate)
+        if job.owner in d.state.debts:
+            d.steps.append(Pay(d.because, job.owner, job.key))
+    else:
+        set_status(d, job, gate)
+    if gate is QUEUED:
+        d.dispatch(job.spec.queue)
+
+
+def new_attempt(
+    d: Decision,
+    job: Job,
+    origin: Origin,
+    due: datetime | None,
+    *,
+    command: BaseCommand | None = None,
+    succeeded: tuple[str, ...] = (),
+) -> None:
+    """Sends a job back to its first gate. Without a command, it is a retry."""
+    retry = command is None
+    d.emit(JobRestarted, job.id, job.attempt + 1, origin, due, retry, succeeded)
+    set_status(d, job, SCHEDULED, "retry" if retry else "restart", command=command)
+    d.steps.append(Advance(d.because, job.id))
+
+
+def _ended(d: Decision, job: Job) -> None:
+    if job.status is UNKNOWN:
+        text = f"the outcome of {label(job)} is unknown; check what it did, then restart it or mark it"
+        alert(d, "outcome_unknown", f"job:{job.id}", text)
+    if job.spec.notify and not is_not_needed(job):
+        notify(d, job.spec.notify, subject_of(job), report_of(job))
+    parent = None if job.parent is None else d.state.jobs.get(job.parent)
+    if parent is not None and parent.child == job.id:
+        d.emit(ChildEnded, parent.id, job.id, None if went_well(job) else f"{label(job)} ended {job.status}")
+        d.steps.append(Advance(d.because, parent.id))

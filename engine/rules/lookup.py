@@ -1,0 +1,127 @@
+"""Finding the job or run that a command means."""
+
+from collections.abc import Iterator
+from datetime import date
+from heapq import merge
+from itertools import islice
+
+from latchlog.engine.model.commands import JobAction
+from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
+from latchlog.engine.rules.days import business_date
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.tokens import resolve_date
+from latchlog.projections.waiters import job_owner, workflow_owner
+
+MOST_NAMED = 5
+_YEARS = range(1970, 9000)
+
+
+def given_date(d: Decision, text: str | None) -> date | None:
+    """A command's date field. For a fired command, CURRENT is the firing job's business date."""
+    if not text:
+        return None
+    definitions = d.state.definitions
+    day = resolve_date(text, definitions, (d.source and d.source.origin.date) or business_date(definitions, d.now))
+    check_year(day.year)
+    return day
+
+
+def check_year(year: int) -> None:
+    """Deadlines are added to dates, and the sum must still be one."""
+    if year not in _YEARS:
+        raise Refused("invalid", f"dates must lie in the years {_YEARS[0]} to {_YEARS[-1]}")
+
+
+def open_runs(d: Decision, workflow: str) -> list[Run]:
+    return [d.state.runs[id] for id in d.state.owned.get(workflow_owner(workflow), ())]
+
+
+def open_run(d: Decision, workflow: str, date_text: str | None) -> Run:
+    """The workflow's open run for the date given, else for the firing job's, else its only one."""
+    name = workflow or (d.source and d.source.workflow) or ""
+    runs, day = open_runs(d, name), given_date(d, date_text)
+    if not runs and name not in d.state.definitions.workflows:
+        raise unknown("workflow", name, d.state.definitions.workflows)
+    if wanted := day or (d.source and d.source.origin.date):
+        runs = [run for run in runs if run.date == wanted]
+    if not runs:
+        raise Refused("not_found", f"{name} has no open run{f' for {wanted}' if wanted else ''}")
+    if len(runs) > 1:
+        dates = ", ".join(str(run.date) for run in runs[:MOST_NAMED])
+        raise Refused("conflict", f"{name} has several open runs ({dates}); give the date")
+    return runs[0]
+
+
+def target_job(d: Decision, command: JobAction) -> Job:
+    reference, source = command.job, d.source
+    if isinstance(reference, int) or _is_id(d, reference):
+        return _by_id(d, int(reference))
+    if not reference and (source is None or source.job is None):
+        raise Refused("invalid", "say which job: give its id or its definition's name")
+    name, workflow, day, run = reference, command.workflow or None, given_date(d, command.date), None
+    if source is not None:
+        name = name or source.definition or ""
+        same_run = workflow in (None, source.workflow) and day in (None, source.origin.date)
+        if same_run and name == source.definition and source.job is not None:
+            return _by_id(d, source.job)
+        if same_run and any(job.run == source.run for job in _in_memory(d, name)):
+            run = source.run
+        elif workflow is not None:
+            day = day or source.origin.date
+
+    def fits(job: Job) -> bool:
+        return run in (None, job.run) and workflow in (None, job.workflow) and day in (None, job.date)
+
+    statuses = ACTIONS[command.action]
+    candidates = _candidates(d, name, statuses if run is None else statuses - FINISHED, statuses)
+    jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
+    if len(jobs) == 1:
+        return jobs[0]
+    action = command.action.replace("_", "-")
+    if jobs:
+        ids = ", ".join(str(job.id) for job in jobs[:MOST_NAMED]) + ", …" * (len(jobs) > MOST_NAMED)
+        raise Refused("conflict", f"{action} applies to several jobs of {name} ({ids}); give the id")
+    # The refusal is more useful if it can name the status that stands in the way.
+    if nearest := next(filter(fits, _candidates(d, name, FINISHED, frozenset(Status))), None):
+        return nearest
+    if name not in d.state.definitions.jobs:
+        raise unknown("job", name, d.state.definitions.jobs)
+    raise Refused("not_found", f"{name} has no job to {action}")
+
+
+def _is_id(d: Decision, reference: str) -> bool:
+    digits = reference.isascii() and reference.isdigit() and len(reference) < 19
+    return digits and reference not in d.state.definitions.jobs
+
+
+def _by_id(d: Decision, id: int) -> Job:
+    job = d.state.jobs.get(id) or d.state.retired.get(id)
+    if job is None and 0 < id <= d.state.position:
+        job = d.finished.job(id)
+    if not isinstance(job, Job):
+        raise Refused("not_found", f"there is no job {id}")
+    return job
+
+
+def _in_memory(d: Decision, name: str) -> Iterator[Job]:
+    return (d.state.jobs[id] for id in d.state.owned.get(job_owner(name), ()))
+
+
+def _candidates(d: Decision, name: str, past: frozenset[Status], live: frozenset[Status]) -> Iterator[Job]:
+    """The definition's jobs in memory with a status in `live`, then those that left it with one in `past`."""
+    yield from (job for job in _in_memory(d, name) if job.status in live)
+    if not (past := past & FINISHED):
+        return
+    state = d.state
+    just_left = [
+        job for job in state.retired.values() if isinstance(job, Job) and job.definition == name and job.status in past
+    ]
+    stored = (job for job in d.finished.newest(name, past) if job.id not in state.jobs and job.id not in state.retired)
+    # One order, however many of them the driver has yet to collect from the outbox.
+    yield from merge(sorted(just_left, key=_newest_first), stored, key=_newest_first)
+
+
+def _newest_first(job: Job) -> int:
+    return -job.id

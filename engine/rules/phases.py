@@ -1,0 +1,210 @@
+"""Taking an active job through its phases, to its outcome."""
+
+from datetime import datetime
+
+from latchlog.engine.model.definitions import Phase, PhaseStep
+from latchlog.engine.model.entries import JobSlotChanged, PhaseStatusChanged, StepTaken, TaskEnded, TaskStarted
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job, PhaseRun, TaskRun
+from latchlog.engine.model.statuses import (
+    ACTIVE,
+    FAILED,
+    FINISHED_OK,
+    RUNNING,
+    START_ATTEMPTED,
+    STILL_ATTEMPTING_START,
+    UNKNOWN,
+)
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lifecycle import new_attempt, set_status
+from latchlog.engine.rules.loops import step_from
+from latchlog.engine.rules.submits import create_job, job_definition, parameters_for
+from latchlog.engine.rules.tasks import request_tasks, stop_tasks
+from latchlog.projections.phases import is_live, phase_index, step_name
+from latchlog.projections.waiters import job_owner
+
+
+def task_started(d: Decision, report: TaskStarted) -> None:
+    job, task = _reported(d, report)
+    if job is not None and task is not None and task.started_at is None:
+        d.admit(report)
+        _confirm_start(d, job, report.at)
+
+
+def task_ended(d: Decision, report: TaskEnded) -> None:
+    job, task = _reported(d, report)
+    if job is not None and task is not None:
+        d.admit(report)
+        proceed(d, job, report.at)
+
+
+def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
+    """Goes as far as it can without waiting. `at` is when the task ended that let it go on."""
+    specs, phases = job.spec.phases, job.phases
+    while job.child is None:
+        phase = phases[-1] if phases and phases[-1].status == "Running" else None
+        if job.killed or (phase is None and (len(phases) == len(specs) or _is_lost(job))):
+            _conclude(d, job, at)
+            return
+        if phase is None:
+            _open_phase(d, job, specs[len(phases)])
+        elif not _work_through(d, job, phase, specs[len(phases) - 1]):
+            return
+
+
+def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
+    reason = None
+    if not (spec.enabled if job.enabled is None else job.enabled.get(spec.name, spec.enabled)):
+        reason = "disabled"
+    elif spec.execute == "on_success" and job.error_flag:
+        reason = "earlier_error"
+    elif spec.execute == "on_failure":
+        last = next((phase for phase in reversed(job.phases) if phase.status != "Skipped"), None)
+        reason = None if last is not None and last.status == "Failed" else "no_failure"
+    d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
+
+
+def _work_through(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:
+    """Does the phase's next piece of work. Returns false if it has to wait."""
+    if phase.steps < len(spec.before):
+        # After a failed step the rest are passed over, and so are the tasks.
+        _take_step(d, job, phase, spec.before[phase.steps], passed_over=phase.error is not None)
+        return True
+    if spec.tasks and not phase.tasks and phase.error is None and phase.steps == len(spec.before):
+        if not job.has_slot:
+            _want_slot(d, job)
+            return False
+        request_tasks(d, job, spec)
+    failed = lost = False
+    for name, task in phase.tasks.items():
+        if is_live(task) and not spec.tasks[name].service:
+            return False
+        failed, lost = failed or task.status == "Failed", lost or task.status == "Unknown"
+    if not lost and phase.steps < len(spec.before) + len(spec.after):
+        _take_step(d, job, phase, spec.after[phase.steps - len(spec.before)])
+        return True
+    failed = failed or phase.error is not None
+    d.emit(PhaseStatusChanged, job.id, phase.name, "Unknown" if lost else "Failed" if failed else "FinishedOk")
+    return True
+
+
+def _take_step(d: Decision, job: Job, phase: PhaseRun, step: PhaseStep, *, passed_over: bool = False) -> None:
+    title = f"stop {step.stop}" if step.run_job is None else f"run_job {step.run_job}"
+    if passed_over:
+        d.emit(StepTaken, job.id, phase.name, title, error="an earlier step failed")
+    elif step.run_job is None:
+        d.cause = d.emit(StepTaken, job.id, phase.name, title).position
+        _stop_service(d, job, step.stop or "")
+    elif step_name(phase.name, phase.steps + 1) in job.succeeded:
+        d.emit(StepTaken, job.id, phase.name, f"{title} (done in an earlier attempt)")
+    else:
+        _run_child(d, job, phase, step.run_job, title, blocking=step.blocking)
+
+
+def _run_child(d: Decision, job: Job, phase: PhaseRun, name: str, title: str, *, blocking: bool) -> None:
+    definitions = d.state.definitions
+    try:
+        job_definition(definitions, name)
+        parameters = parameters_for(definitions, name, {})
+    except Refused as refusal:  # The definitions changed after this job was made.
+        d.emit(StepTaken, job.id, phase.name, title, error=str(refusal))
+        return
+    origin = step_from(job.origin, job.date)
+    child = create_job(d, name, origin, d.now, job.date, parameters, actor=f"job:{job.id}", parent=job.id)
+    d.emit(StepTaken, job.id, phase.name, title, child.id if blocking else None)
+    d.steps.append(Advance(child.id, child.id))
+    if blocking:
+        _confirm_start(d, job, None)
+        _release_slot(d, job)
+
+
+def _stop_service(d: Decision, job: Job, reference: str) -> None:
+    """Stops `task` in this job, or `Job/task` in each job of that definition."""
+    name, _, task = reference.rpartition("/")
+    jobs = d.state.jobs
+    for id in [job.id] if name in ("", job.definition) else list(d.state.owned.get(job_owner(name), ())):
+        if any(task in phase.tasks and phase.tasks[task].service for phase in jobs[id].spec.phases):
+            stop_tasks(d, jobs[id], "stopped", only=task)
+
+
+def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
+    tasks = [task for phase in job.phases for task in phase.tasks.values()]
+    lost = _is_lost(job)
+    failed = job.killed or job.error_flag
+    if any(map(is_live, tasks)):
+        if not job.killed:
+            if failed or lost:
+                stop_tasks(d, job, "job_failed")
+            _release_slot(d, job)
+        return
+    if job.phases and job.phases[-1].status == "Running":
+        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown" if lost else "Failed", "killed")
+    if lost:
+        set_status(d, job, UNKNOWN, "outcome_lost", at=at, description=_telling(tasks, "Unknown")[1])
+    elif not failed:
+        exit_code, description = _telling(tasks, None)
+        set_status(d, job, FINISHED_OK, "completed", at=at, exit_code=exit_code, description=description)
+    else:
+        _fail(d, job, tasks, at)
+
+
+def _fail(d: Decision, job: Job, tasks: list[TaskRun], at: datetime | None) -> None:
+    exit_code, description = _telling(tasks, "Failed")
+    step_error = next((phase.error for phase in job.phases if phase.error is not None), None)
+    if job.killed:
+        reason = "killed"
+    elif exit_code is not None:
+        reason = "bad_exit"
+    else:
+        reason = "initialization" if description or step_error is None else "step_failed"
+    retries = job.spec.retries
+    if reason == "bad_exit" and retries is not None and job.retries < retries.count:
+        due = (at or d.now) + retries.delay
+        new_attempt(d, job, job.origin, due if due > d.now else None)
+    else:
+        description = description or step_error or reason
+        set_status(d, job, FAILED, reason, at=at, exit_code=exit_code, description=description)
+
+
+def _telling(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]:
+    """The exit code and description of the first task to end with that status or, with none, of the last to end."""
+    if len(tasks) > 1:
+        # A service that was told to stop says nothing about how the job went.
+        tasks = [task for task in tasks if task.stopping in (None, "killed")] or tasks
+        tasks.sort(key=lambda task: task.ended_at or task.requested_at)
+    for task in reversed(tasks) if status is None else tasks:
+        if status is None or task.status == status:
+            return task.exit_code, task.description
+    return None, ""
+
+
+def _is_lost(job: Job) -> bool:
+    return any(task.status == "Unknown" for phase in job.phases for task in phase.tasks.values())
+
+
+def _reported(d: Decision, report: TaskStarted | TaskEnded) -> tuple[Job | None, TaskRun | None]:
+    """The live task a report is about. A repeated or late report finds none."""
+    job = d.state.jobs.get(report.job)
+    if job is None or job.attempt != report.attempt or job.status not in ACTIVE:
+        return None, None
+    index = phase_index(job, report.phase)
+    task = None if index < 0 else job.phases[index].tasks.get(report.task)
+    return job, task if task is not None and is_live(task) else None
+
+
+def _confirm_start(d: Decision, job: Job, at: datetime | None) -> None:
+    if job.status is START_ATTEMPTED or job.status is STILL_ATTEMPTING_START:
+        set_status(d, job, RUNNING, at=at)
+
+
+def _release_slot(d: Decision, job: Job) -> None:
+    if job.has_slot:
+        d.emit(JobSlotChanged, job.id, "released")
+        d.dispatch(job.spec.queue)
+
+
+def _want_slot(d: Decision, job: Job) -> None:
+    if job.id not in d.state.queues[job.spec.queue].returning:
+        d.emit(JobSlotChanged, job.id, "wanted")
+        d.dispatch(job.spec.queue)

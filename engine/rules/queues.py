@@ -1,0 +1,53 @@
+"""Starting jobs from queues."""
+
+from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
+from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
+from latchlog.engine.model.errors import unknown
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.gates import start
+from latchlog.engine.rules.phases import proceed
+from latchlog.engine.rules.windows import is_open, next_change
+from latchlog.projections.state import QueueStatus
+
+
+def start_next(d: Decision, name: str) -> None:
+    """Fills one slot. The queue comes round again after that job's consequences, which may queue a better one."""
+    state = d.state
+    queue = state.queues.get(name)
+    if queue is None or queue.active >= queue.spec.limit or not state.ready:
+        return
+    if queue.returning:
+        job = state.jobs[queue.returning[0]]
+        d.dispatch(name)
+        d.emit(JobSlotChanged, job.id, "retaken")
+        proceed(d, job)
+    elif queue.ready and not queue.held and not state.paused:
+        window = queue.spec.window
+        if window is None or is_open(state.definitions, window, d.now):
+            d.dispatch(name)
+            start(d, state.jobs[queue.ready[0][1]])
+        elif not state.timers.is_set("queue_window", name):
+            wake_at_opening(d, name, queue)
+
+
+def wake_at_opening(d: Decision, name: str, queue: QueueStatus) -> None:
+    window = queue.spec.window
+    if window is not None and (change := next_change(d.state.definitions, window, d.now)) is not None:
+        d.emit(TimerSet, "queue_window", name, change)
+
+
+def dispatch_all(d: Decision) -> None:
+    """Looks at every queue afresh, as the definitions, the clock or the engine's state have changed."""
+    for name, queue in d.state.queues.items():
+        if d.state.timers.is_set("queue_window", name):
+            wake_at_opening(d, name, queue)
+        if queue.ready or queue.returning:
+            d.dispatch(name)
+
+
+def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:
+    if command.queue not in d.state.queues:
+        raise unknown("queue", command.queue, d.state.queues)
+    d.accept(command)
+    d.act(QueueHoldChanged, command.queue, isinstance(command, HoldQueue))
+    d.dispatch(command.queue)

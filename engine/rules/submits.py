@@ -1,0 +1,172 @@
+"""Creating jobs: their parameters, frequency, business date and key."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+
+from latchlog.engine.model.commands import Scalar, SubmitJob, as_text
+from latchlog.engine.model.definitions import Definitions, JobDefinition
+from latchlog.engine.model.entries import ENGINE, JobSubmitted
+from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.records import Dependency, Job, Origin, Run
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.days import business_date, matches, next_time_of_day, zone
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lifecycle import announce, label
+from latchlog.engine.rules.lookup import check_year, given_date, open_run
+from latchlog.engine.rules.loops import alert_runaway, is_runaway
+
+
+def submit(d: Decision, command: SubmitJob) -> int:
+    definitions, source = d.state.definitions, d.source
+    name = command.job or (source and source.definition) or ""
+    spec = job_definition(definitions, name)
+    parameters = parameters_for(definitions, name, command.parameters, command.profile)
+    enabled = _phase_overrides(definitions, name, command)
+    requested = d.now if command.at is None else _requested_time(definitions, command.at)
+    day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, requested)
+    run = None
+    if command.workflow:
+        run = open_run(d, command.workflow, command.date)
+    elif command.workflow is not None and source is not None and day == source.origin.date:
+        run = d.state.runs.get(source.run or 0)
+    frequencies = [frequency.name for frequency in spec.frequencies]
+    if command.frequency and command.frequency not in frequencies:
+        hint = suggestion(command.frequency, frequencies)
+        raise Refused("not_found", f"{name} has no frequency named {command.frequency!r}{hint}")
+    d.accept(command)
+    job = create_job(
+        d,
+        name,
+        d.origin(),
+        requested,
+        run.date if run else day,
+        parameters,
+        actor=d.actor,
+        key=command.key,
+        held=command.hold,
+        frequency=command.frequency,
+        profile=command.profile,
+        enabled=enabled,
+        run=run,
+    )
+    d.steps.append(Advance(job.id, job.id))
+    return job.id
+
+
+def create_job(
+    d: Decision,
+    name: str,
+    origin: Origin,
+    requested: datetime,
+    day: date,
+    parameters: dict[str, str],
+    *,
+    actor: str = ENGINE,
+    key: str | None = None,
+    held: bool = False,
+    frequency: str | None = None,
+    profile: str | None = None,
+    enabled: dict[str, bool] | None = None,
+    run: Run | None = None,
+    after: tuple[Dependency, ...] = (),
+    orphaned_handler: bool = False,
+    parent: int | None = None,
+) -> Job:
+    """Writes the job at its first gate. The caller advances it."""
+    state = d.state
+    definitions = state.definitions
+    spec = definitions.jobs[name]
+    if spec.frequencies and not frequency:
+        frequency = matching_frequency(definitions, spec, day) or spec.frequencies[0].name
+    if enabled is None and profile is not None:
+        enabled = definitions.profiles[profile].phases or None
+    runaway = origin.depth > 1 and is_runaway(state, origin) and not (run and run.held)
+    id = state.position + 1
+    d.record(
+        JobSubmitted(
+            id,
+            d.now,
+            actor,
+            d.cause,
+            name,
+            key or (run.key if run else day.isoformat()),
+            day,
+            requested,
+            origin,
+            parameters,
+            held or runaway,
+            frequency or None,
+            profile,
+            enabled,
+            run.id if run else None,
+            after,
+            orphaned_handler,
+            parent,
+            _late_at(definitions, spec, requested),
+        )
+    )
+    job = state.jobs[id]
+    if runaway:
+        alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
+    if job.due is not None:
+        announce(d, job)
+    return job
+
+
+def job_definition(definitions: Definitions, name: str) -> JobDefinition:
+    if name not in definitions.jobs:
+        raise unknown("job definition", name, definitions.jobs)
+    return definitions.jobs[name]
+
+
+def matching_frequency(definitions: Definitions, spec: JobDefinition, day: date) -> str | None:
+    return next((frequency.name for frequency in spec.frequencies if matches(definitions, frequency, day)), None)
+
+
+def parameters_for(
+    definitions: Definitions, name: str, given: Mapping[str, Scalar], profile: str | None = None
+) -> dict[str, str]:
+    """The job's defaults, then its profile's values, then those given."""
+    declared = definitions.jobs[name].parameters
+    if not declared and not given and profile is None:
+        return {}
+    if profile is not None and profile not in definitions.profiles:
+        raise unknown("profile", profile, definitions.profiles)
+    for parameter in given:
+        if parameter not in declared:
+            raise Refused("invalid", f"{name} has no parameter {parameter[:256]!r}{suggestion(parameter, declared)}")
+    preset = {} if profile is None else definitions.profiles[profile].parameters
+    parameters = {}
+    for parameter, default in declared.items():
+        value = given.get(parameter, preset.get(parameter, default))
+        if value is None:
+            raise Refused("invalid", f"{name} needs a value for its parameter {parameter}")
+        parameters[parameter] = as_text(value)
+    return parameters
+
+
+def _phase_overrides(definitions: Definitions, name: str, command: SubmitJob) -> dict[str, bool] | None:
+    if not command.enable and not command.disable:
+        return None
+    phases = [phase.name for phase in definitions.jobs[name].phases]
+    for phase in (*command.enable, *command.disable):
+        if phase not in phases:
+            raise Refused("not_found", f"{name} has no phase named {phase[:256]!r}{suggestion(phase, phases)}")
+        if phase in command.enable and phase in command.disable:
+            raise Refused("invalid", f"the phase {phase!r} is both enabled and disabled")
+    preset = {} if command.profile is None else definitions.profiles[command.profile].phases
+    return preset | dict.fromkeys(command.enable, True) | dict.fromkeys(command.disable, False)
+
+
+def _requested_time(definitions: Definitions, at: datetime) -> datetime:
+    check_year(at.year)
+    return (at if at.tzinfo else at.replace(tzinfo=zone(definitions.timezone))).astimezone(UTC)
+
+
+def _late_at(definitions: Definitions, spec: JobDefinition, requested: datetime) -> datetime | None:
+    """The moment at which a job still running is late to finish."""
+    if spec.late_to_finish_after is None:
+        return None
+    if spec.planned_end_at is not None:
+        return next_time_of_day(definitions, requested, spec.planned_end_at) + spec.late_to_finish_after
+    return None if spec.planned_end is None else requested + spec.planned_end + spec.late_to_finish_after

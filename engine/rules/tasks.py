@@ -1,0 +1,83 @@
+"""Asking for tasks to be launched and stopped."""
+
+from collections.abc import Iterator
+
+from latchlog.engine.model.definitions import Phase, Task
+from latchlog.engine.model.entries import TaskNotLaunched, TaskRequested, TaskStopRequested
+from latchlog.engine.model.records import Job, PhaseRun, Resolved, StopReason, TaskRun
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.scope import scope_of
+from latchlog.engine.rules.tokens import expand
+from latchlog.projections.phases import is_live
+
+Values = tuple[tuple[Resolved, ...] | None, dict[str, Resolved] | None]
+
+
+def chain_of(phase: Phase, name: str) -> list[str]:
+    """A task that reads no other's output, followed by each task that its output is piped on to."""
+    if len(phase.tasks) == 1:
+        return [name]
+    readers = {task.input_from: reader for reader, task in phase.tasks.items()}
+    chain = [name]
+    while chain[-1] in readers:
+        chain.append(readers[chain[-1]])
+    return chain
+
+
+def chains_of(phase: Phase) -> list[list[str]]:
+    if not any(task.input_from for task in phase.tasks.values()):
+        return [[name] for name in phase.tasks]
+    return [chain_of(phase, name) for name, task in phase.tasks.items() if task.input_from is None]
+
+
+def live_tasks(job: Job) -> Iterator[tuple[PhaseRun, str, TaskRun]]:
+    return ((phase, name, task) for phase in job.phases for name, task in phase.tasks.items() if is_live(task))
+
+
+def succeeded_tasks(job: Job) -> tuple[str, ...]:
+    """What a restart from failure leaves out: steps, and whole chains but not services, that have succeeded."""
+    names = list(job.succeeded)
+    for phase, spec in zip(job.phases, job.spec.phases, strict=False):
+        for chain in chains_of(spec) if phase.tasks else ():
+            if all(phase.tasks[name].status == "FinishedOk" and not spec.tasks[name].service for name in chain):
+                names += (f"{phase.name}/{name}" for name in chain)
+    return tuple(dict.fromkeys(names))
+
+
+def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
+    for chain in chains_of(phase):
+        unresolved: list[str] = []
+        values = [_values(d, job, phase.tasks[name], unresolved) for name in chain]
+        reused = bool(job.succeeded) and f"{phase.name}/{chain[0]}" in job.succeeded
+        for name, (arguments, env) in zip(chain, values, strict=True):
+            if reused:
+                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, name)
+            elif unresolved:
+                error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
+                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, name, error)
+            else:
+                d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env)
+
+
+def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = None) -> None:
+    for phase, name, task in list(live_tasks(job)):
+        if task.stopping is None and only in (None, name):
+            d.emit(TaskStopRequested, job.id, job.attempt, phase.name, name, reason)
+
+
+def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
+    """A task's arguments and environment, with their tokens resolved."""
+    arguments = task.run if isinstance(task.run, tuple) else None
+    if task.download is not None:
+        arguments = (task.download, task.to or "")
+    if arguments is None and not task.env and not job.spec.env:
+        return None, None
+    scope = scope_of(d.state, d.now, job)
+
+    def resolved(text: str) -> Resolved:
+        expansion = expand(text, scope)
+        unresolved.extend(expansion.unresolved)
+        return expansion.text
+
+    env = {name: resolved(value) for name, value in (job.spec.env | task.env).items()}
+    return arguments and tuple(map(resolved, arguments)), env or None

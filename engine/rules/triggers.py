@@ -1,0 +1,126 @@
+"""Firing commands: triggers, `raise` lists, `on_clear` and `on_completion`.
+
+Tokens are resolved at the moment of firing. The command is carried out as a later step, in the order fired.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent
+from latchlog.engine.model.definitions import Trigger
+from latchlog.engine.model.entries import TriggerFired
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import FAILED, FINISHED_OK
+from latchlog.engine.model.steps import Execute, Source
+from latchlog.engine.rules.alerts import alert
+from latchlog.engine.rules.comparisons import compare
+from latchlog.engine.rules.conditions import check
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.loops import step_from
+from latchlog.engine.rules.scope import Scope, scope_of
+from latchlog.engine.rules.tokens import expand
+
+Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
+
+# A loop that feeds a comment back into itself would otherwise double it at every turn.
+MOST_RESOLVED_CHARACTERS = 65_536
+
+
+def source_of(waiter: Job | Run) -> Source:
+    origin = step_from(waiter.origin, waiter.date)
+    if isinstance(waiter, Job):
+        return Source(f"job:{waiter.id}", origin, waiter.id, waiter.definition, waiter.run, waiter.workflow)
+    return Source(f"run:{waiter.id}", origin, run=waiter.id, workflow=waiter.definition)
+
+
+def fire_triggers(d: Decision, job: Job, occasion: str) -> None:
+    """Fires those of a job's triggers that a status, or an overrun, sets off."""
+    for number, trigger in enumerate(job.spec.triggers, 1):
+        if trigger.frequency in (None, job.frequency) and _is_met(d, job, trigger, number, occasion):
+            fire(d, "trigger", number, trigger.command, scope_of(d.state, d.now, job), source_of(job))
+
+
+def fire_raises(d: Decision, waiter: Job | Run, statuses: tuple[str | None, ...]) -> None:
+    """Raises the events listed for one of the statuses. No status stands for success."""
+    for number, item in enumerate(waiter.spec.raises, 1):
+        if item.status not in statuses or number in waiter.raised:
+            continue
+        scope = scope_of(d.state, d.now, waiter)
+        if item.when is not None or item.window is not None:
+            outcome = check(d, "raise", scope, item.when, item.window, event=item.event)
+            if outcome.error is not None:
+                text = f"{waiter.definition} ({waiter.id}) did not raise {item.event}: {outcome.error}"
+                alert(d, "condition_failed", f"raise:{waiter.definition}:{number}", text)
+            if not outcome.result:
+                continue
+        fire(d, "raise", number, RaiseEvent(item.event, comment=item.comment), scope, source_of(waiter))
+
+
+def fire_all(d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source) -> None:
+    for number, command in enumerate(commands, 1):
+        fire(d, kind, number, command, scope, source)
+
+
+def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, source: Source) -> None:
+    unresolved: list[str] = []
+    try:
+        changes = {name: _resolved(getattr(command, name), scope, unresolved) for name in command.__struct_fields__}
+    except Refused as refusal:
+        alert_refused(d, command, source, refusal)
+        return
+    changes["request_id"] = None
+    waiter = scope.job or scope.run
+    if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
+        status = d.state.events.get(changes["event"])
+        own_key = waiter.key if waiter else scope.event and scope.event.key
+        changes["key"] = own_key if status is not None and status.spec.keyed else None
+    command = replace(command, **changes)
+    entry = d.emit(TriggerFired, kind, number, command, source.origin, waiter.id if waiter else None, tuple(unresolved))
+    d.steps.append(Execute(entry.position, command, source))
+
+
+def alert_refused(d: Decision, command: Command, source: Source, refusal: Refused) -> None:
+    name = source.definition or source.workflow
+    firer = f"{name} ({source.actor})" if name else source.actor
+    text = f"{command.type}, fired by {firer}, was refused: {refusal}"
+    alert(d, "command_refused", f"{command.type}:{name or source.actor}", text)
+
+
+def plain_text(text: str, scope: Scope, unresolved: list[str]) -> str:
+    """Resolves the tokens in text that will be logged, where no secret may go."""
+    if "[[" not in text:
+        return text
+    expansion = expand(text, scope)
+    if not isinstance(expansion.text, str):
+        raise Refused("invalid", f"{text!r} names a secret, which only a task or a target may use")
+    if len(expansion.text) > MOST_RESOLVED_CHARACTERS:
+        raise Refused("too_large", f"{text!r} resolves to over {MOST_RESOLVED_CHARACTERS:,} characters")
+    unresolved += expansion.unresolved
+    return expansion.text
+
+
+def _resolved(value: Any, scope: Scope, unresolved: list[str]) -> Any:
+    if isinstance(value, str):
+        return plain_text(value, scope, unresolved)
+    if isinstance(value, tuple | list):
+        return type(value)(_resolved(item, scope, unresolved) for item in value)
+    if isinstance(value, dict):
+        return {key: _resolved(item, scope, unresolved) for key, item in value.items()}
+    return value
+
+
+def _is_met(d: Decision, job: Job, trigger: Trigger, number: int, occasion: str) -> bool:
+    if trigger.status is not None:
+        return trigger.status == occasion
+    if occasion not in (FINISHED_OK, FAILED):
+        return False
+    if trigger.exit_description is not None:
+        return compare(job.description, trigger.exit_description)
+    outcome = check(d, "trigger", scope_of(d.state, d.now, job), trigger.expression)
+    if outcome.error is not None:
+        text = f"trigger {number} of {job.definition} ({job.id}) did not fire: {outcome.error}"
+        alert(d, "condition_failed", f"trigger:{job.definition}:{number}", text)
+    return bool(outcome.result)

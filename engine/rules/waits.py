@@ -1,0 +1,151 @@
+"""The event gate: how jobs and runs take events, and when an event owes a job."""
+
+from bisect import bisect_right
+
+from latchlog.engine.model.definitions import Wait
+from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.steps import Advance, Pay
+from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.conditions import check
+from latchlog.engine.rules.days import business_date
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.scope import Scope, scope_of
+from latchlog.projections.state import EventStatus, Occurrence
+from latchlog.projections.takings import as_taken
+from latchlog.projections.waiters import EVERYONE, holders_key, key_for, lacking, pairing_key
+
+RETURNED = "event_returned"
+
+
+def offer(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:
+    """An event has become Raised: those waiting take it, and it owes a job to each automatic wait that didn't."""
+    served = _hand_out(d, status, occurrence) if status.waiters else ()
+    for owner, wait in status.automatic.items():
+        if owner not in served and (wait.when is None or _submit_condition_holds(d, occurrence, owner, wait)):
+            entry = d.emit(EventOwed, occurrence.event, occurrence.id, owner)
+            d.steps.append(Pay(entry.position, owner, occurrence.key))
+
+
+def retry_debts(d: Decision, owner: str) -> None:
+    keys = {key: None for by_key in d.state.debts.get(owner, {}).values() for key in by_key}
+    d.steps.extend(Pay(d.because, owner, key) for key in keys)
+
+
+def check_conditions(d: Decision, waiter: Job | Run) -> str | None:
+    """Settles which of its waits apply, once. Returns the error of a condition that has no result."""
+    for wait in lacking(waiter):
+        if (wait.when is not None or wait.window is not None) and wait.event not in waiter.checked:
+            outcome = check(d, "wait", scope_of(d.state, d.now, waiter), wait.when, wait.window, event=wait.event)
+            if outcome.error is not None:
+                return f"the condition on the wait for {wait.event} failed: {outcome.error}"
+    return None
+
+
+def collect(d: Decision, waiter: Job | Run) -> bool:
+    """Takes all it may of what it lacks, and says whether it now has everything."""
+    for wait in lacking(waiter):
+        id = _available(d, waiter, wait)
+        if id is not None:
+            take(d, waiter, wait.event, id)
+    missing = lacking(waiter)
+    if missing and waiter.taken:
+        _take_from_younger(d, waiter, missing)
+        missing = lacking(waiter)
+    return not missing
+
+
+def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
+    d.emit(EventTaken, event, id, waiter.id)
+    if d.state.alerted:
+        resolve(d, f"event:{id}", RETURNED)
+
+
+def yield_to_older(d: Decision, waiter: Job | Run) -> None:
+    """It has come to wait holding events: older ones that hold the rest of a set get to take them."""
+    if not waiter.taken or len(waiter.spec.wait) < 2:
+        return
+    key = pairing_key(d.state, waiter)
+    for wait in waiter.spec.wait:
+        for id in d.state.holders.get(holders_key(waiter.owner, wait.event, key), ()):
+            if id >= waiter.id:
+                break
+            if any(missing.event in waiter.taken for missing in lacking(d.state.record(id))):
+                d.steps.append(Advance(d.because, id))
+                break
+
+
+def give_back(d: Decision, waiter: Job | Run, ending: str) -> None:
+    """It has ended without starting: the events it would have cleared stay Raised, for another to take."""
+    for occurrence, _ in events_to_clear(d, waiter):
+        d.emit(EventReturned, occurrence.event, occurrence.id, waiter.id, "not_started")
+        if waiter.owner not in _hand_out(d, d.state.events[occurrence.event], occurrence):
+            text = (
+                f"{waiter.definition} ({waiter.id}) was {ending} before it started, so {occurrence.event} "
+                f"({occurrence.id}) is still Raised; restart or submit the job, or clear the event"
+            )
+            alert(d, RETURNED, f"event:{occurrence.id}", text)
+
+
+def events_to_clear(d: Decision, waiter: Job | Run) -> list[tuple[Occurrence, Wait]]:
+    """The very events it took under a wait that clears, if they are still Raised."""
+    found = []
+    for wait in waiter.spec.wait:
+        if wait.clears and (taken := waiter.taken.get(wait.event)) is not None:
+            occurrence = d.state.occurrences.get(taken.id)
+            if occurrence is not None and not occurrence.cleared:
+                found.append((occurrence, wait))
+    return found
+
+
+def _hand_out(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[str]:
+    """Gives the event to everyone waiting for it, but to only the oldest of a definition that clears."""
+    takers: list[int] = []
+    for owner, ids in status.waiters.get(occurrence.key, {}).items():
+        if owner == EVERYONE:
+            takers += ids
+        elif owner not in occurrence.claims:
+            takers.append(ids[0])
+    served = set()
+    for id in sorted(takers):
+        served.add(d.state.record(id).owner)
+        entry = d.emit(EventTaken, occurrence.event, occurrence.id, id)
+        d.steps.append(Advance(entry.position, id))
+    return served
+
+
+def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
+    state = d.state
+    key = key_for(state, waiter, wait.event)
+    if waiter.owner in state.debts and (owed := state.debts[waiter.owner].get(wait.event, {}).get(key)):
+        return owed[0]
+    occurrence = state.events[wait.event].raised.get(key)
+    if occurrence is None or (wait.clears and waiter.owner in occurrence.claims):
+        return None
+    return occurrence.id
+
+
+def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> None:
+    key = pairing_key(d.state, waiter)
+    for wait in missing:
+        holders = d.state.holders.get(holders_key(waiter.owner, wait.event, key), [])
+        for id in holders[bisect_right(holders, waiter.id) :]:
+            donor = d.state.record(id)
+            if lacking(donor):  # One with a whole set is only waiting for its turn to move on.
+                entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter.id, donor=id)
+                d.steps.append(Advance(entry.position, id))
+                break
+
+
+def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wait: Wait) -> bool:
+    definitions = d.state.definitions
+    kind, _, name = owner.partition(":")
+    defaults = definitions.jobs[name].parameters if kind == "job" else {}
+    parameters = {name: value for name, value in defaults.items() if value is not None}
+    day = (occurrence.origin and occurrence.origin.date) or business_date(definitions, d.now)
+    scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence))
+    outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
+    if outcome.error is not None:
+        text = f"{occurrence.event} ({occurrence.id}) did not submit {name}: {outcome.error}"
+        alert(d, "condition_failed", f"submit:{owner}:{occurrence.event}", text)
+    return bool(outcome.result)

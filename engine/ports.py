@@ -1,15 +1,63 @@
 """What the engine needs from the world, and what it offers the adapters that feed it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Protocol, TypeVar
 
+from latchlog.engine.log import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import NotificationRequested, Report, TaskEnded, TaskStarted
 from latchlog.engine.model.launches import Launch
-from latchlog.engine.model.records import Resolved
+from latchlog.engine.model.records import Job, RecordQuery, Resolved, Run
+from latchlog.engine.rules.decision import FinishedJobs
 from latchlog.projections.state import State
 
 T = TypeVar("T")
+
+
+class Clock(Protocol):
+    def now(self) -> datetime:
+        """The wall time, in UTC."""
+
+    def elapsed_s(self) -> float:
+        """Seconds on a clock that is never set."""
+
+
+class LogReader(Protocol):
+    """Reads what is durable. Its methods raise `Unavailable` when the store fails."""
+
+    async def head(self) -> Head: ...
+
+    async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
+        """The commits that hold positions beyond `after`, in order: at least one, if there is one, and no more once
+        `most_bytes` are reached."""
+
+
+class LogStore(LogReader, Protocol):
+    async def append(self, commit: Commit) -> None:
+        """Returns once the commit is durable. If it raises `Unavailable`, the commit may or may not be stored."""
+
+
+class History(FinishedJobs, Protocol):
+    """A disposable cache over the log: snapshots, the jobs and runs that left memory, and where each event name occurs.
+
+    What is added can be found at once, and reaches the disk with the next `save`."""
+
+    async def check(self, log: LogReader) -> None:
+        """Forgets what is unsaved, and everything if it was made from another log."""
+
+    async def snapshot(self, position: int | None = None) -> State | None:
+        """The newest usable snapshot that is not beyond `position`."""
+
+    def add(self, records: Mapping[int, Job | Run]) -> None: ...
+
+    async def save(self, head: Head, state: State | None = None) -> None:
+        """Writes what was added in the background, with a snapshot of `state`, which is at `head`, if given."""
+
+    async def records(self, query: RecordQuery) -> list[Job | Run]: ...
+
+    async def spans(self, event: str) -> list[tuple[int, int | None]]:
+        """Ranges (after, until) outside which no entry names the event. The last is open-ended."""
 
 
 class Host(Protocol):
@@ -26,9 +74,17 @@ class Host(Protocol):
         """Yields the durable definitions now, and again whenever they change."""
 
 
-class Runner(Protocol):
+class Launcher(Protocol):
     """Runs tasks and reports `TaskStarted` and `TaskEnded` for each to the host. No method blocks or raises."""
 
+    def launch(self, launch: Launch) -> None:
+        """Starts the tasks, unless they were started before."""
+
+    def stop(self, task_id: str) -> None:
+        """Ends a task and all its processes. Repeating it, or naming a task that has ended, does nothing."""
+
+
+class Runner(Launcher, Protocol):
     async def recover(self, launches: Sequence[Launch], open_ids: Collection[str]) -> list[TaskStarted | TaskEnded]:
         """Takes up the launches the log shows as open, and returns what is already known to have happened.
 
@@ -38,12 +94,6 @@ class Runner(Protocol):
 
     def recovered(self) -> None:
         """What `recover` returned is durable."""
-
-    def launch(self, launch: Launch) -> None:
-        """Starts the tasks, unless they were started before."""
-
-    def stop(self, task_id: str) -> None:
-        """Ends a task and all its processes. Repeating it, or naming a task that has ended, does nothing."""
 
 
 class Notifier(Protocol):

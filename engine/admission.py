@@ -1,0 +1,145 @@
+"""Checking commands from outside against their types and the limits, before the rules see them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from latchlog.engine.model.commands import COMMAND_TYPES, BaseCommand, Command, RaiseEvent
+from latchlog.engine.model.errors import Refused, suggestion
+from latchlog.engine.model.limits import Limits
+
+_encode = msgspec.json.Encoder().encode
+_decode_one = msgspec.json.Decoder(Command).decode
+_decode_many = msgspec.json.Decoder(list[Command]).decode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_UNREADABLE = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, OverflowError)
+_FORBIDDEN_IN_NAMES = re.compile(r"[,\x00-\x1f\x7f-\x9f]")
+_NAMES = ("key", "name")
+
+
+def copy_of(command: object, limits: Limits) -> Command:
+    """A checked copy of a command, or of a mapping that spells one.
+
+    Going through JSON proves that the log can hold it, and cuts it loose from objects the caller may change."""
+    try:
+        encoded = _encode(command)
+    except _UNREADABLE as error:
+        raise Refused("invalid", f"the command cannot be written as JSON: {error}") from None
+    return parse(encoded, limits)
+
+
+def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
+    _check_count(len(commands), limits)
+    try:
+        encoded = _encode(commands)
+    except _UNREADABLE:
+        return [_caught(copy_of, command, limits) for command in commands]
+    return parse_many(encoded, limits)
+
+
+def parse(encoded: bytes | msgspec.Raw, limits: Limits) -> Command:
+    try:
+        command: Command = _decode_one(encoded)
+    except _UNREADABLE as error:
+        raise Refused("invalid", _explained(encoded, error)) from None
+    check(command, limits)
+    return command
+
+
+def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
+    """Reads a JSON array. A bad command becomes its refusal, and the others stand."""
+    try:
+        # Every command has at least its braces, so a body with few of them needs no count beforehand.
+        if encoded.count(b"{") > limits.batch_commands:
+            _check_count(len(_split(encoded)), limits)
+        commands: list[Any] = _decode_many(encoded)
+    except _UNREADABLE:
+        try:
+            items = _split(encoded)
+        except _UNREADABLE as error:
+            raise Refused("invalid", f"the commands cannot be read: {error}") from None
+        _check_count(len(items), limits)
+        return [_caught(parse, item, limits) for item in items]
+    for index, command in enumerate(commands):
+        try:
+            check(command, limits)
+        except Refused as refusal:
+            commands[index] = refusal
+    return commands
+
+
+def check(command: BaseCommand, limits: Limits) -> None:
+    comment, request_id = command.comment, command.request_id
+    if comment is not None and 4 * len(comment) > limits.comment_bytes < len(comment.encode()):
+        raise Refused("too_large", f"the comment is over the limit of {limits.comment_bytes:,} bytes")
+    if request_id is not None and not 0 < len(request_id) <= limits.name_characters:
+        raise Refused("invalid", f"a request id has 1 to {limits.name_characters} characters")
+    if type(command) is RaiseEvent:
+        if command.key is not None:
+            _check_name("key", command.key, limits)
+        if command.data is not None:
+            _check_size("data", command.data, limits)
+        return
+    for field in command.__struct_fields__:
+        value = getattr(command, field)
+        if isinstance(value, str) and field in _NAMES:
+            _check_name(field, value, limits)
+        elif value and field != "comment":
+            _check_size(field, value, limits)
+
+
+def _check_name(field: str, name: str, limits: Limits) -> None:
+    if len(name) > limits.name_characters:
+        raise Refused("too_large", f"the {field} is over the limit of {limits.name_characters} characters")
+    if not name or _FORBIDDEN_IN_NAMES.search(name):
+        raise Refused("invalid", f"the {field} {name!r} is empty, or holds a comma or a control character")
+
+
+def _check_size(field: str, value: object, limits: Limits) -> None:
+    encoded = _encode(value)
+    if len(encoded) > limits.data_bytes:
+        raise Refused("too_large", f"the {field} is over the limit of {limits.data_bytes:,} bytes")
+    if len(encoded) > 2 * limits.nesting and encoded.count(b"[") + encoded.count(b"{") > limits.nesting:
+        level = [value]
+        for _ in range(limits.nesting):
+            level = [item for each in level for item in _children(each)]
+        if any(isinstance(item, list | dict) for item in level):
+            raise Refused("too_large", f"the {field} is nested over {limits.nesting} deep")
+
+
+def _children(value: object) -> Any:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _check_count(count: int, limits: Limits) -> None:
+    if count > limits.batch_commands:
+        raise Refused("too_large", f"a batch holds at most {limits.batch_commands:,} commands")
+
+
+def _caught(read: Any, item: object, limits: Limits) -> Command | Refused:
+    try:
+        command: Command = read(item, limits)
+    except Refused as refusal:
+        return refusal
+    return command
+
+
+def _explained(encoded: bytes | msgspec.Raw, error: Exception) -> str:
+    try:
+        fields = msgspec.json.decode(encoded, type=dict[str, msgspec.Raw])
+        name = msgspec.json.decode(fields.get("type", b'""'), type=str)
+    except _UNREADABLE:
+        return f"the command cannot be read: {error}"
+    if name not in COMMAND_TYPES:
+        return (
+            f"there is no command type {name[:256]!r}{suggestion(name, COMMAND_TYPES)}"
+            if name
+            else "the command has no type"
+        )
+    known = ("type", *COMMAND_TYPES[name].__struct_fields__)
+    for field in fields:
+        if field not in known:
+            return f"{name} has no field {field[:256]!r}{suggestion(field, known)}"
+    return f"{name}: {error}"

@@ -1,0 +1,82 @@
+"""Turning what the log asks for into calls on the runner and the notifier."""
+
+from collections.abc import Iterator
+
+from latchlog.engine.model.entries import NotificationRequested, TaskRequested
+from latchlog.engine.model.launches import Launch, TaskLaunch
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import ACTIVE
+from latchlog.engine.ports import Launcher, Notifier
+from latchlog.engine.rules.scope import events_of
+from latchlog.engine.rules.tasks import chain_of, chains_of, live_tasks
+from latchlog.projections.phases import is_live, phase_index
+from latchlog.projections.state import State
+
+
+def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
+    """Empties the outbox of effects. Call it only when they are durable."""
+    effects, state.effects = state.effects, []
+    for effect in effects:
+        if isinstance(effect, NotificationRequested):
+            _send(state, notifier, effect)
+            continue
+        job = state.jobs.get(effect.job)
+        if job is None or job.attempt != effect.attempt:  # It was abandoned within the same commit.
+            continue
+        index = phase_index(job, effect.phase)
+        task, spec = job.phases[index].tasks[effect.task], job.spec.phases[index]
+        if not isinstance(effect, TaskRequested):
+            runner.stop(task.id or "")
+        elif spec.tasks[effect.task].input_from is None and is_live(task):
+            runner.launch(launch_of(state, job, index, chain_of(spec, effect.task)))
+
+
+def resume(state: State, runner: Launcher, notifier: Notifier) -> None:
+    """Asks again for the stops and notifications that the log shows no end of."""
+    for job in _active(state):
+        for _, _, task in live_tasks(job):
+            if task.stopping is not None:
+                runner.stop(task.id or "")
+    for notification in state.notifications.values():
+        _send(state, notifier, notification)
+
+
+def open_launches(state: State) -> tuple[list[Launch], set[str]]:
+    """The launches with a task that has no end in the log, oldest first, and the ids of those tasks."""
+    launches, ids = [], set()
+    for job in _active(state):
+        for index, phase in enumerate(job.phases):
+            for chain in chains_of(job.spec.phases[index]) if phase.tasks else ():
+                if live := [phase.tasks[name].id or "" for name in chain if is_live(phase.tasks[name])]:
+                    launches.append(launch_of(state, job, index, chain))
+                    ids.update(live)
+    return sorted(launches, key=lambda launch: launch.requested_at), ids
+
+
+def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
+    spec, phase = job.spec, job.phases[index]
+    specs, runs = spec.phases[index].tasks, phase.tasks
+    return Launch(
+        tuple(
+            [TaskLaunch(runs[name].id or "", name, specs[name], runs[name].arguments, runs[name].env) for name in chain]
+        ),
+        job.id,
+        job.definition,
+        job.attempt,
+        phase.name,
+        job.date,
+        spec.directory,
+        runs[chain[0]].requested_at,
+        job.parameters,
+        events_of(state, job),
+        spec.agent,
+        spec.run_as,
+    )
+
+
+def _active(state: State) -> Iterator[Job]:
+    return (job for job in state.jobs.values() if job.status in ACTIVE)
+
+
+def _send(state: State, notifier: Notifier, notification: NotificationRequested) -> None:
+    notifier.send(notification, f"{state.incarnation}-{notification.position}")

@@ -1,0 +1,63 @@
+"""The stored form of the log: commits of JSON Lines, each chained to the one before by SHA-256."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.engine.model.entries import BaseEntry, Entry
+from latchlog.engine.model.errors import LatchlogError
+
+PAGE_BYTES = 2**20
+# A commit is split between decisions when it would be larger.
+MOST_COMMIT_BYTES = 8 * 2**20
+
+encode_lines = msgspec.json.Encoder().encode_lines
+_decode_lines = msgspec.json.Decoder(Entry).decode_lines
+
+
+class CorruptLog(LatchlogError): ...
+
+
+class Head(Struct, frozen=True, gc=False):
+    """The end of a commit."""
+
+    position: int = 0
+    hash: str = "0" * 64
+
+
+class Commit(Struct, frozen=True, gc=False):
+    """The entries from position `first` to `last`, each a line of JSON that ends in a newline."""
+
+    first: int
+    last: int
+    hash: str
+    data: bytes
+
+    @property
+    def head(self) -> Head:
+        return Head(self.last, self.hash)
+
+
+def chained(previous_hash: str, data: bytes) -> str:
+    digest = sha256(previous_hash.encode())
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def seal(entries: Sequence[BaseEntry], previous: Head) -> list[Commit]:
+    """Encodes whole decisions as the next commit, or as several if they are very large."""
+    data = encode_lines(entries)
+    if len(data) > MOST_COMMIT_BYTES and (starts := [i for i, entry in enumerate(entries) if entry.cause is None][1:]):
+        middle = starts[len(starts) // 2]
+        earlier = seal(entries[:middle], previous)
+        return earlier + seal(entries[middle:], earlier[-1].head)
+    return [Commit(previous.position + 1, entries[-1].position, chained(previous.hash, data), data)]
+
+
+def decode(data: bytes) -> list[Entry]:
+    try:
+        return _decode_lines(data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise CorruptLog(f"an entry cannot be read ({error}); it is damaged, or from a newer Latchlog") from None

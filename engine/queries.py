@@ -1,0 +1,133 @@
+"""The reads, answered from the state, the history index and the log, whether or not an engine is running."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.records import Job, RecordQuery, Run
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
+from latchlog.engine.ports import History, LogReader
+from latchlog.engine.reading import entries_naming
+from latchlog.projections.event_history import EventHistory
+from latchlog.projections.state import State
+from latchlog.projections.views import job_view, run_view, status_view
+from latchlog.projections.waiters import job_owner
+
+T = TypeVar("T")
+Read = Callable[[Callable[[State], Any]], Awaitable[Any]]
+
+NO_LIMIT = 2**62
+
+
+class Queries:
+    """Lists are oldest first. `after` and `before` are ids, for paging."""
+
+    def __init__(self, log: LogReader, history: History, read: Read) -> None:
+        self.log, self.history, self._read = log, history, read
+
+    async def read(self, view: Callable[[State], T]) -> T:
+        answer: T = await self._read(view)
+        return answer
+
+    async def status(self) -> StatusView:
+        return await self.read(status_view)
+
+    async def definitions(self) -> Definitions:
+        return await self.read(lambda state: state.definitions)
+
+    async def job(self, id: int) -> JobView:
+        jobs = await self._records(RecordQuery(after=id - 1, before=id + 1), job_view) if 0 < id < NO_LIMIT else []
+        if not jobs:
+            raise Refused("not_found", f"there is no job {id}")
+        return jobs[0]
+
+    async def jobs(
+        self,
+        definition: str | None = None,
+        *,
+        statuses: Sequence[str] = (),
+        run: int | None = None,
+        after: int = 0,
+        before: int = NO_LIMIT,
+        limit: int = NO_LIMIT,
+        newest: bool = False,
+    ) -> list[JobView]:
+        """With `newest`, the limit keeps the newest jobs and not the oldest."""
+        query = RecordQuery(
+            definition=definition,
+            statuses=tuple(map(status_named, statuses)),
+            run=run,
+            after=after,
+            before=before,
+            limit=limit,
+            newest=newest,
+        )
+        jobs = await self._records(query, job_view)
+        if not jobs and definition is not None:
+            known = (await self.definitions()).jobs
+            if definition not in known and not await self._records(
+                RecordQuery(definition=definition, limit=1), job_view
+            ):
+                raise unknown("job definition", definition, known)
+        return jobs
+
+    async def runs(
+        self, workflow: str | None = None, *, after: int = 0, limit: int = NO_LIMIT, newest: bool = False
+    ) -> list[RunView]:
+        query = RecordQuery(kind="run", definition=workflow, after=after, limit=limit, newest=newest)
+        return await self._records(query, run_view)
+
+    async def events(
+        self, name: str, *, key: str | None = None, after: int = 0, limit: int = NO_LIMIT
+    ) -> list[EventView]:
+        events = EventHistory(limit, key)
+        for start, until in await self.history.spans(name):
+            if until is None or until > after:
+                async for entries in entries_naming(self.log, name, max(start, after), until):
+                    for entry in entries:
+                        events.add(entry)
+                    if events.is_complete:
+                        return list(events.events.values())
+        if not events.events and name not in (known := (await self.definitions()).events):
+            raise unknown("event", name, known)
+        return list(events.events.values())
+
+    async def _records(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
+        def in_memory(state: State) -> tuple[int, dict[int, T], set[int]]:
+            live = [*_candidates(state, query), *state.retired.values()]
+            return state.position, {each.id: view(each) for each in query.select(live)}, {each.id for each in live}
+
+        position, views, in_state = await self.read(in_memory)
+        # The index may still hold the earlier end of a job that has since been restarted.
+        page, found = replace(query, before=min(query.before, position + 1)), 0
+        while found < query.limit:
+            stored = await self.history.records(page)
+            fresh = {each.id: view(each) for each in stored if each.id not in in_state}
+            views |= fresh
+            found += len(fresh)
+            if len(stored) < query.limit:
+                break
+            page = replace(page, before=stored[0].id) if query.newest else replace(page, after=stored[-1].id)
+        ids = sorted(views)
+        return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
+
+
+def status_named(name: str) -> str:
+    by_folded = {status.casefold(): status.value for status in Status}
+    if name.casefold() not in by_folded:
+        raise Refused("invalid", f"there is no status {name[:256]!r}{suggestion(name, by_folded.values())}")
+    return by_folded[name.casefold()]
+
+
+def _candidates(state: State, query: RecordQuery) -> Iterable[Job | Run]:
+    if query.before - query.after == 2:
+        return filter(None, [state.waiter(query.after + 1)])
+    if query.kind == "run":
+        return state.runs.values()
+    if query.definition is not None:
+        return (state.jobs[id] for id in state.owned.get(job_owner(query.definition), ()))
+    return state.jobs.values()

@@ -1,0 +1,39 @@
+"""Reading ranges and single entries of the log."""
+
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Iterable
+
+import msgspec
+
+from latchlog.engine.log import decode
+from latchlog.engine.model.entries import Entry
+from latchlog.engine.ports import LogReader
+from latchlog.engine.rebuild import pages
+
+
+async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
+    """The entries at those of the positions that exist, in order."""
+    wanted, lines, index = sorted(set(positions)), [], 0
+    while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):
+        commit = page[0]
+        end = bisect_left(wanted, commit.last + 1)
+        stored = commit.data.split(b"\n")
+        lines += [stored[position - commit.first] for position in wanted[index:end] if position >= commit.first]
+        index = end
+    return decode(b"\n".join(lines))
+
+
+async def entries_naming(log: LogReader, event: str, after: int, until: int | None) -> AsyncIterator[list[Entry]]:
+    """The entries about an event definition in a range, a page at a time. Most others are never decoded."""
+    needle = b'"event":' + msgspec.json.encode(event)
+    async for page in pages(log, after):
+        lines = [
+            line for commit in page if needle in commit.data for line in commit.data.split(b"\n") if needle in line
+        ]
+        yield [
+            entry
+            for entry in decode(b"\n".join(lines))
+            if getattr(entry, "event", None) == event and after < entry.position <= (until or entry.position)
+        ]
+        if until is not None and page[-1].last >= until:
+            return

@@ -1,0 +1,376 @@
+"""The commit loop: decide whatever has arrived, make it durable with one fsync, and only then answer and act."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain, repeat
+from typing import Any, TypeVar
+
+import anyio
+
+from latchlog.engine import effects
+from latchlog.engine.log import Head, decode, seal
+from latchlog.engine.machine import LEAST_JUMP_S, continuation, due_timer, start_up
+from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import UNSTAMPED, ClockJumped, EngineStopped, EngineStopping, Report
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.ports import Clock, History, LogStore, Notifier, Runner
+from latchlog.engine.rebuild import Projector, rebuild
+from latchlog.engine.refusals import RefusalLog
+from latchlog.engine.rules.decide import decide, decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.projections.requests import request_key
+from latchlog.projections.state import State
+
+T = TypeVar("T")
+logger = logging.getLogger("latchlog")
+
+# No further input joins a commit that has this many entries, so that the engine keeps answering.
+ENTRIES_PER_COMMIT = 5_000
+# The wall clock may be set while the engine sleeps.
+LONGEST_SLEEP_S = 5.0
+RETRY_DELAYS_S = (0.05, 0.2, 0.5, 1.0, 2.0)
+IN_DOUBT = "it may or may not be recorded; retry with the same request id"
+
+# A command or a list of them, with its actor; or, with none, a report or a function of the decision.
+Item = tuple[Any, str | None, asyncio.Future[Any]]
+
+
+class Runtime:
+    """Implements `Host`. One task runs `run`; nothing else touches the store or changes the state."""
+
+    def __init__(
+        self, log: LogStore, history: History, clock: Clock, limits: Limits, machine: str, incarnation: str
+    ) -> None:
+        self.log, self.history, self.clock, self.limits = log, history, clock, limits
+        self.failure: str | None = "the engine is starting"
+        # Called with the seconds each commit took and the number of its entries.
+        self.on_commit: Callable[[float, int], None] | None = None
+        self._identity = (incarnation, machine)
+        self._loop = asyncio.get_running_loop()
+        self._projector = Projector(State(), Head(), history)
+        self._decision = Decision(self._projector.state, history)
+        self._refusals = RefusalLog()
+        self._inbox: deque[Item] = deque()
+        self._sleeping: asyncio.Future[None] | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_due: datetime | None = None
+        self._listeners: list[asyncio.Future[None]] = []
+        self._definition_listeners: list[asyncio.Future[None]] = []
+        self._clock_reading = (clock.now(), clock.elapsed_s())
+        self._stopping = self.stopped = False
+
+    @property
+    def state(self) -> State:
+        """It can be one commit ahead of the disk. Use `read` for anything that is shown."""
+        return self._projector.state
+
+    @property
+    def head(self) -> Head:
+        """The end of what is durable."""
+        return self._projector.head
+
+    def submit(self, work: Command | list[Command | Refused], actor: str) -> asyncio.Future[Any]:
+        """Takes an admitted command, or a list. Gives a receipt or raises, or gives a receipt or refusal for each."""
+        if self.failure is not None:
+            raise Unavailable(f"{self.failure}; nothing was recorded")
+        future = self._loop.create_future()
+        self._inbox.append((work, actor, future))
+        if self._sleeping is not None:
+            self._wake()
+        return future
+
+    def call(self, work: Callable[[Decision, datetime], T]) -> asyncio.Future[T]:
+        """Runs `work` in its turn among the inputs, and gives its result once what it wrote is durable."""
+        return self.submit(work, None)  # type: ignore[arg-type]
+
+    def report(self, report: Report) -> asyncio.Future[None]:
+        future = self._loop.create_future()
+        if self.stopped:
+            future.cancel()
+        else:
+            self._inbox.append((report, None, future))
+            self._wake()
+        return future
+
+    def note_refusal(self, actor: str, refusal: Refused, command: Command | None = None) -> None:
+        """Logs a refusal that was made before the rules, such as a denial of permission."""
+        if (report := self._refusals.report(actor, refusal, command, self.clock.now())) is not None:
+            self.report(report)
+
+    async def read(self, view: Callable[[State], T]) -> T:
+        while self.failure is None:
+            projector = self._projector
+            answer, position = view(projector.state), projector.state.position
+            while projector.head.position < position and self.failure is None and projector is self._projector:
+                await self.changed()
+            if projector.head.position >= position:
+                return answer
+        raise Unavailable(self.failure)
+
+    async def read_when_ready(self, view: Callable[[State], T]) -> T:
+        """As `read`, but it waits for the store to come back."""
+        while True:
+            with suppress(Unavailable):
+                return await self.read(view)
+            await self.changed()
+
+    def changed(self) -> asyncio.Future[None]:
+        """Ready after the next commit or change of health."""
+        if self.stopped:
+            raise Unavailable("the engine has stopped")
+        self._listeners.append(future := self._loop.create_future())
+        return future
+
+    async def watch_definitions(self) -> AsyncIterator[Definitions]:
+        seen = None
+        while True:
+            self._definition_listeners.append(applied := self._loop.create_future())
+            position, definitions = await self.read_when_ready(lambda s: (s.definitions_position, s.definitions))
+            if position != seen:
+                seen = position
+                yield definitions
+            await applied
+
+    async def known_files(self, event: str) -> dict[str, str]:
+        return await self.read_when_ready(lambda state: dict(state.files.get(event, {})))
+
+    async def start(self, runner: Runner, notifier: Notifier, first: Callable[[State], Iterable[Report]]) -> None:
+        """Rebuilds the state and logs what happened while the engine was down. `first` gives definitions to apply."""
+        self._runner, self._notifier = runner, notifier
+        await self._recover(first)
+
+    async def run(self) -> None:
+        """Runs until `stop`. It shields itself, since cancelling a write would not cancel its SQL."""
+        with anyio.CancelScope(shield=True):
+            try:
+                while not self._stopping or (self._inbox and self.failure is None):
+                    if not await self._turn():
+                        await self._come_back()
+                await self._sign_off()
+            finally:
+                self.stopped, self.failure = True, "the engine has stopped"
+                self._turn_away(self._take_all())
+                for _, _, future in self._take_all():
+                    future.cancel()
+                if self._alarm is not None:
+                    self._alarm.cancel()
+                _release(self._listeners)
+
+    def wind_down(self) -> None:
+        """Starts no more jobs, so that the runner can be closed."""
+        self.report(EngineStopping(*UNSTAMPED))
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake()
+
+    async def _turn(self) -> bool:
+        """One commit, or one sleep. Returns false if the state can no longer be trusted."""
+        taken: list[Item] = []
+        results: list[Any] = []
+        try:
+            self._decide_all(taken, results)
+        except Exception as error:
+            logger.exception("A decision failed; the state is being rebuilt from the log")
+            self.failure = f"the engine met a fault of its own ({error!r})"
+            if len(taken) > len(results):
+                _settle(taken.pop(), LatchlogError(f"{self.failure}; nothing was recorded"))
+            self._inbox.extendleft(reversed(taken))
+            return False
+        try:
+            await self._commit()
+        except LatchlogError as error:
+            logger.error("A commit failed: %s", error)
+            self.failure = str(error)
+            self._turn_away(taken, IN_DOUBT)
+            return False
+        for (_, _, future), result in zip(taken, results, strict=True):
+            if future.done():
+                continue
+            if isinstance(result, Refused):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
+        if not self._inbox and not self.state.backlog and not self._stopping:
+            await self._sleep()
+        return True
+
+    def _decide_all(self, taken: list[Item], results: list[Any]) -> None:
+        d, inbox, now = self._decision, self._inbox, self._read_clock()
+        state, entries = d.state, d.entries
+        # No command overtakes a deadline that has passed.
+        while (timer := due_timer(state, now)) is not None and len(entries) < ENTRIES_PER_COMMIT:
+            decide_report(d, timer, now)
+        if timer is not None:
+            return
+        if (slice := continuation(state)) is not None:
+            decide_report(d, slice, now)
+        room = len(entries) + ENTRIES_PER_COMMIT
+        while inbox and len(entries) < room:
+            taken.append(item := inbox.popleft())
+            work, actor, _ = item
+            if actor is None:
+                results.append(self._call(work, now))
+            else:
+                results.append(
+                    self._decide(work, actor, now) if type(work) is list else self._decide([work], actor, now)[0]
+                )
+
+    def _decide(self, commands: list[Any], actor: str, now: datetime) -> list[Receipt | Refused]:
+        d = self._decision
+        results: list[Receipt | Refused] = []
+        may_overflow = d.state.live_events + len(commands) > self.limits.live_events
+        for command in commands:
+            try:
+                if type(command) is Refused:
+                    raise command
+                if may_overflow:
+                    self._check_room(command, actor)
+                results.append(decide(d, command, actor, now))
+            except Refused as refusal:
+                results.append(refusal.with_traceback(None))
+                logged = self._refusals.report(actor, refusal, None if command is refusal else command, now)
+                if logged is not None:
+                    decide_report(d, logged, now)
+        return results
+
+    def _check_room(self, command: Command, actor: str) -> None:
+        state, most = self.state, self.limits.live_events
+        is_retry = command.request_id is not None and request_key(actor, command.request_id) in state.requests
+        if isinstance(command, RaiseEvent) and state.live_events >= most and not is_retry:
+            raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
+
+    def _call(self, work: Any, now: datetime) -> Any:
+        try:
+            return work(self._decision, now) if callable(work) else decide_report(self._decision, work, now)
+        except Refused as refusal:
+            return refusal
+
+    async def _commit(self) -> None:
+        entries, projector = self._decision.entries, self._projector
+        if not entries:
+            return
+        state, began_s, previous = projector.state, self.clock.elapsed_s(), projector.head
+        commits = seal(entries, previous)
+        entries.clear()
+        for commit in commits:
+            await self.log.append(commit)
+        if self.on_commit is not None:
+            self.on_commit(self.clock.elapsed_s() - began_s, state.position - previous.position)
+        if state.effects:
+            effects.perform(state, self._runner, self._notifier)
+        await projector.reached(commits[-1].head)
+        if self._listeners:
+            _release(self._listeners)
+        if state.definitions_position > previous.position:
+            _release(self._definition_listeners)
+
+    async def _recover(self, first: Callable[[State], Iterable[Report]] = lambda state: ()) -> None:
+        self._projector = await rebuild(self.log, self.history)
+        state = self.state
+        self._decision = d = Decision(state, self.history)
+        last = await self.log.read(state.position - 1, 0)
+        last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
+        outcomes = await self._runner.recover(*effects.open_launches(state))
+        now = self.clock.now()
+        self._clock_reading = (now, self.clock.elapsed_s())
+        for report in start_up(state, now, last_time, *self._identity, outcomes, first(state)):
+            decide_report(d, report, now)
+            if len(d.entries) >= ENTRIES_PER_COMMIT:
+                await self._commit()
+        await self._commit()
+        self._runner.recovered()
+        effects.resume(state, self._runner, self._notifier)
+        self.failure = None
+        _release(self._listeners)
+        _release(self._definition_listeners)
+
+    async def _come_back(self) -> None:
+        _release(self._listeners)
+        for delay_s in chain(RETRY_DELAYS_S, repeat(RETRY_DELAYS_S[-1])):
+            await anyio.sleep(delay_s)
+            try:
+                await self._recover()
+            except Exception as error:
+                if self.failure != str(error):
+                    logger.error(
+                        "The engine cannot resume yet: %s", error, exc_info=not isinstance(error, LatchlogError)
+                    )
+                self.failure = str(error)
+                self._turn_away(self._take_all())
+                if self._stopping:
+                    return
+            else:
+                logger.info("The engine has resumed from the log at position %d", self.head.position)
+                return
+
+    async def _sign_off(self) -> None:
+        if self.failure is not None:
+            return
+        self.failure = "the engine is stopping"
+        decide_report(self._decision, EngineStopped(*UNSTAMPED), self.clock.now())
+        try:
+            await self._commit()
+        except LatchlogError as error:
+            logger.error("The stop could not be logged: %s", error)
+        else:
+            await self._projector.close()
+
+    def _take_all(self) -> list[Item]:
+        items = list(self._inbox)
+        self._inbox.clear()
+        return items
+
+    def _turn_away(self, items: list[Item], consequence: str = "nothing was recorded") -> None:
+        """Fails the callers among them. Reports go back to the front of the inbox, to be offered again."""
+        for item in reversed(items):
+            if item[1] is None and not callable(item[0]):
+                self._inbox.appendleft(item)
+            else:
+                _settle(item, Unavailable(f"{self.failure}; {consequence}"))
+
+    def _read_clock(self) -> datetime:
+        (then, then_s), now, now_s = self._clock_reading, self.clock.now(), self.clock.elapsed_s()
+        self._clock_reading = (now, now_s)
+        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
+            decide_report(self._decision, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
+        return now
+
+    async def _sleep(self) -> None:
+        heap = self.state.timers.heap
+        # An alarm that rings early does no harm, so it is moved only to ring sooner.
+        if heap and (self._alarm_due is None or heap[0][0] < self._alarm_due):
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm_due = heap[0][0]
+            delay_s = min((self._alarm_due - self.clock.now()).total_seconds(), LONGEST_SLEEP_S)
+            self._alarm = self._loop.call_later(max(delay_s, 0), self._ring)
+        self._sleeping = self._loop.create_future()
+        await self._sleeping
+
+    def _ring(self) -> None:
+        self._alarm = self._alarm_due = None
+        self._wake()
+
+    def _wake(self) -> None:
+        sleeping, self._sleeping = self._sleeping, None
+        if sleeping is not None and not sleeping.done():
+            sleeping.set_result(None)
+
+
+def _settle(item: Item, error: Exception) -> None:
+    if not item[2].done():
+        item[2].set_exception(error)
+
+
+def _release(listeners: list[asyncio.Future[None]]) -> None:
+    for listener in listeners:
+        if not listener.done():
+            listener.set_result(None)
+    listeners.clear()

@@ -1,0 +1,50 @@
+"""State as bytes, and when a snapshot is worth taking."""
+
+from collections import deque
+from functools import cache
+from hashlib import sha256
+from typing import Any, get_args
+
+import msgspec
+
+from latchlog.projections.state import State
+
+LEAST_ENTRIES_APART = 50_000
+# Raise it when a fold changes its meaning. A change of shape is noticed without it.
+_FOLDS_VERSION = 1
+
+
+def _deque_from(kind: Any, items: Any) -> deque[Any]:
+    return deque(msgspec.convert(items, list[get_args(kind)[0]]))  # type: ignore[misc]
+
+
+encode_state = msgspec.json.Encoder(enc_hook=list).encode
+decode_state = msgspec.json.Decoder(State, dec_hook=_deque_from).decode
+
+
+@cache
+def layout() -> str:
+    """Names the shape of snapshots and records, so that a release never reads a cache made by another shape."""
+    shapes: dict[type, Any] = {}
+    _collect_shapes(State, shapes)
+    return sha256(repr((_FOLDS_VERSION, list(shapes.values()))).encode()).hexdigest()
+
+
+def is_snapshot_due(state: State, last_position: int) -> bool:
+    """Snapshots grow further apart as state grows, so that they cost a fixed share of each entry."""
+    apart = state.position - last_position
+    if apart < LEAST_ENTRIES_APART:
+        return False
+    size = state.live_events + len(state.requests) + 8 * len(state.jobs) + 4 * len(state.definitions.jobs)
+    return apart >= 0.75 * size
+
+
+def _collect_shapes(kind: Any, shapes: dict[type, Any]) -> None:
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        if kind not in shapes:
+            shapes[kind] = (kind.__name__, kind.__struct_encode_fields__)
+            for field in msgspec.structs.fields(kind):
+                _collect_shapes(field.type, shapes)
+    else:
+        for argument in get_args(kind):
+            _collect_shapes(argument, shapes)

@@ -1,1 +1,41 @@
 """An event-driven job scheduler whose only truth is an append-only log."""
+
+from importlib import import_module
+
+# Exports load on first use, since `latchlog raise` runs in shell loops and pays for every import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from latchlog.adapters.app import open as open
+    from latchlog.adapters.embedded import Engine as Engine
+    from latchlog.engine.model.commands import *  # noqa: F403
+    from latchlog.engine.model.entries import Entry as Entry
+    from latchlog.engine.model.errors import InvalidDefinitions as InvalidDefinitions
+    from latchlog.engine.model.errors import LatchlogError as LatchlogError
+    from latchlog.engine.model.errors import Refused as Refused
+    from latchlog.engine.model.errors import Unavailable as Unavailable
+    from latchlog.engine.model.launches import TaskContext as TaskContext
+    from latchlog.engine.model.limits import Limits as Limits
+    from latchlog.engine.model.statuses import Status as Status
+
+_HOMES = {
+    "open": "adapters.app",
+    "Engine": "adapters.embedded",
+    "Entry": "engine.model.entries",
+    "InvalidDefinitions": "engine.model.errors",
+    "LatchlogError": "engine.model.errors",
+    "Refused": "engine.model.errors",
+    "Unavailable": "engine.model.errors",
+    "TaskContext": "engine.model.launches",
+    "Limits": "engine.model.limits",
+    "Status": "engine.model.statuses",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _HOMES or name[:1].isupper():
+            module = import_module(f"latchlog.{_HOMES.get(name, 'engine.model.commands')}")
+            if hasattr(module, name):
+                globals()[name] = getattr(module, name)
+                return globals()[name]
+        raise AttributeError(f"module 'latchlog' has no attribute {name!r}")

@@ -1,0 +1,43 @@
+"""The methods that an embedded engine and a remote one have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any
+
+from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, Receipt, Scalar, SubmitJob
+from latchlog.engine.model.errors import Refused
+
+CommandLike = Command | Mapping[str, Any]
+
+
+class Commands(ABC):
+    """Each method returns once its command is durable, and raises `Refused` if it changed nothing."""
+
+    @abstractmethod
+    def execute(self, command: CommandLike) -> Awaitable[Receipt]: ...
+
+    @abstractmethod
+    async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
+        """Carries out each command in order, and gives a receipt or a refusal for each."""
+
+    async def raise_event(
+        self,
+        event: str,
+        *,
+        key: str | None = None,
+        comment: str | None = None,
+        data: Any = None,
+        request_id: str | None = None,
+    ) -> Receipt:
+        return await self.execute(RaiseEvent(event, key, data, comment=comment, request_id=request_id))
+
+    async def clear_event(
+        self, event: str, *, key: str | None = None, comment: str | None = None, request_id: str | None = None
+    ) -> Receipt:
+        return await self.execute(ClearEvent(event, key, comment=comment, request_id=request_id))
+
+    async def submit(self, job: str, parameters: Mapping[str, Scalar] | None = None, **options: Any) -> int:
+        """Submits a job and returns its id. `options` are the other fields of `SubmitJob`."""
+        receipt = await self.execute(SubmitJob(job, dict(parameters or {}), **options))
+        assert receipt.id is not None
+        return receipt.id

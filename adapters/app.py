@@ -1,0 +1,109 @@
+"""Wires the engine to its stores, runner, watcher and notifier."""
+
+import asyncio
+import os
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import anyio
+from anyio import to_thread
+
+from latchlog.adapters.embedded import DefinitionsLike, Engine, checked_definitions
+from latchlog.adapters.files.watcher import FileWatcher
+from latchlog.adapters.home import Home
+from latchlog.adapters.notifications import AppriseNotifier
+from latchlog.adapters.runner.local import LocalRunner
+from latchlog.adapters.stores.history import open_history
+from latchlog.adapters.stores.sqlite import open_reader, open_store
+from latchlog.adapters.vault import FileVault
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.ports import Clock
+from latchlog.engine.queries import Queries
+from latchlog.engine.rebuild import rebuild
+from latchlog.engine.runtime import Runtime
+from latchlog.projections.definitions import digest_of
+from latchlog.projections.state import State
+
+HomeLike = str | os.PathLike[str] | None
+
+
+class SystemClock:
+    now = staticmethod(partial(datetime.now, UTC))
+    elapsed_s = staticmethod(time.monotonic)
+
+
+@asynccontextmanager
+async def open(
+    home: HomeLike = None,
+    definitions: DefinitionsLike | None = None,
+    *,
+    actor: str = "python",
+    limits: Limits | None = None,
+    keep_output: timedelta = timedelta(days=30),
+    kill_grace: timedelta = timedelta(seconds=10),
+    clock: Clock | None = None,
+) -> AsyncIterator[Engine]:
+    """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was."""
+    place, limits = Home(home), limits or Limits()
+    first: Callable[[State], Iterator[Report]] = lambda state: iter(())  # noqa: E731
+    if definitions is not None:
+        first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(place.locked())
+        log = await stack.enter_async_context(open_store(place.log))
+        history = await stack.enter_async_context(open_history(place.history, writable=True))
+        runtime = Runtime(log, history, clock or SystemClock(), limits, socket.gethostname(), secrets.token_hex(4))
+        vault = FileVault(place.path)
+        # The commit loop outlives the adapters, so that their last reports are logged.
+        loop: list[asyncio.Task[None]] = []
+        stack.push_async_callback(_stop, runtime, loop)
+        notifier = await stack.enter_async_context(AppriseNotifier(runtime, vault))
+        runner = await stack.enter_async_context(
+            LocalRunner(
+                place.spool,
+                runtime.report,
+                vault,
+                limits,
+                kill_grace_s=kill_grace.total_seconds(),
+                keep_output=keep_output,
+            )
+        )
+        await runtime.start(runner, notifier, first)
+        loop.append(asyncio.create_task(runtime.run(), name="latchlog commit loop"))
+        stack.callback(runtime.wind_down)
+        await stack.enter_async_context(FileWatcher(runtime, place.file_journal))
+        yield Engine(runtime, place, vault, actor)
+
+
+@asynccontextmanager
+async def open_read_only(home: HomeLike = None) -> AsyncIterator[Queries]:
+    """Answers reads from a home as it is now, with or without an engine running, and writes nothing."""
+    place = Home(home)
+    async with open_reader(place.log) as log, open_history(place.history, writable=False) as history:
+        state = (await rebuild(log, history)).state
+
+        async def read(view: Callable[[State], object]) -> object:
+            return view(state)
+
+        yield Queries(log, history, read)
+
+
+def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, state: State) -> Iterator[Report]:
+    if source is None or state.sources.get(source) != digest_of(definitions):
+        yield DefinitionsApplied(0, UNSTAMPED[1], actor, None, definitions, source)
+        if source is not None:
+            yield DefinitionsConfirmed(*UNSTAMPED, source)
+
+
+async def _stop(runtime: Runtime, loop: list[asyncio.Task[None]]) -> None:
+    runtime.stop()
+    with anyio.CancelScope(shield=True):
+        for task in loop:
+            await asyncio.shield(task)

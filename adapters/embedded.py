@@ -1,0 +1,121 @@
+"""The engine as a Python object, in the caller's own process."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from anyio import to_thread
+from msgspec.structs import replace
+
+from latchlog.adapters.api import CommandLike, Commands
+from latchlog.adapters.home import Home
+from latchlog.engine import admission
+from latchlog.engine.log import decode
+from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import DefinitionsApplied, Entry
+from latchlog.engine.model.errors import InvalidDefinitions, Refused
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.views import Changes, JobView
+from latchlog.engine.ports import Vault
+from latchlog.engine.queries import Queries
+from latchlog.engine.rules.applying import changes_for
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.runtime import Runtime
+
+DefinitionsLike = Definitions | str | os.PathLike[str]
+
+
+class Engine(Queries, Commands):
+    """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
+
+    def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str) -> None:
+        super().__init__(runtime.log, runtime.history, runtime.read)
+        self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
+
+    async def execute(self, command: CommandLike) -> Receipt:
+        checked = admission.copy_of(command, self.runtime.limits)
+        if type(checked) is SetProperty:
+            checked = await self.sealed(checked)
+        receipt: Receipt = await self.runtime.submit(checked, self.actor)
+        return receipt
+
+    async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
+        return await self.execute_admitted(admission.copies_of(list(commands), self.runtime.limits), self.actor)
+
+    async def execute_admitted(self, commands: list[Command | Refused], actor: str) -> list[Receipt | Refused]:
+        if SetProperty in set(map(type, commands)):
+            commands = [await self.sealed(each) if isinstance(each, SetProperty) else each for each in commands]
+        results: list[Receipt | Refused] = await self.runtime.submit(commands, actor)
+        return results
+
+    async def sealed(self, command: SetProperty) -> SetProperty:
+        """Moves a secret's value to the vault, so that the rules and the log see only its version."""
+        if not command.secret:
+            return command
+        return replace(command, value=await self.vault.store(command.name, as_text(command.value)))
+
+    async def apply(
+        self, definitions: DefinitionsLike, *, dry_run: bool = False, comment: str | None = None
+    ) -> Changes:
+        checked, source = await to_thread.run_sync(checked_definitions, definitions, self.runtime.limits)
+        return await self.apply_checked(checked, source, self.actor, dry_run=dry_run, comment=comment)
+
+    async def apply_checked(
+        self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
+    ) -> Changes:
+        def work(d: Decision, now: datetime) -> Changes:
+            changes, before = changes_for(d.state, definitions), d.state.position
+            if not dry_run:
+                decide_report(d, DefinitionsApplied(0, now, actor, None, definitions, source, comment), now)
+            return changes if d.state.position == before else replace(changes, position=before + 1)
+
+        return await self.runtime.call(work)
+
+    async def wait(self, job: int) -> JobView:
+        """Returns the job once it has finished."""
+        while True:
+            while (live := self.runtime.state.jobs.get(job)) is not None and live.status not in FINISHED:
+                await self.runtime.changed()
+            if (view := await self.job(job)).status in FINISHED:
+                return view
+
+    async def entries(self, after: int = 0, *, follow: bool = False) -> AsyncIterator[Entry]:
+        end = self.runtime.head.position
+        while follow or after < end:
+            while self.runtime.head.position <= after:
+                await self.runtime.changed()
+            for commit in await self.log.read(after):
+                for entry in decode(commit.data):
+                    if entry.position > after:
+                        yield entry
+                after = commit.last
+
+
+def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:
+    """Loads and checks a path, or checks a copy of an object. Gives them with the path they came from."""
+    if not isinstance(definitions, Definitions):
+        from latchlog.adapters.definitions import load
+
+        path = Path(definitions).resolve()
+        return load(Path(definitions), limits).definitions, os.fsencode(path).decode(errors="replace")
+    return parse_definitions(msgspec.json.encode(definitions), limits), None
+
+
+def parse_definitions(encoded: bytes, limits: Limits) -> Definitions:
+    """Reads and checks definitions in their stored form."""
+    from latchlog.engine.rules.checks import check
+
+    if len(encoded) > limits.definitions_bytes:
+        raise Refused("too_large", f"the definitions are over the limit of {limits.definitions_bytes:,} bytes")
+    try:
+        definitions = msgspec.json.decode(encoded, type=Definitions)
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise Refused("invalid", f"the definitions cannot be read: {error}") from None
+    if errors := [problem for problem in check(definitions, limits) if not problem.warning]:
+        raise InvalidDefinitions(errors)
+    return definitions

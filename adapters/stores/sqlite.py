@@ -1,0 +1,128 @@
+"""The log in SQLite: one row per commit."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from pathlib import Path
+
+import aiosqlite
+import anyio
+
+from latchlog.adapters.stores.connections import Reader
+from latchlog.engine.log import PAGE_BYTES, Commit, Head
+from latchlog.engine.model.entries import FORMAT_VERSION
+from latchlog.engine.model.errors import LatchlogError, Unavailable
+
+APPLICATION_ID = int.from_bytes(b"LTCH")
+
+_DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;"
+
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE commits (last INTEGER PRIMARY KEY, first INTEGER NOT NULL, hash TEXT NOT NULL, entries TEXT NOT NULL);
+CREATE TRIGGER commits_follow_on BEFORE INSERT ON commits
+    WHEN new.first != (SELECT coalesce(max(last), new.first - 1) + 1 FROM commits)
+    BEGIN SELECT raise(ABORT, 'a commit must follow the last one'); END;
+CREATE TRIGGER commits_never_change BEFORE UPDATE ON commits
+    BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+CREATE TRIGGER commits_never_go BEFORE DELETE ON commits
+    BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+CREATE VIEW entries AS
+    SELECT commits.first + line.key AS position,
+        json_extract(line.value, '$.time') AS time,
+        json_extract(line.value, '$.type') AS type,
+        json_extract(line.value, '$.actor') AS actor,
+        json_extract(line.value, '$.cause') AS cause,
+        line.value AS entry
+    FROM commits, json_each('[' || replace(rtrim(commits.entries, char(10)), char(10), ',') || ']') AS line;
+COMMIT;
+"""
+
+_APPEND = "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT))"
+_HEAD = "SELECT last, hash FROM commits ORDER BY last DESC LIMIT 1"
+_READ = "SELECT first, last, hash, CAST(entries AS BLOB) FROM commits WHERE last > ? ORDER BY last"
+
+
+class SqliteReader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _failing_as_unavailable(path):
+            self._reader = Reader(path)
+
+    async def head(self) -> Head:
+        with _failing_as_unavailable(self.path):
+            return Head(*await self._reader.run(lambda connection: connection.execute(_HEAD).fetchone() or ()))
+
+    async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
+        def page(connection: sqlite3.Connection) -> list[Commit]:
+            commits, size = [], 0
+            with closing(connection.execute(_READ, (after,))) as rows:
+                for row in rows:
+                    commits.append(Commit(*row))
+                    if (size := size + len(row[3])) >= most_bytes:
+                        break
+            return commits
+
+        with _failing_as_unavailable(self.path):
+            return await self._reader.run(page)
+
+    async def check_format(self) -> None:
+        query = "SELECT * FROM pragma_application_id, pragma_user_version"
+        with _failing_as_unavailable(self.path):
+            application, version = await self._reader.run(lambda connection: connection.execute(query).fetchone())
+        if application != APPLICATION_ID:
+            raise LatchlogError(f"{self.path} is not a Latchlog log")
+        if version > FORMAT_VERSION:
+            raise LatchlogError(f"{self.path} has format {version}, which needs a newer Latchlog")
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+class SqliteStore(SqliteReader):
+    def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
+        super().__init__(path)
+        self._writer = writer
+
+    async def append(self, commit: Commit) -> None:
+        try:
+            await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
+        except sqlite3.Error as error:
+            raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
+
+
+@asynccontextmanager
+async def open_store(path: Path) -> AsyncIterator[SqliteStore]:
+    """Opens the log for writing, creating it if need be. The caller holds the home's lock."""
+    with _failing_as_unavailable(path):
+        writer = await aiosqlite.connect(path, isolation_level=None)
+    try:
+        with _failing_as_unavailable(path):
+            await writer.executescript(_DURABLE)
+            if not await writer.execute_fetchall("SELECT 1 FROM sqlite_master"):
+                await writer.executescript(_SCHEMA)
+        with closing(SqliteStore(path, writer)) as store:
+            await store.check_format()
+            yield store
+    finally:
+        with anyio.CancelScope(shield=True):
+            await writer.close()
+
+
+@asynccontextmanager
+async def open_reader(path: Path) -> AsyncIterator[SqliteReader]:
+    if not path.exists():
+        raise LatchlogError(f"there is no log at {path}; give the home with --home, or start one with `latchlog serve`")
+    with closing(SqliteReader(path)) as reader:
+        await reader.check_format()
+        yield reader
+
+
+@contextmanager
+def _failing_as_unavailable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise Unavailable(f"the log {path} cannot be used: {error}") from error

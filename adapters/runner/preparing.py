@@ -46,21 +46,22 @@ def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, 
 
 def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
     spec = task.spec
-    own_env = reveal_env(task, vault)
+    shown_file, real_file = _event_file(launch.events)
+    own_env = {name: value.replace(shown_file, real_file) for name, value in reveal_env(task, vault).items()}
     variables: dict[str, str | bytes] = {
         **launch.parameters,
         **own_env,
         "LATCHLOG_JOB_ID": str(launch.job),
         "LATCHLOG_JOB_NAME": launch.definition,
         "LATCHLOG_DATE": launch.date.isoformat(),
-        "LATCHLOG_EVENT_FILE": _event_file(launch.events),
+        "LATCHLOG_EVENT_FILE": real_file,
         "LATCHLOG_EVENT_COMMENT": next((event.comment for event in launch.events if event.comment), ""),
         "LATCHLOG_EVENTS": json.encode(launch.events),
     }
     partial_file = None
     if spec.python is not None:
         argv = [*module_command("python_task"), spec.python]
-        variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, own_env, ()))
+        variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, reveal_env(task, vault), ()))
     elif spec.download is not None:
         url, to = task.arguments or ()
         if not isinstance(to, str):
@@ -74,7 +75,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
     elif isinstance(spec.run, str):
         argv = ["/bin/sh", "-c", "--", spec.run]
     elif task.arguments:
-        argv = [vault.reveal(argument) for argument in task.arguments]
+        argv = [vault.reveal(argument).replace(shown_file, real_file) for argument in task.arguments]
     else:
         raise LatchlogError("it has no program to run")
     return Command(
@@ -86,9 +87,11 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
     )
 
 
-def _event_file(events: Sequence[TakenEvent]) -> str | bytes:
+def _event_file(events: Sequence[TakenEvent]) -> tuple[str, str]:
+    """The path as the log shows it and as it really is. They differ for a name that is not UTF-8."""
     for event in events:
-        if isinstance(event.data, dict) and isinstance(path := event.data.get("path"), str):
+        if isinstance(event.data, dict) and isinstance(shown := event.data.get("path"), str):
             raw_path = event.data.get("raw_path")
-            return unquote_to_bytes(raw_path) if isinstance(raw_path, str) else path
-    return ""
+            real = unquote_to_bytes(raw_path) if isinstance(raw_path, str) else b""
+            return shown, os.fsdecode(real) if real.decode(errors="replace") == shown else shown
+    return "", ""

@@ -121,9 +121,7 @@ async def test_an_odd_name_reaches_the_job_as_one_literal_value(project, inbox, 
         drop(inbox / name, modified_s=1)
         await project.loads(inbox / "next")
     variable, token = project.noted[:2]
-    assert variable == str(work / name)
-    # A token's value is written to the log, which holds only UTF-8.
-    assert token == os.fsencode(work / name).decode(errors="replace")
+    assert variable == token == str(work / name)
     assert not (tmp_path / "x").exists()
 
 

@@ -86,6 +86,7 @@ ODD_NAME = "`touch x` $(touch x) 'a' \"b\", c\n[[x]].csv"
         ({"path": ODD_NAME}, ODD_NAME.encode()),
         ({"path": "caf\ufffd", "raw_path": quote_from_bytes(b"caf\xe9")}, b"caf\xe9"),
         ({"path": "a", "raw_path": 5}, b"a"),
+        ({"path": "shown", "raw_path": "another"}, b"shown"),
         ({"path": ["a"]}, b""),
         ("path", b""),
     ],

@@ -76,6 +76,7 @@ ERRORS = [
     (section("events", "{expire_after: 0s}"), "longer than zero"),
     (section("events", f"{{raise_comment: {'x' * 4097}}}"), "4,096 bytes"),
     (section("events", "{files: {directory: in, move_to: ./in/}}"), "watched directory"),
+    (section("events", "{files: {directory: in, marker: done/ok}}"), "without folders"),
     (section("events", "{files: {directory: in, pattern: 'a/*'}}"), "put folders in directory"),
     (section("events", "{files: {directory: in, key: x}}"), "not keyed"),
     (section("events", "{keyed: true, files: {directory: in}}"), "needs key"),

@@ -12,7 +12,6 @@ from latchlog.engine.rules.checks.report import KeyPath
 
 
 def check_events(checker: Checker) -> None:
-    watchers: dict[tuple[str | None, str, str], tuple[str, FileRule]] = {}
     for name, event in checker.definitions.events.items():
         path = ("events", name)
         checker.comment((*path, "raise_comment"), event.raise_comment)
@@ -23,12 +22,6 @@ def check_events(checker: Checker) -> None:
             check_command(checker, (*path, "on_clear", index), command, Firer(has_key=event.keyed))
         for index, rule in enumerate(event.files):
             _check_file_rule(checker, (*path, "files", index), rule, event.keyed)
-            other, first = watchers.setdefault((rule.agent, normpath(rule.directory), rule.pattern), (name, rule))
-            if first is not rule and (first.move_to or rule.move_to):
-                message = (
-                    f"a rule of event {other!r} watches the same files, and a file that one moves the other misses"
-                )
-                checker.warn((*path, "files", index), message)
 
 
 def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: bool) -> None:
@@ -40,6 +33,8 @@ def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: boo
         checker.error((*path, "pattern"), "must be a glob for a file's name, like *.csv; put folders in directory")
     if rule.marker is not None and not rule.marker.strip():
         checker.error((*path, "marker"), "is blank; name the marker file, or leave it out")
+    if rule.marker is not None and "/" in rule.marker:
+        checker.error((*path, "marker"), "must be the name of a file in the watched directory, without folders")
     if rule.agent is not None:
         checker.name((*path, "agent"), rule.agent)
     checker.at_least((*path, "min_size"), rule.min_size, 0)

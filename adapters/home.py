@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from latchlog.engine.model.errors import LatchlogError
@@ -21,6 +22,17 @@ class Home:
         self.admin_token = self.path / "admin.token"
         self.server = self.path / "server.json"
 
+    def is_locked(self) -> bool:
+        """Whether an engine is using the home now."""
+        try:
+            with (self.path / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except BlockingIOError:
+            return True
+        return False
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Creates the home, closes it to other users, and keeps a second engine out."""
@@ -31,14 +43,16 @@ class Home:
         except OSError as error:
             raise LatchlogError(f"the home {self.path} cannot be used: {error.strerror}; choose another") from None
         with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            # `is_locked` holds the lock for an instant, which must not pass for another engine.
+            for _ in range(5):
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.03)
+            else:
                 lock.seek(0)
                 holder = f"another engine (process {lock.read(20).strip() or 'unknown'})"
-                raise LatchlogError(
-                    f"{holder} is using the home {self.path}; stop it, or choose another home"
-                ) from None
+                raise LatchlogError(f"{holder} is using the home {self.path}; stop it, or choose another home")
             lock.truncate(0)
             print(os.getpid(), file=lock, flush=True)
             yield

@@ -1,0 +1,3 @@
+from latchlog.adapters.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The options and value types that commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_HOME = "latchlog.home"
+
+
+def _remember_home(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        ctx.meta[_HOME] = value
+
+
+# Every command gets this one without asking, and reads it through `finding.home`.
+home_option = click.option(
+    "--home",
+    metavar="FOLDER",
+    expose_value=False,
+    callback=_remember_home,
+    help="Where the engine keeps its log. Default: $LATCHLOG_HOME, else ./.latchlog.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON: one object, or one a line for a list.")
+
+
+def given_home() -> str | None:
+    home: str | None = click.get_current_context().meta.get(_HOME)
+    return home
+
+
+class Parsed(click.ParamType[Any]):
+    """A value that `read` makes from text, raising ValueError with the way to write it."""
+
+    def __init__(self, name: str, read: Callable[[str], Any]) -> None:
+        self.name, self._read = name, read
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._read(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)

@@ -1,0 +1,58 @@
+"""What an audit finds, the same in Python, over HTTP and in the CLI's JSON."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from latchlog.engine.model.entries import Entry
+
+# Called with the position that long work has reached.
+Progress = Callable[[int], None]
+
+
+class Fault(Struct, frozen=True):
+    """Why the log can't be trusted. The trouble lies among the positions `first` to `last`."""
+
+    first: int
+    last: int
+    text: str
+
+
+class Verification(Struct, frozen=True):
+    """The chain holds up to `position`, where its hash is `hash`. A checkpoint vouches for it up to `proven`."""
+
+    ok: bool
+    position: int
+    hash: str
+    commits: int
+    proven: int
+    fault: Fault | None
+    notes: list[str]
+
+
+class Difference(Struct, frozen=True):
+    """A decision that did not come out as recorded. `position` is its input's.
+
+    `recorded` holds entries that only the log has, and `decided` entries that only the rules gave."""
+
+    position: int
+    time: datetime
+    kind: Literal["differs", "missing", "extra", "refused", "ignored", "untimely", "not_an_input", "undecidable"]
+    text: str
+    input: Entry
+    recorded: list[Entry] = []
+    decided: list[Entry] = []
+
+
+class Replay(Struct, frozen=True):
+    """`differing` counts every decision that differed, and `differences` holds the first of them."""
+
+    ok: bool
+    position: int
+    decisions: int
+    differing: int
+    differences: list[Difference]
+    fault: Fault | None
+    notes: list[str]

@@ -153,9 +153,13 @@ class _Assembly:
         if problem.path[:length] not in self.sources:
             return problem
         file, node = self.sources[problem.path[:length]]
-        for step in problem.path[length:]:
-            node = _child(node, step) or node
-        return replace(problem, file=file, line=node.line)
+        return replace(problem, file=file, line=line_of(node, problem.path[length:]))
+
+
+def line_of(node: Node, path: KeyPath) -> int:
+    for step in path:
+        node = _child(node, step) or node
+    return node.line
 
 
 def _child(node: Node, step: str | int) -> Node | None:

@@ -1,0 +1,141 @@
+"""Reads a scenario file, and finds its mistakes before anything runs."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from latchlog.adapters.definitions import Node, convert, definitions_from, load, read_documents
+from latchlog.adapters.definitions.conversion import Converter, type_info
+from latchlog.adapters.definitions.loading import line_of
+from latchlog.adapters.scenarios.expectations import Expectation, check_names
+from latchlog.engine.model.commands import Command
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.errors import InvalidDefinitions, Problem
+from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.simulation import Pretence
+
+_YEARS = range(1970, 3000)
+
+
+class _WrittenStep(Struct, frozen=True):
+    do: Command | None = None
+    refused: Command | None = None
+    apply: Node | None = None
+    invalid: Node | None = None
+    advance: timedelta | None = None
+    down: timedelta | None = None
+    expect: Expectation | None = None
+
+
+class _WrittenScenario(Struct, frozen=True):
+    definitions: Node
+    steps: list[Node]
+    name: str = ""
+    start: datetime = datetime(2027, 3, 1, 9, tzinfo=UTC)
+    outcomes: dict[str, Pretence] = {}
+
+
+class Step(Struct, frozen=True):
+    """`kind` is the step's key. The definitions of an `apply` or `invalid` are loaded, or are why they can't be."""
+
+    kind: str
+    line: int
+    value: Command | Definitions | InvalidDefinitions | timedelta | Expectation
+
+
+class Scenario(Struct, frozen=True):
+    name: str
+    file: str
+    start: datetime
+    definitions: Definitions
+    outcomes: dict[str, Pretence]
+    steps: list[Step]
+
+
+def read_scenarios(path: str | Path) -> list[Scenario]:
+    """Raises `InvalidDefinitions` with every mistake, each with its file and line."""
+    file, scenarios, problems = str(path), [], []
+    for document in read_documents(path):
+        try:
+            scenarios.append(_scenario(document, file))
+        except InvalidDefinitions as error:
+            problems += error.problems
+    if problems or not scenarios:
+        raise InvalidDefinitions(list(dict.fromkeys(problems)) or [Problem("holds no scenario", file=file)])
+    return scenarios
+
+
+def _scenario(document: Node, file: str) -> Scenario:
+    if isinstance(document.value, dict) and document.value.keys() & set(Definitions.__struct_fields__):
+        message = "looks like definitions; a scenario has them under definitions, inline or as a path, and has steps"
+        raise InvalidDefinitions([Problem(message, file=file, line=document.line)])
+    written = convert(document, _WrittenScenario, file)
+    applied, report, steps = [_definitions(written.definitions, file)], Report(), []
+    for index, node in enumerate(written.steps):
+        if (step := _step(node, index, file, report)) is None:
+            continue
+        steps.append(step)
+        if step.kind == "apply" and isinstance(step.value, Definitions):
+            applied.append(step.value)
+        # A name that only definitions with a fault hold would hide that fault.
+        elif step.kind == "apply" and isinstance(step.value, InvalidDefinitions):
+            raise step.value
+        elif isinstance(step.value, Expectation):
+            check_names(step.value, applied, report, ("steps", index, "expect"))
+    if not written.steps:
+        report.error(("steps",), "is empty")
+    days = sum(step.value.days for step in steps if isinstance(step.value, timedelta))
+    if written.start.year not in _YEARS or written.start.year + days // 365 not in _YEARS:
+        report.error(("start",), f"a scenario must stay within the years {_YEARS[0]} to {_YEARS[-1]}")
+    pretended = _jobs_and_tasks(applied)
+    for name in written.outcomes:
+        report.known(("outcomes", name), "job or task", name, pretended)
+    if report.problems:
+        located = [replace(each, file=file, line=each.line or line_of(document, each.path)) for each in report.problems]
+        raise InvalidDefinitions(sorted(located, key=lambda problem: problem.line or 0))
+    name = written.name or f"line {document.line}"
+    return Scenario(name, file, written.start.astimezone(UTC), applied[0], written.outcomes, steps)
+
+
+def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
+    path, known_problems = ("steps", index), len(report.problems)
+    written = Converter(file, report).read(node, type_info(_WrittenStep), path)
+    if len(report.problems) > known_problems:
+        return None
+    given = {kind: value for kind, value in asdict(written).items() if value is not None}
+    if len(given) != 1 or not isinstance(node.value, dict) or len(node.value) != 1:
+        report.error(path, f"needs exactly one of {', '.join(_WrittenStep.__struct_fields__)}, with its value")
+        return None
+    [(kind, value)] = given.items()
+    if kind == "expect":
+        [parts] = (each.value for each in node.value.values())
+        for part, item in parts.items() if isinstance(parts, dict) else ():
+            if item.value is None:
+                report.error((*path, kind, part), "is blank; write [] to expect none, or remove it")
+    if isinstance(value, Node):
+        if isinstance(value.value, str) and not os.path.exists(_beside(file, value.value)):
+            report.error((*path, kind), f"there is no file {_beside(file, value.value)}")
+            return None
+        try:
+            value = _definitions(value, file)
+        except InvalidDefinitions as error:
+            value = error
+    return Step(kind, node.line, value)
+
+
+def _definitions(node: Node, file: str) -> Definitions:
+    loaded = load(_beside(file, node.value)) if isinstance(node.value, str) else definitions_from(node, file)
+    return loaded.definitions
+
+
+def _beside(file: str, path: str) -> str:
+    return os.path.join(os.path.dirname(file), path)
+
+
+def _jobs_and_tasks(applied: list[Definitions]) -> set[str]:
+    jobs = [(name, job) for definitions in applied for name, job in definitions.jobs.items()]
+    tasks = {f"{name}/{task}" for name, job in jobs for phase in job.phases for task in phase.tasks}
+    return tasks | {name for name, _ in jobs}

@@ -21,6 +21,7 @@ from latchlog.adapters.runner.local import LocalRunner
 from latchlog.adapters.stores.history import open_history
 from latchlog.adapters.stores.sqlite import open_reader, open_store
 from latchlog.adapters.vault import FileVault
+from latchlog.engine.admission import check_actor
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
@@ -52,6 +53,7 @@ async def open(
 ) -> AsyncIterator[Engine]:
     """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was."""
     place, limits = Home(home), limits or Limits()
+    check_actor(actor, limits)
     first: Callable[[State], Iterator[Report]] = lambda state: iter(())  # noqa: E731
     if definitions is not None:
         first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
@@ -104,6 +106,15 @@ def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, 
 
 async def _stop(runtime: Runtime, loop: list[asyncio.Task[None]]) -> None:
     runtime.stop()
+    cancelled = None
     with anyio.CancelScope(shield=True):
         for task in loop:
-            await asyncio.shield(task)
+            # However often this is cancelled, the stores must not be closed under the loop.
+            while not task.done():
+                try:
+                    await asyncio.wait([task])
+                except asyncio.CancelledError as error:
+                    cancelled = error
+            task.result()
+    if cancelled is not None:
+        raise cancelled

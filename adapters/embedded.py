@@ -15,7 +15,7 @@ from latchlog.engine import admission
 from latchlog.engine.log import decode
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import DefinitionsApplied, Entry
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Entry
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
@@ -68,11 +68,18 @@ class Engine(Queries, Commands):
     async def apply_checked(
         self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
     ) -> Changes:
+        admission.check_comment(comment, self.runtime.limits)
+
         def work(d: Decision, now: datetime) -> Changes:
             changes, before = changes_for(d.state, definitions), d.state.position
             if not dry_run:
                 decide_report(d, DefinitionsApplied(0, now, actor, None, definitions, source, comment), now)
-            return changes if d.state.position == before else replace(changes, position=before + 1)
+            if d.state.position > before:
+                return replace(changes, position=before + 1)
+            # A path edited to match what is in force must not look changed at the next start, and undo a later apply.
+            if not dry_run and source is not None and source in d.state.sources:
+                decide_report(d, DefinitionsConfirmed(*UNSTAMPED, source), now)
+            return changes
 
         return await self.runtime.call(work)
 
@@ -98,12 +105,12 @@ class Engine(Queries, Commands):
 
 def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:
     """Loads and checks a path, or checks a copy of an object. Gives them with the path they came from."""
-    if not isinstance(definitions, Definitions):
+    if isinstance(definitions, str | os.PathLike):
         from latchlog.adapters.definitions import load
 
         path = Path(definitions).resolve()
         return load(Path(definitions), limits).definitions, os.fsencode(path).decode(errors="replace")
-    return parse_definitions(msgspec.json.encode(definitions), limits), None
+    return parse_definitions(admission.as_json("the definitions", definitions), limits), None
 
 
 def parse_definitions(encoded: bytes, limits: Limits) -> Definitions:

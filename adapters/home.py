@@ -53,6 +53,7 @@ class Home:
                 lock.seek(0)
                 holder = f"another engine (process {lock.read(20).strip() or 'unknown'})"
                 raise LatchlogError(f"{holder} is using the home {self.path}; stop it, or choose another home")
-            lock.truncate(0)
-            print(os.getpid(), file=lock, flush=True)
+            with suppress(OSError):  # It is only a hint. If the disk is full, the log will say so.
+                lock.truncate(0)
+                os.write(lock.fileno(), b"%d\n" % os.getpid())
             yield

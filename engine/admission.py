@@ -26,8 +26,30 @@ def copy_of(command: object, limits: Limits) -> Command:
     try:
         encoded = _encode(command)
     except _UNREADABLE as error:
-        raise Refused("invalid", f"the command cannot be written as JSON: {error}") from None
+        raise _unwritable("the command", error) from None
     return parse(encoded, limits)
+
+
+def as_json(what: str, value: object) -> bytes:
+    try:
+        return _encode(value)
+    except _UNREADABLE as error:
+        raise _unwritable(what, error) from None
+
+
+def check_comment(comment: object, limits: Limits) -> None:
+    """For a comment that comes without a command."""
+    if not isinstance(comment, str | None):
+        raise Refused("invalid", "a comment is text")
+    as_json("the comment", comment)
+    check(BaseCommand(comment=comment), limits)
+
+
+def check_actor(actor: object, limits: Limits) -> None:
+    if not isinstance(actor, str):
+        raise Refused("invalid", "an actor is text")
+    as_json("the actor", actor)
+    _check_name("actor", actor, limits)
 
 
 def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
@@ -116,6 +138,10 @@ def _children(value: object) -> Any:
 def _check_count(count: int, limits: Limits) -> None:
     if count > limits.batch_commands:
         raise Refused("too_large", f"a batch holds at most {limits.batch_commands:,} commands")
+
+
+def _unwritable(what: str, error: Exception) -> Refused:
+    return Refused("invalid", f"{what} cannot be written as JSON: {error}")
 
 
 def _caught(read: Any, item: object, limits: Limits) -> Command | Refused:

@@ -56,6 +56,15 @@ def seal(entries: Sequence[BaseEntry], previous: Head) -> list[Commit]:
     return [Commit(previous.position + 1, entries[-1].position, chained(previous.hash, data), data)]
 
 
+def is_storable(entry: BaseEntry) -> bool:
+    """Whether it can be written and read back. Commands are proved so on admission, and reports are trusted."""
+    try:
+        _decode_lines(encode_lines([entry]))
+    except (msgspec.MsgspecError, ValueError, TypeError, RecursionError):
+        return False
+    return True
+
+
 def decode(data: bytes) -> list[Entry]:
     try:
         return _decode_lines(data)

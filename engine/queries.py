@@ -84,6 +84,8 @@ class Queries:
     async def events(
         self, name: str, *, key: str | None = None, after: int = 0, limit: int = NO_LIMIT
     ) -> list[EventView]:
+        _check_paging(after, NO_LIMIT, limit)
+        _check_name(name)
         events = EventHistory(limit, key)
         for start, until in await self.history.spans(name):
             if until is None or until > after:
@@ -101,6 +103,8 @@ class Queries:
             live = [*_candidates(state, query), *state.retired.values()]
             return state.position, {each.id: view(each) for each in query.select(live)}, {each.id for each in live}
 
+        _check_paging(query.after, query.before, query.limit, query.run or 0)
+        _check_name(query.definition or "")
         position, views, in_state = await self.read(in_memory)
         # The index may still hold the earlier end of a job that has since been restarted.
         page, found = replace(query, before=min(query.before, position + 1)), 0
@@ -121,6 +125,19 @@ def status_named(name: str) -> str:
     if name.casefold() not in by_folded:
         raise Refused("invalid", f"there is no status {name[:256]!r}{suggestion(name, by_folded.values())}")
     return by_folded[name.casefold()]
+
+
+def _check_paging(after: int, before: int, limit: int, run: int = 0) -> None:
+    if not all(isinstance(id, int) and 0 <= id < 2**63 for id in (after, before, run)):
+        raise Refused("invalid", "an id is a whole number, from 0 to 2^63 - 1")
+    if not (isinstance(limit, int) and 0 < limit < 2**63):
+        raise Refused("invalid", "a limit is a whole number, from 1 to 2^63 - 1")
+
+
+def _check_name(name: str) -> None:
+    # A command line that is not UTF-8 gives surrogates, which no index or log can be searched for.
+    if not isinstance(name, str) or name != name.encode(errors="replace").decode():
+        raise Refused("invalid", f"{name!a:.256} is not a name")
 
 
 def _candidates(state: State, query: RecordQuery) -> Iterable[Job | Run]:

@@ -24,6 +24,8 @@ class Projector:
         async for page in pages(log, self.head.position):
             _check_chain(page, self.head)
             fold(self.state, b"".join(commit.data for commit in page))
+            if self.state.position != page[-1].last:
+                raise _damaged_after(self.head.position)
             self.state.effects.clear()
             await self.reached(page[-1].head)
             if progress is not None:
@@ -77,5 +79,9 @@ def _check_chain(page: list[Commit], previous: Head) -> None:
     position, hash = previous.position, previous.hash
     for commit in page:
         if commit.first != position + 1 or commit.hash != chained(hash, commit.data):
-            raise CorruptLog(f"the log is damaged or was altered after position {position}; run `latchlog verify`")
+            raise _damaged_after(position)
         position, hash = commit.last, commit.hash
+
+
+def _damaged_after(position: int) -> CorruptLog:
+    return CorruptLog(f"the log is damaged or was altered after position {position}; run `latchlog verify`")

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+import msgspec
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import Command, SetProperty
@@ -10,6 +11,7 @@ from latchlog.engine.model.errors import Refused
 
 WINDOW = timedelta(minutes=1)
 MOST_IN_A_WINDOW = 20
+MOST_COMMAND_BYTES = 2**17
 
 
 class RefusalLog:
@@ -28,4 +30,6 @@ class RefusalLog:
             return None
         if isinstance(command, SetProperty):  # It may be a secret that was sent without saying so.
             command = replace(command, value="")
+        if len(msgspec.json.encode(command)) > MOST_COMMAND_BYTES:
+            command = None
         return CommandRefused(0, UNSTAMPED[1], actor, None, refusal.reason, str(refusal)[:4096], command, unlogged)

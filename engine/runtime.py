@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
-from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import anyio
 
 from latchlog.engine import effects
-from latchlog.engine.log import Head, decode, seal
+from latchlog.engine.listeners import Listeners
+from latchlog.engine.log import Head, decode, is_storable, seal
 from latchlog.engine.machine import LEAST_JUMP_S, continuation, due_timer, start_up
 from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
 from latchlog.engine.model.definitions import Definitions
@@ -35,6 +35,8 @@ ENTRIES_PER_COMMIT = 5_000
 # The wall clock may be set while the engine sleeps.
 LONGEST_SLEEP_S = 5.0
 RETRY_DELAYS_S = (0.05, 0.2, 0.5, 1.0, 2.0)
+# A failure this soon after resuming goes on with the longer delays, since each resumption is itself logged.
+RELAPSE_S = 10.0
 IN_DOUBT = "it may or may not be recorded; retry with the same request id"
 
 # A command or a list of them, with its actor; or, with none, a report or a function of the decision.
@@ -60,10 +62,12 @@ class Runtime:
         self._sleeping: asyncio.Future[None] | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due: datetime | None = None
-        self._listeners: list[asyncio.Future[None]] = []
-        self._definition_listeners: list[asyncio.Future[None]] = []
+        self._listeners, self._definition_listeners = Listeners(), Listeners()
         self._clock_reading = (clock.now(), clock.elapsed_s())
-        self._stopping = self.stopped = False
+        # Where the last jump of the clock stands in the log, and the reading before it.
+        self._jump: tuple[int, tuple[datetime, float]] | None = None
+        self._retries, self._resumed_s = 0, 0.0
+        self._winding_down = self._stopping = self.stopped = False
 
     @property
     def state(self) -> State:
@@ -124,13 +128,12 @@ class Runtime:
         """Ready after the next commit or change of health."""
         if self.stopped:
             raise Unavailable("the engine has stopped")
-        self._listeners.append(future := self._loop.create_future())
-        return future
+        return self._listeners.add()
 
     async def watch_definitions(self) -> AsyncIterator[Definitions]:
         seen = None
         while True:
-            self._definition_listeners.append(applied := self._loop.create_future())
+            applied = self._definition_listeners.add()
             position, definitions = await self.read_when_ready(lambda s: (s.definitions_position, s.definitions))
             if position != seen:
                 seen = position
@@ -143,13 +146,20 @@ class Runtime:
     async def start(self, runner: Runner, notifier: Notifier, first: Callable[[State], Iterable[Report]]) -> None:
         """Rebuilds the state and logs what happened while the engine was down. `first` gives definitions to apply."""
         self._runner, self._notifier = runner, notifier
-        await self._recover(first)
+        await self._rebuild()
+        last = await self.log.read(self.state.position - 1, 0)
+        last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
+        outcomes = await runner.recover(*effects.open_launches(self.state))
+        now = self.clock.now()
+        self._clock_reading = (now, self.clock.elapsed_s())
+        await self._take_up(start_up(self.state, now, last_time, *self._identity, outcomes, first(self.state)), now)
+        self._turn_green()
 
     async def run(self) -> None:
         """Runs until `stop`. It shields itself, since cancelling a write would not cancel its SQL."""
         with anyio.CancelScope(shield=True):
             try:
-                while not self._stopping or (self._inbox and self.failure is None):
+                while not self._stopping:
                     if not await self._turn():
                         await self._come_back()
                 await self._sign_off()
@@ -160,10 +170,11 @@ class Runtime:
                     future.cancel()
                 if self._alarm is not None:
                     self._alarm.cancel()
-                _release(self._listeners)
+                self._release_all()
 
     def wind_down(self) -> None:
         """Starts no more jobs, so that the runner can be closed."""
+        self._winding_down = True
         self.report(EngineStopping(*UNSTAMPED))
 
     def stop(self) -> None:
@@ -177,19 +188,20 @@ class Runtime:
         try:
             self._decide_all(taken, results)
         except Exception as error:
-            logger.exception("A decision failed; the state is being rebuilt from the log")
-            self.failure = f"the engine met a fault of its own ({error!r})"
-            if len(taken) > len(results):
+            self._fail("A decision", error)
+            # An index that could not be read is made anew, and then the same input can be decided.
+            if len(taken) > len(results) and not isinstance(error, Unavailable):
                 _settle(taken.pop(), LatchlogError(f"{self.failure}; nothing was recorded"))
             self._inbox.extendleft(reversed(taken))
             return False
         try:
             await self._commit()
-        except LatchlogError as error:
-            logger.error("A commit failed: %s", error)
-            self.failure = str(error)
+        except BaseException as error:
+            self._fail("A commit", error)
             self._turn_away(taken, IN_DOUBT)
-            return False
+            if isinstance(error, Exception):
+                return False
+            raise
         for (_, _, future), result in zip(taken, results, strict=True):
             if future.done():
                 continue
@@ -200,6 +212,13 @@ class Runtime:
         if not self._inbox and not self.state.backlog and not self._stopping:
             await self._sleep()
         return True
+
+    def _fail(self, doing: str, error: BaseException) -> None:
+        is_known = isinstance(error, LatchlogError)
+        failure = str(error) if is_known else f"the engine met a fault of its own ({error!r})"
+        if failure != self.failure:
+            logger.error("%s failed: %s", doing, failure, exc_info=not is_known)
+        self.failure = failure
 
     def _decide_all(self, taken: list[Item], results: list[Any]) -> None:
         d, inbox, now = self._decision, self._inbox, self._read_clock()
@@ -267,53 +286,64 @@ class Runtime:
             effects.perform(state, self._runner, self._notifier)
         await projector.reached(commits[-1].head)
         if self._listeners:
-            _release(self._listeners)
+            self._listeners.release()
         if state.definitions_position > previous.position:
-            _release(self._definition_listeners)
+            self._definition_listeners.release()
 
-    async def _recover(self, first: Callable[[State], Iterable[Report]] = lambda state: ()) -> None:
+    async def _rebuild(self) -> None:
         self._projector = await rebuild(self.log, self.history)
-        state = self.state
-        self._decision = d = Decision(state, self.history)
-        last = await self.log.read(state.position - 1, 0)
-        last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
-        outcomes = await self._runner.recover(*effects.open_launches(state))
-        now = self.clock.now()
-        self._clock_reading = (now, self.clock.elapsed_s())
-        for report in start_up(state, now, last_time, *self._identity, outcomes, first(state)):
-            decide_report(d, report, now)
-            if len(d.entries) >= ENTRIES_PER_COMMIT:
+        self._decision = Decision(self.state, self.history)
+        if self._jump is not None and self.head.position < self._jump[0]:  # It must be noticed again.
+            self._clock_reading = self._jump[1]
+        self._jump = None
+
+    async def _take_up(self, inputs: Iterable[Report], now: datetime) -> None:
+        for report in inputs:
+            decide_report(self._decision, report, now)
+            if len(self._decision.entries) >= ENTRIES_PER_COMMIT:
                 await self._commit()
         await self._commit()
         self._runner.recovered()
-        effects.resume(state, self._runner, self._notifier)
-        self.failure = None
-        _release(self._listeners)
-        _release(self._definition_listeners)
+        effects.resume(self.state, self._runner, self._notifier)
+
+    async def _resume(self) -> None:
+        await self._rebuild()
+        if self._winding_down:  # The runner may be closed. Only what it has reported is left to log.
+            decide_report(self._decision, EngineStopping(*UNSTAMPED), self.clock.now())
+            await self._commit()
+        else:
+            outcomes = await self._runner.recover(*effects.open_launches(self.state))
+            now = self._read_clock()
+            await self._take_up(start_up(self.state, now, None, *self._identity, outcomes), now)
 
     async def _come_back(self) -> None:
-        _release(self._listeners)
-        for delay_s in chain(RETRY_DELAYS_S, repeat(RETRY_DELAYS_S[-1])):
-            await anyio.sleep(delay_s)
+        self._listeners.release()
+        if self.clock.elapsed_s() - self._resumed_s > RELAPSE_S:
+            self._retries = 0
+        while True:
+            await anyio.sleep(RETRY_DELAYS_S[min(self._retries, len(RETRY_DELAYS_S) - 1)])
+            self._retries += 1
             try:
-                await self._recover()
+                await self._resume()
             except Exception as error:
-                if self.failure != str(error):
-                    logger.error(
-                        "The engine cannot resume yet: %s", error, exc_info=not isinstance(error, LatchlogError)
-                    )
-                self.failure = str(error)
+                self._fail("Resuming from the log", error)
                 self._turn_away(self._take_all())
                 if self._stopping:
                     return
             else:
                 logger.info("The engine has resumed from the log at position %d", self.head.position)
+                self._resumed_s = self.clock.elapsed_s()
+                self._turn_green()
                 return
 
     async def _sign_off(self) -> None:
         if self.failure is not None:
             return
+        # No command gets in from here on, or busy callers could keep the engine from ever stopping.
         self.failure = "the engine is stopping"
+        while self._inbox:
+            if not await self._turn():
+                return
         decide_report(self._decision, EngineStopped(*UNSTAMPED), self.clock.now())
         try:
             await self._commit()
@@ -321,6 +351,14 @@ class Runtime:
             logger.error("The stop could not be logged: %s", error)
         else:
             await self._projector.close()
+
+    def _turn_green(self) -> None:
+        self.failure = None
+        self._release_all()
+
+    def _release_all(self) -> None:
+        self._listeners.release()
+        self._definition_listeners.release()
 
     def _take_all(self) -> list[Item]:
         items = list(self._inbox)
@@ -330,7 +368,7 @@ class Runtime:
     def _turn_away(self, items: list[Item], consequence: str = "nothing was recorded") -> None:
         """Fails the callers among them. Reports go back to the front of the inbox, to be offered again."""
         for item in reversed(items):
-            if item[1] is None and not callable(item[0]):
+            if item[1] is None and not callable(item[0]) and is_storable(item[0]):
                 self._inbox.appendleft(item)
             else:
                 _settle(item, Unavailable(f"{self.failure}; {consequence}"))
@@ -339,6 +377,7 @@ class Runtime:
         (then, then_s), now, now_s = self._clock_reading, self.clock.now(), self.clock.elapsed_s()
         self._clock_reading = (now, now_s)
         if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
+            self._jump = (self.state.position + 1, (then, then_s))
             decide_report(self._decision, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
         return now
 
@@ -367,10 +406,4 @@ class Runtime:
 def _settle(item: Item, error: Exception) -> None:
     if not item[2].done():
         item[2].set_exception(error)
-
-
-def _release(listeners: list[asyncio.Future[None]]) -> None:
-    for listener in listeners:
-        if not listener.done():
-            listener.set_result(None)
-    listeners.clear()
+        item[2].exception()  # The cause is in the engine's own logging, and nobody need await a report.

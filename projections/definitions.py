@@ -71,6 +71,7 @@ def _property_deleted(state: State, entry: PropertyDeleted) -> None:
 
 def _update_events(state: State, entry: DefinitionsApplied) -> None:
     specs, automatic = entry.definitions.events, automatic_waits(entry.definitions)
+    state.removed_events |= {name: last for name, last in state.last_named().items() if name not in specs}
     state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
     state.files = {name: known for name, known in state.files.items() if name in specs}
     for name, status in state.events.items():

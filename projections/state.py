@@ -118,6 +118,8 @@ class State(Struct):
     properties: dict[str, str | Secret] = {}
 
     events: dict[str, EventStatus] = {}
+    # The `last_position` of each event definition that was removed.
+    removed_events: dict[str, int] = {}
     live_events: int = 0
     occurrences: dict[int, Occurrence] = {}
     # The ids of events that owe a job, oldest first, by owner, event and key.
@@ -154,6 +156,11 @@ class State(Struct):
     # Outboxes, which whoever drives the fold empties: what left memory, and the entries that ask for effects.
     retired: dict[int, Job | Run] = {}
     effects: list[Effect] = []
+
+    def last_named(self) -> dict[str, int]:
+        """The position of the last entry that changed an event, by its name."""
+        named = {name: status.last_position for name, status in self.events.items() if status.last_position}
+        return self.removed_events | named
 
     def waiter(self, id: int) -> Job | Run | None:
         return self.jobs.get(id) or self.runs.get(id)

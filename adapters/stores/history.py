@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,10 +73,14 @@ class SqliteHistory:
         self._reader: Reader | None = None
         # The rules look jobs up without waiting, so they have a connection of their own.
         self._direct: sqlite3.Connection | None = None
+        self._damaged = False
 
     async def check(self, log: LogReader) -> None:
         await self.close()
         self._unsaved.clear()
+        if self._damaged:
+            self._damaged = False
+            return await self._discard()
         try:
             self._open()
             mark = await self._query("SELECT position, hash, layout FROM mark")
@@ -106,7 +110,7 @@ class SqliteHistory:
         # Waiting here is what keeps memory bounded if the disk can't keep up.
         await self._written()
         snapshot = None if state is None else encode_state(state)
-        touched = {} if state is None else {name: status.last_position for name, status in state.events.items()}
+        touched = {} if state is None else state.last_named()
         self._saving, self._unsaved = self._unsaved, {}
         records = msgspec.json.encode(list(self._saving.values()))
         self._write_task = asyncio.create_task(self._write(head, records, snapshot, touched))
@@ -114,16 +118,18 @@ class SqliteHistory:
     def job(self, id: int) -> Job | None:
         found = self._unsaved.get(id) or self._saving.get(id)
         if found is None and self._direct is not None:
-            rows = self._direct.execute("SELECT record FROM records WHERE id = ?", (id,)).fetchall()
-            found = _decode_record(rows[0][0]) if rows else None
+            with self._noticing_damage():
+                rows = self._direct.execute("SELECT record FROM records WHERE id = ?", (id,)).fetchall()
+                found = _decode_record(rows[0][0]) if rows else None
         return found if isinstance(found, Job) else None
 
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
         query = RecordQuery(definition=definition, statuses=tuple(statuses), limit=16, newest=True)
         while True:
             recent = self._saving | self._unsaved
-            rows = [] if self._direct is None else self._direct.execute(*_select(query, recent)).fetchall()
-            records = _merged(query, rows, recent)
+            with self._noticing_damage():
+                rows = [] if self._direct is None else self._direct.execute(*_select(query, recent)).fetchall()
+                records = _merged(query, rows, recent)
             yield from (record for record in reversed(records) if isinstance(record, Job))
             if len(records) < query.limit:
                 return
@@ -132,16 +138,15 @@ class SqliteHistory:
     async def records(self, query: RecordQuery) -> list[Job | Run]:
         recent = self._saving | self._unsaved
         sql, parameters = _select(query, recent)
-        try:
+        with self._noticing_damage():
             return _merged(query, await self._query(sql, *parameters), recent)
-        except (sqlite3.Error, msgspec.DecodeError) as error:
-            raise Unavailable(f"{self._path} is damaged ({error}); stop the engine and delete it") from error
 
     async def spans(self, event: str) -> list[tuple[int, int | None]]:
-        ((last,),) = await self._query(_LAST_SNAPSHOT, _LATEST) or [(0,)]
-        spans = await self._query(
-            "SELECT after, until FROM spans WHERE event = ? AND until <= ? ORDER BY 1", event, last
-        )
+        with self._noticing_damage():
+            ((last,),) = await self._query(_LAST_SNAPSHOT, _LATEST) or [(0,)]
+            spans = await self._query(
+                "SELECT after, until FROM spans WHERE event = ? AND until <= ? ORDER BY 1", event, last
+            )
         return [*spans, (last, None)]
 
     async def close(self) -> None:
@@ -150,6 +155,15 @@ class SqliteHistory:
             if connection is not None:
                 connection.close()
         self._reader = self._direct = self._writer = None
+
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        """If it was a decision that failed, the rebuild that follows makes the index anew."""
+        try:
+            yield
+        except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError) as error:
+            self._damaged = True
+            raise Unavailable(f"{self._path} is damaged ({error}); stop the engine and delete it") from error
 
     def _open(self) -> None:
         if self._writable:
@@ -169,9 +183,14 @@ class SqliteHistory:
                 raise Unavailable(f"{self._path} cannot be written: {error}") from error
 
     async def _query(self, sql: str, *parameters: object) -> list[Any]:
-        if self._reader is None:
+        if (reader := self._reader) is None:
             return []
-        return await self._reader.run(lambda connection: connection.execute(sql, parameters).fetchall())
+        try:
+            return await reader.run(lambda connection: connection.execute(sql, parameters).fetchall())
+        finally:
+            # What was read, and whatever the caller would read next, may now be incomplete.
+            if reader is not self._reader:
+                raise Unavailable("the engine is stopping, or rebuilding its state from the log; try again")
 
     async def _written(self) -> None:
         if self._write_task is not None:

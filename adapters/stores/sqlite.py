@@ -1,8 +1,9 @@
 """The log in SQLite: one row per commit."""
 
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 
 import aiosqlite
@@ -14,6 +15,8 @@ from latchlog.engine.model.entries import FORMAT_VERSION
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"LTCH")
+# SQLite goes on writing to a file that was deleted. Looking at every commit would slow a lone caller.
+LOOK_FOR_FILES_EVERY_S = 0.02
 
 _DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;"
 
@@ -23,7 +26,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE commits (last INTEGER PRIMARY KEY, first INTEGER NOT NULL, hash TEXT NOT NULL, entries TEXT NOT NULL);
 CREATE TRIGGER commits_follow_on BEFORE INSERT ON commits
-    WHEN new.first != (SELECT coalesce(max(last), new.first - 1) + 1 FROM commits)
+    WHEN new.last < new.first OR new.first != (SELECT coalesce(max(last), new.first - 1) + 1 FROM commits)
     BEGIN SELECT raise(ABORT, 'a commit must follow the last one'); END;
 CREATE TRIGGER commits_never_change BEFORE UPDATE ON commits
     BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
@@ -85,8 +88,13 @@ class SqliteStore(SqliteReader):
     def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
         super().__init__(path)
         self._writer = writer
+        self._inodes, self._look_at_s = _inodes(path), 0.0
 
     async def append(self, commit: Commit) -> None:
+        if (now_s := time.monotonic()) > self._look_at_s:
+            if _inodes(self.path) != self._inodes:
+                raise Unavailable(f"the log {self.path} or its -wal file is gone; put it back, or restart the engine")
+            self._look_at_s = now_s + LOOK_FOR_FILES_EVERY_S
         try:
             await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
         except sqlite3.Error as error:
@@ -100,11 +108,14 @@ async def open_store(path: Path) -> AsyncIterator[SqliteStore]:
         writer = await aiosqlite.connect(path, isolation_level=None)
     try:
         with _failing_as_unavailable(path):
-            await writer.executescript(_DURABLE)
-            if not await writer.execute_fetchall("SELECT 1 FROM sqlite_master"):
-                await writer.executescript(_SCHEMA)
+            if await writer.execute_fetchall("SELECT 1 FROM sqlite_master"):
+                with closing(SqliteReader(path)) as reader:
+                    await reader.check_format()
+                # A killed engine's last commit can be read though it never reached the disk. This syncs it.
+                await writer.executescript(f"{_DURABLE} {_HEAD}; PRAGMA wal_checkpoint;")
+            else:
+                await writer.executescript(_DURABLE + _SCHEMA)
         with closing(SqliteStore(path, writer)) as store:
-            await store.check_format()
             yield store
     finally:
         with anyio.CancelScope(shield=True):
@@ -118,6 +129,12 @@ async def open_reader(path: Path) -> AsyncIterator[SqliteReader]:
     with closing(SqliteReader(path)) as reader:
         await reader.check_format()
         yield reader
+
+
+def _inodes(path: Path) -> list[int]:
+    with suppress(OSError):
+        return [Path(f"{path}{suffix}").stat().st_ino for suffix in ("", "-wal")]
+    return []
 
 
 @contextmanager

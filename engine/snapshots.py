@@ -19,7 +19,15 @@ def _deque_from(kind: Any, items: Any) -> deque[Any]:
 
 
 encode_state = msgspec.json.Encoder(enc_hook=list).encode
-decode_state = msgspec.json.Decoder(State, dec_hook=_deque_from).decode
+_decode = msgspec.json.Decoder(State, dec_hook=_deque_from).decode
+
+
+def decode_state(encoded: bytes) -> State:
+    state = _decode(encoded)
+    # A Raised event is one object in two places, and JSON has made it two.
+    for status in state.events.values():
+        status.raised = {key: state.occurrences[copy.id] for key, copy in status.raised.items()}
+    return state
 
 
 @cache

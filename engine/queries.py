@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from latchlog.engine.audit.moments import Moment, state_at
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Job, RecordQuery, Run
@@ -33,11 +34,15 @@ class Queries:
         answer: T = await self._read(view)
         return answer
 
-    async def status(self) -> StatusView:
-        return await self.read(status_view)
+    async def read_at(self, view: Callable[[State], T], at: Moment | None) -> T:
+        """As `read` or, given a position or a time, of the state as it was then."""
+        return await self.read(view) if at is None else view(await state_at(self.log, self.history, at))
 
-    async def definitions(self) -> Definitions:
-        return await self.read(lambda state: state.definitions)
+    async def status(self, *, at: Moment | None = None) -> StatusView:
+        return await self.read_at(status_view, at)
+
+    async def definitions(self, *, at: Moment | None = None) -> Definitions:
+        return await self.read_at(lambda state: state.definitions, at)
 
     async def job(self, id: int) -> JobView:
         jobs = await self._records(RecordQuery(after=id - 1, before=id + 1), job_view) if 0 < id < NO_LIMIT else []

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import aiosqlite
 import anyio
+import msgspec
 
+from latchlog.adapters.stores.archives import FOLDER, Block, read_archived
 from latchlog.adapters.stores.connections import Reader
 from latchlog.engine.log import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.entries import FORMAT_VERSION
@@ -31,6 +33,12 @@ CREATE TRIGGER commits_follow_on BEFORE INSERT ON commits
 CREATE TRIGGER commits_never_change BEFORE UPDATE ON commits
     BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
 CREATE TRIGGER commits_never_go BEFORE DELETE ON commits
+    WHEN old.last > (SELECT coalesce(max(last), 0) FROM archived) OR old.last = (SELECT max(last) FROM commits)
+    BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+CREATE TABLE archived (last INTEGER PRIMARY KEY, first INTEGER, hash TEXT, file TEXT, start INTEGER, size INTEGER);
+CREATE TRIGGER archived_never_changes BEFORE UPDATE ON archived
+    BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+CREATE TRIGGER archived_never_goes BEFORE DELETE ON archived
     BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
 CREATE VIEW entries AS
     SELECT commits.first + line.key AS position,
@@ -46,11 +54,16 @@ COMMIT;
 _APPEND = "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT))"
 _HEAD = "SELECT last, hash FROM commits ORDER BY last DESC LIMIT 1"
 _READ = "SELECT first, last, hash, CAST(entries AS BLOB) FROM commits WHERE last > ? ORDER BY last"
+_BLOCKS = "SELECT * FROM archived WHERE last > ? ORDER BY last"
+_ADD_BLOCKS = f"""
+INSERT INTO archived SELECT {", ".join(f"json_extract(value, '$[{i}]')" for i in range(6))} FROM json_each(?)
+"""
 
 
 class SqliteReader:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.archives = path.parent / FOLDER
         with _failing_as_unavailable(path):
             self._reader = Reader(path)
 
@@ -66,10 +79,20 @@ class SqliteReader:
                     commits.append(Commit(*row))
                     if (size := size + len(row[3])) >= most_bytes:
                         break
+            if commits and commits[0].first > (start := max(after, 0)) + 1:
+                with closing(connection.execute(_BLOCKS, (start,))) as rows:
+                    block = rows.fetchone()
+                if block is not None:
+                    return read_archived(self.archives, Block(*block), after, most_bytes)
             return commits
 
         with _failing_as_unavailable(self.path):
             return await self._reader.run(page)
+
+    async def blocks(self) -> list[Block]:
+        """Where the archived commits are, oldest first."""
+        with _failing_as_unavailable(self.path):
+            return await self._reader.run(lambda connection: [Block(*row) for row in connection.execute(_BLOCKS, (0,))])
 
     async def check_format(self) -> None:
         query = "SELECT * FROM pragma_application_id, pragma_user_version"
@@ -99,6 +122,16 @@ class SqliteStore(SqliteReader):
             await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
         except sqlite3.Error as error:
             raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
+
+    # Each of these is one statement, so an append on the same connection can never land inside its transaction.
+
+    async def add_blocks(self, blocks: list[Block]) -> None:
+        with _failing_as_unavailable(self.path):
+            await self._writer.execute_fetchall(_ADD_BLOCKS, (msgspec.json.encode(blocks).decode(),))
+
+    async def drop_archived(self, until: int) -> None:
+        with _failing_as_unavailable(self.path):
+            await self._writer.execute_fetchall("DELETE FROM commits WHERE last <= ?", (until,))
 
 
 @asynccontextmanager

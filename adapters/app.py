@@ -18,14 +18,18 @@ from latchlog.adapters.files.watcher import FileWatcher
 from latchlog.adapters.home import Home
 from latchlog.adapters.notifications import AppriseNotifier
 from latchlog.adapters.runner.local import LocalRunner
+from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
 from latchlog.adapters.stores.history import open_history
-from latchlog.adapters.stores.sqlite import open_reader, open_store
+from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.sqlite import open_store
 from latchlog.adapters.vault import FileVault
 from latchlog.engine.admission import check_actor
+from latchlog.engine.leading import while_leading
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.ports import Clock
+from latchlog.engine.model.views import NodeView
+from latchlog.engine.ports import Clock, SharedValues
 from latchlog.engine.queries import Queries
 from latchlog.engine.rebuild import rebuild
 from latchlog.engine.runtime import Runtime
@@ -45,13 +49,20 @@ async def open(
     home: HomeLike = None,
     definitions: DefinitionsLike | None = None,
     *,
+    store: str | None = None,
+    advertise: str | None = None,
+    takeover_after: timedelta = timedelta(seconds=10),
     actor: str = "python",
     limits: Limits | None = None,
     keep_output: timedelta = timedelta(days=30),
     kill_grace: timedelta = timedelta(seconds=10),
     clock: Clock | None = None,
 ) -> AsyncIterator[Engine]:
-    """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was."""
+    """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was.
+
+    With a PostgreSQL URL as `store` it is one node of several, and stands by while another leads. `advertise` is the
+    URL that writers are sent to while it leads, and `takeover_after` how long it may be silent before it is replaced.
+    """
     place, limits = Home(home), limits or Limits()
     check_actor(actor, limits)
     first: Callable[[State], Iterator[Report]] = lambda state: iter(())  # noqa: E731
@@ -59,10 +70,23 @@ async def open(
         first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
     async with AsyncExitStack() as stack:
         stack.enter_context(place.locked())
-        log = await stack.enter_async_context(open_store(place.log))
         history = await stack.enter_async_context(open_history(place.history, writable=True))
-        runtime = Runtime(log, history, clock or SystemClock(), limits, socket.gethostname(), secrets.token_hex(4))
-        vault = FileVault(place.path)
+        me, clock, incarnation = (
+            NodeView(place.node(), socket.gethostname(), advertise),
+            clock or SystemClock(),
+            secrets.token_hex(4),
+        )
+        shared: SharedValues
+        if (url := store_url(place, store)) is None:
+            log = await stack.enter_async_context(open_store(place.log))
+            runtime = Runtime(log, history, clock, limits, me.machine, incarnation, me.id)
+            shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
+        else:
+            from latchlog.adapters import cluster
+
+            joining = cluster.join(url, place, me, takeover_after, history, clock, limits, incarnation)
+            runtime, shared, vault = member = await stack.enter_async_context(joining)
+        await refuse_partial_copy(shared)
         # The commit loop outlives the adapters, so that their last reports are logged.
         loop: list[asyncio.Task[None]] = []
         stack.push_async_callback(_stop, runtime, loop)
@@ -80,15 +104,18 @@ async def open(
         await runtime.start(runner, notifier, first)
         loop.append(asyncio.create_task(runtime.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
-        await stack.enter_async_context(FileWatcher(runtime, place.file_journal))
-        yield Engine(runtime, place, vault, actor)
+        if member is not None:
+            await stack.enter_async_context(cluster.chores(member, me.machine, notifier))
+        watcher = partial(FileWatcher, runtime, place.file_journal)
+        await stack.enter_async_context(while_leading(runtime, watcher, otherwise=partial(watcher, watching=False)))
+        yield Engine(runtime, place, vault, actor, shared)
 
 
 @asynccontextmanager
-async def open_read_only(home: HomeLike = None) -> AsyncIterator[Queries]:
+async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[Queries]:
     """Answers reads from a home as it is now, with or without an engine running, and writes nothing."""
     place = Home(home)
-    async with open_reader(place.log) as log, open_history(place.history, writable=False) as history:
+    async with open_log(place, store) as log, open_history(place.history, writable=False) as history:
         state = (await rebuild(log, history)).state
 
         async def read(view: Callable[[State], object]) -> object:

@@ -19,8 +19,8 @@ from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, Definit
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Changes, JobView
-from latchlog.engine.ports import Vault
+from latchlog.engine.model.views import Changes, JobView, NodeView
+from latchlog.engine.ports import SharedValues, Vault
 from latchlog.engine.queries import Queries
 from latchlog.engine.rules.applying import changes_for
 from latchlog.engine.rules.decide import decide_report
@@ -33,9 +33,14 @@ DefinitionsLike = Definitions | str | os.PathLike[str]
 class Engine(Queries, Commands):
     """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
 
-    def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str) -> None:
+    def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues) -> None:
         super().__init__(runtime.log, runtime.history, runtime.read)
         self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
+        self.shared = shared
+
+    async def nodes(self) -> list[NodeView]:
+        """The engines that share the log, as this one last saw them."""
+        return self.runtime.nodes
 
     async def execute(self, command: CommandLike) -> Receipt:
         checked = admission.copy_of(command, self.runtime.limits)

@@ -21,6 +21,21 @@ class Home:
         self.file_journal = self.path / "files"
         self.admin_token = self.path / "admin.token"
         self.server = self.path / "server.json"
+        self.shared = self.path / "shared"
+        # Present if the log is in PostgreSQL, which it names.
+        self.store = self.path / "store"
+
+    def node(self) -> str:
+        """Names the home as the owner of its tasks, whatever its path or host. Call it with the lock held."""
+        from latchlog.adapters.vault import write_whole
+
+        path = self.path / "node"
+        try:
+            if not path.exists():
+                write_whole(path, f"{os.urandom(6).hex()}\n".encode(), replace=False)
+            return path.read_text(errors="replace").strip()
+        except OSError as error:
+            raise LatchlogError(f"{path} cannot be used: {error.strerror}") from None
 
     def is_locked(self) -> bool:
         """Whether an engine is using the home now."""

@@ -171,9 +171,13 @@ class AppriseNotifier:
 
     async def __aexit__(self, *_: object) -> None:
         self._closed = True
+        self.give_up()
+        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
+
+    def give_up(self) -> None:
+        """Leaves what is under way to whichever engine starts or takes over next."""
         for task in self._under_way.values():
             task.cancel()
-        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
 
     def send(self, notification: NotificationRequested, stable_id: str) -> None:
         if stable_id not in self._under_way and not self._closed:

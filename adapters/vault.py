@@ -21,7 +21,7 @@ FOLDER = "secrets"
 MIN_KEY_CHARACTERS = 32
 
 _NONCE_BYTES = 12
-_VERSION = re.compile("[0-9a-f]{32}")
+VERSION = re.compile("[0-9a-f]{32}")
 
 
 def _sync(path: Path) -> None:
@@ -34,7 +34,7 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _write(path: Path, content: bytes, *, replace: bool) -> None:
+def write_whole(path: Path, content: bytes, *, replace: bool) -> None:
     """Makes the file appear whole, with mode 0600."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
     draft = Path(name)
@@ -79,7 +79,7 @@ class FileVault:
         return set(self._values.values())
 
     def _versions(self) -> list[str]:
-        return [name for name in os.listdir(self._folder) if _VERSION.fullmatch(name)]
+        return [name for name in os.listdir(self._folder) if VERSION.fullmatch(name)]
 
     def _key(self, purpose: bytes) -> bytes:
         path = self._home / KEY_FILE
@@ -104,7 +104,7 @@ class FileVault:
         _sync(self._home)
         stored = self._versions()
         if not stored and not self._given_key:
-            _write(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
+            write_whole(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
         plain = value.encode(errors="surrogatepass")
         version = hmac.digest(self._key(b"version"), ascii(name).encode() + plain, "sha256")[:16].hex()
         # Under two keys, no node could read them all.
@@ -112,7 +112,7 @@ class FileVault:
             raise LatchlogError(f"the secrets in {self._folder} were stored with another key; use that key")
         nonce = secrets.token_bytes(_NONCE_BYTES)
         sealed = AESGCM(self._key(b"encryption")).encrypt(nonce, plain, version.encode())
-        _write(self._folder / version, nonce + sealed, replace=True)
+        write_whole(self._folder / version, nonce + sealed, replace=True)
         self._values[version] = value
         return version
 
@@ -133,7 +133,7 @@ class FileVault:
     def _reveal(self, secret: Secret) -> str:
         cause = f"it is not in {self._folder}; restore that folder or set the secret again"
         try:
-            if _VERSION.fullmatch(secret.version):
+            if VERSION.fullmatch(secret.version):
                 return self._read(secret.version)
         except FileNotFoundError:
             pass

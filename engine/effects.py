@@ -1,8 +1,9 @@
 """Turning what the log asks for into calls on the runner and the notifier."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
-from latchlog.engine.model.entries import NotificationRequested, TaskRequested
+from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested, TaskEnded, TaskRequested
 from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE
@@ -41,16 +42,32 @@ def resume(state: State, runner: Launcher, notifier: Notifier) -> None:
         _send(state, notifier, notification)
 
 
-def open_launches(state: State) -> tuple[list[Launch], set[str]]:
-    """The launches with a task that has no end in the log, oldest first, and the ids of those tasks."""
+def open_launches(state: State, node: str | None = None) -> tuple[list[Launch], set[str]]:
+    """The launches with a task that has no end in the log, oldest first, and the ids of those tasks.
+
+    Given a node, only its own: any other may already have launched what it asked for.
+    """
     launches, ids = [], set()
     for job in _active(state):
         for index, phase in enumerate(job.phases):
             for chain in chains_of(job.spec.phases[index]) if phase.tasks else ():
+                if node is not None and phase.tasks[chain[0]].node != node:
+                    continue
                 if live := [phase.tasks[name].id or "" for name in chain if is_live(phase.tasks[name])]:
                     launches.append(launch_of(state, job, index, chain))
                     ids.update(live)
     return sorted(launches, key=lambda launch: launch.requested_at), ids
+
+
+def lost_elsewhere(state: State, node: str, now: datetime) -> list[TaskEnded]:
+    """Ends for the open tasks of other nodes, when those have no way to report to this log."""
+    error = "whether it ran is not known: it was started from another home"
+    return [
+        TaskEnded(*UNSTAMPED, job.id, job.attempt, phase.name, name, now, error=error, lost=True)
+        for job in _active(state)
+        for phase, name, task in live_tasks(job)
+        if task.node != node
+    ]
 
 
 def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:

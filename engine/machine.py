@@ -41,6 +41,7 @@ def start_up(
     machine: str,
     outcomes: Iterable[TaskStarted | TaskEnded],
     first: Iterable[Report] = (),
+    node: str = "",
 ) -> Iterator[Report]:
     """The inputs of a start, each to be decided before the next is asked for.
 
@@ -48,7 +49,7 @@ def start_up(
     in the order they really happened. No job starts until the end.
     """
     versions = {"rules": RULES_VERSION, **data_versions()}
-    yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions)
+    yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
     if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
         yield ClockJumped(*UNSTAMPED, jump_s)
     for due, subject in state.timers.due_of_kind("expiry", now):

@@ -1,6 +1,6 @@
 """What the engine needs from the world, and what it offers the adapters that feed it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
 
@@ -9,6 +9,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import NotificationRequested, Report, TaskEnded, TaskStarted
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import Job, RecordQuery, Resolved, Run
+from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules.decision import FinishedJobs
 from latchlog.projections.state import State
 
@@ -36,6 +37,38 @@ class LogReader(Protocol):
 class LogStore(LogReader, Protocol):
     async def append(self, commit: Commit) -> None:
         """Returns once the commit is durable. If it raises `Unavailable`, the commit may or may not be stored."""
+
+
+class SharedValues(Protocol):
+    """Small values that must stay out of the log and still reach every node, by space and key.
+
+    A space is a plain lower-case word. A change is durable when its call returns. Failures raise `Unavailable`."""
+
+    async def items(self, space: str) -> dict[str, bytes]: ...
+
+    async def put(self, space: str, key: str, value: bytes) -> None: ...
+
+    async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
+        """With `only`, the key stays if it has another value by now."""
+
+    def watch(self, space: str) -> AsyncGenerator[dict[str, bytes], None]:
+        """Yields the items now, and again after changes made on any node."""
+
+
+class Election(Protocol):
+    """Chooses the one node whose appends the store accepts."""
+
+    nodes: list[NodeView]
+    # Called when the log has grown, or something was learnt about the nodes.
+    on_news: Callable[[], None]
+
+    @property
+    def leads(self) -> bool: ...
+
+    async def campaign(self) -> bool:
+        """Takes the lead if it is vacant. From then on no earlier leader can append."""
+
+    def step_down(self) -> None: ...
 
 
 class History(FinishedJobs, Protocol):

@@ -16,9 +16,18 @@ from latchlog.engine.log import Head, decode, is_storable, seal
 from latchlog.engine.machine import LEAST_JUMP_S, continuation, due_timer, start_up
 from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import UNSTAMPED, ClockJumped, EngineStopped, EngineStopping, Report
+from latchlog.engine.model.entries import (
+    UNSTAMPED,
+    ClockJumped,
+    EngineStopped,
+    EngineStopping,
+    Report,
+    TaskEnded,
+    TaskStarted,
+)
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, LogStore, Notifier, Runner
 from latchlog.engine.rebuild import Projector, rebuild
 from latchlog.engine.refusals import RefusalLog
@@ -47,12 +56,21 @@ class Runtime:
     """Implements `Host`. One task runs `run`; nothing else touches the store or changes the state."""
 
     def __init__(
-        self, log: LogStore, history: History, clock: Clock, limits: Limits, machine: str, incarnation: str
+        self,
+        log: LogStore,
+        history: History,
+        clock: Clock,
+        limits: Limits,
+        machine: str,
+        incarnation: str,
+        node: str = "",
     ) -> None:
         self.log, self.history, self.clock, self.limits = log, history, clock, limits
         self.failure: str | None = "the engine is starting"
         # Called with the seconds each commit took and the number of its entries.
         self.on_commit: Callable[[float, int], None] | None = None
+        # An engine on its own always leads. `term_ends` is released whenever `leads` changes.
+        self.node, self.leads, self.stands_by, self.term_ends = node, True, False, Listeners()
         self._identity = (incarnation, machine)
         self._loop = asyncio.get_running_loop()
         self._projector = Projector(State(), Head(), history)
@@ -79,10 +97,18 @@ class Runtime:
         """The end of what is durable."""
         return self._projector.head
 
+    @property
+    def nodes(self) -> list[NodeView]:
+        return [NodeView(self.node, self._identity[1], leads=True)]
+
+    def unavailable(self) -> Unavailable:
+        """Why a command is turned away."""
+        return Unavailable(f"{self.failure}; nothing was recorded")
+
     def submit(self, work: Command | list[Command | Refused], actor: str) -> asyncio.Future[Any]:
         """Takes an admitted command, or a list. Gives a receipt or raises, or gives a receipt or refusal for each."""
         if self.failure is not None:
-            raise Unavailable(f"{self.failure}; nothing was recorded")
+            raise self.unavailable()
         future = self._loop.create_future()
         self._inbox.append((work, actor, future))
         if self._sleeping is not None:
@@ -147,12 +173,16 @@ class Runtime:
         """Rebuilds the state and logs what happened while the engine was down. `first` gives definitions to apply."""
         self._runner, self._notifier = runner, notifier
         await self._rebuild()
+        await self._begin(first)
+
+    async def _begin(self, first: Callable[[State], Iterable[Report]]) -> None:
         last = await self.log.read(self.state.position - 1, 0)
         last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
-        outcomes = await runner.recover(*effects.open_launches(self.state))
+        outcomes = await self._outcomes()
         now = self.clock.now()
         self._clock_reading = (now, self.clock.elapsed_s())
-        await self._take_up(start_up(self.state, now, last_time, *self._identity, outcomes, first(self.state)), now)
+        inputs = start_up(self.state, now, last_time, *self._identity, outcomes, first(self.state), self.node)
+        await self._take_up(inputs, now)
         self._turn_green()
 
     async def run(self) -> None:
@@ -297,6 +327,12 @@ class Runtime:
             self._clock_reading = self._jump[1]
         self._jump = None
 
+    async def _outcomes(self) -> list[TaskStarted | TaskEnded]:
+        return [*await self._runner.recover(*effects.open_launches(self.state, self.node)), *self._of_other_nodes()]
+
+    def _of_other_nodes(self) -> list[TaskEnded]:
+        return effects.lost_elsewhere(self.state, self.node, self.clock.now())
+
     async def _take_up(self, inputs: Iterable[Report], now: datetime) -> None:
         for report in inputs:
             decide_report(self._decision, report, now)
@@ -312,9 +348,9 @@ class Runtime:
             decide_report(self._decision, EngineStopping(*UNSTAMPED), self.clock.now())
             await self._commit()
         else:
-            outcomes = await self._runner.recover(*effects.open_launches(self.state))
+            outcomes = await self._outcomes()
             now = self._read_clock()
-            await self._take_up(start_up(self.state, now, None, *self._identity, outcomes), now)
+            await self._take_up(start_up(self.state, now, None, *self._identity, outcomes, node=self.node), now)
 
     async def _come_back(self) -> None:
         self._listeners.release()

@@ -45,6 +45,7 @@ def _for_the_record(state: State, entry: BaseEntry) -> None:
 @fold(EngineStarted)
 def _started(state: State, entry: EngineStarted) -> None:
     state.incarnation, state.machine, state.ready = entry.incarnation, entry.machine, False
+    state.node = entry.node
 
 
 @fold(EngineRecovered)

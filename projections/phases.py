@@ -73,7 +73,7 @@ def _requested(state: State, entry: TaskRequested) -> None:
     job = touched(state, entry)
     tasks = job.phases[-1].tasks
     id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
-    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env)
+    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, state.node)
     state.effects.append(entry)
 
 

@@ -105,6 +105,7 @@ class State(Struct):
     position: int = 0
     incarnation: str = ""
     machine: str = ""
+    node: str = ""
     # False while the engine is starting or stopping, when no job may start.
     ready: bool = False
     paused: bool = False

@@ -15,9 +15,11 @@ class FileWatcher:
     """Watches in the background while it is entered, for the rules whose `agent` is this one.
 
     `journal` is a folder for its own records, made when first needed. It must last as long as the log does.
+    Without `watching` it only finishes the moves recorded there.
     """
 
-    def __init__(self, host: FileHost, journal: Path, agent: str | None = None) -> None:
+    def __init__(self, host: FileHost, journal: Path, agent: str | None = None, *, watching: bool = True) -> None:
+        self._watching = watching
         self._host = host
         self._journal = journal
         self._agent = agent
@@ -46,7 +48,7 @@ class FileWatcher:
                         (event, rule)
                         for event, definition in definitions.events.items()
                         for rule in definition.files
-                        if rule.agent == self._agent
+                        if rule.agent == self._agent and self._watching
                     ]
                     if rules != current:
                         scope.cancel()

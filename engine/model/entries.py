@@ -50,12 +50,16 @@ class BaseEntry(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=Fa
 
 
 class EngineStarted(BaseEntry, frozen=True, tag="engine.started"):
-    """`versions` names the rules and the time-zone and holiday data that the decisions after it used."""
+    """`versions` names the rules and the time-zone and holiday data that the decisions after it used.
+
+    `node` names the engine's home. The tasks requested after it belong to that node.
+    """
 
     format: int
     incarnation: str
     machine: str
     versions: dict[str, str]
+    node: str = ""
 
 
 class EngineRecovered(BaseEntry, frozen=True, tag="engine.recovered"):

@@ -24,6 +24,14 @@ class Unavailable(LatchlogError):
     """The engine or its store is out of reach. A command may have been stored: retry it with the same request id."""
 
 
+class NotLeader(Unavailable):
+    """A standby was given a command. `leader` is the URL of the node that takes them, if one is known."""
+
+    def __init__(self, message: str, leader: str | None = None) -> None:
+        super().__init__(message)
+        self.leader = leader
+
+
 class Problem(Struct, frozen=True, omit_defaults=True):
     """A fault in definitions. `path` leads to it through keys and list indexes."""
 

@@ -60,13 +60,14 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class TaskRun(Struct, omit_defaults=True):
-    """`arguments` and `env` are as resolved at launch. One that was never launched has no `id`."""
+    """`arguments` and `env` are as resolved at launch. One never launched has no `id`. Only `node` may launch it."""
 
     status: TaskStatus
     requested_at: datetime
     id: str | None = None
     arguments: tuple[Resolved, ...] | None = None
     env: dict[str, Resolved] | None = None
+    node: str = ""
     machine: str | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None

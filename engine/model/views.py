@@ -132,6 +132,16 @@ class AlertView(View, frozen=True):
     text: str
 
 
+class NodeView(View, frozen=True):
+    """An engine that shares the log. `id` belongs to its home, and `answers` says that it was heard from lately."""
+
+    id: str
+    machine: str
+    url: str | None = None
+    answers: bool = True
+    leads: bool = False
+
+
 class StatusView(View, frozen=True):
     """`jobs` and `runs` are those not finished, with every job of an open run. A secret's value is null.
 
@@ -157,3 +167,44 @@ class Changes(View, frozen=True):
     removed: list[str]
     notes: list[str]
     position: int | None = None
+
+
+class ForecastStart(View, frozen=True):
+    """`id` is absent for a job that doesn't exist yet."""
+
+    time: datetime
+    definition: str
+    id: int | None
+    requested: datetime
+    date: date
+    workflow: str | None
+
+
+class ForecastWait(View, frozen=True):
+    """A job or run that has not started when the forecast ends."""
+
+    kind: Literal["job", "run"]
+    definition: str
+    id: int | None
+    requested: datetime
+    date: date
+    status: str
+    waiting_for: str
+
+
+class ForecastAlert(View, frozen=True):
+    time: datetime
+    kind: str
+    text: str
+
+
+class Forecast(View, frozen=True):
+    """Unless it is `complete`, there was too much to work out, and `until` is how far it came."""
+
+    start: datetime
+    until: datetime
+    complete: bool
+    paused: bool
+    starts: list[ForecastStart]
+    waiting: list[ForecastWait]
+    alerts: list[ForecastAlert]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from latchlog.engine.model.entries import Entry as Entry
     from latchlog.engine.model.errors import InvalidDefinitions as InvalidDefinitions
     from latchlog.engine.model.errors import LatchlogError as LatchlogError
+    from latchlog.engine.model.errors import NotLeader as NotLeader
     from latchlog.engine.model.errors import Refused as Refused
     from latchlog.engine.model.errors import Unavailable as Unavailable
     from latchlog.engine.model.launches import TaskContext as TaskContext
@@ -23,6 +24,7 @@ _HOMES = {
     "Entry": "engine.model.entries",
     "InvalidDefinitions": "engine.model.errors",
     "LatchlogError": "engine.model.errors",
+    "NotLeader": "engine.model.errors",
     "Refused": "engine.model.errors",
     "Unavailable": "engine.model.errors",
     "TaskContext": "engine.model.launches",

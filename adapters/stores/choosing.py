@@ -1,0 +1,60 @@
+"""Which store holds a home's log. A home that is given the wrong one would run again what has already run."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from latchlog.adapters.home import Home
+from latchlog.adapters.stores import sqlite
+from latchlog.engine.log import Head
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.ports import LogReader, SharedValues
+
+STORE_VARIABLE = "LATCHLOG_STORE"
+# Holds a value from the start of a copy to its end.
+COPYING = "copying"
+
+
+def store_url(home: Home, given: str | None) -> str | None:
+    """The PostgreSQL URL to use, or nothing for the home's own SQLite log."""
+    url = given or os.environ.get(STORE_VARIABLE) or None
+    if url is None and home.store.exists():
+        raise LatchlogError(
+            f"the log of the home {home.path} is in {home.store.read_text().strip()}; "
+            f"give its URL with --store or {STORE_VARIABLE}"
+        )
+    return url
+
+
+@asynccontextmanager
+async def open_log(home: Home, store: str | None = None) -> AsyncIterator[LogReader]:
+    """For reading, whether or not an engine is running."""
+    if (url := store_url(home, store)) is None:
+        async with sqlite.open_reader(home.log) as file:
+            yield file
+    else:
+        from latchlog.adapters.stores import postgres
+
+        async with postgres.open_reader(url) as database:
+            yield database
+
+
+async def adopt_store(home: Home, log: LogReader, name: str) -> None:
+    """Notes in the home that its log is in PostgreSQL, provided that leaves none of its history behind."""
+    if home.log.exists() and not home.store.exists():
+        async with sqlite.open_reader(home.log) as own:
+            if not await includes(log, await own.head()):
+                raise LatchlogError(
+                    f"{home.log} has history that {name} lacks; move it there with `latchlog copy`, or use a new home"
+                )
+    home.store.write_text(f"{name}\n")
+
+
+async def refuse_partial_copy(shared: SharedValues) -> None:
+    if await shared.items(COPYING):
+        raise LatchlogError("the log is a copy that was not finished; run the same `latchlog copy` again")
+
+
+async def includes(log: LogReader, head: Head) -> bool:
+    """Whether the log has the very history that ends at `head`."""
+    return head.position == 0 or [commit.head for commit in await log.read(head.position - 1, 0)] == [head]

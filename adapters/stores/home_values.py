@@ -1,0 +1,60 @@
+"""Shared values for an engine on its own: a file for each space, in its home."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable
+from pathlib import Path
+
+from anyio import to_thread
+
+from latchlog.adapters.files import journal
+from latchlog.engine.listeners import Listeners
+from latchlog.engine.model.errors import Unavailable
+
+
+class HomeValues:
+    """The `SharedValues` port. Whoever writes through it holds the home's lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._watchers: defaultdict[str, Listeners] = defaultdict(Listeners)
+        self._turn = asyncio.Lock()
+
+    def spaces(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("*.json"))
+
+    async def items(self, space: str) -> dict[str, bytes]:
+        try:
+            return await to_thread.run_sync(journal.load, self._path(space), dict[str, bytes])
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError) as error:
+            raise Unavailable(f"{self._path(space)} cannot be read: {error}") from None
+
+    async def put(self, space: str, key: str, value: bytes) -> None:
+        await self._change(space, lambda items: items | {key: value})
+
+    async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
+        await self._change(space, lambda items: {k: v for k, v in items.items() if k != key or only not in (None, v)})
+
+    async def watch(self, space: str) -> AsyncGenerator[dict[str, bytes], None]:
+        while True:
+            change = self._watchers[space].add()
+            yield await self.items(space)
+            await change
+
+    def _path(self, space: str) -> Path:
+        return self._folder / f"{space}.json"
+
+    async def _change(self, space: str, change: Callable[[dict[str, bytes]], dict[str, bytes]]) -> None:
+        async def in_turn() -> None:
+            async with self._turn:
+                items = change(await self.items(space))
+                try:
+                    await to_thread.run_sync(journal.save, self._path(space), items)
+                except OSError as error:
+                    raise Unavailable(f"{self._path(space)} cannot be written: {error.strerror}") from None
+                self._watchers[space].release()
+
+        # Cancelling the caller would not stop the thread, and the next change would be written beside it.
+        await asyncio.shield(in_turn())

@@ -1,0 +1,106 @@
+"""A throwaway PostgreSQL server on loopback, for tests and benchmarks."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+USER = "latchlog"
+PASSWORD = "hunter2-of-the-store"
+
+
+def programs():
+    """The folder of the newest server that is installed, if there is one."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
+    initdb = found[-1] if found else shutil.which("initdb")
+    return initdb and Path(initdb).parent
+
+
+def missing():
+    """Why no server can be used here, if none can."""
+    if find_spec("asyncpg") is None:
+        return "asyncpg is not installed; install latchlog[postgres]"
+    if programs() is None:
+        return "PostgreSQL is not installed; install Debian's postgresql package"
+    return None
+
+
+class Postgres:
+    def __init__(self, folder):
+        self._folder, self._data = folder, folder / "data"
+        self._account = {}
+        if os.geteuid() == 0:  # The server refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self._process = None
+        (folder / "password").write_text(PASSWORD)
+        (folder / "password").chmod(0o644)
+        options = ["--no-sync", "--no-locale", "-E", "UTF8", "-A", "scram-sha-256", "-U", USER, "--pwfile", "password"]
+        subprocess.run(
+            [programs() / "initdb", *options, self._data], check=True, capture_output=True, cwd=folder, **self._account
+        )
+
+    @property
+    def dsn(self):
+        return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+
+    def new_url(self):
+        """The URL of a log that does not exist yet."""
+        return f"{self.dsn}?schema=log_{secrets.token_hex(6)}"
+
+    def start(self, *settings):
+        settings = ("listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", *settings)
+        command = [programs() / "postgres", "-D", self._data, *(f"--{setting}" for setting in settings)]
+        with (self._folder / "server.log").open("ab") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder, **self._account)
+        ready = [programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", USER]
+        deadline = time.monotonic() + 120
+        while subprocess.run(ready).returncode:
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"PostgreSQL did not start:\n{(self._folder / 'server.log').read_text()}")
+            time.sleep(0.05)
+
+    def stop(self):
+        """Stops it without a checkpoint, so that the next start recovers as after a crash."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+            self._process = None
+
+
+@contextmanager
+def running_postgres():
+    # Not under pytest's temporary folder, which only its owner can enter.
+    with tempfile.TemporaryDirectory(prefix="latchlog-postgres-", dir="/tmp") as folder:
+        server = Postgres(Path(folder))
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if reason := missing():
+        pytest.skip(reason)
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_url()

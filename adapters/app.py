@@ -17,6 +17,7 @@ from latchlog.adapters.embedded import DefinitionsLike, Engine, checked_definiti
 from latchlog.adapters.files.watcher import FileWatcher
 from latchlog.adapters.home import Home
 from latchlog.adapters.notifications import AppriseNotifier
+from latchlog.adapters.output import HomeQueries
 from latchlog.adapters.runner.local import LocalRunner
 from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
 from latchlog.adapters.stores.history import open_history
@@ -30,7 +31,6 @@ from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, Definit
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, SharedValues
-from latchlog.engine.queries import Queries
 from latchlog.engine.rebuild import rebuild
 from latchlog.engine.runtime import Runtime
 from latchlog.projections.definitions import digest_of
@@ -112,7 +112,7 @@ async def open(
 
 
 @asynccontextmanager
-async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[Queries]:
+async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[HomeQueries]:
     """Answers reads from a home as it is now, with or without an engine running, and writes nothing."""
     place = Home(home)
     async with open_log(place, store) as log, open_history(place.history, writable=False) as history:
@@ -121,7 +121,7 @@ async def open_read_only(home: HomeLike = None, store: str | None = None) -> Asy
         async def read(view: Callable[[State], object]) -> object:
             return view(state)
 
-        yield Queries(log, history, read)
+        yield HomeQueries(log, history, read, place.spool)
 
 
 def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, state: State) -> Iterator[Report]:

@@ -1,7 +1,8 @@
 """The engine as a Python object, in the caller's own process."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -9,19 +10,20 @@ import msgspec
 from anyio import to_thread
 from msgspec.structs import replace
 
+from latchlog.adapters.access import tokens
+from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.api import CommandLike, Commands
 from latchlog.adapters.home import Home
+from latchlog.adapters.output import HomeQueries
 from latchlog.engine import admission
-from latchlog.engine.log import decode
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Entry
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, JobView, NodeView
 from latchlog.engine.ports import SharedValues, Vault
-from latchlog.engine.queries import Queries
 from latchlog.engine.rules.applying import changes_for
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
@@ -30,11 +32,12 @@ from latchlog.engine.runtime import Runtime
 DefinitionsLike = Definitions | str | os.PathLike[str]
 
 
-class Engine(Queries, Commands):
+class Engine(HomeQueries, Commands):
     """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
 
     def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues) -> None:
-        super().__init__(runtime.log, runtime.history, runtime.read)
+        super().__init__(runtime.log, runtime.history, runtime.read, home.spool)
+        self._change: asyncio.Future[None] | None = None
         self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
         self.shared = shared
 
@@ -96,16 +99,25 @@ class Engine(Queries, Commands):
             if (view := await self.job(job)).status in FINISHED:
                 return view
 
-    async def entries(self, after: int = 0, *, follow: bool = False) -> AsyncIterator[Entry]:
-        end = self.runtime.head.position
-        while follow or after < end:
-            while self.runtime.head.position <= after:
-                await self.runtime.changed()
-            for commit in await self.log.read(after):
-                for entry in decode(commit.data):
-                    if entry.position > after:
-                        yield entry
-                after = commit.last
+    async def beyond(self, position: int) -> None:
+        while self.runtime.head.position <= position or not self._is_readable():
+            # Followers share one listener, so those that give up on an idle engine leave nothing behind.
+            if self._change is None or self._change.done():
+                self._change = self.runtime.changed()
+            await asyncio.shield(self._change)
+
+    def _is_readable(self) -> bool:
+        return self.runtime.failure is None or self.runtime.stands_by
+
+    async def tokens(self) -> list[Caller]:
+        return await self.read(tokens.listed)
+
+    async def create_token(self, name: str, role: str, scope: Sequence[str] = ()) -> str:
+        """Returns the token's secret, which is kept nowhere."""
+        return await tokens.create(self.runtime, self.actor, name, role, scope)
+
+    async def revoke_token(self, name: str) -> None:
+        await tokens.revoke(self.runtime, self.actor, name)
 
 
 def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:

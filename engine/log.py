@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -9,12 +10,14 @@ from msgspec import Struct
 from latchlog.engine.model.entries import BaseEntry, Entry
 from latchlog.engine.model.errors import LatchlogError
 
+T = TypeVar("T")
+
 PAGE_BYTES = 2**20
 # A commit is split between decisions when it would be larger.
 MOST_COMMIT_BYTES = 8 * 2**20
 
 encode_lines = msgspec.json.Encoder().encode_lines
-_decode_lines = msgspec.json.Decoder(Entry).decode_lines
+_entries: "msgspec.json.Decoder[Entry]" = msgspec.json.Decoder(Entry)
 
 
 class CorruptLog(LatchlogError): ...
@@ -59,14 +62,18 @@ def seal(entries: Sequence[BaseEntry], previous: Head) -> list[Commit]:
 def is_storable(entry: BaseEntry) -> bool:
     """Whether it can be written and read back. Commands are proved so on admission, and reports are trusted."""
     try:
-        _decode_lines(encode_lines([entry]))
+        _entries.decode_lines(encode_lines([entry]))
     except (msgspec.MsgspecError, ValueError, TypeError, RecursionError):
         return False
     return True
 
 
 def decode(data: bytes) -> list[Entry]:
+    return decode_with(_entries, data)
+
+
+def decode_with(decoder: "msgspec.json.Decoder[T]", data: bytes) -> list[T]:
     try:
-        return _decode_lines(data)
+        return decoder.decode_lines(data)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise CorruptLog(f"an entry cannot be read ({error}); it is damaged, or from a newer Latchlog") from None

@@ -1,18 +1,21 @@
 """The reads, answered from the state, the history index and the log, whether or not an engine is running."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from contextlib import aclosing
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from latchlog.engine.audit.moments import Moment, state_at
+from latchlog.engine.feed import Batch, Feed, Selection
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 from latchlog.engine.ports import History, LogReader
 from latchlog.engine.reading import entries_naming
+from latchlog.engine.streaming import follow_log
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
 from latchlog.projections.views import job_view, run_view, status_view
@@ -24,7 +27,7 @@ Read = Callable[[Callable[[State], Any]], Awaitable[Any]]
 NO_LIMIT = 2**62
 
 
-class Queries:
+class Queries(Feed):
     """Lists are oldest first. `after` and `before` are ids, for paging."""
 
     def __init__(self, log: LogReader, history: History, read: Read) -> None:
@@ -38,14 +41,26 @@ class Queries:
         """As `read` or, given a position or a time, of the state as it was then."""
         return await self.read(view) if at is None else view(await state_at(self.log, self.history, at))
 
-    async def status(self, *, at: Moment | None = None) -> StatusView:
-        return await self.read_at(status_view, at)
+    async def beyond(self, position: int) -> None:
+        """Returns once the log has grown past `position`."""
+        raise Unavailable("no engine is running, so there is nothing to follow; start one with `latchlog serve`")
+
+    async def _batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
+        async with aclosing(follow_log(self, selection, start, follow=follow)) as pages:
+            async for page in pages:
+                yield page.decoded()
+
+    async def status(self, most_jobs: int | None = None, *, at: Moment | None = None) -> StatusView:
+        return await self.read_at(lambda state: status_view(state, most_jobs), at)
 
     async def definitions(self, *, at: Moment | None = None) -> Definitions:
         return await self.read_at(lambda state: state.definitions, at)
 
     async def job(self, id: int) -> JobView:
-        jobs = await self._records(RecordQuery(after=id - 1, before=id + 1), job_view) if 0 < id < NO_LIMIT else []
+        return await self.job_record(id, job_view)
+
+    async def job_record(self, id: int, view: Callable[[Job], T]) -> T:
+        jobs = await self._records(RecordQuery(after=id - 1, before=id + 1), view) if 0 < id < NO_LIMIT else []
         if not jobs:
             raise Refused("not_found", f"there is no job {id}")
         return jobs[0]
@@ -81,9 +96,15 @@ class Queries:
         return jobs
 
     async def runs(
-        self, workflow: str | None = None, *, after: int = 0, limit: int = NO_LIMIT, newest: bool = False
+        self,
+        workflow: str | None = None,
+        *,
+        after: int = 0,
+        before: int = NO_LIMIT,
+        limit: int = NO_LIMIT,
+        newest: bool = False,
     ) -> list[RunView]:
-        query = RecordQuery(kind="run", definition=workflow, after=after, limit=limit, newest=newest)
+        query = RecordQuery(kind="run", definition=workflow, after=after, before=before, limit=limit, newest=newest)
         return await self._records(query, run_view)
 
     async def events(

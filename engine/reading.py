@@ -13,6 +13,10 @@ from latchlog.engine.rebuild import pages
 
 async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
     """The entries at those of the positions that exist, in order."""
+    return decode(await lines_at(log, positions))
+
+
+async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
     wanted, lines, index = sorted(set(positions)), [], 0
     while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):
         commit = page[0]
@@ -20,7 +24,7 @@ async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
         stored = commit.data.split(b"\n")
         lines += [stored[position - commit.first] for position in wanted[index:end] if position >= commit.first]
         index = end
-    return decode(b"\n".join(lines))
+    return b"\n".join(lines)
 
 
 async def entries_naming(log: LogReader, event: str, after: int, until: int | None) -> AsyncIterator[list[Entry]]:

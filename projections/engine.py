@@ -37,9 +37,22 @@ from latchlog.projections.waiters import count_step, discard
 CLOCK_LEAP = "clock_leap"
 
 
-@fold(AccessChanged, ClockJumped, CommandRefused, MessagePosted, ScheduleDeclined, TroubleReported)
+@fold(CommandRefused, MessagePosted, ScheduleDeclined, TroubleReported)
 def _for_the_record(state: State, entry: BaseEntry) -> None:
     pass
+
+
+@fold(AccessChanged)
+def _access_changed(state: State, entry: AccessChanged) -> None:
+    state.tokens = {digest: each for digest, each in state.tokens.items() if each.token != entry.token}
+    if entry.action == "created":
+        state.tokens[entry.digest] = entry
+
+
+@fold(ClockJumped)
+def _clock_jumped(state: State, entry: ClockJumped) -> None:
+    if entry.seconds < 0:
+        state.clock_set_back_at.append(entry.position)
 
 
 @fold(EngineStarted)
@@ -65,6 +78,9 @@ def _paused(state: State, entry: EnginePaused | EngineResumed) -> None:
 
 @fold(LogRestored)
 def _restored(state: State, entry: LogRestored) -> None:
+    state.ended_incarnations[entry.position] = state.incarnation
+    # Any of them may have been revoked in the history that was lost.
+    state.tokens.clear()
     state.incarnation, state.paused, state.ready = entry.incarnation, True, False
 
 
@@ -112,6 +128,8 @@ def _trigger_fired(state: State, entry: TriggerFired) -> None:
         waiter.positions.append(entry.position)
         if entry.kind == "raise":
             waiter.raised += (entry.number,)
+        elif isinstance(waiter, Job) and entry.number not in waiter.triggered:
+            waiter.triggered += (entry.number,)
 
 
 @fold(AlertRaised)

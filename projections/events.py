@@ -105,11 +105,13 @@ def _withdrawn(state: State, entry: EventsWithdrawn) -> None:
 
 @fold(FileArrived)
 def _file_arrived(state: State, entry: FileArrived) -> None:
+    state.note_named(entry.event, entry.position)
     state.files.setdefault(entry.event, {})[entry.source] = entry.signature
 
 
 @fold(FilesForgotten)
 def _files_forgotten(state: State, entry: FilesForgotten) -> None:
+    state.note_named(entry.event, entry.position)
     known = state.files[entry.event]
     for source in entry.sources:
         known.pop(source, None)

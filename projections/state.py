@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, EventDefinition, QueueDefinition, Wait
 from latchlog.engine.model.entries import (
+    AccessChanged,
     AlertRaised,
     BuildPostponed,
     NotificationRequested,
@@ -76,7 +77,7 @@ class QueueStatus(Struct):
     active: int = 0
     queued: int = 0
     ready: list[tuple[int, int]] = []
-    returning: list[int] = []
+    returning: dict[int, None] = {}
 
 
 class ScheduleStatus(Struct, omit_defaults=True):
@@ -110,6 +111,11 @@ class State(Struct):
     ready: bool = False
     paused: bool = False
     expiry_suspended: bool = False
+    # The earlier incarnations, by the position of the restore that ended each.
+    ended_incarnations: dict[int, str] = {}
+    clock_set_back_at: list[int] = []
+    # The tokens in force, by digest.
+    tokens: dict[str, AccessChanged] = {}
 
     definitions: Definitions = field(default_factory=Definitions)
     definitions_position: int = 0
@@ -136,12 +142,14 @@ class State(Struct):
     owned: dict[str, dict[int, None]] = {}
     # How many are waiting for events, queued, active or between retries, by owner and key.
     busy: dict[str, dict[str, int]] = {}
-    # Ids of a run's jobs that are held or wait for predecessors, by owner.
+    # Ids of a run's jobs that have yet to reach their event gate, by owner.
     upstream: dict[str, dict[int, None]] = {}
-    # Sorted ids of those in EventWait that hold an event, by `owner,event,key`.
+    # Sorted ids of those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
     holders: dict[str, list[int]] = {}
+    seekers: dict[str, list[int]] = {}
     built: dict[str, dict[date, None]] = {}
-    postponed_builds: dict[int, list[BuildPostponed]] = {}
+    # By `workflow,date`, oldest first.
+    postponed_builds: dict[str, deque[BuildPostponed]] = {}
 
     alerts: dict[int, AlertRaised] = {}
     # Ids of open alerts by subject and kind.
@@ -157,6 +165,12 @@ class State(Struct):
     # Outboxes, which whoever drives the fold empties: what left memory, and the entries that ask for effects.
     retired: dict[int, Job | Run] = {}
     effects: list[Effect] = []
+
+    def note_named(self, event: str, position: int) -> None:
+        if event in self.events:
+            self.events[event].last_position = position
+        else:
+            self.removed_events[event] = position
 
     def last_named(self) -> dict[str, int]:
         """The position of the last entry that changed an event, by its name."""

@@ -16,7 +16,7 @@ from latchlog.engine.model.statuses import EVENT_WAIT
 from latchlog.projections.events import forget_if_spent
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Occurrence, State
-from latchlog.projections.waiters import discard, enter_event_wait, leave_event_wait
+from latchlog.projections.waiters import clears, discard, enter_event_wait, leave_event_wait
 
 
 def as_taken(occurrence: Occurrence) -> TakenEvent:
@@ -25,6 +25,7 @@ def as_taken(occurrence: Occurrence) -> TakenEvent:
 
 @fold(EventOwed)
 def _owed(state: State, entry: EventOwed) -> None:
+    state.note_named(entry.event, entry.position)
     occurrence = state.occurrences[entry.id]
     occurrence.owed += (entry.owner,)
     by_key = state.debts.setdefault(entry.owner, {}).setdefault(entry.event, {})
@@ -77,6 +78,7 @@ def _returned(state: State, entry: EventReturned) -> None:
 
 @fold(WaitWaived)
 def _waived(state: State, entry: WaitWaived) -> None:
+    state.note_named(entry.event, entry.position)
     waiter = state.record(entry.waiter)
     waiter.positions.append(entry.position)
     _excuse(state, waiter, entry.event)
@@ -84,6 +86,8 @@ def _waived(state: State, entry: WaitWaived) -> None:
 
 @fold(ConditionEvaluated)
 def _evaluated(state: State, entry: ConditionEvaluated) -> None:
+    if entry.event is not None:
+        state.note_named(entry.event, entry.position)
     if entry.waiter is not None:
         waiter = state.record(entry.waiter)
         waiter.positions.append(entry.position)
@@ -119,7 +123,9 @@ def _give_up(state: State, waiter: Job | Run, entry: EventTaken | EventReturned)
     occurrence = state.occurrences.get(entry.id)
     if occurrence is not None:
         del occurrence.takers[waiter.id]
-        occurrence.claims = tuple(owner for owner in occurrence.claims if owner != waiter.owner)
+        if clears(waiter, entry.event):
+            index = occurrence.claims.index(waiter.owner)
+            occurrence.claims = occurrence.claims[:index] + occurrence.claims[index + 1 :]
     return taken
 
 

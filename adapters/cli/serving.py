@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from latchlog.adapters.cli.finding import home
+from latchlog.adapters.cli.options import F
 from latchlog.adapters.cli.values import DURATION, SIZE
 from latchlog.engine.model.limits import Limits
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _LIMITS = {
     "request_bytes": "Largest request body.",
@@ -50,8 +49,6 @@ def serve(path: str | None, listen: str, keep_output: timedelta, kill_grace: tim
 
     The definitions in PATH are applied first, if they changed since they last were. Ctrl-C or TERM stops the engine
     and leaves running jobs running."""
-    import uvloop
-
     from latchlog.adapters import serve as serving
 
     options = serving.ServeOptions(
@@ -62,4 +59,4 @@ def serve(path: str | None, listen: str, keep_output: timedelta, kill_grace: tim
         keep_output=keep_output,
         kill_grace=kill_grace,
     )
-    uvloop.run(serving.serve(options))
+    serving.serve(options)

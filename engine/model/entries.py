@@ -117,10 +117,13 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
 
 
 class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
+    """`token` is the token's name, and `digest` the SHA-256 of its secret."""
+
     action: Literal["created", "revoked"]
     token: str
     role: str | None = None
     scope: tuple[str, ...] = ()
+    digest: str = ""
 
 
 class TimerSet(BaseEntry, frozen=True, tag="timer.set"):
@@ -276,7 +279,10 @@ class JobEntry(BaseEntry, frozen=True):
 
 
 class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
-    """The job's id is this entry's position. `orphaned_handler`: it waits on the failure of a job not built."""
+    """The job's id is this entry's position. `orphaned_handler`: it waits on the failure of a job not built.
+
+    `unresolved` names the parameters whose values come from the definitions and hold tokens.
+    """
 
     definition: str
     key: str
@@ -293,6 +299,11 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     orphaned_handler: bool = False
     parent: int | None = None
     late_at: datetime | None = None
+    unresolved: tuple[str, ...] = ()
+
+
+class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
+    parameters: dict[str, str]
 
 
 class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
@@ -471,6 +482,13 @@ class BuildPostponed(BaseEntry, frozen=True, tag="build.postponed"):
     source: Source
 
 
+class BuildResumed(BaseEntry, frozen=True, tag="build.resumed"):
+    """The oldest build that was put off for this date is tried again."""
+
+    workflow: str
+    date: date
+
+
 class ScheduleEntry(BaseEntry, frozen=True):
     schedule: str
 
@@ -608,6 +626,7 @@ Entry = (
     | WaitWaived
     | ConditionEvaluated
     | JobSubmitted
+    | ParametersResolved
     | JobStatusChanged
     | JobGateChanged
     | JobHoldChanged
@@ -630,6 +649,7 @@ Entry = (
     | RunFailed
     | RunClosed
     | BuildPostponed
+    | BuildResumed
     | SchedulePlanned
     | ScheduleFired
     | ScheduleMissed

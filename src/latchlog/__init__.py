@@ -6,6 +6,8 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from latchlog.adapters.app import open as open
+    from latchlog.adapters.client import Client as Client
+    from latchlog.adapters.client import connect as connect
     from latchlog.adapters.embedded import Engine as Engine
     from latchlog.engine.model.commands import *  # noqa: F403
     from latchlog.engine.model.entries import Entry as Entry
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "open": "adapters.app",
+    "connect": "adapters.client",
+    "Client": "adapters.client",
     "Engine": "adapters.embedded",
     "Entry": "engine.model.entries",
     "InvalidDefinitions": "engine.model.errors",

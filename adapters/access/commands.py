@@ -1,0 +1,66 @@
+"""Which commands a caller may give."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from latchlog.adapters.access.roles import Caller
+from latchlog.engine.feed import matcher
+from latchlog.engine.filtering import names_of
+from latchlog.engine.model.commands import Command, DeleteProperty, JobAction, RaiseEvent, SetProperty, WithdrawEvent
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Secret
+from latchlog.engine.runtime import Runtime
+from latchlog.projections.state import State
+
+_NAME_FIELDS = ("event", "job", "workflow", "queue", "schedule", "name")
+
+
+async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) -> dict[int, Refused]:
+    """Gives a refusal for each forbidden command, by index. A scoped caller's ids are pinned in place."""
+    if caller.role == "admin" or (not caller.scope and set(map(type, commands)) == {RaiseEvent}):
+        return {}
+    state, given = runtime.state, [(i, each) for i, each in enumerate(commands) if type(each) is not Refused]
+    denials = {i: denial for i, each in given if (denial := _by_role(state, caller, each))}
+    if caller.scope:
+        subjects = {}
+        for i, each in given:
+            if i not in denials:
+                commands[i] = _pinned(state, each)
+                subjects[i] = _subjects(commands[i])
+        names = await names_of(runtime.log, {id for each in subjects.values() for id in each if isinstance(id, int)})
+        allows = matcher(caller.scope)
+        for i, each in subjects.items():
+            named = [names.get(subject) if isinstance(subject, int) else subject for subject in each]
+            if not (named and all(name and allows(name) for name in named)):
+                denials[i] = outside_scope(caller, " ".join([commands[i].type, *(str(s)[:256] for s in each)]))
+    return denials
+
+
+def outside_scope(caller: Caller, what: str) -> Refused:
+    return Refused("denied", f"{what} is outside the scope of the token {caller.name} ({', '.join(caller.scope)})")
+
+
+def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
+    if not caller.may("raise" if type(command) is RaiseEvent else "command"):
+        return Refused("denied", f"the role {caller.role} does not allow {command.type}")
+    if isinstance(command, SetProperty | DeleteProperty):
+        is_secret = getattr(command, "secret", False) or isinstance(state.properties.get(command.name), Secret)
+        if is_secret and not caller.may("administer"):
+            return Refused("denied", f"only an admin may set, replace or delete a secret such as {command.name}")
+    return None
+
+
+def _pinned(state: State, command: Command) -> Command:
+    """Digits may be an id or a name. Settling which here means that the rules act on what was checked."""
+    if isinstance(command, JobAction) and isinstance(job := command.job, str):
+        is_id = job.isascii() and job.isdigit() and len(job) < 19 and job not in state.definitions.jobs
+        return replace(command, job=int(job)) if is_id else command
+    return command
+
+
+def _subjects(command: Command) -> list[str | int]:
+    if type(command) is RaiseEvent:
+        return [command.event]
+    named = [value for field in _NAME_FIELDS if (value := getattr(command, field, None)) not in (None, "")]
+    return [*named, command.id] if isinstance(command, WithdrawEvent) and command.id is not None else named

@@ -1,0 +1,78 @@
+"""Answers that go on, and are taken up where they broke off."""
+
+import re
+from collections.abc import AsyncGenerator
+from hashlib import sha256
+from typing import Any
+
+from msgspec.structs import asdict
+
+from latchlog.adapters.client.transport import Patience, Transport
+from latchlog.engine.feed import Batch, Selection
+from latchlog.engine.log import decode
+from latchlog.engine.model.errors import LatchlogError, Unavailable
+
+_FRAME = re.compile(rb"(?:event: (.*)\n)?id: (.*)\ndata: (.*)\n\n")
+
+
+async def read_batches(
+    transport: Transport, selection: Selection, start: int | str, follow: bool
+) -> AsyncGenerator[Batch, None]:
+    params = asdict(selection) | {"follow": follow, "cursor" if isinstance(start, str) else "after": start}
+    params["type"] = params.pop("types")
+    del params["scope"]
+    patience = Patience(transport.retry_for_s)
+    while True:
+        try:
+            async with transport.opened("GET", "/v1/log/stream", params=params) as response:
+                unread, caught_up = bytearray(), False
+                async for chunk in response.aiter_bytes():
+                    unread += chunk
+                    # Only the new bytes are searched, or one huge entry would take quadratic time.
+                    if (end := unread.rfind(b"\n\n", max(0, len(unread) - len(chunk) - 1))) < 0:
+                        continue
+                    if frames := _FRAME.findall(unread, 0, end + 2):
+                        caught_up = caught_up or any(name == b"caught-up" for name, _, _ in frames)
+                        batch = _batch_of(frames, caught_up)
+                        params["cursor"] = batch.cursor
+                        patience.renew()
+                        yield batch
+                    del unread[: end + 2]
+            if caught_up and not follow:
+                return
+            raise Unavailable("the stream ended early")
+        except Unavailable as error:
+            await patience.wait(error)
+
+
+def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batch:
+    entries = decode(b"\n".join([data for name, _, data in frames if not name]))
+    return Batch(entries, [id.decode() for name, id, _ in frames if not name], frames[-1][1].decode(), caught_up)
+
+
+async def read_output(transport: Transport, job: int, params: dict[str, Any]) -> AsyncGenerator[bytes, None]:
+    """What was already given is passed over after a break, once it has proved to be the same."""
+    patience, given, given_bytes = Patience(transport.retry_for_s), sha256(), 0
+    while True:
+        again, skip_bytes = sha256(), given_bytes
+        try:
+            async with transport.opened("GET", f"/v1/jobs/{job}/output", params=params, patient=True) as response:
+                async for chunk in response.aiter_bytes():
+                    if skip_bytes:
+                        repeated, chunk = chunk[:skip_bytes], chunk[skip_bytes:]
+                        again.update(repeated)
+                        skip_bytes -= len(repeated)
+                    if not skip_bytes and again.digest() != given.digest():
+                        break
+                    if not skip_bytes:
+                        patience.renew()
+                    if chunk:
+                        given.update(chunk)
+                        again, given_bytes = given, given_bytes + len(chunk)
+                        yield chunk
+            if again.digest() == given.digest():
+                return
+            # Tasks that run side by side are interleaved as their output happens to come.
+            raise LatchlogError(f"the output of job {job} broke off and cannot be resumed; read it again")
+        except Unavailable as error:
+            await patience.wait(error)

@@ -1,0 +1,131 @@
+"""Requests to the engine: errors become ours, and what is safe to repeat is repeated for a bounded time."""
+
+import random
+import ssl
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import anyio
+import httpx2
+import msgspec
+
+from latchlog.adapters.problems import ProblemDocument
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
+
+T = TypeVar("T")
+
+FIRST_DELAY_S = 0.05
+LONGEST_DELAY_S = 1.0
+
+
+class Unsent(Unavailable):
+    """The engine never saw the request."""
+
+
+class Patience:
+    """Spaces out the tries of one call, and gives up once they have failed for long enough."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self.renew()
+
+    def renew(self) -> None:
+        self._deadline_s: float | None = None
+        self._delay_s = FIRST_DELAY_S
+
+    async def wait(self, error: Unavailable) -> None:
+        if self._deadline_s is None:
+            self._deadline_s = time.monotonic() + self._seconds
+        if (left_s := self._deadline_s - time.monotonic()) <= 0:
+            raise error
+        await anyio.sleep(min(left_s, self._delay_s * random.uniform(0.5, 1)))
+        self._delay_s = min(2 * self._delay_s, LONGEST_DELAY_S)
+
+
+class Transport:
+    def __init__(self, http: httpx2.AsyncClient, retry_for_s: float) -> None:
+        self._http, self.retry_for_s = http, retry_for_s
+
+    async def get(self, path: str, kind: type[T], **params: Any) -> T:
+        return await self.send("GET", path, kind, params=params)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        kind: type[T],
+        *,
+        body: bytes | None = None,
+        params: Mapping[str, Any] | None = None,
+        repeatable: bool = True,
+    ) -> T:
+        """A request that is not `repeatable` is tried again only if it was never sent."""
+        patience = Patience(self.retry_for_s)
+        while True:
+            try:
+                async with self.opened(method, path, body=body, params=params) as response:
+                    return msgspec.json.decode(await response.aread(), type=kind)
+            except msgspec.DecodeError as error:
+                raise LatchlogError(f"the answer of {self._http.base_url} is not Latchlog's: {error}") from None
+            except Unavailable as error:
+                if not repeatable and not isinstance(error, Unsent):
+                    raise
+                await patience.wait(error)
+
+    @asynccontextmanager
+    async def opened(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: bytes | None = None,
+        params: Mapping[str, Any] | None = None,
+        patient: bool = False,
+    ) -> AsyncIterator[httpx2.Response]:
+        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long."""
+        url, headers = self._http.base_url, {} if body is None else {"content-type": "application/json"}
+        timeout = httpx2.Timeout(None, connect=self._http.timeout.connect) if patient else self._http.timeout
+        try:
+            async with self._http.stream(
+                method, path, content=body, params=_query(params or {}), headers=headers, timeout=timeout
+            ) as response:
+                if response.status_code != 200:
+                    raise _error_of(response, await response.aread())
+                yield response
+        except (httpx2.InvalidURL, UnicodeEncodeError) as error:
+            raise Refused("invalid", f"the request cannot be sent: {error}") from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            if _is_distrust(error):
+                raise LatchlogError(f"{url} is not trusted ({error}); name its CA with LATCHLOG_CA_FILE") from None
+            raise Unsent(f"no engine answers at {url}; check the URL, or start one with `latchlog serve`") from error
+        except (httpx2.RequestError, ssl.SSLError) as error:
+            doubt = "" if method == "GET" else "; the request may or may not have been carried out"
+            raise Unavailable(f"the connection to {url} was lost{doubt}") from error
+
+
+def segment(name: str) -> str:
+    """A name as one piece of a path, even if it is `..` or holds slashes."""
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
+
+
+def _query(params: Mapping[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in params.items() if value is not None}
+    return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in given.items()}
+
+
+def _error_of(response: httpx2.Response, body: bytes) -> LatchlogError:
+    try:
+        return msgspec.json.decode(body, type=ProblemDocument).as_error()
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        kind = Unavailable if response.status_code in (502, 503, 504) else LatchlogError
+        return kind(f"something other than Latchlog answered {response.status_code} at {response.url.netloc.decode()}")
+
+
+def _is_distrust(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None

@@ -1,0 +1,113 @@
+"""What a route is, and what it is given to work with."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+import anyio
+from litestar import Request
+from msgspec import Meta, Struct
+
+from latchlog.adapters.access.roles import Caller, Permission
+from latchlog.adapters.access.tokens import Keyring
+from latchlog.adapters.embedded import Engine
+from latchlog.adapters.http.metrics import Metrics
+from latchlog.engine.model.errors import Refused, Unavailable
+
+JSON = "application/json"
+MOST_LISTED = 10_000
+
+Position = Annotated[int, Meta(ge=0, le=2**62)]
+Count = Annotated[int, Meta(ge=1, le=MOST_LISTED)]
+Chunks = AsyncGenerator[bytes, None]
+Handler = Callable[..., Awaitable[Any]]
+
+
+class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A route's path and query parameters."""
+
+
+class Route(Struct, frozen=True):
+    """The handler takes a `Call` and, if it has any, `params`. Its docstring and annotations make the OpenAPI.
+
+    It returns a value to send as JSON, bytes or `Chunks` of the type `media`, or a Litestar `Response`.
+    `needs` is None only for a route open to anyone. Tokens with a scope are denied unless the handler `narrows`."""
+
+    method: Literal["GET", "POST", "PUT", "DELETE"]
+    path: str
+    handler: Handler
+    needs: Permission | None
+    narrows: bool = False
+    body: Any = None
+    media: str = JSON
+
+
+class Unauthenticated(Refused):
+    def __init__(self, message: str) -> None:
+        super().__init__("denied", message)
+
+
+class Service:
+    """What all requests share."""
+
+    def __init__(self, engine: Engine, keyring: Keyring) -> None:
+        self.engine, self.keyring = engine, keyring
+        self.metrics = Metrics(engine.runtime)
+        self._waits: set[anyio.CancelScope] = set()
+        self._closing = False
+
+    @contextmanager
+    def until_closing(self) -> Iterator[None]:
+        """Wraps a wait that has no end of its own, so that it doesn't hold up a shutdown."""
+        if not self._closing:
+            with anyio.CancelScope() as scope:
+                self._waits.add(scope)
+                try:
+                    yield
+                    return
+                finally:
+                    self._waits.discard(scope)
+        raise Unavailable("the engine is stopping")
+
+    def close(self) -> None:
+        self._closing = True
+        for scope in self._waits:
+            scope.cancel()
+
+
+class Call:
+    """One request. `caller` is set once it is authenticated."""
+
+    __slots__ = ("caller", "digest", "engine", "refusal_logged", "request", "service")
+    caller: Caller
+    digest: str
+
+    def __init__(self, service: Service, request: Request[Any, Any, Any]) -> None:
+        self.service, self.engine, self.request = service, service.engine, request
+        self.refusal_logged = False
+
+    def header(self, name: bytes) -> str | None:
+        for key, value in self.request.scope["headers"]:
+            if key == name:
+                return value.decode("latin-1")
+        return None
+
+    def check_token(self) -> None:
+        """Called again after any wait, since the token may have been revoked meanwhile."""
+        if (caller := self.service.keyring.holder(self.digest)) is None:
+            raise Unauthenticated("the token is not known: it is mistyped, revoked, or for another engine")
+        self.caller = caller
+
+    async def body(self, most_bytes: int | None = None) -> bytes:
+        most_bytes = most_bytes or self.engine.runtime.limits.request_bytes
+        chunks, size, declared = [], 0, int(self.header(b"content-length") or 0)
+        while max(size, declared) <= most_bytes:
+            message = await self.request.receive()
+            if message["type"] != "http.request":
+                raise Refused("invalid", "the connection closed before the body's end")
+            chunks.append(message["body"])
+            size += len(message["body"])
+            if not message.get("more_body") and size <= most_bytes:
+                self.check_token()
+                return b"".join(chunks).removeprefix(b"\xef\xbb\xbf")
+        raise Refused("too_large", f"the request's body is over the limit of {most_bytes:,} bytes")

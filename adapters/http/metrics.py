@@ -1,0 +1,62 @@
+"""Prometheus metrics. All but the commit timings are worked out when they are scraped."""
+
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.runtime import Runtime
+
+_COMMIT_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics(Collector):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.registry = registry = CollectorRegistry()
+        # For each open stream, its consumer's name and the position it has been sent.
+        self.consumers: dict[object, tuple[str, int]] = {}
+        self.errors = Counter("latchlog_http_errors", "Requests answered with an error", ["status"], registry=registry)
+        commits = Histogram(
+            "latchlog_commit_seconds", "Time to make a commit durable", buckets=_COMMIT_BUCKETS_S, registry=registry
+        )
+        observe: Callable[[float], None] = commits.observe
+        runtime.on_commit = lambda seconds, entries: observe(seconds)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        runtime = self._runtime
+        state, position = runtime.state, runtime.head.position
+        for name, meaning, value in (
+            ("healthy", "1 while commands are accepted", runtime.failure is None),
+            ("paused", "1 while the engine is paused", state.paused),
+            ("log_position", "The position of the last durable entry", position),
+            ("live_events", "Events that are Pending or Raised", state.live_events),
+            ("open_runs", "Workflow runs that are open", len(state.runs)),
+            ("open_alerts", "Alerts that are open", len(state.alerts)),
+            ("open_streams", "Streams being read", len(self.consumers)),
+        ):
+            yield GaugeMetricFamily(f"latchlog_{name}", meaning, float(value))
+        statuses = Tally(job.status for job in state.jobs.values())
+        yield _by("status", "jobs", "Unfinished jobs, and those of open runs", {s.value: statuses[s] for s in Status})
+        events, queues = state.events.items(), state.queues.items()
+        pending = {name: sum(map(len, event.pending.values())) for name, event in events}
+        yield _by("event", "events_pending", "Pending events", pending)
+        yield _by("event", "events_raised", "Raised events", {name: len(event.raised) for name, event in events})
+        yield _by("queue", "queue_queued", "Jobs waiting for a slot", {name: queue.queued for name, queue in queues})
+        yield _by("queue", "queue_active", "Slots in use", {name: queue.active for name, queue in queues})
+        yield _by("queue", "queue_limit", "Slots", {name: queue.spec.limit for name, queue in queues})
+        # Of one consumer's streams, the slowest comes last and so stands.
+        lags = {name: position - sent for name, sent in sorted(self.consumers.values(), reverse=True)}
+        yield _by("consumer", "consumer_lag_entries", "Entries not yet sent to a consumer", lags)
+
+
+def _by(label: str, name: str, meaning: str, values: Mapping[str, int]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"latchlog_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,14 @@
+"""The table of routes. A module for a new subject adds its own here."""
+
+from latchlog.adapters.http.calls import Route
+from latchlog.adapters.http.routes import commands, definitions, jobs, log, service, status, tokens
+
+ROUTES: list[Route] = [
+    *commands.ROUTES,
+    *status.ROUTES,
+    *jobs.ROUTES,
+    *log.ROUTES,
+    *definitions.ROUTES,
+    *tokens.ROUTES,
+    *service.ROUTES,
+]

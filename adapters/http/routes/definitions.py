@@ -1,0 +1,36 @@
+"""The definitions in force."""
+
+from anyio import to_thread
+
+from latchlog.adapters.embedded import parse_definitions
+from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.views import Changes
+
+
+class ApplyParams(Params, frozen=True):
+    dry_run: bool = False
+    source: str | None = None
+    comment: str | None = None
+
+
+async def get_definitions(call: Call) -> Definitions:
+    """The definitions in force, in their stored form."""
+    return await call.engine.definitions()
+
+
+async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
+    """Replace all the definitions, or with `dry_run` show what that would change.
+
+    The body is the stored form, as GET gives it. `source` names the path they came from."""
+    limits = call.engine.runtime.limits
+    definitions = await to_thread.run_sync(parse_definitions, await call.body(limits.definitions_bytes), limits)
+    return await call.engine.apply_checked(
+        definitions, params.source, call.caller.name, dry_run=params.dry_run, comment=params.comment
+    )
+
+
+ROUTES = [
+    Route("GET", "/v1/definitions", get_definitions, "read"),
+    Route("PUT", "/v1/definitions", apply_definitions, "administer", body=Definitions),
+]

@@ -1,0 +1,64 @@
+"""Tokens."""
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.adapters.access import tokens
+from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.engine.model.errors import Refused
+
+
+class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):
+    """`role` is admin, operator, auditor, producer or agent. `scope` holds globs."""
+
+    name: str
+    role: str
+    scope: tuple[str, ...] = ()
+
+
+class CreatedToken(Struct, frozen=True):
+    name: str
+    token: str
+
+
+class RevokedToken(Struct, frozen=True):
+    name: str
+
+
+class TokenParams(Params, frozen=True):
+    name: str
+
+
+async def get_me(call: Call) -> Caller:
+    """The name, role and scope of the token in use."""
+    return call.caller
+
+
+async def list_tokens(call: Call) -> list[Caller]:
+    """The tokens that were created and not revoked, without their secrets."""
+    return await call.engine.tokens()
+
+
+async def create_token(call: Call) -> CreatedToken:
+    """Create a token. Its secret is in this answer and nowhere else."""
+    try:
+        asked = msgspec.json.decode(await call.body(), type=TokenRequest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refused("invalid", f"the body cannot be read: {error}") from None
+    secret = await tokens.create(call.engine.runtime, call.caller.name, asked.name, asked.role, asked.scope)
+    return CreatedToken(asked.name, secret)
+
+
+async def revoke_token(call: Call, params: TokenParams) -> RevokedToken:
+    """Revoke a token, and end its open streams."""
+    await tokens.revoke(call.engine.runtime, call.caller.name, params.name)
+    return RevokedToken(params.name)
+
+
+ROUTES = [
+    Route("GET", "/v1/me", get_me, "identify", narrows=True),
+    Route("GET", "/v1/tokens", list_tokens, "administer"),
+    Route("POST", "/v1/tokens", create_token, "administer", body=TokenRequest),
+    Route("DELETE", "/v1/tokens/{name}", revoke_token, "administer"),
+]

@@ -1,0 +1,122 @@
+"""What a job's tasks printed, read from the spool."""
+
+from collections.abc import AsyncGenerator
+from copy import deepcopy
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from latchlog.adapters.runner.spool import output_path
+from latchlog.engine.model.entries import TaskEnded, TaskRequested
+from latchlog.engine.model.errors import LatchlogError, Refused, unknown
+from latchlog.engine.model.launches import task_id
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.ports import History, LogReader
+from latchlog.engine.queries import Queries, Read
+from latchlog.engine.reading import entries_at
+
+CHUNK_BYTES = 2**18
+POLL_S = 0.1
+
+
+class HomeQueries(Queries):
+    """The reads of a home, which holds tasks' output as well as the log."""
+
+    def __init__(self, log: LogReader, history: History, read: Read, spool: Path) -> None:
+        super().__init__(log, history, read)
+        self.spool = spool
+
+    async def output(
+        self, job: int, task: str | None = None, attempt: int | None = None, follow: bool = False
+    ) -> AsyncGenerator[bytes, None]:
+        """`task` is a name, or `phase/name`. Without it, a job of several tasks gets a heading for each."""
+        async for chunk in read_output(self, job, task, attempt, follow):
+            if chunk:
+                yield chunk
+
+
+async def read_output(
+    queries: HomeQueries, id: int, task: str | None, attempt: int | None, follow: bool
+) -> AsyncGenerator[bytes, None]:
+    """Yields an empty chunk whenever it is about to wait."""
+    job = await queries.job_record(id, deepcopy)
+    if attempt is not None and not 0 < attempt <= job.attempt:
+        raise Refused("not_found", f"job {id} has no attempt {attempt}; its latest is {job.attempt}")
+    files = _Files(queries, job, task, range(attempt or job.attempt, attempt + 1 if attempt else 2**62))
+    while True:
+        position = await queries.read(lambda state: state.position)
+        positions, over = await queries.job_record(
+            id, lambda job: (list(job.positions), job.status in FINISHED or job.attempt not in files.attempts)
+        )
+        await files.learn(positions)
+        async for chunk in files.grown():
+            yield chunk
+        if over or not follow:
+            return
+        yield b""
+        await anyio.sleep(POLL_S)
+        with anyio.move_on_after(POLL_S):
+            await queries.beyond(position)
+
+
+class _Files:
+    """The output files of the chosen tasks, and how much of each has been read."""
+
+    def __init__(self, queries: HomeQueries, job: Job, task: str | None, attempts: range) -> None:
+        self.attempts, self._queries = attempts, queries
+        every = {
+            (phase.name, name): (phase_index, task_index)
+            for phase_index, phase in enumerate(job.spec.phases)
+            for task_index, name in enumerate(phase.tasks)
+        }
+        self._chosen = {key: place for key, place in every.items() if task in (None, key[1], "/".join(key))}
+        if task is not None and not self._chosen:
+            raise unknown("task", task, ["/".join(key) for key in every])
+        self._paths: dict[tuple[int, str, str], Path] = {}
+        self._offsets: dict[Path, int] = {}
+        self._written: set[Path] = set()
+        self._known = 0
+        self._last: Path | None = None
+
+    async def learn(self, positions: list[int]) -> None:
+        entries = await entries_at(self._queries.log, positions[self._known :])
+        self._known = len(positions)
+        current, earlier = await self._queries.read(lambda state: (state.incarnation, dict(state.ended_incarnations)))
+        for entry in entries:
+            if not isinstance(entry, TaskRequested | TaskEnded) or entry.attempt not in self.attempts:
+                continue
+            key, place = (entry.attempt, entry.phase, entry.task), self._chosen.get((entry.phase, entry.task))
+            if place is not None and isinstance(entry, TaskRequested):
+                incarnation = next((name for end, name in earlier.items() if entry.position < end), current)
+                name = task_id(incarnation, entry.job, entry.attempt, *place)
+                self._paths[key] = output_path(self._queries.spool, name)
+            elif isinstance(entry, TaskEnded) and key in self._paths and entry.output and entry.output.size:
+                self._written.add(self._paths[key])
+
+    async def grown(self) -> AsyncGenerator[bytes, None]:
+        for (_, phase, task), path in self._paths.items():
+            while chunk := await to_thread.run_sync(self._next_chunk, path, f"{phase}/{task}"):
+                if len(self._chosen) > 1 and path != self._last:
+                    yield (b"\n" if self._last else b"") + f"==> {phase}/{task} <==\n".encode()
+                self._last = path
+                yield chunk
+                if len(chunk) < CHUNK_BYTES:
+                    break
+
+    def _next_chunk(self, path: Path, task: str) -> bytes:
+        try:
+            with path.open("rb") as file:
+                file.seek(self._offsets.get(path, 0))
+                chunk = file.read(CHUNK_BYTES)
+                self._offsets[path] = file.tell()
+                return chunk
+        except FileNotFoundError:
+            if path in self._written:
+                raise Refused(
+                    "not_found", f"the output of {task} is no longer kept, or is on another machine"
+                ) from None
+            return b""
+        except OSError as error:
+            raise LatchlogError(f"the output of {task} cannot be read: {error.strerror}") from None

@@ -1,0 +1,47 @@
+"""Errors as they travel over HTTP: RFC 9457 problem documents."""
+
+from http import HTTPStatus
+from typing import Literal
+
+from msgspec import Struct
+
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem, Reason, Refused, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+STATUSES: dict[Reason, int] = {
+    "invalid": 400,
+    "denied": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "not_allowed": 409,
+    "too_large": 413,
+}
+
+
+class ProblemDocument(Struct, frozen=True, omit_defaults=True):
+    """`detail` is for people and `reason` for programs. `problems` lists the faults in definitions."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    reason: Reason | Literal["unavailable", "failed"]
+    problems: list[Problem] = []
+
+    def as_error(self) -> LatchlogError:
+        if self.problems:
+            return InvalidDefinitions(self.problems)
+        if self.reason == "unavailable":
+            return Unavailable(self.detail)
+        return LatchlogError(self.detail) if self.reason == "failed" else Refused(self.reason, self.detail)
+
+
+def document_of(error: LatchlogError, status: int | None = None) -> ProblemDocument:
+    reason: Reason | Literal["unavailable", "failed"]
+    if isinstance(error, Refused):
+        reason, usual = error.reason, STATUSES[error.reason]
+    else:
+        reason, usual = ("unavailable", 503) if isinstance(error, Unavailable) else ("failed", 500)
+    status = status or usual
+    problems = error.problems if isinstance(error, InvalidDefinitions) else []
+    return ProblemDocument("about:blank", HTTPStatus(status).phrase, status, str(error), reason, problems)

@@ -1,0 +1,107 @@
+"""The engine as a service: what `latchlog serve` runs."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+import uvloop
+from msgspec import Struct, field
+
+from latchlog.adapters import app, service_log
+from latchlog.adapters.access.tokens import Keyring, admin_secret
+from latchlog.adapters.home import Home
+from latchlog.adapters.http.app import application
+from latchlog.adapters.http.calls import Service
+from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
+from latchlog.adapters.vault import write_whole
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.limits import Limits
+
+logger = logging.getLogger("latchlog")
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+class ServeOptions(Struct, frozen=True, kw_only=True):
+    """`log_format` is text, json, or auto: text on a terminal."""
+
+    home: str | Path | None = None
+    definitions: str | Path | None = None
+    listen: str = "127.0.0.1:7420"
+    tls_cert: str | Path | None = None
+    tls_key: str | Path | None = None
+    behind_proxy: bool = False
+    limits: Limits = field(default_factory=Limits)
+    keep_output: timedelta = timedelta(days=30)
+    kill_grace: timedelta = timedelta(seconds=10)
+    log_format: str = "auto"
+    log_level: str = "info"
+
+
+def serve(options: ServeOptions) -> None:
+    """Blocks until SIGTERM or SIGINT. Raises `LatchlogError` if it cannot start."""
+    service_log.configure(options.log_format, options.log_level)
+    tls = tls_context(options.tls_cert, options.tls_key)
+    with bind(options.listen, protected=tls is not None or options.behind_proxy) as listener:
+        uvloop.run(_run(options, listener, tls))
+
+
+async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+    stop, home = _stop_on_signal(), Home(options.home)
+    url = url_of(listener, options.listen, tls=tls is not None)
+    async with AsyncExitStack() as stack:
+        engine = await stack.enter_async_context(
+            app.open(
+                home.path,
+                options.definitions,
+                actor="admin",
+                limits=options.limits,
+                keep_output=options.keep_output,
+                kill_grace=options.kill_grace,
+            )
+        )
+        service = Service(engine, Keyring(engine.runtime, admin_secret(home.admin_token)))
+        await stack.enter_async_context(serving(application(service), listener, tls))
+        stack.callback(service.close)
+        stack.enter_context(_advertised(home, url, options.tls_cert))
+        print(f"Latchlog is serving {url}", flush=True)
+        logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
+        await stop.wait()
+        logger.info("Stopping; running tasks go on")
+
+
+def _stop_on_signal() -> asyncio.Event:
+    """A second signal ends the process at once, which loses nothing that was acknowledged."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def signalled(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        stop.set()
+
+    for number in _STOP_SIGNALS:
+        loop.add_signal_handler(number, signalled, number)
+    return stop
+
+
+@contextmanager
+def _advertised(home: Home, url: str, certificate: str | Path | None) -> Iterator[None]:
+    described = {"url": url, "pid": os.getpid()}
+    if certificate is not None:
+        described["certificate"] = str(Path(certificate).absolute())
+    try:
+        write_whole(home.server, msgspec.json.encode(described) + b"\n", replace=True)
+    except OSError as error:
+        raise LatchlogError(f"{home.server} cannot be written: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        home.server.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """The engine as a Python object, in the caller's own process."""
 
-import asyncio
 import os
 from collections.abc import Sequence
 from datetime import datetime
@@ -37,7 +36,6 @@ class Engine(HomeQueries, Commands):
 
     def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues) -> None:
         super().__init__(runtime.log, runtime.history, runtime.read, home.spool)
-        self._change: asyncio.Future[None] | None = None
         self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
         self.shared = shared
 
@@ -101,10 +99,7 @@ class Engine(HomeQueries, Commands):
 
     async def beyond(self, position: int) -> None:
         while self.runtime.head.position <= position or not self._is_readable():
-            # Followers share one listener, so those that give up on an idle engine leave nothing behind.
-            if self._change is None or self._change.done():
-                self._change = self.runtime.changed()
-            await asyncio.shield(self._change)
+            await self.runtime.changed()
 
     def _is_readable(self) -> bool:
         return self.runtime.failure is None or self.runtime.stands_by

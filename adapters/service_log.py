@@ -46,5 +46,5 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
     """Streams are cut off on purpose, when their token is revoked or the server stops."""
     if not record.name.startswith("uvicorn"):
         return True
-    cancelled = record.exc_info is not None and not isinstance(record.exc_info[1], Exception)
+    cancelled = record.exc_info and not isinstance(record.exc_info[1], Exception)
     return not cancelled and not str(record.msg).startswith(("ASGI callable returned without", "Cancel %s running"))

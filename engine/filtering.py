@@ -106,7 +106,7 @@ async def names_of(log: LogReader, ids: Iterable[int]) -> dict[int, str]:
 async def ranges_in_time(
     log: LogReader, whole: Range, since: datetime | None, until: datetime | None, set_back_at: Sequence[int]
 ) -> list[Range]:
-    """The parts of a range that can hold those times. Time rises only between the places where the clock was set back."""
+    """The parts of a range that can hold those times. Time rises steadily only until the clock is set back."""
     after, end = whole
     # At a start, the entry before the one that records the jump already has the new time.
     cuts = {cut for position in set_back_at for cut in (position - 2, position - 1) if after < cut < end}

@@ -9,12 +9,16 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
+import msgspec
 import uvicorn
 from litestar.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.adapters import problems
+from latchlog.engine.model.errors import LatchlogError, Refused
 
 SHUTDOWN_GRACE_S = 3
+MOST_HEAD_BYTES = 2**17
 # Without it the kernel takes megabytes for each stalled reader, all of which the engine must first produce.
 UNSENT_BYTES = 2**17
 
@@ -68,6 +72,36 @@ def tls_context(certificate: str | Path | None, key: str | Path | None) -> ssl.S
     return context
 
 
+class _Protocol(HttpToolsProtocol):
+    """uvicorn's parser keeps headers of any size, and does so before anyone is authenticated."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MOST_HEAD_BYTES:
+            self._refuse(Refused("too_large", f"the headers are over the limit of {MOST_HEAD_BYTES:,} bytes"), 431)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(Refused("invalid", "the request is not valid HTTP"), 400)
+
+    def _refuse(self, refusal: Refused, status: int) -> None:
+        if not self.transport.is_closing():
+            body = msgspec.json.encode(problems.document_of(refusal, status))
+            headers = f"content-type: {problems.MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
+            self.transport.write(STATUS_LINE[status] + headers.encode() + body)
+            self.transport.close()
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -78,7 +112,7 @@ class _Server(uvicorn.Server):
 async def serving(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=_Protocol,
         ws="none",
         lifespan="off",
         interface="asgi3",

@@ -1,0 +1,184 @@
+"""What must hold after any run. Each checker stands alone, and raises `AssertionError`."""
+
+from collections import Counter
+from datetime import timedelta
+
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import ACTIVE, Status
+from latchlog.engine.rules.windows import is_open
+from latchlog.projections.evolve import evolve
+from latchlog.projections.requests import command_of
+from latchlog.projections.state import State
+from latchlog.projections.views import job_view
+from tests.replaying import assert_replays
+
+DAY = timedelta(days=1)
+# An hour's stall is looked at again after another hour, if a hold explained it the first time.
+STALL_NOTICED_IN = timedelta(hours=2)
+
+
+def nothing_acknowledged_is_lost(run):
+    for command, answer, durable in run.answers:
+        if not isinstance(answer, Refused):
+            assert answer.position <= durable, f"{command} was acknowledged before it was durable"
+            entry = run.entries[answer.position - 1]
+            assert entry in _commands(run) and command_of(entry) == command, f"{command} is not at {answer.position}"
+
+
+def nothing_is_shown_before_it_is_durable(run):
+    for position, durable in run.shown:
+        assert position <= durable, f"a read showed position {position} when {durable} was durable"
+
+
+def a_retried_command_counts_once(run):
+    earlier = {}
+    for entry in _commands(run):
+        command = command_of(entry)
+        if (first := earlier.get(command.request_id)) is not None:
+            between = run.entries[first.position : entry.position]
+            assert any(each.time - first.time > DAY for each in between), f"{command} was carried out twice"
+        earlier[command.request_id] = entry
+
+
+def no_attempt_launches_twice(run):
+    for names, count in Counter(process.names for process in run.machine.processes).items():
+        assert count == 1, f"{names} was launched {count} times"
+
+
+def no_effect_comes_before_it_is_durable(run):
+    requested = {_names(entry): entry.position for entry in _of(run, e.TaskRequested)}
+    for process in run.machine.processes:
+        assert requested.get(process.names, float("inf")) <= process.durable, f"{process.names} was launched early"
+    for position, _, durable in run.machine.sent:
+        assert position <= durable, f"notification {position} was sent early"
+
+
+def no_effect_is_lost(run):
+    processes = {process.names: process for process in run.machine.processes}
+    ends = {_names(entry): entry for entry in _of(run, e.TaskEnded)}
+    stopped = set(map(_names, _of(run, e.TaskStopRequested)))
+    for names in map(_names, _of(run, e.TaskRequested)):
+        process, end = processes.get(names), ends.get(names)
+        if end is None:
+            assert process is not None, f"{names} was never launched"
+            assert process.ended is None, f"the end of {names} was never logged"
+            assert names not in stopped, f"{names} was never stopped"
+        elif not end.lost:
+            assert end.exit_code == process.ended.exit_code, f"{names} has an outcome that is not its own"
+    stable_ids = {(position, id) for position, id, _ in run.machine.sent}
+    asked = [entry.position for entry in _of(run, e.NotificationRequested)]
+    assert sorted(position for position, _ in stable_ids) == asked, "a notification was not sent, or changed its id"
+
+
+def no_event_is_stranded_without_an_alert(run):
+    state = run.state
+    alerted = {entry.subject for entry in _of(run, e.AlertRaised)}
+    assert not state.backlog, "a cascade was left unfinished"
+    for name, event in state.events.items():
+        for key in event.pending:
+            head = event.raised.get(key)
+            assert head is not None, f"{name} has Pending events and none Raised"
+            if _has_stalled(run, name, key) and not _is_held_back(run, head):
+                assert f"event:{head.id}" in alerted, f"{name} ({head.id}) has stalled with no alert"
+    for occurrence in state.occurrences.values():
+        for owner in occurrence.owed:
+            assert _may_be_put_off(state, occurrence, owner), f"event {occurrence.id} never submitted {owner}"
+    for job in state.jobs.values():
+        _check_waits_for_a_reason(state, job)
+
+
+def replay_agrees(run):
+    assert_replays(run.entries)
+    state = State()
+    evolve(state, run.entries)
+    jobs = sorted((id, job) for id, job in (state.retired | state.jobs).items() if isinstance(job, Job))
+    assert run.listed == [job_view(job) for _, job in jobs], "the jobs listed are not those in the log"
+    state.retired.clear()
+    state.effects.clear()
+    differing = [name for name in State.__struct_fields__ if getattr(state, name) != getattr(run.state, name)]
+    assert not differing, f"the live state is not the fold of the log, in {differing}"
+
+
+def the_engine_meets_no_fault_of_its_own(run):
+    assert not run.errors, run.errors[0]
+
+
+CHECKERS = (
+    the_engine_meets_no_fault_of_its_own,
+    nothing_acknowledged_is_lost,
+    nothing_is_shown_before_it_is_durable,
+    a_retried_command_counts_once,
+    no_attempt_launches_twice,
+    no_effect_comes_before_it_is_durable,
+    no_effect_is_lost,
+    no_event_is_stranded_without_an_alert,
+    replay_agrees,
+)
+
+
+def _of(run, kind):
+    return (entry for entry in run.entries if type(entry) is kind)
+
+
+def _names(entry):
+    return entry.job, entry.attempt, entry.phase, entry.task
+
+
+def _commands(run):
+    kinds = (e.CommandAccepted, e.EventEntered, e.EventCleared)
+    return [entry for entry in run.entries if entry.cause is None and isinstance(entry, kinds)]
+
+
+def _has_stalled(run, name, key):
+    event = run.state.events[name]
+    since = max(event.raised[key].raised_at, event.pending[key][0].queued_at)
+    return any(wait.clears for wait in event.automatic.values()) and run.clock.now() - since > STALL_NOTICED_IN
+
+
+def _is_held_back(run, head):
+    """By a hold, or by a window that is closed or has only lately opened."""
+    state, now = run.state, run.clock.now()
+    if any(state.events[head.event].automatic[owner].window for owner in head.owed):
+        return True
+    is_shut = not all(is_open(state.definitions, "Mornings", moment) for moment in (now, now - timedelta(hours=1)))
+    return any(
+        each.gate is Status.HELD
+        or (each.gate is Status.QUEUED and is_shut and state.queues[each.spec.queue].spec.window)
+        for each in (*state.jobs.values(), *state.runs.values())
+        if each.id in head.takers or each.owner in head.owed
+    )
+
+
+def _may_be_put_off(state, occurrence, owner):
+    wait = state.events[occurrence.event].automatic[owner]
+    if wait.window is not None or any(run.owner == owner for run in state.runs.values()):
+        return True
+    return any(
+        (wait.auto_submit == "only_one" and _is_under_way(job))
+        or (job.run is not None and job.gate in (Status.HELD, Status.DEPENDENCY_WAIT))
+        for job in state.jobs.values()
+        if job.owner == owner
+    )
+
+
+def _is_under_way(job):
+    return (
+        job.status in ACTIVE or job.gate in (Status.EVENT_WAIT, Status.QUEUED) or (job.retries and job.ended_at is None)
+    )
+
+
+def _check_waits_for_a_reason(state, job):
+    if job.gate is Status.QUEUED:
+        queue = state.queues[job.spec.queue]
+        running = sum(other.has_slot for other in state.jobs.values() if other.spec.queue == job.spec.queue)
+        assert queue.spec.window or running >= queue.spec.limit, f"job {job.id} is Queued beside a free slot"
+    elif job.gate is Status.EVENT_WAIT:
+        lacking = [wait for wait in job.spec.wait if wait.event not in (*job.taken, *job.excused)]
+        assert lacking, f"job {job.id} waits though it has all its events"
+        for wait in lacking:
+            event = state.events[wait.event]
+            raised = event.raised.get(job.key if event.spec.keyed else "")
+            is_taken = raised is None or (wait.clears and job.owner in raised.claims)
+            assert is_taken, f"job {job.id} waits for {wait.event}, which is Raised"

@@ -1,0 +1,154 @@
+"""Random definitions and commands, over so few names that they keep meeting."""
+
+from datetime import time, timedelta
+
+from latchlog.engine.model import commands as c
+from latchlog.engine.model import definitions as d
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.statuses import allowed_actions
+from latchlog.engine.rules.checks import check
+
+EVENTS = ("A", "B", "C", "Keyed")
+JOBS = ("J0", "J1", "J2", "J3")
+WINDOWS = {"Mornings": d.Window((d.Opening(start=time(9, 20), until=time(11)),))}
+COMMAND = d.Task(run="true")
+
+
+def minutes(count):
+    return timedelta(minutes=count)
+
+
+class Generator:
+    """Work only ever leads to later events and jobs, so that every run comes to rest."""
+
+    def __init__(self, random):
+        self._random, self._pick = random, random.choice
+
+    def definitions(self):
+        while True:
+            definitions = d.Definitions(
+                targets={"ops": "json://localhost"},
+                alerts=self._maybe(0.5, ("ops",), ()),
+                windows=WINDOWS,
+                queues={"narrow": d.QueueDefinition(1, self._maybe(0.2, "Mornings"))},
+                events={name: self._event(index) for index, name in enumerate(EVENTS)},
+                jobs={name: self._job(index) for index, name in enumerate(JOBS)},
+                workflows={"Flow": self._workflow()},
+                schedules=self._maybe(0.4, {"Often": self._schedule()}, {}),
+            )
+            if all(problem.warning for problem in check(definitions, Limits())):
+                return definitions
+
+    def command(self, state, known_jobs, now):
+        """Mostly one that the state allows."""
+        pick, event = self._pick, self._pick(EVENTS)
+        key = pick(("k", str(now.date()))) if event == "Keyed" else None
+        chance = self._random.random()
+        if chance < 0.35:
+            return c.RaiseEvent(event, key, self._maybe(0.2, {"n": [1, 2.5, "é"]}))
+        if chance < 0.42:
+            return c.ClearEvent(event, key)
+        if chance < 0.54:
+            return c.SubmitJob(pick(JOBS), hold=self._maybe(0.15, True, False), at=self._maybe(0.15, now + minutes(9)))
+        if chance < 0.72 and state.jobs:
+            job = pick(list(state.jobs.values()))
+            return c.COMMAND_TYPES[f"job.{pick(allowed_actions(job.status))}"](job.id)
+        if chance < 0.82:
+            job = pick(known_jobs) if known_jobs and chance < 0.8 else pick(JOBS)
+            return pick((c.RestartJob(job), c.RestartJob(job, from_failed=True), c.FixJob(job), c.MarkJobFailed(job)))
+        if chance < 0.88:
+            return c.BuildWorkflow("Flow", force=True)
+        return pick(
+            (
+                c.WithdrawEvent(event=event),
+                pick((c.HoldWorkflow, c.ReleaseWorkflow, c.CancelWorkflow))("Flow"),
+                pick((c.HoldQueue, c.ReleaseQueue))(pick(("narrow", "default"))),
+                pick(c.ScheduleAction.__subclasses__())("Often"),
+                pick((c.PauseEngine, c.ResumeEngine))(),
+                c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
+                c.SetProperty("Go", pick(("yes", "no"))),
+                c.Notify("ops", "hello"),
+            )
+        )
+
+    def _maybe(self, chance, value, otherwise=None):
+        return value if self._random.random() < chance else otherwise
+
+    def _event(self, index):
+        return d.EventDefinition(
+            keyed=EVENTS[index] == "Keyed",
+            raise_comment=self._maybe(0.2, "by default"),
+            expire_after=self._maybe(0.25, minutes(self._pick((1, 30)))),
+            on_clear=self._maybe(0.15, (c.RaiseEvent("C") if index < 2 else c.Message("cleared"),), ()),
+        )
+
+    def _wait(self, event):
+        return d.Wait(
+            event,
+            auto_submit=self._pick(("never", "always", "always", "only_one")),
+            clears=self._random.random() < 0.7,
+            when=self._maybe(0.04, self._pick(("Event.isEventRaised('B')", "properties.Go == 'yes'"))),
+            window=self._maybe(0.1, d.WindowCondition("Mornings", self._pick(("open", "closed")))),
+        )
+
+    def _job(self, index):
+        waited = EVENTS[: index + 1] if index < 3 else EVENTS[2:]
+        events = self._random.sample(waited, min(len(waited), self._pick((0, 1, 1, 1, 2))))
+        later_jobs = JOBS[index + 1 :]
+        triggers = [
+            d.Trigger(c.Message("failed"), status="Failed"),
+            d.Trigger(c.FixJob(), exit_description=d.Comparison("EqualTo", "4")),
+            *(d.Trigger(c.SubmitJob(job), status="FinishedOk") for job in later_jobs),
+        ]
+        longest = self._maybe(0.2, minutes(5))
+        planned_end = self._maybe(0.15, minutes(2))
+        return d.JobDefinition(
+            phases=self._phases(later_jobs),
+            queue=self._pick(("default", "narrow")),
+            priority=self._pick((0, 0, 5)),
+            retries=self._maybe(0.25, d.Retries(2, minutes(self._pick((0, 3))))),
+            wait=tuple(map(self._wait, events)),
+            raises=self._maybe(0.4, (d.Raise(self._pick(EVENTS[index + 1 :])),), ()) if index < 2 else (),
+            late_to_start_after=self._maybe(0.15, minutes(2)),
+            latest_start_after=self._maybe(0.15, minutes(10)),
+            planned_end=planned_end,
+            late_to_finish_after=planned_end,
+            max_run_time=longest,
+            triggers=(
+                *self._maybe(0.3, (self._pick(triggers),), ()),
+                *((d.Trigger(c.KillJob(), status="exceededMaxRuntime"),) if longest else ()),
+            ),
+            notify=self._maybe(0.2, ("ops",), ()),
+        )
+
+    def _phases(self, later_jobs):
+        if self._random.random() < 0.6:
+            return self._maybe(0.9, (d.Phase("main", {"main": COMMAND}),), ())
+        service = d.Task(run="true", service=True)
+        tasks = self._pick(({"b": COMMAND}, {"b": d.Task(run="true", input_from="a")}, {"service": service}))
+        children = [(d.PhaseStep(job, blocking=self._random.random() < 0.7),) for job in later_jobs]
+        return (
+            d.Phase("first", {"a": COMMAND, **tasks}, after=self._pick([(), (), *children])),
+            d.Phase(
+                "second",
+                {"c": COMMAND},
+                execute=self._pick(("on_success", "regardless", "on_failure")),
+                clear_error=self._random.random() < 0.3,
+                after=(d.PhaseStep(stop="service"),) if "service" in tasks else (),
+            ),
+        )
+
+    def _workflow(self):
+        first, second, third = self._random.sample(JOBS, 3)
+        jobs = {
+            first: d.WorkflowJob(),
+            second: d.WorkflowJob((d.After(first, self._pick(("ok", "any"))),)),
+            third: d.WorkflowJob((d.After(self._pick((first, second)), self._pick(("ok", "failed"))),)),
+        }
+        wait = self._maybe(0.25, (self._wait("A"),), ())
+        # Its jobs raise only later events, so a run never builds another.
+        return d.WorkflowDefinition(jobs, on_completion=self._maybe(0.3, (c.Message("done"),), ()), wait=wait)
+
+    def _schedule(self):
+        target = self._pick(({"submit": self._pick(JOBS)}, {"build": "Flow"}))
+        return d.Schedule(cron="15,45 9 1-3 3 *", missed=self._pick(("once", "all", "skip")), **target)

@@ -1,0 +1,179 @@
+"""One seeded run of the real runtime through failures, crashes and jumps of the clock, and then through a calm."""
+
+import asyncio
+import logging
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from random import Random
+from unittest.mock import patch
+
+from msgspec.structs import replace
+
+from latchlog.adapters.embedded import Engine
+from latchlog.engine import log, rebuild, runtime, snapshots
+from latchlog.engine.model import commands as c
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
+from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.rules import decide
+from tests.faults.faults import Crash, Faults
+from tests.faults.generating import Generator
+from tests.faults.machine import Machine
+from tests.faults.storage import FaultyHistory, FaultyLog
+from tests.faults.virtual_time import VirtualClock, VirtualLoop
+
+START = datetime(2027, 3, 1, 9, tzinfo=UTC)
+STEPS = 20
+HOUR_S = 3600
+JUMPS_S = (45, 2 * HOUR_S, 72 * HOUR_S, 3650 * 24 * HOUR_S)
+# Long enough for every task to end, and for an hour's stall to be noticed after that.
+CALM_S = 6 * HOUR_S
+PATIENCE_S = 24 * HOUR_S
+
+
+def small_sizes(seed):
+    """Makes a few hundred entries cross every boundary. Replay needs the same slices, so check inside this too."""
+    pick, stack = Random(seed).choice, ExitStack()
+    for module, name, value in (
+        (snapshots, "LEAST_ENTRIES_APART", pick((5, 40))),
+        (rebuild, "WORTH_A_LAST_SNAPSHOT", 5),
+        (runtime, "ENTRIES_PER_COMMIT", pick((3, 5_000))),
+        (runtime, "LONGEST_SLEEP_S", 1800),
+        (log, "MOST_COMMIT_BYTES", pick((500, 2**20))),
+        (decide, "STEPS_PER_SLICE", pick((3, 1_000, 1_000))),
+    ):
+        stack.enter_context(patch.object(module, name, value))
+    return stack
+
+
+class Run(logging.Handler):
+    """Holds what callers were told and what the world saw, for the checkers."""
+
+    def __init__(self, seed):
+        super().__init__(logging.ERROR)
+        self.random = Random(seed)
+        self.faults = Faults(self.random)
+        self.log, self.history = FaultyLog(self.faults), FaultyHistory(self.faults)
+        self.answers = []
+        # The position each read showed, and how far the log was durable then.
+        self.shown = []
+        self.errors = []
+        self._generator = Generator(self.random)
+        self._requests = 0
+        self._finished = False
+
+    def play(self):
+        loop, logger = VirtualLoop(), logging.getLogger("latchlog")
+        loop.set_exception_handler(lambda _, context: self.errors.append(f"{context}"))
+        self.clock = VirtualClock(loop, START)
+        with patch.object(logger, "handlers", [self]), patch.object(logger, "propagate", False):
+            try:
+                self._main = loop.create_task(self._play())
+                with suppress(asyncio.CancelledError):
+                    loop.run_until_complete(self._main)
+            finally:
+                for task in asyncio.all_tasks(loop):
+                    task.cancel()
+                loop.run_until_complete(asyncio.sleep(0))
+                loop.close()
+        self.entries = log.decode(b"".join(commit.data for commit in self.log.commits))
+        return self
+
+    def emit(self, record):
+        if record.exc_info and not isinstance(record.exc_info[1], Crash | asyncio.CancelledError):
+            self.errors.append(self.format(record))
+            self._main.cancel()
+
+    async def _play(self):
+        self.machine = Machine(self.faults, self.log, self.clock)
+        async with asyncio.timeout(PATIENCE_S), asyncio.TaskGroup() as group:
+            group.create_task(self._keep_an_engine_running(self._generator.definitions()))
+            await asyncio.sleep(1)
+            async with asyncio.TaskGroup() as callers:
+                for _ in range(STEPS):
+                    await asyncio.sleep(self.random.choice((0, 0, 0, 0.1, 0.1, 4, 90, 600)))
+                    self._disturb()
+                    callers.create_task(self.random.choices((self._command, self._read, self._apply), (18, 2, 1))[0]())
+            await self._calm_down()
+
+    async def _keep_an_engine_running(self, definitions):
+        def first(state):
+            return () if state.definitions_position else [DefinitionsApplied(*UNSTAMPED, definitions)]
+
+        async def live(engine):
+            with suppress(Crash, Unavailable):
+                await engine.start(self.machine, self.machine, first)
+                await engine.run()
+
+        while not self._finished:
+            engine = self.machine.host = runtime.Runtime(self.log, self.history, self.clock, Limits(), "host", "log")
+            self._life = asyncio.create_task(live(engine))
+            await asyncio.wait([self._life])
+            engine.stopped, engine.failure = True, "the engine is down"
+            if not self._life.cancelled():
+                self._life.result()
+            if self.faults.strikes("a reboot", 4):
+                self.machine.reboot()
+            await asyncio.sleep(self.random.choice((0, 1, 1, 20, 900)) if self.faults.rate else 0)
+
+    def _disturb(self):
+        faults, engine = self.faults, self.machine.host
+        if faults.strikes("a crash at any moment", 2):
+            self._life.cancel()
+        elif faults.strikes("a clean stop", 2):
+            engine.wind_down()
+            asyncio.get_running_loop().call_later(self.random.choice((0, 2)), engine.stop)
+        elif faults.strikes("a jump of the clock", 3):
+            self.clock.jump(self.random.choice(JUMPS_S) * self.random.choice((1, -1)))
+
+    async def _answer(self, ask):
+        """Asks until the engine answers."""
+        delay_s = 0.05
+        while True:
+            try:
+                return await ask(Engine(self.machine.host, None, None, "caller", None))
+            except Refused as refusal:
+                return refusal
+            except Unavailable:
+                await asyncio.sleep(delay_s := min(4 * delay_s, 300))
+
+    async def _command(self):
+        state, known = self.machine.host.state, [process.names[0] for process in self.machine.processes]
+        count = self.random.choice((1, 1, 1, 3))
+        await self._send([self._generator.command(state, known, self.clock.now()) for _ in range(count)])
+
+    async def _send(self, commands):
+        commands = [replace(each, request_id=f"r{self._requests + n}") for n, each in enumerate(commands)]
+        self._requests += len(commands)
+        while commands:
+            if len(commands) == 1:
+                results = [await self._answer(lambda engine, commands=commands: engine.execute(commands[0]))]
+            else:
+                results = await self._answer(lambda engine, commands=commands: engine.execute_many(commands))
+            self.answers += [(*pair, self.log.position) for pair in zip(commands, results, strict=True)]
+            if not self.faults.strikes("a lost answer", 5):
+                return
+            await asyncio.sleep(self.random.choice((0, 30)))
+
+    async def _read(self):
+        # A burst, so that some fall while a commit is in flight.
+        for delay_s in (0, 0.05, 0.1):
+            await asyncio.sleep(delay_s)
+            position = await self._answer(lambda engine: engine.read(lambda state: state.position))
+            self.shown.append((position, self.log.position))
+
+    async def _apply(self):
+        definitions = self._generator.definitions()
+        await self._answer(lambda engine: engine.apply_checked(definitions, None, "admin", dry_run=False, comment=None))
+
+    async def _calm_down(self):
+        self.faults.rate = 0
+        self.clock.undo_setbacks()
+        await asyncio.sleep(3)
+        await self._send([c.ResumeEngine(), c.ReleaseQueue("default"), c.ReleaseQueue("narrow")])
+        await asyncio.sleep(CALM_S)
+        self.listed = await self._answer(lambda engine: engine.jobs())
+        self._finished, engine = True, self.machine.host
+        engine.stop()
+        await self._life
+        self.state = engine.state

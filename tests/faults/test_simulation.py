@@ -1,0 +1,141 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from latchlog.engine import effects, snapshots
+from latchlog.engine.model.entries import CommandAccepted, EventRaised
+from latchlog.engine.rules import clock, debts, decide
+from latchlog.engine.runtime import Runtime
+from tests.faults import checkers, storage
+from tests.faults.simulation import Run, small_sizes
+
+QUICK_SEEDS = 150
+
+
+def checked(seed, *chosen):
+    with small_sizes(seed):
+        run = Run(seed).play()
+        for checker in chosen:
+            checker(run)
+    return run
+
+
+def test_every_checker_holds_through_every_kind_of_fault():
+    seen = Counter()
+    for seed in range(QUICK_SEEDS):
+        try:
+            seen.update(checked(seed, *checkers.CHECKERS).faults.seen)
+        except Exception as error:
+            error.add_note(f"Run it again with: python -m tests.faults --first {seed} --seeds 1 --log")
+            raise
+    assert len(seen) > 20
+    assert [fault for fault, count in seen.items() if not count] == []
+
+
+def test_a_seed_gives_the_same_log_in_any_process():
+    def logs(hash_seed):
+        arguments = [sys.executable, "-m", "tests.faults", "--seeds", "12", "--log"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        output = subprocess.check_output(arguments, env=environment, cwd=Path(__file__).parents[2], text=True)
+        return [line for line in output.splitlines() if line.startswith("{")]
+
+    here = b"".join(commit.data for seed in range(12) for commit in checked(seed).log.commits)
+    assert logs("1") == logs("2") == here.decode().splitlines()
+
+
+def before_each_commit(plant, action):
+    commit = Runtime._commit
+
+    async def faulty(runtime):
+        action(runtime)
+        await commit(runtime)
+
+    plant(Runtime, "_commit", faulty)
+
+
+def answer_before_the_commit(plant):
+    decide_all = Runtime._decide_all
+
+    def faulty(runtime, taken, results):
+        decide_all(runtime, taken, results)
+        for (_, _, future), result in zip(taken, results, strict=True):
+            if not isinstance(result, Exception):
+                future.set_result(result)
+
+    plant(Runtime, "_decide_all", faulty)
+
+
+def read_without_waiting(plant):
+    async def faulty(runtime, view):
+        return view(runtime.state)
+
+    plant(Runtime, "read", faulty)
+
+
+def forget_request_ids(plant):
+    plant(decide, "request_key", lambda actor, request_id: "")
+
+
+def launch_before_the_commit(plant):
+    before_each_commit(plant, lambda runtime: effects.perform(runtime.state, runtime._runner, runtime._notifier))
+
+
+def leave_open_effects_at_a_start(plant):
+    plant(effects, "resume", lambda state, runner, notifier: None)
+
+
+def never_notice_a_stall(plant):
+    plant(clock, "check_stall", lambda d, queue: None)
+
+
+def never_pay_a_debt_that_was_put_off(plant):
+    pay = debts.pay
+
+    def faulty(d, owner, key):
+        if not any(owner in each.postponed for each in d.state.occurrences.values()):
+            pay(d, owner, key)
+
+    plant(debts, "pay", faulty)
+
+
+def decide_by_something_outside_the_log(plant):
+    def hold_a_queue(runtime):
+        if any(type(entry) in (CommandAccepted, EventRaised) for entry in runtime._decision.entries):
+            runtime.state.queues["narrow"].held = True
+
+    before_each_commit(plant, hold_a_queue)
+
+
+def split_a_raised_event_in_snapshots(plant):
+    plant(storage, "decode_state", snapshots._decode)
+
+
+def fail_in_a_rule(plant):
+    plant(debts, "pay", lambda d, owner, key: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    ("bug", "checker", "complaint"),
+    [
+        (answer_before_the_commit, checkers.nothing_acknowledged_is_lost, "before it was durable"),
+        (answer_before_the_commit, checkers.no_attempt_launches_twice, "launched 2 times"),
+        (read_without_waiting, checkers.nothing_is_shown_before_it_is_durable, "a read showed"),
+        (forget_request_ids, checkers.a_retried_command_counts_once, "carried out twice"),
+        (launch_before_the_commit, checkers.no_effect_comes_before_it_is_durable, "early"),
+        (leave_open_effects_at_a_start, checkers.no_effect_is_lost, "not sent|never stopped"),
+        (never_notice_a_stall, checkers.no_event_is_stranded_without_an_alert, "stalled with no alert"),
+        (never_pay_a_debt_that_was_put_off, checkers.no_event_is_stranded_without_an_alert, "never submitted"),
+        (decide_by_something_outside_the_log, checkers.replay_agrees, "recorded|not the fold"),
+        (split_a_raised_event_in_snapshots, checkers.replay_agrees, "recorded|not the fold"),
+        (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),
+    ],
+)
+def test_a_planted_bug_is_caught(monkeypatch, bug, checker, complaint):
+    bug(monkeypatch.setattr)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(QUICK_SEEDS):
+            checked(seed, checker)

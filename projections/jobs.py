@@ -16,9 +16,10 @@ from latchlog.engine.model.entries import (
     JobSlotChanged,
     JobStatusChanged,
     JobSubmitted,
+    ParametersResolved,
     QueueHoldChanged,
 )
-from latchlog.engine.model.records import Dependency, Job
+from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
     DEPENDENCY_WAIT,
@@ -27,6 +28,7 @@ from latchlog.engine.model.statuses import (
     GATES,
     HELD,
     LATE_TO_START,
+    MISSED_LATEST_START,
     NOT_STARTED,
     QUEUED,
     RUNNING,
@@ -35,6 +37,7 @@ from latchlog.engine.model.statuses import (
     Status,
 )
 from latchlog.projections.folds import fold
+from latchlog.projections.outcomes import count_outcome, join_run, went_well
 from latchlog.projections.state import State
 from latchlog.projections.waiters import (
     count_step,
@@ -47,6 +50,7 @@ from latchlog.projections.waiters import (
 )
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
+_BEFORE_EVENT_GATE = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT})
 
 
 def copy_of(job: Job) -> Job:
@@ -75,19 +79,27 @@ def _submitted(state: State, entry: JobSubmitted) -> None:
         enabled=entry.enabled,
         parent=entry.parent,
         late_at=entry.late_at,
+        unresolved=entry.unresolved,
     )
     state.owned.setdefault(owner, {})[id] = None
     if entry.requested > entry.time:
         job.due = entry.requested
         state.timers.set("due", id, entry.requested)
-    if spec.late_to_start_after is not None:
-        state.timers.set("late_to_start", id, entry.requested + spec.late_to_start_after)
-    if spec.latest_start_after is not None:
-        state.timers.set("latest_start", id, entry.requested + spec.latest_start_after)
+    if spec.late_to_start_after is not None or spec.latest_start_after is not None:
+        _arm_start_deadlines(state, job)
     if entry.run is not None:
-        _join_run(state, job, entry, entry.run)
+        job.after, job.orphaned_handler = entry.after, entry.orphaned_handler
+        join_run(state, state.runs[entry.run], job)
+        state.upstream.setdefault(owner, {})[id] = None
     elif entry.origin.depth > 1:
         count_step(state, entry.origin)
+
+
+@fold(ParametersResolved)
+def _parameters_resolved(state: State, entry: ParametersResolved) -> None:
+    job = touched(state, entry)
+    job.parameters = job.parameters | entry.parameters
+    job.unresolved = tuple(name for name in job.unresolved if name not in entry.parameters)
 
 
 @fold(JobStatusChanged)
@@ -95,16 +107,22 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
     before, status = job.status, entry.status
+    run = None if job.run is None else state.runs.get(job.run)
+    was_well = run is not None and went_well(job)
     job.status, job.reason = status, entry.reason
     if status is not LATE_TO_START:
         gate = status if status in GATES else None
         if gate is not job.gate:
             _move(state, job, gate)
+    else:
+        state.timers.cancel("late_to_start", job.id)
     if before in NOT_STARTED:
-        if status not in NOT_STARTED:
+        if status not in NOT_STARTED or status is MISSED_LATEST_START:
             _stop_waiting(state, job)
     elif before in ACTIVE and status not in ACTIVE:
         _deactivate(state, job)
+    elif status is DEPENDENCY_WAIT:  # Its branch is needed after all.
+        _arm_start_deadlines(state, job)
     if status is START_ATTEMPTED:
         job.started_at, job.has_slot = entry.time, True
         state.queues[job.spec.queue].active += 1
@@ -116,15 +134,11 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
     _update_busy(state, job)
 
     finished = status in FINISHED
-    run = None if job.run is None else state.runs.get(job.run)
     if finished is not (before in FINISHED):
         job.ended_at = (entry.at or entry.time) if finished else None
-        if run is not None:
-            change = -1 if finished else 1
-            run.unfinished += change
-            for dependant in run.dependants.get(job.id, ()):
-                state.jobs[dependant.job].unfinished_predecessors += change
-    if finished and run is None:
+    if run is not None:
+        count_outcome(state, run, job, was_finished=before in FINISHED, was_well=was_well)
+    elif finished:
         retire(state, job)
 
 
@@ -144,13 +158,17 @@ def _hold_changed(state: State, entry: JobHoldChanged) -> None:
 @fold(JobRestarted)
 def _restarted(state: State, entry: JobRestarted) -> None:
     job = touched(state, entry)
-    job.attempt, job.origin, job.due, job.succeeded = entry.attempt, entry.origin, entry.due, entry.succeeded
+    never_started = job.started_at is None and not job.retries
+    job.attempt, job.origin, job.due = entry.attempt, entry.origin, entry.due
+    job.succeeded = job.left_out = entry.succeeded
     job.retries = job.retries + 1 if entry.retry else 0
-    job.phases, job.raised, job.child, job.started_at = [], (), None, None
+    job.phases, job.raised, job.triggered, job.child, job.started_at = [], (), (), None, None
     job.held = job.error_flag = job.killed = job.overran = job.orphaned_handler = False
     job.exit_code, job.description = None, ""
     if entry.due is not None:
         state.timers.set("due", job.id, entry.due)
+    if never_started:  # A restart overrides the deadlines that have passed, but not those ahead.
+        _arm_start_deadlines(state, job, after=entry.time)
 
 
 @fold(JobRecalled)
@@ -176,12 +194,12 @@ def _slot_changed(state: State, entry: JobSlotChanged) -> None:
     job = touched(state, entry)
     queue = state.queues[job.spec.queue]
     if entry.slot == "wanted":
-        queue.returning.append(job.id)
+        queue.returning[job.id] = None
         return
     job.has_slot = entry.slot == "retaken"
     queue.active += 1 if job.has_slot else -1
     if job.has_slot:
-        queue.returning.remove(job.id)
+        del queue.returning[job.id]
 
 
 @fold(QueueHoldChanged)
@@ -195,14 +213,12 @@ def touched(state: State, entry: JobEntry) -> Job:
     return job
 
 
-def _join_run(state: State, job: Job, entry: JobSubmitted, run_id: int) -> None:
-    run = state.runs[run_id]
-    job.run, job.workflow, job.after, job.orphaned_handler = run_id, run.definition, entry.after, entry.orphaned_handler
-    job.unfinished_predecessors = len(entry.after)
-    run.jobs.append(job.id)
-    run.unfinished += 1
-    for predecessor in entry.after:
-        run.dependants.setdefault(predecessor.job, []).append(Dependency(job.id, predecessor.outcome))
+def _arm_start_deadlines(state: State, job: Job, after: datetime | None = None) -> None:
+    late, latest = job.spec.late_to_start_after, job.spec.latest_start_after
+    if late is not None and (after is None or job.requested + late > after):
+        state.timers.set("late_to_start", job.id, job.requested + late)
+    if latest is not None and (after is None or job.requested + latest > after):
+        state.timers.set("latest_start", job.id, job.requested + latest)
 
 
 def _move(state: State, job: Job, gate: Status | None) -> None:
@@ -215,16 +231,20 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
             heappop(ready)
     elif left is EVENT_WAIT:
         leave_event_wait(state, job)
-    elif job.run is not None and (left is HELD or left is DEPENDENCY_WAIT):
+    elif job.run is not None and left in _BEFORE_EVENT_GATE:
         discard(state.upstream, job.owner, job.id)
+        if left is DEPENDENCY_WAIT:
+            state.runs[job.run].waiting -= 1
     if gate is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued += 1
         heappush(queue.ready, (-job.spec.priority, job.id))
     elif gate is EVENT_WAIT:
         enter_event_wait(state, job)
-    elif job.run is not None and (gate is HELD or gate is DEPENDENCY_WAIT):
+    elif job.run is not None and gate in _BEFORE_EVENT_GATE:
         state.upstream.setdefault(job.owner, {})[job.id] = None
+        if gate is DEPENDENCY_WAIT:
+            state.runs[job.run].waiting += 1
 
 
 def _update_busy(state: State, job: Job) -> None:
@@ -258,8 +278,8 @@ def _deactivate(state: State, job: Job) -> None:
     if job.has_slot:
         job.has_slot = False
         queue.active -= 1
-    elif job.id in queue.returning:
-        queue.returning.remove(job.id)
+    else:
+        queue.returning.pop(job.id, None)
     state.timers.cancel("start_unconfirmed", job.id)
     if job.spec.max_run_time is not None:
         state.timers.cancel("max_run_time", job.id)

@@ -99,7 +99,8 @@ def _started(state: State, entry: TaskStarted) -> None:
 @fold(TaskStopRequested)
 def _stop_requested(state: State, entry: TaskStopRequested) -> None:
     job = touched(state, entry)
-    job.phases[phase_index(job, entry.phase)].tasks[entry.task].stopping = entry.reason
+    task = job.phases[phase_index(job, entry.phase)].tasks[entry.task]
+    task.stopping, task.stop_requested_at = entry.reason, entry.time
     state.effects.append(entry)
 
 
@@ -111,6 +112,8 @@ def _ended(state: State, entry: TaskEnded) -> None:
     task = phase.tasks[entry.task]
     task.ended_at, task.exit_code, task.error, task.output = entry.at, entry.exit_code, entry.error, entry.output
     task.description = entry.description or (entry.error or "" if entry.exit_code is None else str(entry.exit_code))
+    if not state.ready and task.stopping == "killed" and entry.at < (task.stop_requested_at or entry.at):
+        _void_kill(job, task)
     if entry.lost:
         task.status = "Unknown"
     elif task.stopping is not None:
@@ -119,6 +122,13 @@ def _ended(state: State, entry: TaskEnded) -> None:
         task.status = "FinishedOk" if entry.exit_code in _ok_exit_codes(job.spec, spec) else "Failed"
     if task.status == "Failed" and phase.status != "Running":  # A service outlived its phase.
         phase.status, job.error_flag = "Failed", True
+
+
+def _void_kill(job: Job, task: TaskRun) -> None:
+    """The task had ended while the engine was down. If the kill stops nothing else, the job's own outcome stands."""
+    task.stopping = None
+    if job.child is None and len(job.phases) == len(job.spec.phases):
+        job.killed = any(each.stopping == "killed" for phase in job.phases for each in phase.tasks.values())
 
 
 def _ok_exit_codes(job: JobDefinition, task: Task) -> tuple[int, ...]:

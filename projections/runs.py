@@ -1,7 +1,11 @@
 """Runs of workflows."""
 
+from collections import deque
+from datetime import date
+
 from latchlog.engine.model.entries import (
     BuildPostponed,
+    BuildResumed,
     RunBuilt,
     RunClosed,
     RunEntry,
@@ -21,6 +25,10 @@ from latchlog.projections.waiters import (
     set_busy,
     workflow_owner,
 )
+
+
+def date_name(workflow: str, day: date) -> str:
+    return f"{workflow},{day}"
 
 
 @fold(RunBuilt)
@@ -62,6 +70,9 @@ def _gate_changed(state: State, entry: RunGateChanged) -> None:
 def _hold_changed(state: State, entry: RunHoldChanged) -> None:
     run = _touched(state, entry)
     run.held, run.origin = entry.held, entry.origin or run.origin
+    if entry.origin is not None:
+        for id in run.jobs:
+            state.jobs[id].origin = entry.origin
 
 
 @fold(RunFailed)
@@ -75,16 +86,27 @@ def _closed(state: State, entry: RunClosed) -> None:
     _move(state, run, None, busy=False)
     run.status, run.ended_at, run.due = entry.status, entry.time, None
     state.timers.cancel("due", run.id)
-    state.postponed_builds.pop(run.id, None)
+    properties, events = run.parameters or None, tuple(run.taken.values())
     for id in run.jobs:
-        if state.jobs[id].status in FINISHED:
-            retire(state, state.jobs[id])
+        job = state.jobs[id]
+        job.run_properties, job.run_events = properties, events
+        if job.status in FINISHED:
+            retire(state, job)
     retire(state, run)
 
 
 @fold(BuildPostponed)
 def _postponed(state: State, entry: BuildPostponed) -> None:
-    state.postponed_builds.setdefault(entry.run, []).append(entry)
+    run = state.runs[entry.run]
+    state.postponed_builds.setdefault(date_name(run.definition, run.date), deque()).append(entry)
+
+
+@fold(BuildResumed)
+def _resumed(state: State, entry: BuildResumed) -> None:
+    name = date_name(entry.workflow, entry.date)
+    state.postponed_builds[name].popleft()
+    if not state.postponed_builds[name]:
+        del state.postponed_builds[name]
 
 
 def _touched(state: State, entry: RunEntry) -> Run:

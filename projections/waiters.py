@@ -27,6 +27,10 @@ def lacking(waiter: Job | Run) -> list[Wait]:
     return [wait for wait in waiter.spec.wait if wait.event not in waiter.taken and wait.event not in waiter.excused]
 
 
+def clears(waiter: Job | Run, event: str) -> bool:
+    return any(wait.clears and wait.event == event for wait in waiter.spec.wait)
+
+
 def key_for(state: State, waiter: Job | Run, event: str) -> str:
     return waiter.key if state.events[event].spec.keyed else NO_KEY
 
@@ -44,21 +48,25 @@ def holders_key(owner: str, event: str, key: str) -> str:
 
 
 def enter_event_wait(state: State, waiter: Job | Run) -> None:
-    for wait in lacking(waiter):
+    missing = lacking(waiter)
+    for wait in missing:
         groups = state.events[wait.event].waiters.setdefault(key_for(state, waiter, wait.event), {})
         insort(groups.setdefault(waiter.owner if wait.clears else EVERYONE, []), waiter.id)
-    for name in _holdings(state, waiter):
-        insort(state.holders.setdefault(name, []), waiter.id)
+    if missing and waiter.taken:
+        for index, name in _pairings(state, waiter, missing):
+            insort(index.setdefault(name, []), waiter.id)
 
 
 def leave_event_wait(state: State, waiter: Job | Run) -> None:
-    for wait in lacking(waiter):
+    missing = lacking(waiter)
+    for wait in missing:
         by_key, key = state.events[wait.event].waiters, key_for(state, waiter, wait.event)
         _remove_sorted(by_key[key], waiter.owner if wait.clears else EVERYONE, waiter.id)
         if not by_key[key]:
             del by_key[key]
-    for name in _holdings(state, waiter):
-        _remove_sorted(state.holders, name, waiter.id)
+    if missing and waiter.taken:
+        for index, name in _pairings(state, waiter, missing):
+            _remove_sorted(index, name, waiter.id)
 
 
 def set_busy(state: State, waiter: Job | Run, busy: bool) -> None:
@@ -92,11 +100,10 @@ def discard(index: dict[str, dict[K, V]], group: str, member: K) -> None:
         del index[group]
 
 
-def _holdings(state: State, waiter: Job | Run) -> list[str]:
-    if not waiter.taken or len(waiter.spec.wait) < 2:
-        return []
+def _pairings(state: State, waiter: Job | Run, missing: list[Wait]) -> list[tuple[dict[str, list[int]], str]]:
     key = pairing_key(state, waiter)
-    return [holders_key(waiter.owner, event, key) for event in waiter.taken]
+    held = [(state.holders, holders_key(waiter.owner, event, key)) for event in waiter.taken]
+    return held + [(state.seekers, holders_key(waiter.owner, wait.event, key)) for wait in missing]
 
 
 def _remove_sorted(index: dict[str, list[int]], group: str, id: int) -> None:

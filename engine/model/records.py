@@ -76,6 +76,7 @@ class TaskRun(Struct, omit_defaults=True):
     error: str | None = None
     output: Output | None = None
     stopping: StopReason | None = None
+    stop_requested_at: datetime | None = None
     reused: bool = False
 
 
@@ -119,7 +120,12 @@ class Waiter(Struct, kw_only=True, omit_defaults=True):
 
 
 class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
-    """`succeeded` names the tasks and steps that a restart from failure leaves out, as `phase/name`."""
+    """`succeeded` names the tasks and steps that a restart from failure leaves out, as `phase/name`.
+
+    `left_out` are those that this attempt began with. `handlers` counts the jobs that wait for its failure, and
+    `handlers_left` those of them that have yet to succeed. `unresolved` names the parameters that still hold their
+    tokens. `run_properties` and `run_events` are what it keeps of a run that has closed.
+    """
 
     spec: JobDefinition
     status: Status
@@ -131,7 +137,13 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     workflow: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
+    handlers: int = 0
+    handlers_left: int = 0
     orphaned_handler: bool = False
+    run_properties: dict[str, str] | None = None
+    run_events: tuple[TakenEvent, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    triggered: tuple[int, ...] = ()
     parent: int | None = None
     child: int | None = None
     attempt: int = 1
@@ -140,6 +152,7 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     has_slot: bool = False
     phases: list[PhaseRun] = []
     succeeded: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
     error_flag: bool = False
     killed: bool = False
     overran: bool = False
@@ -148,13 +161,18 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
-    """`dependants` lists, for each job, the jobs that wait for it and on which outcome."""
+    """`dependants` lists, for each job, the jobs that wait for it and on which outcome.
+
+    `waiting` counts its jobs at the dependency gate, and `troubled` holds those whose failure is not handled.
+    """
 
     spec: WorkflowDefinition
     status: RunStatus
     jobs: list[int] = []
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0
+    waiting: int = 0
+    troubled: dict[int, None] = {}
     failed: bool = False
 
 

@@ -4,6 +4,8 @@ They reach the log only when a long cascade is cut into slices. Other inputs may
 looks at the state afresh and does nothing if its work is gone.
 """
 
+from datetime import date
+
 from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
@@ -21,9 +23,10 @@ class Advance(BaseStep, frozen=True, tag="advance"):
 
 
 class Propagate(BaseStep, frozen=True, tag="propagate"):
-    """Tell a job's run that the job's outcome changed."""
+    """Tell a job's run that the job's outcome changed. `revised`: it had one before, which others may have gone by."""
 
     job: int
+    revised: bool = False
 
 
 class Promote(BaseStep, frozen=True, tag="promote"):
@@ -38,6 +41,13 @@ class Pay(BaseStep, frozen=True, tag="pay"):
 
     owner: str
     key: str
+
+
+class FillDate(BaseStep, frozen=True, tag="fill_date"):
+    """Build the next run that was put off while one for this date was open."""
+
+    workflow: str
+    date: date
 
 
 class Dispatch(BaseStep, frozen=True, tag="dispatch"):
@@ -64,4 +74,4 @@ class Execute(BaseStep, frozen=True, tag="execute"):
     source: Source
 
 
-Step = Advance | Propagate | Promote | Pay | Dispatch | Execute
+Step = Advance | Propagate | Promote | Pay | FillDate | Dispatch | Execute

@@ -24,7 +24,7 @@ from latchlog.engine.model.statuses import (
     UNKNOWN,
     allowed_actions,
 )
-from latchlog.engine.model.steps import Advance
+from latchlog.engine.model.steps import Advance, Pay
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
 from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
@@ -70,7 +70,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         _start_now(d, job, command)
     elif isinstance(command, WaiveWait):
         d.act(WaitWaived, command.event or lacking(job)[0].event, job.id)
-        d.steps.append(Advance(d.because, job.id))
+        d.steps += Advance(d.because, job.id), Pay(d.because, job.owner, job.key)
     else:
         d.act(JobHoldChanged, job.id, action == "hold", None if action == "hold" else origin_on_release(d, job.origin))
         d.steps.append(Advance(d.because, job.id))

@@ -16,11 +16,11 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.lifecycle import NOT_NEEDED
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.waits import retry_debts
 from latchlog.projections.definitions import automatic_waits, digest_of
+from latchlog.projections.outcomes import NOT_NEEDED
 from latchlog.projections.state import State
 from latchlog.projections.waiters import lacking
 

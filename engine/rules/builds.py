@@ -3,6 +3,8 @@
 from datetime import date, datetime
 from graphlib import TopologicalSorter
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.commands import BuildWorkflow, as_text
 from latchlog.engine.model.definitions import Definitions, Outcome
 from latchlog.engine.model.entries import BuildPostponed, RunBuilt
@@ -13,7 +15,8 @@ from latchlog.engine.rules.days import business_date, day_start
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import given_date, open_runs
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
-from latchlog.engine.rules.submits import create_job, matching_frequency, parameters_for
+from latchlog.engine.rules.parameters import parameters_for
+from latchlog.engine.rules.submits import create_job, matching_frequency
 
 
 def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None) -> int | None:
@@ -24,7 +27,7 @@ def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None
     day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, d.now)
     blocker = run_for(d, name, day)
     if blocker is not None and source is not None:
-        d.emit(BuildPostponed, blocker.id, command, source)
+        d.emit(BuildPostponed, blocker.id, replace(command, date=day.isoformat()), source)
         return None
     if blocker is not None:
         raise Refused("conflict", f"the run of {name} for {day} ({blocker.id}) is still open")

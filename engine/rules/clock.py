@@ -20,7 +20,6 @@ from latchlog.engine.model.statuses import (
     EXCEEDED_MAX_RUNTIME,
     LATE_TO_FINISH,
     LATE_TO_START,
-    MISSED_LATEST_START,
     STILL_ATTEMPTING_START,
 )
 from latchlog.engine.model.steps import Advance
@@ -28,7 +27,8 @@ from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.debts import check_stall
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
-from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.gates import miss_latest_start
+from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
 from latchlog.engine.rules.tasks import live_tasks
@@ -117,13 +117,9 @@ def resume(d: Decision, command: ResumeEngine) -> None:
 
 def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:
     if timer.kind == "late_to_start":
-        if job.status is not MISSED_LATEST_START:
-            set_status(d, job, LATE_TO_START)
+        set_status(d, job, LATE_TO_START)
     elif timer.kind == "latest_start":
-        gate = job.gate
-        set_status(d, job, MISSED_LATEST_START)
-        text = f"{label(job)} missed its latest start while at the gate {gate}; start, skip or cancel it"
-        alert(d, "missed_latest_start", f"job:{job.id}", text)
+        miss_latest_start(d, job)
     elif timer.kind == "start_unconfirmed":
         set_status(d, job, STILL_ATTEMPTING_START)
     elif timer.kind == "late_to_finish":

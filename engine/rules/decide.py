@@ -8,7 +8,7 @@ from typing import Any
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.steps import Advance, Dispatch, Execute, Pay, Promote, Propagate
+from latchlog.engine.model.steps import Advance, Dispatch, Execute, FillDate, Pay, Promote, Propagate
 from latchlog.engine.rules import (
     actions,
     alerts,
@@ -60,23 +60,29 @@ def decide_report(d: Decision, report: e.Report, now: datetime) -> None:
 
 def _settle(d: Decision) -> None:
     """Works through the consequences: every step, and only then a start. What exceeds a slice is left in the log."""
-    steps, due_queues, cause = d.steps, d.queues, d.cause
+    steps, due_runs, due_queues, cause = d.steps, d.runs, d.queues, d.cause
     d.actor = e.ENGINE
     for _ in range(STEPS_PER_SLICE):
         if steps:
             step = steps.popleft()
             d.cause = step.cause
             _STEPS[type(step)](d, step)
+        elif due_runs:
+            steps.extend(Advance(cause, id) for id, cause in due_runs.items())
+            due_runs.clear()
         elif due_queues:
             name = next(iter(due_queues))
             d.cause = due_queues.pop(name)
             queues.start_next(d, name)
         else:
             return
-    if left := (*steps, *(Dispatch(cause, name) for name, cause in due_queues.items())):
-        d.cause = cause or left[0].cause
-        d.emit(e.CascadeDeferred, left)
+    steps.extend(Advance(cause, id) for id, cause in due_runs.items())
+    steps.extend(Dispatch(cause, name) for name, cause in due_queues.items())
+    if steps:
+        d.cause = cause or steps[0].cause
+        d.emit(e.CascadeDeferred, tuple(steps))
         steps.clear()
+        due_runs.clear()
         due_queues.clear()
 
 
@@ -95,7 +101,7 @@ def _advance(d: Decision, step: Advance) -> None:
 
 def _propagate(d: Decision, step: Propagate) -> None:
     if job := d.state.jobs.get(step.job):
-        workflows.propagate(d, job)
+        workflows.propagate(d, job, revised=step.revised)
 
 
 def _execute(d: Decision, step: Execute) -> None:
@@ -109,7 +115,6 @@ def _execute(d: Decision, step: Execute) -> None:
     try:
         _COMMANDS[type(command)](d, command)
     except Refused as refusal:
-        d.act(e.CommandRefused, refusal.reason, str(refusal), command)
         triggers.alert_refused(d, command, source, refusal)
     d.actor, d.source = e.ENGINE, None
 
@@ -159,6 +164,7 @@ _STEPS: dict[type, Callable[[Decision, Any], None]] = {
     Propagate: _propagate,
     Promote: lambda d, step: events.promote(d, step.event, step.key),
     Pay: lambda d, step: debts.pay(d, step.owner, step.key),
+    FillDate: lambda d, step: debts.fill_date(d, step.workflow, step.date),
     Dispatch: lambda d, step: d.dispatch(step.queue),
     Execute: _execute,
 }

@@ -35,7 +35,7 @@ class Decision:
     `cause` is the position that the next entry will name; it is absent until the input is written.
     """
 
-    __slots__ = ("actor", "cause", "entries", "finished", "now", "queues", "source", "state", "steps")
+    __slots__ = ("actor", "cause", "entries", "finished", "now", "queues", "runs", "source", "state", "steps")
 
     def __init__(self, state: State, finished: FinishedJobs) -> None:
         self.state = state
@@ -48,6 +48,8 @@ class Decision:
         self.steps: deque[Step] = deque()
         # The queues to start jobs from once no step is left, each with its cause.
         self.queues: dict[str, int] = {}
+        # Likewise the runs that may be done or stuck. Only a step adds one.
+        self.runs: dict[int, int] = {}
 
     def record(self, entry: BaseEntry) -> None:
         state = self.state

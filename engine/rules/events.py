@@ -16,7 +16,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
-from latchlog.engine.model.steps import Advance, Promote, Source
+from latchlog.engine.model.steps import Advance, Pay, Promote, Source
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
@@ -139,7 +139,8 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
         status = d.state.events.get(name)
         if status is None:
             raise unknown("event", name, d.state.events)
-        queues = [(name, key) for key in status.pending if command.key in (None, key)]
+        keys = status.pending if command.key is None else [command.key]
+        queues = [(name, key) for key in keys if key in status.pending]
         if not queues:
             raise Refused("not_allowed", f"{_label(name, command.key)} has no Pending events")
     d.accept(command)
@@ -156,6 +157,7 @@ def expire(d: Decision, occurrence: Occurrence) -> None:
         harm.append("untaken")
     for owner in occurrence.owed:
         d.emit(DebtEnded, name, id, owner, "expired")
+        d.steps.append(Pay(d.because, owner, occurrence.key))
         harm.append(f"before it submitted {owner.partition(':')[2]}")
     losers = [waiter for taker in occurrence.takers if (waiter := d.state.waiter(taker)) and lacking(waiter)]
     for waiter in losers:

@@ -9,17 +9,22 @@ from latchlog.engine.model.statuses import (
     FAILED,
     FINISHED_OK,
     HELD,
+    LATE_TO_START,
+    MISSED_LATEST_START,
     QUEUED,
     SKIPPED,
     START_ATTEMPTED,
     Status,
 )
+from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import verdict_on
 from latchlog.engine.rules.events import clear_taken
-from latchlog.engine.rules.lifecycle import NOT_NEEDED, set_status, wait_at
+from latchlog.engine.rules.lifecycle import label, set_status, wait_at
+from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
+from latchlog.projections.outcomes import NOT_NEEDED
 
 
 def advance(d: Decision, job: Job) -> None:
@@ -35,20 +40,43 @@ def advance(d: Decision, job: Job) -> None:
         return
     # A job passes this gate once: a retry, or a predecessor restarted later, doesn't send it back.
     if run is not None and job.gate is not EVENT_WAIT and job.gate is not QUEUED and not job.retries:
-        verdict = "wait" if run.gate is not None else verdict_on(d.state, run, job)
+        verdict = "wait" if run.gate is not None else verdict_on(d.state, job)
         if verdict == "wait":
             wait_at(d, job, DEPENDENCY_WAIT)
+            if run.gate is None and run.unfinished == run.waiting:
+                d.runs[run.id] = d.because
             return
         if verdict == "not_needed":
             give_back(d, job, "skipped")
             set_status(d, job, SKIPPED, NOT_NEEDED)
             return
+    if is_too_late(d, job):
+        return
     if len(job.taken) < len(job.spec.wait) and not _passes_event_gate(d, job):
         return
     wait_at(d, job, QUEUED)
 
 
+def is_too_late(d: Decision, job: Job) -> bool:
+    """A job can be made, or woken, when its deadlines are past but their timers have yet to fire."""
+    if job.spec.late_to_start_after is None and job.spec.latest_start_after is None:
+        return False
+    if (d.state.timers.due("late_to_start", job.id) or d.now) < d.now:
+        set_status(d, job, LATE_TO_START)
+    if (d.state.timers.due("latest_start", job.id) or d.now) < d.now:
+        miss_latest_start(d, job)
+    return job.status is MISSED_LATEST_START
+
+
+def miss_latest_start(d: Decision, job: Job) -> None:
+    text = f"{label(job)} missed its latest start while at the gate {job.gate}; start, skip or cancel it"
+    set_status(d, job, MISSED_LATEST_START)
+    alert(d, "missed_latest_start", f"job:{job.id}", text)
+
+
 def start(d: Decision, job: Job, command: BaseCommand | None = None) -> None:
+    if job.unresolved:
+        resolve_parameters(d, job)
     set_status(d, job, START_ATTEMPTED, command=command)
     if job.taken:
         clear_taken(d, job)

@@ -6,15 +6,15 @@ from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.entries import ENGINE, ChildEnded, JobGateChanged, JobRestarted, JobStatusChanged
 from latchlog.engine.model.records import Job, Origin
 from latchlog.engine.model.statuses import (
+    FAILED,
     FINISHED,
     FINISHED_OK,
     FIXED,
     HELD,
     LATE_TO_START,
+    MISSED_LATEST_START,
     QUEUED,
     SCHEDULED,
-    SKIPPED,
-    SUCCEEDED,
     TRANSITIONS,
     UNKNOWN,
     Status,
@@ -25,21 +25,14 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_report import report_of, subject_of
 from latchlog.engine.rules.loops import is_runaway
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
+from latchlog.projections.outcomes import guarded_by, is_not_needed, went_well
 
-# The reason on the skip of a branch not taken.
-NOT_NEEDED = "not_needed"
+# What a job can become while loop protection holds it.
+_WHILE_HELD = frozenset({SCHEDULED, HELD, LATE_TO_START, MISSED_LATEST_START})
 
 
 def label(job: Job) -> str:
     return f"{job.definition} ({job.id})"
-
-
-def is_not_needed(job: Job) -> bool:
-    return job.status is SKIPPED and job.reason == NOT_NEEDED
-
-
-def went_well(job: Job) -> bool:
-    return job.status in SUCCEEDED or (job.status is SKIPPED and job.reason != NOT_NEEDED)
 
 
 def set_status(
@@ -55,6 +48,7 @@ def set_status(
 ) -> None:
     """`command` is the one that asked for this change, if any did."""
     state, before, had_slot = d.state, job.status, job.has_slot
+    was_well = job.run is not None and went_well(job)
     assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
     actor, comment = (ENGINE, None) if command is None else (d.actor, command.comment)
     position = state.position + 1
@@ -66,7 +60,7 @@ def set_status(
     d.cause = position
     if state.alerted:
         resolve(d, f"job:{job.id}")
-    if job.spec.raises or job.spec.triggers:
+    if (job.spec.raises or job.spec.triggers) and status is not before:
         announce(d, job)
     if had_slot and not job.has_slot:
         d.queues[job.spec.queue] = position
@@ -74,8 +68,12 @@ def set_status(
         d.steps.append(Pay(position, job.owner, job.key))
     if status in FINISHED and before not in FINISHED:
         _ended(d, job)
-    if job.run is not None and (status in FINISHED or before in FINISHED):
-        d.steps.append(Propagate(position, job.id))
+    if job.run is not None and (status in FINISHED or before in FINISHED) and job.run in state.runs:
+        d.steps.append(Propagate(position, job.id, before in FINISHED))
+        if went_well(job) is not was_well:
+            # The failures that this job has made handled, or unhandled again.
+            changed = (each for each in guarded_by(state, job) if each.handlers_left == int(was_well))
+            d.steps.extend(Propagate(position, each.id, was_well) for each in changed if each.status is FAILED)
 
 
 def announce(d: Decision, job: Job) -> None:
@@ -83,7 +81,7 @@ def announce(d: Decision, job: Job) -> None:
     status = job.status
     if status is SCHEDULED and job.due is None:  # It is only passing through, after a restart.
         return
-    if (status is HELD or status is SCHEDULED) and is_runaway(d.state, job.origin):
+    if status in _WHILE_HELD and is_runaway(d.state, job.origin):
         return
     fire_raises(d, job, (None, FINISHED_OK, status) if status is FINISHED_OK or status is FIXED else (status,))
     fire_triggers(d, job, status)

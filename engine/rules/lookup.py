@@ -9,6 +9,7 @@ from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
+from latchlog.engine.model.steps import Source
 from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.tokens import resolve_date
@@ -66,7 +67,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
         same_run = workflow in (None, source.workflow) and day in (None, source.origin.date)
         if same_run and name == source.definition and source.job is not None:
             return _by_id(d, source.job)
-        if same_run and any(job.run == source.run for job in _in_memory(d, name)):
+        if same_run and source.run is not None and _is_member(d, name, source):
             run = source.run
         elif workflow is not None:
             day = day or source.origin.date
@@ -75,7 +76,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
         return run in (None, job.run) and workflow in (None, job.workflow) and day in (None, job.date)
 
     statuses = ACTIONS[command.action]
-    candidates = _candidates(d, name, statuses if run is None else statuses - FINISHED, statuses)
+    candidates = _candidates(d, name, statuses - FINISHED if run in d.state.runs else statuses, statuses)
     jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
     if len(jobs) == 1:
         return jobs[0]
@@ -89,6 +90,13 @@ def target_job(d: Decision, command: JobAction) -> Job:
     if name not in d.state.definitions.jobs:
         raise unknown("job", name, d.state.definitions.jobs)
     raise Refused("not_found", f"{name} has no job to {action}")
+
+
+def _is_member(d: Decision, name: str, source: Source) -> bool:
+    """Whether the name means a job of the firer's run, even one that was not built or has left memory."""
+    run = d.state.runs.get(source.run or 0)
+    spec = run.spec if run else d.state.definitions.workflows.get(source.workflow or "")
+    return (spec is not None and name in spec.jobs) or any(job.run == source.run for job in _in_memory(d, name))
 
 
 def _is_id(d: Decision, reference: str) -> bool:

@@ -19,7 +19,8 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import new_attempt, set_status
 from latchlog.engine.rules.loops import step_from
-from latchlog.engine.rules.submits import create_job, job_definition, parameters_for
+from latchlog.engine.rules.parameters import parameters_for
+from latchlog.engine.rules.submits import create_job, job_definition
 from latchlog.engine.rules.tasks import request_tasks, stop_tasks
 from latchlog.projections.phases import is_live, phase_index, step_name
 from latchlog.projections.waiters import job_owner
@@ -161,7 +162,7 @@ def _fail(d: Decision, job: Job, tasks: list[TaskRun], at: datetime | None) -> N
     retries = job.spec.retries
     if reason == "bad_exit" and retries is not None and job.retries < retries.count:
         due = (at or d.now) + retries.delay
-        new_attempt(d, job, job.origin, due if due > d.now else None)
+        new_attempt(d, job, job.origin, due if due > d.now else None, succeeded=job.left_out)
     else:
         description = description or step_error or reason
         set_status(d, job, FAILED, reason, at=at, exit_code=exit_code, description=description)

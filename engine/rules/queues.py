@@ -3,8 +3,9 @@
 from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
 from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
 from latchlog.engine.model.errors import unknown
+from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.gates import start
+from latchlog.engine.rules.gates import is_too_late, start
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.windows import is_open, next_change
 from latchlog.projections.state import QueueStatus
@@ -17,7 +18,7 @@ def start_next(d: Decision, name: str) -> None:
     if queue is None or queue.active >= queue.spec.limit or not state.ready:
         return
     if queue.returning:
-        job = state.jobs[queue.returning[0]]
+        job = state.jobs[next(iter(queue.returning))]
         d.dispatch(name)
         d.emit(JobSlotChanged, job.id, "retaken")
         proceed(d, job)
@@ -25,21 +26,28 @@ def start_next(d: Decision, name: str) -> None:
         window = queue.spec.window
         if window is None or is_open(state.definitions, window, d.now):
             d.dispatch(name)
-            start(d, state.jobs[queue.ready[0][1]])
+            job = state.jobs[queue.ready[0][1]]
+            if not is_too_late(d, job):
+                start(d, job)
         elif not state.timers.is_set("queue_window", name):
             wake_at_opening(d, name, queue)
 
 
 def wake_at_opening(d: Decision, name: str, queue: QueueStatus) -> None:
-    window = queue.spec.window
-    if window is not None and (change := next_change(d.state.definitions, window, d.now)) is not None:
+    definitions, window = d.state.definitions, queue.spec.window
+    if window is not None and (change := next_change(definitions, window, d.now)) is not None:
         d.emit(TimerSet, "queue_window", name, change)
+    elif window is not None and queue.ready and not is_open(definitions, window, d.now):
+        text = f"jobs wait in the queue {name}, but its window {window} never opens again; start them or change it"
+        alert(d, "window_closed", f"queue:{name}", text)
+        return
+    resolve(d, f"queue:{name}", "window_closed")
 
 
 def dispatch_all(d: Decision) -> None:
     """Looks at every queue afresh, as the definitions, the clock or the engine's state have changed."""
     for name, queue in d.state.queues.items():
-        if d.state.timers.is_set("queue_window", name):
+        if d.state.timers.is_set("queue_window", name) or f"queue:{name}" in d.state.alerted:
             wake_at_opening(d, name, queue)
         if queue.ready or queue.returning:
             d.dispatch(name)

@@ -21,6 +21,7 @@ from latchlog.engine.model.entries import (
     ScheduleMissed,
     ScheduleModeChanged,
     SchedulePlanned,
+    TimerSet,
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.steps import Advance, Source
@@ -28,7 +29,9 @@ from latchlog.engine.rules.builds import build, has_jobs, is_built
 from latchlog.engine.rules.cron import latest_time, times_after
 from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.submits import create_job, parameters_for
+from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens
+from latchlog.engine.rules.scope import Scope
+from latchlog.engine.rules.submits import create_job
 
 MOST_CAUGHT_UP = 100
 MOST_COUNTED = 1_000
@@ -42,9 +45,12 @@ def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
     state = d.state
     status, policy = state.schedules[name], state.definitions.schedules[name].missed
     first = status.next
-    if first is None or first > d.now or state.paused:
+    if first is None or state.paused:
         return
-    if status.suspended:
+    if first > d.now:
+        if not state.timers.is_set("schedule", name):  # It was postponed, and then the clock was set back.
+            d.emit(TimerSet, "schedule", name, first)
+    elif status.suspended:
         _drop(d, name, d.now)
     elif not status.held:
         missed = starting or not state.ready or d.now - first > MISSED_AFTER
@@ -58,8 +64,10 @@ def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
 
 def plan(d: Decision, name: str) -> None:
     """Counts a schedule's next time from now."""
-    upcoming = _next_after(d, name, d.now)
-    if upcoming != d.state.schedules[name].next:
+    planned, upcoming = d.state.schedules[name].next, _next_after(d, name, d.now)
+    if planned is not None and planned <= d.now:
+        d.emit(ScheduleMissed, name, planned, d.now, None, upcoming)
+    elif upcoming != planned:
         d.emit(SchedulePlanned, name, upcoming)
 
 
@@ -86,6 +94,7 @@ def act_on_schedule(d: Decision, command: ScheduleAction) -> None:
         _drop(d, name, latest - _INSTANT)
         if not d.state.paused:
             _fire(d, name, latest)
+    fire_due(d, name)
 
 
 def _fire(d: Decision, name: str, scheduled: datetime | None) -> None:
@@ -97,7 +106,8 @@ def _fire(d: Decision, name: str, scheduled: datetime | None) -> None:
     origin = replace(d.origin(), date=day)
     if spec.build is not None and has_jobs(definitions, spec.build, day):
         d.actor, d.source = f"schedule:{name}", Source(f"schedule:{name}", origin)
-        build(d, BuildWorkflow(spec.build, properties=dict(spec.parameters)), requested)
+        values = spec.parameters | resolved(Scope(d.state, d.now, day), spec.parameters, with_tokens(spec.parameters))
+        build(d, BuildWorkflow(spec.build, properties=dict(values)), requested)
         d.actor, d.source = actor, source
     elif spec.submit is not None and is_built(definitions, spec.submit, day):
         parameters = parameters_for(definitions, spec.submit, spec.parameters, spec.profile)

@@ -22,8 +22,10 @@ class Scope(Struct, frozen=True):
 
 def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:
     """What it took, first taken first, and then what its run took."""
-    run = state.runs.get(waiter.run) if isinstance(waiter, Job) and waiter.run else None
-    return (*waiter.taken.values(), *run.taken.values()) if run else tuple(waiter.taken.values())
+    if not isinstance(waiter, Job) or waiter.run is None:
+        return tuple(waiter.taken.values())
+    run = state.runs.get(waiter.run)
+    return (*waiter.taken.values(), *(run.taken.values() if run else waiter.run_events))
 
 
 def scope_of(state: State, now: datetime, waiter: Job | Run, event: TakenEvent | None = None) -> Scope:

@@ -1,9 +1,9 @@
 """Creating jobs: their parameters, frequency, business date and key."""
 
-from collections.abc import Mapping
+from collections.abc import Container
 from datetime import UTC, date, datetime
 
-from latchlog.engine.model.commands import Scalar, SubmitJob, as_text
+from latchlog.engine.model.commands import SubmitJob
 from latchlog.engine.model.definitions import Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
@@ -14,6 +14,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import announce, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
+from latchlog.engine.rules.parameters import parameters_for, resolve_parameters, with_tokens
 
 
 def submit(d: Decision, command: SubmitJob) -> int:
@@ -41,6 +42,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
         requested,
         run.date if run else day,
         parameters,
+        literal=command.parameters,
         actor=d.actor,
         key=command.key,
         held=command.hold,
@@ -61,6 +63,7 @@ def create_job(
     day: date,
     parameters: dict[str, str],
     *,
+    literal: Container[str] = (),
     actor: str = ENGINE,
     key: str | None = None,
     held: bool = False,
@@ -72,7 +75,7 @@ def create_job(
     orphaned_handler: bool = False,
     parent: int | None = None,
 ) -> Job:
-    """Writes the job at its first gate. The caller advances it."""
+    """Writes the job at its first gate. The caller advances it. Tokens stay in the parameters named `literal`."""
     state = d.state
     definitions = state.definitions
     spec = definitions.jobs[name]
@@ -103,9 +106,12 @@ def create_job(
             orphaned_handler,
             parent,
             _late_at(definitions, spec, requested),
+            with_tokens(parameters, literal) if parameters else (),
         )
     )
     job = state.jobs[id]
+    if job.unresolved:
+        resolve_parameters(d, job)
     if runaway:
         alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:
@@ -121,28 +127,6 @@ def job_definition(definitions: Definitions, name: str) -> JobDefinition:
 
 def matching_frequency(definitions: Definitions, spec: JobDefinition, day: date) -> str | None:
     return next((frequency.name for frequency in spec.frequencies if matches(definitions, frequency, day)), None)
-
-
-def parameters_for(
-    definitions: Definitions, name: str, given: Mapping[str, Scalar], profile: str | None = None
-) -> dict[str, str]:
-    """The job's defaults, then its profile's values, then those given."""
-    declared = definitions.jobs[name].parameters
-    if not declared and not given and profile is None:
-        return {}
-    if profile is not None and profile not in definitions.profiles:
-        raise unknown("profile", profile, definitions.profiles)
-    for parameter in given:
-        if parameter not in declared:
-            raise Refused("invalid", f"{name} has no parameter {parameter[:256]!r}{suggestion(parameter, declared)}")
-    preset = {} if profile is None else definitions.profiles[profile].parameters
-    parameters = {}
-    for parameter, default in declared.items():
-        value = given.get(parameter, preset.get(parameter, default))
-        if value is None:
-            raise Refused("invalid", f"{name} needs a value for its parameter {parameter}")
-        parameters[parameter] = as_text(value)
-    return parameters
 
 
 def _phase_overrides(definitions: Definitions, name: str, command: SubmitJob) -> dict[str, bool] | None:

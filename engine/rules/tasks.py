@@ -46,7 +46,7 @@ def succeeded_tasks(job: Job) -> tuple[str, ...]:
 
 def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
     for chain in chains_of(phase):
-        unresolved: list[str] = []
+        unresolved = [_describe(job, name) for name in job.unresolved] if job.unresolved else []
         values = [_values(d, job, phase.tasks[name], unresolved) for name in chain]
         reused = bool(job.succeeded) and f"{phase.name}/{chain[0]}" in job.succeeded
         for name, (arguments, env) in zip(chain, values, strict=True):
@@ -63,6 +63,10 @@ def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = Non
     for phase, name, task in list(live_tasks(job)):
         if task.stopping is None and only in (None, name):
             d.emit(TaskStopRequested, job.id, job.attempt, phase.name, name, reason)
+
+
+def _describe(job: Job, parameter: str) -> str:
+    return f"the parameter {parameter} ({job.parameters[parameter]}: a token has no value, or is a secret)"
 
 
 def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:

@@ -166,8 +166,9 @@ def _built_in(body: str, scope: Scope) -> str | None:
 
 
 def global_or_run_property(name: str, scope: Scope) -> str | Secret | None:
-    if scope.run and name in scope.run.parameters:
-        return scope.run.parameters[name]
+    of_run = scope.run.parameters if scope.run else scope.job.run_properties if scope.job else None
+    if of_run and name in of_run:
+        return of_run[name]
     return scope.state.properties.get(name, scope.state.definitions.properties.get(name))
 
 

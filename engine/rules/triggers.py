@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent
 from latchlog.engine.model.definitions import Trigger
-from latchlog.engine.model.entries import TriggerFired
+from latchlog.engine.model.entries import CommandRefused, ConditionEvaluated, TriggerFired
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FAILED, FINISHED_OK
@@ -69,11 +69,13 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
     try:
         changes = {name: _resolved(getattr(command, name), scope, unresolved) for name in command.__struct_fields__}
     except Refused as refusal:
+        cause = d.cause
         alert_refused(d, command, source, refusal)
+        d.cause = cause
         return
     changes["request_id"] = None
     waiter = scope.job or scope.run
-    if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
+    if isinstance(command, RaiseEvent | ClearEvent) and not changes["key"]:
         status = d.state.events.get(changes["event"])
         own_key = waiter.key if waiter else scope.event and scope.event.key
         changes["key"] = own_key if status is not None and status.spec.keyed else None
@@ -83,6 +85,7 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
 
 
 def alert_refused(d: Decision, command: Command, source: Source, refusal: Refused) -> None:
+    d.act(CommandRefused, refusal.reason, str(refusal), command)
     name = source.definition or source.workflow
     firer = f"{name} ({source.actor})" if name else source.actor
     text = f"{command.type}, fired by {firer}, was refused: {refusal}"
@@ -115,10 +118,14 @@ def _resolved(value: Any, scope: Scope, unresolved: list[str]) -> Any:
 def _is_met(d: Decision, job: Job, trigger: Trigger, number: int, occasion: str) -> bool:
     if trigger.status is not None:
         return trigger.status == occasion
-    if occasion not in (FINISHED_OK, FAILED):
+    # Marking a finished job ends it again, but with the exit that has already fired this.
+    if occasion not in (FINISHED_OK, FAILED) or number in job.triggered:
         return False
-    if trigger.exit_description is not None:
-        return compare(job.description, trigger.exit_description)
+    if (wanted := trigger.exit_description) is not None:
+        text = f"description {wanted.operator} {wanted.value!r}" + ("" if wanted.end is None else f" to {wanted.end!r}")
+        result, values = compare(job.description, wanted), {"description": job.description}
+        d.emit(ConditionEvaluated, "trigger", result, waiter=job.id, expression=text, values=values)
+        return result
     outcome = check(d, "trigger", scope_of(d.state, d.now, job), trigger.expression)
     if outcome.error is not None:
         text = f"trigger {number} of {job.definition} ({job.id}) did not fire: {outcome.error}"

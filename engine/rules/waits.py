@@ -10,10 +10,11 @@ from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.parameters import resolved, with_tokens
 from latchlog.engine.rules.scope import Scope, scope_of
 from latchlog.projections.state import EventStatus, Occurrence
 from latchlog.projections.takings import as_taken
-from latchlog.projections.waiters import EVERYONE, holders_key, key_for, lacking, pairing_key
+from latchlog.projections.waiters import EVERYONE, clears, holders_key, key_for, lacking, pairing_key
 
 RETURNED = "event_returned"
 
@@ -57,22 +58,18 @@ def collect(d: Decision, waiter: Job | Run) -> bool:
 
 def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
     d.emit(EventTaken, event, id, waiter.id)
-    if d.state.alerted:
+    if d.state.alerted and clears(waiter, event):
         resolve(d, f"event:{id}", RETURNED)
 
 
 def yield_to_older(d: Decision, waiter: Job | Run) -> None:
     """It has come to wait holding events: older ones that hold the rest of a set get to take them."""
-    if not waiter.taken or len(waiter.spec.wait) < 2:
-        return
-    key = pairing_key(d.state, waiter)
-    for wait in waiter.spec.wait:
-        for id in d.state.holders.get(holders_key(waiter.owner, wait.event, key), ()):
-            if id >= waiter.id:
-                break
-            if any(missing.event in waiter.taken for missing in lacking(d.state.record(id))):
-                d.steps.append(Advance(d.because, id))
-                break
+    for event in waiter.taken:
+        seekers = d.state.seekers.get(holders_key(waiter.owner, event, pairing_key(d.state, waiter)))
+        if seekers and seekers[0] < waiter.id:
+            # It looks again afterwards, since that one may be served by another.
+            d.steps += Advance(d.because, seekers[0]), Advance(d.because, waiter.id)
+            return
 
 
 def give_back(d: Decision, waiter: Job | Run, ending: str) -> None:
@@ -129,12 +126,10 @@ def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> N
     key = pairing_key(d.state, waiter)
     for wait in missing:
         holders = d.state.holders.get(holders_key(waiter.owner, wait.event, key), [])
-        for id in holders[bisect_right(holders, waiter.id) :]:
-            donor = d.state.record(id)
-            if lacking(donor):  # One with a whole set is only waiting for its turn to move on.
-                entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter.id, donor=id)
-                d.steps.append(Advance(entry.position, id))
-                break
+        if (index := bisect_right(holders, waiter.id)) < len(holders):
+            donor = d.state.record(holders[index])
+            entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter.id, donor=donor.id)
+            d.steps.append(Advance(entry.position, donor.id))
 
 
 def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wait: Wait) -> bool:
@@ -144,6 +139,7 @@ def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wai
     parameters = {name: value for name, value in defaults.items() if value is not None}
     day = (occurrence.origin and occurrence.origin.date) or business_date(definitions, d.now)
     scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence))
+    parameters |= resolved(scope, parameters, with_tokens(parameters))
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
     if outcome.error is not None:
         text = f"{occurrence.event} ({occurrence.id}) did not submit {name}: {outcome.error}"

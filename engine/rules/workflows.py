@@ -8,24 +8,23 @@ from latchlog.engine.model.statuses import (
     DEPENDENCY_WAIT,
     EVENT_WAIT,
     FAILED,
-    FINISHED,
     HELD,
     NOT_STARTED,
-    TROUBLED,
     Status,
 )
-from latchlog.engine.model.steps import Advance, Execute
+from latchlog.engine.model.steps import Advance, FillDate, Pay
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.dependencies import handlers_of, is_handled, is_met, rules_out, verdict_on
+from latchlog.engine.rules.dependencies import rules_out, verdict_on
 from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.gates import end_unstarted
-from latchlog.engine.rules.lifecycle import is_not_needed, label, set_status, went_well
+from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
-from latchlog.engine.rules.waits import check_conditions, collect, give_back, retry_debts, yield_to_older
+from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
+from latchlog.projections.outcomes import guarded_by, is_not_needed
 
 BLOCKED = "run_blocked"
 
@@ -44,6 +43,8 @@ def advance_run(d: Decision, run: Run) -> None:
     gate: Status | None = HELD if run.held else None if collect(d, run) else EVENT_WAIT
     if gate is not run.gate:
         d.cause = d.emit(RunGateChanged, run.id, gate).position
+        if gate is HELD and run.owner in d.state.debts:
+            d.steps.append(Pay(d.because, run.owner, run.key))
     if gate is None:
         clear_taken(d, run)
     elif gate is EVENT_WAIT:
@@ -52,22 +53,22 @@ def advance_run(d: Decision, run: Run) -> None:
         _advance_jobs(d, run)
 
 
-def propagate(d: Decision, job: Job) -> None:
-    """A job of a run has finished, been marked or been restarted."""
+def propagate(d: Decision, job: Job, *, revised: bool) -> None:
+    """A job of a run has finished, been marked or been restarted, or its failure has been handled."""
     state = d.state
     run = state.runs.get(job.run or 0)
     if run is None:
         return
-    _tell_dependants(d, run, job)
-    for dependency in job.after:
-        if dependency.outcome == "failed":  # Whether that failure is handled may have changed.
-            _tell_dependants(d, run, state.jobs[dependency.job])
-    if job.status is FAILED and not run.failed and not handlers_of(state, run, job):
+    _tell_dependants(d, run, job, revised=revised)
+    if _will_not_run(job):
+        for guarded in guarded_by(state, job):
+            if guarded.status is FAILED:
+                _alert_blocked(d, run, guarded, "the run stays open")
+    if job.status is FAILED and not run.failed and not job.handlers:
         d.emit(RunFailed, run.id, job.id)
         fire_raises(d, run, ("Failed",))
-    if not run.unfinished:
-        # As a later step, so that the jobs just told have their say first.
-        d.steps.append(Advance(d.because, run.id))
+    if run.gate is None and run.unfinished == run.waiting:
+        d.runs[run.id] = d.because
 
 
 def set_hold(d: Decision, command: HoldWorkflow | ReleaseWorkflow) -> None:
@@ -98,36 +99,37 @@ def _advance_jobs(d: Decision, run: Run) -> None:
         d.steps.append(Advance(cause, run.id))
 
 
-def _tell_dependants(d: Decision, run: Run, job: Job) -> None:
+def _tell_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
     state = d.state
-    handled = is_handled(state, run, job)
     blocked = None
     for edge in run.dependants.get(job.id, ()):
         dependant = state.jobs[edge.job]
         if is_not_needed(dependant):
-            if verdict_on(state, run, dependant) != "not_needed":
+            if revised and not rules_out(job, edge.outcome) and verdict_on(state, dependant) != "not_needed":
                 set_status(d, dependant, DEPENDENCY_WAIT, "needed_again")
                 d.steps.append(Advance(d.because, dependant.id))
         elif dependant.gate is DEPENDENCY_WAIT:
             # Looking at all its predecessors only at the last keeps a wide join linear.
-            if not dependant.unfinished_predecessors or rules_out(job, edge.outcome, handled=handled):
+            if not dependant.unfinished_predecessors or rules_out(job, edge.outcome):
                 d.steps.append(Advance(d.because, dependant.id))
-            if job.status is CANCELLED and not is_met(job, edge.outcome):
+            if job.status is CANCELLED:
                 blocked = blocked or dependant
     if blocked is not None:
         _alert_blocked(d, run, job, f"{label(blocked)} waits for it")
-    elif job.status in TROUBLED and not handled and not _is_being_handled(d, run, job):
+    elif job.id in run.troubled and not _is_being_handled(d, run, job):
         _alert_blocked(d, run, job, "the run stays open")
     else:
         resolve(d, f"job:{job.id}", BLOCKED)
 
 
 def _is_being_handled(d: Decision, run: Run, job: Job) -> bool:
-    handlers = handlers_of(d.state, run, job) if job.status is FAILED else []
-    # A handler that fails has an alert of its own.
-    return bool(handlers) and all(
-        each.status not in FINISHED or each.status in TROUBLED or went_well(each) for each in handlers
-    )
+    """A handler that fails has an alert of its own."""
+    handlers = (d.state.jobs[each.job] for each in run.dependants.get(job.id, ()) if each.outcome == "failed")
+    return job.status is FAILED and job.handlers > 0 and not any(map(_will_not_run, handlers))
+
+
+def _will_not_run(job: Job) -> bool:
+    return job.status is CANCELLED or is_not_needed(job)
 
 
 def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
@@ -136,22 +138,29 @@ def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
 
 
 def _complete_if_done(d: Decision, run: Run) -> None:
-    if run.unfinished:
-        return
+    """Closes the run or, if none of its jobs can move without an operator, says which one stands in the way."""
     state = d.state
+    troubled = next(iter(run.troubled), None)
+    if run.unfinished > run.waiting or BLOCKED in state.alerted.get(f"job:{troubled}", ()):
+        return
     jobs = [state.jobs[id] for id in run.jobs]
-    if any(is_not_needed(job) and verdict_on(state, run, job) != "not_needed" for job in jobs):
-        return  # A step that is still to come will undo that skip.
-    unhandled = [job for job in jobs if job.status in TROUBLED and not is_handled(state, run, job)]
-    for job in unhandled:
-        _alert_blocked(d, run, job, "the run stays open")
-    if not unhandled:
+    waiting = [job for job in jobs if job.gate is DEPENDENCY_WAIT]
+    if any(verdict_on(state, job) != "wait" for job in waiting) or any(
+        is_not_needed(job) and verdict_on(state, job) != "not_needed" for job in jobs
+    ):
+        return  # A step that is still to come will move that job.
+    if troubled is not None:
+        _alert_blocked(d, run, state.jobs[troubled], "the run stays open")
+    elif not waiting:
         _close(d, run, "Completed")
+    else:
+        cancelled = {each.job: job for job in waiting for each in job.after if state.jobs[each.job].status is CANCELLED}
+        for id, job in cancelled.items():
+            _alert_blocked(d, run, state.jobs[id], f"{label(job)} waits for it")
 
 
 def _close(d: Decision, run: Run, status: RunStatus) -> None:
     state, passed = d.state, run.gate is None
-    postponed = state.postponed_builds.get(run.id, [])
     write = d.emit if status == "Completed" else d.act
     d.cause = write(RunClosed, run.id, run.definition, status).position
     if not passed:
@@ -163,5 +172,5 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
     if status == "Completed":
         fire_raises(d, run, (None, "Completed"))
         fire_all(d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run), source_of(run))
-    d.steps.extend(Execute(build.position, build.command, build.source) for build in postponed)
-    retry_debts(d, run.owner)
+    if state.postponed_builds or run.owner in state.debts:
+        d.steps += FillDate(d.because, run.definition, run.date), Pay(d.because, run.owner, run.key)

@@ -154,7 +154,7 @@ WARNINGS = [
     (job("wait: {event: Feed, clear_comment: x}"), "never used"),
     (job("phases: {name: p, execute: on_failure}"), "never runs"),
     (tasks("a: {run: x, service: true}"), "no step stops"),
-    (job("parameters: {DAY: '[[$DATE]]'}"), "passed on as written"),
+    ("properties: {Day: '[[$DATE]]'}", "passed on as written"),
     (fires("'$JOB:KILL'"), "will be refused"),
     (fires("'$JOB:RESTART'"), "loop"),
     (section("events", "{on_clear: '$EVENT:CLEAR,X'}"), "loop"),

@@ -83,10 +83,14 @@ class Checker(Report):
         if text and "[[" in text:
             self.error(path, token_problem(text))
 
-    def literals(self, path: KeyPath, values: Mapping[str, str | None]) -> None:
+    def parameters(self, path: KeyPath, values: Mapping[str, str | None]) -> None:
         for name, value in values.items():
-            if value and has_tokens(value):
-                self.warn((*path, name), "its token is passed on as written; tokens are resolved in env and a run list")
+            self.tokens((*path, name), value)
+
+    def literals(self, path: KeyPath, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            if has_tokens(value):
+                self.warn((*path, name), "its token is passed on as written; a property's value is never expanded")
 
     def comment(self, path: KeyPath, text: str | None) -> None:
         if text and size_bytes(text) > self.limits.comment_bytes:

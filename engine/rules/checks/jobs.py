@@ -32,7 +32,7 @@ def _check_settings(checker: Checker, path: KeyPath, job: JobDefinition) -> None
     if job.queue != DEFAULT_QUEUE:
         checker.known((*path, "queue"), "queue", job.queue, definitions.queues)
     checker.variables((*path, "parameters"), job.parameters)
-    checker.literals((*path, "parameters"), job.parameters)
+    checker.parameters((*path, "parameters"), job.parameters)
     check_environment(checker, path, job)
     checker.folder((*path, "directory"), job.directory)
     for key, value in ("agent", job.agent), ("run_as", job.run_as):
@@ -73,7 +73,7 @@ def _check_profiles(checker: Checker) -> None:
     phases = {phase.name for job in jobs for phase in job.phases}
     parameters = {parameter for job in jobs for parameter in job.parameters}
     for name, profile in checker.definitions.profiles.items():
-        checker.literals(("profiles", name, "parameters"), profile.parameters)
+        checker.parameters(("profiles", name, "parameters"), profile.parameters)
         for phase in profile.phases:
             checker.known(("profiles", name, "phases", phase), "phase", phase, phases)
         for parameter in profile.parameters:

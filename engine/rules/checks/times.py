@@ -47,7 +47,7 @@ def _check_timing(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
 
 def _check_work(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
     definitions = checker.definitions
-    checker.literals((*path, "parameters"), schedule.parameters)
+    checker.parameters((*path, "parameters"), schedule.parameters)
     checker.one_of(path, submit=schedule.submit, build=schedule.build)
     if schedule.submit is not None and checker.known((*path, "submit"), "job", schedule.submit, definitions.jobs):
         checker.submit(path, schedule.submit, schedule.parameters, schedule.profile)

@@ -31,7 +31,7 @@ def _check_members(checker: Checker, path: KeyPath, workflow: WorkflowDefinition
         at = (*path, name)
         if checker.known(at, "job", name, jobs):
             checker.submit(at, name, member.parameters, member.profile)
-        checker.literals((*at, "parameters"), member.parameters)
+        checker.parameters((*at, "parameters"), member.parameters)
         repeated = "{} is listed twice; list it once, with outcome: any if either will do"
         checker.unique((*at, "after"), (after.job for after in member.after), repeated)
         for index, after in enumerate(member.after):

@@ -1,0 +1,69 @@
+"""A job's parameters: where their values come from, and the tokens in those that the definitions give."""
+
+from collections.abc import Container, Mapping
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.commands import Scalar, as_text
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import ParametersResolved
+from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.records import Job
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.scope import Scope, scope_of
+from latchlog.engine.rules.tokens import expand, has_tokens
+from latchlog.engine.rules.triggers import MOST_RESOLVED_CHARACTERS
+
+
+def parameters_for(
+    definitions: Definitions, name: str, given: Mapping[str, Scalar], profile: str | None = None
+) -> dict[str, str]:
+    """The job's defaults, then its profile's values, then those given."""
+    declared = definitions.jobs[name].parameters
+    if not declared and not given and profile is None:
+        return {}
+    if profile is not None and profile not in definitions.profiles:
+        raise unknown("profile", profile, definitions.profiles)
+    for parameter in given:
+        if parameter not in declared:
+            raise Refused("invalid", f"{name} has no parameter {parameter[:256]!r}{suggestion(parameter, declared)}")
+    preset = {} if profile is None else definitions.profiles[profile].parameters
+    parameters = {}
+    for parameter, default in declared.items():
+        value = given.get(parameter, preset.get(parameter, default))
+        if value is None:
+            raise Refused("invalid", f"{name} needs a value for its parameter {parameter}")
+        parameters[parameter] = as_text(value)
+    return parameters
+
+
+def with_tokens(values: Mapping[str, str], literal: Container[str] = ()) -> tuple[str, ...]:
+    return tuple(name for name, value in values.items() if name not in literal and has_tokens(value))
+
+
+def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:
+    """Those of the named values that resolve in full and hold no secret.
+
+    A value sees the others once they are resolved, so one that names itself means the property of that name.
+    """
+    known = {name: value for name, value in values.items() if name not in names}
+    scope, left = replace(scope, parameters=known), dict.fromkeys(names)
+    for _ in names:
+        before = len(left)
+        for name in list(left):
+            if any(other != name and f"[[{other}]]" in values[name] for other in left):
+                continue
+            expansion = expand(values[name], scope)
+            text = expansion.text
+            if isinstance(text, str) and not expansion.unresolved and len(text) <= MOST_RESOLVED_CHARACTERS:
+                known[name] = text
+                del left[name]
+        if len(left) == before:
+            break
+    return {name: known[name] for name in names if name in known}
+
+
+def resolve_parameters(d: Decision, job: Job) -> None:
+    """Done when the job is made. What has no value then, such as an event yet to come, is tried again at its start."""
+    if values := resolved(scope_of(d.state, d.now, job), job.parameters, job.unresolved):
+        d.emit(ParametersResolved, job.id, values)

@@ -1,0 +1,56 @@
+"""What the outcomes of a run's jobs add up to, kept as counts so that no rule has to walk the run."""
+
+from latchlog.engine.model.records import Dependency, Job, Run
+from latchlog.engine.model.statuses import FAILED, FINISHED, SKIPPED, SUCCEEDED, TROUBLED
+from latchlog.projections.state import State
+
+# The reason on the skip of a branch not taken.
+NOT_NEEDED = "not_needed"
+
+
+def is_not_needed(job: Job) -> bool:
+    return job.status is SKIPPED and job.reason == NOT_NEEDED
+
+
+def went_well(job: Job) -> bool:
+    return job.status in SUCCEEDED or (job.status is SKIPPED and job.reason != NOT_NEEDED)
+
+
+def is_handled(job: Job) -> bool:
+    return job.status is FAILED and job.handlers > 0 and not job.handlers_left
+
+
+def guarded_by(state: State, handler: Job) -> list[Job]:
+    """The jobs of an open run whose failure this one waits for."""
+    return [state.jobs[each.job] for each in handler.after if each.outcome == "failed"]
+
+
+def join_run(state: State, run: Run, job: Job) -> None:
+    job.run, job.workflow, job.unfinished_predecessors = run.id, run.definition, len(job.after)
+    run.jobs.append(job.id)
+    run.unfinished += 1
+    for predecessor in job.after:
+        run.dependants.setdefault(predecessor.job, []).append(Dependency(job.id, predecessor.outcome))
+    for guarded in guarded_by(state, job):
+        guarded.handlers += 1
+        guarded.handlers_left += 1
+
+
+def count_outcome(state: State, run: Run, job: Job, *, was_finished: bool, was_well: bool) -> None:
+    if (job.status in FINISHED) is not was_finished:
+        change = 1 if was_finished else -1
+        run.unfinished += change
+        for dependant in run.dependants.get(job.id, ()):
+            state.jobs[dependant.job].unfinished_predecessors += change
+    if went_well(job) is not was_well:
+        for guarded in guarded_by(state, job):
+            guarded.handlers_left += 1 if was_well else -1
+            _note_trouble(run, guarded)
+    _note_trouble(run, job)
+
+
+def _note_trouble(run: Run, job: Job) -> None:
+    if job.status in TROUBLED and not is_handled(job):
+        run.troubled[job.id] = None
+    else:
+        run.troubled.pop(job.id, None)

@@ -1,0 +1,47 @@
+"""huey on SQLite: one worker thread in the same process, polling every millisecond, and no stored results."""
+
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from huey import SqliteHuey
+from huey.consumer import Worker
+
+from benchmarks.load import drive, drive_idle
+from benchmarks.peers.entering import Entrances
+from benchmarks.trial import Trial, check_count
+
+POLL_S = 0.001
+
+
+async def trigger(trial: Trial, callers: int) -> None:
+    with _working(trial) as (call, entrances):
+        sent = await drive(trial, call, trial.callers(callers))
+    check_count("tasks", found=len(entrances.times_s), expected=sent)
+
+
+async def latency(trial: Trial) -> None:
+    with _working(trial) as (call, entrances):
+        sent = await drive_idle(trial, call)
+    check_count("tasks", found=len(entrances.times_s), expected=sent)
+
+
+@contextmanager
+def _working(trial: Trial) -> Iterator[tuple[Callable[[int], Awaitable[float]], Entrances]]:
+    huey = SqliteHuey(filename=str(trial.folder / "huey.db"), fsync=True, results=False)
+    entrances, stopping = Entrances(), threading.Event()
+    task = huey.task(name="work")(lambda caller, data: entrances.note(caller))
+    worker = Worker(huey, stopping, default_delay=POLL_S, max_delay=POLL_S, backoff=1)
+
+    def work() -> None:
+        while not stopping.is_set():
+            worker.loop()
+
+    (thread := threading.Thread(target=work)).start()
+    try:
+        yield partial(entrances.after, partial(task, data=trial.payload)), entrances
+    finally:
+        stopping.set()
+        thread.join()
+    check_count("tasks left in the queue", found=huey.pending_count(), expected=0)

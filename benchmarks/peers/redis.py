@@ -1,0 +1,43 @@
+"""A Redis stream with `appendfsync always`, on a server of its own, through redis-py and hiredis."""
+
+import shutil
+from itertools import cycle, islice
+
+from redis.asyncio import Redis
+
+from benchmarks.engines import EVENTS
+from benchmarks.load import drive
+from benchmarks.processes import LOOPBACK, free_port, started
+from benchmarks.trial import Skipped, Trial, check_count
+
+STREAM = "events"
+
+
+async def write(trial: Trial, callers: int = 1, batch: int = 1) -> None:
+    if (program := shutil.which("redis-server")) is None:
+        raise Skipped("redis-server is not installed")
+    if trial.settings.commit_delay_s:
+        raise Skipped("a delay can't be added to its commits")
+    port, output, callers = free_port(), trial.folder / "redis.txt", trial.callers(callers)
+    command = [program, "--bind", LOOPBACK, "--port", str(port), "--dir", str(trial.folder), "--save", ""]
+    command += ["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"]
+    names, payload = cycle(EVENTS), trial.payload
+
+    async def add_one(caller: int) -> None:
+        await clients[caller].xadd(STREAM, {"event": next(names), "data": payload})
+
+    async def add_batch(caller: int) -> None:
+        pipeline = clients[caller].pipeline(transaction=False)
+        for name in islice(names, batch):
+            pipeline.xadd(STREAM, {"event": name, "data": payload})
+        await pipeline.execute()
+
+    async with started(command, output, lambda: b"Ready to accept" in output.read_bytes()) as server:
+        # A connection for each caller saves a trip through the pool on every command.
+        clients = [Redis(host=LOOPBACK, port=port, single_connection_client=True) for _ in range(callers)]
+        written = await drive(trial, add_one if batch == 1 else add_batch, callers, each=batch)
+        trial.record_memory(server.pid)
+        check_count("entries", found=await clients[0].xlen(STREAM), expected=written)
+        for client in clients:
+            await client.aclose()
+    trial.record_size(trial.folder.rglob("*.aof"), written)

@@ -1,0 +1,16 @@
+from benchmarks.engines import NO_OP
+from benchmarks.jobs import run_jobs
+from benchmarks.peers import peer
+from benchmarks.raising import MANY_CALLERS
+from benchmarks.workload import OURS, Side, Target, Workload
+
+WORKLOAD = Workload(
+    "Jobs a second from raise to finish, 256 in flight, each an inline callable that does nothing",
+    {
+        OURS: Side(lambda trial: run_jobs(trial, NO_OP, trial.callers(MANY_CALLERS))),
+        "huey": peer("huey", "trigger", callers=MANY_CALLERS),
+        "dbos": peer("dbos", "trigger", callers=MANY_CALLERS),
+    },
+    [Target("rate", "huey", at_least=4), Target("rate", "dbos")],
+    takes_rate=True,
+)

@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from latchlog.adapters.home import Home
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 if TYPE_CHECKING:
     import ssl
@@ -21,6 +21,26 @@ def advertised(home: Home) -> dict[str, str]:
         return {}
     except OSError as error:
         raise LatchlogError(f"{home.server} cannot be read: {error.strerror}; set LATCHLOG_URL instead") from None
+
+
+def locate(url: str | None, token: str | None, home: Home, home_is_given: bool) -> tuple[str, str]:
+    """The engine's URL, and the token to send there."""
+    remote, remote_token = os.environ.get("LATCHLOG_URL"), os.environ.get("LATCHLOG_TOKEN")
+    if url := url or (None if home_is_given else remote):
+        if not (token := (token or remote_token or "").strip()):
+            raise LatchlogError("a token is needed for that URL: pass one, or set LATCHLOG_TOKEN")
+        return url.strip().rstrip("/"), _checked(token)
+    if not (served := advertised(home)):
+        raise Unavailable(f"no engine is serving {home.path}; start one with `latchlog serve`, or give a URL")
+    # With LATCHLOG_URL set, LATCHLOG_TOKEN is meant for that engine.
+    token = token or (None if remote else remote_token) or home.admin_token.read_text("utf-8-sig")
+    return served["url"], _checked(token.strip())
+
+
+def _checked(token: str) -> str:
+    if not (token.isascii() and token.isprintable()):
+        raise LatchlogError("the token holds characters that no token has")
+    return token
 
 
 def trust_for(url: str, home: Home, ca_file: str | os.PathLike[str] | None = None) -> "ssl.SSLContext":

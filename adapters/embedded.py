@@ -118,10 +118,9 @@ class Engine(HomeQueries, Commands):
 def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:
     """Loads and checks a path, or checks a copy of an object. Gives them with the path they came from."""
     if isinstance(definitions, str | os.PathLike):
-        from latchlog.adapters.definitions import load
+        from latchlog.adapters.definitions import load, source_of
 
-        path = Path(definitions).resolve()
-        return load(Path(definitions), limits).definitions, os.fsencode(path).decode(errors="replace")
+        return load(Path(definitions), limits).definitions, source_of(definitions)
     return parse_definitions(admission.as_json("the definitions", definitions), limits), None
 
 

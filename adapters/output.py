@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from copy import deepcopy
+from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
@@ -13,9 +14,11 @@ from latchlog.engine.model.errors import LatchlogError, Refused, unknown
 from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.views import Forecast
 from latchlog.engine.ports import History, LogReader
 from latchlog.engine.queries import Queries, Read
 from latchlog.engine.reading import entries_at
+from latchlog.engine.snapshots import encode_state
 
 CHUNK_BYTES = 2**18
 POLL_S = 0.1
@@ -27,6 +30,14 @@ class HomeQueries(Queries):
     def __init__(self, log: LogReader, history: History, read: Read, spool: Path) -> None:
         super().__init__(log, history, read)
         self.spool = spool
+        self._forecasting = anyio.Lock()
+
+    async def forecast(self, until: datetime) -> Forecast:
+        """One is worked out at a time, which bounds the memory that copies of the state take."""
+        from latchlog.engine.forecast import forecast_aside
+
+        async with self._forecasting:
+            return await forecast_aside(await self.read(encode_state), datetime.now(UTC), until)
 
     async def output(
         self, job: int, task: str | None = None, attempt: int | None = None, follow: bool = False

@@ -94,12 +94,19 @@ class PretendedWorld:
 
 
 class Simulation:
-    """Starts from an empty log or, to look ahead, from a `state` that it then owns and keeps no log of."""
+    """Starts from an empty log or, to look ahead, from a `state` that it then owns and keeps no log of.
+
+    `halts` is asked before each of the engine's own inputs. Once it says yes, time stands still."""
 
     def __init__(
-        self, start: datetime, outcomes: Mapping[str, Pretence] | None = None, state: State | None = None
+        self,
+        start: datetime,
+        outcomes: Mapping[str, Pretence] | None = None,
+        state: State | None = None,
+        halts: Callable[[State], bool] = lambda state: False,
     ) -> None:
         self.now = start
+        self._halts = halts
         self.log: list[BaseEntry] = []
         self.records = Records()
         self.world = PretendedWorld(lambda: self.now, outcomes or {})
@@ -143,6 +150,8 @@ class Simulation:
                 report, self.now = timer, max(self.now, timer.due)
             if report is None:
                 break
+            if self._halts(self.state):
+                return
             decide_report(self._decision, report, self.now)
         self.now = until
 

@@ -1,18 +1,24 @@
 """Reaching the engine from a command, or its log when no engine runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from latchlog.adapters.cli.finding import find_engine, home, require_engine
+from latchlog.adapters.cli.finding import has_engine, home
+from latchlog.adapters.cli.options import given_home
+from latchlog.adapters.cli.terminal import warn
+from latchlog.engine.model.errors import Unavailable
 
 if TYPE_CHECKING:
     from latchlog.adapters.client import Client
-    from latchlog.engine.queries import Queries
+    from latchlog.adapters.output import HomeQueries
 
 P = ParamSpec("P")
+T = TypeVar("T")
+
+RECONNECT_DELAY_S = 0.5
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
@@ -26,22 +32,38 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
 
 
 @asynccontextmanager
-async def connected() -> AsyncIterator["Client"]:
+async def connected(retry_for_s: float = 0) -> AsyncIterator["Client"]:
     """The running engine."""
-    from latchlog import connect
+    from latchlog.adapters.client import connect
 
-    async with connect(*require_engine()) as client:
+    async with connect(home=given_home(), retry_for=retry_for_s) as client:
         yield client
 
 
 @asynccontextmanager
-async def reading() -> AsyncIterator["Client | Queries"]:
+async def reading(retry_for_s: float = 0) -> AsyncIterator["Client | HomeQueries"]:
     """The running engine if there is one, else the home's log, read only."""
-    if find_engine():
-        async with connected() as client:
+    if has_engine():
+        async with connected(retry_for_s) as client:
             yield client
     else:
         from latchlog.adapters.app import open_read_only
 
         async with open_read_only(home().path) as queries:
             yield queries
+
+
+async def across_restarts(work: Callable[["Client"], Awaitable[T]]) -> T:
+    """Calls `work` again whenever the engine goes away and comes back, even if at another address."""
+    told = False
+    while True:
+        try:
+            async with connected() as engine:
+                await engine.me()
+                told = False
+                return await work(engine)
+        except Unavailable:
+            if not told:
+                warn("The engine is away; waiting for it.")
+            told = True
+            await asyncio.sleep(RECONNECT_DELAY_S)

@@ -1,9 +1,11 @@
 """The options and value types that commands share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _HOME = "latchlog.home"
 

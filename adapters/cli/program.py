@@ -1,5 +1,6 @@
 """The table of commands, and how the program ends."""
 
+import io
 import os
 import signal
 import sys
@@ -10,12 +11,46 @@ import click
 
 from latchlog.adapters.cli.options import home_option
 from latchlog.adapters.cli.terminal import complain
+from latchlog.engine.model.errors import LatchlogError, suggestion
 
 # Each command's `module:attribute` in this package, under its heading in the help. A module is imported only when
 # one of its commands runs, since `latchlog raise` is called in shell loops and pays for every import.
 COMMANDS: dict[str, dict[str, str]] = {
+    "Define": {
+        "init": "project:init",
+        "validate": "project:validate",
+        "simulate": "simulating:simulate",
+        "apply": "project:apply",
+        "schema": "project:schema",
+    },
+    "Operate": {
+        "raise": "events:raise_event",
+        "clear": "events:clear",
+        "withdraw": "events:withdraw",
+        "submit": "jobs:submit",
+        "job": "jobs:job",
+        "workflow": "controls:workflow",
+        "queue": "controls:queue",
+        "schedule": "controls:schedule",
+        "property": "controls:properties",
+        "alert": "controls:alert",
+        "pause": "controls:pause",
+        "resume": "controls:resume",
+        "send": "controls:send",
+    },
+    "Look": {
+        "status": "reads:status",
+        "events": "reads:events",
+        "jobs": "reads:jobs",
+        "runs": "reads:runs",
+        "output": "reads:output",
+        "log": "log:log",
+        "definitions": "reads:definitions",
+        "forecast": "simulating:forecast",
+    },
     "Run": {
         "serve": "serving:serve",
+        "token": "tokens:token",
     },
 }
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
@@ -29,8 +64,6 @@ class Actions(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, known = args[0].lower().replace("_", "-"), self.list_commands(ctx)
         if name not in known and not ctx.resilient_parsing:
-            from latchlog.engine.model.errors import suggestion
-
             noun = "action" if ctx.parent else "command"
             hint = suggestion(name, known) or f"; the {noun}s are {', '.join(known)}"
             raise click.UsageError(f"there is no {noun} {args[0]!r}{hint}", ctx)
@@ -59,9 +92,10 @@ class _Program(Actions):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
-            sys.stdout.flush()
-            return result
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
         except BrokenPipeError:
             _die_of(signal.SIGPIPE)
         except KeyboardInterrupt:
@@ -77,6 +111,8 @@ def program() -> None:
 
 def main() -> NoReturn:
     """Exits 0 when done, 1 when refused or a check failed, and 2 on bad usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(program.main(prog_name="latchlog", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -93,8 +129,6 @@ def main() -> NoReturn:
 
 
 def _explained(error: Exception) -> str:
-    from latchlog.engine.model.errors import LatchlogError
-
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, LatchlogError | click.ClickException):

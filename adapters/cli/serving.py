@@ -1,7 +1,6 @@
 """`latchlog serve`. Each of its options is also a LATCHLOG_… variable."""
 
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -11,6 +10,7 @@ from latchlog.adapters.cli.options import F
 from latchlog.adapters.cli.values import DURATION, SIZE
 from latchlog.engine.model.limits import Limits
 
+DEFINITION_LIMITS = ("definitions_bytes", "nesting", "name_characters", "expression_bytes")
 _LIMITS = {
     "request_bytes": "Largest request body.",
     "batch_commands": "Most commands in a batch.",
@@ -30,33 +30,36 @@ def setting(flag: str, *names: str, **details: Any) -> Callable[[F], F]:
     return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **details)
 
 
-def limit_options(command: F) -> F:
-    for name in reversed(Limits.__struct_fields__):
-        kind = {"type": SIZE} if name.endswith("_bytes") else {"type": click.IntRange(1), "metavar": "N"}
-        flag = "--max-" + name.replace("_", "-")
-        command = setting(flag, name, default=getattr(Limits(), name), help=_LIMITS.get(name), **kind)(command)
-    return command
+def limit_options(names: Sequence[str]) -> Callable[[F], F]:
+    def add(command: F) -> F:
+        for name in reversed(names):
+            kind = {"type": SIZE} if name.endswith("_bytes") else {"type": click.IntRange(1), "metavar": "N"}
+            flag = "--max-" + name.replace("_", "-")
+            setting(flag, name, default=getattr(Limits(), name), help=_LIMITS.get(name), **kind)(command)
+        return command
+
+    return add
 
 
 @click.command()
 @click.argument("path", required=False)
 @setting("--listen", default="127.0.0.1:7420", metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
+@setting("--tls-cert", metavar="FILE", help="Serve HTTPS with this certificate chain.")
+@setting("--tls-key", metavar="FILE", help="The certificate's key.")
+@setting("--behind-proxy", is_flag=True, help="A proxy provides TLS, so plain HTTP may go beyond loopback.")
+@setting(
+    "--log-format", default="auto", metavar="FORMAT", help="Diagnostics as text, json, or auto: text on a terminal."
+)
+@setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")
 @setting("--keep-output", type=DURATION, default="30d", help="How long the output of tasks is kept.")
 @setting("--kill-grace", type=DURATION, default="10s", help="How long a killed task has between TERM and KILL.")
-@limit_options
-def serve(path: str | None, listen: str, keep_output: timedelta, kill_grace: timedelta, **limits: int) -> None:
+@limit_options(Limits.__struct_fields__)
+def serve(path: str | None, **settings: Any) -> None:
     """Run the engine.
 
     The definitions in PATH are applied first, if they changed since they last were. Ctrl-C or TERM stops the engine
     and leaves running jobs running."""
     from latchlog.adapters import serve as serving
 
-    options = serving.ServeOptions(
-        home=home().path,
-        definitions=path,
-        listen=listen,
-        limits=Limits(**limits),
-        keep_output=keep_output,
-        kill_grace=kill_grace,
-    )
-    serving.serve(options)
+    limits = Limits(**{name: settings.pop(name) for name in Limits.__struct_fields__})
+    serving.serve(serving.ServeOptions(home=home().path, definitions=path, limits=limits, **settings))

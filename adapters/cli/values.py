@@ -1,21 +1,24 @@
-"""Durations, times and sizes as they are typed."""
+"""Durations, times, sizes, ids and parameters as they are typed."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 
-from latchlog.adapters.cli.options import Parsed
+import click
+
+from latchlog.adapters.cli.options import F, Parsed
 from latchlog.engine.model.durations import parse_duration
 
 
-def read_time(text: str, *, ahead: bool = False) -> datetime:
+def read_time(text: str, *, ahead: bool = False, now: datetime | None = None) -> datetime:
     """An ISO 8601 date or time, local unless it has a zone; or a duration, counted from now."""
     try:
         return datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     try:
-        return datetime.now(UTC) + parse_duration(text) * (1 if ahead else -1)
-    except ValueError:
+        return (now or datetime.now(UTC)) + parse_duration(text) * (1 if ahead else -1)
+    except (ValueError, OverflowError):
         sense = "from now" if ahead else "ago"
         raise ValueError(
             f"{text[:80]!r} is not a time; write 2027-03-01, 2027-03-01T09:00, 2027-03-01T09:00Z, or 2h for that "
@@ -30,7 +33,30 @@ def _read_size(text: str) -> int:
     return int(size[1]) << (10 * ("kmg".index(size[2]) + 1) if size[2] else 0)
 
 
+def _read_id(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text.strip()):
+        raise ValueError(f"{text[:80]!r} is not an id or a position, which is a whole number")
+    return int(text)
+
+
 DURATION = Parsed("duration", parse_duration)
 PAST_TIME = Parsed("time", read_time)
 FUTURE_TIME = Parsed("time", lambda text: read_time(text, ahead=True))
 SIZE = Parsed("size", _read_size)
+ID = Parsed("id", _read_id)
+
+date_option = click.option("--date", help="The business date: 2027-03-01, CURRENT, NEXT or PREVIOUS.")
+
+
+def pairs_option(flag: str, name: str, help: str) -> Callable[[F], F]:
+    return click.option("-p", flag, name, multiple=True, metavar="NAME=VALUE", callback=_read_pairs, help=help)
+
+
+def _read_pairs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals) or name in values:
+            raise click.BadParameter(f"{name!r} is given twice" if name in values else f"{pair!r} is not NAME=VALUE")
+        values[name] = value
+    return values

@@ -10,9 +10,9 @@ import httpx2
 
 from latchlog.adapters.client.methods import Client
 from latchlog.adapters.client.transport import Transport
-from latchlog.adapters.discovery import advertised, trust_for
+from latchlog.adapters.discovery import locate, trust_for
 from latchlog.adapters.home import Home
-from latchlog.engine.model.errors import LatchlogError, Unavailable
+from latchlog.engine.model.errors import LatchlogError
 
 # Longer than the silences of a stream and of a long poll.
 _TIMEOUT = httpx2.Timeout(60, connect=5, pool=None)
@@ -31,15 +31,13 @@ async def connect(
 
     While it is out of reach, each call is tried again for `retry_for`, a time or a number of seconds."""
     place = Home(home)
-    url, token = _found(url, token, place, home is not None)
+    url, token = locate(url, token, place, home is not None)
     try:
         address = httpx2.URL(url)
     except httpx2.InvalidURL as error:
         raise LatchlogError(f"the engine's URL is wrong: {error}") from None
     if address.scheme not in ("http", "https") or not address.host or address.userinfo:
         raise LatchlogError("the engine's URL must look like http://127.0.0.1:7420 or https://host:7420")
-    if not (token.isascii() and token.isprintable()):
-        raise LatchlogError("the token holds characters that no token has")
     async with httpx2.AsyncClient(
         base_url=address,
         headers={"authorization": f"Bearer {token}"},
@@ -51,19 +49,6 @@ async def connect(
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
     ) as http:
         yield Client(Transport(http, retry_for.total_seconds() if isinstance(retry_for, timedelta) else retry_for))
-
-
-def _found(url: str | None, token: str | None, home: Home, home_is_given: bool) -> tuple[str, str]:
-    remote, remote_token = os.environ.get("LATCHLOG_URL"), os.environ.get("LATCHLOG_TOKEN")
-    if url := url or (None if home_is_given else remote):
-        if not (token := (token or remote_token or "").strip()):
-            raise LatchlogError("a token is needed for that URL: pass one, or set LATCHLOG_TOKEN")
-        return url.strip().rstrip("/"), token
-    if not (served := advertised(home)):
-        raise Unavailable(f"no engine is serving {home.path}; start one with `latchlog serve`, or give a URL")
-    # With LATCHLOG_URL set, LATCHLOG_TOKEN is meant for that engine.
-    token = token or (None if remote else remote_token) or home.admin_token.read_text("utf-8-sig")
-    return served["url"], token.strip()
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from datetime import datetime
 from itertools import count
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Changes, EventView, JobView, RunView, StatusView
+from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, RunView, StatusView
 
 V = TypeVar("V", JobView, RunView, EventView)
 
@@ -58,10 +59,16 @@ class Client(Feed, Commands):
         return results
 
     async def apply(
-        self, definitions: Definitions | str | os.PathLike[str], *, dry_run: bool = False, comment: str | None = None
+        self,
+        definitions: Definitions | str | os.PathLike[str],
+        *,
+        dry_run: bool = False,
+        comment: str | None = None,
+        source: str | None = None,
     ) -> Changes:
-        """A path is read on this machine, and the paths in it are made absolute here."""
-        source = None
+        """A path is read on this machine, and the paths in it are made absolute here.
+
+        `source` names the path of definitions that are loaded already."""
         if isinstance(definitions, str | os.PathLike):
             from latchlog.adapters.embedded import checked_definitions
 
@@ -82,6 +89,10 @@ class Client(Feed, Commands):
 
     async def definitions(self) -> Definitions:
         return await self.transport.get("/v1/definitions", Definitions)
+
+    async def forecast(self, until: datetime) -> Forecast:
+        async with self.transport.opened("GET", "/v1/forecast", params={"until": until}, patient=True) as response:
+            return msgspec.json.decode(await response.aread(), type=Forecast)
 
     async def job(self, id: int) -> JobView:
         return await self.transport.get(f"/v1/jobs/{id}", JobView)

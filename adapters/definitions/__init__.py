@@ -3,7 +3,7 @@
 from latchlog.adapters.definitions.conversion import convert
 from latchlog.adapters.definitions.dumping import dump
 from latchlog.adapters.definitions.json_schema import schema
-from latchlog.adapters.definitions.loading import Loaded, definitions_from, load
+from latchlog.adapters.definitions.loading import Loaded, definitions_from, load, source_of
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_documents
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "parse_documents",
     "read_documents",
     "schema",
+    "source_of",
 ]

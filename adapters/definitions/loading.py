@@ -39,6 +39,11 @@ def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     return assembly.checked()
 
 
+def source_of(path: str | os.PathLike[str]) -> str:
+    """How the log names the path that definitions came from."""
+    return os.fsencode(Path(path).resolve()).decode(errors="replace")
+
+
 def definitions_from(node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     """Like `load`, for definitions written inside `file`. Without one, paths are relative to the working directory."""
     assembly = _Assembly(limits)

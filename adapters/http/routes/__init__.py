@@ -1,7 +1,7 @@
 """The table of routes. A module for a new subject adds its own here."""
 
 from latchlog.adapters.http.calls import Route
-from latchlog.adapters.http.routes import commands, definitions, jobs, log, service, status, tokens
+from latchlog.adapters.http.routes import commands, definitions, forecast, jobs, log, service, status, tokens
 
 ROUTES: list[Route] = [
     *commands.ROUTES,
@@ -9,6 +9,7 @@ ROUTES: list[Route] = [
     *jobs.ROUTES,
     *log.ROUTES,
     *definitions.ROUTES,
+    *forecast.ROUTES,
     *tokens.ROUTES,
     *service.ROUTES,
 ]

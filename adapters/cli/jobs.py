@@ -1,0 +1,95 @@
+"""Submitting jobs, and the operator's actions on them."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+
+from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.program import Actions
+from latchlog.adapters.cli.sending import carry_out, command_options, report, send
+from latchlog.adapters.cli.terminal import print_json
+from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID, date_option, pairs_option
+
+# Each action's help, and what is said when it is done.
+_ACTIONS = {
+    "hold": ("Keep a job from starting.", "Held"),
+    "release": ("Lift a job's hold.", "Released"),
+    "start": ("Start a job now, whatever it waits for.", "Started"),
+    "waive": ("Let a job go without one of its events.", "Waived a wait of"),
+    "cancel": ("End a job that is waiting or failed, as Cancelled.", "Cancelled"),
+    "skip": ("End a job that is waiting or failed, as Skipped.", "Skipped"),
+    "kill": ("End a running job's processes.", "Asked to kill"),
+    "abandon": ("Give up on a running job whose agent is lost.", "Abandoned"),
+    "restart": ("Run a finished job again.", "Restarted"),
+    "mark_ok": ("Mark a job as FinishedOk.", "Marked as FinishedOk:"),
+    "mark_failed": ("Mark a job as Failed.", "Marked as Failed:"),
+    "review": ("Mark a failed job as UnderReview.", "Marked as UnderReview:"),
+    "fix": ("Mark a failed job as Fixed.", "Marked as Fixed:"),
+}
+_OWN_OPTIONS = {
+    "restart": click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
+    "waive": click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events."),
+}
+
+
+@click.command()
+@click.argument("job")
+@pairs_option("--parameter", "parameters", "A parameter's value.")
+@click.option("--key", help="The key of the keyed events it waits for and raises. Default: its date.")
+@date_option
+@click.option("--at", type=FUTURE_TIME, help="Not before this time, or this long from now.")
+@click.option("--frequency", metavar="NAME", help="Which of its frequencies it is built for.")
+@click.option("--profile", metavar="NAME", help="A run profile.")
+@click.option("--hold", is_flag=True, help="Submit it held.")
+@click.option("--enable", multiple=True, metavar="PHASE", help="Run this phase even if it is disabled.")
+@click.option("--disable", multiple=True, metavar="PHASE", help="Skip this phase.")
+@click.option("--workflow", metavar="NAME", help="Join this workflow's open run.")
+@click.option("--wait", is_flag=True, help="Wait for its end, and exit 0 only if that is OK.")
+@click.option("--timeout", type=DURATION, help="Stop waiting after this long. The job goes on.")
+@command_options
+def submit(job: str, at: datetime | None, wait: bool, timeout: timedelta | None, as_json: bool, **fields: Any) -> None:
+    """Submit a job."""
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout belongs with --wait")
+    receipt = send("job.submit", job=job, at=at and at.isoformat(), **fields)
+    if not (wait and as_json):
+        report(receipt, f"Submitted {job}", as_json)
+    if wait:
+        from latchlog.adapters.cli.waiting import wait_for
+
+        wait_for(receipt["id"], job, timeout, as_json)
+
+
+@click.group(cls=Actions)
+def job() -> None:
+    """Show, hold, start, kill, restart or mark a job."""
+
+
+@job.command()
+@click.argument("id", type=ID)
+@json_option
+@asynchronous
+async def show(id: int, as_json: bool) -> None:
+    """Show a job with its phases and tasks."""
+    from latchlog.adapters.cli.showing import print_job
+
+    async with reading() as engine:
+        (print_json if as_json else print_job)(await engine.job(id))
+
+
+def _add_action(action: str, help: str, done: str) -> None:
+    @job.command(action.replace("_", "-"), help=f"{help}\n\nJOB is an id, or a name if only one such job fits.")
+    @click.argument("target", metavar="JOB")
+    @_OWN_OPTIONS.get(action, lambda command: command)
+    @click.option("--workflow", metavar="NAME", help="With a name: the job in this workflow's run.")
+    @date_option
+    @command_options
+    def act(target: str, **fields: Any) -> None:
+        which = ID(target) if target.isdecimal() else target
+        carry_out(f"job.{action}", f"{done} job {target}", job=which, **fields)
+
+
+for _action, _texts in _ACTIONS.items():
+    _add_action(_action, *_texts)

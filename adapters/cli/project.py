@@ -1,0 +1,119 @@
+"""Starting a project, and checking and loading its definitions."""
+
+import json
+from collections.abc import Iterator
+from difflib import unified_diff
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from latchlog.adapters.cli.engines import asynchronous, connected
+from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.serving import DEFINITION_LIMITS, limit_options
+from latchlog.adapters.cli.terminal import counted, print_json, say, warn
+from latchlog.adapters.definitions import Loaded, dump, load, source_of
+from latchlog.adapters.definitions import schema as json_schema
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.views import Changes
+
+DEFAULT_FILE = "latchlog.yaml"
+path_argument = click.argument("path", default=DEFAULT_FILE)
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+def init(folder: Path) -> None:
+    """Write a small project to start from."""
+    starter = {each.name: each.read_text() for each in files(__package__).joinpath("starter").iterdir()}
+    if taken := [str(folder / name) for name in sorted(starter) if (folder / name).exists()]:
+        raise LatchlogError(f"{taken[0]} exists already; name another folder, as in latchlog init my-project")
+    (folder / "inbox").mkdir(parents=True, exist_ok=True)
+    for name, text in starter.items():
+        with (folder / name).open("x") as file:
+            file.write(text)
+    say(f"Wrote {', '.join(sorted(starter))} and inbox/ in {folder.absolute()}. In that folder:\n")
+    say("  latchlog simulate scenario.yaml    # test the definitions")
+    say("  latchlog serve latchlog.yaml       # run them; then, in another terminal:")
+    say("  echo hello > inbox/first.txt")
+    say("  latchlog jobs")
+
+
+@click.command()
+@path_argument
+@limit_options(DEFINITION_LIMITS)
+@json_option
+def validate(path: str, as_json: bool, **limits: int) -> None:
+    """Check a file or folder of definitions."""
+    try:
+        loaded = load(path, Limits(**limits))
+    except InvalidDefinitions as error:
+        if not as_json:
+            raise
+        print_json({"valid": False, "problems": error.problems})
+        raise click.exceptions.Exit(1) from None
+    if as_json:
+        print_json({"valid": True, "problems": loaded.warnings})
+        return
+    _print_warnings(loaded)
+    sizes = {noun: len(getattr(loaded.definitions, f"{noun}s")) for noun in ("event", "job", "workflow", "schedule")}
+    say(f"{path} is valid: {', '.join(counted(size, noun) for noun, size in sizes.items() if size) or 'no jobs'}")
+
+
+@click.command()
+@path_argument
+@click.option("--dry-run", is_flag=True, help="Show the difference and change nothing.")
+@click.option("--comment", help="Kept in the log with the definitions.")
+@limit_options(DEFINITION_LIMITS)
+@json_option
+@asynchronous
+async def apply(path: str, dry_run: bool, comment: str | None, as_json: bool, **limits: int) -> None:
+    """Put definitions in force, in place of all the present ones."""
+    loaded = load(path, Limits(**limits))
+    _print_warnings(loaded)
+    async with connected() as engine:
+        before = Definitions() if as_json else await engine.definitions()
+        changes = await engine.apply(loaded.definitions, dry_run=dry_run, comment=comment, source=source_of(path))
+    if as_json:
+        print_json(changes)
+        return
+    for line in _difference(changes, before, loaded.definitions):
+        say(line)
+    for note in changes.notes:
+        say(f"note: {note}")
+    counts = f"{len(changes.added):,} added, {len(changes.changed):,} changed, {len(changes.removed):,} removed"
+    if changes.position is not None:
+        say(f"Applied: {counts} (position {changes.position})")
+    else:
+        say(f"Dry run: {counts}" if changes.added or changes.changed or changes.removed else "Nothing to change")
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of definitions, for editors."""
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _print_warnings(loaded: Loaded) -> None:
+    for warning in loaded.warnings:
+        warn(str(warning))
+
+
+def _difference(changes: Changes, before: Definitions, after: Definitions) -> Iterator[str]:
+    yield from (f"+ {name}" for name in changes.added)
+    for name in changes.changed:
+        yield f"~ {name}"
+        lines = list(unified_diff(_written(before, name), _written(after, name), n=1, lineterm=""))
+        yield from ("     ..." if line.startswith("@@") else f"    {line}" for line in lines[3:])
+    yield from (f"- {name}" for name in changes.removed)
+
+
+def _written(definitions: Definitions, name: str) -> list[str]:
+    """The YAML of one definition, such as `jobs.Load`, or of one setting."""
+    section, _, member = name.partition(".")
+    value = getattr(definitions, section)
+    if member:
+        value = {member: value[member]} if member in value else {}
+    return [line for line in dump(Definitions(**{section: value})).splitlines()[bool(member) :] if line != "{}"]

@@ -1,0 +1,156 @@
+"""What is live now, and what has been. These commands also work with no engine running."""
+
+import codecs
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any, TypeVar
+
+import click
+
+from latchlog.adapters.cli import showing
+from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.tables import Row, Table
+from latchlog.adapters.cli.terminal import plain, print_json, warn
+from latchlog.adapters.cli.values import ID
+from latchlog.engine.model.views import EventView, JobView, RunView
+
+V = TypeVar("V", EventView, JobView, RunView)
+
+PAGE_ITEMS = 1_000
+FOLLOW_PATIENCE_S = 60
+
+after_option = click.option("--after", type=ID, default=0, help="Only those with a greater id.")
+limit_option = click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="Only the first N.")
+last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N", help="Only the last N.")
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Don't shorten long tables.")
+@json_option
+@asynchronous
+async def status(everything: bool, as_json: bool) -> None:
+    """Show events, unfinished jobs, queues, schedules and alerts."""
+    async with reading() as engine:
+        view = await engine.status(None if everything or as_json else showing.MOST_ROWS_IN_STATUS + 1)
+    if as_json:
+        print_json(view)
+    else:
+        showing.print_status(view, everything=everything)
+
+
+@click.command()
+@json_option
+@asynchronous
+async def definitions(as_json: bool) -> None:
+    """Print the definitions in force, as YAML."""
+    from latchlog.adapters.definitions import dump
+
+    async with reading() as engine:
+        in_force = await engine.definitions()
+    if as_json:
+        print_json(in_force)
+    else:
+        text = dump(in_force)
+        print(plain(text, "\n") if sys.stdout.isatty() else text, end="")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--key", help="Only this queue of a keyed event.")
+@after_option
+@limit_option
+@json_option
+@asynchronous
+async def events(name: str, key: str | None, **paging: Any) -> None:
+    """List a definition's events, oldest first."""
+    async with reading() as engine:
+        await _list(
+            "events", partial(engine.events, name, key=key), showing.EVENT_HEADINGS, showing.event_row, **paging
+        )
+
+
+@click.command()
+@click.option("--definition", metavar="NAME", help="Only this definition's jobs.")
+@click.option("--status", "statuses", multiple=True, metavar="STATUS", help="Only jobs in this status. Repeatable.")
+@click.option("--run", type=ID, help="Only the jobs of this run.")
+@after_option
+@limit_option
+@last_option
+@json_option
+@asynchronous
+async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | None, **paging: Any) -> None:
+    """List jobs, oldest first."""
+    async with reading() as engine:
+        fetch = partial(engine.jobs, definition, statuses=statuses, run=run)
+        await _list("jobs", fetch, showing.JOB_HEADINGS, showing.job_row, **paging)
+
+
+@click.command()
+@click.option("--workflow", metavar="NAME", help="Only this workflow's runs.")
+@after_option
+@limit_option
+@last_option
+@json_option
+@asynchronous
+async def runs(workflow: str | None, **paging: Any) -> None:
+    """List the runs of workflows, oldest first."""
+    async with reading() as engine:
+        await _list("runs", partial(engine.runs, workflow), showing.RUN_HEADINGS, showing.run_row, **paging)
+
+
+@click.command()
+@click.argument("id", type=ID)
+@click.option("--task", metavar="NAME", help="Only this task: NAME or PHASE/NAME.")
+@click.option("--attempt", type=click.IntRange(1), metavar="N", help="This attempt, and not the latest.")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
+@asynchronous
+async def output(id: int, task: str | None, attempt: int | None, follow: bool) -> None:
+    """Print what a job's tasks printed.
+
+    A file or pipe gets the very bytes. On a terminal, control characters are spelt out."""
+    decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode if sys.stdout.isatty() else None
+    async with (
+        reading(FOLLOW_PATIENCE_S if follow else 0) as engine,
+        aclosing(engine.output(id, task, attempt, follow)) as chunks,
+    ):
+        async for chunk in chunks:
+            if decode is None:
+                sys.stdout.buffer.write(chunk)
+            else:
+                sys.stdout.write(plain(decode(chunk).replace("\r\n", "\n"), "\n\t"))
+            sys.stdout.flush()
+    if decode is not None:
+        sys.stdout.write(decode(b"", True))
+
+
+async def _list(
+    plural: str,
+    fetch: Callable[..., Awaitable[list[V]]],
+    headings: Sequence[str],
+    row: Callable[[V], Row],
+    *,
+    after: int,
+    limit: int | None,
+    as_json: bool,
+    last: int | None = None,
+) -> None:
+    if last and limit:
+        raise click.UsageError("give --limit or --last, not both")
+    if last and (newest := await fetch(after=after, limit=last, newest=True)):
+        after, limit = newest[0].id - 1, len(newest)
+    table, left = Table(*headings), limit or sys.maxsize
+    while left:
+        page = await fetch(after=after, limit=min(left, PAGE_ITEMS))
+        if as_json:
+            for item in page:
+                print_json(item)
+        else:
+            table.add(map(row, page))
+        if len(page) < min(left, PAGE_ITEMS):
+            break
+        after, left = page[-1].id, left - len(page)
+    if not as_json and not table.rows:
+        warn(f"No {plural} found.")

@@ -1,0 +1,85 @@
+"""Sends one command with the standard library alone: the full client takes longer to import than this takes to run."""
+
+import json
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from latchlog.adapters.cli.finding import home
+from latchlog.adapters.cli.options import F, given_home, json_option
+from latchlog.adapters.cli.terminal import say
+from latchlog.adapters.discovery import locate, trust_for
+
+CONNECT_TIMEOUT_S = 10
+ANSWER_TIMEOUT_S = 120
+
+
+def command_options(command: F) -> F:
+    """What every command to the engine takes."""
+    comment = click.option("--comment", help="Kept in the log with the command.")
+    request_id = click.option("--request-id", metavar="ID", help="Repeating the command with this id changes nothing.")
+    return comment(request_id(json_option(command)))
+
+
+def carry_out(type: str, done: str, as_json: bool, **fields: Any) -> None:
+    """Sends the command, and prints its receipt or says what was `done`."""
+    report(send(type, **fields), done, as_json)
+
+
+def report(receipt: dict[str, Any], done: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(receipt, separators=(",", ":")))
+    else:
+        place = "id" if "id" in receipt else "position"
+        say(f"{done} ({place} {receipt[place]})")
+
+
+def send(type: str, **fields: Any) -> dict[str, Any]:
+    """Gives the receipt. Fields that are None are left out."""
+    url, token = locate(None, None, home(), given_home() is not None)
+    body = json.dumps({"type": type, **{name: value for name, value in fields.items() if value is not None}}).encode()
+    try:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
+            raise click.ClickException("the engine's URL must look like http://127.0.0.1:7420 or https://host:7420")
+        connection = (
+            HTTPSConnection(parts.netloc, timeout=CONNECT_TIMEOUT_S, context=trust_for(url, home()))
+            if parts.scheme == "https"
+            else HTTPConnection(parts.netloc, timeout=CONNECT_TIMEOUT_S)
+        )
+        connection.connect()
+    except (OSError, ValueError, HTTPException) as error:
+        distrusted = hasattr(error, "verify_message")
+        way_out = (
+            "name its CA with LATCHLOG_CA_FILE" if distrusted else "check the URL, or start one with `latchlog serve`"
+        )
+        raise click.ClickException(f"no engine answers at {url} ({_cause(error)}); {way_out}") from None
+    try:
+        connection.sock.settimeout(ANSWER_TIMEOUT_S)
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        connection.request("POST", f"{parts.path}/v1/commands", body, headers)
+        response = connection.getresponse()
+        content = response.read()
+    except (OSError, HTTPException) as error:
+        retry = (
+            "retry with the same --request-id" if fields.get("request_id") else "look in latchlog log before a retry"
+        )
+        raise click.ClickException(
+            f"the engine at {url} did not answer ({_cause(error)}); the command may or may not be recorded: {retry}"
+        ) from None
+    finally:
+        connection.close()
+    try:
+        answer: dict[str, Any] = json.loads(content)
+        if response.status == 200 and answer["position"]:
+            return answer
+        problem = str(answer["detail"])
+    except (ValueError, LookupError, TypeError):
+        problem = f"{url} answered {response.status} {response.reason}, and not as a Latchlog engine does"
+    raise click.ClickException(problem)
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

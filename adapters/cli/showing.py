@@ -1,0 +1,158 @@
+"""The engine's answers, laid out for people."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from itertools import islice
+
+from latchlog.adapters.cli.tables import Row, cell, print_table
+from latchlog.adapters.cli.terminal import plain, say
+from latchlog.engine.model.durations import format_duration
+from latchlog.engine.model.statuses import ACTIVE, SCHEDULED
+from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
+
+MOST_ROWS_IN_STATUS = 30
+
+JOB_HEADINGS = ("id", "job", "status", "started", "detail")
+RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")
+EVENT_HEADINGS = ("id", "status", "time", "by", "detail")
+TASK_HEADINGS = ("phase", "task", "status", "took", "detail")
+
+
+def job_row(job: JobView) -> Row:
+    return job.id, job.definition, job.status, job.started_at, job_detail(job)
+
+
+def job_detail(job: JobView) -> str:
+    if job.gate is SCHEDULED:
+        return f"attempt {job.attempt} is due" if job.attempt > 1 else f"at {cell(job.requested)}"
+    if job.waiting_for:
+        return f"needs {', '.join(job.waiting_for)}"
+    if job.status in ACTIVE:
+        return "over its max run time" if job.overran else ""
+    return _joined(job.reason and job.reason.replace("_", " "), _outcome(job.exit_code, job.description))
+
+
+def run_row(run: RunView) -> Row:
+    detail = _joined(
+        f"{run.jobs - run.unfinished:,} of {run.jobs:,} done",
+        "held" if run.held else None,
+        f"needs {', '.join(run.waiting_for)}" if run.waiting_for else None,
+    )
+    return run.id, run.workflow, run.date, run.status, detail
+
+
+def event_row(event: EventView) -> Row:
+    detail = _joined(
+        event.key and f"key {event.key}",
+        event.comment,
+        f"taken by {', '.join(map(str, event.taken_by))}" if event.taken_by else None,
+    )
+    return event.id, event.status, event.time, event.actor, detail
+
+
+def task_rows(job: JobView, now: datetime) -> Iterable[Row]:
+    for phase in job.phases:
+        if phase.error or not phase.tasks:
+            yield phase.name, None, phase.status, None, phase.error
+        for task in phase.tasks:
+            detail = "from an earlier attempt" if task.reused else _outcome(task.exit_code, task.description)
+            yield phase.name, task.name, task.status, took(task.started_at, task.ended_at or now), detail
+
+
+def took(start: datetime | None, end: datetime | None) -> str:
+    if start is None or end is None:
+        return ""
+    seconds = max((end - start).total_seconds(), 0)
+    return f"{seconds:.1f}s" if seconds < 10 else format_duration(timedelta(seconds=round(seconds)))
+
+
+def job_summary(job: JobView) -> str:
+    return _joined(f"Job {job.id}", f"{job.definition}: {job.status}", job_detail(job))
+
+
+def print_job(job: JobView) -> None:
+    say(job_summary(job))
+    facts = [
+        ("Date", job.date),
+        ("Key", job.key != job.date.isoformat() and job.key),
+        ("Attempt", job.attempt > 1 and job.attempt),
+        ("Queue", job.queue),
+        ("Agent", job.agent),
+        ("Frequency", job.frequency),
+        ("Run", job.run and f"{job.run}, of {job.workflow}"),
+        ("Parent", job.parent),
+        ("Held", job.held),
+        ("Requested", job.requested),
+        ("Started", job.started_at),
+        ("Ended", job.ended_at),
+        *(("After", f"job {each.job} ({each.outcome})") for each in job.after),
+        *(("Took", _joined(f"{event.event} {event.id}", event.comment)) for event in job.events),
+        *(("Parameter", f"{name}={value}") for name, value in job.parameters.items()),
+        ("Actions", ", ".join(job.actions).replace("_", "-")),
+    ]
+    for label, value in facts:
+        if value:
+            print(f"  {label:<11}{cell(value)}")
+    if job.phases:
+        print()
+        print_table(TASK_HEADINGS, task_rows(job, datetime.now().astimezone()))
+
+
+def _events(status: StatusView) -> Iterable[Row]:
+    comments = {event.event: event.comment for event in reversed(status.raised)}
+    for name, event in sorted(status.events.items(), key=lambda item: item[1].status != "Raised"):
+        yield name, event.status, f"{event.pending:,}", comments.get(name)
+
+
+def _queues(status: StatusView) -> Iterable[Row]:
+    for name, queue in status.queues.items():
+        detail = _joined("held" if queue.held else None, queue.window and f"window {queue.window}")
+        yield name, queue.active, queue.limit, queue.queued, detail
+
+
+def _schedules(status: StatusView) -> Iterable[Row]:
+    for name, each in status.schedules.items():
+        yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None)
+
+
+def _alerts(status: StatusView) -> Iterable[Row]:
+    return ((alert.id, alert.time, alert.text) for alert in status.alerts)
+
+
+def _properties(status: StatusView) -> Iterable[Row]:
+    return ((name, "(secret)" if value is None else value) for name, value in status.properties.items())
+
+
+# Each section's headings, its rows, and the command that lists it in full.
+_SECTIONS: dict[str, tuple[tuple[str, ...], Callable[[StatusView], Iterable[Row]], str]] = {
+    "events": (("event", "status", "pending", "comment"), _events, "status --all"),
+    "jobs": (JOB_HEADINGS, lambda status: map(job_row, status.jobs), "jobs"),
+    "runs": (RUN_HEADINGS, lambda status: map(run_row, status.runs), "runs"),
+    "queues": (("queue", "active", "limit", "queued", "detail"), _queues, "queue list"),
+    "schedules": (("schedule", "next", "detail"), _schedules, "schedule list"),
+    "alerts": (("alert", "time", "text"), _alerts, "alert list"),
+    "properties": (("property", "value"), _properties, "property list"),
+}
+
+
+def print_section(status: StatusView, section: str, most_rows: int | None = None) -> None:
+    headings, rows, command = _SECTIONS[section]
+    print_table(headings, islice(rows(status), most_rows))
+    if most_rows is not None and len(getattr(status, section)) > most_rows:
+        print(f"... and more: see latchlog {command}")
+
+
+def print_status(status: StatusView, *, everything: bool = False) -> None:
+    print(f"Position {status.position}" + (", paused: latchlog resume ends that" if status.paused else ""))
+    for section in _SECTIONS:
+        if getattr(status, section) and section != "properties":
+            print()
+            print_section(status, section, None if everything else MOST_ROWS_IN_STATUS)
+
+
+def _outcome(exit_code: int | None, description: str) -> str:
+    return _joined(f"exit {exit_code}" if exit_code else None, None if description == str(exit_code) else description)
+
+
+def _joined(*parts: str | None) -> str:
+    return plain(", ".join(filter(None, parts)))

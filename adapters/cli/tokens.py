@@ -1,0 +1,58 @@
+"""Creating, listing and revoking tokens."""
+
+from typing import get_args
+
+import click
+
+from latchlog.adapters.access.roles import Role
+from latchlog.adapters.cli.engines import asynchronous, connected
+from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.program import Actions
+from latchlog.adapters.cli.tables import print_table
+from latchlog.adapters.cli.terminal import print_json, say
+
+token = Actions("token", help="Create, list or revoke tokens.")
+
+
+@token.command()
+@click.argument("name")
+@click.option("--role", required=True, type=click.Choice(get_args(Role), case_sensitive=False), help="What it may do.")
+@click.option("--scope", multiple=True, metavar="GLOB", help="Only the names that match. Repeatable.")
+@json_option
+@asynchronous
+async def create(name: str, role: str, scope: tuple[str, ...], as_json: bool) -> None:
+    """Create a token and print it. It can't be shown again."""
+    async with connected() as engine:
+        secret = await engine.create_token(name, role, scope)
+    if as_json:
+        print_json({"name": name, "role": role, "scope": scope, "token": secret})
+    else:
+        print(secret)
+
+
+@token.command()
+@click.argument("name")
+@json_option
+@asynchronous
+async def revoke(name: str, as_json: bool) -> None:
+    """Revoke a token, at once."""
+    async with connected() as engine:
+        await engine.revoke_token(name)
+    if as_json:
+        print_json({"name": name})
+    else:
+        say(f"Revoked {name}")
+
+
+@token.command("list")
+@json_option
+@asynchronous
+async def list_tokens(as_json: bool) -> None:
+    """List the tokens, without their secrets."""
+    async with connected() as engine:
+        callers = await engine.tokens()
+    if as_json:
+        for caller in callers:
+            print_json(caller)
+    else:
+        print_table(("name", "role", "scope"), [(each.name, each.role, " ".join(each.scope)) for each in callers])

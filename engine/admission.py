@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ _decode_many = msgspec.json.Decoder(list[Command]).decode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _UNREADABLE = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, OverflowError)
 _FORBIDDEN_IN_NAMES = re.compile(r"[,\x00-\x1f\x7f-\x9f]")
+_MOST_FIELDS = max(len(kind.__struct_fields__) for kind in COMMAND_TYPES.values())
 _NAMES = ("key", "name")
 
 
@@ -62,6 +64,8 @@ def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refu
 
 
 def parse(encoded: bytes | msgspec.Raw, limits: Limits) -> Command:
+    if len(encoded) > limits.data_bytes and _is_crowded(bytes(encoded), limits):
+        raise Refused("too_large", f"a field of the command is over the limit of {limits.data_bytes:,} bytes")
     try:
         command: Command = _decode_one(encoded)
     except _UNREADABLE as error:
@@ -72,6 +76,8 @@ def parse(encoded: bytes | msgspec.Raw, limits: Limits) -> Command:
 
 def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
     """Reads a JSON array. A bad command becomes its refusal, and the others stand."""
+    if _is_crowded(encoded, limits):
+        return [_caught(parse, item, limits) for item in _split_crowded(encoded, limits)]
     try:
         # Every command has at least its braces, so a body with few of them needs no count beforehand.
         if encoded.count(b"{") > limits.batch_commands:
@@ -90,6 +96,26 @@ def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
         except Refused as refusal:
             commands[index] = refusal
     return commands
+
+
+def _is_crowded(encoded: bytes, limits: Limits) -> bool:
+    """Whether it has more values than one command can. Decoded, small values take thirty times their size."""
+    most = _MOST_FIELDS * limits.data_bytes + limits.comment_bytes
+    return len(encoded) > most and sum(map(encoded.count, (b",", b"[", b"{"))) > most
+
+
+def _split_crowded(encoded: bytes, limits: Limits) -> list[msgspec.Raw]:
+    seen = count(1)
+
+    class Counted(msgspec.Struct):
+        def __post_init__(self) -> None:
+            _check_count(next(seen), limits)
+
+    try:
+        msgspec.json.decode(encoded, type=list[Counted])
+    except _UNREADABLE as error:
+        raise Refused("invalid", f"the commands cannot be read: {error}") from None
+    return _split(encoded)
 
 
 def check(command: BaseCommand, limits: Limits) -> None:
@@ -135,8 +161,8 @@ def _children(value: object) -> Any:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
-def _check_count(count: int, limits: Limits) -> None:
-    if count > limits.batch_commands:
+def _check_count(commands: int, limits: Limits) -> None:
+    if commands > limits.batch_commands:
         raise Refused("too_large", f"a batch holds at most {limits.batch_commands:,} commands")
 
 

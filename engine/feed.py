@@ -36,7 +36,9 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 
 class Batch(Struct, frozen=True):
-    """Entries with the cursor of each. `cursor` resumes after them all, and after what the filters passed over."""
+    """Entries with the cursor of each. `cursor` resumes after them all, and after what the filters passed over.
+
+    `caught_up` is true from the first time the end of the log is reached."""
 
     entries: list[Entry]
     cursors: list[str]

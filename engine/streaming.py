@@ -9,9 +9,9 @@ import anyio
 from msgspec import Struct
 
 from latchlog.engine.feed import Batch, Selection
-from latchlog.engine.filtering import LineFilter, Range, overlap, ranges_in_time
+from latchlog.engine.filtering import SHORT_RANGE, LineFilter, Range, overlap, ranges_in_time
 from latchlog.engine.log import Commit, CorruptLog, Head, decode
-from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.model.records import Job
 from latchlog.engine.ports import History, LogReader
 from latchlog.projections.state import State
@@ -47,7 +47,7 @@ class Part(Struct, frozen=True, gc=False):
 
 
 class Page(Struct, frozen=True):
-    """The log was looked through up to `position`. `caught_up` says that it ended there."""
+    """The log was looked through up to `position`. `caught_up` says that its end has been reached, now or before."""
 
     parts: list[Part]
     position: int
@@ -68,7 +68,7 @@ async def follow_log(
 ) -> AsyncGenerator[Page, None]:
     """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`."""
     follower = _Follower(source, selection)
-    await follower.go_to(start)
+    await follower.go_to(start, follow)
     while True:
         try:
             async for page in follower.to_the_end():
@@ -87,8 +87,7 @@ async def position_of(log: LogReader, cursor: str) -> int:
     if (match := _CURSOR.fullmatch(cursor)) is None:
         raise Refused("invalid", f"{cursor[:100]!r} is not a cursor; to begin at a position, give it as `after`")
     incarnation, hash, position = match[1], match[2], int(match[3])
-    page = await log.read(position - 1, 0) if position else [Head()]
-    if not page or not page[0].hash.startswith(hash):
+    if not (await _hash_at(log, position)).startswith(hash):
         raise Refused(
             "conflict",
             f"the cursor does not match this log: position {position} of incarnation {incarnation} is not in its "
@@ -104,13 +103,18 @@ class _Follower:
         self._filter = LineFilter(selection, source.log)
         self._position = self.end = 0
         self._cursor = self._incarnation = ""
+        self._caught_up = False
 
-    async def go_to(self, start: int | str) -> None:
+    async def go_to(self, start: int | str, follow: bool) -> None:
+        if (event := self._selection.event) is not None:
+            names = await self._source.read(lambda state: {*state.events, *state.removed_events})
+            if event not in names:
+                raise unknown("event", event, names)
         if isinstance(start, str):
             self._position, self._cursor = await position_of(self._log, start), start
         elif start < 0:
             raise Refused("invalid", "`after` cannot be negative")
-        elif start > (end := (await self._log.head()).position):
+        elif follow and start > (end := (await self._log.head()).position):
             raise Refused("conflict", f"the log ends at position {end}, before {start}")
         else:
             self._position = start
@@ -121,14 +125,12 @@ class _Follower:
         )
         for after, until in await self._ranges(set_back_at):
             while (after := max(after, self._position)) < until:
-                page = await self._page(after, until)
-                yield page
-                if page.caught_up:
+                yield await self._page(after, until)
+                if self._position == self.end:
                     return
-        if self._position < self.end or not self._cursor:
-            position = max(self._position, self.end)
-            page_end = await self._log.read(position - 1, 0) if position else [Head()]
-            self._position, self._cursor = position, f"{self._stem(page_end.pop())}{position}"
+        if self._position != self.end or not self._cursor:
+            self._position, self._cursor = self.end, f"{self._stem(await _hash_at(self._log, self.end))}{self.end}"
+        self._caught_up = True
         yield Page([], self._position, self._cursor, caught_up=True)
 
     async def _ranges(self, set_back_at: Sequence[int]) -> list[Range]:
@@ -140,7 +142,7 @@ class _Follower:
         if selection.job is not None:
             positions = await source.job_record(selection.job, lambda job: sorted(set(job.positions)))
             ranges = overlap([(position - 1, position) for position in positions], ranges)
-        if selection.event is not None:
+        if selection.event is not None and self.end - self._position > SHORT_RANGE:
             spans = await source.history.spans(selection.event)
             ranges = overlap([(after, until or self.end) for after, until in spans], ranges)
         return ranges
@@ -161,7 +163,8 @@ class _Follower:
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
         self._position, self._cursor = position, f"{stem}{position}"
-        return Page(parts, position, self._cursor, position == self.end)
+        self._caught_up |= position == self.end
+        return Page(parts, position, self._cursor, self._caught_up)
 
     def _part(self, commit: Commit, after: int, until: int, room: int) -> Part:
         first, last, data = commit.first, commit.last, commit.data
@@ -172,10 +175,17 @@ class _Follower:
             last = first + data.count(b"\n") - 1
         if last > until:
             last, data = until, data.rsplit(b"\n", last - until + 1)[0] + b"\n"
-        return Part(self._stem(commit), range(first, last + 1), data)
+        return Part(self._stem(commit.hash), range(first, last + 1), data)
 
-    def _stem(self, commit: Commit | Head) -> str:
-        return f"{self._incarnation}.{commit.hash[:12]}."
+    def _stem(self, hash: str) -> str:
+        return f"{self._incarnation}.{hash[:12]}."
+
+
+async def _hash_at(log: LogReader, position: int) -> str:
+    """The hash of the commit that holds the position, or nothing if the log ends before it."""
+    if position == 0:
+        return Head().hash
+    return "".join(commit.hash for commit in (await log.read(position - 1, 0))[:1])
 
 
 def _only(parts: list[Part], positions: list[int]) -> list[Part]:

@@ -1,14 +1,15 @@
 """The ASGI application: every request is authenticated, then permitted, and only then read."""
 
+import asyncio
 import logging
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
 import msgspec
 from litestar import Litestar, Request, Response
-from litestar.exceptions import HTTPException, LitestarException
+from litestar.exceptions import ClientException, LitestarException
 from litestar.handlers import HTTPRouteHandler
 from litestar.response.base import ASGIResponse
 from litestar.response.streaming import ASGIStreamingResponse
@@ -20,10 +21,12 @@ from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthenticated
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.parameters import ParamsReader
-from latchlog.adapters.http.routes import ROUTES
-from latchlog.engine.model.errors import LatchlogError, Refused
+from latchlog.adapters.http.routes import ROUTES, commands
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, Unavailable
 
 logger = logging.getLogger("latchlog")
+
+Endpoint = Callable[[Request[Any, Any, Any]], Awaitable[ASGIApp]]
 
 _encode = msgspec.json.Encoder().encode
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
@@ -31,14 +34,20 @@ _ENCODED_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.
 
 
 def application(service: Service) -> ASGIApp:
+
     router = Litestar(
-        [_mounted(service, route) for route in ROUTES],
-        exception_handlers={Exception: _unrouted},
+        [_mounted(route, _endpoint(service, route)) for route in ROUTES],
+        exception_handlers={ClientException: _unrouted},
         openapi_config=None,
         logging_config=None,
     )
+    execute = _endpoint(service, commands.EXECUTE)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        # The router takes longer to find and call this endpoint than the engine takes to store a raise.
+        if scope["raw_path"] == b"/v1/commands" and scope.get("method") == "POST":
+            scope["path_params"] = {}
+            return await (await execute(Request(scope, receive)))(scope, receive, send)
         # Routing on the undecoded path lets a name hold a slash.
         scope["path"] = scope["raw_path"].decode("latin-1")
         try:
@@ -52,25 +61,47 @@ def application(service: Service) -> ASGIApp:
     return app
 
 
-def _mounted(service: Service, route: Route) -> HTTPRouteHandler:
+def _mounted(route: Route, endpoint: Endpoint) -> HTTPRouteHandler:
+    path = re.sub(r"\{(\w+)\}", r"{\1:str}", route.path)
+    return HTTPRouteHandler(path, http_method=route.method, status_code=200)(endpoint)
+
+
+def _endpoint(service: Service, route: Route) -> Endpoint:
     reader, handler = ParamsReader(route), route.handler
 
     async def endpoint(request: Request[Any, Any, Any]) -> ASGIApp:
         call = Call(service, request)
         try:
             if route.needs is not None:
-                _admit(call, route)
+                try:
+                    _admit(call, route)
+                except Unauthenticated:
+                    await _learn_new_tokens(service)
+                    _admit(call, route)
             answer = await handler(call, *reader.read(request))
             if isinstance(answer, AsyncGenerator):
                 return await _streamed(call, route, answer)
         except LatchlogError as error:
             return _failed(call, error)
+        except asyncio.CancelledError:
+            if not service.closing:
+                raise
+            return _failed(call, Unavailable("the engine stopped before answering; retry with the same request id"))
+        except Exception:
+            logger.exception("%s %s failed", route.method, route.path)
+            return _failed(call, LatchlogError("the server met a fault of its own; see its log"))
         if isinstance(answer, Response):
             return answer.to_asgi_response(None, request, headers=_HEADERS)
         return _Whole(answer if isinstance(answer, bytes) else _encode(answer), route.media)
 
-    path = re.sub(r"\{(\w+)\}", r"{\1:str}", route.path)
-    return HTTPRouteHandler(path, http_method=route.method, status_code=200)(endpoint)
+    return endpoint
+
+
+async def _learn_new_tokens(service: Service) -> None:
+    try:
+        await service.keyring.refresh()
+    except Unavailable:  # The cause names places, and the caller is not known yet.
+        raise Unavailable("the token cannot be checked now; see the engine's log") from None
 
 
 def _admit(call: Call, route: Route) -> None:
@@ -143,15 +174,9 @@ def _failed(call: Call, error: LatchlogError) -> ASGIApp:
     )
 
 
-def _unrouted(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
-    headers, asked = dict(_HEADERS), f"{request.method} {request.scope['path'][:256]}"
-    if isinstance(error, HTTPException) and error.status_code < 500:
-        refusal = Refused("not_found", f"there is no route {asked}; /openapi.json lists them")
-        document = problems.document_of(refusal, error.status_code)
-        headers |= error.headers or {}
-    else:
-        logger.error("%s failed", asked, exc_info=error)
-        document = problems.document_of(LatchlogError("the server met a fault of its own; see its log"))
+def _unrouted(request: Request[Any, Any, Any], error: ClientException) -> Response[bytes]:
+    refusal = Refused("not_found", f"there is no route {request.method} {request.scope['path'][:256]}")
+    document, headers = problems.document_of(refusal, error.status_code), _HEADERS | (error.headers or {})
     return Response(_encode(document), status_code=document.status, media_type=problems.MEDIA_TYPE, headers=headers)
 
 

@@ -54,12 +54,12 @@ class Service:
         self.engine, self.keyring = engine, keyring
         self.metrics = Metrics(engine.runtime)
         self._waits: set[anyio.CancelScope] = set()
-        self._closing = False
+        self.closing = False
 
     @contextmanager
     def until_closing(self) -> Iterator[None]:
         """Wraps a wait that has no end of its own, so that it doesn't hold up a shutdown."""
-        if not self._closing:
+        if not self.closing:
             with anyio.CancelScope() as scope:
                 self._waits.add(scope)
                 try:
@@ -70,7 +70,7 @@ class Service:
         raise Unavailable("the engine is stopping")
 
     def close(self) -> None:
-        self._closing = True
+        self.closing = True
         for scope in self._waits:
             scope.cancel()
 

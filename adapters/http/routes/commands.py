@@ -41,4 +41,5 @@ async def execute_all(call: Call, commands: list[Command | Refused]) -> list[Rec
     return await call.engine.execute_admitted(commands, call.caller.name)
 
 
-ROUTES = [Route("POST", "/v1/commands", execute, "raise", narrows=True, body=Command | list[Command])]
+EXECUTE = Route("POST", "/v1/commands", execute, "raise", narrows=True, body=Command | list[Command])
+ROUTES = [EXECUTE]

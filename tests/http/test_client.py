@@ -1,0 +1,94 @@
+"""How the client finds the engine, and what it does when the way there is bad."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+import latchlog
+from latchlog import LatchlogError, RaiseEvent, Refused, Unavailable
+from tests.http.helpers import new_token
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in ("LATCHLOG_URL", "LATCHLOG_TOKEN", "LATCHLOG_HOME", "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@asynccontextmanager
+async def relay(server, answers_lost):
+    """Passes requests on, and hangs up instead of giving the first answers. Gives its URL and its connections."""
+    connections = []
+
+    async def pump(reader, writer, drop):
+        while (data := await reader.read(2**16)) and not drop:
+            writer.write(data)
+        writer.close()
+
+    async def serve(reader, writer):
+        connections.append(asyncio.current_task())
+        answers, requests = await asyncio.open_connection("127.0.0.1", server.port)
+        await asyncio.gather(pump(reader, requests, False), pump(answers, writer, len(connections) <= answers_lost))
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as listener:
+        yield f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}", connections
+        await asyncio.gather(*connections)
+
+
+async def test_a_lost_answer_makes_one_event(server):
+    async with relay(server, 2) as (url, connections), latchlog.connect(url, server.token) as client:
+        receipt = await client.raise_event("Pay.In")
+        assert len(connections) == 3 and [event.id for event in await client.events("Pay.In")] == [receipt.id]
+    async with relay(server, 1) as (url, _), latchlog.connect(url, server.token) as client:
+        receipts = await client.execute_many([RaiseEvent("Hr.In"), {"type": "event.raise", "event": "Hr.In"}])
+        assert [event.id for event in await client.events("Hr.In")] == [receipt.id for receipt in receipts]
+
+
+async def test_what_is_unsafe_to_repeat_is_sent_once(server):
+    async with relay(server, 9) as (url, connections):
+        async with latchlog.connect(url, server.token, retry_for=0) as client:
+            with pytest.raises(Unavailable, match="may or may not"):
+                await client.raise_event("Bulk")
+        async with latchlog.connect(url, server.token) as client:
+            with pytest.raises(Unavailable, match="may or may not"):
+                await client.create_token("once", "auditor")
+        assert len(connections) == 2
+
+
+async def test_retries_end_and_a_dead_engines_address_is_not_used(own_server):
+    own_server.kill()
+    async with own_server.connect(retry_for=0.2) as client:
+        for call in (client.status(), anext(client.entries())):
+            with pytest.raises(Unavailable, match="no engine answers"):
+                await call
+    with pytest.raises(Unavailable, match="no engine is serving"):
+        await latchlog.connect(home=own_server.home).__aenter__()
+
+
+async def test_the_environment_and_the_home_lead_to_the_engine(server, monkeypatch):
+    async def name(**options):
+        async with latchlog.connect(**options) as client:
+            return (await client.me()).name
+
+    monkeypatch.setenv("LATCHLOG_HOME", str(server.home))
+    assert await name() == "admin"
+    monkeypatch.setenv("LATCHLOG_URL", server.url + "/")
+    with pytest.raises(LatchlogError, match="LATCHLOG_TOKEN"):
+        await name()
+    monkeypatch.setenv("LATCHLOG_TOKEN", new_token(server, "producer", name="feed") + "\r\n")
+    assert (await name(), await name(home=server.home)) == ("feed", "admin")
+    with pytest.raises(Refused, match="not known"):
+        await name(token="wrong")
+    for wrong in ({"url": f"127.0.0.1:{server.port}"}, {"url": "http://"}, {"token": "a\nb"}):
+        with pytest.raises(LatchlogError):
+            await name(**wrong)
+
+
+async def test_loopback_goes_through_no_proxy(server, monkeypatch):
+    async with relay(server, 9) as (url, connections):
+        for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, url)
+        async with server.connect(retry_for=0) as client:
+            await client.status()
+        assert connections == []

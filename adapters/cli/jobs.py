@@ -14,19 +14,19 @@ from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID, date_option,
 
 # Each action's help, and what is said when it is done.
 _ACTIONS = {
-    "hold": ("Keep a job from starting.", "Held"),
-    "release": ("Lift a job's hold.", "Released"),
-    "start": ("Start a job now, whatever it waits for.", "Started"),
-    "waive": ("Let a job go without one of its events.", "Waived a wait of"),
-    "cancel": ("End a job that is waiting or failed, as Cancelled.", "Cancelled"),
-    "skip": ("End a job that is waiting or failed, as Skipped.", "Skipped"),
-    "kill": ("End a running job's processes.", "Asked to kill"),
-    "abandon": ("Give up on a running job whose agent is lost.", "Abandoned"),
-    "restart": ("Run a finished job again.", "Restarted"),
-    "mark_ok": ("Mark a job as FinishedOk.", "Marked as FinishedOk:"),
-    "mark_failed": ("Mark a job as Failed.", "Marked as Failed:"),
-    "review": ("Mark a failed job as UnderReview.", "Marked as UnderReview:"),
-    "fix": ("Mark a failed job as Fixed.", "Marked as Fixed:"),
+    "hold": ("Keep a job from starting.", "Held job {}"),
+    "release": ("Lift a job's hold.", "Released job {}"),
+    "start": ("Start a job now, whatever it waits for.", "Started job {}"),
+    "waive": ("Let a job go without one of its events.", "Waived a wait of job {}"),
+    "cancel": ("End a job that is waiting or failed, as Cancelled.", "Cancelled job {}"),
+    "skip": ("End a job that is waiting or failed, as Skipped.", "Skipped job {}"),
+    "kill": ("End a running job's processes.", "Asked to kill job {}"),
+    "abandon": ("Give up on a running job whose agent is lost.", "Abandoned job {}"),
+    "restart": ("Run a finished job again.", "Restarted job {}"),
+    "mark_ok": ("Mark a job as FinishedOk.", "Marked job {} as FinishedOk"),
+    "mark_failed": ("Mark a job as Failed.", "Marked job {} as Failed"),
+    "review": ("Mark a failed job as UnderReview.", "Marked job {} as UnderReview"),
+    "fix": ("Mark a failed job as Fixed.", "Marked job {} as Fixed"),
 }
 _OWN_OPTIONS = {
     "restart": click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
@@ -88,7 +88,7 @@ def _add_action(action: str, help: str, done: str) -> None:
     @command_options
     def act(target: str, **fields: Any) -> None:
         which = ID(target) if target.isdecimal() else target
-        carry_out(f"job.{action}", f"{done} job {target}", job=which, **fields)
+        carry_out(f"job.{action}", done.format(target), job=which, **fields)
 
 
 for _action, _texts in _ACTIONS.items():

@@ -1,5 +1,6 @@
 """The table of commands, and how the program ends."""
 
+import gc
 import io
 import os
 import signal
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from latchlog.adapters.cli.options import home_option
+from latchlog.adapters.cli.options import home_option, store_option
 from latchlog.adapters.cli.terminal import complain
 from latchlog.engine.model.errors import LatchlogError, suggestion
 
@@ -48,11 +49,24 @@ COMMANDS: dict[str, dict[str, str]] = {
         "definitions": "reads:definitions",
         "forecast": "simulating:forecast",
     },
+    "Audit": {
+        "why": "audit:why",
+        "verify": "audit:verify",
+        "checkpoint": "audit:checkpoint",
+        "export": "audit:export",
+        "replay": "audit:replay",
+        "backup": "audit:backup",
+        "restore": "audit:restore",
+        "archive": "audit:archive",
+    },
     "Run": {
         "serve": "serving:serve",
         "token": "tokens:token",
+        "nodes": "stores:nodes",
+        "copy": "stores:copy",
     },
 }
+_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
 
@@ -70,6 +84,8 @@ class Actions(click.Group):
         name_found, command, rest = super().resolve_command(ctx, [name, *args[1:]])
         if command is not None and not any(each.name == "home" for each in command.params):
             home_option(command)
+            if name in _READING_THE_LOG and ctx.parent is None:
+                store_option(command)
         return name_found, command, rest
 
 
@@ -126,6 +142,9 @@ def main() -> NoReturn:
     except Exception as error:
         complain(_explained(error))
         sys.exit(1)
+    finally:
+        # Collecting garbage on the way out would be a tenth of the time a raise takes.
+        gc.freeze()
 
 
 def _explained(error: Exception) -> str:

@@ -11,6 +11,7 @@ from latchlog.engine.model.statuses import ACTIVE, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
+_EVIDENT_REASONS = ("completed", "exit_code")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
 RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")
@@ -29,7 +30,8 @@ def job_detail(job: JobView) -> str:
         return f"needs {', '.join(job.waiting_for)}"
     if job.status in ACTIVE:
         return "over its max run time" if job.overran else ""
-    return _joined(job.reason and job.reason.replace("_", " "), _outcome(job.exit_code, job.description))
+    reason = None if job.reason in (None, *_EVIDENT_REASONS) else str(job.reason).replace("_", " ")
+    return _joined(reason, _outcome(job.exit_code, job.description))
 
 
 def run_row(run: RunView) -> Row:

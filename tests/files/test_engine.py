@@ -115,7 +115,7 @@ async def test_a_removed_folder_raises_an_alert_until_it_is_back(project, inbox)
 @pytest.mark.parametrize("name", ["`touch x` $(touch x) \"q\" 'q', [[x]] [[$JOBID]]\n.csv", "caf\udce9.csv"])
 async def test_an_odd_name_reaches_the_job_as_one_literal_value(project, inbox, work, tmp_path, name):
     if sys.platform != "linux" and not name.isascii():
-        pytest.skip("needs a file system that takes any bytes in a name")
+        pytest.skip("needs Linux, which takes any bytes in a name")
     project.define(move_to="work")
     async with project.open():
         drop(inbox / name, modified_s=1)

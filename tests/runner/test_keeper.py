@@ -68,7 +68,7 @@ async def test_a_keeper_that_cannot_start_fails_the_task_and_is_tried_again(site
     assert (await site.run(runner, site.launch("true"))).exit_code == 0
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limits")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets another process's limits")
 async def test_a_full_disk_starts_nothing_unrecorded_and_loses_no_outcome(site):
     running = site.launch(f"echo $PPID > keeper; {UNTIL_GO}; exit 3")
     async with site.runner() as runner:
@@ -109,7 +109,7 @@ def test_a_keeper_whose_spool_was_replaced_leaves_the_new_journal_alone(tmp_path
     assert list(History(tmp_path).records) == ["new"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limits")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets another process's limits")
 async def test_tasks_past_the_hard_limit_on_open_files_are_refused_and_the_rest_stay_killable(site, runner):
     await site.run(runner, site.launch("echo $PPID > keeper"))
     resource.prlimit(await site.pid_in("keeper"), resource.RLIMIT_NOFILE, (100, 100))

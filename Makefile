@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+EXTRAS := postgres,nats,notify,bench,test,lint
+
+.PHONY: help demo test lint bench constraints
+
+help:
+	@echo "make demo         run the bank statements example to its end"
+	@echo "make test         run the tests"
+	@echo "make lint         check style, types and imports"
+	@echo "make bench        run the benchmarks beside their peers"
+	@echo "make constraints  pin the newest versions of the dependencies in constraints.txt"
+
+demo: $(VENV)/installed
+	@PATH="$(BIN):$$PATH" sh examples/statements/demo.sh
+
+test: $(VENV)/installed-extras
+	PATH="$(BIN):$$PATH" python -m pytest -n 2 $(ARGS)
+
+lint: $(VENV)/installed-extras
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+bench: $(VENV)/installed-extras
+	"$(BIN)/python" -m benchmarks --peers $(ARGS)
+
+constraints: $(VENV)/created
+	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[$(EXTRAS)]"
+	"$(BIN)/python" -m pip freeze --exclude-editable > constraints.txt
+
+$(VENV)/created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Latchlog needs Python 3.11 or later: name one, as in make PYTHON=python3.12")'
+	$(PYTHON) -m venv "$(VENV)"
+	@touch "$@"
+
+$(VENV)/installed: $(VENV)/created pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch "$@"
+
+$(VENV)/installed-extras: $(VENV)/created pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	@touch "$@" "$(VENV)/installed"

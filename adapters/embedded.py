@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.api import CommandLike, Commands
+from latchlog.adapters.audit.running import EngineAudits
 from latchlog.adapters.home import Home
 from latchlog.adapters.output import HomeQueries
 from latchlog.engine import admission
@@ -31,13 +32,16 @@ from latchlog.engine.runtime import Runtime
 DefinitionsLike = Definitions | str | os.PathLike[str]
 
 
-class Engine(HomeQueries, Commands):
+class Engine(HomeQueries, Commands, EngineAudits):
     """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
 
     def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues) -> None:
         super().__init__(runtime.log, runtime.history, runtime.read, home.spool)
         self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
         self.shared = shared
+
+    def now(self) -> datetime:
+        return self.runtime.clock.now()
 
     async def nodes(self) -> list[NodeView]:
         """The engines that share the log, as this one last saw them."""
@@ -66,10 +70,16 @@ class Engine(HomeQueries, Commands):
         return replace(command, value=await self.vault.store(command.name, as_text(command.value)))
 
     async def apply(
-        self, definitions: DefinitionsLike, *, dry_run: bool = False, comment: str | None = None
+        self,
+        definitions: DefinitionsLike,
+        *,
+        dry_run: bool = False,
+        comment: str | None = None,
+        source: str | None = None,
     ) -> Changes:
-        checked, source = await to_thread.run_sync(checked_definitions, definitions, self.runtime.limits)
-        return await self.apply_checked(checked, source, self.actor, dry_run=dry_run, comment=comment)
+        """`source` names the path of definitions that are loaded already."""
+        checked, path = await to_thread.run_sync(checked_definitions, definitions, self.runtime.limits)
+        return await self.apply_checked(checked, path or source, self.actor, dry_run=dry_run, comment=comment)
 
     async def apply_checked(
         self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
@@ -109,10 +119,13 @@ class Engine(HomeQueries, Commands):
 
     async def create_token(self, name: str, role: str, scope: Sequence[str] = ()) -> str:
         """Returns the token's secret, which is kept nowhere."""
-        return await tokens.create(self.runtime, self.actor, name, role, scope)
+        return await tokens.create(self.runtime, self.shared, self.actor, name, role, scope)
 
     async def revoke_token(self, name: str) -> None:
-        await tokens.revoke(self.runtime, self.actor, name)
+        await tokens.revoke(self.runtime, self.shared, self.actor, name)
+
+    async def forget_node(self, id: str) -> NodeView:
+        return await tokens.forget_node(self.runtime, self.shared, self.actor, id)
 
 
 def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:

@@ -26,6 +26,17 @@ _ERRORS = {
 }
 
 
+class ServerSentEvent(msgspec.Struct):
+    """`id` is a cursor. `data` is JSON: an `Entry` or, in a named event, the position reached."""
+
+    id: str
+    data: str
+    event: str = "message"
+
+
+_SHAPES: dict[str, Any] = {"text/event-stream": ServerSentEvent}
+
+
 class _Schemas:
     """Hands out schemas that are filled in at the end, when all the types that share components are known."""
 
@@ -72,7 +83,7 @@ def document() -> dict[str, Any]:
 
 def _operation(route: Route, schemas: _Schemas) -> dict[str, Any]:
     summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
-    returned = get_type_hints(route.handler)["return"] if route.media == JSON else str
+    returned = get_type_hints(route.handler)["return"] if route.media == JSON else _SHAPES.get(route.media, str)
     roles = ", ".join(role for role, granted in GRANTS.items() if route.needs in granted)
     errors = (400, 503) if route.needs is None else _ERRORS
     operation: dict[str, Any] = {

@@ -87,6 +87,8 @@ def test_output_is_never_taken_for_a_page_and_a_bom_is_read(server):
 def test_schemathesis_finds_no_server_error(own_server, tmp_path):
     with own_server.http() as http:
         finished_job(http, "Phased")
+        # While this event is live, no definitions that lack it can be applied.
+        do(http, "event.raise", event="Pay.In").raise_for_status()
         described = http.get("/openapi.json").json()
     assert sum(map(len, described["paths"].values())) == len(ROUTES)
     # It must neither wait on a stream, nor apply made-up definitions, whose commands and file rules would be live.
@@ -95,7 +97,8 @@ def test_schemathesis_finds_no_server_error(own_server, tmp_path):
     for operations in described["paths"].values():
         for operation in operations.values():
             for parameter in operation["parameters"]:
-                parameter["required"] |= parameter["name"] in ("follow", "dry_run")
+                if parameter["name"] in ("follow", "dry_run"):
+                    parameter["required"] = True
     (tmp_path / "openapi.json").write_text(json.dumps(described))
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", "--url", own_server.url]

@@ -2,11 +2,14 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from latchlog.engine.audit.moments import Moment, state_at
+from latchlog.engine.audit.explanations import Why
+from latchlog.engine.audit.moments import Moment, position_at, state_at
+from latchlog.engine.audit.why import explain
 from latchlog.engine.feed import Batch, Feed, Selection
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
@@ -39,7 +42,19 @@ class Queries(Feed):
 
     async def read_at(self, view: Callable[[State], T], at: Moment | None) -> T:
         """As `read` or, given a position or a time, of the state as it was then."""
-        return await self.read(view) if at is None else view(await state_at(self.log, self.history, at))
+        if at is None:
+            return await self.read(view)
+        return view(await state_at(self.log, self.history, await self.position_at(at)))
+
+    async def position_at(self, at: Moment) -> int:
+        return await position_at(self.log, at, await self.read(lambda state: tuple(state.clock_set_back_at)))
+
+    async def why(self, subject: int | str) -> Why:
+        """Explains a job, run or event by its id, or a job definition's newest job by its name."""
+        return await explain(self, subject, self.now())
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
 
     async def beyond(self, position: int) -> None:
         """Returns once the log has grown past `position`."""

@@ -101,6 +101,10 @@ class Runtime:
     def nodes(self) -> list[NodeView]:
         return [NodeView(self.node, self._identity[1], leads=True)]
 
+    def want_snapshot(self) -> None:
+        """Takes one after the next commit."""
+        self._projector.snapshot_position = -(2**62)
+
     def unavailable(self) -> Unavailable:
         """Why a command is turned away."""
         return Unavailable(f"{self.failure}; nothing was recorded")

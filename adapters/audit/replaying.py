@@ -1,13 +1,19 @@
 """Replay, with the finished jobs kept in a temporary file so that memory doesn't grow with history."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from latchlog.adapters.stores.history import open_history
 from latchlog.engine.audit import replay as replays
 from latchlog.engine.audit.chain import Pages
-from latchlog.engine.audit.results import Progress, Replay
+from latchlog.engine.audit.moments import Moment
+from latchlog.engine.audit.results import MOST_SHOWN, Progress, Replay
+from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.log import PAGE_BYTES, Commit, Head
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.ports import History
 
 
 class _EmptyLog:
@@ -18,8 +24,27 @@ class _EmptyLog:
         return []
 
 
-async def replay(pages: Pages, *, most_shown: int = replays.MOST_SHOWN, progress: Progress | None = None) -> Replay:
+@asynccontextmanager
+async def scratch_history() -> AsyncIterator[History]:
     with TemporaryDirectory(prefix="latchlog-replay-") as folder:
         async with open_history(Path(folder, "finished.db"), writable=True) as scratch:
             await scratch.check(_EmptyLog())
-            return await replays.replay(pages, replays.ExactReplayer(scratch, most_shown), scratch, progress)
+            yield scratch
+
+
+async def replay(
+    pages: Pages,
+    definitions: Definitions | None = None,
+    *,
+    since: Moment = 0,
+    most_shown: int = MOST_SHOWN,
+    progress: Progress | None = None,
+) -> Replay:
+    """With `definitions` it is a what-if, of the decisions from `since` on."""
+    async with scratch_history() as scratch:
+        replayer = (
+            replays.ExactReplayer(scratch, most_shown)
+            if definitions is None
+            else WhatIf(scratch, most_shown, definitions, since)
+        )
+        return await replays.replay(pages, replayer, scratch, progress)

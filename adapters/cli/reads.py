@@ -4,6 +4,7 @@ import codecs
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
-from latchlog.adapters.cli.values import ID
+from latchlog.adapters.cli.values import ID, MOMENT
 from latchlog.engine.model.views import EventView, JobView, RunView
 
 V = TypeVar("V", EventView, JobView, RunView)
@@ -22,6 +23,7 @@ V = TypeVar("V", EventView, JobView, RunView)
 PAGE_ITEMS = 1_000
 FOLLOW_PATIENCE_S = 60
 
+at_option = click.option("--at", type=MOMENT, help="As it was just after this position, or at this time.")
 after_option = click.option("--after", type=ID, default=0, help="Only those with a greater id.")
 limit_option = click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="Only the first N.")
 last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N", help="Only the last N.")
@@ -29,12 +31,13 @@ last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Don't shorten long tables.")
+@at_option
 @json_option
 @asynchronous
-async def status(everything: bool, as_json: bool) -> None:
+async def status(at: int | datetime | None, everything: bool, as_json: bool) -> None:
     """Show events, unfinished jobs, queues, schedules and alerts."""
     async with reading() as engine:
-        view = await engine.status(None if everything or as_json else showing.MOST_ROWS_IN_STATUS + 1)
+        view = await engine.status(None if everything or as_json else showing.MOST_ROWS_IN_STATUS + 1, at=at)
     if as_json:
         print_json(view)
     else:
@@ -42,14 +45,15 @@ async def status(everything: bool, as_json: bool) -> None:
 
 
 @click.command()
+@at_option
 @json_option
 @asynchronous
-async def definitions(as_json: bool) -> None:
+async def definitions(at: int | datetime | None, as_json: bool) -> None:
     """Print the definitions in force, as YAML."""
     from latchlog.adapters.definitions import dump
 
     async with reading() as engine:
-        in_force = await engine.definitions()
+        in_force = await engine.definitions(at=at)
     if as_json:
         print_json(in_force)
     else:

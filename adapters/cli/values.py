@@ -40,6 +40,9 @@ def _read_id(text: str) -> int:
 
 
 DURATION = Parsed("duration", parse_duration)
+MOMENT = Parsed(
+    "position|time", lambda text: int(text) if re.fullmatch(r"\s*[0-9]{1,18}\s*", text) else read_time(text)
+)
 PAST_TIME = Parsed("time", read_time)
 FUTURE_TIME = Parsed("time", lambda text: read_time(text, ahead=True))
 SIZE = Parsed("size", _read_size)

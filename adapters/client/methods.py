@@ -13,17 +13,19 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.api import CommandLike, Commands
+from latchlog.adapters.client.audit import RemoteAudits
 from latchlog.adapters.client.streams import read_batches, read_output
 from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.problems import ProblemDocument
 from latchlog.engine.admission import as_json
+from latchlog.engine.audit.moments import Moment, zoned
 from latchlog.engine.feed import Batch, Feed, Selection
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, RunView, StatusView
+from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, NodeView, RunView, StatusView
 
 V = TypeVar("V", JobView, RunView, EventView)
 
@@ -32,7 +34,7 @@ PAGE_ITEMS = 5_000
 LONG_POLL_S = 30
 
 
-class Client(Feed, Commands):
+class Client(Feed, Commands, RemoteAudits):
     """What `latchlog.connect` gives. Its commands are logged in the name of its token."""
 
     def __init__(self, transport: Transport) -> None:
@@ -84,11 +86,11 @@ class Client(Feed, Commands):
             if (view := await self.transport.get(f"/v1/jobs/{job}", JobView, wait=LONG_POLL_S)).status in FINISHED:
                 return view
 
-    async def status(self, most_jobs: int | None = None) -> StatusView:
-        return await self.transport.get("/v1/status", StatusView, most_jobs=most_jobs)
+    async def status(self, most_jobs: int | None = None, *, at: Moment | None = None) -> StatusView:
+        return await self.transport.get("/v1/status", StatusView, most_jobs=most_jobs, at=zoned(at))
 
-    async def definitions(self) -> Definitions:
-        return await self.transport.get("/v1/definitions", Definitions)
+    async def definitions(self, *, at: Moment | None = None) -> Definitions:
+        return await self.transport.get("/v1/definitions", Definitions, at=zoned(at))
 
     async def forecast(self, until: datetime) -> Forecast:
         async with self.transport.opened("GET", "/v1/forecast", params={"until": until}, patient=True) as response:
@@ -136,6 +138,12 @@ class Client(Feed, Commands):
     ) -> AsyncGenerator[bytes, None]:
         """`task` is a name, or `phase/name`. Without it, a job of several tasks gets a heading for each."""
         return read_output(self.transport, job, {"task": task, "attempt": attempt, "follow": follow})
+
+    async def nodes(self) -> list[NodeView]:
+        return await self.transport.get("/v1/nodes", list[NodeView])
+
+    async def forget_node(self, id: str) -> NodeView:
+        return await self.transport.send("DELETE", f"/v1/nodes/{segment(id)}", NodeView, repeatable=False)
 
     async def me(self) -> Caller:
         return await self.transport.get("/v1/me", Caller)

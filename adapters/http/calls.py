@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import anyio
+import msgspec
 from litestar import Request
 from msgspec import Meta, Struct
 
@@ -21,6 +23,18 @@ Position = Annotated[int, Meta(ge=0, le=2**62)]
 Count = Annotated[int, Meta(ge=1, le=MOST_LISTED)]
 Chunks = AsyncGenerator[bytes, None]
 Handler = Callable[..., Awaitable[Any]]
+
+
+def moment_of(name: str, text: str | None) -> int | datetime | None:
+    """A parameter that is a position or a time."""
+    if text is None:
+        return None
+    try:
+        kind: Any = Position if text.isdigit() else Annotated[datetime, Meta(tz=True)]
+        moment: int | datetime = msgspec.convert(text, kind, strict=False)
+    except msgspec.ValidationError:
+        raise Refused("invalid", f"`{name}` is a position, or a time with a zone like 2027-03-01T09:00:00Z") from None
+    return moment
 
 
 class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

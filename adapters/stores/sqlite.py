@@ -94,6 +94,12 @@ class SqliteReader:
         with _failing_as_unavailable(self.path):
             return await self._reader.run(lambda connection: [Block(*row) for row in connection.execute(_BLOCKS, (0,))])
 
+    async def first_kept(self) -> int:
+        """The first position that is still in this file."""
+        query = "SELECT first FROM commits ORDER BY last LIMIT 1"
+        with _failing_as_unavailable(self.path):
+            return int(await self._reader.run(lambda connection: (connection.execute(query).fetchone() or (1,))[0]))
+
     async def check_format(self) -> None:
         query = "SELECT * FROM pragma_application_id, pragma_user_version"
         with _failing_as_unavailable(self.path):
@@ -122,6 +128,13 @@ class SqliteStore(SqliteReader):
             await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
         except sqlite3.Error as error:
             raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
+
+    async def append_all(self, commits: list[Commit]) -> None:
+        """With one fsync, for a copy. Nothing else may be writing."""
+        with _failing_as_unavailable(self.path):
+            await self._writer.execute("BEGIN")
+            await self._writer.executemany(_APPEND, [(each.last, each.first, each.hash, each.data) for each in commits])
+            await self._writer.commit()
 
     # Each of these is one statement, so an append on the same connection can never land inside its transaction.
 

@@ -58,9 +58,12 @@ class Chain:
         return error.fault if isinstance(error, Broken) else Fault(next_position, next_position, str(error))
 
 
-async def verify(pages: Pages, checkpoints: Iterable[Head] = (), progress: Progress | None = None) -> Verification:
-    ahead = sorted((each for each in checkpoints if each != Head()), key=lambda each: -each.position)
-    chain, proven, fault, notes = Chain(), 0, None, [] if ahead else [UNPROVEN]
+async def verify(
+    pages: Pages, checkpoints: Iterable[Head] = (), progress: Progress | None = None, start: Head | None = None
+) -> Verification:
+    """`start` is where the pages follow on from, if not the beginning."""
+    ahead = sorted((each for each in checkpoints if each != (start or Head())), key=lambda each: -each.position)
+    chain, proven, fault, notes = Chain(start), 0, None, [] if ahead else [UNPROVEN]
     try:
         async for commits in slices(pages):
             for commit in commits:

@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.engine.log import Commit, CorruptLog
+from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 _OPENING = b'{"commit":'
+_FAILURE = b'null,"error":'
 _BETWEEN = b"\n" + _OPENING
 # No store holds a larger commit.
 MOST_COMMIT_BYTES = 2**30
@@ -28,6 +30,11 @@ def exported(commits: Iterable[Commit]) -> bytes:
     return b"".join(b"%b%b}\n%b" % (_OPENING, _encode(_Seal(c.first, c.last, c.hash)), c.data) for c in commits)
 
 
+def exported_failure(error: LatchlogError) -> bytes:
+    """Ends an export that is being streamed, when the log cannot be read on."""
+    return b"%b%b%b}\n" % (_OPENING, _FAILURE, _encode([isinstance(error, CorruptLog), str(error)]))
+
+
 def commits_in(text: bytes) -> Iterable[Commit]:
     """Reads whole commits. Whether they are sound is the chain's to say."""
     _check_opening(text)
@@ -35,6 +42,9 @@ def commits_in(text: bytes) -> Iterable[Commit]:
     for piece in text.replace(b"\r\n", b"\n").rstrip()[len(_OPENING) :].split(_BETWEEN):
         line, _, data = piece.partition(b"\n")
         try:
+            if line.startswith(_FAILURE):
+                is_damaged, message = msgspec.json.decode(line[len(_FAILURE) : -1], type=tuple[bool, str])
+                raise (CorruptLog if is_damaged else Unavailable)(message)
             seal = _decode_seal(line.removesuffix(b"}"))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise CorruptLog(f"a line that names a commit cannot be read: {error}") from None

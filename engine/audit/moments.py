@@ -1,43 +1,51 @@
 """The state as it was at a position or a time."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
+from typing import TypeVar
 
 from latchlog.engine.audit.chain import Chain, pages_between, slices
-from latchlog.engine.log import decode
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import History, LogReader
+from latchlog.engine.reading import entries_at
 from latchlog.engine.rebuild import fold
 from latchlog.projections.state import State
 
 # A position, or a time, which is in UTC unless it has a zone.
 Moment = int | datetime
+M = TypeVar("M", bound=Moment | None)
 
 
-async def position_at(log: LogReader, moment: Moment) -> int:
-    """For a time, the last entry written at or before it. Where the clock was set back, it is one such crossing."""
+async def position_at(log: LogReader, moment: Moment, set_back_at: Sequence[int]) -> int:
+    """For a time, the last entry written at or before it. Time rises only between the positions in `set_back_at`."""
     end = (await log.head()).position
     if not isinstance(moment, datetime):
         if not isinstance(moment, int) or not 0 <= moment <= end:
             raise Refused("not_found", f"there is no position {moment!r:.40}; the log ends at {end}")
         return moment
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    low, high = 0, end
+    # At a start, the entry before the one that records the jump already has the new time.
+    cuts = {max(0, position - back) for position in set_back_at for back in (1, 2) if position <= end}
+    for until, after in pairwise(sorted({0, *cuts, end}, reverse=True)):
+        if (found := await _last_by(log, after, until, zoned(moment))) > after:
+            return found
+    return 0
+
+
+def zoned(moment: M) -> M:
+    return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) and moment.tzinfo is None else moment
+
+
+async def _last_by(log: LogReader, low: int, high: int, time: datetime) -> int:
     while low < high:
         middle = (low + high + 1) // 2
-        commit = (await log.read(middle - 1, 0))[0]
-        lines = commit.data.split(b"\n")
-        while low < high and commit.first <= middle <= commit.last:
-            if decode(lines[middle - commit.first])[0].time <= moment:
-                low = middle
-            else:
-                high = middle - 1
-            middle = (low + high + 1) // 2
+        found = await entries_at(log, [middle])
+        low, high = (middle, high) if found and found[0].time <= time else (low, middle - 1)
     return low
 
 
-async def state_at(log: LogReader, history: History, moment: Moment) -> State:
+async def state_at(log: LogReader, history: History, position: int) -> State:
     """The state just after that entry, folded from the nearest snapshot."""
-    position = await position_at(log, moment)
     state = await history.snapshot(position) or State()
     chain = Chain((await log.read(state.position - 1, 0))[0].head if state.position else None)
     async for commits in slices(pages_between(log, state.position, position)):

@@ -8,7 +8,7 @@ from typing import Any, cast
 import msgspec
 
 from latchlog.engine.audit.chain import Broken, Chain, Pages, label, slices
-from latchlog.engine.audit.results import Difference, Progress, Replay
+from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
 from latchlog.engine.log import Commit, CorruptLog, decode
 from latchlog.engine.model.entries import (
     UNSTAMPED,
@@ -31,7 +31,6 @@ from latchlog.projections.evolve import FOLDS
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 
-MOST_SHOWN = 100
 MOST_NOTES = 20
 COMMAND_INPUTS = frozenset({CommandAccepted, EventRaised, EventQueued, EventCleared})
 REPORT_INPUTS = frozenset(Report.__args__)

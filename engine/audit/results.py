@@ -11,6 +11,8 @@ from latchlog.engine.model.entries import Entry
 # Called with the position that long work has reached.
 Progress = Callable[[int], None]
 
+MOST_SHOWN = 100
+
 
 class Fault(Struct, frozen=True):
     """Why the log can't be trusted. The trouble lies among the positions `first` to `last`."""
@@ -56,3 +58,29 @@ class Replay(Struct, frozen=True):
     differences: list[Difference]
     fault: Fault | None
     notes: list[str]
+
+
+class Backup(Struct, frozen=True):
+    """The copy ends at `position`. `keep` names the files of the home to keep with it."""
+
+    position: int
+    hash: str
+    keep: list[str]
+
+
+class Restored(Struct, frozen=True):
+    """The backup ended at `position`. `replaced` is the folder that now holds the log it replaced."""
+
+    position: int
+    incarnation: str
+    replaced: str | None
+    notes: list[str]
+
+
+class Archived(Struct, frozen=True):
+    """The log is archived up to `position`. This time, `entries` went into `file`, of `size` bytes."""
+
+    position: int
+    entries: int
+    file: str | None
+    size: int

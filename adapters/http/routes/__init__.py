@@ -1,7 +1,18 @@
 """The table of routes. A module for a new subject adds its own here."""
 
 from latchlog.adapters.http.calls import Route
-from latchlog.adapters.http.routes import commands, definitions, forecast, jobs, log, service, status, tokens
+from latchlog.adapters.http.routes import (
+    audit,
+    commands,
+    definitions,
+    forecast,
+    jobs,
+    log,
+    nodes,
+    service,
+    status,
+    tokens,
+)
 
 ROUTES: list[Route] = [
     *commands.ROUTES,
@@ -10,6 +21,8 @@ ROUTES: list[Route] = [
     *log.ROUTES,
     *definitions.ROUTES,
     *forecast.ROUTES,
+    *audit.ROUTES,
     *tokens.ROUTES,
+    *nodes.ROUTES,
     *service.ROUTES,
 ]

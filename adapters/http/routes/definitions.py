@@ -3,7 +3,7 @@
 from anyio import to_thread
 
 from latchlog.adapters.embedded import parse_definitions
-from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.adapters.http.calls import Call, Params, Route, moment_of
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.views import Changes
 
@@ -14,9 +14,13 @@ class ApplyParams(Params, frozen=True):
     comment: str | None = None
 
 
-async def get_definitions(call: Call) -> Definitions:
-    """The definitions in force, in their stored form."""
-    return await call.engine.definitions()
+class ReadParams(Params, frozen=True):
+    at: str | None = None
+
+
+async def get_definitions(call: Call, params: ReadParams) -> Definitions:
+    """The definitions in force, in their stored form: now, or `at` a position or a time."""
+    return await call.engine.definitions(at=moment_of("at", params.at))
 
 
 async def apply_definitions(call: Call, params: ApplyParams) -> Changes:

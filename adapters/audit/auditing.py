@@ -1,0 +1,71 @@
+"""The audits that need only the log's commits, so they are the same for a home, an engine and a client."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from latchlog.adapters.audit.copies import write_backup, write_export
+from latchlog.adapters.audit.files import PathLike
+from latchlog.adapters.stores.archives import Block
+from latchlog.engine.audit.chain import verify
+from latchlog.engine.audit.moments import Moment
+from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
+from latchlog.engine.log import Commit, Head
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.limits import Limits
+
+
+class BackupPlan(Struct, frozen=True):
+    """`blocks` say where the archived commits are, and `keep` names the home's files that a backup needs."""
+
+    blocks: list[Block]
+    keep: list[str]
+
+
+class Audits(ABC):
+    """Each covers the log as it was when it began. `progress` is called with the position reached."""
+
+    @abstractmethod
+    async def checkpoint(self) -> Head:
+        """The log's last position and hash. Kept elsewhere, it proves all history up to there."""
+
+    @abstractmethod
+    def commits(self, after: int = 0) -> AsyncIterator[list[Commit]]:
+        """Pages of commits as they are stored, unchecked."""
+
+    @abstractmethod
+    async def backup_plan(self) -> BackupPlan: ...
+
+    async def verify(self, checkpoints: Iterable[Head] = (), *, progress: Progress | None = None) -> Verification:
+        return await verify(self.commits(), checkpoints, progress)
+
+    async def replay(
+        self,
+        definitions: Definitions | PathLike | None = None,
+        *,
+        since: Moment = 0,
+        most_shown: int = MOST_SHOWN,
+        progress: Progress | None = None,
+    ) -> Replay:
+        """Decides every input again and compares. With `definitions` it is a what-if, from `since` on."""
+        from anyio import to_thread
+
+        from latchlog.adapters.audit.replaying import replay
+
+        if definitions is not None:
+            from latchlog.adapters.embedded import checked_definitions
+
+            definitions, _ = await to_thread.run_sync(checked_definitions, definitions, Limits())
+        return await replay(self.commits(), definitions, since=since, most_shown=most_shown, progress=progress)
+
+    async def export(self, path: PathLike, *, progress: Progress | None = None) -> Head:
+        """Writes the whole log as JSON Lines, compressed if the name ends in .gz."""
+        return await write_export(self.commits, Path(path), progress)
+
+    async def backup(self, path: PathLike, *, progress: Progress | None = None) -> Backup:
+        """Writes a copy that is itself a valid log.db."""
+        plan = await self.backup_plan()
+        head = await write_backup(self.commits, plan.blocks, Path(path), progress)
+        return Backup(head.position, head.hash, plan.keep)

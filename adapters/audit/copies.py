@@ -1,0 +1,94 @@
+"""Writing exports and backups. Each is verified as it is written, and replaces only an earlier copy of itself."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+
+from latchlog.adapters.audit.files import drafting, is_compressed, read_export
+from latchlog.adapters.stores.archives import Block, packed
+from latchlog.engine.audit.chain import Pages, verify
+from latchlog.engine.audit.exports import exported
+from latchlog.engine.audit.results import Progress
+from latchlog.engine.log import Commit, CorruptLog, Head
+from latchlog.engine.model.errors import LatchlogError, Refused
+
+# The log's commits beyond a position.
+Source = Callable[[int], Pages]
+
+
+async def write_export(source: Source, target: Path, progress: Progress | None) -> Head:
+    earlier = await _earlier_copy(target, _head_of_export)
+    encode = packed if is_compressed(target) else exported
+    with drafting(target) as draft, draft.open("wb") as file:
+
+        async def write(page: list[Commit]) -> None:
+            await to_thread.run_sync(lambda: file.write(encode(page)))
+
+        return await _copy(source, write, Head(), earlier, target, progress)
+
+
+async def write_backup(source: Source, blocks: list[Block], target: Path, progress: Progress | None) -> Head:
+    """The commits in `blocks` stay in their archives, and the copy names them as the log does."""
+    from latchlog.adapters.stores.sqlite import open_store
+
+    earlier = await _earlier_copy(target, _head_of_backup)
+    boundary = Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
+    with drafting(target) as draft:
+        async with open_store(draft) as copy:
+            await copy.add_blocks(blocks)
+
+            async def write(page: list[Commit]) -> None:
+                await copy.append_all([commit for commit in page if commit.last > boundary.position])
+
+            # An earlier copy that ends among the archives can be recognized only by reading on from its end.
+            start = earlier if earlier is not None and earlier.position < boundary.position else boundary
+            return await _copy(source, write, start, earlier, target, progress)
+
+
+async def _copy(
+    source: Source,
+    write: Callable[[list[Commit]], Awaitable[None]],
+    start: Head,
+    earlier: Head | None,
+    target: Path,
+    progress: Progress | None,
+) -> Head:
+    async def written() -> AsyncIterator[list[Commit]]:
+        async for page in source(start.position):
+            yield page
+            await write(page)
+
+    result = await verify(written(), [] if earlier is None else [earlier], progress, start)
+    if result.fault is None:
+        return Head(result.position, result.hash)
+    if earlier is not None and result.fault.first <= earlier.position + 1:
+        raise Refused("conflict", f"{target} holds history that the log does not, so it was kept: {result.fault.text}")
+    raise CorruptLog(f"nothing was written, because the log is damaged: {result.fault.text}")
+
+
+async def _earlier_copy(target: Path, head_of: Callable[[Path], Awaitable[Head]]) -> Head | None:
+    if not target.exists():
+        return None
+    in_a_home = any(
+        (folder / "lock").exists() and (folder / "log.db").exists() for folder in target.resolve().parents[:2]
+    )
+    if target.is_file() and not in_a_home and not Path(f"{target}-wal").exists():
+        with suppress(LatchlogError):
+            return await head_of(target) if target.stat().st_size else None
+    raise Refused("conflict", f"{target} exists and is not an earlier copy that can be replaced; choose another name")
+
+
+async def _head_of_export(path: Path) -> Head:
+    result = await verify(read_export(path))
+    if result.fault is not None:
+        raise CorruptLog(result.fault.text)
+    return Head(result.position, result.hash)
+
+
+async def _head_of_backup(path: Path) -> Head:
+    from latchlog.adapters.stores.sqlite import open_reader
+
+    async with open_reader(path) as log:
+        return await log.head()

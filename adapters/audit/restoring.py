@@ -1,0 +1,125 @@
+"""Putting a backup in place of a home's log."""
+
+import secrets
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from latchlog.adapters import vault
+from latchlog.adapters.audit.copies import write_backup
+from latchlog.adapters.audit.files import PathLike, drafting, failing_as
+from latchlog.adapters.audit.local import LocalAudits
+from latchlog.adapters.audit.replaying import scratch_history
+from latchlog.adapters.files.journal import make_folder, sync_folder
+from latchlog.adapters.home import Home
+from latchlog.adapters.stores import archives
+from latchlog.adapters.stores.choosing import store_url
+from latchlog.adapters.stores.sqlite import SqliteReader, open_reader, open_store
+from latchlog.engine.audit.results import Progress, Restored
+from latchlog.engine.log import CorruptLog, Head, seal
+from latchlog.engine.model.entries import LogRestored
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Secret
+from latchlog.engine.rebuild import Projector
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.projections.state import State
+
+REPLACED = "replaced"
+
+
+async def restore(
+    backup: PathLike, home: Home, actor: str, checkpoints: list[Head] | None = None, progress: Progress | None = None
+) -> Restored:
+    """Nothing in the home changes until the backup has been verified. `progress` is told a percentage."""
+    source = Path(backup)
+    if not source.is_file():
+        raise Refused("not_found", f"there is no backup at {source}")
+    if home.store.exists() or store_url(home, None) is not None:
+        raise Refused("not_allowed", "this home's log is in PostgreSQL; restore into a new home, then `latchlog copy`")
+    with home.locked(), failing_as(f"{home.path} cannot be written"):
+        with tempfile.TemporaryDirectory(prefix=".latchlog-", dir=home.path) as folder:
+            draft = Path(folder, home.log.name)
+            async with open_reader(source) as log:
+                head = await log.head()
+
+                def stage(number: int, position: int) -> None:
+                    if progress is not None:
+                        progress(100 * (number * head.position + position) // (3 * head.position))
+
+                await _verify(log, home, checkpoints or [], partial(stage, 0))
+                await write_backup(LocalAudits(log, home).commits, await log.blocks(), draft, partial(stage, 1))
+                await _bring_archives(log, home)
+            state = await _begin_incarnation(draft, home, actor, partial(stage, 2))
+            replaced = _set_aside(home)
+            draft.replace(home.log)
+        sync_folder(home.path)
+    return Restored(
+        head.position, state.incarnation, str(replaced) if replaced else None, _missing_secrets(state, home)
+    )
+
+
+async def _verify(log: SqliteReader, home: Home, checkpoints: list[Head], progress: Progress) -> None:
+    """Archives are looked for beside the backup, and then in the home."""
+    files = {block.file for block in await log.blocks()}
+    if not all(archives.archive_path(log.archives, file).exists() for file in files):
+        log.archives = home.path / archives.FOLDER
+    result = await LocalAudits(log, home).verify(checkpoints, progress=progress)
+    if result.fault is not None or not result.position:
+        why = result.fault.text if result.fault else "it holds no entries"
+        raise CorruptLog(f"nothing was restored, because {log.path} does not verify: {why}")
+
+
+async def _bring_archives(log: SqliteReader, home: Home) -> None:
+    folder = home.path / archives.FOLDER
+    for file in {block.file for block in await log.blocks()}:
+        make_folder(folder)
+        if not log.archives.samefile(folder):
+            with drafting(archives.archive_path(folder, file)) as draft:
+                shutil.copyfile(archives.archive_path(log.archives, file), draft)
+
+
+async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Progress) -> State:
+    async with open_store(draft) as log, scratch_history() as history:
+        log.archives = home.path / archives.FOLDER
+        projector = Projector(state := State(), Head(), history)
+        await projector.catch_up(log, progress)
+        d, now = Decision(state, history), datetime.now(UTC)
+        decide_report(d, LogRestored(0, now, actor, None, secrets.token_hex(4)), now)
+        await log.append_all(seal(d.entries, projector.head))
+    return state
+
+
+def _set_aside(home: Home) -> Path | None:
+    """Keeps the present log under another name. The home is never without a whole log, so a crash here is harmless."""
+    wal, shm = Path(f"{home.log}-wal"), Path(f"{home.log}-shm")
+    if not home.log.exists() and not wal.exists():
+        return None
+    make_folder(home.path / REPLACED)
+    folder = Path(tempfile.mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=home.path / REPLACED))
+    (folder / archives.FOLDER).symlink_to(Path("..", "..", archives.FOLDER))
+    if wal.exists():
+        with drafting(folder / wal.name) as draft:
+            shutil.copyfile(wal, draft)
+    if home.log.exists():
+        (folder / home.log.name).hardlink_to(home.log)
+        with suppress(sqlite3.Error), closing(sqlite3.connect(home.log)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    sync_folder(folder)
+    sync_folder(folder.parent)
+    # SQLite would apply an old write-ahead log to the new file.
+    wal.unlink(missing_ok=True)
+    shm.unlink(missing_ok=True)
+    sync_folder(home.path)
+    return folder
+
+
+def _missing_secrets(state: State, home: Home) -> list[str]:
+    named = [value for value in state.properties.values() if isinstance(value, Secret)]
+    missing = [each.name for each in named if not (home.path / vault.FOLDER / each.version).exists()]
+    way_out = f"put back {vault.KEY_FILE} and {vault.FOLDER}/, or set them again"
+    return [f"The home lacks the secrets {', '.join(missing)}; {way_out}."] if missing else []

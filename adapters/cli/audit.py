@@ -1,0 +1,302 @@
+"""Proving the history, asking why, and keeping copies of the log."""
+
+import getpass
+import os
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from latchlog.adapters.cli.engines import asynchronous, connected, reading
+from latchlog.adapters.cli.finding import has_engine, home, is_remote
+from latchlog.adapters.cli.options import given_store, json_option
+from latchlog.adapters.cli.progress import progress_bar
+from latchlog.adapters.cli.tables import cell
+from latchlog.adapters.cli.terminal import counted, plain, print_json, say
+from latchlog.adapters.cli.values import MOMENT, PAST_TIME
+from latchlog.engine.audit.explanations import Reason, Why
+from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
+from latchlog.engine.audit.sentences import sentence
+
+if TYPE_CHECKING:
+    from latchlog.adapters.audit.auditing import Audits
+    from latchlog.engine.audit.chain import Pages
+    from latchlog.engine.log import Head
+
+MOST_ENTRIES_SHOWN = 12
+
+export_option = click.option("--export", "file", metavar="FILE", help="Read this export, and not the log.")
+checkpoint_option = click.option(
+    "--checkpoint", "checkpoints", metavar="FILE", multiple=True, help="Check against the checkpoints in this file."
+)
+
+
+@click.command()
+@click.argument("subject", metavar="ID")
+@json_option
+@asynchronous
+async def why(subject: str, as_json: bool) -> None:
+    """Say why a job ran, or what it still waits for.
+
+    ID is that of a job, run or event, or the name of a job definition, for its newest job."""
+    async with reading() as engine:
+        answer = await engine.why(subject)
+    if as_json:
+        print_json(answer)
+    else:
+        print("\n".join(map(plain, _why_lines(answer))))
+
+
+@click.command()
+@export_option
+@checkpoint_option
+@json_option
+@asynchronous
+async def verify(file: str | None, checkpoints: Sequence[str], as_json: bool) -> None:
+    """Check that the log was not altered."""
+    from latchlog.engine.audit import chain
+
+    heads = _read_checkpoints(checkpoints)
+    async with _commits(file, "Verifying") as (pages, progress):
+        result = await chain.verify(pages, heads, progress)
+    if as_json:
+        print_json(result)
+    elif result.fault is not None:
+        say(f"FAILED: {result.fault.text}.")
+    else:
+        sizes = f"{counted(result.position, 'entry', 'entries')} in {counted(result.commits, 'commit')}"
+        say(f"The chain holds: {sizes}, ending in {result.hash}.")
+        if result.proven:
+            say(f"The checkpoint proves the history up to position {result.proven}.")
+    _finish(result.notes, as_json, result.ok)
+
+
+@click.command()
+@json_option
+@asynchronous
+async def checkpoint(as_json: bool) -> None:
+    """Print the log's position and hash, to keep elsewhere.
+
+    It is always one line of JSON, which `verify --checkpoint` reads."""
+    async with _audits() as audits:
+        print_json(await audits.checkpoint())
+
+
+@click.command()
+@click.argument("file")
+@json_option
+@asynchronous
+async def export(file: str, as_json: bool) -> None:
+    """Write the whole log, with its chain, as JSON Lines.
+
+    A FILE that ends in .gz is compressed. One that exists is replaced only if it is an earlier export of this log."""
+    async with _audits() as audits:
+        with progress_bar("Exporting", (await audits.checkpoint()).position) as progress:
+            head = await audits.export(file, progress=progress)
+    if as_json:
+        print_json(head)
+    else:
+        say(f"Exported {counted(head.position, 'entry', 'entries')} to {file}, ending in {head.hash}.")
+
+
+@click.command()
+@export_option
+@click.option("--definitions", metavar="PATH", help="Show what these definitions would have decided differently.")
+@click.option("--since", type=MOMENT, help="With --definitions: only the decisions from here on.")
+@click.option("--limit", type=click.IntRange(0), default=MOST_SHOWN, metavar="N", help="Show this many differences.")
+@json_option
+@asynchronous
+async def replay(
+    file: str | None, definitions: str | None, since: int | datetime | None, limit: int, as_json: bool
+) -> None:
+    """Decide every recorded input again, and compare.
+
+    Nothing is run. It exits 1 if a decision differs."""
+    from latchlog.adapters.audit import replaying
+
+    other = None
+    if definitions is not None:
+        from latchlog.adapters.definitions import load
+        from latchlog.engine.model.limits import Limits
+
+        other = load(definitions, Limits()).definitions
+    elif since is not None:
+        raise click.UsageError("--since is for a what-if; give --definitions too")
+    async with _commits(file, "Replaying") as (pages, progress):
+        result = await replaying.replay(pages, other, since=since or 0, most_shown=limit, progress=progress)
+    if as_json:
+        print_json(result)
+    else:
+        print("\n".join(map(plain, _replay_lines(result, is_what_if=other is not None))))
+    _finish(result.notes, as_json, result.ok)
+
+
+@click.command()
+@click.argument("file")
+@json_option
+@asynchronous
+async def backup(file: str, as_json: bool) -> None:
+    """Copy the log while the engine runs.
+
+    The copy is a valid log.db. A FILE that exists is replaced only if it is an earlier backup of this log."""
+    async with _audits() as audits:
+        with progress_bar("Backing up", (await audits.checkpoint()).position) as progress:
+            result = await audits.backup(file, progress=progress)
+    if as_json:
+        print_json(result)
+        return
+    say(f"Backed up the log to {file}, up to position {result.position}.")
+    if result.keep:
+        say("Keep these files of the home with it:" + "".join(f"\n  {name}" for name in result.keep))
+
+
+@click.command()
+@click.argument("file")
+@checkpoint_option
+@json_option
+@asynchronous
+async def restore(file: str, checkpoints: Sequence[str], as_json: bool) -> None:
+    """Put a backup in place of the log. The engine starts paused.
+
+    The engine must be stopped. The log that is replaced is kept in the home."""
+    from latchlog.adapters.audit import restoring
+
+    if is_remote() or given_store():
+        raise click.ClickException("restore works on a home's own log, not at a URL; run it there, with --home")
+    heads = _read_checkpoints(checkpoints)
+    with progress_bar("Restoring", 100) as progress:
+        result = await restoring.restore(file, home(), _local_user(), heads, progress)
+    if as_json:
+        print_json(result)
+    else:
+        say(f"Restored the log up to position {result.position}, as the incarnation {result.incarnation}.")
+        if result.replaced is not None:
+            say(f"The log it replaced is in {result.replaced}.")
+        say("The engine will start paused. Check what ran after the backup, and then run latchlog resume.")
+    _finish(result.notes, as_json, True)
+
+
+@click.command()
+@click.option("--before", type=PAST_TIME, required=True, help="Archive what is older than this time.")
+@json_option
+@asynchronous
+async def archive(before: datetime, as_json: bool) -> None:
+    """Move old history to a compressed file. It stays part of the log."""
+    async with connected() as engine:
+        with progress_bar("Archiving", 1) as progress:
+            result = await engine.archive(before, progress=progress)
+    if as_json:
+        print_json(result)
+    elif result.file is None:
+        say("Nothing more is old enough to archive.")
+    else:
+        say(f"Archived {counted(result.entries, 'entry', 'entries')} in {result.file} ({result.size:,} bytes).")
+        say("That file is now part of the log: keep it with your backups.")
+
+
+@asynccontextmanager
+async def _audits() -> AsyncIterator["Audits"]:
+    """A log in the home is read directly, which costs its engine nothing and needs no trust in it."""
+    if has_engine() and (is_remote() or home().store.exists()):
+        async with connected() as client:
+            yield client
+    else:
+        from latchlog.adapters.audit.local import open_audits
+
+        async with open_audits(home(), given_store()) as audits:
+            yield audits
+
+
+@asynccontextmanager
+async def _commits(file: str | None, label: str) -> AsyncIterator[tuple["Pages", Progress | None]]:
+    if file is None:
+        async with _audits() as audits:
+            with progress_bar(label, (await audits.checkpoint()).position) as progress:
+                yield audits.commits(), progress
+    else:
+        from latchlog.adapters.audit.files import read_export
+
+        with progress_bar(label, os.stat(file).st_size or None) as progress:
+            yield read_export(file, progress), None
+
+
+def _read_checkpoints(files: Sequence[str]) -> list["Head"]:
+    from latchlog.adapters.audit.files import read_checkpoints
+
+    return [head for file in files for head in read_checkpoints(file)]
+
+
+def _local_user() -> str:
+    try:
+        return f"user:{ascii(getpass.getuser())[1:-1]}"
+    except (KeyError, OSError):
+        return f"user:{os.getuid()}"
+
+
+def _finish(notes: Sequence[str], as_json: bool, ok: bool) -> None:
+    for note in () if as_json else notes:
+        print(plain(note))
+    if not ok:
+        sys.stdout.flush()
+        sys.exit(1)
+
+
+def _why_lines(answer: Why) -> Iterator[str]:
+    yield f"{answer.kind.capitalize()} {answer.name} ({answer.id}) is {answer.status}."
+    if answer.waiting_for:
+        yield from ("", "It waits for:")
+    for obstacle in answer.waiting_for:
+        yield f"  {obstacle.text}"
+        if obstacle.release:
+            yield f"    released by: {obstacle.release}"
+    yield from ("", "How it came to be:")
+    yield from _tree(answer.cause, "  ", "  ")
+    if answer.origin is not None:
+        yield from ("", f"The chain began {counted(answer.steps, 'automatic step')} earlier:")
+        yield from _tree(answer.origin, "  ", "  ")
+    if answer.outcomes:
+        yield from ("", "What followed:")
+    for outcome in answer.outcomes:
+        yield from _tree(outcome, "  ", "  ")
+    if answer.notes:
+        yield from ("", *answer.notes)
+
+
+def _tree(reason: Reason, lead: str, indent: str) -> Iterator[str]:
+    tail = " (explained elsewhere in this tree)" * reason.repeated
+    if reason.more:
+        tail += " (and further back" + (")" if reason.id is None else f": latchlog why {reason.id})")
+    yield f"{lead}{reason.text}  [{reason.position}, {cell(reason.time)}]{tail}"
+    for number, cause in enumerate(reason.because, 1):
+        is_last = number == len(reason.because)
+        yield from _tree(cause, indent + ("`- " if is_last else "|- "), indent + ("   " if is_last else "|  "))
+
+
+def _replay_lines(result: Replay, *, is_what_if: bool) -> Iterator[str]:
+    for difference in result.differences:
+        yield from _difference_lines(difference, "would be" if is_what_if else "decided")
+    if hidden := result.differing - len(result.differences):
+        yield from (f"{hidden:,} more are not shown; raise --limit to see them.", "")
+    decisions = counted(result.decisions, "decision")
+    if result.fault is not None:
+        yield f"FAILED after {decisions}: {result.fault.text}."
+    elif is_what_if:
+        yield f"{result.differing:,} of {decisions} would have differed."
+    elif result.differing:
+        yield f"FAILED: {result.differing:,} of {decisions} did not come out as recorded."
+    else:
+        yield f"No difference in {decisions}, up to position {result.position}."
+
+
+def _difference_lines(difference: Difference, decided: str) -> Iterator[str]:
+    yield f"Position {difference.position}, {cell(difference.time)}: {sentence(difference.input)}"
+    yield f"  {difference.text}"
+    for heading, entries in (("recorded", difference.recorded), (decided, difference.decided)):
+        for entry in entries[:MOST_ENTRIES_SHOWN]:
+            yield f"  {heading + ':':9} {sentence(entry)}"
+        if len(entries) > MOST_ENTRIES_SHOWN:
+            yield f"  {heading + ':':9} and {len(entries) - MOST_ENTRIES_SHOWN:,} more entries"
+    yield ""

@@ -1,0 +1,56 @@
+"""Audits of a remote engine. The log is streamed here and checked here, so the server need not be trusted."""
+
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.adapters.audit.auditing import Audits, BackupPlan
+from latchlog.adapters.client.transport import Transport, segment
+from latchlog.adapters.problems import ProblemDocument
+from latchlog.engine.audit.explanations import Why
+from latchlog.engine.audit.exports import pages_in
+from latchlog.engine.audit.moments import zoned
+from latchlog.engine.audit.results import Archived
+from latchlog.engine.log import Commit, Head
+from latchlog.engine.model.errors import Unavailable
+
+
+class _Step(Struct):
+    done: float = 1
+    result: Archived | None = None
+    error: ProblemDocument | None = None
+
+
+class RemoteAudits(Audits):
+    transport: Transport
+
+    async def why(self, subject: int | str) -> Why:
+        """Explains a job, run or event by its id, or a job definition's newest job by its name."""
+        return await self.transport.get(f"/v1/why/{segment(str(subject))}", Why)
+
+    async def checkpoint(self) -> Head:
+        return await self.transport.get("/v1/checkpoint", Head)
+
+    async def commits(self, after: int = 0) -> AsyncIterator[list[Commit]]:
+        async with self.transport.opened("GET", "/v1/export", params={"after": after}) as response:
+            async for page in pages_in(response.aiter_bytes()):
+                yield page
+
+    async def backup_plan(self) -> BackupPlan:
+        return await self.transport.get("/v1/backup", BackupPlan)
+
+    async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
+        """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""
+        params = {"before": zoned(before)}
+        async with self.transport.opened("POST", "/v1/archive", params=params, patient=True) as response:
+            async for line in response.aiter_lines():
+                step = msgspec.json.decode(line, type=_Step)
+                if step.error is not None:
+                    raise step.error.as_error()
+                if step.result is not None:
+                    return step.result
+                if progress is not None:
+                    progress(step.done)
+        raise Unavailable("the engine stopped before the archive was finished; the log is whole, so run it again")

@@ -1,0 +1,139 @@
+"""Why, and the audits of the whole log."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+import msgspec
+from anyio import to_thread
+from msgspec import Meta
+
+from latchlog.adapters.access.views import require_id, require_name, sees
+from latchlog.adapters.audit.auditing import BackupPlan
+from latchlog.adapters.audit.replaying import replay
+from latchlog.adapters.embedded import parse_definitions
+from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
+from latchlog.adapters.problems import document_of
+from latchlog.engine.audit.explanations import Why, within_scope
+from latchlog.engine.audit.exports import exported, exported_failure
+from latchlog.engine.audit.results import MOST_SHOWN, Archived, Replay, Verification
+from latchlog.engine.audit.why import id_in
+from latchlog.engine.log import Head
+from latchlog.engine.model.errors import LatchlogError, Refused
+
+LINES = "application/x-ndjson"
+
+
+class WhyParams(Params, frozen=True):
+    subject: str
+
+
+class ExportParams(Params, frozen=True):
+    after: Position = 0
+
+
+class VerifyParams(Params, frozen=True):
+    position: Position | None = None
+    hash: str | None = None
+
+
+class ReplayParams(Params, frozen=True):
+    since: str | None = None
+    most_shown: Count = MOST_SHOWN
+
+
+class ArchiveParams(Params, frozen=True):
+    before: Annotated[datetime, Meta(tz=True)]
+
+
+async def get_why(call: Call, params: WhyParams) -> Why:
+    """Why a job, run or event came to be, what became of it, and what it waits for.
+
+    `subject` is its id, or a job definition's name for its newest job."""
+    if (id := id_in(params.subject)) is None:
+        require_name(call.caller, params.subject)
+    await require_id(call.caller, call.engine.log, id)
+    why = await call.engine.why(params.subject)
+    return within_scope(why, partial(sees, call.caller)) if call.caller.scope else why
+
+
+async def get_checkpoint(call: Call) -> Head:
+    """The log's last position and hash, to keep elsewhere."""
+    return await call.engine.checkpoint()
+
+
+async def get_export(call: Call, params: ExportParams) -> Chunks:
+    """The log with its hash chain, as JSON Lines, up to its present end.
+
+    If the log cannot be read on, a last line `{"commit":null,"error":…}` says why."""
+
+    async def chunks() -> Chunks:
+        try:
+            async for page in call.engine.commits(params.after):
+                yield exported(page)
+        except LatchlogError as error:
+            yield exported_failure(error)
+
+    return chunks()
+
+
+async def get_verification(call: Call, params: VerifyParams) -> Verification:
+    """The server's own check of its chain, against the checkpoint `position` and `hash` if given.
+
+    For a check that doesn't trust the server, verify an export."""
+    if (params.position is None) is not (params.hash is None):
+        raise Refused("invalid", "a checkpoint is a position and a hash; give both")
+    with call.service.until_closing():
+        return await call.engine.verify([] if params.hash is None else [Head(params.position or 0, params.hash)])
+
+
+async def post_replay(call: Call, params: ReplayParams) -> Replay:
+    """The server's own replay. With definitions in their stored form as the body, it is a what-if from `since` on."""
+    limits = call.engine.runtime.limits
+    body = await call.body(limits.definitions_bytes)
+    definitions = await to_thread.run_sync(parse_definitions, body, limits) if body.strip() else None
+    since = moment_of("since", params.since) or 0
+    if since and definitions is None:
+        raise Refused("invalid", "`since` is for a what-if; give definitions as the body")
+    with call.service.until_closing():
+        # Each replay holds a copy of the live state.
+        async with call.engine.replaying:
+            return await replay(call.engine.commits(), definitions, since=since, most_shown=params.most_shown)
+
+
+async def get_backup_plan(call: Call) -> BackupPlan:
+    """What a backup needs besides the export of what is not archived."""
+    return await call.engine.backup_plan()
+
+
+async def post_archive(call: Call, params: ArchiveParams) -> Chunks:
+    """Move the commits before a time to a compressed file.
+
+    Each line is `{"done": SHARE}`, and the last `{"result": …}` or `{"error": …}`."""
+    return _reported(call.engine.archive_steps(params.before, call.caller.name))
+
+
+async def _reported(steps: AsyncGenerator[float | Archived, None]) -> Chunks:
+    has_begun = False
+    try:
+        async with aclosing(steps):
+            async for step in steps:
+                has_begun = True
+                yield msgspec.json.encode({"result" if isinstance(step, Archived) else "done": step}) + b"\n"
+    except LatchlogError as error:
+        if not has_begun:
+            raise
+        yield msgspec.json.encode({"error": document_of(error)}) + b"\n"
+
+
+ROUTES = [
+    Route("GET", "/v1/why/{subject}", get_why, "read", narrows=True),
+    Route("GET", "/v1/checkpoint", get_checkpoint, "audit"),
+    Route("GET", "/v1/export", get_export, "audit", media=LINES),
+    Route("GET", "/v1/verify", get_verification, "audit"),
+    Route("POST", "/v1/replay", post_replay, "audit"),
+    Route("GET", "/v1/backup", get_backup_plan, "administer"),
+    Route("POST", "/v1/archive", post_archive, "administer", media=LINES),
+]

@@ -1,0 +1,149 @@
+"""A throwaway copy of the state that costs only what a decision touches."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
+from copy import copy
+from itertools import chain, islice
+from typing import Any
+
+from msgspec import Struct
+
+from latchlog.engine.model.records import Job
+from latchlog.projections.state import PendingEvent, State
+
+# A container this small is quicker to copy than to overlay.
+SMALL = 8
+# Folds replace these whole, and entries quote them.
+_NEVER_CHANGED = frozenset({"data", "parameters", "enabled"})
+_GONE = object()
+
+
+class Copier:
+    """Copies on first use. What is one object in the original is one in the copy. `adapt` may edit each copy."""
+
+    def __init__(self, adapt: Callable[[Any], None]) -> None:
+        self._adapt = adapt
+        # Each original is held too, so that its id is not used again.
+        self._copies: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, value: Any, whole: bool = False) -> Any:
+        kind = type(value)
+        if kind is dict:
+            return {k: self(v, whole) for k, v in value.items()} if whole or len(value) <= SMALL else _Dict(value, self)
+        if kind is list:
+            return [self(item, whole) for item in value] if value and _is_mutable(value[0]) else value.copy()
+        if kind is deque:
+            return value.copy() if len(value) <= SMALL else _Queue(value)
+        if not _is_mutable(value):
+            return value
+        if id(value) not in self._copies:
+            self._copies[id(value)] = value, (twin := copy(value))
+            for name in value.__struct_fields__:
+                if name not in _NEVER_CHANGED and type(field := getattr(value, name)) in (dict, list, deque):
+                    # A job may be written into an entry, where an overlay can't go.
+                    setattr(twin, name, self(field, whole or kind is Job))
+            self._adapt(twin)
+        return self._copies[id(value)][1]
+
+    def overlay(self, original: Mapping[Any, Any]) -> MutableMapping[Any, Any]:
+        return _Dict(original, self)
+
+
+class Draft:
+    """Stands in for a `State`, which it never changes."""
+
+    waiter, record = State.waiter, State.record
+
+    def __init__(self, state: State, copier: Copier) -> None:
+        self._state, self._copier = state, copier
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, value := self._copier(getattr(self._state, name)))
+        return value
+
+
+def _is_mutable(value: Any) -> bool:
+    return isinstance(value, Struct) and not value.__struct_config__.frozen and type(value) is not PendingEvent
+
+
+class _Dict(MutableMapping[Any, Any]):
+    def __init__(self, original: Mapping[Any, Any], copier: Copier) -> None:
+        self._original, self._copier = original, copier
+        self._own: dict[Any, Any] = {}
+        self._growth = 0
+
+    def __contains__(self, key: object) -> bool:
+        return self._own[key] is not _GONE if key in self._own else key in self._original
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in self._own:
+            self._own[key] = self._copier(self._original[key])
+        if (value := self._own[key]) is _GONE:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._growth += key not in self
+        self._own[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._growth -= 1
+        self._own[key] = _GONE
+
+    def __iter__(self) -> Iterator[Any]:
+        added = [key for key in self._own if key not in self._original]
+        return (key for key in chain(self._original, added) if key in self)
+
+    def __len__(self) -> int:
+        return len(self._original) + self._growth
+
+
+class _Queue(MutableSequence[Any]):
+    """A deque of unchanging items. It is copied only if it is changed other than at its ends."""
+
+    def __init__(self, original: deque[Any]) -> None:
+        self._original, self._popped = original, 0
+        self._added: deque[Any] = deque()
+
+    def popleft(self) -> Any:
+        if self._popped == len(self._original):
+            return self._added.popleft()
+        self._popped += 1
+        return self._original[self._popped - 1]
+
+    def append(self, value: Any) -> None:
+        self._added.append(value)
+
+    def clear(self) -> None:
+        self._popped = len(self._original)
+        self._added.clear()
+
+    def insert(self, index: int, value: Any) -> None:
+        self._copied().insert(index, value)
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(len(self))[index] + self._popped
+        return self._original[index] if index < len(self._original) else self._added[index - len(self._original)]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._copied()[index] = value
+
+    def __delitem__(self, index: Any) -> None:
+        if index == 0:
+            self.popleft()
+        elif index == -1 and self._added:
+            self._added.pop()
+        else:
+            del self._copied()[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain(islice(self._original, self._popped, None), self._added)
+
+    def __len__(self) -> int:
+        return len(self._original) - self._popped + len(self._added)
+
+    def _copied(self) -> deque[Any]:
+        self._added, self._popped = deque(self), len(self._original)
+        return self._added

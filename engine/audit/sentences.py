@@ -1,0 +1,169 @@
+"""Entries in words."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.commands import BaseCommand
+
+MOST_VALUE_CHARACTERS = 200
+_COMMON = ("type", *e.BaseEntry.__struct_fields__)
+
+# Names a job or run by its id.
+Label = Callable[[int], str]
+
+
+def sentence(entry: e.BaseEntry, label: Label = "job {}".format) -> str:
+    if (wording := _WORDINGS.get(type(entry))) is not None:
+        return wording(entry, label)
+    return f"{entry.type} {_fields(entry, _COMMON)}".rstrip()
+
+
+def event_label(name: str, key: str | None, id: int | None = None) -> str:
+    return name + (f"/{key}" if key else "") + ("" if id is None else f" ({id})")
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _value(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= MOST_VALUE_CHARACTERS else text[:MOST_VALUE_CHARACTERS] + "…"
+
+
+def _fields(struct: object, but: tuple[str, ...]) -> str:
+    return " ".join(f"{name}={_value(value)}" for name, value in msgspec.to_builtins(struct).items() if name not in but)
+
+
+def _by(entry: e.BaseEntry) -> str:
+    return {e.ENGINE: "", "file": " by a file rule"}.get(entry.actor, f" by {entry.actor}")
+
+
+def _saying(comment: str | None) -> str:
+    return f': "{comment}"' if comment else ""
+
+
+def _command(command: BaseCommand) -> str:
+    return f"{command.type} {_fields(command, ('type', 'comment'))}".rstrip() + _saying(command.comment)
+
+
+def _entered(entry: e.EventEntered, label: Label) -> str:
+    if isinstance(entry, e.EventRaised) and entry.id is not None:
+        return f"{event_label(entry.event, entry.key, entry.id)} reached the head of its queue and became Raised"
+    behind = ", Pending behind others" if isinstance(entry, e.EventQueued) else ""
+    data = "" if entry.data is None else f", with data {_value(entry.data)}"
+    event = event_label(entry.event, entry.key, entry.position)
+    return f"{event} was raised{_by(entry)}{behind}{data}{_saying(entry.comment)}"
+
+
+def _cleared(entry: e.EventCleared, label: Label) -> str:
+    by = _by(entry) if entry.waiter is None else f" by {label(entry.waiter)}"
+    ending = "expired" if entry.expired else f"was cleared{by}"
+    return f"{event_label(entry.event, entry.key, entry.id)} {ending}{_saying(entry.comment)}"
+
+
+def _evaluated(entry: e.ConditionEvaluated, label: Label) -> str:
+    purpose = {
+        "wait": f"for waiting on {entry.event}",
+        "submit": f"for submitting {_owner(entry.owner or '')}",
+        "raise": f"for raising {entry.event}",
+        "trigger": "of a trigger",
+    }[entry.purpose]
+    condition = " and ".join(filter(None, (entry.expression, entry.window)))
+    result = f"could not be evaluated ({entry.error})" if entry.result is None else f"was {_value(entry.result)}"
+    values = ", ".join(f"{name} = {_value(value)}" for name, value in entry.values.items())
+    return f"the condition {purpose}, `{condition}`, {result}" + (f", with {values}" if values else "")
+
+
+def _submitted(entry: e.JobSubmitted, label: Label) -> str:
+    details = [f"for {entry.date}"]
+    details += [f"requested for {moment(entry.requested)}"] * (entry.requested != entry.time)
+    details += [f"under the frequency {entry.frequency}"] * (entry.frequency is not None)
+    details += [f"with {_value(entry.parameters)}"] * bool(entry.parameters) + ["on hold"] * entry.held
+    return f"{entry.definition} ({entry.position}) was submitted{_by(entry)} {', '.join(details)}"
+
+
+def _status_changed(entry: e.JobStatusChanged, label: Label) -> str:
+    details = [entry.reason, None if entry.exit_code is None else f"exit code {entry.exit_code}"]
+    details += [entry.description] * (entry.description != str(entry.exit_code))
+    detail = f" ({', '.join(filter(None, details))})" if any(details) else ""
+    change = f"was made {entry.status}{_by(entry)}" if _by(entry) else f"became {entry.status}"
+    return f"{entry.definition} ({entry.job}) {change}{detail}{_saying(entry.comment)}"
+
+
+def _fired(entry: e.TriggerFired, label: Label) -> str:
+    source = "" if entry.waiter is None else f" of {label(entry.waiter)}"
+    return f"{entry.kind} {entry.number}{source} fired {_command(entry.command)}"
+
+
+def _schedule_fired(entry: e.ScheduleFired, label: Label) -> str:
+    if entry.scheduled is None:
+        return f"the schedule {entry.schedule} was triggered{_by(entry)}"
+    upcoming = "" if entry.next is None else f", and is next due at {moment(entry.next)}"
+    return f"the schedule {entry.schedule} fired for {moment(entry.scheduled)}{upcoming}"
+
+
+def _taken(entry: e.EventTaken, label: Label) -> str:
+    donor = "" if entry.donor is None else f" from the younger {label(entry.donor)}"
+    return f"{label(entry.waiter)} took {entry.event} ({entry.id}){donor}"
+
+
+def _task_ended(entry: e.TaskEnded, label: Label) -> str:
+    outcome = f"exit code {entry.exit_code}" if entry.exit_code is not None else entry.error or "an unknown outcome"
+    return f"the task {entry.task} of {label(entry.job)} ended with {outcome}"
+
+
+def _owner(owner: str) -> str:
+    return owner.partition(":")[2]
+
+
+def _hold(held: bool) -> str:
+    return "held" if held else "released"
+
+
+_WORDINGS: dict[type, Callable[[Any, Label], str]] = {
+    e.EventRaised: _entered,
+    e.EventQueued: _entered,
+    e.EventCleared: _cleared,
+    e.EventTaken: _taken,
+    e.ConditionEvaluated: _evaluated,
+    e.JobSubmitted: _submitted,
+    e.JobStatusChanged: _status_changed,
+    e.TriggerFired: _fired,
+    e.ScheduleFired: _schedule_fired,
+    e.TaskEnded: _task_ended,
+    e.CommandAccepted: lambda x, _: f"{x.actor} sent {_command(x.command)}",
+    e.DefinitionsApplied: lambda x, _: f"definitions were applied{_by(x)}{_saying(x.comment)}",
+    e.FileArrived: lambda x, _: f"the file {x.data.get('path', x.source)} arrived for {x.event}",
+    e.EventsWithdrawn: lambda x, _: f"{x.count:,} Pending of {event_label(x.event, x.key, x.id)} withdrawn{_by(x)}",
+    e.EventOwed: lambda x, _: f"{x.event} ({x.id}) was due to submit {_owner(x.owner)}",
+    e.SubmitPostponed: lambda x, _: f"the submit of {_owner(x.owner)} was put off: {x.reason}",
+    e.DebtEnded: lambda x, _: (
+        f"{x.event} ({x.id}) will not submit {_owner(x.owner)}: "
+        + ("its automatic wait was removed" if x.reason == "undefined" else f"it was {x.reason} first")
+    ),
+    e.EventReturned: lambda x, label: (
+        f"{label(x.waiter)} gave back {x.event} ({x.id}), "
+        + ("which had expired" if x.reason == "expired" else "having ended before it started")
+    ),
+    e.WaitWaived: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} was waived{_by(x)}",
+    e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x.held)}{_by(x)}",
+    e.JobKillRequested: lambda x, label: f"{label(x.job)} was told to stop{_by(x)}",
+    e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
+    e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
+    e.TaskRequested: lambda x, label: (
+        f"the task {x.task} of {label(x.job)} was launched {_fields(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"
+    ).rstrip(),
+    e.RunBuilt: lambda x, _: f"the run of {x.workflow} ({x.position}) was built{_by(x)} for {x.date}",
+    e.RunHoldChanged: lambda x, _: f"run {x.run} was {_hold(x.held)}{_by(x)}",
+    e.RunFailed: lambda x, label: f"run {x.run} had its first unhandled failure, {label(x.job)}",
+    e.RunClosed: lambda x, _: f"the run of {x.workflow} ({x.run}) was {x.status}{_by(x)}",
+    e.BuildPostponed: lambda x, _: f"{_command(x.command)} was put off until run {x.run} closed",
+    e.TimerFired: lambda x, _: f"the {x.kind} timer of {x.subject} came due at {moment(x.due)}",
+    e.AlertRaised: lambda x, _: f"an alert was raised: {x.text}",
+    e.MessagePosted: lambda x, _: f"a message was posted{_by(x)}{_saying(x.text)}",
+}

@@ -1,0 +1,196 @@
+"""Which recorded decisions other definitions would have made differently.
+
+Each decision is made on a draft of the recorded state, with the other definitions in force, and then forgotten.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from latchlog.engine.audit.drafts import Copier, Draft
+from latchlog.engine.audit.meaning import unmatched
+from latchlog.engine.audit.moments import Moment, zoned
+from latchlog.engine.audit.replay import COMMAND_INPUTS, MOST_NOTES, REPORT_INPUTS, Replayer
+from latchlog.engine.audit.results import Difference
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition
+from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, EngineStarted, Entry, TimerFired
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import ACTIVE, EVENT_WAIT, QUEUED
+from latchlog.engine.rules.decide import decide, decide_report
+from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.projections.definitions import automatic_waits
+from latchlog.projections.requests import command_of
+from latchlog.projections.state import EventStatus, Occurrence, QueueStatus, ScheduleStatus, State
+
+# What decides when inputs come. A what-if has only the inputs that came.
+_TIMING = {
+    "jobs": ("late_to_start_after", "latest_start_after", "planned_end", "planned_end_at", "max_run_time"),
+    "events": ("expire_after",),
+    "schedules": ("cron",),
+}
+
+
+class WhatIf(Replayer):
+    """Compares the decisions from `since` on."""
+
+    def __init__(self, finished: FinishedJobs, most_shown: int, definitions: Definitions, since: Moment = 0) -> None:
+        super().__init__(finished, most_shown)
+        self._definitions = definitions
+        self._since = zoned(since)
+        self._automatic = automatic_waits(definitions)
+        events = {name: EventStatus(spec) for name, spec in definitions.events.items()}
+        for name, waits in self._automatic.items():
+            events[name].automatic, events[name].watched = waits, any(wait.clears for wait in waits.values())
+        self._new: dict[str, Mapping[str, Any]] = {
+            "events": events,
+            "queues": {
+                name: QueueStatus(spec)
+                for name, spec in ({DEFAULT_QUEUE: QueueDefinition()} | definitions.queues).items()
+            },
+            "schedules": {name: ScheduleStatus() for name in definitions.schedules},
+        }
+        self._met, self._drops_debts = 0, False
+
+    def feed(self, entries: Sequence[Entry]) -> None:
+        starts = [index for index, entry in enumerate(entries) if entry.cause is None or not index]
+        for start, end in pairwise([*starts, len(entries)]):
+            recorded, input, since = entries[start:end], entries[start], self._since
+            if isinstance(input, EngineStarted):
+                self.note_versions(input)
+            is_due = input.position >= since if isinstance(since, int) else input.time >= since
+            if is_due and not isinstance(input, DefinitionsApplied | DefinitionsConfirmed):
+                self.decisions += 1
+                if self._met != self.state.definitions_position:
+                    self._meet_definitions()
+                self._compare(recorded)
+            self.fold(recorded)
+
+    def _compare(self, recorded: Sequence[Entry]) -> None:
+        input: Any = recorded[0]
+        d = Decision(self._draft(), self.finished)
+        kind: Any = "differs"
+        text = "it would have been decided differently"
+        try:
+            if type(input) in COMMAND_INPUTS:
+                decide(d, command_of(input), input.actor, input.time)
+            elif type(input) not in REPORT_INPUTS:
+                kind, text = "not_an_input", "it begins a decision, but it is no input"
+            elif not self._is_of_a_dropped_schedule(input):
+                decide_report(d, input, input.time)
+        except Refused as refusal:
+            kind, text = "refused", f"it would have been refused: {refusal}"
+        except Exception as error:  # The recorded state can hold what these definitions could never have led to.
+            kind, text = "undecidable", f"it rests on something that these definitions lack ({error!r})"
+            self.found(Difference(input.position, input.time, kind, text, input))
+            return
+        if d.entries == recorded:
+            return
+        if kind == "differs" and not d.entries:
+            kind, text = "ignored", "it would not have happened"
+        only_recorded, only_decided = unmatched(recorded, cast(list[Entry], d.entries))
+        if only_recorded or only_decided:
+            self.found(Difference(input.position, input.time, kind, text, input, only_recorded, only_decided))
+
+    def _is_of_a_dropped_schedule(self, input: Entry) -> bool:
+        is_schedule = isinstance(input, TimerFired) and input.kind == "schedule"
+        return is_schedule and cast(TimerFired, input).subject not in self._definitions.schedules
+
+    def _draft(self) -> State:
+        state, copier = self.state, Copier(self._adapt)
+        draft: Any = Draft(state, copier)
+        draft.definitions, draft.position = self._definitions, state.position
+        draft.retired, draft.effects = copier.overlay(state.retired), []
+        for section, new in self._new.items():
+            setattr(draft, section, copier.overlay(_Redefined(getattr(state, section), new, section == "queues")))
+        if self._drops_debts and state.debts:
+            draft.debts = copier(
+                {
+                    owner: kept
+                    for owner, by_event in state.debts.items()
+                    if (kept := {event: line for event, line in by_event.items() if self._submits(event, owner)})
+                }
+            )
+        return cast(State, draft)
+
+    def _submits(self, event: str, owner: str) -> bool:
+        return owner in self._automatic.get(event, ())
+
+    def _adapt(self, twin: object) -> None:
+        definitions = self._definitions
+        if isinstance(twin, Occurrence):
+            twin.owed = tuple(owner for owner in twin.owed if self._submits(twin.event, owner))
+        elif isinstance(twin, Job) and twin.definition in definitions.jobs:
+            twin.spec = _fitted(twin, definitions.jobs[twin.definition])
+        elif isinstance(twin, Run) and twin.definition in definitions.workflows:
+            spec = definitions.workflows[twin.definition]
+            twin.spec = spec if _can_wait_for(twin, spec.wait) else replace(spec, wait=twin.spec.wait)
+
+    def _meet_definitions(self) -> None:
+        """The log has put new definitions in force."""
+        self._met = self.state.definitions_position
+        recorded_waits = automatic_waits(self.state.definitions).items()
+        self._drops_debts = not all(self._submits(event, owner) for event, owners in recorded_waits for owner in owners)
+        for section, fields in _TIMING.items():
+            recorded = getattr(self.state.definitions, section)
+            for name, spec in getattr(self._definitions, section).items():
+                changed = [f for f in fields if getattr(spec, f) != getattr(recorded.get(name), f, None)]
+                note = (
+                    f"{section}.{name} changes {', '.join(changed)}. A what-if keeps timers at their recorded times; "
+                    "`latchlog simulate` shows new ones."
+                )
+                if changed and note not in self.notes and len(self.notes) < MOST_NOTES:
+                    self.notes.append(note)
+
+
+def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:
+    """The other definition, but for the parts that the job's recorded progress already rests on."""
+    if not _can_wait_for(job, spec.wait):
+        spec = replace(spec, wait=job.spec.wait)
+    if job.gate is QUEUED or job.status in ACTIVE:
+        spec = replace(spec, queue=job.spec.queue)
+    begun = len(job.phases)
+    if begun and _outline(spec, begun) != _outline(job.spec, begun):
+        spec = replace(spec, phases=job.spec.phases)
+    return spec
+
+
+def _can_wait_for(waiter: Job | Run, waits: Sequence[Any]) -> bool:
+    same = [(wait.event, wait.clears) for wait in waits] == [(wait.event, wait.clears) for wait in waiter.spec.wait]
+    return same or waiter.gate is not EVENT_WAIT
+
+
+def _outline(spec: JobDefinition, phases: int) -> list[tuple[str, set[str]]]:
+    return [(phase.name, set(phase.tasks)) for phase in spec.phases[:phases]]
+
+
+class _Redefined(Mapping[str, Any]):
+    """The recorded status of each thing that the other definitions have, under its other definition.
+
+    With `keeps_dropped`, one that they lack stays too, for the jobs that are in it."""
+
+    def __init__(self, recorded: Mapping[str, Any], new: Mapping[str, Any], keeps_dropped: bool) -> None:
+        self._recorded, self._new, self._keeps_dropped = recorded, new, keeps_dropped
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._new or (self._keeps_dropped and name in self._recorded)
+
+    def __getitem__(self, name: str) -> Any:
+        recorded = self._recorded.get(name)
+        if recorded is not None and self._keeps_dropped and name not in self._new:
+            return recorded
+        new = self._new[name]
+        if recorded is None or isinstance(new, ScheduleStatus):
+            return recorded or new
+        if isinstance(new, QueueStatus):
+            return replace(recorded, spec=new.spec)
+        return replace(recorded, spec=new.spec, automatic=new.automatic, watched=new.watched)
+
+    def __iter__(self) -> Iterator[str]:
+        # In the recorded order, which is the order in which queues and schedules get their turn.
+        return (name for name in {**self._recorded, **self._new} if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

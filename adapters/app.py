@@ -81,12 +81,12 @@ async def open(
             log = await stack.enter_async_context(open_store(place.log))
             runtime = Runtime(log, history, clock, limits, me.machine, incarnation, me.id)
             shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
+            await refuse_partial_copy(shared)
         else:
             from latchlog.adapters import cluster
 
             joining = cluster.join(url, place, me, takeover_after, history, clock, limits, incarnation)
             runtime, shared, vault = member = await stack.enter_async_context(joining)
-        await refuse_partial_copy(shared)
         # The commit loop outlives the adapters, so that their last reports are logged.
         loop: list[asyncio.Task[None]] = []
         stack.push_async_callback(_stop, runtime, loop)

@@ -13,7 +13,7 @@ from latchlog.adapters import shared_vault
 from latchlog.adapters.home import Home
 from latchlog.adapters.notifications import AppriseNotifier
 from latchlog.adapters.shared_vault import SharedVault
-from latchlog.adapters.stores.choosing import adopt_store
+from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_partial_copy
 from latchlog.adapters.stores.postgres import open_store
 from latchlog.adapters.stores.postgres_election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres_values import PostgresValues
@@ -29,8 +29,6 @@ from latchlog.engine.runtime import Runtime
 from latchlog.engine.standby import ClusterRuntime, node_subject
 from latchlog.projections.state import State
 
-# Holds one batch for each standby, under its id, until the leader has logged it.
-REPORTS = "reports"
 SILENT = "node_silent"
 NO_KEY = "secrets_unreadable"
 JOBS_NAMED = 10
@@ -53,9 +51,10 @@ async def join(
         log = await stack.enter_async_context(open_store(url))
         shared = stack.enter_context(closing(PostgresValues(log.address)))
         vault = SharedVault(home.path, shared)
-        await adopt_store(home, log, str(log.address))
+        await refuse_partial_copy(shared)
         if problem := await vault.fetch():
             raise LatchlogError(f"this node {problem}")
+        await adopt_store(home, log, str(log.address))
         election = await stack.enter_async_context(PostgresElection(log, shared, me, patience))
 
         async def prepare() -> None:

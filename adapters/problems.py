@@ -5,7 +5,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem, Reason, Refused, Unavailable
+from latchlog.engine.model.errors import (
+    InvalidDefinitions,
+    LatchlogError,
+    NotLeader,
+    Problem,
+    Reason,
+    Refused,
+    Unavailable,
+)
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[Reason, int] = {
@@ -19,24 +27,31 @@ STATUSES: dict[Reason, int] = {
 
 
 class ProblemDocument(Struct, frozen=True, omit_defaults=True):
-    """`detail` is for people and `reason` for programs. `problems` lists the faults in definitions."""
+    """`detail` is for people and `reason` for programs. `problems` lists the faults in definitions.
+
+    A standby gives the reason `not_leader` and, if it knows it, the URL of the `leader`."""
 
     type: str
     title: str
     status: int
     detail: str
-    reason: Reason | Literal["unavailable", "failed"]
+    reason: Reason | Literal["unavailable", "not_leader", "failed"]
     problems: list[Problem] = []
+    leader: str | None = None
 
     def as_error(self) -> LatchlogError:
         if self.problems:
             return InvalidDefinitions(self.problems)
+        if self.reason == "not_leader":
+            return NotLeader(self.detail, self.leader)
         if self.reason == "unavailable":
             return Unavailable(self.detail)
         return LatchlogError(self.detail) if self.reason == "failed" else Refused(self.reason, self.detail)
 
 
 def document_of(error: LatchlogError, status: int | None = None) -> ProblemDocument:
+    if isinstance(error, NotLeader):
+        return ProblemDocument("about:blank", HTTPStatus(503).phrase, 503, str(error), "not_leader", [], error.leader)
     reason: Reason | Literal["unavailable", "failed"]
     if isinstance(error, Refused):
         reason, usual = error.reason, STATUSES[error.reason]

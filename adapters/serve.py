@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 import socket
 import ssl
@@ -36,6 +37,9 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
     home: str | Path | None = None
     definitions: str | Path | None = None
     listen: str = "127.0.0.1:7420"
+    store: str | None = None
+    advertise: str | None = None
+    takeover_after: timedelta = timedelta(seconds=10)
     tls_cert: str | Path | None = None
     tls_key: str | Path | None = None
     behind_proxy: bool = False
@@ -62,13 +66,18 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
             app.open(
                 home.path,
                 options.definitions,
+                store=options.store,
+                advertise=_url_for_others(options, listener, url),
+                takeover_after=options.takeover_after,
                 actor="admin",
                 limits=options.limits,
                 keep_output=options.keep_output,
                 kill_grace=options.kill_grace,
             )
         )
-        service = Service(engine, Keyring(engine.runtime, admin_secret(home.admin_token)))
+        keyring = Keyring(engine.runtime, engine.shared, admin_secret(home.admin_token))
+        await stack.enter_async_context(keyring.kept_fresh())
+        service = Service(engine, keyring)
         await stack.enter_async_context(serving(application(service), listener, tls))
         stack.callback(service.close)
         stack.enter_context(_advertised(home, url, options.tls_cert))
@@ -76,6 +85,18 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
         logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
         await stop.wait()
         logger.info("Stopping; running tasks go on")
+
+
+def _url_for_others(options: ServeOptions, listener: socket.socket, url: str) -> str | None:
+    """Where a standby sends writers while this node leads. What a proxy's address is, only the operator knows."""
+    if options.advertise is not None:
+        if not re.fullmatch(r"https?://[^\s@?#,/][^\s@?#,]*", options.advertise):
+            raise LatchlogError("--advertise must look like https://host:7420")
+        return options.advertise.rstrip("/")
+    if options.behind_proxy:
+        return None
+    address, port = listener.getsockname()[:2]
+    return f"https://{socket.gethostname()}:{port}" if address in ("0.0.0.0", "::") else url
 
 
 def _stop_on_signal() -> asyncio.Event:

@@ -23,11 +23,10 @@ async def while_leading(runtime: Runtime, service: Service, otherwise: Service |
     here; later faults are logged.
     """
     entered = asyncio.get_running_loop().create_future()
-    closing = asyncio.Event()
+    closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def follow_terms() -> None:
-        closed = asyncio.create_task(closing.wait())
-        while not closing.is_set():
+        while not closed.done():
             over = runtime.term_ends.add()
             current = service if runtime.leads else otherwise
             try:
@@ -49,7 +48,7 @@ async def while_leading(runtime: Runtime, service: Service, otherwise: Service |
         await entered
         yield
     finally:
-        closing.set()
+        closed.set_result(None)
         with anyio.CancelScope(shield=True):
             await asyncio.wait([task])
 

@@ -70,6 +70,9 @@ class Election(Protocol):
 
     def step_down(self) -> None: ...
 
+    async def forget(self, node: str) -> None:
+        """Takes a node off the list, until it is heard from again."""
+
 
 class History(FinishedJobs, Protocol):
     """A disposable cache over the log: snapshots, the jobs and runs that left memory, and where each event name occurs.

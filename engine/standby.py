@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ RETRY_S = 0.25
 BREATH_S = 0.01
 LAST_REPORTS_S = 3.0
 
+_LOOPBACK = re.compile(r"\w+://(127\.|localhost\b|\[::1\])", re.IGNORECASE)
+
 
 class ClusterRuntime(Runtime):
     """While it stands by, `failure` turns commands away, reads are answered, and reports go to the leader.
@@ -39,7 +42,7 @@ class ClusterRuntime(Runtime):
         super().__init__(*arguments)
         self.leads = False
         self.on_deposed: Callable[[], None] = lambda: None
-        self._election, self._deliver, self._prepare = election, deliver, prepare
+        self.election, self._deliver, self._prepare = election, deliver, prepare
         self._outbox = Outbox()
         # The state is that of the log, with nothing decided ahead of it.
         self._warm = False
@@ -48,14 +51,19 @@ class ClusterRuntime(Runtime):
 
     @property
     def nodes(self) -> list[NodeView]:
-        return self._election.nodes
+        return self.election.nodes
 
     def unavailable(self) -> Unavailable:
         if not self.stands_by:
             return super().unavailable()
         leader = next((node for node in self.nodes if node.leads and node.id != self.node), None)
-        where = "no node leads just now" if leader is None else f"the leader is {leader.url or f'on {leader.machine}'}"
-        return NotLeader(f"this node is a standby and {where}; nothing was recorded", leader and leader.url)
+        if leader is None:
+            return NotLeader("this node is a standby and no node leads just now; nothing was recorded")
+        # On this machine, another's loopback address would be somebody else's.
+        url = None if leader.machine != self._identity[1] and _LOOPBACK.match(leader.url or "") else leader.url
+        return NotLeader(
+            f"this node is a standby and the leader is {url or f'on {leader.machine}'}; nothing was recorded", url
+        )
 
     async def read(self, view: Callable[[State], T]) -> T:
         """A standby's answer has everything that the leader acknowledged before the question was asked."""
@@ -69,7 +77,7 @@ class ClusterRuntime(Runtime):
         self._runner, self._notifier, self._first = runner, notifier, first
         await self._rebuild()
         self._warm = True
-        if await self._election.campaign():
+        if await self.election.campaign():
             await self._take_over(first)
         else:
             self._show_standby()
@@ -78,10 +86,10 @@ class ClusterRuntime(Runtime):
                 logger.warning("A standby does not apply its definitions; use `latchlog apply` if they are meant")
 
     async def _turn(self) -> bool:
-        return self.leads and self._election.leads and await super()._turn()
+        return self.leads and self.election.leads and await super()._turn()
 
     async def _sleep(self) -> None:
-        if self._election.leads:
+        if self.election.leads:
             await super()._sleep()
 
     def _of_other_nodes(self) -> list[TaskEnded]:
@@ -115,7 +123,7 @@ class ClusterRuntime(Runtime):
                 await anyio.sleep(RETRY_S)
 
     def _step_down(self) -> None:
-        self._election.step_down()
+        self.election.step_down()
         self.failure = self.failure or "this node is no longer the leader"
         self._turn_away(self._take_all())
         if self.leads:
@@ -149,7 +157,7 @@ class ClusterRuntime(Runtime):
                     await self._catch_up()
                     self._show_standby()
                     if not self._winding_down:
-                        if await self._election.campaign():
+                        if await self.election.campaign():
                             return True
                         await own_tasks.tend()
                     self._pass_on_reports()
@@ -195,7 +203,7 @@ class ClusterRuntime(Runtime):
 
     def _hear(self) -> None:
         self._has_news = True
-        if not (self.leads and self._election.leads):
+        if not (self.leads and self.election.leads):
             self._wake()
 
 

@@ -44,9 +44,9 @@ def _for_the_record(state: State, entry: BaseEntry) -> None:
 
 @fold(AccessChanged)
 def _access_changed(state: State, entry: AccessChanged) -> None:
-    state.tokens = {digest: each for digest, each in state.tokens.items() if each.token != entry.token}
+    state.tokens = {id: each for id, each in state.tokens.items() if each.token != entry.token}
     if entry.action == "created":
-        state.tokens[entry.digest] = entry
+        state.tokens[f"{state.incarnation}-{entry.position}"] = entry
 
 
 @fold(ClockJumped)

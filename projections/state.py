@@ -17,6 +17,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
 from latchlog.engine.model.steps import Step
+from latchlog.projections.lines import Line
 from latchlog.projections.timers import Timers
 
 
@@ -56,14 +57,14 @@ class Occurrence(Struct, omit_defaults=True):
 class EventStatus(Struct):
     """An event definition with its queues, by key.
 
-    `waiters` holds sorted ids by key and then by owner, with all waits that don't clear under the empty owner.
+    `waiters` holds ids by key and then by owner, with all waits that don't clear under the empty owner.
     `automatic` holds the waits that submit, by owner, and `watched` says that one of them clears.
     """
 
     spec: EventDefinition
     raised: dict[str, Occurrence] = {}
     pending: dict[str, deque[PendingEvent]] = {}
-    waiters: dict[str, dict[str, list[int]]] = {}
+    waiters: dict[str, dict[str, Line]] = {}
     automatic: dict[str, Wait] = {}
     watched: bool = False
     last_position: int = 0
@@ -114,7 +115,7 @@ class State(Struct):
     # The earlier incarnations, by the position of the restore that ended each.
     ended_incarnations: dict[int, str] = {}
     clock_set_back_at: list[int] = []
-    # The tokens in force, by digest.
+    # The tokens in force, by the incarnation and position of their creation.
     tokens: dict[str, AccessChanged] = {}
 
     definitions: Definitions = field(default_factory=Definitions)
@@ -144,9 +145,9 @@ class State(Struct):
     busy: dict[str, dict[str, int]] = {}
     # Ids of a run's jobs that have yet to reach their event gate, by owner.
     upstream: dict[str, dict[int, None]] = {}
-    # Sorted ids of those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
-    holders: dict[str, list[int]] = {}
-    seekers: dict[str, list[int]] = {}
+    # Those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
+    holders: dict[str, Line] = {}
+    seekers: dict[str, Line] = {}
     built: dict[str, dict[date, None]] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}

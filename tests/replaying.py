@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from latchlog.adapters.audit.replaying import replay
 from latchlog.adapters.home import Home
-from latchlog.adapters.stores.sqlite import open_reader
+from latchlog.adapters.stores.choosing import open_log
 from latchlog.engine.audit.chain import pages_between, verify
 from latchlog.engine.audit.replay import ExactReplayer
 from latchlog.engine.log import decode, encode_lines
@@ -21,17 +21,17 @@ def assert_replays(entries):
     assert replayer.state.position == len(entries)
 
 
-def assert_home_replays(home):
+def assert_home_replays(home, store=None):
     """Verifies the chain and replays it. It may be called from a running event loop, and beside an engine."""
     with ThreadPoolExecutor(1) as thread:
-        verification, result = thread.submit(lambda: asyncio.run(_audit(home))).result()
+        verification, result = thread.submit(lambda: asyncio.run(_audit(home, store))).result()
     assert verification.ok, verification.fault
     assert result.ok, result.fault or _listed(result.differences)
     assert result.position == verification.position > 0
 
 
-async def _audit(home):
-    async with open_reader(Home(home).log) as log:
+async def _audit(home, store):
+    async with open_log(Home(home), store) as log:
         end = (await log.head()).position
         return await verify(pages_between(log, 0, end)), await replay(pages_between(log, 0, end))
 

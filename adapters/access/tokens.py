@@ -1,25 +1,35 @@
-"""Tokens. The log holds the hash of each, so they are as durable as it is and every node knows them."""
+"""Tokens. The log says which are in force. Their hashes stay out of it, in the values that every node shares."""
 
+import asyncio
 import re
 import secrets
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import cast
 
 from latchlog.adapters.access.roles import GRANTS, Caller, Role
+from latchlog.adapters.stores.choosing import ADMINS
 from latchlog.adapters.vault import write_whole
-from latchlog.engine.model.entries import AccessChanged
-from latchlog.engine.model.errors import LatchlogError, Refused, suggestion, unknown
+from latchlog.engine.leading import running
+from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
+from latchlog.engine.model.views import NodeView
+from latchlog.engine.ports import SharedValues
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime import Runtime
+from latchlog.engine.standby import ClusterRuntime
 from latchlog.projections.state import State
 
 # It belongs to the home, not to the log, so that whoever can read the home is never locked out.
 ADMIN = Caller("admin", "admin")
 MOST_GLOBS = 100
+# The space of the shared values that holds each token's hash, under its id in the state.
+TOKENS = "tokens"
 
 _SECRET = re.compile(r"[!-~]{32,}")
 # No colon, so that no token reads as `job:…` or `schedule:…`; ASCII, so that none looks like another.
@@ -28,14 +38,48 @@ _RESERVED = frozenset({ADMIN.name, "engine", "file", "python"})
 
 
 class Keyring:
-    def __init__(self, runtime: Runtime, admin_secret: str) -> None:
-        self._runtime, self._admin_digest = runtime, digest_of(admin_secret)
+    """Knows the hashes as of the last `refresh`. A revocation needs none, since it comes through the log."""
+
+    def __init__(self, runtime: Runtime, shared: SharedValues, admin_secret: str) -> None:
+        self._runtime, self._shared, self._admin_digest = runtime, shared, digest_of(admin_secret)
+        self._admins = {self._admin_digest}
+        self._ids: dict[str, str] = {}
+        self._turn, self._refreshed_s = asyncio.Lock(), 0.0
 
     def holder(self, digest: str) -> Caller | None:
-        if digest == self._admin_digest:
+        if digest in self._admins:
             return ADMIN
-        entry = self._runtime.state.tokens.get(digest)
+        entry = self._runtime.state.tokens.get(self._ids.get(digest, ""))
         return None if entry is None else _caller(entry)
+
+    async def refresh(self) -> None:
+        """Learns of every token made before the call, on any node. Callers that come together share one read."""
+        asked_s = time.monotonic()
+        async with self._turn:
+            if self._refreshed_s <= asked_s:
+                began_s = time.monotonic()
+                self._ids = {digest.decode(): id for id, digest in (await self._shared.items(TOKENS)).items()}
+                self._know_admins(await self._shared.items(ADMINS))
+                if self._runtime.stands_by:
+                    await self._runtime.read(lambda state: None)
+                self._refreshed_s = began_s
+
+    @asynccontextmanager
+    async def kept_fresh(self) -> AsyncIterator[None]:
+        """In a cluster, the admin token of every node's home is good on all of them."""
+
+        async def follow_admins() -> None:
+            async for admins in self._shared.watch(ADMINS):
+                self._know_admins(admins)
+
+        if isinstance(self._runtime, ClusterRuntime):
+            await self._shared.put(ADMINS, self._runtime.node, self._admin_digest.encode())
+        await self.refresh()
+        async with running(follow_admins):
+            yield
+
+    def _know_admins(self, admins: dict[str, bytes]) -> None:
+        self._admins = {self._admin_digest, *(digest.decode() for digest in admins.values())}
 
 
 def digest_of(secret: str) -> str:
@@ -60,29 +104,55 @@ def listed(state: State) -> list[Caller]:
     return [_caller(entry) for entry in state.tokens.values()]
 
 
-async def create(runtime: Runtime, actor: str, name: str, role: str, scope: Sequence[str]) -> str:
+async def create(runtime: Runtime, shared: SharedValues, actor: str, name: str, role: str, scope: Sequence[str]) -> str:
     role, globs, secret = role.lower(), (scope,) if isinstance(scope, str) else tuple(scope), _new_secret()
     _check(name, role, globs, runtime.limits.name_characters)
 
-    def work(d: Decision, now: datetime) -> None:
+    def work(d: Decision, now: datetime) -> str:
         if any(entry.token.lower() == name.lower() for entry in d.state.tokens.values()):
             raise Refused("conflict", f"there is already a token named {name!r}; revoke it first")
-        decide_report(d, AccessChanged(0, now, actor, None, "created", name, role, globs, digest_of(secret)), now)
+        decide_report(d, AccessChanged(0, now, actor, None, "created", name, role, globs), now)
+        return _id_of(d.state, name)
 
-    await runtime.call(work)
+    id = await runtime.call(work)
+    try:
+        await shared.put(TOKENS, id, digest_of(secret).encode())
+    except Unavailable as error:
+        raise Unavailable(f"{error}; revoke {name!r} and create it again") from None
     return secret
 
 
-async def revoke(runtime: Runtime, actor: str, name: str) -> None:
+async def revoke(runtime: Runtime, shared: SharedValues, actor: str, name: str) -> None:
     if name == ADMIN.name:
         raise Refused("not_allowed", "to replace the admin token, delete admin.token from the home and restart")
 
-    def work(d: Decision, now: datetime) -> None:
-        if name not in (names := [entry.token for entry in d.state.tokens.values()]):
-            raise unknown("token", name, names)
+    def work(d: Decision, now: datetime) -> str:
+        id = _id_of(d.state, name)
         decide_report(d, AccessChanged(0, now, actor, None, "revoked", name), now)
+        return id
 
-    await runtime.call(work)
+    id = await runtime.call(work)
+    with suppress(Unavailable):  # The hash is of no use to anyone now.
+        await shared.delete(TOKENS, id)
+
+
+async def forget_node(runtime: Runtime, shared: SharedValues, actor: str, id: str) -> NodeView:
+    nodes = {node.id: node for node in await runtime.read(lambda state: runtime.nodes)}
+    if id not in nodes:
+        raise unknown("node", id, nodes)
+    if nodes[id].answers or not isinstance(runtime, ClusterRuntime):
+        raise Refused("not_allowed", f"node {id} was heard from a moment ago; stop it, and wait until it is silent")
+    await runtime.report(AccessChanged(0, UNSTAMPED[1], actor, None, "revoked", f"{ADMIN.name}:{id}"))
+    await shared.delete(ADMINS, id)
+    await runtime.election.forget(id)
+    return nodes[id]
+
+
+def _id_of(state: State, name: str) -> str:
+    ids = {entry.token: id for id, entry in state.tokens.items()}
+    if name not in ids:
+        raise unknown("token", name, ids)
+    return ids[name]
 
 
 def _check(name: str, role: str, globs: tuple[str, ...], most_characters: int) -> None:

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from latchlog.adapters.cli.finding import has_engine, home
-from latchlog.adapters.cli.options import given_home
+from latchlog.adapters.cli.finding import has_engine, home, names_several
+from latchlog.adapters.cli.options import given_home, given_store
 from latchlog.adapters.cli.terminal import warn
 from latchlog.engine.model.errors import Unavailable
 
@@ -19,6 +19,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 RECONNECT_DELAY_S = 0.5
+# How long a cluster is given to find a new leader.
+TAKEOVER_S = 30
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
@@ -36,7 +38,7 @@ async def connected(retry_for_s: float = 0) -> AsyncIterator["Client"]:
     """The running engine."""
     from latchlog.adapters.client import connect
 
-    async with connect(home=given_home(), retry_for=retry_for_s) as client:
+    async with connect(home=given_home(), retry_for=max(retry_for_s, TAKEOVER_S * names_several())) as client:
         yield client
 
 
@@ -49,7 +51,7 @@ async def reading(retry_for_s: float = 0) -> AsyncIterator["Client | HomeQueries
     else:
         from latchlog.adapters.app import open_read_only
 
-        async with open_read_only(home().path) as queries:
+        async with open_read_only(home().path, given_store()) as queries:
             yield queries
 
 

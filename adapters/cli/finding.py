@@ -2,7 +2,7 @@
 
 import os
 
-from latchlog.adapters.cli.options import given_home
+from latchlog.adapters.cli.options import given_home, given_store
 from latchlog.adapters.discovery import advertised
 from latchlog.adapters.home import Home
 
@@ -16,6 +16,11 @@ def is_remote() -> bool:
     return bool(os.environ.get("LATCHLOG_URL")) and given_home() is None
 
 
+def names_several() -> bool:
+    """Whether LATCHLOG_URL lists the nodes of a cluster."""
+    return is_remote() and len(os.environ["LATCHLOG_URL"].replace(",", " ").split()) > 1
+
+
 def has_engine() -> bool:
     """Whether there is an engine to ask, rather than only a log to read."""
-    return is_remote() or bool(advertised(home()))
+    return given_store() is None and (is_remote() or bool(advertised(home())))

@@ -7,12 +7,10 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_HOME = "latchlog.home"
 
-
-def _remember_home(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     if value is not None:
-        ctx.meta[_HOME] = value
+        ctx.meta[f"latchlog.{param.name}"] = value
 
 
 # Every command gets this one without asking, and reads it through `finding.home`.
@@ -20,15 +18,27 @@ home_option = click.option(
     "--home",
     metavar="FOLDER",
     expose_value=False,
-    callback=_remember_home,
+    callback=_remember,
     help="Where the engine keeps its log. Default: $LATCHLOG_HOME, else ./.latchlog.",
+)
+store_option = click.option(
+    "--store",
+    metavar="URL",
+    expose_value=False,
+    callback=_remember,
+    help="Read this PostgreSQL log, with no engine. Default, if no engine is found: $LATCHLOG_STORE.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON: one object, or one a line for a list.")
 
 
 def given_home() -> str | None:
-    home: str | None = click.get_current_context().meta.get(_HOME)
+    home: str | None = click.get_current_context().meta.get("latchlog.home")
     return home
+
+
+def given_store() -> str | None:
+    store: str | None = click.get_current_context().meta.get("latchlog.store")
+    return store
 
 
 class Parsed(click.ParamType[Any]):

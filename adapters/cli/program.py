@@ -40,6 +40,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "send": "controls:send",
     },
     "Look": {
+        "console": "console:console",
         "status": "reads:status",
         "events": "reads:events",
         "jobs": "reads:jobs",

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from latchlog.adapters.cli.finding import home
+from latchlog.adapters.cli.finding import home, names_several
 from latchlog.adapters.cli.options import F, given_home, json_option
 from latchlog.adapters.cli.terminal import say
 from latchlog.adapters.discovery import locate, trust_for
@@ -39,7 +39,10 @@ def report(receipt: dict[str, Any], done: str, as_json: bool) -> None:
 def send(type: str, **fields: Any) -> dict[str, Any]:
     """Gives the receipt. Fields that are None are left out."""
     url, token = locate(None, None, home(), given_home() is not None)
-    body = json.dumps({"type": type, **{name: value for name, value in fields.items() if value is not None}}).encode()
+    command = {"type": type, **{name: value for name, value in fields.items() if value is not None}}
+    if names_several():
+        return _send_to_leader(command)
+    body = json.dumps(command).encode()
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
@@ -75,10 +78,28 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
         answer: dict[str, Any] = json.loads(content)
         if response.status == 200 and answer["position"]:
             return answer
-        problem = str(answer["detail"])
+        problem, reason = str(answer["detail"]), answer.get("reason")
     except (ValueError, LookupError, TypeError):
         problem = f"{url} answered {response.status} {response.reason}, and not as a Latchlog engine does"
+    else:
+        if reason == "not_leader":
+            return _send_to_leader(command)
     raise click.ClickException(problem)
+
+
+def _send_to_leader(command: dict[str, Any]) -> dict[str, Any]:
+    """Finding the leader of a cluster is the full client's work."""
+    import asyncio
+
+    from msgspec import to_builtins
+
+    from latchlog.adapters.cli.engines import TAKEOVER_S, connected
+
+    async def execute() -> dict[str, Any]:
+        async with connected(TAKEOVER_S) as engine:
+            return dict(to_builtins(await engine.execute(command)))
+
+    return asyncio.run(execute())
 
 
 def _cause(error: Exception) -> str:

@@ -1,13 +1,14 @@
 """`latchlog.connect`."""
 
-import ipaddress
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
+from functools import partial
 
 import httpx2
 
+from latchlog.adapters.client.finding import Nodes, is_loopback
 from latchlog.adapters.client.methods import Client
 from latchlog.adapters.client.transport import Transport
 from latchlog.adapters.discovery import locate, trust_for
@@ -20,7 +21,7 @@ _TIMEOUT = httpx2.Timeout(60, connect=5, pool=None)
 
 @asynccontextmanager
 async def connect(
-    url: str | None = None,
+    url: str | Sequence[str] | None = None,
     token: str | None = None,
     *,
     home: str | os.PathLike[str] | None = None,
@@ -29,31 +30,29 @@ async def connect(
 ) -> AsyncIterator[Client]:
     """Reaches the engine at `url`, else the one serving `home`, else at LATCHLOG_URL, else serving the default home.
 
+    `url` may be several, as a list or with commas: the nodes of a cluster, among which the leader is found.
     While it is out of reach, each call is tried again for `retry_for`, a time or a number of seconds."""
     place = Home(home)
-    url, token = locate(url, token, place, home is not None)
+    url, token = locate(url if url is None or isinstance(url, str) else ",".join(url), token, place, home is not None)
+    urls = [each.rstrip("/") for each in url.replace(",", " ").split()] or [url]
+    async with aclosing(Nodes(urls, partial(_http_client, token, place, ca_file))) as nodes:
+        yield Client(Transport(nodes, retry_for.total_seconds() if isinstance(retry_for, timedelta) else retry_for))
+
+
+def _http_client(token: str, place: Home, ca_file: str | os.PathLike[str] | None, url: str) -> httpx2.AsyncClient:
     try:
         address = httpx2.URL(url)
     except httpx2.InvalidURL as error:
         raise LatchlogError(f"the engine's URL is wrong: {error}") from None
     if address.scheme not in ("http", "https") or not address.host or address.userinfo:
         raise LatchlogError("the engine's URL must look like http://127.0.0.1:7420 or https://host:7420")
-    async with httpx2.AsyncClient(
+    return httpx2.AsyncClient(
         base_url=address,
         headers={"authorization": f"Bearer {token}"},
         # Loading the system's certificates is slow, and plain HTTP has no use for them.
         verify=trust_for(url, place, ca_file) if address.scheme == "https" else False,
         # A proxy sees nothing of TLS traffic. Of any other, it would see the token.
-        trust_env=address.scheme == "https" and not _is_loopback(address.host),
+        trust_env=address.scheme == "https" and not is_loopback(address.host),
         timeout=_TIMEOUT,
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
-    ) as http:
-        yield Client(Transport(http, retry_for.total_seconds() if isinstance(retry_for, timedelta) else retry_for))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return f".{host}".rstrip(".").endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+    )

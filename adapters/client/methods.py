@@ -148,6 +148,11 @@ class Client(Feed, Commands, RemoteAudits):
     async def me(self) -> Caller:
         return await self.transport.get("/v1/me", Caller)
 
+    async def console_url(self) -> str:
+        """A link that opens the console signed in with this token. It works once, within a minute."""
+        code = (await self.transport.send("POST", "/v1/sign-in-codes", dict[str, Any]))["code"]
+        return f"{self.transport.url.rstrip('/')}/#code={code}"
+
     async def tokens(self) -> list[Caller]:
         return await self.transport.get("/v1/tokens", list[Caller])
 

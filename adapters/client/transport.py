@@ -1,10 +1,11 @@
 """Requests to the engine: errors become ours, and what is safe to repeat is repeated for a bounded time."""
 
+import asyncio
 import random
 import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -13,8 +14,9 @@ import anyio
 import httpx2
 import msgspec
 
+from latchlog.adapters.client.finding import Nodes
 from latchlog.adapters.problems import ProblemDocument
-from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
+from latchlog.engine.model.errors import LatchlogError, NotLeader, Refused, Unavailable
 
 T = TypeVar("T")
 
@@ -47,8 +49,13 @@ class Patience:
 
 
 class Transport:
-    def __init__(self, http: httpx2.AsyncClient, retry_for_s: float) -> None:
-        self._http, self.retry_for_s = http, retry_for_s
+    def __init__(self, nodes: Nodes, retry_for_s: float) -> None:
+        self._nodes, self.retry_for_s = nodes, retry_for_s
+
+    @property
+    def url(self) -> str:
+        """Of the node that answered last."""
+        return self._nodes.current
 
     async def get(self, path: str, kind: type[T], **params: Any) -> T:
         return await self.send("GET", path, kind, params=params)
@@ -70,9 +77,9 @@ class Transport:
                 async with self.opened(method, path, body=body, params=params) as response:
                     return msgspec.json.decode(await response.aread(), type=kind)
             except msgspec.DecodeError as error:
-                raise LatchlogError(f"the answer of {self._http.base_url} is not Latchlog's: {error}") from None
+                raise LatchlogError(f"the answer of {self._nodes.current} is not Latchlog's: {error}") from None
             except Unavailable as error:
-                if not repeatable and not isinstance(error, Unsent):
+                if not repeatable and not isinstance(error, Unsent | NotLeader):
                     raise
                 await patience.wait(error)
 
@@ -86,13 +93,53 @@ class Transport:
         params: Mapping[str, Any] | None = None,
         patient: bool = False,
     ) -> AsyncIterator[httpx2.Response]:
-        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long."""
-        url, headers = self._http.base_url, {} if body is None else {"content-type": "application/json"}
-        timeout = httpx2.Timeout(None, connect=self._http.timeout.connect) if patient else self._http.timeout
+        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long.
+
+        A node that is down, or is a standby when the leader is needed, is passed over for the next."""
+        passed_over: dict[str, Unavailable] = {}
+        while (url := self._nodes.current) not in passed_over:
+            answered = False
+            try:
+                async with self._opened_at(url, method, path, body, params or {}, patient) as response:
+                    answered = True
+                    yield response
+                return
+            except Unavailable as error:
+                self._nodes.failed(url, error)
+                if answered or not isinstance(error, Unsent | NotLeader):
+                    raise
+                passed_over[url] = error
+        # What a standby said tells more than that another node is down.
+        raise max(passed_over.values(), key=lambda error: isinstance(error, NotLeader))
+
+    async def _answer(self, url: str, request: httpx2.Request) -> httpx2.Response:
+        http = self._nodes.client(url)
+        if len(self._nodes.urls) == 1:
+            return await http.send(request, stream=True)
+
+        async def give_up_once_replaced() -> None:
+            await self._nodes.until_replaced(url)
+            scope.cancel()
+
+        with anyio.CancelScope() as scope:
+            watching = asyncio.create_task(give_up_once_replaced())
+            try:
+                return await http.send(request, stream=True)
+            finally:
+                watching.cancel()
+        raise httpx2.ReadTimeout("another node leads")
+
+    @asynccontextmanager
+    async def _opened_at(
+        self, url: str, method: str, path: str, body: bytes | None, params: Mapping[str, Any], patient: bool
+    ) -> AsyncIterator[httpx2.Response]:
+        http, headers = self._nodes.client(url), {} if body is None else {"content-type": "application/json"}
+        timeout = httpx2.Timeout(None, connect=http.timeout.connect) if patient else http.timeout
         try:
-            async with self._http.stream(
-                method, path, content=body, params=_query(params or {}), headers=headers, timeout=timeout
-            ) as response:
+            request = http.build_request(
+                method, path, content=body, params=_query(params), headers=headers, timeout=timeout
+            )
+            async with aclosing(await self._answer(url, request)) as response:
                 if response.status_code != 200:
                     raise _error_of(response, await response.aread())
                 yield response

@@ -32,7 +32,12 @@ class Metrics(Collector):
         runtime = self._runtime
         state, position = runtime.state, runtime.head.position
         for name, meaning, value in (
-            ("healthy", "1 while commands are accepted", runtime.failure is None),
+            (
+                "healthy",
+                "1 while commands are accepted, or a standby follows the log",
+                not runtime.failure or runtime.stands_by,
+            ),
+            ("leader", "1 on the node that writes the log", runtime.leads),
             ("paused", "1 while the engine is paused", state.paused),
             ("log_position", "The position of the last durable entry", position),
             ("live_events", "Events that are Pending or Raised", state.live_events),

@@ -11,7 +11,10 @@ from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import LogReader, SharedValues
 
 STORE_VARIABLE = "LATCHLOG_STORE"
-# Holds a value from the start of a copy to its end.
+# Spaces of the shared values. Under each node's id: its reports, until the leader has logged them, and the hash of its
+# home's admin token. Neither means anything to another store.
+REPORTS, ADMINS = "reports", "admins"
+# This holds a value from the start of a copy to its end.
 COPYING = "copying"
 
 

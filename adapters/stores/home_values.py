@@ -20,7 +20,7 @@ class HomeValues:
         self._watchers: defaultdict[str, Listeners] = defaultdict(Listeners)
         self._turn = asyncio.Lock()
 
-    def spaces(self) -> list[str]:
+    async def spaces(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json"))
 
     async def items(self, space: str) -> dict[str, bytes]:

@@ -31,13 +31,11 @@ WITH RECURSIVE page AS (
 )
 SELECT first, last, hash, entries FROM page
 """
-_APPEND = """
-WITH moved AS (
-    UPDATE head SET position = $1 WHERE epoch = $5 AND position = $2::bigint - 1
-    RETURNING pg_notify(current_schema(), '')
-)
-INSERT INTO commits SELECT $1, $2, $3, $4 FROM moved RETURNING true
+_MOVE = """
+UPDATE head SET position = $1 WHERE epoch = $3 AND position = $2::bigint - 1
+RETURNING true, pg_notify(current_schema(), '')
 """
+_APPEND = f"WITH moved AS ({_MOVE}) INSERT INTO commits SELECT $1, $2, $4, $5 FROM moved RETURNING true"
 # A writer that froze in the middle of a statement still has the head row locked.
 _EVICT = f"""
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -63,6 +61,10 @@ class PostgresReader:
 
     async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
         return [Commit(*row) for row in await self.link.fetch(_READ, min(after, 2**63 - 1), most_bytes)]
+
+    async def vacant_epoch(self) -> int | None:
+        """The last epoch, if its writer is gone."""
+        return next((epoch for (epoch,) in await self.link.fetch(_VACANT)), None)
 
     def close(self) -> None:
         self.link.close()
@@ -90,21 +92,29 @@ class PostgresStore(PostgresReader):
         return self.epoch is not None
 
     async def claim_if_vacant(self) -> bool:
-        rows = await self.link.fetch(_VACANT)
-        return bool(rows) and await self.claim(rows[0][0], None)
+        epoch = await self.vacant_epoch()
+        return epoch is not None and await self.claim(epoch, None)
 
     async def append(self, commit: Commit) -> None:
         if (epoch := self.epoch) is not None:
             began_s = monotonic()
             try:
-                stored = await self._append.fetchval(commit.last, commit.first, commit.hash, commit.data, epoch)
+                stored = await self._append.fetchval(commit.last, commit.first, epoch, commit.hash, commit.data)
             except FAILURES as error:
                 self.let_go()
                 raise self.address.unavailable(error, "written") from None
             if stored and (monotonic() - began_s < _SUSPICIOUS_S or await self._still_has(epoch)):
                 return
         self.let_go()
-        raise Unavailable(f"the log {self.address} cannot be written: this node is no longer its writer")
+        raise self._replaced()
+
+    async def append_all(self, commits: list[Commit]) -> None:
+        """In one transaction, for a copy."""
+        async with self._writer.use() as connection, connection.transaction():
+            if not await connection.fetchval(_MOVE, commits[-1].last, commits[0].first, self.epoch):
+                raise self._replaced()
+            rows = [(commit.last, commit.first, commit.hash, commit.data) for commit in commits]
+            await connection.copy_records_to_table("commits", records=rows)
 
     async def resign(self) -> None:
         """Tells the others to take over now."""
@@ -122,6 +132,9 @@ class PostgresStore(PostgresReader):
     def close(self) -> None:
         self.let_go()
         super().close()
+
+    def _replaced(self) -> Unavailable:
+        return Unavailable(f"the log {self.address} cannot be written: this node is no longer its writer")
 
     async def _still_has(self, epoch: int) -> bool:
         return bool(await self.link.fetch("SELECT FROM head WHERE epoch = $1", epoch))

@@ -31,7 +31,7 @@ WITH beat AS (
 )
 SELECT epoch, leader, NOT pg_try_advisory_xact_lock_shared({LOCK_CLASS}, epoch),
     now() < pg_postmaster_start_time() + interval '2 s',
-    ARRAY(SELECT (id, machine, url, {_ANSWERS}) FROM nodes ORDER BY machine, id)
+    ARRAY(SELECT (id, machine, url, {_ANSWERS}) FROM nodes WHERE id != $1)
 FROM head
 """
 _IDENTITY = "SELECT pg_try_advisory_lock(hashtextextended(current_schema() || $1, 0))"
@@ -89,6 +89,10 @@ class PostgresElection:
         self._store.let_go()
         self._beat_now.set()
 
+    async def forget(self, node: str) -> None:
+        await self._store.link.fetch("DELETE FROM nodes WHERE id = $1", node)
+        self.nodes = [each for each in self.nodes if each.id != node]
+
     async def _prepare(self, connection: Any) -> None:
         await connection.execute(_IDENTITY, self._me.id)
         await connection.add_listener(CHANNEL, self._on_change)
@@ -143,10 +147,12 @@ class PostgresElection:
             return
         if self.leads and (store.epoch != epoch or not connected):
             store.let_go()
-        silent = any(id == leader != me.id and not answers for id, _, _, answers in nodes)
+        silent = any(id == leader and not answers for id, _, _, answers in nodes)
         vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
         self._vacant_epoch = epoch if vacant else None
-        self.nodes = [NodeView(*node, leads=node[0] == leader and connected and not vacant) for node in nodes]
+        leader = leader if connected and not vacant else None
+        nodes = sorted([*nodes, (me.id, me.machine, me.url, True)])
+        self.nodes = [NodeView(id, machine, url, answers, id == leader) for id, machine, url, answers in nodes]
 
     def _on_commit(self, *_: object) -> None:
         self.on_news()

@@ -24,6 +24,9 @@ class PostgresValues:
         self._link = Link(address)
         self._watchers: defaultdict[str, Listeners] = defaultdict(Listeners)
 
+    async def spaces(self) -> list[str]:
+        return [space for (space,) in await self._link.fetch("SELECT DISTINCT space FROM shared")]
+
     async def items(self, space: str) -> dict[str, bytes]:
         return dict(await self._link.fetch("SELECT key, value FROM shared WHERE space = $1", space))
 

@@ -117,13 +117,12 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
 
 
 class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
-    """`token` is the token's name, and `digest` the SHA-256 of its secret."""
+    """`token` is the token's name."""
 
     action: Literal["created", "revoked"]
     token: str
     role: str | None = None
     scope: tuple[str, ...] = ()
-    digest: str = ""
 
 
 class TimerSet(BaseEntry, frozen=True, tag="timer.set"):

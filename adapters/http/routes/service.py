@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from prometheus_client import generate_latest
 
-from latchlog.adapters.http.calls import Call, Route
+from latchlog.adapters.http.calls import Call, Params, Route
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.errors import Unavailable
@@ -15,11 +15,19 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 class Health(Struct, frozen=True):
-    status: Literal["ok"]
+    status: Literal["ok", "standby"]
 
 
-async def get_health(call: Call) -> Health:
-    """200 while commands are accepted, and 503 while the store is failing."""
+class HealthParams(Params, frozen=True):
+    leader: bool = False
+
+
+async def get_health(call: Call, params: HealthParams) -> Health:
+    """200 while commands are accepted, and 503 while the store is failing.
+
+    A standby that is following the log answers 200 too, unless `leader` is asked for."""
+    if call.engine.runtime.stands_by and not params.leader:
+        return Health("standby")
     if call.engine.runtime.failure is not None:  # The cause names paths, and this route needs no token.
         raise Unavailable("the engine is not accepting commands; see its log")
     return Health("ok")

@@ -46,13 +46,15 @@ async def create_token(call: Call) -> CreatedToken:
         asked = msgspec.json.decode(await call.body(), type=TokenRequest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refused("invalid", f"the body cannot be read: {error}") from None
-    secret = await tokens.create(call.engine.runtime, call.caller.name, asked.name, asked.role, asked.scope)
+    secret = await tokens.create(
+        call.engine.runtime, call.engine.shared, call.caller.name, asked.name, asked.role, asked.scope
+    )
     return CreatedToken(asked.name, secret)
 
 
 async def revoke_token(call: Call, params: TokenParams) -> RevokedToken:
     """Revoke a token, and end its open streams."""
-    await tokens.revoke(call.engine.runtime, call.caller.name, params.name)
+    await tokens.revoke(call.engine.runtime, call.engine.shared, call.caller.name, params.name)
     return RevokedToken(params.name)
 
 

@@ -1,0 +1,120 @@
+"""Copying a log between stores, commit by commit, so that its hashes and every checkpoint of it still hold."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, closing
+from typing import Protocol
+
+from msgspec import Struct
+
+from latchlog.adapters import shared_vault
+from latchlog.adapters.home import Home
+from latchlog.adapters.stores import sqlite
+from latchlog.adapters.stores.choosing import ADMINS, COPYING, REPORTS, includes
+from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.engine.audit.chain import Chain
+from latchlog.engine.log import Commit
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.ports import LogReader, SharedValues
+from latchlog.engine.rebuild import pages
+
+Spaces = dict[str, dict[str, bytes]]
+
+
+class Copied(Struct, frozen=True):
+    """`entries` were copied this time. It is `finished` unless an engine was still writing the source."""
+
+    entries: int
+    position: int
+    hash: str
+    finished: bool
+
+
+class _Target(LogReader, Protocol):
+    async def append_all(self, commits: list[Commit]) -> None: ...
+
+
+class _Values(SharedValues, Protocol):
+    async def spaces(self) -> list[str]: ...
+
+
+async def copy_log(source: str, target: str, progress: Callable[[float], None] = lambda share: None) -> Copied:
+    """Each is a home or a PostgreSQL URL. It goes on where an earlier copy ended, and until it has `finished` no
+    engine starts on the target."""
+    async with _reading(source) as (log, in_use, spaces), _writing(target) as (copy, values, home):
+        chain = Chain(start := await copy.head())
+        if not await includes(log, start):
+            raise Refused("conflict", "the target has history that the source lacks; copy into an empty one")
+        await values.put(COPYING, "unfinished", b"")
+        end = await log.head()
+        async for page in pages(log, start.position):
+            for commit in page:
+                chain.add(commit)
+            await copy.append_all(page)
+            progress(min(chain.head.position / max(end.position, 1), 1))
+            if chain.head.position >= end.position:
+                break
+        if home is not None:
+            shared_vault.add_sealed_secrets(home.path, spaces.pop(shared_vault.SPACE, {}))
+        await _mirror(spaces, values)
+        if finished := not in_use and await log.head() == chain.head:
+            await values.delete(COPYING, "unfinished")
+            if home is not None:
+                home.store.unlink(missing_ok=True)
+    return Copied(chain.head.position - start.position, chain.head.position, chain.head.hash, finished)
+
+
+@asynccontextmanager
+async def _reading(place: str) -> AsyncIterator[tuple[LogReader, bool, Spaces]]:
+    if _is_url(place):
+        from latchlog.adapters.stores import postgres, postgres_values
+
+        async with postgres.open_reader(place) as database:
+            with closing(postgres_values.PostgresValues(database.address)) as values:
+                yield database, await database.vacant_epoch() is None, await _everything(values)
+        return
+    home = Home(place)
+    if home.store.exists():
+        raise Refused("invalid", f"the log of {home.path} is in {home.store.read_text().strip()}; copy from there")
+    async with sqlite.open_reader(home.log) as file:
+        secrets = {shared_vault.SPACE: shared_vault.sealed_secrets(home.path)}
+        yield file, home.is_locked(), await _everything(HomeValues(home.shared)) | secrets
+
+
+@asynccontextmanager
+async def _writing(place: str) -> AsyncIterator[tuple[_Target, _Values, Home | None]]:
+    if _is_url(place):
+        from latchlog.adapters.stores import postgres, postgres_values
+
+        async with postgres.open_store(place) as database:
+            if not await database.claim_if_vacant():
+                raise Refused("conflict", f"an engine or another copy is writing {database.address}; stop it first")
+            with closing(postgres_values.PostgresValues(database.address)) as values:
+                yield database, values, None
+            await database.resign()
+        return
+    home = Home(place)
+    with home.locked():
+        async with sqlite.open_store(home.log) as file:
+            yield file, HomeValues(home.shared), home
+
+
+def _is_url(place: str) -> bool:
+    # A connection string that is not a URL may hold a password, and must not become the name of a folder.
+    return "://" in place or "password=" in place or place.lower().startswith(("postgres:", "postgresql:"))
+
+
+async def _everything(values: _Values) -> Spaces:
+    spaces = {space: await values.items(space) for space in await values.spaces() if space not in (REPORTS, ADMINS)}
+    if spaces.pop(COPYING, None):
+        raise Refused("conflict", "the source is itself a copy that was not finished")
+    return spaces
+
+
+async def _mirror(spaces: Mapping[str, dict[str, bytes]], values: _Values) -> None:
+    """What went since an earlier copy, such as a revoked token, goes from the target too."""
+    for space in {*spaces, *await values.spaces()} - {COPYING}:
+        wanted, there = spaces.get(space, {}), await values.items(space)
+        for key in there.keys() - wanted.keys():
+            await values.delete(space, key)
+        for key, value in wanted.items() - there.items():
+            await values.put(space, key, value)

@@ -1,0 +1,239 @@
+"""Embedded engines that share one log."""
+
+import asyncio
+import shutil
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+
+import pytest
+
+import latchlog
+from latchlog.engine.forwarding import accept
+from latchlog.engine.leading import while_leading
+from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
+from latchlog.engine.model.errors import LatchlogError
+from tests.cluster.nodes import DEFINITIONS, alerts, depose, status_becomes, until
+from tests.replaying import assert_home_replays
+
+
+class Nodes:
+    def __init__(self, folder, url):
+        self.folder, self.url, self._open = folder, url, {}
+        self.definitions = folder / "latchlog.yaml"
+        self.definitions.write_text(DEFINITIONS)
+
+    async def start(self, name):
+        stack = self._open[name] = AsyncExitStack()
+        options = {"store": self.url, "advertise": f"https://{name}.test", "takeover_after": timedelta(seconds=3)}
+        return await stack.enter_async_context(latchlog.open(self.folder / name, self.definitions, **options))
+
+    async def stop(self, name):
+        await self._open.pop(name).aclose()
+
+    async def hand_over(self, old, new):
+        """Leaves the first node stopped, with a `Hold` job running, and gives the second once it leads."""
+        first, second = await self.start(old), await self.start(new)
+        job = await first.submit("Hold")
+        await status_becomes(first, job, "Running")
+        await self.stop(old)
+        await until(lambda: second.runtime.leads)
+        return second, job
+
+    @property
+    def runs(self):
+        return (self.folder / "runs").read_text().split()
+
+
+@pytest.fixture
+async def nodes(tmp_path, postgres_url):
+    nodes = Nodes(tmp_path, postgres_url)
+    yield nodes
+    (tmp_path / "go").touch()
+    for name in reversed(list(nodes._open)):
+        await nodes.stop(name)
+    assert_home_replays(tmp_path / "a", postgres_url)
+
+
+async def test_a_standby_reads_what_was_acknowledged_and_points_writers_to_the_leader(nodes):
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    for pending in range(10):
+        await leader.raise_event("Tick")
+        assert (await standby.status()).events["Tick"].pending == pending
+    with pytest.raises(latchlog.NotLeader, match="nothing was recorded") as caught:
+        await standby.raise_event("Tick")
+    assert caught.value.leader == "https://a.test"
+    assert {node.url: node.leads for node in await standby.nodes()} == {"https://a.test": True, "https://b.test": False}
+
+
+async def test_a_standby_streams_and_waits_through_its_own_takeover(nodes):
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    seen = []
+
+    async def follow():
+        async for entry in standby.entries(follow=True):
+            seen.append(entry)
+            if getattr(entry, "comment", None) == "last":
+                return
+
+    following = asyncio.create_task(follow())
+    assert (await standby.wait(await leader.submit("Nothing"))).status == "FinishedOk"
+    await nodes.stop("a")
+    await until(lambda: standby.runtime.leads)
+    await standby.raise_event("Tick", comment="last")
+    await following
+    assert seen == [entry async for entry in standby.entries()]
+
+
+async def test_a_task_is_left_to_its_node_which_reports_when_it_is_back(nodes):
+    leader, job = await nodes.hand_over("a", "b")
+    (alert,) = await until(lambda: alerts(leader, "node_silent"))
+    assert (nodes.folder / "a" / "node").read_text().strip() in alert.text
+    assert (await leader.job(job)).status == "Running"
+    (nodes.folder / "go").touch()
+    await nodes.start("a")
+    assert (await leader.wait(job)).exit_code == 7
+    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+    assert nodes.runs == [str(job)]
+
+
+async def test_a_standby_carries_out_kills_asked_for_before_and_after_it_came_back(nodes):
+    first, second = await nodes.start("a"), await nodes.start("b")
+    early, late = jobs = [await first.submit("Hold") for _ in range(2)]
+    for job in jobs:
+        await status_becomes(first, job, "Running")
+    await nodes.stop("a")
+    await until(lambda: second.runtime.leads)
+    await second.execute({"type": "job.kill", "job": early})
+    await nodes.start("a")
+    assert (await second.wait(early)).exit_code == 143
+    assert (await second.job(late)).status == "Running"
+    await second.execute({"type": "job.kill", "job": late})
+    assert (await second.wait(late)).exit_code == 143
+
+
+async def test_abandon_frees_the_job_of_a_silent_node(nodes):
+    leader, job = await nodes.hand_over("a", "b")
+    (alert,) = await until(lambda: alerts(leader, "node_silent"))
+    await leader.execute({"type": "job.abandon", "job": job})
+    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+    (nodes.folder / "go").touch()
+    await (await nodes.start("a")).status()
+    assert (await leader.job(job)).status == "Unknown"
+    assert nodes.runs == [str(job)]
+
+
+async def test_only_its_node_is_believed_about_a_task(nodes):
+    leader, job = await nodes.hand_over("a", "b")
+    (phase,) = (await leader.job(job)).phases
+    ended = TaskEnded(*UNSTAMPED, job, 1, phase.name, phase.tasks[0].name, phase.tasks[0].started_at, 0)
+    await accept(leader.runtime, "another", [ended])
+    assert (await leader.job(job)).status == "Running"
+    await accept(leader.runtime, (nodes.folder / "a" / "node").read_text().strip(), [ended, ended])
+    assert (await leader.job(job)).status == "FinishedOk"
+
+
+async def test_services_run_only_while_the_node_leads(nodes):
+    engine, calls = await nodes.start("a"), []
+
+    @asynccontextmanager
+    async def service():
+        calls.append("start")
+        yield
+        calls.append("stop")
+
+    async with while_leading(engine.runtime, service):
+        assert calls == ["start"]
+        async with depose(nodes.url):
+            await until(lambda: engine.runtime.stands_by and calls == ["start", "stop"])
+            with pytest.raises(latchlog.NotLeader):
+                await engine.raise_event("Tick")
+        await until(lambda: len(calls) == 3)
+    assert calls == ["start", "stop"] * 2
+
+
+async def test_a_deposed_node_neither_watches_files_nor_sends(nodes):
+    from tests.smtp import smtp_server
+
+    async with smtp_server() as mailbox:
+        nodes.definitions.write_text(f"{DEFINITIONS}\ntargets: {{ops: '{mailbox.url()}'}}")
+        engine = await nodes.start("a")
+        mailbox.refusals["ops@example.com"] = ["450 later"]
+        await engine.execute({"type": "notify", "to": "ops", "subject": "hello", "text": "there"})
+        await until(lambda: mailbox.attempts)
+        async with depose(nodes.url):
+            await until(lambda: engine.runtime.stands_by)
+            (nodes.folder / "inbox").mkdir(exist_ok=True)
+            (arrival := nodes.folder / "inbox" / "march.csv").write_text("1")
+            await asyncio.sleep(2)  # Longer than the file's `settle`, and the notifier's first delay.
+            assert (arrival.exists(), mailbox.mails) == (True, [])
+        await mailbox.received()
+        await until(lambda: engine.runtime.leads and engine.runtime.state.events["File"].raised)
+
+
+async def test_a_standby_never_undoes_later_definitions(nodes):
+    leader = await nodes.start("a")
+    nodes.definitions.write_text("events: {Stale: {}}")
+    standby = await nodes.start("b")
+    applied = await leader.definitions()
+    await nodes.stop("a")
+    await until(lambda: standby.runtime.leads)
+    assert await standby.definitions() == applied
+
+
+async def test_secrets_reach_a_node_that_has_the_key(nodes, monkeypatch):
+    monkeypatch.setenv("LATCHLOG_SECRET_KEY", "k" * 32)
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    await leader.execute(latchlog.SetProperty("Word", "swordfish", secret=True))
+    assert b"swordfish" not in b"".join((await standby.shared.items("secrets")).values())
+    await nodes.stop("a")
+    await until(lambda: standby.runtime.leads)
+    await standby.wait(await standby.submit("Tell"))
+    assert (nodes.folder / "told").read_text() == "swordfish"
+
+
+async def test_a_missing_key_is_noticed_before_a_job_needs_it(nodes):
+    leader = await nodes.start("a")
+    await nodes.start("b")
+    secret = latchlog.SetProperty("Word", "swordfish", secret=True)
+    with pytest.raises(latchlog.Refused, match="LATCHLOG_SECRET_KEY"):
+        await leader.execute(secret)
+    (key := nodes.folder / "a" / "secret.key").write_text("k" * 32)
+    await leader.execute(secret)
+    (alert,) = await until(lambda: alerts(leader, "secrets_unreadable"))
+    await nodes.stop("b")
+    with pytest.raises(LatchlogError, match="cannot read the secrets"):
+        await nodes.start("b")
+    shutil.copy(key, nodes.folder / "b")
+    await nodes.start("b")
+    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+
+
+async def test_a_copy_of_a_running_node_is_refused(nodes):
+    await nodes.start("a")
+    (nodes.folder / "b").mkdir()
+    shutil.copy(nodes.folder / "a" / "node", nodes.folder / "b")
+    with pytest.raises(LatchlogError, match="give each node a new home"):
+        await nodes.start("b")
+
+
+async def test_a_lone_home_keeps_its_tasks_when_it_is_moved_and_its_host_renamed(tmp_path, monkeypatch):
+    (path := tmp_path / "latchlog.yaml").write_text(DEFINITIONS)
+    async with latchlog.open(tmp_path / "here", path) as engine:
+        job = await engine.submit("Hold")
+        await status_becomes(engine, job, "Running")
+    (tmp_path / "here").rename(tmp_path / "there")
+    monkeypatch.setattr("socket.gethostname", lambda: "renamed")
+    async with latchlog.open(tmp_path / "there", path) as engine:
+        (tmp_path / "go").touch()
+        assert (await engine.wait(job)).exit_code == 7
+
+
+async def test_a_lone_engine_never_launches_what_another_node_left_open(nodes):
+    from latchlog.adapters.stores.copying import copy_log
+
+    _, job = await nodes.hand_over("a", "b")
+    await nodes.stop("b")
+    await copy_log(nodes.url, str(nodes.folder / "b"))
+    async with latchlog.open(nodes.folder / "b") as engine:
+        assert (await engine.wait(job)).status == "Unknown"
+    assert nodes.runs == [str(job)]

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from litestar import Litestar, Request, Response
@@ -34,7 +34,6 @@ _ENCODED_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.
 
 
 def application(service: Service) -> ASGIApp:
-
     router = Litestar(
         [_mounted(route, _endpoint(service, route)) for route in ROUTES],
         exception_handlers={ClientException: _unrouted},
@@ -48,6 +47,8 @@ def application(service: Service) -> ASGIApp:
         if scope["raw_path"] == b"/v1/commands" and scope.get("method") == "POST":
             scope["path_params"] = {}
             return await (await execute(Request(scope, receive)))(scope, receive, send)
+        if scope["raw_path"] == b"/healthz" and scope.get("method") == "HEAD":  # As many monitors ask.
+            scope = cast(Scope, {**scope, "method": "GET"})
         # Routing on the undecoded path lets a name hold a slash.
         scope["path"] = scope["raw_path"].decode("latin-1")
         try:

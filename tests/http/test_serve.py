@@ -120,7 +120,7 @@ def test_health_is_red_while_the_store_fails_and_a_stream_outlasts_it(own_server
             health = http.get("/healthz")
             assert health.status_code == 503 and str(own_server.home) not in health.text
             assert metrics(http)["latchlog_healthy",] == 0
-        until(lambda: http.get("/healthz").status_code == 200)
+        until(lambda: http.head("/healthz").status_code == 200)
         position = do(http, "event.raise", event="Bulk").json()["position"]
         assert (
             json.loads(next(frame for frame in frames(stream) if "event" not in frame)["data"])["position"] == position

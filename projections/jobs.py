@@ -40,11 +40,11 @@ from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, join_run, went_well
 from latchlog.projections.state import State
 from latchlog.projections.waiters import (
+    change_places,
     count_step,
     discard,
-    enter_event_wait,
     job_owner,
-    leave_event_wait,
+    places_of,
     retire,
     set_busy,
 )
@@ -222,15 +222,16 @@ def _arm_start_deadlines(state: State, job: Job, after: datetime | None = None) 
 
 
 def _move(state: State, job: Job, gate: Status | None) -> None:
+    places = places_of(state, job) if job.gate is EVENT_WAIT else ()
     left, job.gate = job.gate, gate
+    if places or gate is EVENT_WAIT:
+        change_places(state, job, places)
     if left is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued -= 1
         ready, jobs = queue.ready, state.jobs
         while ready and ((first := jobs.get(ready[0][1])) is None or first.gate is not QUEUED):
             heappop(ready)
-    elif left is EVENT_WAIT:
-        leave_event_wait(state, job)
     elif job.run is not None and left in _BEFORE_EVENT_GATE:
         discard(state.upstream, job.owner, job.id)
         if left is DEPENDENCY_WAIT:
@@ -239,8 +240,6 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
         queue = state.queues[job.spec.queue]
         queue.queued += 1
         heappush(queue.ready, (-job.spec.priority, job.id))
-    elif gate is EVENT_WAIT:
-        enter_event_wait(state, job)
     elif job.run is not None and gate in _BEFORE_EVENT_GATE:
         state.upstream.setdefault(job.owner, {})[job.id] = None
         if gate is DEPENDENCY_WAIT:

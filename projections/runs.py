@@ -18,9 +18,9 @@ from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, SCHEDULED, Stat
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
 from latchlog.projections.waiters import (
+    change_places,
     count_step,
-    enter_event_wait,
-    leave_event_wait,
+    places_of,
     retire,
     set_busy,
     workflow_owner,
@@ -116,10 +116,8 @@ def _touched(state: State, entry: RunEntry) -> Run:
 
 
 def _move(state: State, run: Run, gate: Status | None, *, busy: bool) -> None:
-    if run.gate is EVENT_WAIT:
-        leave_event_wait(state, run)
+    places = places_of(state, run)
     run.gate = gate
-    if gate is EVENT_WAIT:
-        enter_event_wait(state, run)
+    change_places(state, run, places)
     if busy is not run.busy:
         set_busy(state, run, busy)

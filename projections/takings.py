@@ -16,7 +16,7 @@ from latchlog.engine.model.statuses import EVENT_WAIT
 from latchlog.projections.events import forget_if_spent
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Occurrence, State
-from latchlog.projections.waiters import clears, discard, enter_event_wait, leave_event_wait
+from latchlog.projections.waiters import change_places, clears, discard, places_of
 
 
 def as_taken(occurrence: Occurrence) -> TakenEvent:
@@ -53,12 +53,10 @@ def _taken(state: State, entry: EventTaken) -> None:
         taken = as_taken(state.occurrences[entry.id])
     else:
         taken = _give_up(state, state.record(entry.donor), entry)
-    waiting = waiter.gate is EVENT_WAIT
-    if waiting:
-        leave_event_wait(state, waiter)
+    places = places_of(state, waiter) if waiter.gate is EVENT_WAIT else None
     waiter.taken[entry.event] = taken
-    if waiting:
-        enter_event_wait(state, waiter)
+    if places:
+        change_places(state, waiter, places)
     occurrence = state.occurrences.get(entry.id)
     if occurrence is None:
         return
@@ -101,25 +99,19 @@ def _evaluated(state: State, entry: ConditionEvaluated) -> None:
 
 
 def _excuse(state: State, waiter: Job | Run, event: str) -> None:
-    waiting = waiter.gate is EVENT_WAIT
-    if waiting:
-        leave_event_wait(state, waiter)
+    places = places_of(state, waiter)
     waiter.excused += (event,)
-    if waiting:
-        enter_event_wait(state, waiter)
+    change_places(state, waiter, places)
 
 
 def _give_up(state: State, waiter: Job | Run, entry: EventTaken | EventReturned) -> TakenEvent:
     waiter.positions.append(entry.position)
-    waiting = waiter.gate is EVENT_WAIT
-    if waiting:
-        leave_event_wait(state, waiter)
+    places = places_of(state, waiter)
     taken = waiter.taken.pop(entry.event)
     # Its condition held, or was passed over because the event submitted it: either way it is settled.
     if entry.event not in waiter.checked:
         waiter.checked += (entry.event,)
-    if waiting:
-        enter_event_wait(state, waiter)
+    change_places(state, waiter, places)
     occurrence = state.occurrences.get(entry.id)
     if occurrence is not None:
         del occurrence.takers[waiter.id]

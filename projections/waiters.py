@@ -1,14 +1,18 @@
 """The indexes over jobs and runs that spare the rules from scanning them."""
 
-from bisect import bisect_left, insort
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Literal, TypeVar
 
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
+from latchlog.engine.model.statuses import EVENT_WAIT
+from latchlog.projections.lines import Line
 from latchlog.projections.state import State
 
 K = TypeVar("K")
 V = TypeVar("V")
+# An index, an owner, an event and a key.
+Place = tuple[Literal["waiters", "holders", "seekers"], str, str, str]
 
 # The owner under which waits that don't clear are indexed: every one of them takes the event.
 EVERYONE = ""
@@ -47,26 +51,36 @@ def holders_key(owner: str, event: str, key: str) -> str:
     return f"{owner},{event},{key}"
 
 
-def enter_event_wait(state: State, waiter: Job | Run) -> None:
-    missing = lacking(waiter)
-    for wait in missing:
-        groups = state.events[wait.event].waiters.setdefault(key_for(state, waiter, wait.event), {})
-        insort(groups.setdefault(waiter.owner if wait.clears else EVERYONE, []), waiter.id)
-    if missing and waiter.taken:
-        for index, name in _pairings(state, waiter, missing):
-            insort(index.setdefault(name, []), waiter.id)
+def places_of(state: State, waiter: Job | Run) -> list[Place]:
+    """The lines that it stands in, which are none unless it is in EventWait."""
+    if waiter.gate is not EVENT_WAIT or not (missing := lacking(waiter)):
+        return []
+    places: list[Place] = [
+        ("waiters", waiter.owner if wait.clears else EVERYONE, wait.event, key_for(state, waiter, wait.event))
+        for wait in missing
+    ]
+    if waiter.taken:
+        key = pairing_key(state, waiter)
+        places += [("holders", waiter.owner, event, key) for event in waiter.taken]
+        places += [("seekers", waiter.owner, wait.event, key) for wait in missing]
+    return places
 
 
-def leave_event_wait(state: State, waiter: Job | Run) -> None:
-    missing = lacking(waiter)
-    for wait in missing:
-        by_key, key = state.events[wait.event].waiters, key_for(state, waiter, wait.event)
-        _remove_sorted(by_key[key], waiter.owner if wait.clears else EVERYONE, waiter.id)
-        if not by_key[key]:
-            del by_key[key]
-    if missing and waiter.taken:
-        for index, name in _pairings(state, waiter, missing):
-            _remove_sorted(index, name, waiter.id)
+def change_places(state: State, waiter: Job | Run, before: Sequence[Place]) -> None:
+    """Brings the lines up to date after a change to its gate, or to what it holds or lacks."""
+    after = places_of(state, waiter)
+    for place in before:
+        if place not in after:
+            lines, name = _lines_at(state, place)
+            lines[name].remove(waiter.id)
+            if not lines[name]:
+                del lines[name]
+            if not lines and place[0] == "waiters":
+                del state.events[place[2]].waiters[place[3]]
+    for place in after:
+        if place not in before:
+            lines, name = _lines_at(state, place)
+            lines.setdefault(name, Line()).add(waiter.id)
 
 
 def set_busy(state: State, waiter: Job | Run, busy: bool) -> None:
@@ -100,14 +114,8 @@ def discard(index: dict[str, dict[K, V]], group: str, member: K) -> None:
         del index[group]
 
 
-def _pairings(state: State, waiter: Job | Run, missing: list[Wait]) -> list[tuple[dict[str, list[int]], str]]:
-    key = pairing_key(state, waiter)
-    held = [(state.holders, holders_key(waiter.owner, event, key)) for event in waiter.taken]
-    return held + [(state.seekers, holders_key(waiter.owner, wait.event, key)) for wait in missing]
-
-
-def _remove_sorted(index: dict[str, list[int]], group: str, id: int) -> None:
-    ids = index[group]
-    del ids[bisect_left(ids, id)]
-    if not ids:
-        del index[group]
+def _lines_at(state: State, place: Place) -> tuple[dict[str, Line], str]:
+    index, owner, event, key = place
+    if index == "waiters":
+        return state.events[event].waiters.setdefault(key, {}), owner
+    return state.holders if index == "holders" else state.seekers, holders_key(owner, event, key)

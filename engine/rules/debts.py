@@ -62,7 +62,8 @@ def fill_date(d: Decision, workflow: str, day: date) -> None:
         for key, line in by_key.items():
             occurrence = state.occurrences[line[0]]
             if _obstacle(d, owner, occurrence, (occurrence.origin and occurrence.origin.date) or today) is None:
-                d.steps += Pay(d.because, owner, key), again
+                pay(d, owner, key)
+                d.steps.append(again)
                 return
 
 

@@ -75,7 +75,7 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
         return
     changes["request_id"] = None
     waiter = scope.job or scope.run
-    if isinstance(command, RaiseEvent | ClearEvent) and not changes["key"]:
+    if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
         status = d.state.events.get(changes["event"])
         own_key = waiter.key if waiter else scope.event and scope.event.key
         changes["key"] = own_key if status is not None and status.spec.keyed else None

@@ -1,7 +1,5 @@
 """The event gate: how jobs and runs take events, and when an event owes a job."""
 
-from bisect import bisect_right
-
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
 from latchlog.engine.model.records import Job, Run
@@ -66,9 +64,9 @@ def yield_to_older(d: Decision, waiter: Job | Run) -> None:
     """It has come to wait holding events: older ones that hold the rest of a set get to take them."""
     for event in waiter.taken:
         seekers = d.state.seekers.get(holders_key(waiter.owner, event, pairing_key(d.state, waiter)))
-        if seekers and seekers[0] < waiter.id:
+        if seekers and seekers.first < waiter.id:
             # It looks again afterwards, since that one may be served by another.
-            d.steps += Advance(d.because, seekers[0]), Advance(d.because, waiter.id)
+            d.steps += Advance(d.because, seekers.first), Advance(d.because, waiter.id)
             return
 
 
@@ -102,7 +100,7 @@ def _hand_out(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[s
         if owner == EVERYONE:
             takers += ids
         elif owner not in occurrence.claims:
-            takers.append(ids[0])
+            takers.append(ids.first)
     served = set()
     for id in sorted(takers):
         served.add(d.state.record(id).owner)
@@ -125,9 +123,9 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
 def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> None:
     key = pairing_key(d.state, waiter)
     for wait in missing:
-        holders = d.state.holders.get(holders_key(waiter.owner, wait.event, key), [])
-        if (index := bisect_right(holders, waiter.id)) < len(holders):
-            donor = d.state.record(holders[index])
+        holders = d.state.holders.get(holders_key(waiter.owner, wait.event, key))
+        if holders and (id := holders.first_after(waiter.id)):
+            donor = d.state.record(id)
             entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter.id, donor=donor.id)
             d.steps.append(Advance(entry.position, donor.id))
 

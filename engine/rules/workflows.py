@@ -140,7 +140,7 @@ def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
 def _complete_if_done(d: Decision, run: Run) -> None:
     """Closes the run or, if none of its jobs can move without an operator, says which one stands in the way."""
     state = d.state
-    troubled = next(iter(run.troubled), None)
+    troubled = next(reversed(run.troubled), None)
     if run.unfinished > run.waiting or BLOCKED in state.alerted.get(f"job:{troubled}", ()):
         return
     jobs = [state.jobs[id] for id in run.jobs]

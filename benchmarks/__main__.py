@@ -69,7 +69,7 @@ _output = partial(click.option, type=click.Path(dir_okay=False, writable=True, p
 @_option("--scale", type=_positive(1e3), default=USUAL.scale, metavar="X", help="Multiplies every fixed size.")
 @_option("--commit-delay", "commit_delay_s", default="0ms", callback=_seconds, metavar="D",
          help="Added to each commit, on both sides.")  # fmt: skip
-@click.option("--store", metavar="URL", help="A PostgreSQL server on which to make a scratch database for each log.")
+@click.option("--store", metavar="URL", help="A PostgreSQL server on which to make a scratch schema for each log.")
 @click.option("--url", metavar="URL", help="Drive this running server, with the token in LATCHLOG_TOKEN.")
 @_option("--event", default=USUAL.event, metavar="NAME", help="The event to raise on the server at --url.")
 @click.option("--directory", type=click.Path(file_okay=False, path_type=Path),
@@ -138,14 +138,17 @@ def _check_options(settings: Settings, plot_file: Path | None) -> None:
 
 
 def _choose(names: tuple[str, ...], settings: Settings) -> list[str]:
+    def unfit_option(name: str) -> str | None:
+        if settings.url and not workload_named(name).takes_url:
+            return "--url"
+        return "--rate" if settings.rate and not workload_named(name).takes_rate else None
+
     known = workload_names()
-    fitting = [name for name in known if workload_named(name).takes_url or not settings.url]
-    fitting = [name for name in fitting if workload_named(name).takes_rate or not settings.rate]
+    fitting = [name for name in known if not unfit_option(name)]
     for name in names:
         if name not in known:
             raise click.UsageError(f"there is no workload named {name!r}{suggestion(name, known) or '; see --list'}")
-        if name not in fitting:
-            option = "--url" if settings.url and not workload_named(name).takes_url else "--rate"
+        if option := unfit_option(name):
             raise click.UsageError(f"{name} can't be run with {option}; these can: {', '.join(fitting)}")
     return list(dict.fromkeys(names)) or fitting
 

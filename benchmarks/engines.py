@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import latchlog
+from benchmarks.stores import scratch_store
 from benchmarks.trial import Failed, Trial
 from latchlog import Engine, Entry, Refused, Status
 from latchlog.engine.log import decode
@@ -34,7 +35,8 @@ def on_each(event: str) -> Wait:
 @asynccontextmanager
 async def embedded(trial: Trial, definitions: Definitions | None = None) -> AsyncIterator[Engine]:
     """A new engine with every default, which knows `EVENTS` unless given other definitions."""
-    async with latchlog.open(trial.home, definitions or Definitions(events=events_named(EVENTS))) as engine:
+    definitions = definitions or Definitions(events=events_named(EVENTS))
+    async with scratch_store(trial) as store, latchlog.open(trial.home, definitions, store=store) as engine:
         yield engine
     if not trial.settings.store:
         trial.record_size([engine.home.log, engine.home.history], engine.runtime.head.position)

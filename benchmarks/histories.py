@@ -9,7 +9,7 @@ from msgspec import Struct
 
 import latchlog
 from benchmarks.engines import BATCH, EVENTS, NO_OP, events_named, execute_all, job_doing, on_each, until_no_jobs
-from benchmarks.raising import clears, raises
+from benchmarks.raising import add_pending, clears, raises
 from benchmarks.trial import Skipped, Trial
 from latchlog import ClearEvent, Command, Engine, RaiseEvent, SubmitJob
 from latchlog.engine.model.definitions import Definitions, Wait
@@ -43,6 +43,12 @@ async def flat_history(trial: Trial) -> History:
             await execute_all(engine, raises(trial.payload) + clears())
 
     return await _kept(trial, f"flat-{trial.scaled(FLAT_ENTRIES)}", write)
+
+
+async def raised_history(trial: Trial) -> History:
+    """Batches of raises that stay Pending."""
+    size = trial.scaled(FLAT_ENTRIES)
+    return await _kept(trial, f"raised-{size}", lambda engine: add_pending(engine, size, trial.payload))
 
 
 def flat_batches(trial: Trial) -> int:

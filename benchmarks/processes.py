@@ -1,6 +1,7 @@
 """Starts servers on loopback, and stops them however the trial ends."""
 
 import asyncio
+import os
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -21,10 +22,12 @@ def free_port() -> int:
 
 @asynccontextmanager
 async def started(
-    command: Sequence[str], output: Path, is_ready: Callable[[], bool]
+    command: Sequence[str], output: Path, is_ready: Callable[[], bool], variables: dict[str, str] | None = None
 ) -> AsyncIterator[subprocess.Popen[bytes]]:
     with output.open("wb") as sink:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, env=os.environ | (variables or {})
+        )
     try:
         give_up_s = asyncio.get_running_loop().time() + START_PATIENCE_S
         while not is_ready():

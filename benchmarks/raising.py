@@ -5,7 +5,7 @@ from itertools import cycle
 from benchmarks.engines import BATCH, EVENTS, embedded, execute_all, stored
 from benchmarks.load import drive
 from benchmarks.trial import Trial, check_count
-from latchlog import ClearEvent, Command, Engine, RaiseEvent
+from latchlog import ClearEvent, Command, Engine, RaiseEvent, Refused
 
 MANY_CALLERS = 256
 
@@ -22,10 +22,14 @@ async def raise_concurrently(trial: Trial) -> None:
 
 
 async def raise_in_batches(trial: Trial) -> None:
-    payload = trial.payload
+    async def call(caller: int) -> None:
+        # A long run reaches the limit on live events, and the count alone would not say so.
+        if isinstance(last := (await engine.execute_many(raises(trial.payload)))[-1], Refused):
+            raise last
+
     async with embedded(trial) as engine:
-        raised = await drive(trial, lambda _: engine.execute_many(raises(payload)), trial.callers(1), each=BATCH)
-        check_count("raises", found=(await stored(engine.log, payload))["raises"], expected=raised)
+        raised = await drive(trial, call, trial.callers(1), each=BATCH)
+        check_count("raises", found=(await stored(engine.log, trial.payload))["raises"], expected=raised)
 
 
 def raises(payload: str | None) -> list[Command]:

@@ -21,8 +21,6 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 PATIENCE_S = 900
 STOP_GRACE_S = 30
 PROFILE_LINES = 25
-# These would have DBOS report to its makers' service.
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("DBOS")}
 
 
 class Runner:
@@ -75,7 +73,7 @@ class Runner:
                     stdout=sink,
                     stderr=sink,
                     cwd=CHECKOUT,
-                    env=_ENVIRONMENT,
+                    env=_environment(self.settings),
                     process_group=0,
                 )
             try:
@@ -88,6 +86,14 @@ class Runner:
                 return msgspec.json.decode(answer.read_bytes(), type=Answer)
             last_lines = output.read_text(errors="replace").splitlines()[-30:]
             return Answer(failed="\n".join([f"its process ended with status {worker.returncode}", *last_lines]))
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    """Without the variables that would point a trial at a real log or engine, or have DBOS report to its makers."""
+    kept = ("LATCHLOG_TOKEN", "LATCHLOG_CA_FILE") if settings.url else ()
+    return {
+        name: value for name, value in os.environ.items() if name in kept or not name.startswith(("LATCHLOG_", "DBOS"))
+    }
 
 
 def _stop(worker: subprocess.Popen[bytes]) -> None:

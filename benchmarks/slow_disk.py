@@ -2,9 +2,9 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Callable
 from functools import partial, wraps
+from time import sleep
 from typing import Any
 
 FULL = 2
@@ -46,7 +46,7 @@ class _Connection(sqlite3.Connection):
             self._changes_waited_for = self.total_changes
             if super().execute("PRAGMA synchronous").fetchone()[0] >= FULL:
                 with _disk:
-                    time.sleep(self.delay_s)
+                    sleep(self.delay_s)
 
 
 def delay_commits(delay_s: float) -> None:

@@ -1,6 +1,7 @@
 """Puts results into words and tables, for a terminal or as Markdown."""
 
 import math
+import shlex
 from collections.abc import Iterator
 
 import msgspec
@@ -73,9 +74,9 @@ def detail_table(results: Results) -> Table:
     for workload, sides in results.workloads.items():
         main_measure = next((row.target.measure for row in results.rows if row.workload == workload), "rate")
         for name, side in sides.items():
-            if side.samples:
-                figures = [shown(measure, side.median(measure)) for measure in DETAILS]
-                table.rows.append([workload, name, *figures, _spread(side, main_measure)])
+            cells = [*(shown(measure, side.median(measure)) for measure in DETAILS), _spread(side, main_measure)]
+            if any(cells):
+                table.rows.append([workload, name, *cells])
     return table
 
 
@@ -99,6 +100,9 @@ def notes(results: Results, earlier: Results | None) -> Iterator[str]:
         for name, side in sides.items():
             if side.failed or side.skipped:
                 yield f"{workload}, {name}: {'failed' if side.failed else 'skipped'}: {side.failed or side.skipped}"
+    if results.settings.url and results.workloads.keys() != {"stream"}:
+        event = shlex.quote(results.settings.event)
+        yield f"What was raised is still Pending on the server. `latchlog withdraw --all {event}` takes it back."
     if earlier:
         yield f"The earlier run: {conditions(earlier)}"
         if earlier.settings != results.settings:

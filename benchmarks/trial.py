@@ -60,12 +60,13 @@ class Trial:
         self.record(per_entry_bytes=sum(file.stat().st_size for file in files) / entries)
 
     @contextmanager
-    def timed(self, measure: str = "elapsed_s") -> Iterator[None]:
+    def timed(self, measure: str = "elapsed_s", times: int = 1) -> Iterator[None]:
+        """Records the time for one, of a block that does the same thing several `times`."""
         if self.profiler:
             self.profiler.enable()
         began_s = time.perf_counter()
         yield
-        self.figures[measure] = time.perf_counter() - began_s
+        self.figures[measure] = (time.perf_counter() - began_s) / times
         if self.profiler:
             self.profiler.disable()
 

@@ -1,8 +1,9 @@
 """What a workload is: the sides to measure, and the targets that compare them."""
 
 import pkgutil
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from importlib import import_module
+from typing import Any
 
 from msgspec import Struct
 
@@ -12,7 +13,8 @@ from benchmarks.trial import Trial
 OURS = "latchlog"
 SMALL, LARGE = "base size", "tenfold"
 
-Step = Callable[[Trial], Awaitable[object]]
+Step = Callable[[Trial], Coroutine[Any, Any, object]]
+SizedStep = Callable[[Trial, int], Coroutine[Any, Any, object]]
 
 
 class Side(Struct, frozen=True):
@@ -55,16 +57,16 @@ def workload_named(name: str) -> Workload:
 def tenfold(
     summary: str,
     size: int,
-    measure: Callable[[Trial, int], Awaitable[None]],
+    measure: SizedStep,
     *,
     within: dict[str, float],
-    prepare: Callable[[Trial, int], Awaitable[object]] | None = None,
+    prepare: SizedStep | None = None,
     also: Sequence[Target] = (),
 ) -> Workload:
     """Measures at a size and at ten times it. `within` bounds how many times worse each measure may become."""
 
     def side(times: int) -> Side:
-        def sized(step: Callable[[Trial, int], Awaitable[object]]) -> Step:
+        def sized(step: SizedStep) -> Step:
             return lambda trial: step(trial, times * trial.scaled(size))
 
         return Side(sized(measure), sized(prepare) if prepare else None)

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from huey import SqliteHuey
-from huey.consumer import Worker
+from huey import SqliteHuey  # type: ignore[import-untyped]
+from huey.consumer import Worker  # type: ignore[import-untyped]
 
 from benchmarks.load import drive, drive_idle
 from benchmarks.peers.entering import Entrances

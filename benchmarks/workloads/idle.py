@@ -28,7 +28,7 @@ async def measure(trial: Trial) -> None:
         before_s = time.process_time()
         with trial.timed():
             await asyncio.sleep(DURATIONS * trial.settings.duration_s)
-        trial.record(core_percent=100 * (time.process_time() - before_s) / trial.figures["elapsed_s"])
+        trial.record(use_of_a_core_percent=100 * (time.process_time() - before_s) / trial.figures["elapsed_s"])
         trial.record_memory()
         status = await engine.status()
         check_count("schedules", found=sum(each.next is not None for each in status.schedules.values()), expected=size)
@@ -38,5 +38,5 @@ async def measure(trial: Trial) -> None:
 WORKLOAD = Workload(
     "Share of a core used while idle, with 10,000 schedules and 10,000 waiting jobs",
     {OURS: Side(measure)},
-    [Target("core_percent", at_most=1)],
+    [Target("use_of_a_core_percent", at_most=1)],
 )

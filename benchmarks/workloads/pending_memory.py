@@ -14,7 +14,7 @@ async def measure(trial: Trial) -> None:
         with trial.timed():
             await add_pending(engine, size, None)
         trial.record_memory()
-        trial.record(per_event_bytes=(trial.figures["memory_bytes"] - before_bytes) / size)
+        trial.record(memory_per_event_bytes=(trial.figures["memory_bytes"] - before_bytes) / size)
         pending = sum(event.pending for event in (await engine.status()).events.values())
         check_count("Pending events", found=pending, expected=size)
 
@@ -22,5 +22,5 @@ async def measure(trial: Trial) -> None:
 WORKLOAD = Workload(
     "Resident memory for each of 1,000,000 Pending events that have no comment or data",
     {OURS: Side(measure)},
-    [Target("per_event_bytes", at_most=300)],
+    [Target("memory_per_event_bytes", at_most=300)],
 )

@@ -1,0 +1,296 @@
+"""What must hold of any state and any log, worked out from the records and not with the engine's indexes."""
+
+from collections import Counter, defaultdict, deque
+
+from latchlog.engine.log import decode, encode_lines
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
+from latchlog.engine.rules.conditions import window_allows
+from latchlog.engine.rules.windows import is_open
+from latchlog.engine.snapshots import decode_state, encode_state
+from latchlog.projections.evolve import evolve
+from latchlog.projections.state import State
+
+
+def assert_consistent(sim):
+    state = sim.state
+    _assert_event_indexes(state)
+    _assert_waiter_indexes(state)
+    _assert_queue_counts(state)
+    _assert_run_counts(state)
+    _assert_timers(state)
+    if not state.backlog:
+        for job in state.jobs.values():
+            _assert_job_cannot_move(sim, job)
+        for run in state.runs.values():
+            _assert_run_cannot_move(state, run)
+        _assert_nothing_stranded(sim)
+
+
+def assert_rebuilds(sim, snapshot=None):
+    """From the whole log, from a snapshot of now, and from an earlier snapshot and the entries since."""
+    entries = decode(encode_lines(sim.log))
+    assert [entry.position for entry in entries] == list(range(1, len(entries) + 1))
+    assert all(entry.cause is None or 0 < entry.cause < entry.position for entry in entries)
+    for state in [State(), decode_state(encode_state(sim.state)), *([decode_state(snapshot)] if snapshot else [])]:
+        evolve(state, entries[state.position :])
+        assert all(sim.records[id] == record for id, record in state.retired.items())
+        state.retired.clear()
+        state.effects.clear()
+        for field in State.__struct_fields__:
+            assert getattr(state, field) == getattr(sim.state, field), field
+        assert encode_state(state) == encode_state(sim.state)
+    _assert_event_history(sim)
+    assert len(set(sim.world.launched)) == len(sim.world.launched)
+
+
+def assert_memory_is_empty(state):
+    for field in "jobs runs occurrences debts owned busy upstream holders seekers postponed_builds backlog".split():  # noqa: SIM905
+        assert not getattr(state, field), field
+    assert not (state.alerts or state.alerted or state.notifications or state.live_events)
+    assert not any(event.raised or event.pending or event.waiters for event in state.events.values())
+    assert not any(queue.active or queue.queued or queue.ready or queue.returning for queue in state.queues.values())
+    assert {name.partition(":")[0] for name in state.timers.live} <= {"schedule", "debts", "queue_window"}
+
+
+def _waiters(state):
+    return sorted([*state.jobs.values(), *state.runs.values()], key=lambda waiter: waiter.id)
+
+
+def _listed(lines):
+    return {name: list(line) for name, line in lines.items()}
+
+
+def _lacking(waiter):
+    return [wait for wait in waiter.spec.wait if wait.event not in (*waiter.taken, *waiter.excused)]
+
+
+def _key(state, waiter, event):
+    return waiter.key if state.events[event].spec.keyed else ""
+
+
+def _succeeded(job):
+    return job.status in SUCCEEDED or (job.status == "Skipped" and job.reason != "not_needed")
+
+
+def _handlers(state, run, job):
+    members = (state.jobs[id] for id in run.jobs)
+    return [each for each in members if any(edge.job == job.id and edge.outcome == "failed" for edge in each.after)]
+
+
+def _assert_event_history(sim):
+    """First in, first out, one Raised at a time, nothing lost, and no event submits a definition twice."""
+    pending, raised, owed = defaultdict(deque), {}, set()
+    for entry in sim.log:
+        queue = getattr(entry, "event", None), getattr(entry, "key", None) or ""
+        if entry.type == "event.queued":
+            assert queue in raised or pending[queue]
+            pending[queue].append(entry.position)
+        elif entry.type == "event.raised":
+            assert queue not in raised
+            assert entry.id == (pending[queue].popleft() if pending[queue] else None)
+            raised[queue] = entry.id or entry.position
+        elif entry.type == "event.cleared":
+            assert queue in raised or entry.expired
+            assert entry.id == (raised.pop(queue) if queue in raised else pending[queue].popleft())
+        elif entry.type == "event.withdrawn":
+            kept = deque(id for id in pending[queue] if entry.id not in (None, id))
+            assert entry.count == len(pending[queue]) - len(kept)
+            pending[queue] = kept
+        elif entry.type == "event.owed":
+            assert (entry.id, entry.owner) not in owed
+            owed.add((entry.id, entry.owner))
+        elif entry.type == "debt.ended":
+            owed.remove((entry.id, entry.owner))
+        elif entry.type == "event.taken":
+            owed.discard((entry.id, (sim.state.waiter(entry.waiter) or sim.records[entry.waiter]).owner))
+    for name, key in {*pending, *raised}:
+        if name in sim.state.events:
+            assert sim.queue(name, key) == (raised.get((name, key)), list(pending[name, key]))
+        else:
+            assert (name, key) not in raised and not pending[name, key]
+    assert owed == {(id, owner) for id, each in sim.state.occurrences.items() for owner in each.owed}
+    launched_for = Counter(
+        (job.owner, job.taken[wait.event].id)
+        for job in sim.jobs()
+        for wait in job.spec.wait
+        if wait.clears and wait.event in job.taken and job.started_at
+    )
+    assert max(launched_for.values(), default=1) == 1
+
+
+def _assert_event_indexes(state):
+    raised = {each.id: each for event in state.events.values() for each in event.raised.values()}
+    assert raised == {id: each for id, each in state.occurrences.items() if not each.cleared}
+    lines = [line for event in state.events.values() for line in event.pending.values()]
+    assert all(lines) and state.live_events == len(raised) + sum(map(len, lines))
+    debts = {}
+    for id, each in sorted(state.occurrences.items()):
+        assert each.owed or not each.cleared or state.timers.is_set("expiry", id) or state.expiry_suspended
+        for owner in each.owed:
+            debts.setdefault(owner, {}).setdefault(each.event, {}).setdefault(each.key, deque()).append(id)
+    assert debts == state.debts
+
+
+def _assert_waiter_indexes(state):
+    waiting, holders, seekers = defaultdict(dict), defaultdict(list), defaultdict(list)
+    owned, upstream, busy = defaultdict(dict), defaultdict(dict), defaultdict(Counter)
+    for each in _waiters(state):
+        owned[each.owner][each.id] = None
+        if isinstance(each, Job):
+            is_busy = each.status in ACTIVE or each.gate in ("EventWait", "Queued")
+            is_busy |= each.retries > 0 and each.status not in FINISHED
+            assert each.status not in FINISHED or each.run in state.runs
+            if each.run and each.gate in ("Scheduled", "Held", "DependencyWait"):
+                upstream[each.owner][each.id] = None
+        else:
+            is_busy = each.gate in (None, "EventWait")
+        if is_busy:
+            busy[each.owner][each.key] += 1
+        for event in each.taken.values():
+            assert event.id not in state.occurrences or each.id in state.occurrences[event.id].takers
+        missing = _lacking(each) if each.gate == "EventWait" else []
+        for wait in missing:
+            groups = waiting[wait.event].setdefault(_key(state, each, wait.event), {})
+            groups.setdefault(each.owner if wait.clears else "", []).append(each.id)
+        if missing and each.taken:
+            keyed = any(event.key for event in each.taken.values()) or any(_key(state, each, w.event) for w in missing)
+            for index, events in (holders, each.taken), (seekers, [wait.event for wait in missing]):
+                for event in events:
+                    index[f"{each.owner},{event},{each.key if keyed else ''}"].append(each.id)
+    by_event = {name: event.waiters for name, event in state.events.items() if event.waiters}
+    assert waiting == {name: {key: _listed(lines) for key, lines in each.items()} for name, each in by_event.items()}
+    assert (owned, upstream, busy) == (state.owned, state.upstream, state.busy)
+    assert (holders, seekers) == (_listed(state.holders), _listed(state.seekers))
+    alerted = defaultdict(dict)
+    for id, alert in state.alerts.items():
+        assert alert.kind not in alerted[alert.subject]
+        alerted[alert.subject][alert.kind] = id
+    assert alerted == state.alerted
+
+
+def _assert_queue_counts(state):
+    for name, queue in state.queues.items():
+        jobs = [job for job in state.jobs.values() if job.spec.queue == name]
+        queued = {(-job.spec.priority, job.id) for job in jobs if job.gate == "Queued"}
+        assert (queue.active, queue.queued) == (sum(job.has_slot for job in jobs), len(queued))
+        assert queued <= set(queue.ready) and queue.ready[:1] == sorted(queued)[:1]
+        assert all(state.jobs[id].status in ACTIVE and not state.jobs[id].has_slot for id in queue.returning)
+
+
+def _assert_run_counts(state):
+    for run in state.runs.values():
+        jobs, troubled = [state.jobs[id] for id in run.jobs], set()
+        assert run.unfinished == sum(job.status not in FINISHED for job in jobs)
+        assert run.waiting == sum(job.gate == "DependencyWait" for job in jobs)
+        for job in jobs:
+            handlers = _handlers(state, run, job)
+            left = sum(not _succeeded(each) for each in handlers)
+            assert (job.handlers, job.handlers_left) == (len(handlers), left)
+            assert job.unfinished_predecessors == sum(state.jobs[edge.job].status not in FINISHED for edge in job.after)
+            if job.status in TROUBLED and not (job.status == "Failed" and handlers and not left):
+                troubled.add(job.id)
+        assert troubled == set(run.troubled)
+
+
+def _assert_timers(state):
+    timers = state.timers
+    assert set(timers.live.values()) <= set(timers.heap) and timers.heap[:1] == sorted(timers.live.values())[:1]
+    for name in timers.live:
+        kind, _, subject = name.partition(":")
+        if kind in ("late_to_start", "latest_start"):
+            assert state.jobs[int(subject)].gate is not None
+        elif kind in ("start_unconfirmed", "late_to_finish", "max_run_time"):
+            assert state.jobs[int(subject)].status in ACTIVE
+    assert all((each.due is not None) is timers.is_set("due", each.id) for each in _waiters(state))
+    for name, schedule in state.schedules.items():
+        assert schedule.next is None or schedule.held or state.paused or timers.is_set("schedule", name)
+
+
+def _verdict(state, run, job):
+    before = [(state.jobs[edge.job], edge.outcome) for edge in job.after]
+    needed = [(each, outcome) for each, outcome in before if each.reason != "not_needed"]
+    for each, outcome in before:
+        if outcome == "failed" and (_succeeded(each) or each.reason == "not_needed"):
+            return "not needed"
+        if outcome == "ok" and each.status == "Failed" and each.id not in run.troubled:
+            return "not needed"
+    if job.orphaned_handler or (before and not needed):
+        return "not needed"
+    met = {"ok": _succeeded, "failed": lambda each: each.status == "Failed"}
+    met["any"] = lambda each: met["ok"](each) or met["failed"](each)
+    return "go" if all(met[outcome](each) for each, outcome in needed) else "wait"
+
+
+def _assert_lacks_what_is_not_there(state, waiter):
+    assert _lacking(waiter) and not waiter.held
+    for wait in _lacking(waiter):
+        key = _key(state, waiter, wait.event)
+        assert not state.debts.get(waiter.owner, {}).get(wait.event, {}).get(key)
+        head = state.events[wait.event].raised.get(key)
+        assert head is None or (wait.clears and waiter.owner in head.claims)
+
+
+def _assert_job_cannot_move(sim, job):
+    state, run, queue = sim.state, sim.state.runs.get(job.run), sim.state.queues.get(job.spec.queue)
+    assert (job.gate == "Held") is (job.gate not in (None, "Scheduled") and (job.held or bool(run and run.held)))
+    if job.gate == "Scheduled":
+        assert job.due > sim.now
+    elif job.gate == "DependencyWait":
+        assert run.gate is not None or _verdict(state, run, job) == "wait"
+    elif job.gate == "EventWait":
+        _assert_lacks_what_is_not_there(state, job)
+    elif job.gate == "Queued" and not (queue.active >= queue.spec.limit or queue.held or state.paused):
+        assert queue.spec.window and not is_open(state.definitions, queue.spec.window, sim.now)
+    elif job.reason == "not_needed":
+        assert _verdict(state, run, job) == "not needed"
+    elif job.status in ACTIVE and job.child is not None:
+        assert state.jobs[job.child].status not in FINISHED
+    elif job.status in ACTIVE and not any(task.ended_at is None for each in job.phases for task in each.tasks.values()):
+        assert job.id in queue.returning and queue.active >= queue.spec.limit
+
+
+def _assert_run_cannot_move(state, run):
+    assert run.gate != "Scheduled" or run.due is not None
+    assert run.gate != "Held" or run.held
+    if run.gate == "EventWait":
+        _assert_lacks_what_is_not_there(state, run)
+    assert run.gate is not None or run.unfinished or run.troubled
+
+
+def _assert_nothing_stranded(sim):
+    state = sim.state
+    for name, ids in state.seekers.items():
+        assert ids.first > max(state.holders.get(name, [0])), "two jobs split a set"
+    open_dates = {f"{run.definition},{run.date}" for run in state.runs.values()}
+    assert set(state.postponed_builds) <= open_dates
+    for owner, by_event in state.debts.items():
+        for event, by_key in by_event.items():
+            assert all(_is_put_off(sim, owner, event, key) for key in by_key), "a debt could be paid"
+    seen = {entry.subject for entry in sim.entries("alert.raised")} if state.runs or state.live_events else ()
+    for run in state.runs.values():
+        if run.gate is None and run.unfinished == run.waiting:
+            assert any(f"job:{id}" in seen for id in run.jobs), "a run is stuck in silence"
+    for name, event in state.events.items():
+        assert set(event.pending) <= set(event.raised)
+        for key, head in event.raised.items():
+            if key in event.pending and any(wait.clears for wait in event.automatic.values()):
+                assert state.timers.is_set("stall", f"{name},{key}") or f"event:{head.id}" in seen
+            if event.spec.expire_after and not state.expiry_suspended:
+                assert head.queued_at + event.spec.expire_after > sim.now
+
+
+def _is_put_off(sim, owner, event, key):
+    state = sim.state
+    wait = state.events[event].automatic[owner]
+    if wait.window and not window_allows(state.definitions, wait.window, sim.now):
+        return True
+    others = [each for each in _waiters(state) if each.owner == owner]
+    if owner.startswith("workflow:") and (others or state.timers.is_set("debts", owner)):
+        return True
+    return any(
+        (wait.auto_submit == "only_one" and each.busy)
+        or (each.run in state.runs and each.gate in ("Scheduled", "Held", "DependencyWait") and _lacking(each))
+        for each in others
+        if key in ("", each.key)
+    )

@@ -1,0 +1,77 @@
+"""Work grows in step with size. It is counted in function calls, which a loaded machine doesn't change."""
+
+import cProfile
+import json
+
+import pytest
+
+from tests.rules.harness import Bench, goes
+
+
+def on_failure_of(job):
+    return {"job": job, "outcome": "failed"}
+
+
+def workflow(after, failing=()):
+    definitions = {"jobs": {job: {"run": "x"} for job in after}}
+    definitions["workflows"] = {"W": {"jobs": {job: {"after": edges} for job, edges in after.items()}}}
+    sim = Bench(json.dumps(definitions), outcomes=dict.fromkeys(failing, goes(1)))
+    return sim, sim.build
+
+
+def chain(names):
+    return {name: names[index - 1 : index] for index, name in enumerate(names)}
+
+
+def handlers(names):
+    return {f"h{name}": [on_failure_of(name)] for name in names}
+
+
+def waiting(size, clears):
+    waits = [{"event": event, "clears": clears} for event in "AB"]
+    sim = Bench(json.dumps({"events": {"A": {}, "B": {}}, "jobs": {"J": {"wait": waits}}}))
+    rounds = size if clears else 1
+    return sim, lambda: [*(sim.submit("J") for _ in range(size)), *map(sim.raises, "AB" * rounds)]
+
+
+def keyed(size, owner):
+    wait = "wait: [{event: K, clears: true, auto_submit: only_one}]"
+    jobs = f"jobs: {{J: {{run: x, {wait}}}}}"
+    workflows = f"jobs: {{J: {{run: x}}}}\nworkflows: {{W: {{jobs: [J], {wait}}}}}"
+    sim = Bench("events: {K: {keyed: true}}\n" + (jobs if owner == "job" else workflows))
+    return sim, lambda: [sim.raises("K", key=str(number // 2)) for number in range(size)]
+
+
+def postponed(size):
+    sim = Bench("jobs: {J: {run: x}}\nworkflows: {W: {jobs: [J]}}\nschedules: {S: {cron: '@yearly', build: W}}")
+    return sim, lambda: [sim.send("schedule.trigger", schedule="S") for _ in range(size)]
+
+
+SHAPES = {
+    "chain": lambda names: workflow(chain(names)),
+    "fan-in": lambda names: workflow({name: [] for name in names} | {"z": names}),
+    "fan-out, handled": lambda names: workflow({"a": []} | {name: ["a"] for name in names} | handlers(["a"]), ["a"]),
+    "many handlers": lambda names: workflow({"a": []} | {name: [on_failure_of("a")] for name in names}, ["a"]),
+    "chain with handlers": lambda names: workflow(chain(names) | handlers(names), names[:1]),
+    "one handler of all": lambda names: workflow(
+        {name: [] for name in names} | {"z": [*map(on_failure_of, reversed(names))]}
+    ),
+    "waiting together": lambda names: waiting(len(names), clears=False),
+    "waiting in turn": lambda names: waiting(len(names), clears=True),
+    "keys of a job": lambda names: keyed(len(names), "job"),
+    "keys of a workflow": lambda names: keyed(len(names), "workflow"),
+    "builds put off": lambda names: postponed(len(names)),
+}
+
+
+def calls_for(shape, size):
+    sim, begin = SHAPES[shape]([f"j{number}" for number in range(size)])
+    with cProfile.Profile() as profile:
+        begin(), sim.wait("30d")
+    assert len(sim.records) >= size and not sim.state.jobs
+    return sum(stat.callcount for stat in profile.getstats())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_four_times_the_size_is_about_four_times_the_work(shape):
+    assert calls_for(shape, 400) < 5 * calls_for(shape, 100)

@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.rules.harness import at, goes
+
+TEN_YEARS = timedelta(days=3653)
+
+
+def scheduled(cron, settings="", job=""):
+    return f"jobs: {{J: {{{job}}}}}\nschedules: {{S: {{cron: '{cron}', submit: J, {settings}}}}}"
+
+
+def times(sim, format="%H:%M"):
+    return " ".join(job.requested.strftime(format) for job in sim.jobs())
+
+
+def tell(sim, *verbs):
+    for verb in verbs:
+        sim.send(f"schedule.{verb}", schedule="S")
+
+
+def test_each_firing_records_the_next_time(given):
+    sim = given(scheduled("0 * * * *"), "2027-03-01T08:30")
+    sim.wait("90m")
+    assert [(each.scheduled.hour, each.next.hour) for each in sim.entries("schedule.fired")] == [(9, 10), (10, 11)]
+
+
+def test_a_daily_time_missed_in_a_reboot_fires_at_start(given):
+    sim = given(scheduled("0 9 * * *"), "2027-03-01T08:55")
+    sim.stop_for("10m")
+    assert (times(sim), sim.job("J").started_at) == ("09:00", at("2027-03-01T09:05"))
+
+
+@pytest.mark.parametrize(
+    ("policy", "fired", "missed"), [("once", "10:00", 3), ("all", "10:00 10:10 10:20 10:30", 0), ("skip", "", 4)]
+)
+def test_a_ten_minute_schedule_down_from_9_55_to_10_35(given, policy, fired, missed):
+    sim = given(scheduled("*/10 * * * *", f"missed: {policy}"), "2027-03-01T09:55")
+    sim.stop_for("40m")
+    assert (times(sim), sum(each.count for each in sim.entries("schedule.missed"))) == (fired, missed)
+    tell(sim, "trigger")
+    assert (times(sim).split()[-1], sim.state.schedules["S"].next) == ("10:35", at("2027-03-01T10:40"))
+
+
+@pytest.mark.parametrize(("policy", "jobs"), [("once", 1), ("all", 100)])
+def test_three_days_down_gives_a_bounded_catch_up_and_a_record(given, policy, jobs):
+    sim = given(scheduled("*/10 * * * *", f"missed: {policy}"))
+    sim.stop_for("3d")
+    assert (len(sim.jobs()), sim.entries("schedule.missed")[0].count) == (jobs, 432 - jobs)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [("hold", "release", "09:30"), ("suspend", "resume", ""), ("hold suspend", "release resume", ""),
+     ("hold suspend", "resume release", "")],
+)  # fmt: skip
+def test_a_hold_postpones_a_suspension_drops_and_both_survive_a_restart(given, before, after, expected):
+    sim = given(scheduled("*/10 * * * *"))
+    tell(sim, *before.split()), sim.wait("15m"), sim.stop_for("20m")
+    assert times(sim) == ""
+    tell(sim, *after.split())
+    assert times(sim) == expected
+    assert sum(each.count for each in sim.entries("schedule.missed")) + len(sim.jobs()) == 3
+    sim.wait("5m")
+    assert times(sim).endswith("09:40")
+
+
+@pytest.mark.parametrize("start", ["2027-03-13T05:00", "2027-11-06T04:00"])
+def test_new_york_clock_changes_with_a_restart_in_the_changing_hour(given, start):
+    sim = given(
+        """
+        timezone: America/New_York
+        jobs: {Two: {}, One: {}, Hourly: {}}
+        schedules:
+          Two: {cron: "30 2 * * *", submit: Two}
+          One: {cron: "30 1 * * *", submit: One}
+          Hourly: {cron: "0 * * * *", submit: Hourly}
+        """,
+        start,
+    )
+    sim.wait("26h10m"), sim.stop_for("5m"), sim.wait("45h45m")
+    for name in "Two", "One":
+        assert [job.date - at(start).date() for job in sim.jobs(name)] == [timedelta(days) for days in range(3)]
+    assert len({job.requested for job in sim.jobs("Hourly")}) == len(sim.jobs("Hourly")) == 72
+
+
+def test_a_schedule_builds_no_job_whose_frequencies_do_not_match(given):
+    sim = given(scheduled("0 10 * * *", job="frequencies: [{name: F, days: [tue]}]"))
+    sim.wait("3d")
+    assert (times(sim, "%a"), len(sim.entries("schedule.declined"))) == ("Tue", 2)
+
+
+def test_moving_a_time_that_has_run_fires_nothing_until_tomorrow(given):
+    sim = given(scheduled("15 1 * * *"), "2027-03-01T00:00")
+    sim.wait("12h"), sim.define(scheduled("15 2 * * *")), sim.wait("1d")
+    assert times(sim, "%d %H:%M") == "01 01:15 02 02:15"
+
+
+def test_editing_a_held_schedule_records_the_time_it_drops(given):
+    sim = given(scheduled("0 10 * * *"))
+    tell(sim, "hold"), sim.wait("2h"), sim.define(scheduled("0 8 * * *")), tell(sim, "release")
+    assert (times(sim), sim.entries("schedule.missed")[0].first) == ("", at("2027-03-01T10:00"))
+
+
+@pytest.mark.parametrize("policy", ["once", "all", "skip"])
+def test_ten_years_ahead_and_back_is_bounded_repeats_nothing_and_is_not_stuck(given, policy):
+    sim = given(scheduled("*/10 * * * *", f"missed: {policy}"))
+    sim.wait("25m"), sim.jump(TEN_YEARS), sim.wait("20m"), sim.jump(-TEN_YEARS - timedelta(hours=1)), sim.wait("1d")
+    requested = [job.requested for job in sim.jobs()]
+    assert len(set(requested)) == len(requested) < 150
+    assert sim.now - requested[-1] < timedelta(minutes=10)
+    assert len(sim.entries("clock.jumped")) == 2
+
+
+@pytest.mark.parametrize("stop", [("schedule.hold", "schedule.release"), ("engine.pause", "engine.resume")])
+def test_a_postponed_time_is_not_lost_when_the_clock_goes_back(given, stop):
+    sim = given(scheduled("0 10 * * *"))
+    fields = {"schedule": "S"} if stop[0] == "schedule.hold" else {}
+    sim.send(stop[0], **fields), sim.wait("90m"), sim.jump(-timedelta(hours=1)), sim.send(stop[1], **fields)
+    sim.wait("1h")
+    assert times(sim) == "10:00"
+
+
+def test_a_leap_ahead_suspends_expiries_until_its_alert_is_acknowledged(given):
+    sim = given("events: {A: {expire_after: 1h}}")
+    id = sim.raises("A")
+    sim.jump(timedelta(days=2)), sim.stop_for("1m")
+    assert (sim.queue("A")[0], sim.alerts()) == (id, ["clock_leap"])
+    sim.acknowledge_all()
+    assert (sim.queue("A")[0], sim.alerts()) == (None, ["event_expired"])
+
+
+def test_a_clock_set_back_does_not_stretch_a_retrys_delay(given):
+    sim = given("jobs: {J: {run: x, retries: {count: 1, delay: 10m}}}", outcomes={"J": goes(1)})
+    sim.submit("J"), sim.wait("2m"), sim.jump(-TEN_YEARS), sim.wait("11m")
+    assert sim.statuses() == "Failed"

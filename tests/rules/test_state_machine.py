@@ -1,0 +1,188 @@
+"""Any commands, applies, restarts and clock jumps, over any definitions, keep every invariant.
+
+Set LATCHLOG_TEST_EXAMPLES for a longer run, with fresh randomness.
+"""
+
+import os
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from random import Random
+from unittest.mock import patch
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from msgspec.structs import replace
+
+from latchlog.engine import machine, simulation
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
+from latchlog.engine.rules import decide, loops
+from latchlog.engine.snapshots import encode_state
+from tests.replaying import assert_replays
+from tests.rules.harness import Bench
+from tests.rules.invariants import assert_consistent, assert_memory_is_empty, assert_rebuilds
+from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
+
+seeds = st.integers(0, 2**32).map(Random)
+durations = st.sampled_from([timedelta(minutes=each) for each in (0, 0.5, 1, 1, 3, 10, 65, 1500)])
+
+
+class Scheduler(RuleBasedStateMachine):
+    sim = snapshot = None
+
+    @initialize(rng=seeds, slice=st.sampled_from([2, 3, 8, 1000]))
+    def start(self, rng, slice):
+        self.patches, self.slices_left = ExitStack(), 0
+        for module, name, value in [
+            (decide, "STEPS_PER_SLICE", slice),
+            (machine, "STEPS_PER_CONTINUATION", slice // 2),
+            (simulation, "continuation", self.continuation),
+            (loops, "MOST_DEPTH", 6),
+            (loops, "MOST_STEPS", 25),
+        ]:
+            self.patches.enter_context(patch.object(module, name, value))
+        self.sim = Bench(random_definitions(rng), outcomes=random_outcomes(rng))
+
+    def continuation(self, state):
+        """Leaves cascades unfinished, so that other inputs come between their steps."""
+        if not state.backlog or self.slices_left <= 0:
+            return None
+        self.slices_left -= 1
+        return machine.continuation(state)
+
+    def send(self, type, **fields):
+        before = encode_state(self.sim.state)
+        try:
+            self.sim.send(type, **fields)
+        except Refused:
+            assert encode_state(self.sim.state) == before
+
+    @rule(slices=st.sampled_from([1, 3, 10_000, 10_000]))
+    def continue_cascades(self, slices):
+        self.slices_left = slices
+        self.sim.wait("0s")
+        self.slices_left = 0
+
+    @rule(rng=seeds, verb=st.sampled_from(["raise", "raise", "raise", "clear", "withdraw"]))
+    def act_on_events(self, rng, verb):
+        for _ in range(rng.choice([1, 1, 3])):
+            event = rng.choice(EVENTS)
+            key = rng.choice(KEYS) if self.sim.state.events[event].spec.keyed else None
+            if verb == "withdraw" and (pending := self.sim.queue(event, key or "")[1]) and rng.random() < 0.7:
+                self.send("event.withdraw", id=rng.choice(pending))
+            else:
+                self.send(f"event.{verb}", event=event, key=key, request_id=rng.choice([None] * 6 + ["a", "b"]))
+
+    @rule(rng=seeds)
+    def submit(self, rng):
+        job = rng.choice(JOBS)
+        for _ in range(rng.choice([1, 1, 3])):
+            at = self.sim.now + timedelta(minutes=rng.choice([0, 0, 0, 5, -45]))
+            workflow = rng.choice([None] * 5 + ["W"])
+            self.send("job.submit", job=job, key=rng.choice(KEYS), at=at, hold=rng.random() < 0.25, workflow=workflow)
+
+    @rule(rng=seeds)
+    def act_on_jobs(self, rng):
+        for _ in range(3):
+            if jobs := list(self.sim.state.jobs.values()) * 3 + self.sim.jobs()[-5:]:
+                job = rng.choice(jobs)
+                action = rng.choice(list(ACTIONS) if rng.random() < 0.1 else allowed_actions(job.status))
+                action = "release" if job.held and rng.random() < 0.6 else action
+                options = {"restart": {"from_failed": rng.random() < 0.5}, "waive": {"event": rng.choice(EVENTS)}}
+                self.send(f"job.{action}", job=rng.choice([job.id] * 5 + [job.definition]), **options.get(action, {}))
+
+    @rule(rng=seeds, verb=st.sampled_from(["build", "build", "build", "hold", "release", "release", "cancel"]))
+    def act_on_workflows(self, rng, verb):
+        options = {"force": rng.random() < 0.9, "hold": rng.random() < 0.1} if verb == "build" else {}
+        self.send(f"workflow.{verb}", workflow=rng.choice(WORKFLOWS), date=rng.choice([None] * 4 + ["NEXT"]), **options)
+
+    @rule(rng=seeds)
+    def operate(self, rng):
+        verb = rng.choice(["hold", "release", "suspend", "resume", "trigger"])
+        type, fields = rng.choice(
+            [
+                (rng.choice(["queue.hold", "queue.release", "queue.release"]), {"queue": "q"}),
+                (rng.choice(["engine.pause", "engine.resume", "engine.resume"]), {}),
+                (f"schedule.{verb}", {"schedule": "S"}),
+                ("alert.acknowledge", {"id": rng.choice([0, *self.sim.state.alerts])}),
+                ("property.set", {"name": "P", "value": rng.choice(["on", "off"]), "secret": rng.random() < 0.1}),
+                ("property.delete", {"name": "P"}),
+                ("message", {"text": "hello"}),
+                ("notify", {"to": "ops"}),
+            ]
+        )
+        self.send(type, **fields)
+
+    @rule(duration=durations)
+    def wait(self, duration):
+        self.sim.advance(duration)
+
+    @rule(rng=seeds, duration=durations)
+    def upset(self, rng, duration):
+        upset = rng.choice(["down", "jump", "apply", "snapshot"])
+        if upset == "down":
+            self.sim.down(duration)
+        elif upset == "jump":
+            self.sim.jump(duration * rng.choice([1, -1]))
+        elif upset == "apply":
+            definitions = random_definitions(rng)
+            if rng.random() < 0.2:
+                definitions = replace(definitions, jobs={}, workflows={}, schedules={}, queues={})
+                definitions = replace(definitions, events={n: replace(e, on_clear=()) for n, e in self._events()})
+            with suppress(Refused):
+                self.sim.apply(definitions)
+            self.sim.outcomes.update(random_outcomes(rng))
+        else:
+            self.snapshot = encode_state(self.sim.state)
+
+    def _events(self):
+        return self.sim.state.definitions.events.items()
+
+    @invariant()
+    def is_consistent(self):
+        assert_consistent(self.sim)
+
+    def teardown(self):
+        if self.sim is None:
+            return
+        with self.patches:
+            self.slices_left = 10**5
+            self.sim.wait("0s")
+            assert_consistent(self.sim)
+            self.wind_up()
+            assert_memory_is_empty(self.sim.state)
+            assert_rebuilds(self.sim, self.snapshot)
+            assert_replays(self.sim.log)
+
+    def wind_up(self):
+        """Ends every job and event, under definitions that start nothing new."""
+        sim = self.sim
+        events = {name: replace(event, on_clear=()) for name, event in self._events()}
+        sim.apply(replace(sim.state.definitions, jobs={}, workflows={}, schedules={}, events=events))
+        sim.send("engine.pause")
+        for _ in range(50):  # A trigger may restart a job, until loop protection refuses it.
+            for run in list(sim.state.runs.values()):
+                self.send("workflow.cancel", workflow=run.definition, date=str(run.date))
+            for job in list(sim.state.jobs.values()):
+                if job.status not in FINISHED:
+                    self.send("job.abandon" if job.status in ACTIVE else "job.cancel", job=job.id)
+        for name, event in sim.state.events.items():
+            self.send("event.withdraw", event=name)
+            for key in list(event.raised):
+                self.send("event.clear", event=name, key=key or None)
+        sim.acknowledge_all()
+        sim.wait("4d")
+        sim.acknowledge_all()
+
+
+_examples = int(os.environ.get("LATCHLOG_TEST_EXAMPLES", 0))
+TestScheduler = Scheduler.TestCase
+TestScheduler.settings = settings(
+    max_examples=_examples or 40,
+    stateful_step_count=60,
+    derandomize=not _examples,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)

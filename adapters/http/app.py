@@ -22,7 +22,7 @@ from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthent
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.parameters import ParamsReader
 from latchlog.adapters.http.routes import ROUTES, commands
-from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, Unavailable
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 
 logger = logging.getLogger("latchlog")
 

@@ -55,9 +55,9 @@ def forecast(
     for record in simulation.all_records():
         id = record.id if record.id <= last_real else None
         name, requested, day = record.definition, record.requested, record.date
-        if record.gate is not None:
+        if record.gate is not None or record.status is MISSED_LATEST_START:
             reason = _waiting_for(state, record, simulation.now)
-            status = record.status if isinstance(record, Job) else record.gate
+            status = record.status if isinstance(record, Job) else str(record.gate)
             waiting.append(
                 ForecastWait("job" if isinstance(record, Job) else "run", name, id, requested, day, status, reason)
             )

@@ -11,7 +11,7 @@ from latchlog.engine.model.statuses import ACTIVE, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
-_EVIDENT_REASONS = ("completed", "exit_code")
+_EVIDENT_REASONS = ("completed", "bad_exit")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
 RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")

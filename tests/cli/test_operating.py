@@ -1,0 +1,158 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from latchlog.engine.model.statuses import ACTIONS
+
+
+def test_events_are_raised_withdrawn_and_cleared(live):
+    first = live.json("raise", "Feed", "--comment", "resent", "--data", '{"rows": 3}', "--request-id", "once")
+    assert live.json("raise", "Feed", "--comment", "resent", "--data", '{"rows": 3}', "--request-id", "once") == first
+    second = live.json("raise", "Feed")
+    live("raise", "Feed")
+    assert live.json("status")["events"]["Feed"] == {"status": "Raised", "pending": 2}
+    live("withdraw", second["id"])
+    live("withdraw", "--all", "Feed")
+    live("clear", "Feed")
+    events = live.lines("events", "Feed")
+    assert [event["status"] for event in events] == ["Cleared", "Withdrawn", "Withdrawn"]
+    assert (events[0]["comment"], events[0]["data"]) == ("resent", {"rows": 3})
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        (["raise", "Fede"], 1, "did you mean 'Feed'"),
+        (["raise", "Order"], 1, "key"),
+        (["raise", "Feed", "--data", "{rows}"], 2, "not JSON"),
+        (["raise", "Feed", "--data", "NaN"], 2, "not JSON"),
+        (["raise", "Feed", "--comment", "\udcff"], 1, "cannot be read"),
+        (["withdraw"], 2, "either"),
+        (["stauts"], 2, "did you mean 'status'"),
+        (["job", "restrat", "1"], 2, "did you mean 'restart'"),
+        (["queue", "zzz", "side"], 2, "hold, list, release"),
+        (["job", "show", "9" * 30], 2, "not an id"),
+        (["job", "kill", "999999"], 1, "999999"),
+        (["submit", "Echo", "-p", "WORD"], 2, "NAME=VALUE"),
+        (["submit", "Echo", "-p", "WORD=a", "-p", "WORD=b"], 2, "twice"),
+        (["submit", "Echo", "--at", "soon"], 2, "not a time"),
+        (["jobs", "--status", "Faild"], 1, "did you mean 'Failed'"),
+        (["log", "--type", "evnt.raised"], 1, "did you mean 'event.raised'"),
+        (["send", "$JOB:KIL,,,Echo"], 1, "did you mean '$JOB:KILL'"),
+        (["send", ":KILL,,,Echo"], 2, "single quotes"),
+        (["property", "set", "Key", "shown", "--secret"], 2, "command line"),
+        (["forecast", "--until", "2001-01-01"], 1, "after its start"),
+    ],
+)
+def test_a_mistake_gets_one_line(live, args, code, said):
+    assert said in live.error(*args, code=code)
+
+
+def test_every_action_on_a_job_is_offered(cli):
+    shown = cli("job", "--help").split()
+    assert [action for action in ACTIONS if action.replace("_", "-") not in shown] == []
+
+
+def test_actions_are_read_in_any_spelling(live):
+    id = live.json("submit", "Blocked", "--hold")["id"]
+    live("job", "release", id)
+    assert "needs Never" in live("job", "show", id)
+    live("job", "mark_failed", id, "--comment", "no feed today")
+    live("job", "Mark-OK", id)
+    live("job", "restart", id, "--from-failed")
+    live("job", "waive", id, "--event", "Never")
+    live("output", id, "--follow")
+    job = live.json("job", "show", id)
+    assert (job["status"], job["attempt"]) == ("FinishedOk", 2)
+    assert "no feed today" in live("log", "--job", id)
+
+
+def test_submit_passes_its_options_on(live):
+    id = live.json(
+        "submit", "Echo", "-p", "WORD=a=b", "--key", "k", "--date", "2031-05-06", "--at", "2031-05-06T07:00Z"
+    )
+    job = live.json("job", "show", id["id"])
+    assert [job[field] for field in ("parameters", "key", "date", "requested")] == [
+        {"WORD": "a=b"},
+        "k",
+        "2031-05-06",
+        "2031-05-06T07:00:00Z",
+    ]
+    job = live.json("submit", "Phased", "--disable", "one", "--enable", "two", "--wait", code=1)
+    assert [phase["status"] for phase in job["phases"]] == ["Skipped", "Failed"]
+
+
+def test_queues_schedules_workflows_and_the_engine_are_held_and_released(live):
+    live("queue", "hold", "side")
+    live("schedule", "suspend", "Daily")
+    live("pause")
+    run = live.json("workflow", "build", "Close", "--date", "2020-01-02", "--hold")["id"]
+    status = live.json("status")
+    assert status["paused"] and status["schedules"]["Daily"]["suspended"] and status["runs"][0]["held"]
+    assert [queue["name"] for queue in live.lines("queue", "list") if queue["held"]] == ["side"]
+    live("resume")
+    live("workflow", "cancel", "Close")
+    assert [(each["id"], each["status"]) for each in live.lines("runs")] == [(run, "Cancelled")]
+    assert "Cancelled" in live("runs")
+
+
+def test_an_alert_is_listed_and_acknowledged(live):
+    live("workflow", "build", "Close", "--date", "2020-02-03")
+    live("job", "mark-failed", "Blocked", "--workflow", "Close", "--date", "2020-02-03")
+    [alert] = live.lines("alert", "list")
+    assert alert["text"] in live("status")
+    live("alert", "ack", alert["id"])
+    assert live.lines("alert", "list") == []
+    live("workflow", "cancel", "Close")
+
+
+def test_a_secret_is_piped_in_or_typed_and_never_shown(live):
+    live("property", "set", "Piped", "--secret", input=b"\xef\xbb\xbfs3cret-value\r\n")
+    with live.terminal("property", "set", "Typed", "--secret") as terminal:
+        terminal.expect("Value")
+        terminal.type("s3cret-value")
+        terminal.expect("Repeat")
+        terminal.type("s3cret-value")
+        assert "s3cret" not in terminal.finish()
+    live("property", "set", "Open", "visible")
+    listed = {each["name"]: each["value"] for each in live.lines("property", "list")}
+    assert listed == {"Piped": None, "Typed": None, "Open": "visible"}
+    assert "s3cret" not in live("log", "--json")
+
+
+def test_send_takes_text_and_json(live):
+    live("send", "$CONSOLE:DISPLAY,one, two")
+    live("send", '{"type": "message", "text": "three"}')
+    assert [entry["text"] for entry in live.lines("log", "--type", "message.*")] == ["one, two", "three"]
+
+
+def test_a_token_reaches_the_engine_from_elsewhere_until_revoked(live, cli):
+    remote = {
+        "LATCHLOG_URL": live.server.url,
+        "LATCHLOG_TOKEN": live("token", "create", "feeder", "--role", "producer"),
+    }
+    cli("raise", "Order", "--key", "7", env=remote)
+    assert live.lines("events", "Order", "--key", "7")[0]["actor"] == "feeder"
+    assert "producer" in cli.error("status", env=remote)
+    assert "feeder" in live("token", "list")
+    live("token", "revoke", "feeder")
+    assert "revoked" in cli.error("raise", "Order", "--key", "7", env=remote)
+    assert not cli.home.exists()
+
+
+def test_the_home_is_given_anywhere(live, cli):
+    for args in ["--home", live.home, "queue", "list"], ["queue", "list", "--home", live.home]:
+        assert "side" in cli(*args)
+    assert "side" in cli("queue", "list", env={"LATCHLOG_HOME": str(live.home)})
+
+
+def test_a_raise_imports_nothing_heavy(live):
+    program = "import atexit, json, sys; atexit.register(lambda: print(json.dumps(list(sys.modules))));"
+    program += "from latchlog.adapters.cli import main; main()"
+    output = subprocess.check_output([sys.executable, "-c", program, "raise", "Note"], cwd=live.folder, env=live.env)
+    said, modules = output.splitlines()
+    assert said.startswith(b"Raised Note")
+    heavy = {"asyncio", "anyio", "httpx2", "rich", "yaml", "latchlog.engine.model.commands"}
+    assert heavy & set(json.loads(modules)) == set()

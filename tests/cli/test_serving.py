@@ -1,0 +1,61 @@
+import json
+import socket
+
+import pytest
+
+from tests.server import Server
+
+
+def files_in(home):
+    return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("args", [["raise", "Feed"], ["status"], ["log", "--follow"], ["token", "list"]])
+def test_without_an_engine_one_line_says_to_start_one(cli, args):
+    assert "latchlog serve" in cli.error(*args)
+    assert not cli.home.exists()
+
+
+def test_reads_need_no_engine_and_write_nothing(cli, server):
+    id = cli.json("submit", "Echo", "--wait")["id"]
+    cli("raise", "Feed")
+    reads = [["jobs"], ["job", "show", id], ["events", "Feed"], ["output", id], ["definitions"], ["log", "--job", id]]
+    answers = [cli(*args) for args in reads]
+    server.stop()
+    before = files_in(cli.home)
+    assert [cli(*args) for args in reads] == answers
+    assert cli.json("status")["events"]["Feed"]["status"] == "Raised"
+    assert len(cli.json("forecast", "--until", "3d")["starts"]) >= 3
+    assert files_in(cli.home) == before
+
+
+def test_the_address_that_a_killed_engine_left_is_not_used(cli, server):
+    cli("raise", "Feed")
+    server.kill()
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        (cli.home / "server.json").write_text(json.dumps({"url": f"http://127.0.0.1:{stranger.getsockname()[1]}"}))
+        assert "latchlog serve" in cli.error("raise", "Feed")
+        assert cli.json("status")["events"]["Feed"]["status"] == "Raised"
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+def test_a_url_where_nothing_listens_gets_one_line(cli):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        remote = {"LATCHLOG_URL": f"http://127.0.0.1:{reserved.getsockname()[1]}", "LATCHLOG_TOKEN": "t"}
+        for args in ["raise", "Feed"], ["status"]:
+            assert "no engine answers" in cli.error(*args, env=remote)
+    assert "must look like" in cli.error("raise", "Feed", env=remote | {"LATCHLOG_URL": "127.0.0.1"})
+
+
+def test_a_taken_port_and_a_locked_home_get_one_line(live, cli):
+    assert "--listen" in cli.error("serve", "--listen", f"127.0.0.1:{live.server.port}")
+    assert "another engine" in live.error("serve", "--listen", "127.0.0.1:0")
+
+
+def test_a_limit_is_an_option_and_a_variable(cli):
+    with Server(cli.home, "events: {Feed: {}}\n", "--max-comment-bytes", "8", env={"LATCHLOG_MAX_DATA_BYTES": "1KB"}):
+        assert "8 bytes" in cli.error("raise", "Feed", "--comment", "x" * 9)
+        assert "1,024 bytes" in cli.error("raise", "Feed", "--data", json.dumps("x" * 1024))

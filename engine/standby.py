@@ -67,6 +67,8 @@ class ClusterRuntime(Runtime):
 
     async def read(self, view: Callable[[State], T]) -> T:
         """A standby's answer has everything that the leader acknowledged before the question was asked."""
+        if self.leads and not self.election.leads:
+            raise Unavailable(self.failure or "this node may no longer be the leader")
         position = (await self.log.head()).position if self.stands_by else 0
         while self._taking_over or (self.stands_by and self.head.position < position):
             self._hear()

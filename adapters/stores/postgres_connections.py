@@ -79,6 +79,8 @@ class Address:
 
     def unavailable(self, error: BaseException, verb: str = "used") -> Unavailable:
         cause = "it did not answer in time" if isinstance(error, TimeoutError) else str(error).partition("\n")[0]
+        if isinstance(error, asyncpg.InterfaceError):
+            cause = "the connection was closed"
         return Unavailable(f"the log {self} cannot be {verb}: {cause}")
 
 

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from time import monotonic
 from typing import Any, Self
 
 import anyio
@@ -49,6 +50,7 @@ class PostgresElection:
         self._store, self._values, self._me, self._patience = store, values, me, patience
         self._link = Link(store.address, self._prepare)
         self._vacant_epoch: int | None = None
+        self._safe_until_s = 0.0
         self._hears_commits = False
         self._beat_now = asyncio.Event()
 
@@ -71,11 +73,12 @@ class PostgresElection:
 
     @property
     def leads(self) -> bool:
-        return self._store.epoch is not None
+        # A leader that has not beaten in time may have been replaced, and knows so without asking.
+        return self._store.epoch is not None and monotonic() < self._safe_until_s
 
     async def campaign(self) -> bool:
         epoch, self._vacant_epoch = self._vacant_epoch, None
-        if epoch is None:
+        if epoch is None or monotonic() >= self._safe_until_s:
             return False
         try:
             won = await self._store.claim(epoch, self._me.id)
@@ -126,16 +129,16 @@ class PostgresElection:
             except LatchlogError:
                 # Out of reach of the store, a leader can't tell whether it has been replaced.
                 self._link.close()
-                if self.leads:
+                if self._store.epoch is not None:
                     self._store.let_go()
                 self._vacant_epoch, self.nodes = None, []
             self.on_news()
 
     async def _beat(self) -> None:
-        me, store, held = self._me, self._store, self._store.epoch
+        me, store, held, began_s = self._me, self._store, self._store.epoch, monotonic()
         async with self._link.use(max(self._patience.total_seconds(), CONNECT_TIMEOUT_S)) as connection:
             # A leader has no use for news of its own commits, and would pay for each.
-            if self._hears_commits == self.leads:
+            if self._hears_commits == (held is not None):
                 self._hears_commits = not self._hears_commits
                 change = connection.add_listener if self._hears_commits else connection.remove_listener
                 await change(store.address.schema, self._on_commit)
@@ -145,8 +148,9 @@ class PostgresElection:
         epoch, leader, connected, restarted, nodes = row
         if store.epoch != held:  # The answer may be older than the change.
             return
-        if self.leads and (store.epoch != epoch or not connected):
+        if held is not None and (held != epoch or not connected):
             store.let_go()
+        self._safe_until_s = began_s + self._patience.total_seconds()
         silent = any(id == leader and not answers for id, _, _, answers in nodes)
         vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
         self._vacant_epoch = epoch if vacant else None

@@ -69,7 +69,8 @@ class Node:
 async def pair(folder, store, takeover_after="10m"):
     """A leader and a standby, and a client that knows both."""
     (folder / "latchlog.yaml").write_text(DEFINITIONS)
-    nodes = a, b = [Node(folder, name, store, takeover_after) for name in "ab"]
+    (folder / "inbox").mkdir()
+    nodes = a, b = Node(folder, "a", store, takeover_after), Node(folder, "b", store, "10m")
     try:
         await a.start()
         await b.start()

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ from latchlog.engine.forwarding import accept
 from latchlog.engine.leading import while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
-from tests.cluster.nodes import DEFINITIONS, alerts, depose, status_becomes, until
+from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes, until
 from tests.replaying import assert_home_replays
 
 
@@ -21,18 +22,23 @@ class Nodes:
         self.folder, self.url, self._open = folder, url, {}
         self.definitions = folder / "latchlog.yaml"
         self.definitions.write_text(DEFINITIONS)
+        (folder / "inbox").mkdir()
 
-    async def start(self, name):
+    async def start(self, name, patience_s=600):
         stack = self._open[name] = AsyncExitStack()
-        options = {"store": self.url, "advertise": f"https://{name}.test", "takeover_after": timedelta(seconds=3)}
+        options = {
+            "store": self.url,
+            "advertise": f"https://{name}.test",
+            "takeover_after": timedelta(seconds=patience_s),
+        }
         return await stack.enter_async_context(latchlog.open(self.folder / name, self.definitions, **options))
 
     async def stop(self, name):
         await self._open.pop(name).aclose()
 
-    async def hand_over(self, old, new):
+    async def hand_over(self, old, new, patience_s=600):
         """Leaves the first node stopped, with a `Hold` job running, and gives the second once it leads."""
-        first, second = await self.start(old), await self.start(new)
+        first, second = await self.start(old, patience_s), await self.start(new)
         job = await first.submit("Hold")
         await status_becomes(first, job, "Running")
         await self.stop(old)
@@ -85,7 +91,7 @@ async def test_a_standby_streams_and_waits_through_its_own_takeover(nodes):
 
 
 async def test_a_task_is_left_to_its_node_which_reports_when_it_is_back(nodes):
-    leader, job = await nodes.hand_over("a", "b")
+    leader, job = await nodes.hand_over("a", "b", patience_s=4)
     (alert,) = await until(lambda: alerts(leader, "node_silent"))
     assert (nodes.folder / "a" / "node").read_text().strip() in alert.text
     assert (await leader.job(job)).status == "Running"
@@ -112,7 +118,7 @@ async def test_a_standby_carries_out_kills_asked_for_before_and_after_it_came_ba
 
 
 async def test_abandon_frees_the_job_of_a_silent_node(nodes):
-    leader, job = await nodes.hand_over("a", "b")
+    leader, job = await nodes.hand_over("a", "b", patience_s=4)
     (alert,) = await until(lambda: alerts(leader, "node_silent"))
     await leader.execute({"type": "job.abandon", "job": job})
     await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
@@ -151,6 +157,30 @@ async def test_services_run_only_while_the_node_leads(nodes):
     assert calls == ["start", "stop"] * 2
 
 
+async def test_a_leader_that_stalled_answers_nothing_before_it_has_asked_the_store(nodes):
+    engine = await nodes.start("a", patience_s=2)
+    time.sleep(2.1)
+    with pytest.raises(latchlog.Unavailable):
+        await engine.status()
+    with pytest.raises(latchlog.Unavailable):
+        await engine.runtime.call(lambda d, now: "an answer that needs no commit")
+
+
+async def test_a_standby_starts_again_from_a_store_that_lost_commits(nodes):
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    kept = leader.runtime.head.position
+    await leader.raise_event("Tick")
+    assert (await standby.status()).events["Tick"].status == "Raised"
+    async with depose(nodes.url):
+        await nodes.stop("a")
+        await sql(nodes.url, "ALTER TABLE commits DISABLE TRIGGER commits_never_change")
+        await sql(
+            nodes.url, f"WITH lost AS (DELETE FROM commits WHERE last > {kept}) UPDATE head SET position = {kept}"
+        )
+    await until(lambda: standby.runtime.leads)
+    assert (await standby.status()).events["Tick"].status == "NotRaised"
+
+
 async def test_a_deposed_node_neither_watches_files_nor_sends(nodes):
     from tests.smtp import smtp_server
 
@@ -162,7 +192,6 @@ async def test_a_deposed_node_neither_watches_files_nor_sends(nodes):
         await until(lambda: mailbox.attempts)
         async with depose(nodes.url):
             await until(lambda: engine.runtime.stands_by)
-            (nodes.folder / "inbox").mkdir(exist_ok=True)
             (arrival := nodes.folder / "inbox" / "march.csv").write_text("1")
             await asyncio.sleep(2)  # Longer than the file's `settle`, and the notifier's first delay.
             assert (arrival.exists(), mailbox.mails) == (True, [])

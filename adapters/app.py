@@ -68,7 +68,7 @@ async def open(
     first: Callable[[State], Iterator[Report]] = lambda state: iter(())  # noqa: E731
     if definitions is not None:
         first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
-    async with AsyncExitStack() as stack:
+    async with _unfailing_exit_stack() as stack:
         stack.enter_context(place.locked())
         history = await stack.enter_async_context(open_history(place.history, writable=True))
         me, clock, incarnation = (
@@ -131,17 +131,25 @@ def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, 
             yield DefinitionsConfirmed(*UNSTAMPED, source)
 
 
-async def _stop(runtime: Runtime, loop: list[asyncio.Task[None]]) -> None:
-    runtime.stop()
-    cancelled = None
-    with anyio.CancelScope(shield=True):
-        for task in loop:
-            # However often this is cancelled, the stores must not be closed under the loop.
-            while not task.done():
+@asynccontextmanager
+async def _unfailing_exit_stack() -> AsyncIterator[AsyncExitStack]:
+    """Unwinds in a task of its own, so that no cancellation leaves a service running or closes a store under it."""
+    stack = AsyncExitStack()
+    try:
+        yield stack
+    finally:
+        closing, cancelled = asyncio.create_task(stack.aclose(), name="latchlog stop"), None
+        with anyio.CancelScope(shield=True):
+            while not closing.done():
                 try:
-                    await asyncio.wait([task])
+                    await asyncio.wait([closing])
                 except asyncio.CancelledError as error:
                     cancelled = error
-            task.result()
-    if cancelled is not None:
-        raise cancelled
+        closing.result()
+        if cancelled is not None:
+            raise cancelled
+
+
+async def _stop(runtime: Runtime, loop: list[asyncio.Task[None]]) -> None:
+    runtime.stop()
+    await asyncio.gather(*loop)

@@ -57,10 +57,9 @@ def check_actor(actor: object, limits: Limits) -> None:
 def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
     _check_count(len(commands), limits)
     try:
-        encoded = _encode(commands)
-    except _UNREADABLE:
+        return parse_many(_encode(commands), limits)
+    except (*_UNREADABLE, Refused):
         return [_caught(copy_of, command, limits) for command in commands]
-    return parse_many(encoded, limits)
 
 
 def parse(encoded: bytes | msgspec.Raw, limits: Limits) -> Command:

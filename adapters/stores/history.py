@@ -87,7 +87,7 @@ class SqliteHistory:
             page = await log.read(mark[0][0] - 1, 0) if mark else []
             if not mark or (page and (page[0].last, page[0].hash, layout()) == mark[0]):
                 return
-        except sqlite3.Error as error:
+        except (sqlite3.Error, TypeError) as error:
             logger.log(logging.WARNING if self._writable else logging.DEBUG, "Discarding %s: %s", self._path, error)
         await self._discard()
 
@@ -96,7 +96,7 @@ class SqliteHistory:
         try:
             parts = await self._query(query, _LATEST if position is None else position)
             return decode_state(zlib.decompress(b"".join(part for (part,) in parts))) if parts else None
-        except (sqlite3.Error, zlib.error, msgspec.DecodeError):
+        except (sqlite3.Error, zlib.error, msgspec.DecodeError, TypeError):
             if position is None:
                 await self._discard()
             return None
@@ -161,7 +161,7 @@ class SqliteHistory:
         """If it was a decision that failed, the rebuild that follows makes the index anew."""
         try:
             yield
-        except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError) as error:
+        except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
             self._damaged = True
             raise Unavailable(f"{self._path} is damaged ({error}); stop the engine and delete it") from error
 

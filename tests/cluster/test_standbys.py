@@ -199,6 +199,20 @@ async def test_a_deposed_node_neither_watches_files_nor_sends(nodes):
         await until(lambda: engine.runtime.leads and engine.runtime.state.events["File"].raised)
 
 
+async def test_a_file_moved_by_a_leader_that_went_raises_once_it_stands_by(nodes, monkeypatch):
+    first, second = await nodes.start("a"), await nodes.start("b")
+    report, unheard = first.runtime.report, asyncio.Future()
+    monkeypatch.setattr(first.runtime, "report", lambda each: unheard if each.type == "file.arrived" else report(each))
+    (nodes.folder / "inbox" / "march.csv").write_text("1")
+    await until((nodes.folder / "taken" / "march.csv").exists)
+    await nodes.stop("a")
+    await until(lambda: second.runtime.leads)
+    assert await second.events("File") == []
+    await nodes.start("a")
+    await until(lambda: not list((nodes.folder / "a" / "files").glob("*.moves")))
+    assert [event.data["path"] for event in await second.events("File")] == [str(nodes.folder / "taken" / "march.csv")]
+
+
 async def test_a_standby_never_undoes_later_definitions(nodes):
     leader = await nodes.start("a")
     nodes.definitions.write_text("events: {Stale: {}}")

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 from latchlog.adapters.embedded import Engine
+from latchlog.adapters.home import Home
 from latchlog.engine import log, rebuild, runtime, snapshots
 from latchlog.engine.model import commands as c
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
@@ -23,6 +24,7 @@ from tests.faults.storage import FaultyHistory, FaultyLog
 from tests.faults.virtual_time import VirtualClock, VirtualLoop
 
 START = datetime(2027, 3, 1, 9, tzinfo=UTC)
+UNUSED_HOME = Home("unused")
 STEPS = 20
 HOUR_S = 3600
 JUMPS_S = (45, 2 * HOUR_S, 72 * HOUR_S, 3650 * 24 * HOUR_S)
@@ -131,7 +133,7 @@ class Run(logging.Handler):
         delay_s = 0.05
         while True:
             try:
-                return await ask(Engine(self.machine.host, None, None, "caller", None))
+                return await ask(Engine(self.machine.host, UNUSED_HOME, None, "caller", None))
             except Refused as refusal:
                 return refusal
             except Unavailable:

@@ -1,0 +1,151 @@
+"""What callers see while a commit is in flight, when it fails, and when a decision does."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+import latchlog
+from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unavailable
+from latchlog.engine import runtime
+from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
+from latchlog.engine.rules import decide
+from tests.replaying import assert_home_replays
+from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
+from tests.smtp import until
+
+TROUBLE = TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone")
+
+
+@pytest.fixture
+async def engine(home):
+    async with latchlog.open(home, DEFINITIONS, clock=SettableClock()) as engine:
+        yield engine
+    assert_home_replays(home)
+
+
+async def test_nothing_is_answered_or_shown_before_it_is_durable(engine):
+    async def next_entry():
+        return await anext(engine.entries(before, follow=True))
+
+    disk, before = Disk(engine), (await engine.status()).position
+    disk.hold()
+    waiting = [asyncio.create_task(engine.raise_event("A", request_id="r"))]
+    await disk.waiting.wait()
+    duplicate, conflict = engine.raise_event("A", request_id="r"), engine.raise_event("B", request_id="r")
+    waiting += map(asyncio.create_task, (duplicate, conflict, engine.status(), engine.jobs(), next_entry()))
+    await a_few_turns()
+    assert not any(task.done() for task in waiting)
+    disk.release()
+    receipt, duplicate, conflict, status, _, entry = await asyncio.gather(*waiting, return_exceptions=True)
+    assert receipt == duplicate
+    assert isinstance(conflict, Refused)
+    assert status.raised[0].id == entry.position == receipt.id
+
+
+async def test_a_read_never_shows_a_commit_that_failed(engine):
+    disk = Disk(engine)
+    disk.hold()
+    disk.fail()
+    raising = asyncio.create_task(engine.raise_event("A"))
+    await disk.waiting.wait()
+    reading = asyncio.create_task(engine.status())
+    await a_few_turns()
+    disk.release()
+    assert [type(each) for each in await asyncio.gather(raising, reading, return_exceptions=True)] == [Unavailable] * 2
+    await healthy(engine)
+    assert (await engine.status()).raised == []
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("error", [None, RuntimeError("unforeseen")])
+async def test_a_commit_in_doubt_counts_once_when_retried(engine, stored, error):
+    Disk(engine).fail(stored=stored, error=error)
+    reported = engine.runtime.report(TROUBLE)
+    with pytest.raises(Unavailable, match="retry with the same request id"):
+        await engine.raise_event("A", request_id="r")
+    with pytest.raises(Unavailable, match="nothing was recorded"):
+        await engine.raise_event("B")
+    await reported
+    receipt = await engine.raise_event("A", request_id="r")
+    status = await engine.status()
+    assert [event.id for event in await engine.events("A")] == [receipt.id]
+    assert [alert.text for alert in status.alerts] == ["it is gone"]
+
+
+async def test_cancelled_callers_disturb_nobody(engine):
+    disk = Disk(engine)
+    disk.hold()
+    in_flight = [asyncio.create_task(engine.raise_event(name)) for name in ("A", "Nope", "A")]
+    await disk.waiting.wait()
+    behind = [asyncio.create_task(engine.raise_event(name, request_id=name)) for name in ("B", "Nope", "A")]
+    reading = asyncio.create_task(engine.status())
+    await a_few_turns()
+    for task in (*in_flight[:2], *behind[:2], reading):
+        task.cancel()
+    disk.release()
+    assert (await in_flight[2]).position < (await behind[2]).position
+    await engine.raise_event("B", request_id="B")
+    assert len(await engine.events("B")) == 1
+
+
+async def test_a_fault_in_a_decision_fails_only_its_own_command(engine, monkeypatch, caplog):
+    def half_done(d, command):
+        d.accept(command)
+        d.state.paused = True
+        raise KeyError("a bug")
+
+    monkeypatch.setitem(decide._COMMANDS, Message, half_done)
+    commands = (RaiseEvent("A"), Message("boom"), RaiseEvent("A"))
+    before, fault, after = await asyncio.gather(*map(engine.execute, commands), return_exceptions=True)
+    assert isinstance(fault, LatchlogError)
+    assert "a bug" in str(fault) and "nothing was recorded" in str(fault)
+    assert [event.id for event in await engine.events("A")] == [before.id, after.id]
+    assert not (await engine.status()).paused
+    assert "Traceback" in caplog.text
+
+
+async def test_a_report_that_cannot_be_stored_does_not_stop_the_engine(engine):
+    engine.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "\udcff"))
+    await until(lambda: engine.runtime.failure is not None)
+    await healthy(engine)
+    assert isinstance(await engine.raise_event("A"), Receipt)
+
+
+async def test_an_engine_that_fails_again_and_again_slows_down(engine, monkeypatch):
+    delays_s, sleep = [], runtime.anyio.sleep
+
+    async def noted(delay_s):
+        delays_s.append(delay_s)
+        await sleep(0)
+
+    monkeypatch.setattr(runtime.anyio, "sleep", noted)
+    monkeypatch.setattr(runtime, "RELAPSE_S", 300)
+    disk = Disk(engine)
+    for _ in runtime.RETRY_DELAYS_S:
+        disk.fail()
+        with pytest.raises(Unavailable):
+            await engine.raise_event("A")
+        await healthy(engine)
+    assert tuple(delays_s) == runtime.RETRY_DELAYS_S
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_a_leap_of_the_clock_outlasts_a_failed_commit(engine, stored):
+    await engine.raise_event("Brief")
+    Disk(engine).fail(2, stored=stored)
+    engine.runtime.clock.offset = timedelta(days=3650)
+    with pytest.raises(Unavailable):
+        await engine.raise_event("A")
+    await healthy(engine)
+    assert (await engine.status()).events["Brief"].status == "Raised"
+    assert len(await logged(engine, "clock.jumped")) == 1
+
+
+async def test_listeners_that_give_up_are_not_kept(engine):
+    patient = engine.runtime.changed()
+    for _ in range(5_000):
+        engine.runtime.changed().cancel()
+    assert len(engine.runtime._listeners) < 200
+    await engine.raise_event("A")
+    assert patient.done()

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_machine, time_fsync_s
 from benchmarks.results import Results, SideResult, judge, load_results, save_results
 from benchmarks.running import Runner
 from benchmarks.tables import Table, as_markdown, print_results, print_table
@@ -180,6 +180,7 @@ def _run(runner: Runner, chosen: list[str], json_file: Path | None) -> Results:
     ) as bar:
         task = bar.add_task("", total=runner.repeats * sum(len(runner.sides(name)) for name in chosen))
         for name in chosen:
+            results.fsync_s[name] = time_fsync_s(runner.directory)
             results.workloads[name] = sides = runner.measure(name, partial(_advance, bar, task))
             results.rows += [judge(name, target, sides) for target in _targets(name, sides, settings)]
             if json_file:

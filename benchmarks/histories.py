@@ -77,9 +77,9 @@ async def mixed_history(trial: Trial, entries: int) -> History:
 async def _kept(trial: Trial, name: str, write: Callable[[Engine], Awaitable[None]]) -> History:
     if trial.settings.store:
         raise Skipped("the shared histories are SQLite logs; run it without --store")
-    # A release that lays out its snapshots differently would spend the first start-up on rebuilding them.
-    home = trial.kept / f"{name}-{trial.settings.payload_bytes}b-{layout()[:8]}"
-    finished = home / "entries.json"
+    home = trial.kept / f"{name}-{trial.settings.payload_bytes}b"
+    # Under another layout of snapshots, the first start-up would be spent on rebuilding them.
+    finished = home / f"entries-{layout()[:16]}.json"
     if not finished.exists():
         shutil.rmtree(home, ignore_errors=True)
         async with latchlog.open(home, _DEFINITIONS) as engine:

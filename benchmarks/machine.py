@@ -41,7 +41,7 @@ def describe_machine(directory: Path) -> Machine:
         memory_bytes=psutil.virtual_memory().total,
         load=os.getloadavg()[0],
         file_system=max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else "unknown",
-        fsync_s=_fsync_s(directory),
+        fsync_s=time_fsync_s(directory),
         versions={"Python": platform.python_version(), "SQLite": sqlite3.sqlite_version}
         | {name: installed[name] for name in PACKAGES if name in installed},
     )
@@ -53,7 +53,7 @@ def _processor() -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
 
 
-def _fsync_s(directory: Path) -> float:
+def time_fsync_s(directory: Path) -> float:
     """The median time to append a page and make it durable."""
     times_s = []
     with TemporaryFile(dir=directory, buffering=0) as file:

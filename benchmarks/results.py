@@ -47,12 +47,15 @@ class Row(Struct, frozen=True):
 
 
 class Results(Struct):
+    """`fsync_s` is timed again before each workload, since a shared disk's can change manyfold within a run."""
+
     began: datetime
     command: str
     machine: Machine
     settings: Settings
     repeats: int
     workloads: dict[str, dict[str, SideResult]] = {}
+    fsync_s: dict[str, float] = {}
     rows: list[Row] = []
 
     @property

@@ -70,13 +70,15 @@ def target_table(results: Results, earlier: Results | None = None) -> Table:
 
 
 def detail_table(results: Results) -> Table:
-    table = Table(["Workload", "Side", "Rate", "p50", "p90", "p99", "Max", "Memory", "Per entry", "Spread"], [])
+    table = Table(
+        ["Workload", "Side", "Rate", "p50", "p90", "p99", "Max", "Memory", "Per entry", "Spread", "fsync"], []
+    )
     for workload, sides in results.workloads.items():
         main_measure = next((row.target.measure for row in results.rows if row.workload == workload), "rate")
         for name, side in sides.items():
             cells = [*(shown(measure, side.median(measure)) for measure in DETAILS), _spread(side, main_measure)]
             if any(cells):
-                table.rows.append([workload, name, *cells])
+                table.rows.append([workload, name, *cells, shown("s", results.fsync_s.get(workload))])
     return table
 
 
@@ -127,15 +129,13 @@ def print_results(results: Results, earlier: Results | None) -> None:
 
 
 def print_table(table: Table) -> None:
+    if not table.rows:
+        return
     drawn = RichTable(*table.columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for column in drawn.columns:
-        column.overflow = "fold"
     for cells in table.rows:
         drawn.add_row(*(Text(cell, COLOURS.get(cell.partition(":")[0], "")) for cell in cells))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 200
-    console.print(drawn)
+    # Squeezed into a narrow terminal, figures would be cut short or parted from their units.
+    Console(width=250).print(drawn)
 
 
 def _key(row: Row) -> tuple[str, str, str, str | None]:

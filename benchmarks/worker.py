@@ -36,7 +36,7 @@ def carry_out(order: Order) -> Answer:
     trial = Trial(
         order.settings, Path(order.folder), Path(order.kept), Path(order.profiles) if order.profiles else None
     )
-    delay_commits(order.settings.commit_delay_s)
+    delay_commits(0 if order.preparing else order.settings.commit_delay_s)
     try:
         uvloop.run((side.prepare if order.preparing and side.prepare else side.measure)(trial))
     except* Skipped as group:

@@ -12,7 +12,7 @@ from benchmarks.peers.entering import Entrances
 from benchmarks.trial import Trial, check_count
 
 POLL_S = 0.01
-# With more in flight its threads only fight over the database's lock.
+# Each workflow in flight is a thread, and they all share one database lock.
 MOST_CALLERS = 32
 
 

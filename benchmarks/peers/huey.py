@@ -21,18 +21,39 @@ async def trigger(trial: Trial, callers: int) -> None:
     check_count("tasks", found=len(entrances.times_s), expected=sent)
 
 
+async def trigger_in_one_thread(trial: Trial) -> None:
+    """No deployment runs like this, with the caller doing the worker's job. It is huey's ceiling."""
+    huey, done = _huey(trial), list[str]()
+    task = huey.task(name="work")(lambda data: done.append(data))
+    worker = _worker(huey, threading.Event())
+
+    async def call(caller: int) -> None:
+        task(trial.payload)
+        worker.loop()
+
+    sent = await drive(trial, call)
+    check_count("tasks", found=len(done), expected=sent)
+
+
 async def latency(trial: Trial) -> None:
     with _working(trial) as (call, entrances):
         sent = await drive_idle(trial, call)
     check_count("tasks", found=len(entrances.times_s), expected=sent)
 
 
+def _huey(trial: Trial) -> SqliteHuey:
+    return SqliteHuey(filename=str(trial.folder / "huey.db"), fsync=True, results=False)
+
+
+def _worker(huey: SqliteHuey, stopping: threading.Event) -> Worker:
+    return Worker(huey, stopping, default_delay=POLL_S, max_delay=POLL_S, backoff=1)
+
+
 @contextmanager
 def _working(trial: Trial) -> Iterator[tuple[Callable[[int], Awaitable[float]], Entrances]]:
-    huey = SqliteHuey(filename=str(trial.folder / "huey.db"), fsync=True, results=False)
-    entrances, stopping = Entrances(), threading.Event()
+    huey, entrances, stopping = _huey(trial), Entrances(), threading.Event()
     task = huey.task(name="work")(lambda caller, data: entrances.note(caller))
-    worker = Worker(huey, stopping, default_delay=POLL_S, max_delay=POLL_S, backoff=1)
+    worker = _worker(huey, stopping)
 
     def work() -> None:
         while not stopping.is_set():

@@ -9,8 +9,9 @@ WORKLOAD = Workload(
     {
         OURS: Side(lambda trial: run_jobs(trial, NO_OP, trial.callers(MANY_CALLERS))),
         "huey": peer("huey", "trigger", callers=MANY_CALLERS),
+        "huey, one thread": peer("huey", "trigger_in_one_thread"),
         "dbos": peer("dbos", "trigger", callers=MANY_CALLERS),
     },
-    [Target("rate", "huey", at_least=4), Target("rate", "dbos")],
+    [Target("rate", "huey", at_least=4), Target("rate", "huey, one thread"), Target("rate", "dbos")],
     takes_rate=True,
 )

@@ -129,6 +129,8 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
         state.timers.set("start_unconfirmed", job.id, entry.time + UNCONFIRMED_AFTER)
     elif status is RUNNING:
         _confirm_start(state, job, entry.at or entry.time)
+    if entry.origin is not None:
+        job.origin = entry.origin
     if entry.description is not None:
         job.exit_code, job.description = entry.exit_code, entry.description
     _update_busy(state, job)

@@ -306,7 +306,7 @@ class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
 
 
 class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
-    """`at` is when it really happened, where a task's report says so."""
+    """`at` is when it really happened, where a task's report says so. `origin` replaces the job's."""
 
     definition: str
     status: Status
@@ -315,6 +315,7 @@ class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
     exit_code: int | None = None
     description: str | None = None
     comment: str | None = None
+    origin: Origin | None = None
 
 
 class JobGateChanged(JobEntry, frozen=True, tag="job.gate_changed"):

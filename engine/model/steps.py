@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.records import Origin
+from latchlog.engine.model.statuses import Status
 
 
 class BaseStep(Struct, frozen=True, tag_field="step", omit_defaults=True):
@@ -23,9 +24,10 @@ class Advance(BaseStep, frozen=True, tag="advance"):
 
 
 class Propagate(BaseStep, frozen=True, tag="propagate"):
-    """Tell a job's run that the job's outcome changed. `revised`: it had one before, which others may have gone by."""
+    """Tell a job's run of its new status. `revised`: it had an outcome before, which others may have gone by."""
 
     job: int
+    status: Status
     revised: bool = False
 
 

@@ -57,7 +57,9 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         if job.status in NOT_STARTED:
             end_unstarted(d, job, status, reason, command)
         else:
-            set_status(d, job, status, reason, command=command)
+            # Marks can answer one another for ever, so each that was fired counts towards the depth.
+            origin = d.source.origin if d.source else origin_on_release(d, job.origin)
+            set_status(d, job, status, reason, command=command, origin=origin)
     elif isinstance(command, RestartJob):
         succeeded = succeeded_tasks(job) if command.from_failed else ()
         due = job.requested if job.started_at is None and job.requested > d.now else None

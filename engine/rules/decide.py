@@ -101,7 +101,7 @@ def _advance(d: Decision, step: Advance) -> None:
 
 def _propagate(d: Decision, step: Propagate) -> None:
     if job := d.state.jobs.get(step.job):
-        workflows.propagate(d, job, revised=step.revised)
+        workflows.propagate(d, job, step)
 
 
 def _execute(d: Decision, step: Execute) -> None:

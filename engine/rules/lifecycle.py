@@ -45,16 +45,17 @@ def set_status(
     at: datetime | None = None,
     exit_code: int | None = None,
     description: str | None = None,
+    origin: Origin | None = None,
 ) -> None:
     """`command` is the one that asked for this change, if any did."""
     state, before, had_slot = d.state, job.status, job.has_slot
     was_well = job.run is not None and went_well(job)
     assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
     actor, comment = (ENGINE, None) if command is None else (d.actor, command.comment)
-    position = state.position + 1
+    position, id, name = state.position + 1, job.id, job.definition
     d.record(
         JobStatusChanged(
-            position, d.now, actor, d.cause, job.id, job.definition, status, reason, at, exit_code, description, comment
+            position, d.now, actor, d.cause, id, name, status, reason, at, exit_code, description, comment, origin
         )
     )
     d.cause = position
@@ -69,11 +70,11 @@ def set_status(
     if status in FINISHED and before not in FINISHED:
         _ended(d, job)
     if job.run is not None and (status in FINISHED or before in FINISHED) and job.run in state.runs:
-        d.steps.append(Propagate(position, job.id, before in FINISHED))
+        d.steps.append(Propagate(position, id, status, before in FINISHED))
         if went_well(job) is not was_well:
             # The failures that this job has made handled, or unhandled again.
             changed = (each for each in guarded_by(state, job) if each.handlers_left == int(was_well))
-            d.steps.extend(Propagate(position, each.id, was_well) for each in changed if each.status is FAILED)
+            d.steps.extend(Propagate(position, each.id, FAILED, was_well) for each in changed if each.status is FAILED)
 
 
 def announce(d: Decision, job: Job) -> None:

@@ -8,11 +8,12 @@ from latchlog.engine.model.statuses import (
     DEPENDENCY_WAIT,
     EVENT_WAIT,
     FAILED,
+    FINISHED,
     HELD,
     NOT_STARTED,
     Status,
 )
-from latchlog.engine.model.steps import Advance, FillDate, Pay
+from latchlog.engine.model.steps import Advance, FillDate, Pay, Propagate
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import rules_out, verdict_on
@@ -53,13 +54,15 @@ def advance_run(d: Decision, run: Run) -> None:
         _advance_jobs(d, run)
 
 
-def propagate(d: Decision, job: Job, *, revised: bool) -> None:
+def propagate(d: Decision, job: Job, step: Propagate) -> None:
     """A job of a run has finished, been marked or been restarted, or its failure has been handled."""
     state = d.state
     run = state.runs.get(job.run or 0)
     if run is None:
         return
-    _tell_dependants(d, run, job, revised=revised)
+    if job.status is not step.status and job.status in FINISHED and step.status in FINISHED:
+        return  # It has been marked since, and the step for that comes after the triggers that may mend it.
+    _tell_dependants(d, run, job, revised=step.revised)
     if _will_not_run(job):
         for guarded in guarded_by(state, job):
             if guarded.status is FAILED:

@@ -17,6 +17,9 @@ LOOPS = {
     "fan-out": "jobs: {J: {triggers: [{THEN: ADD_J}, {THEN: ADD_J}]}}",
     "restart": "jobs: {J: {triggers: [{THEN: '$JOB:RESTART,,,J'}]}}",
     "marks": "jobs: {J: {triggers: [{THEN: '$JOB:BAD,,,J'}, {status: Failed, command: '$JOB:GOOD,,,J'}]}}",
+    "marks in a run": "jobs: {J: {triggers: [{THEN: BUILD_W}]}, Z: {wait: [A]},\n"
+    "  K: {triggers: [{THEN: '$JOB:BAD,,,K'}, {status: Failed, command: '$JOB:GOOD,,,K'}]}}\n"
+    "workflows: {W: {jobs: [K, Z]}}",
     "on_clear": "jobs: {J: {raise: [C], triggers: [{THEN: '$EVENT:CLEAR,C'}]}}",
     "build": "jobs: {K: {}, J: {triggers: [{THEN: BUILD_W}]}}\nworkflows: {W: {jobs: [K], on_completion: [BUILD_W]}}",
     "build fan-out": "jobs: {J: {triggers: [{THEN: BUILD_W}, {THEN: BUILD_W}]}}\nworkflows: {W: {jobs: [J]}}",
@@ -44,7 +47,8 @@ def low_limits(monkeypatch):
 def test_a_loop_stops_with_one_alert(low_limits, given, name):
     sim = given(spelt_out(LOOPS[name]))
     sim.submit("J"), sim.wait("1d")
-    assert [alert.kind for alert in sim.entries("alert.raised")] == ["loop"]
+    left_failed = ["run_blocked"] * (name == "marks in a run")
+    assert [alert.kind for alert in sim.entries("alert.raised")] == ["loop", *left_failed]
     assert len(sim.log) < 20 * loops.MOST_STEPS
 
 
@@ -55,6 +59,12 @@ def test_past_a_depth_of_a_thousand_the_next_job_is_held_and_a_release_goes_on(g
     assert sim.entries("cascade.deferred")
     sim.define("jobs: {J: {}}"), sim.act("release", "J")
     assert (sim.statuses(), sim.alerts()) == ("FinishedOk " * 1002 + "FinishedOk", [])
+
+
+def test_a_loop_of_marks_on_a_finished_job_stops_by_its_depth(low_limits, given):
+    sim = given(spelt_out(LOOPS["marks"]))
+    sim.submit("J")
+    assert len(sim.entries("job.recalled")) == loops.MOST_DEPTH
 
 
 def test_releasing_a_run_starts_the_count_again_for_its_jobs(low_limits, given):

@@ -67,7 +67,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "copy": "stores:copy",
     },
 }
-_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay"}
+_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
 

@@ -53,22 +53,22 @@ class Causes:
             self.is_cut |= reason.more
             for cause in await entries_at(self._log, causes[:room]):
                 self._count += 1
-                reason.because.append(child := await self.reason(cause, reason.name))
+                reason.because.append(child := await self.reason(cause, reason.names))
                 waiting.append((child, cause, depth + 1))
         return top
 
-    async def outcomes(self, entries: Iterable[e.Entry], name: str) -> list[Reason]:
+    async def outcomes(self, entries: Iterable[e.Entry]) -> list[Reason]:
         """Each with the command behind it, if it was asked for."""
         reasons = []
         for entry in entries:
-            reason = await self.reason(entry, name)
+            reason = await self.reason(entry)
             if not (isinstance(entry, e.EventCleared) and entry.waiter) and (at := await self._action_behind(entry)):
-                reason.because = [await self.reason(each, name) for each in await entries_at(self._log, [at])]
+                reason.because = [await self.reason(each, reason.names) for each in await entries_at(self._log, [at])]
             reasons.append(reason)
         return reasons
 
-    async def reason(self, entry: e.Entry, inherited_name: str | None = None) -> Reason:
-        """`inherited_name` is that of the entry's consequence, which a command that names nothing else concerns."""
+    async def reason(self, entry: e.Entry, inherited: tuple[str, ...] = ()) -> Reason:
+        """`inherited` are the names of the entry's consequence, which stand for those of a command or a timer."""
         id = _subject(entry)
         record = None if id is None else await self._record(id)
         if isinstance(entry, e.EventEntered | e.EventCleared):
@@ -78,11 +78,10 @@ class Causes:
             known = self._records.get(other)
             return f"job {other}" if known is None or other != _subject(entry) else f"{known.name} ({other})"
 
-        owner = (getattr(entry, "owner", None) or "").partition(":")[2]
-        name = record.name if record else owner or getattr(entry, "event", None) or getattr(entry, "schedule", None)
-        if name is None and isinstance(entry, e.CommandAccepted | e.TimerFired | e.BuildPostponed | e.TriggerFired):
-            name = inherited_name
-        return Reason(entry.position, entry.time, entry.type, entry.actor, sentence(entry, label), name, id)
+        names = tuple(dict.fromkeys([*([record.name] if record else []), *_names_in(entry)]))
+        if not names and isinstance(entry, e.CommandAccepted | e.TimerFired):
+            names = inherited
+        return Reason(entry.position, entry.time, entry.type, entry.actor, sentence(entry, label), names, id)
 
     async def own_entries(self, id: int) -> list[e.Entry]:
         record = await self._record(id)
@@ -162,3 +161,10 @@ def _subject(entry: e.Entry) -> int | None:
     if isinstance(entry, e.RunEntry):
         return entry.run
     return entry.job if isinstance(entry, e.JobEntry) else getattr(entry, "waiter", None)
+
+
+def _names_in(entry: e.Entry) -> list[str]:
+    holders = (entry, getattr(entry, "command", None))
+    names = [getattr(holder, field, None) for holder in holders for field in ("event", "job", "workflow", "schedule")]
+    names.append((getattr(entry, "owner", None) or "").partition(":")[2])
+    return [name for name in names if name and isinstance(name, str) and not name.isdigit()]

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
 from copy import copy
 from itertools import chain, islice
+from types import MethodType
 from typing import Any
 
 from msgspec import Struct
@@ -52,13 +53,13 @@ class Copier:
 class Draft:
     """Stands in for a `State`, which it never changes."""
 
-    waiter, record = State.waiter, State.record
-
     def __init__(self, state: State, copier: Copier) -> None:
         self._state, self._copier = state, copier
 
     def __getattr__(self, name: str) -> Any:
-        setattr(self, name, value := self._copier(getattr(self._state, name)))
+        value = getattr(self._state, name)
+        value = MethodType(value.__func__, self) if isinstance(value, MethodType) else self._copier(value)
+        setattr(self, name, value)
         return value
 
 

@@ -11,7 +11,7 @@ OUT_OF_SCOPE = "something outside this token's scope"
 
 
 class Reason(Struct):
-    """One entry in words, and what led to it. `name` is the definition it concerns.
+    """One entry in words, and what led to it. `names` are the definitions it speaks of, its own first.
 
     `id` is the job, run or event to ask about next. `more` says that its causes were cut off to bound the tree, and
     `repeated` that they stand elsewhere in it."""
@@ -21,7 +21,7 @@ class Reason(Struct):
     type: str
     actor: str
     text: str
-    name: str | None = None
+    names: tuple[str, ...] = ()
     id: int | None = None
     because: "list[Reason]" = []
     more: bool = False
@@ -65,7 +65,7 @@ def within_scope(why: Why, allows: Callable[[str], bool]) -> Why:
     """Leaves out what concerns names that are not allowed, and all that lies behind them."""
 
     def shown(reason: Reason) -> Reason:
-        if reason.name is None or not allows(reason.name):
+        if not reason.names or not all(map(allows, reason.names)):
             return Reason(reason.position, reason.time, "hidden", "", OUT_OF_SCOPE)
         return replace(reason, because=[shown(each) for each in reason.because])
 

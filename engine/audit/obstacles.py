@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import islice
 from shlex import quote
 
+from msgspec.structs import replace
+
 from latchlog.engine.audit.explanations import Obstacle
 from latchlog.engine.audit.sentences import event_label, moment
 from latchlog.engine.model.definitions import Wait
@@ -59,7 +61,8 @@ def _at_job_gates(state: State, job: Job, now: datetime) -> Iterator[Obstacle]:
     if run is not None and job.gate is not EVENT_WAIT and job.gate is not QUEUED and not job.retries:
         yield from islice(_predecessors(state, job), MOST_LISTED)
     for wait in lacking(job):
-        yield _event(state, job, wait, f", or latchlog job waive {job.id} --event {quote(wait.event)}")
+        waiver = f", or latchlog job waive {job.id} --event {quote(wait.event)}"
+        yield replace(_event(state, job, wait, waiver), name=wait.event)
     yield from _in_queue(state, job, now)
     if state.paused:
         yield Obstacle("pause", "the engine, which is paused", "latchlog resume")
@@ -75,7 +78,7 @@ def _at_run_gates(state: State, run: Run) -> Iterator[Obstacle]:
         release = f"latchlog workflow release {quote(run.definition)} --date {run.date}"
         yield Obstacle("hold", f"the release of the hold on {name}", release, ids)
     for wait in lacking(run):
-        yield _event(state, run, wait, f", which {name} takes")
+        yield replace(_event(state, run, wait, f", which {name} takes"), name=wait.event)
 
 
 def _of_open_run(state: State, run: Run) -> Iterator[Obstacle]:

@@ -14,11 +14,11 @@ from latchlog.engine.audit.meaning import unmatched
 from latchlog.engine.audit.moments import Moment, zoned
 from latchlog.engine.audit.replay import COMMAND_INPUTS, MOST_NOTES, REPORT_INPUTS, Replayer
 from latchlog.engine.audit.results import Difference
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Wait
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, EngineStarted, Entry, TimerFired
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.statuses import ACTIVE, EVENT_WAIT, QUEUED
+from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED, SCHEDULED
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
 from latchlog.projections.definitions import automatic_waits
@@ -157,9 +157,9 @@ def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:
     return spec
 
 
-def _can_wait_for(waiter: Job | Run, waits: Sequence[Any]) -> bool:
+def _can_wait_for(waiter: Job | Run, waits: Sequence[Wait]) -> bool:
     same = [(wait.event, wait.clears) for wait in waits] == [(wait.event, wait.clears) for wait in waiter.spec.wait]
-    return same or waiter.gate is not EVENT_WAIT
+    return same or (waiter.gate in (SCHEDULED, HELD, DEPENDENCY_WAIT) and not waiter.taken)
 
 
 def _outline(spec: JobDefinition, phases: int) -> list[tuple[str, set[str]]]:

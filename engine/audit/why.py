@@ -67,7 +67,7 @@ async def _of_waiter(queries: "Queries", made: e.JobSubmitted | e.RunBuilt, now:
     status, waiting_for = live or (stored.status if stored else "Unknown", [])
     name = made.definition if isinstance(made, e.JobSubmitted) else made.workflow
     tree = await causes.tree(made)
-    outcomes = await causes.outcomes(filter(_is_of_note, await causes.own_entries(id)), name)
+    outcomes = await causes.outcomes(filter(_is_of_note, await causes.own_entries(id)))
     origin = await _origin(queries, causes, made.origin)
     is_job = isinstance(made, e.JobSubmitted)
     return Why("job" if is_job else "run", id, name, status, waiting_for, tree, outcomes, [], *origin)
@@ -100,7 +100,7 @@ async def _of_event(queries: "Queries", made: e.EventRaised | e.EventQueued) -> 
                 if not is_raised and isinstance(entry, e.EventCleared | e.EventsWithdrawn):
                     cleared = isinstance(entry, e.EventCleared)
                     status = "Expired" if getattr(entry, "expired", False) else "Cleared" if cleared else "Withdrawn"
-    outcomes = await causes.outcomes(life, name)
+    outcomes = await causes.outcomes(life)
     await _say_which_it_submitted(queries, id, life, outcomes)
     waiting_for = [place] if place else [_put_off(owner, life) for owner in owed]
     notes = [f"{count - MOST_OWN_ENTRIES:,} more took it."] if count > MOST_OWN_ENTRIES else []
@@ -116,7 +116,7 @@ async def _say_which_it_submitted(queries: "Queries", id: int, life: list[e.Entr
     submitted = {made.position for made in await entries_at(queries.log, takers) if made.cause == id}
     for entry, reason in zip(life, outcomes, strict=True):
         if isinstance(entry, e.EventTaken) and entry.waiter in submitted:
-            reason.text = f"it submitted {reason.name} ({entry.waiter}), which took it"
+            reason.text = f"it submitted {reason.names[0]} ({entry.waiter}), which took it"
         elif isinstance(entry, e.EventTaken):
             reason.text += ", so it needed to submit no other of that definition"
 

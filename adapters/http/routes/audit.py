@@ -28,6 +28,7 @@ LINES = "application/x-ndjson"
 
 class WhyParams(Params, frozen=True):
     subject: str
+    at: str | None = None
 
 
 class ExportParams(Params, frozen=True):
@@ -55,7 +56,7 @@ async def get_why(call: Call, params: WhyParams) -> Why:
     if (id := id_in(params.subject)) is None:
         require_name(call.caller, params.subject)
     await require_id(call.caller, call.engine.log, id)
-    why = await call.engine.why(params.subject)
+    why = await (await call.reads(params.at)).why(params.subject)
     return within_scope(why, partial(sees, call.caller)) if call.caller.scope else why
 
 

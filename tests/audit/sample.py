@@ -1,0 +1,120 @@
+"""Makes the stored sample of the present log format: `python -m tests.audit.sample`.
+
+Run it only for a format that is not yet released. Once one is, its sample is what later releases must go on reading.
+"""
+
+import asyncio
+import gzip
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+from latchlog.engine.audit.exports import exported
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.entries import FORMAT_VERSION, UNSTAMPED
+from latchlog.engine.rules.decide import STEPS_PER_SLICE
+from tests.audit.logs import commits_of, store
+from tests.rules.harness import Bench, goes
+
+FOLDER = Path(__file__).parent / "samples"
+
+DEFINITIONS = """
+targets: {ops: "json://localhost/hook"}
+properties: {Region: EU}
+windows: {Night: {open: [{from: "22:00", until: "06:00"}]}}
+queues: {night: {window: Night}}
+events:
+  Statement: {}
+  Approval: {}
+  Late: {}
+  Loaded: {}
+  Go: {}
+  Burst: {on_clear: [BURST]}
+jobs:
+  Load:
+    run: [load, "[[Region]]"]
+    directory: /srv
+    parameters: {REGION: "[[Region]]"}
+    wait: [{event: Statement, auto_submit: always, clears: true, when: "properties.Region == 'EU'"}]
+    raise: [Loaded]
+    notify: [ops]
+  Nightly: {run: "true", directory: /srv, wait: [{event: Late, auto_submit: always, window: {name: Night}}]}
+  Pay: {run: "true", directory: /srv, queue: night, late_to_start_after: 1m, wait: [{event: Approval, clears: true}]}
+  Slow: {run: "true", directory: /srv, max_run_time: 1m}
+  Child: {run: "true", directory: /srv}
+  Parent:
+    directory: /srv
+    phases: [{name: one, tasks: {good: {run: "true"}, bad: {run: "false"}}, before: [{run_job: Child, blocking: true}]}]
+  Bad: {run: "false", directory: /srv}
+  Sunday: {run: "true", directory: /srv, frequencies: [{name: Sundays, days: [sun]}]}
+workflows:
+  Close: {jobs: {Bad: {}, Child: {after: [Bad]}}, wait: [Go]}
+schedules:
+  Hourly: {cron: "0 * * * *", submit: Sunday}
+  Closing: {cron: "0 0 1 1 *", build: Close}
+""".replace("BURST", ", ".join(['"$CONSOLE:DISPLAY,burst"'] * (STEPS_PER_SLICE + 1)))
+
+
+def every_kind_of_entry():
+    sim = Bench(DEFINITIONS, outcomes={"Slow": goes(takes="1h"), "Bad": goes(3), "Parent/bad": goes(1)})
+    sim.report(e.DefinitionsConfirmed(*UNSTAMPED, "/srv/latchlog.yaml"))
+    sim.report(e.AccessChanged(0, sim.now, "admin", None, "created", "auditor-1", "auditor"))
+    sim.report(e.CommandRefused(0, sim.now, "auditor-1", None, "denied", "the role auditor does not allow that"))
+    sim.report(e.TroubleReported(*UNSTAMPED, "folder_missing", "files:Statement", "/srv/inbox is gone"))
+    sim.acknowledge_all()
+
+    sim.report(e.FileArrived(*UNSTAMPED, "Statement", "a.csv", "1", {"path": "/srv/inbox/a.csv"}))
+    sim.report(e.FilesForgotten(*UNSTAMPED, "Statement", ("a.csv",)))
+    sim.raises("Late", comment="=1+1 ✓", data={"amount": 1.5}, request_id="r1")
+    sim.send("event.withdraw", id=sim.raises("Late"))
+    sim.clears("Late")
+    sim.raises("Burst")
+    sim.clears("Burst")
+
+    pay = sim.submit("Pay")
+    sim.wait("2m")
+    sim.raises("Approval")
+    sim.act("hold", pay)
+    sim.act("cancel", pay, comment="wrong day")
+    sim.clears("Approval")
+    sim.act("restart", pay)
+    sim.act("waive", pay)
+
+    slow, parent = sim.submit("Slow"), sim.submit("Parent")
+    sim.wait("5m")
+    sim.act("kill", slow)
+    sim.act("restart", parent, from_failed=True)
+
+    sim.build("Close")
+    sim.send("schedule.trigger", schedule="Closing")
+    sim.send("workflow.hold", workflow="Close")
+    sim.send("workflow.release", workflow="Close")
+    sim.raises("Go")
+    sim.wait("1h")
+    sim.send("workflow.cancel", workflow="Close")
+
+    sim.send("property.set", name="Mode", value="strict")
+    sim.send("property.delete", name="Mode")
+    sim.send("queue.hold", queue="night")
+    sim.send("schedule.hold", schedule="Closing")
+    sim.send("engine.pause")
+    sim.send("engine.resume")
+    sim.jump(timedelta(minutes=2))
+    sim.report(e.EngineStopping(*UNSTAMPED))
+    sim.stop_for("3h")
+    sim.report(e.LogRestored(0, sim.now, "admin", None, "restored"))
+    sim.stop_for("1m")
+    return sim
+
+
+def main():
+    commits = commits_of(every_kind_of_entry().log)
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(store(commits, Path(folder)))
+        files = {"db": Path(folder, "log.db").read_bytes(), "jsonl": exported(commits)}
+    for suffix, content in files.items():
+        (FOLDER / f"format-{FORMAT_VERSION}.{suffix}.gz").write_bytes(gzip.compress(content, mtime=0))
+
+
+if __name__ == "__main__":
+    main()

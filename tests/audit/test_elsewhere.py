@@ -1,0 +1,33 @@
+"""The same audits of every scenario, and of a log in PostgreSQL."""
+
+import pytest
+
+import latchlog
+from latchlog.adapters.audit.files import read_export
+from latchlog.adapters.scenarios import run_scenario
+from latchlog.engine.audit.chain import verify
+from latchlog.engine.model.errors import Refused
+from tests.postgres import postgres, postgres_url  # noqa: F401
+from tests.replaying import assert_home_replays, assert_replays
+from tests.rules.harness import loaded
+from tests.scenarios.test_scenarios import SCENARIOS
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
+def test_every_scenario_replays(scenario):
+    assert_replays(run_scenario(scenario).simulation.log)
+
+
+async def test_a_log_in_postgresql(tmp_path, postgres_url):  # noqa: F811
+    definitions = loaded("events: {In: {}}\njobs: {J: {wait: [{event: In, auto_submit: always, clears: true}]}}")
+    async with latchlog.open(tmp_path / "home", definitions, store=postgres_url) as engine:
+        raised = await engine.raise_event("In")
+        assert (await engine.why("J")).cause.because[0].position == raised.position
+        assert (await engine.status(at=raised.position)).events["In"].status == "Raised"
+        assert (await engine.replay()).ok
+        head = await engine.export(tmp_path / "export")
+        await engine.backup(tmp_path / "log.db")
+        with pytest.raises(Refused, match="only a SQLite log"):
+            await engine.archive(engine.now())
+    assert (await verify(read_export(tmp_path / "export"), [head])).proven == head.position
+    assert_home_replays(tmp_path)

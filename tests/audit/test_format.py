@@ -1,0 +1,105 @@
+"""The stored format: its samples, its SQL view and its documentation."""
+
+import gzip
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import latchlog
+from latchlog.adapters.audit.files import read_export
+from latchlog.adapters.audit.local import open_audits
+from latchlog.adapters.home import Home
+from latchlog.engine.audit.chain import verify
+from latchlog.engine.audit.sentences import sentence
+from latchlog.engine.log import decode
+from latchlog.engine.model.entries import ENTRY_TYPES, FORMAT_VERSION
+from tests.audit.sample import FOLDER, every_kind_of_entry
+from tests.replaying import assert_home_replays
+
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = (DOCS / "reference" / "log-format.md").read_text()
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def stored(suffix, version=FORMAT_VERSION):
+    return gzip.decompress((FOLDER / f"format-{version}.{suffix}.gz").read_bytes())
+
+
+def sample_lines():
+    return [line for line in stored("jsonl").splitlines() if not line.startswith(b'{"commit"')]
+
+
+def sample_home(folder, version=FORMAT_VERSION):
+    (folder / "log.db").write_bytes(stored("db", version))
+    return folder
+
+
+def test_the_generator_uses_every_entry_type():
+    assert {entry.type for entry in every_kind_of_entry().log} == set(ENTRY_TYPES)
+
+
+def test_the_stored_sample_uses_every_entry_type():
+    assert {json.loads(line)["type"] for line in sample_lines()} == set(ENTRY_TYPES)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+async def test_each_stored_sample_opens_verifies_and_replays(tmp_path, version):
+    home = sample_home(tmp_path, version)
+    assert_home_replays(home)
+    async with open_audits(Home(home)) as audits:
+        head = await audits.export(tmp_path / "again.jsonl")
+    assert (tmp_path / "again.jsonl").read_bytes() == stored("jsonl", version)
+    assert (await verify(read_export(FOLDER / f"format-{version}.jsonl.gz"), [head])).proven == head.position
+    async with latchlog.open(home) as engine:
+        assert (await engine.status()).paused
+
+
+def test_every_entry_can_be_put_in_words():
+    assert all(sentence(entry) for entry in decode(b"\n".join(sample_lines())))
+
+
+def test_the_view_has_a_row_for_each_entry(tmp_path):
+    with closing(sqlite3.connect(sample_home(tmp_path) / "log.db")) as connection:
+        rows = connection.execute("SELECT position, time, type, actor, cause, entry FROM entries").fetchall()
+    entries = [json.loads(line) for line in sample_lines()]
+    columns = ("position", "time", "type", "actor", "cause")
+    assert [(*row[:5], json.loads(row[5])) for row in rows] == [(*map(each.get, columns), each) for each in entries]
+
+
+@pytest.mark.parametrize("page", ["reference/log-format.md", "how-to/audit.md"])
+def test_the_documented_queries_find_rows(tmp_path, page):
+    queries = re.findall(r"```sql\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    with closing(sqlite3.connect(sample_home(tmp_path) / "log.db")) as connection:
+        assert queries
+        assert all(connection.execute(query).fetchall() for query in queries)
+
+
+def test_the_reference_names_every_type_and_field():
+    rows = dict(re.findall(r"^\| `([a-z]+\.[a-z_]+)`(.*)$", REFERENCE, re.MULTILINE))
+    assert set(rows) == set(ENTRY_TYPES)
+    for name, kind in ENTRY_TYPES.items():
+        assert [field for field in kind.__struct_fields__[4:] if f"`{field}`" not in rows[name]] == [], name
+
+
+def test_the_documented_script_verifies_an_export(tmp_path):
+    (script,) = re.findall(r"```python\n(.*?)```", REFERENCE, re.DOTALL)
+    assert script.count("\n") <= 30
+    export = stored("jsonl")
+    seals = [json.loads(line)["commit"] for line in export.splitlines() if line.startswith(b'{"commit"')]
+    (tmp_path / "checkpoint").write_text(json.dumps({"position": seals[-1]["last"], "hash": seals[-1]["hash"]}))
+
+    def run(content):
+        (tmp_path / "export").write_bytes(content)
+        command = [sys.executable, "-I", "-S", "-c", script, "export", "checkpoint"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert seals[-1]["hash"] in run(export).stdout
+    assert run(export).returncode == 0
+    assert "does not match" in run(export.replace(b"wrong day", b"right day")).stderr
+    assert "checkpoint" in run(export[: export.rindex(b'{"commit"')]).stderr

@@ -133,7 +133,7 @@ class Queries(Feed):
                 async for entries in entries_naming(self.log, name, max(start, after), until):
                     for entry in entries:
                         events.add(entry)
-                    if events.is_complete:
+                    if events.is_full and await self.read(events.is_current):
                         return list(events.events.values())
         if not events.events and name not in (known := (await self.definitions()).events):
             raise unknown("event", name, known)

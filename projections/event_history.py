@@ -1,5 +1,7 @@
 """The life of each event of one definition, from the entries that name it."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from latchlog.engine.model.entries import (
@@ -11,7 +13,10 @@ from latchlog.engine.model.entries import (
     EventsWithdrawn,
     EventTaken,
 )
+from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.model.views import EventView
+from latchlog.projections.events import index_of
+from latchlog.projections.state import State
 
 
 class EventHistory:
@@ -20,11 +25,20 @@ class EventHistory:
     def __init__(self, limit: int, key: str | None = None) -> None:
         self.events: dict[int, EventView] = {}
         self._limit, self._key = limit, key
-        self._live = 0
 
     @property
-    def is_complete(self) -> bool:
-        return len(self.events) == self._limit and not self._live
+    def is_full(self) -> bool:
+        return len(self.events) == self._limit
+
+    def is_current(self, state: State) -> bool:
+        """Whether each event has ended or still stands as it does here, so that the rest of the log adds nothing."""
+        pending: dict[tuple[str, str], list[int]] = {}
+        for event in self.events.values():
+            if event.status == "Pending":
+                pending.setdefault((event.event, event.key or NO_KEY), []).append(event.id)
+            elif event.status == "Raised" and not _is_still_raised(event, state):
+                return False
+        return all(_are_still_pending(name, key, ids, state) for (name, key), ids in pending.items())
 
     def add(self, entry: BaseEntry) -> None:
         if isinstance(entry, EventEntered) and getattr(entry, "id", None) is None:
@@ -41,7 +55,6 @@ class EventHistory:
             id = entry.position
             event = EventView(id, entry.event, "Pending", entry.time, entry.actor, entry.key, entry.comment, entry.data)
             self.events[id] = event
-            self._live += 1
             self._follow(event, entry)
 
     def _follow(self, event: EventView, entry: BaseEntry) -> None:
@@ -56,7 +69,18 @@ class EventHistory:
             self.events[event.id] = replace(event, taken_by=tuple(id for id in event.taken_by if id != entry.waiter))
 
     def _end(self, event: EventView, entry: BaseEntry, status: str, comment: str | None) -> None:
-        self._live -= 1
         self.events[event.id] = replace(
             event, status=status, cleared_at=entry.time, cleared_by=entry.actor, clear_comment=comment
         )
+
+
+def _is_still_raised(event: EventView, state: State) -> bool:
+    live = state.occurrences.get(event.id)
+    return live is not None and not live.cleared and tuple(live.takers) == event.taken_by
+
+
+def _are_still_pending(name: str, key: str, ids: list[int], state: State) -> bool:
+    if name not in state.events or (line := state.events[name].pending.get(key)) is None:
+        return False
+    start = index_of(line, ids[0])
+    return [event.id for event in islice(line, start, start + len(ids))] == ids

@@ -18,8 +18,8 @@ from latchlog.adapters.cli.values import ID, date_option, pairs_option
 def _add_action(group: click.Group, action: str, help: str, done: str, *options: Any) -> None:
     noun = str(group.name)
 
-    def act(name: str, **fields: Any) -> None:
-        carry_out(f"{noun}.{action}", f"{done} {noun} {name}", **fields | {noun: name})
+    def act(name: str, as_json: bool, **fields: Any) -> None:
+        carry_out(f"{noun}.{action}", f"{done} {noun} {name}", as_json, **fields | {noun: name})
 
     for decorate in (command_options, *reversed(options), click.argument("name")):
         decorate(act)

@@ -20,7 +20,7 @@ from latchlog.engine.model.views import EventView, JobView, RunView
 
 V = TypeVar("V", EventView, JobView, RunView)
 
-PAGE_ITEMS = 1_000
+PAGE_ITEMS = 2_000
 FOLLOW_PATIENCE_S = 60
 
 at_option = click.option("--at", type=MOMENT, help="As it was just after this position, or at this time.")

@@ -54,11 +54,13 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
         )
         connection.connect()
     except (OSError, ValueError, HTTPException) as error:
-        distrusted = hasattr(error, "verify_message")
-        way_out = (
-            "name its CA with LATCHLOG_CA_FILE" if distrusted else "check the URL, or start one with `latchlog serve`"
-        )
-        raise click.ClickException(f"no engine answers at {url} ({_cause(error)}); {way_out}") from None
+        if distrust := getattr(error, "verify_message", None):
+            raise click.ClickException(
+                f"{url} is not trusted ({distrust}); name its CA with LATCHLOG_CA_FILE"
+            ) from None
+        raise click.ClickException(
+            f"no engine answers at {url} ({_cause(error)}); check the URL, or start one with `latchlog serve`"
+        ) from None
     try:
         connection.sock.settimeout(ANSWER_TIMEOUT_S)
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}

@@ -68,3 +68,16 @@ def test_ctrl_c_ends_a_follow_quietly(live):
         assert json.loads(process.stdout.readline())["position"] == 1
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)
+
+
+def test_a_page_of_events_shows_how_they_stand_now(cli, server):
+    # Each batch is over a page of the log, so the events' ends lie pages beyond their beginnings.
+    padding = [{"type": "event.raise", "event": "Bulk", "comment": "x" * 4000}] * 300
+    with server.http() as http:
+        ids = [each["id"] for each in http.post("/v1/commands", json=padding).json()]
+        http.post("/v1/commands", json=padding)
+    assert [each["status"] for each in cli.lines("events", "Bulk", "--limit", 3)] == ["Raised", "Pending", "Pending"]
+    cli("withdraw", ids[2])
+    assert [each["status"] for each in cli.lines("events", "Bulk", "--limit", 3)] == ["Raised", "Pending", "Withdrawn"]
+    cli("clear", "Bulk")
+    assert [each["status"] for each in cli.lines("events", "Bulk", "--limit", 2)] == ["Cleared", "Raised"]

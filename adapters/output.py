@@ -49,13 +49,13 @@ class HomeQueries(Queries):
 
 
 async def read_output(
-    queries: HomeQueries, id: int, task: str | None, attempt: int | None, follow: bool
+    queries: HomeQueries, id: int, task: str | None, attempt: int | None, follow: bool, tail_bytes: int | None = None
 ) -> AsyncGenerator[bytes, None]:
     """Yields an empty chunk whenever it is about to wait."""
     job = await queries.job_record(id, deepcopy)
     if attempt is not None and not 0 < attempt <= job.attempt:
         raise Refused("not_found", f"job {id} has no attempt {attempt}; its latest is {job.attempt}")
-    files = _Files(queries, job, task, range(attempt or job.attempt, attempt + 1 if attempt else 2**62))
+    files = _Files(queries, job, task, range(attempt or job.attempt, attempt + 1 if attempt else 2**62), tail_bytes)
     while True:
         position = await queries.read(lambda state: state.position)
         positions, over = await queries.job_record(
@@ -75,8 +75,8 @@ async def read_output(
 class _Files:
     """The output files of the chosen tasks, and how much of each has been read."""
 
-    def __init__(self, queries: HomeQueries, job: Job, task: str | None, attempts: range) -> None:
-        self.attempts, self._queries = attempts, queries
+    def __init__(self, queries: HomeQueries, job: Job, task: str | None, attempts: range, tail: int | None) -> None:
+        self.attempts, self._queries, self._tail_bytes = attempts, queries, tail
         every = {
             (phase.name, name): (phase_index, task_index)
             for phase_index, phase in enumerate(job.spec.phases)
@@ -119,7 +119,8 @@ class _Files:
     def _next_chunk(self, path: Path, task: str) -> bytes:
         try:
             with path.open("rb") as file:
-                file.seek(self._offsets.get(path, 0))
+                start = 0 if self._tail_bytes is None else max(0, file.seek(0, 2) - self._tail_bytes)
+                file.seek(self._offsets.get(path, start))
                 chunk = file.read(CHUNK_BYTES)
                 self._offsets[path] = file.tell()
                 return chunk

@@ -16,7 +16,8 @@ from latchlog.engine.model.views import (
     StatusView,
     TaskView,
 )
-from latchlog.projections.state import Occurrence, State
+from latchlog.projections.agents import agent_views
+from latchlog.projections.state import Occurrence, QueueStatus, State
 from latchlog.projections.waiters import lacking
 
 MOST_RAISED_SHOWN = 1_000
@@ -32,14 +33,12 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
             name: EventDefinitionView("Raised" if event.raised else "NotRaised", sum(map(len, event.pending.values())))
             for name, event in state.events.items()
         },
-        raised=[_raised_view(occurrence) for occurrence in islice(raised, MOST_RAISED_SHOWN)],
+        raised=[raised_view(occurrence) for occurrence in islice(raised, MOST_RAISED_SHOWN)],
         jobs=[job_view(state.jobs[id]) for id in sorted(state.jobs)[:most_jobs]],
         runs=[run_view(run) for run in state.runs.values()],
-        queues={
-            name: QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
-            for name, queue in state.queues.items()
-        },
+        queues={name: queue_view(queue) for name, queue in state.queues.items()},
         schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in state.schedules.items()},
+        agents=agent_views(state),
         alerts=[AlertView(id, each.time, each.kind, each.subject, each.text) for id, each in state.alerts.items()],
         properties={
             name: value if isinstance(value, str) else None
@@ -63,7 +62,7 @@ def job_view(job: Job) -> JobView:
         key=job.key,
         date=job.date,
         queue=job.spec.queue,
-        agent=job.spec.agent,
+        agent=job.agent or job.spec.agent,
         frequency=job.frequency,
         run=job.run,
         workflow=job.workflow,
@@ -100,6 +99,10 @@ def run_view(run: Run) -> RunView:
     )
 
 
+def queue_view(queue: QueueStatus) -> QueueView:
+    return QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
+
+
 def _phase_view(phase: PhaseRun) -> PhaseView:
     tasks = [
         TaskView(
@@ -119,7 +122,7 @@ def _phase_view(phase: PhaseRun) -> PhaseView:
     return PhaseView(phase.name, phase.status, phase.error, tasks)
 
 
-def _raised_view(event: Occurrence) -> EventView:
+def raised_view(event: Occurrence) -> EventView:
     return EventView(
         event.id,
         event.event,

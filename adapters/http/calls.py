@@ -12,9 +12,12 @@ from msgspec import Meta, Struct
 
 from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.adapters.access.tokens import Keyring
+from latchlog.adapters.console.codes import SignInCodes
 from latchlog.adapters.embedded import Engine
 from latchlog.adapters.http.metrics import Metrics
+from latchlog.engine.audit.past import Past
 from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.queries import Queries
 
 JSON = "application/json"
 MOST_LISTED = 10_000
@@ -67,6 +70,7 @@ class Service:
     def __init__(self, engine: Engine, keyring: Keyring) -> None:
         self.engine, self.keyring = engine, keyring
         self.metrics = Metrics(engine.runtime)
+        self.past, self.sign_in_codes = Past(engine), SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
         self.closing = False
 
@@ -106,6 +110,11 @@ class Call:
                 return value.decode("latin-1")
         return None
 
+    async def reads(self, at: str | None) -> Queries:
+        """Of the present or, given the parameter `at`, of that moment."""
+        moment = moment_of("at", at)
+        return self.engine if moment is None else await self.service.past.at(moment)
+
     def check_token(self) -> None:
         """Called again after any wait, since the token may have been revoked meanwhile."""
         if (caller := self.service.keyring.holder(self.digest)) is None:
@@ -122,6 +131,7 @@ class Call:
             chunks.append(message["body"])
             size += len(message["body"])
             if not message.get("more_body") and size <= most_bytes:
-                self.check_token()
+                if hasattr(self, "digest"):  # Signing in has no token yet.
+                    self.check_token()
                 return b"".join(chunks).removeprefix(b"\xef\xbb\xbf")
         raise Refused("too_large", f"the request's body is over the limit of {most_bytes:,} bytes")

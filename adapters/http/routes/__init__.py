@@ -4,6 +4,7 @@ from latchlog.adapters.http.calls import Route
 from latchlog.adapters.http.routes import (
     audit,
     commands,
+    console,
     definitions,
     forecast,
     jobs,
@@ -11,12 +12,14 @@ from latchlog.adapters.http.routes import (
     nodes,
     service,
     status,
+    summaries,
     tokens,
 )
 
 ROUTES: list[Route] = [
     *commands.ROUTES,
     *status.ROUTES,
+    *summaries.ROUTES,
     *jobs.ROUTES,
     *log.ROUTES,
     *definitions.ROUTES,
@@ -25,4 +28,5 @@ ROUTES: list[Route] = [
     *tokens.ROUTES,
     *nodes.ROUTES,
     *service.ROUTES,
+    *console.ROUTES,
 ]

@@ -21,6 +21,7 @@ class Paging(Params, frozen=True):
     before: Position | None = None
     limit: Count = 1_000
     newest: bool = False
+    at: str | None = None
 
 
 class JobsParams(Paging, frozen=True):
@@ -36,6 +37,7 @@ class RunsParams(Paging, frozen=True):
 class JobParams(Params, frozen=True):
     id: Position
     wait: Annotated[float, Meta(ge=0, le=300)] = 0
+    at: str | None = None
 
 
 class OutputParams(Params, frozen=True):
@@ -43,14 +45,16 @@ class OutputParams(Params, frozen=True):
     task: str | None = None
     attempt: Position | None = None
     follow: bool = False
+    tail: Position | None = None
 
 
 async def list_jobs(call: Call, params: JobsParams) -> list[JobView]:
     """Jobs with ids between `after` and `before`, oldest first.
 
-    With `newest`, the limit keeps the newest and not the oldest."""
+    With `newest`, the limit keeps the newest and not the oldest. `at` is a past position or time."""
     require_name(call.caller, params.definition)
-    fetch = partial(call.engine.jobs, params.definition, statuses=params.status, run=params.run)
+    queries = await call.reads(params.at)
+    fetch = partial(queries.jobs, params.definition, statuses=params.status, run=params.run)
     jobs = await _page(fetch, params, bool(call.caller.scope), lambda job: sees(call.caller, job.definition))
     return [narrowed_job(call.caller, job) for job in jobs]
 
@@ -58,7 +62,7 @@ async def list_jobs(call: Call, params: JobsParams) -> list[JobView]:
 async def list_runs(call: Call, params: RunsParams) -> list[RunView]:
     """Workflow runs, paged as jobs are."""
     require_name(call.caller, params.workflow)
-    fetch = partial(call.engine.runs, params.workflow)
+    fetch = partial((await call.reads(params.at)).runs, params.workflow)
     return await _page(fetch, params, bool(call.caller.scope), lambda run: sees(call.caller, run.workflow))
 
 
@@ -71,15 +75,16 @@ async def get_job(call: Call, params: JobParams) -> JobView:
         with call.service.until_closing(), anyio.move_on_after(params.wait):
             await call.engine.wait(params.id)
         call.check_token()
-    return narrowed_job(call.caller, await call.engine.job(params.id))
+    return narrowed_job(call.caller, await (await call.reads(params.at)).job(params.id))
 
 
 async def get_output(call: Call, params: OutputParams) -> Chunks:
     """What a job's tasks printed, in its latest attempt unless another is named.
 
-    `task` is a name or `phase/name`. With `follow`, the answer goes on until the job has finished."""
+    `task` is a name or `phase/name`. With `follow`, the answer goes on until the job has finished. `tail` starts
+    each task's output at most that many bytes from its present end."""
     await require_id(call.caller, call.engine.log, params.id)
-    return read_output(call.engine, params.id, params.task, params.attempt, params.follow)
+    return read_output(call.engine, params.id, params.task, params.attempt, params.follow, params.tail)
 
 
 async def _page(

@@ -11,6 +11,7 @@ from msgspec import Meta
 from latchlog.adapters.access.views import require_id, require_name
 from latchlog.adapters.http.calls import Call, Chunks, Params, Position, Route
 from latchlog.engine.feed import Selection
+from latchlog.engine.recent import Recent, recent
 from latchlog.engine.streaming import Page, follow_log
 
 # A filter that matches nothing still moves the cursor, but no more often than this.
@@ -38,6 +39,18 @@ class StreamParams(Selecting, frozen=True):
     follow: bool = True
 
 
+class RecentParams(Selecting, frozen=True):
+    before: Position = 2**62
+    limit: Annotated[int, Meta(ge=1, le=1_000)] = 100
+
+
+async def read_recent(call: Call, params: RecentParams) -> Recent:
+    """The newest entries between `after` and `before`, each also in words.
+
+    One request searches at most 250,000 positions, and says how far it came."""
+    return await recent(call.engine, await _selection(call, params), params.after, params.before, params.limit)
+
+
 async def read_log(call: Call, params: LogParams) -> Chunks:
     """Entries as they are stored, one on each line, up to the log's present end."""
     return _lines(await _pages(call, params, params.after, follow=False), params.limit)
@@ -53,9 +66,13 @@ async def stream_log(call: Call, params: StreamParams) -> Chunks:
 
 
 async def _pages(call: Call, params: Selecting, start: int | str, *, follow: bool) -> AsyncGenerator[Page, None]:
+    return follow_log(call.engine, await _selection(call, params), start, follow=follow)
+
+
+async def _selection(call: Call, params: Selecting) -> Selection:
     require_name(call.caller, params.event)
     await require_id(call.caller, call.engine.log, params.job)
-    selection = Selection(
+    return Selection(
         types=params.type,
         job=params.job,
         event=params.event,
@@ -64,7 +81,6 @@ async def _pages(call: Call, params: Selecting, start: int | str, *, follow: boo
         until=params.until,
         scope=call.caller.scope,
     )
-    return follow_log(call.engine, selection, start, follow=follow)
 
 
 async def _lines(pages: AsyncGenerator[Page, None], limit: int | None) -> Chunks:
@@ -111,5 +127,6 @@ def _marker(name: bytes, page: Page) -> bytes:
 
 ROUTES = [
     Route("GET", "/v1/log", read_log, "read", narrows=True, media="application/x-ndjson"),
+    Route("GET", "/v1/log/recent", read_recent, "read", narrows=True),
     Route("GET", "/v1/log/stream", stream_log, "read", narrows=True, media="text/event-stream"),
 ]

@@ -1,0 +1,59 @@
+// Log entries as rows. Choosing one shows it whole.
+
+import { h } from "../dom.js";
+import { dateTime, number } from "../format.js";
+import { href } from "../route.js";
+import { lookOf } from "../statuses.js";
+import { closeDialog, showDialog } from "./dialog.js";
+import { button, eventLink, facts, name, time } from "./parts.js";
+import { table } from "./table.js";
+
+const MOST_CHARACTERS = 100_000;
+const TONES = { "alert.raised": "bad", "command.refused": "warn", "event.raised": "signal", "event.queued": "signal" };
+
+const COLUMNS = [
+  {
+    title: "Position",
+    class: "figure wide",
+    cell: (row) => h("button.link", { onclick: () => showEntry(row) }, number(row.entry.position)),
+  },
+  { title: "Time", class: "when", cell: ({ entry }) => time(entry.time) },
+  { title: "Type", class: "type", cell: ({ entry }) => h(`code.${toneOf(entry)}`, entry.type) },
+  { title: "Actor", class: "actor muted optional", cell: ({ entry }) => name(entry.actor) },
+  { title: "What happened", cell: ({ entry, text }) => name(text.replace(`${entry.type} `, "")) },
+];
+
+/** `rows` are newest first. */
+export function entryTable(rows, identity) {
+  const rowProps = (row) => ({
+    class: "choosable",
+    onclick: ({ target }) => target.closest("button") || !getSelection().isCollapsed || showEntry(row),
+  });
+  return table({ label: "Entries", identity, columns: COLUMNS, rows, keyOf: (row) => row.entry.position, rowProps });
+}
+
+function toneOf(entry) {
+  if (entry.type === "job.status_changed") return lookOf(entry.status).tone;
+  return TONES[entry.type] ?? "idle";
+}
+
+function showEntry({ entry, text }) {
+  const subject = entry.job ?? entry.waiter ?? entry.run ?? (entry.type === "job.submitted" ? entry.position : null);
+  const json = JSON.stringify(entry, null, 2);
+  showDialog(
+    `Entry ${number(entry.position)}`,
+    h("p", h("bdi", text)),
+    facts([
+      ["Time", dateTime(entry.time)],
+      ["Cause", entry.cause && h("a", { href: href("log", { before: entry.cause + 1 }) }, `entry ${entry.cause}`)],
+      ["Job or run", subject && h("a", { href: href(`why/${subject}`) }, `#${subject}`)],
+      ["Event", entry.event && eventLink(entry.event)],
+    ]),
+    h("pre.output", { tabindex: 0 }, json.length > MOST_CHARACTERS ? `${json.slice(0, MOST_CHARACTERS)}…` : json),
+    h(
+      ".actions",
+      button("Close", closeDialog, { autofocus: true }),
+      h("a.button", { href: href("", { at: entry.position }) }, "See things as they were then"),
+    ),
+  );
+}

@@ -1,0 +1,53 @@
+// Jobs as rows, with a timeline of when each waited and ran.
+
+import { h } from "../dom.js";
+import { clockTime, now, runTime } from "../format.js";
+import { lookOf } from "../statuses.js";
+import { badge, jobLink, name, time } from "./parts.js";
+import { table } from "./table.js";
+
+/** One line on what holds a job up, or how it ended. */
+export function jobNote(job) {
+  if (job.ended_at) {
+    const code = job.exit_code ? `exit ${job.exit_code}` : "";
+    const told = job.description === String(job.exit_code) ? "" : job.description;
+    return [code, told].filter(Boolean).join(": ") || (job.exit_code == null && job.reason?.replaceAll("_", " ")) || "";
+  }
+  if (job.overran) return "past its longest run time";
+  if (job.gate === "EventWait") return `needs ${job.waiting_for.join(", ")}`;
+  if (job.gate === "DependencyWait") return `in ${job.workflow}`;
+  if (job.gate === "Queued") return `in queue ${job.queue}`;
+  if (job.gate === "Scheduled") return job.attempt > 1 ? `attempt ${job.attempt}` : `for ${clockTime(job.requested)}`;
+  return job.phases.length > 1 ? job.phases.find((phase) => phase.status === "Running")?.name : "";
+}
+
+export function jobTable(jobs, identity) {
+  const spans = jobs.map(spanOf);
+  const from = Math.min(now(), ...spans.map((span) => span.asked));
+  const until = Math.max(from + 1, ...spans.map((span) => span.ended));
+  const percent = (instant) => `${(100 * (instant - from)) / (until - from)}%`;
+
+  function bars(job) {
+    const { asked, started, ended } = spanOf(job);
+    const bar = (kind, start, end) => h(`span.${kind}`, { "--from": percent(start), "--until": percent(end) });
+    const ran = started != null && bar(`ran.${lookOf(job.status).tone}`, started, ended);
+    return h(".track", { "aria-hidden": true }, bar("waited", asked, started ?? ended), ran);
+  }
+
+  const axis = h("span.axis", h("span", clockTime(from)), h("span", "Timeline"), h("span", clockTime(until)));
+  const columns = [
+    { title: "Job", class: "job", cell: jobLink },
+    { title: "Status", class: "status", cell: (job) => badge(job.status) },
+    { title: "Detail", class: "muted optional", cell: (job) => name(jobNote(job)) },
+    { title: "Started", class: "when", cell: (job) => time(job.started_at) },
+    { title: "Ran for", class: "figure", cell: runTime },
+    { title: axis, class: "timeline optional", cell: bars },
+  ];
+  return table({ label: "Jobs", identity, columns, rows: jobs, keyOf: (job) => job.id });
+}
+
+function spanOf(job) {
+  const started = job.started_at && Date.parse(job.started_at);
+  const ended = job.ended_at ? Date.parse(job.ended_at) : now();
+  return { asked: Math.min(Date.parse(job.requested), started ?? ended), started, ended };
+}

@@ -1,0 +1,84 @@
+// The end of a job's output, followed while the job runs.
+
+import { stream } from "../api.js";
+import { h } from "../dom.js";
+import { sentence } from "../format.js";
+import { redraw, store } from "../store.js";
+import { empty } from "./parts.js";
+
+const MOST_KEPT = 100_000;
+const DRAW_EVERY_MS = 200;
+const RETRY_MS = 1_000;
+// Colours and cursor movements mean nothing here.
+const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
+
+let reading = null;
+
+/** `source` is `{ id, attempt, task, follow }`. */
+export function output(source) {
+  const identity = JSON.stringify([source.id, source.attempt, source.task]);
+  if (reading?.identity !== identity || (source.follow && !reading.follows)) start(identity, source);
+  const current = reading;
+  const text = current.text.replace(TERMINAL_CODES, "");
+  const box = {
+    key: identity,
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Output",
+    onscroll: ({ target }) => (current.atEnd = target.scrollTop + target.clientHeight >= target.scrollHeight - 24),
+    patched(element) {
+      if (current.atEnd && current.drawn !== text) element.scrollTop = element.scrollHeight;
+      current.drawn = text;
+    },
+  };
+  return [
+    current.isCut && h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
+    text ? h("pre.output", box, text) : empty(current.problem ?? (current.done ? "No output." : "No output yet.")),
+  ];
+}
+
+function stopOutput() {
+  reading?.controller.abort();
+  reading = null;
+}
+
+function start(identity, source) {
+  stopOutput();
+  const { path } = store.page.route;
+  reading = { identity, path, follows: source.follow, controller: new AbortController(), text: "", atEnd: true };
+  read(reading, source);
+}
+
+async function read(current, { id, ...params }) {
+  const { signal } = current.controller;
+  let [text, timer] = ["", null];
+  const show = () => {
+    timer = null;
+    // While someone reads further up, dropping the start would move the text under their eyes.
+    if (!current.atEnd && text.length > MOST_KEPT && !signal.aborted) {
+      timer = later();
+      return;
+    }
+    current.isCut ||= new Blob([text]).size >= MOST_KEPT;
+    current.text = text.slice(-MOST_KEPT);
+    redraw();
+  };
+  const later = () => setTimeout(show, DRAW_EVERY_MS);
+  try {
+    for await (const part of stream(`jobs/${id}/output`, { ...params, tail: MOST_KEPT }, signal)) {
+      text = (text + part).slice(-MOST_KEPT - 1);
+      timer ??= later();
+    }
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error.isOutage) return setTimeout(read, RETRY_MS, current, { id, ...params });
+    current.problem = sentence(error.message);
+  }
+  clearTimeout(timer);
+  current.done = true;
+  show();
+}
+
+setInterval(() => store.page?.route.path === reading?.path || stopOutput(), RETRY_MS);
+// A hidden tab holds no connection, as a browser allows only six.
+document.addEventListener("visibilitychange", () => reading && !reading.done && stopOutput());

@@ -1,0 +1,75 @@
+// The small pieces that views are made of.
+
+import { h } from "../dom.js";
+import { clockTime, dateTime, relative } from "../format.js";
+import { go, href, hrefWith } from "../route.js";
+import { lookOf } from "../statuses.js";
+import { icon } from "./icon.js";
+
+export function badge(status) {
+  const look = lookOf(status);
+  return h(`span.badge.${look.tone}`, icon(look.icon), look.word);
+}
+
+/** Users' text, kept from reordering what stands around it. */
+export const name = (text) => h("bdi", { title: text }, text);
+export const jobLink = (job) => h("a.name", { href: href(`jobs/${job.id}`) }, name(job.definition), " ", id(job.id));
+export const eventLink = (event) => h("a.name", { href: href("events", { name: event }) }, name(event));
+export const id = (value) => h("span.id", `#${value}`);
+export const time = (value) => value && h("time", { datetime: value, title: dateTime(value) }, clockTime(value));
+export const ago = (value) => value && h("time", { datetime: value, title: dateTime(value) }, relative(value));
+
+export function heading(title, subtitle, ...actions) {
+  return h("header.heading", h("div", h("h1", title), subtitle && h("p.muted", subtitle)), h(".actions", actions));
+}
+
+export function panel(title, { count, aside, class: kind } = {}, ...content) {
+  const top = h("header", h("h2", title, count ? h("span.count", count) : null), aside);
+  return h("section.panel", { key: title, class: kind, "aria-label": title }, top, content);
+}
+
+export function empty(title, hint) {
+  return h(".empty", h("p", title), hint && h("p.muted", hint));
+}
+
+export function button(label, onclick, props) {
+  return h("button", { type: "button", key: label, onclick, ...props }, label);
+}
+
+/** A line of a panel: something on the left, a title with a detail under it, and something on the right. */
+export function item(key, lead, title, detail, ...trail) {
+  return h("li", { key }, lead, h(".what", h(".title", title), detail && h(".detail", detail)), h(".trail", trail));
+}
+
+export function facts(pairs) {
+  const given = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
+  return h("dl.facts", given.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
+}
+
+/** Links that set one parameter of the URL. `options` holds pairs of a value and its label. */
+export function segments(label, route, parameter, options) {
+  const segment = ([value, text]) => {
+    const current = (route.params[parameter] ?? null) === value;
+    return h("a", { href: hrefWith({ [parameter]: value, before: null }), "aria-current": current }, text);
+  };
+  return h("nav.segments", { "aria-label": label }, options.map(segment));
+}
+
+/** A box that sets one parameter of the URL. */
+export function filterBox(label, route, parameter, props) {
+  const onchange = ({ target }) => go(hrefWith({ [parameter]: target.value.trim(), before: null }));
+  const value = route.params[parameter] ?? "";
+  const text = { placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false" };
+  // Emptying the box with Escape or its cross is no change until it loses focus.
+  const oninput = (event) => event.target.value === "" && onchange(event);
+  return h("input.filter", { key: parameter, type: "search", ...text, value, onchange, oninput, ...props });
+}
+
+export function pager(route, text, olderThan, olderLabel = "Older") {
+  return h(
+    "footer.pager",
+    h("span.muted", text),
+    route.params.before && h("a.button", { href: hrefWith({ before: null }) }, "Newest"),
+    olderThan ? h("a.button", { href: hrefWith({ before: olderThan }) }, olderLabel) : null,
+  );
+}

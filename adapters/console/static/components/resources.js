@@ -1,0 +1,75 @@
+// The overview's panels for open runs, schedules, queues, agents and nodes.
+
+import { h } from "../dom.js";
+import { number } from "../format.js";
+import { href } from "../route.js";
+import { commandButton } from "./command.js";
+import { ago, badge, empty, item, name, panel, time } from "./parts.js";
+
+const MOST_QUEUES = 50;
+
+function meter(done, whole, label) {
+  return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
+}
+
+export function runsPanel({ runs, run_count }) {
+  const line = (run) => {
+    const finished = `${number(run.jobs - run.unfinished)} of ${number(run.jobs)} finished`;
+    return item(
+      run.id,
+      null,
+      [h("a.name", { href: href("jobs", { run: run.id }) }, name(run.workflow)), run.gate && badge(run.gate)],
+      `${run.date} · ${finished}`,
+      meter(run.jobs - run.unfinished, run.jobs, finished),
+    );
+  };
+  return run_count > 0 && panel("Open runs", { count: number(run_count) }, h("ul.items.bounded", runs.map(line)));
+}
+
+export function schedulesPanel({ schedules }) {
+  const line = ([schedule, { next, held, suspended }]) => {
+    const action = (label, type) => commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule });
+    return item(
+      schedule,
+      null,
+      [name(schedule), (suspended || held) && badge(suspended ? "Suspended" : "Held")],
+      next ? [time(next), " · ", ago(next)] : "No time ahead",
+      !suspended && !held && [action("Trigger", "trigger"), action("Hold", "hold")],
+      suspended ? action("Resume", "resume") : held && action("Release", "release"),
+    );
+  };
+  const stopped = ([, { held, suspended }]) => Number(held || suspended);
+  const due = ([, { next }]) => (next ? Date.parse(next) : Number.MAX_VALUE);
+  const lines = Object.entries(schedules).sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b)).map(line);
+  return panel("Next scheduled", {}, lines.length ? h("ul.items.bounded", lines) : empty("No schedule is defined."));
+}
+
+export function queuesPanel({ queues }) {
+  const line = ([queue, { limit, active, queued, held }]) => {
+    const [label, type] = held ? ["Release", "queue.release"] : ["Hold", "queue.hold"];
+    const used = `${number(active)} of ${number(limit)} in use`;
+    return item(
+      queue,
+      null,
+      [name(queue), held && badge("Held")],
+      `${used}${queued ? ` · ${number(queued)} queued` : ""}`,
+      meter(active, limit, used),
+      commandButton(label, `queue ${queue}`, { type, queue }),
+    );
+  };
+  const all = Object.entries(queues).sort(([, a], [, b]) => b.held - a.held);
+  const aside = all.length > MOST_QUEUES && h("span.muted", `${MOST_QUEUES} of ${number(all.length)}, held ones first`);
+  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MOST_QUEUES).map(line)));
+}
+
+export function agentsPanel({ agent_job_counts }) {
+  const counts = (byStatus) => Object.entries(byStatus).map(([status, count]) => [badge(status), h("span", number(count))]);
+  const lines = Object.entries(agent_job_counts).map(([agent, byStatus]) => item(agent, null, name(agent), null, counts(byStatus)));
+  return lines.length > 0 && panel("Agents with work", {}, h("ul.items.bounded", lines));
+}
+
+export function nodesPanel(nodes) {
+  const line = (node) =>
+    item(node.id, null, name(node.machine), name(node.url), badge(node.answers ? (node.leads ? "Leader" : "Standby") : "Away"));
+  return nodes.length > 1 && panel("Nodes", {}, h("ul.items", nodes.map(line)));
+}

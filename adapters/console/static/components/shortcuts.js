@@ -1,0 +1,40 @@
+// Keys that work anywhere outside a text box.
+
+import { h } from "../dom.js";
+import { go, href, hrefWith } from "../route.js";
+import { store } from "../store.js";
+import { closeDialog, isDialogOpen, showDialog } from "./dialog.js";
+import { button } from "./parts.js";
+import { step } from "./time-bar.js";
+
+const SHORTCUTS = new Map([
+  ["1", ["Overview", () => go(href(""))]],
+  ["2", ["Jobs", () => go(href("jobs"))]],
+  ["3", ["Events", () => go(href("events"))]],
+  ["4", ["Graph", () => go(href("graph"))]],
+  ["5", ["Log", () => go(href("log"))]],
+  ["/", ["Filter", () => document.querySelector("input.filter")?.focus()]],
+  ["[", ["One entry back", () => step(-1)]],
+  ["]", ["One entry forward", () => step(1)]],
+  ["n", ["Back to now", () => go(hrefWith({ at: null }))]],
+  ["?", ["This list", showShortcuts]],
+]);
+
+export function listenForKeys() {
+  addEventListener("keydown", (event) => {
+    const typing = event.target.matches("input:not([type=range]), textarea, select");
+    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    if (typing || modified || isDialogOpen() || !store.page || !SHORTCUTS.has(event.key)) return;
+    event.preventDefault();
+    SHORTCUTS.get(event.key)[1]();
+  });
+}
+
+export function showShortcuts() {
+  const rows = [...SHORTCUTS, ["↑ ↓", ["Between the rows of a table"]]];
+  showDialog(
+    "Keyboard shortcuts",
+    h("dl.keys", rows.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)])),
+    h(".actions", button("Close", closeDialog)),
+  );
+}

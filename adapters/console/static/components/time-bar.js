@@ -1,0 +1,89 @@
+// The slider over the log's positions. Anywhere but its end, every view shows the past and offers no action.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { dateTime, instantOf, now, number, sentence } from "../format.js";
+import { currentRoute, go, hrefWith } from "../route.js";
+import { redraw, store } from "../store.js";
+import { announce, closeDialog, showDialog } from "./dialog.js";
+import { icon } from "./icon.js";
+import { button } from "./parts.js";
+
+// While the thumb is held the scale stays still, however the log grows.
+let drag = null;
+
+function travel(position, end = store.summary.end) {
+  go(hrefWith({ at: position >= end ? null : Math.max(1, position), before: null }));
+}
+
+export function step(entries) {
+  travel((currentRoute().at ?? store.summary.end) + entries);
+}
+
+export function timeBar() {
+  const { summary, outage } = store;
+  const { at } = currentRoute();
+  const end = drag?.end ?? summary.end;
+  const position = Math.min(drag?.position ?? at ?? end, end);
+  const slider = h("input", {
+    type: "range",
+    min: 1,
+    max: end,
+    value: position,
+    "aria-label": "Position in the log",
+    "--filled": `${(100 * (position - 1)) / Math.max(1, end - 1)}%`,
+    oninput({ target }) {
+      drag = { end, position: Number(target.value) };
+      redraw();
+    },
+    onchange({ target }) {
+      drag = null;
+      travel(Number(target.value), end);
+    },
+    onblur: () => (drag = null),
+  });
+  const stepper = (label, name, entries) =>
+    h("button.plain", { "aria-label": label, title: label, onclick: () => step(entries) }, icon(name));
+  return h(
+    "section.time-bar",
+    { "aria-label": "Time" },
+    mode(at, outage),
+    h("button.plain.clock", { title: "Go to a time", onclick: askForTime }, dateTime(now()), zone()),
+    stepper("One entry back", "left", -1),
+    slider,
+    stepper("One entry forward", "right", 1),
+    h("span.position", number(position), h("span.muted", ` / ${number(end)}`)),
+  );
+}
+
+const zone = () => h("span.muted", store.summary.timezone);
+
+function mode(at, outage) {
+  if (outage) return h("span.badge.bad", icon("cross"), "Offline");
+  return at == null ? h("span.badge.good", h("span.dot"), "Live") : h("span.badge.held", icon("history"), "Past");
+}
+
+function askForTime() {
+  async function onsubmit(event) {
+    event.preventDefault();
+    const at = new Date(instantOf(new FormData(event.target).get("time")) + 999).toISOString();
+    try {
+      const { position, end } = await get("summary", { at });
+      closeDialog();
+      travel(position, end);
+    } catch (error) {
+      announce(sentence(error.message));
+    }
+  }
+  const value = dateTime(now()).replace(" ", "T");
+  const input = h("input", { type: "datetime-local", name: "time", step: 1, required: true, value });
+  showDialog(
+    "Go to a time",
+    h(
+      "form",
+      { onsubmit },
+      h("label", h("span", "Date and time in ", store.summary.timezone), input),
+      h(".actions", button("Close", closeDialog), h("button.primary", "Go")),
+    ),
+  );
+}

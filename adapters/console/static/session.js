@@ -1,0 +1,36 @@
+// The token lives in the tab's session storage: no cookie, so no other site can act with it, and nothing lasting.
+
+const KEY = "latchlog.token";
+const ANSWER_WITHIN_MS = 200;
+const tabs = new BroadcastChannel("latchlog.session");
+
+export const token = () => sessionStorage.getItem(KEY);
+export const keepToken = (secret) => sessionStorage.setItem(KEY, secret);
+export const forgetToken = () => sessionStorage.removeItem(KEY);
+
+/** Lets a link opened in a new tab share the session of one that is open. */
+export function borrowToken() {
+  return new Promise((resolve) => {
+    const heard = ({ data }) => {
+      if (!data.token) return;
+      keepToken(data.token);
+      done();
+    };
+    const done = () => resolve(tabs.removeEventListener("message", heard));
+    tabs.addEventListener("message", heard);
+    tabs.postMessage({ wanted: true });
+    setTimeout(done, ANSWER_WITHIN_MS);
+  });
+}
+
+/** Signs out every tab that uses this token. Reloading leaves nothing that it read in memory. */
+export function signOut() {
+  tabs.postMessage({ ended: token() });
+  forgetToken();
+  location.reload();
+}
+
+tabs.addEventListener("message", ({ data }) => {
+  if (data.wanted && token()) tabs.postMessage({ token: token() });
+  if (data.ended && data.ended === token()) signOut();
+});

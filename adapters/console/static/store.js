@@ -1,0 +1,41 @@
+// What every view may read, and the way to ask for the page to be drawn again.
+
+export const store = {
+  /** The token's name, role, scope and permissions. Null until signed in. */
+  me: null,
+  summary: null,
+  /** How far the clock has moved since the summary, in the present. */
+  sinceSummaryMs: 0,
+  /** The place on show, with its view and what that loaded: `{ route, view, data }` or `{ route, error }`. */
+  page: null,
+  loading: false,
+  /** Why the engine can't be reached, if it can't. */
+  outage: null,
+  signInError: null,
+};
+
+let draw;
+let pending = false;
+
+export function drawWith(drawing) {
+  draw = drawing;
+}
+
+export function redraw() {
+  if (pending) return;
+  pending = true;
+  queueMicrotask(() => {
+    pending = false;
+    draw();
+  });
+}
+
+export function update(changes) {
+  Object.assign(store, changes);
+  redraw();
+}
+
+/** Whether to offer what needs this permission. The engine still has the last word. */
+export function may(permission) {
+  return store.page?.route.at == null && !store.outage && store.me.permissions.includes(permission);
+}

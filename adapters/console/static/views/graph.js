@@ -1,0 +1,183 @@
+// Events, jobs, workflows and schedules, in the order that one leads to another.
+
+import { icon } from "../components/icon.js";
+import { badge, empty, heading, name } from "../components/parts.js";
+import { h } from "../dom.js";
+import { counted, number } from "../format.js";
+import { layOut, NODE_HEIGHT, NODE_WIDTH } from "../graph/layout.js";
+import { graphOf } from "../graph/model.js";
+import { partOf } from "../graph/selection.js";
+import { go, href, hrefWith } from "../route.js";
+import { lookOf } from "../statuses.js";
+import { redraw, store } from "../store.js";
+
+const KINDS = { event: ["Event", "flag"], job: ["Job", "job"], workflow: ["Workflow", "graph"], schedule: ["Schedule", "clock"] };
+const NAMES_PER_REQUEST = 20;
+const MOST_RUNS = 200;
+const MOST_MATCHES = 8;
+const LEAST_SCALE = 0.7;
+
+let pointedAt = null;
+let typed = "";
+let widthPx = Infinity;
+
+export const title = () => "Graph";
+
+export async function load({ route, summary, read, previous }) {
+  if (store.me.scope.length) return null;
+  const version = summary.definitions_position;
+  const graph = previous?.version === version ? previous.graph : graphOf(await read("definitions"));
+  const { focus } = route.params;
+  const drawing = previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(partOf(graph, focus));
+
+  const named = (kind) => drawing.nodes.filter((node) => node.kind === kind).map((node) => node.name);
+  const [events, runs, jobs] = await Promise.all([
+    named("event").length ? read("events") : [],
+    named("workflow").length ? read("runs", { newest: true, limit: MOST_RUNS }) : [],
+    latestJobs(read, named("job")),
+  ]);
+  const standing = new Map([
+    ...events.map((event) => [`event:${event.name}`, event]),
+    ...runs.map((run) => [`workflow:${run.workflow}`, run]),
+    ...jobs.map((job) => [`job:${job.definition}`, job]),
+  ]);
+  const unseen = named("workflow").filter((workflow) => runs.length === MOST_RUNS && !standing.has(`workflow:${workflow}`));
+  for (const workflow of unseen) {
+    standing.set(`workflow:${workflow}`, (await read("runs", { workflow, newest: true, limit: 1 }))[0]);
+  }
+  return { version, graph, focus, drawing, standing };
+}
+
+async function latestJobs(read, names) {
+  const jobs = [];
+  for (let start = 0; start < names.length; start += NAMES_PER_REQUEST) {
+    jobs.push(...(await read("latest-jobs", { definition: names.slice(start, start + NAMES_PER_REQUEST) })));
+  }
+  return jobs;
+}
+
+export function render(data) {
+  const alone = (...message) => [heading("Graph"), h(".panel.fill", empty(...message))];
+  if (!data) return alone("The graph needs a token without a scope.", "It is drawn from all the definitions.");
+  const { graph, drawing, standing, focus } = data;
+  if (!graph.size) return alone("Nothing is defined.", ["Load definitions with ", h("code", "latchlog apply"), "."]);
+  const whole = counted(graph.size, "definition");
+  const isPart = drawing.nodes.length < graph.size;
+  const canvas = {
+    "--width": `${drawing.width}px`,
+    "--height": `${drawing.height}px`,
+    "--node-width": `${NODE_WIDTH}px`,
+    "--node-height": `${NODE_HEIGHT}px`,
+    "--scale": Math.max(LEAST_SCALE, Math.min(1, widthPx / drawing.width)),
+  };
+  return [
+    heading("Graph"),
+    h(
+      ".toolbar",
+      finder(graph),
+      graph.has(focus) && h("span", "Around ", h("strong", name(graph.get(focus).name))),
+      graph.has(focus) && h("a.button", { href: hrefWith({ focus: null }) }, "Back to the whole"),
+    ),
+    h(
+      ".panel.fill",
+      h(
+        ".scroller.graph",
+        { key: focus ?? "", patched: (element) => fit(element, drawing) },
+        h(".canvas", canvas, arrows(drawing), drawing.nodes.map((node) => box(node, standing.get(node.id), focus))),
+      ),
+      h(
+        "footer.pager",
+        h("span.muted", isPart ? `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.` : whole),
+        h("span.legend", h("span.line"), "waits for or raises"),
+        h("span.legend", h("span.line.dashed"), "on a condition or a failure"),
+      ),
+    ),
+  ];
+}
+
+function fit(element, drawing) {
+  if (widthPx !== element.clientWidth) {
+    widthPx = element.clientWidth;
+    redraw();
+  } else if (element.drawing !== drawing) {
+    element.drawing = drawing;
+    element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center" });
+  }
+}
+
+function finder(graph) {
+  const wanted = typed.trim().toLowerCase();
+  const matches = wanted ? [...graph.values()].filter((node) => node.name.toLowerCase().includes(wanted)) : [];
+  const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, MOST_MATCHES);
+  const type = (text) => {
+    typed = text;
+    redraw();
+  };
+  const onkeydown = ({ key }) => {
+    if (key !== "Enter" || !best.length) return;
+    go(hrefWith({ focus: best[0].id }));
+    type("");
+  };
+  const label = "Find a definition";
+  const input = { type: "search", placeholder: label, "aria-label": label, value: typed, onkeydown };
+  const match = (node) =>
+    h("a", { href: hrefWith({ focus: node.id }), onclick: () => type("") }, name(node.name), h("span.muted", KINDS[node.kind][0]));
+  return h(
+    ".finder",
+    h("input.filter", { ...input, oninput: ({ target }) => type(target.value) }),
+    wanted && h(".matches.panel", best.length ? best.map(match) : h("span.muted", "No name contains that.")),
+  );
+}
+
+function arrows({ edges, width, height }) {
+  const arrow = ({ from, to, line, head, conditional }) => {
+    const kinds = [conditional && "dashed", [from, to].includes(pointedAt) && "lit"];
+    return h("g", { class: kinds.filter(Boolean).join(" ") }, h("path", { d: line }), h("path.head", { d: head }));
+  };
+  return h("svg", { width, height, "aria-hidden": true }, edges.map(arrow));
+}
+
+function box(node, latest, focus) {
+  const [kind, symbol] = KINDS[node.kind];
+  const status = statusOf(node, latest);
+  const point = (id) => () => {
+    pointedAt = id;
+    redraw();
+  };
+  const centring = `Centre on ${node.name}${node.hidden ? `, which has ${counted(node.hidden, "more link")}` : ""}`;
+  return h(
+    `.node.${node.kind}-node.${status ? lookOf(status).tone : "idle"}`,
+    {
+      key: node.id,
+      class: node.id === focus ? "centre" : null,
+      "--x": `${node.x}px`,
+      "--y": `${node.y}px`,
+      onpointerenter: point(node.id),
+      onpointerleave: point(null),
+    },
+    h(
+      "a.open",
+      { href: pageOf(node, latest), onfocus: point(node.id), onblur: point(null) },
+      h("span.title", { title: kind }, icon(symbol), h("span.unseen", `${kind} `), name(node.name)),
+      h("span.standing", status ? badge(status) : h("code", node.cron), latest?.pending > 0 && `+${number(latest.pending)}`),
+    ),
+    h(
+      "a.centring",
+      { href: hrefWith({ focus: node.id }), title: centring, "aria-label": centring, class: node.hidden ? "more" : null },
+      node.hidden ? `+${number(node.hidden)}` : icon("focus"),
+    ),
+  );
+}
+
+function statusOf(node, latest) {
+  if (node.kind !== "schedule") return latest?.status ?? "NotRun";
+  const { schedules } = store.summary;
+  const { held, suspended } = Object.hasOwn(schedules, node.name) ? schedules[node.name] : {};
+  return (suspended && "Suspended") || (held && "Held") || null;
+}
+
+function pageOf({ kind, name }, latest) {
+  if (kind === "event") return href("events", { name });
+  if (kind === "job") return latest ? href(`jobs/${latest.id}`) : href("jobs", { definition: name });
+  return kind === "workflow" && latest ? href("jobs", { run: latest.id }) : hrefWith({ focus: `${kind}:${name}` });
+}

@@ -1,0 +1,125 @@
+// One job: how it stands, what may be done, its phases, its output, and why.
+
+import { jobActions } from "../components/job-actions.js";
+import { jobNote } from "../components/job-table.js";
+import { output } from "../components/output.js";
+import { badge, empty, eventLink, facts, heading, id, item, name, panel, time } from "../components/parts.js";
+import { obstaclesPanel, whyPanel } from "../components/why.js";
+import { h } from "../dom.js";
+import { runTime } from "../format.js";
+import { go, href, hrefWith } from "../route.js";
+import { store } from "../store.js";
+
+const MOST_ATTEMPTS_OFFERED = 50;
+
+export const title = (route) => `Job #${route.id}`;
+
+export async function load({ route, read }) {
+  const [job, why] = await Promise.all([read(`jobs/${route.id}`), read(`why/${route.id}`)]);
+  return { job, why };
+}
+
+export function render({ job, why }, route) {
+  const links = [
+    h("a", { href: href("jobs", { definition: job.definition }) }, "Its other jobs"),
+    " · ",
+    h("a", { href: href("log", { job: job.id }) }, "Log entries"),
+    !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `job:${job.definition}` }) }, "Graph")],
+  ];
+  return [
+    heading([name(job.definition), id(job.id), badge(job.status)], links, jobActions(job)),
+    h(".panel.padded", factsOf(job)),
+    h(
+      ".columns",
+      h(".column", obstaclesPanel(why), phasesPanel(job), outputPanel(job, route)),
+      h(".column", whyPanel(why), inputsPanel(job)),
+    ),
+  ];
+}
+
+function factsOf(job) {
+  return facts([
+    ["Business date", job.date],
+    ["Key", job.key !== job.date && name(job.key)],
+    ["Requested", time(job.requested)],
+    ["Started", time(job.started_at)],
+    ["Ended", time(job.ended_at)],
+    ["Ran for", runTime(job)],
+    ["Attempt", job.attempt],
+    ["Queue", name(job.queue)],
+    ["Agent", job.agent && name(job.agent)],
+    ["Frequency", job.frequency && name(job.frequency)],
+    ["Run", job.run && h("a", { href: href("jobs", { run: job.run }) }, name(job.workflow))],
+    ["Parent", job.parent && h("a", { href: href(`jobs/${job.parent}`) }, `#${job.parent}`)],
+    [job.ended_at ? "Outcome" : "Now", jobNote(job) && h("bdi.wrapped", jobNote(job))],
+  ]);
+}
+
+function phasesPanel(job) {
+  const taskLine = (phase, task) => {
+    const told = task.description === String(task.exit_code) ? "" : task.description;
+    const about = [task.exit_code != null && `exit ${task.exit_code}`, told, task.reused && "from an earlier attempt"];
+    return item(
+      task.name,
+      h("span.status", badge(task.status)),
+      [
+        h("a.name", { href: hrefWith({ task: `${phase.name}/${task.name}` }), title: "Show its output" }, name(task.name)),
+        h("span.muted", name(about.filter(Boolean).join(" · "))),
+      ],
+      null,
+      h("span.muted", task.machine && name(task.machine)),
+      h("span.muted", runTime(task)),
+    );
+  };
+  const phaseLine = (phase, index) =>
+    h(
+      "li",
+      { key: phase.name },
+      h("header", h("span.step", index + 1), h("strong", name(phase.name)), badge(phase.status ?? "NotReached")),
+      phase.error && h("p.problem", h("bdi", phase.error)),
+      h("ul.items", phase.tasks.map((task) => taskLine(phase, task))),
+    );
+  const phases = job.phases.length ? h("ol.phases", job.phases.map(phaseLine)) : empty("This job has no work of its own.");
+  return panel("Phases and tasks", {}, phases);
+}
+
+function outputPanel(job, route) {
+  const { task } = route.params;
+  const attempt = Math.min(Number(route.params.attempt) || job.attempt, job.attempt);
+  const tasks = job.phases.flatMap((phase) => phase.tasks.map((each) => `${phase.name}/${each.name}`));
+  const earlier = Array.from({ length: Math.min(job.attempt, MOST_ATTEMPTS_OFFERED) - 1 }, (_, n) => job.attempt - n - 1);
+  const choice = (label, parameter, options) => {
+    const onchange = ({ target }) => go(hrefWith({ [parameter]: target.value }));
+    const props = { "aria-label": label, value: route.params[parameter] ?? "", onchange };
+    return h("select", props, options.map(([value, text]) => h("option", { value: String(value) }, text)));
+  };
+  const aside = h(
+    ".actions",
+    (tasks.length > 1 || task) && choice("Task", "task", [["", "All tasks"], ...tasks.map((each) => [each, each])]),
+    earlier.length > 0 && choice("Attempt", "attempt", [["", "Latest attempt"], ...earlier.map((n) => [n, `Attempt ${n}`])]),
+  );
+  if (attempt === job.attempt && !tasks.length) return panel("Output", { aside }, empty("No task has started."));
+  const isPast = route.at != null;
+  return panel(
+    "Output",
+    { aside },
+    isPast && !job.ended_at && h("p.note", "Output is not in the log, so this includes what the attempt printed later."),
+    output({ id: job.id, attempt, task, follow: !isPast && !job.ended_at && !document.hidden }),
+  );
+}
+
+function inputsPanel({ events, parameters }) {
+  const taken = events.map((event) =>
+    item(
+      event.id,
+      null,
+      [eventLink(event.event), event.key && name(event.key), h("a", { href: href(`why/${event.id}`) }, id(event.id))],
+      event.comment && name(event.comment),
+    ),
+  );
+  const given = Object.entries(parameters).map(([parameter, value]) => [parameter, h("bdi.wrapped", value)]);
+  return [
+    taken.length > 0 && panel("Events it took", {}, h("ul.items", taken)),
+    given.length > 0 && panel("Parameters", {}, h(".padded", facts(given))),
+  ];
+}

@@ -1,0 +1,121 @@
+// What needs attention, and then what is going on.
+
+import { commandButton } from "../components/command.js";
+import { icon } from "../components/icon.js";
+import { jobAction } from "../components/job-actions.js";
+import { jobNote } from "../components/job-table.js";
+import { ago, badge, empty, eventLink, heading, item, jobLink, name, panel } from "../components/parts.js";
+import { agentsPanel, nodesPanel, queuesPanel, runsPanel, schedulesPanel } from "../components/resources.js";
+import { h } from "../dom.js";
+import { counted, now, number, runTime } from "../format.js";
+import { href } from "../route.js";
+import { GROUPS, liveCount } from "../statuses.js";
+import { store } from "../store.js";
+
+const MOST_SHOWN = 6;
+const MOST_FAILED_COUNTED = 100;
+const STALE_AFTER_MS = 3_600_000;
+
+export const title = () => "Overview";
+
+export async function load({ route, summary, read }) {
+  const newest = (group, limit) => read("jobs", { status: GROUPS.get(group).statuses, newest: true, limit });
+  const oldest = (group) =>
+    liveCount(summary, group) ? read("jobs", { status: GROUPS.get(group).statuses, limit: MOST_SHOWN }) : [];
+  const [nodes, failed, late, running, waiting] = await Promise.all([
+    route.at == null && !store.me.scope.length ? read("nodes") : [],
+    newest("failed", MOST_FAILED_COUNTED),
+    ...["late", "running", "waiting"].map(oldest),
+  ]);
+  return { nodes, failed: failed.reverse(), late, running, waiting };
+}
+
+export function render({ nodes, failed, late, running, waiting }) {
+  const { summary } = store;
+  const stale = summary.raised.filter((event) => now() - Date.parse(event.raised_at) > STALE_AFTER_MS);
+  const counts = Object.fromEntries(["late", "running", "waiting"].map((each) => [each, number(liveCount(summary, each))]));
+  counts.failed = `${failed.length}${failed.length === MOST_FAILED_COUNTED ? "+" : ""}`;
+  const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
+  const attention = [
+    summary.alert_count > 0 && alertsPanel(summary),
+    failed.length > 0 && jobs("failed", failed),
+    late.length > 0 && jobs("late", late),
+    stale.length > 0 && stalePanel(stale),
+  ];
+  const pause = { note: "No job starts and no schedule fires until it is resumed. Running jobs go on." };
+  return [
+    heading("Overview", null, !summary.paused && commandButton("Pause the engine", "", { type: "engine.pause" }, pause)),
+    h(
+      ".tiles",
+      tile("Alerts", "bell", "bad", number(summary.alert_count), href("log", { type: "alert.*" })),
+      tile("Failed", "cross", "bad", counts.failed, href("jobs", { show: "failed" })),
+      tile("Late", "warning", "warn", counts.late, href("jobs", { show: "late" })),
+      tile("Running", "play", "busy", counts.running, href("jobs", { show: "running" })),
+      tile("Waiting", "hourglass", "idle", counts.waiting, href("jobs", { show: "waiting" })),
+    ),
+    h(
+      ".columns",
+      h(
+        ".column",
+        !attention.some(Boolean) && h(".panel.all-clear", h("span.lead.good", icon("check")), "Nothing needs attention."),
+        attention,
+        jobs("running", running, "No job is running."),
+        jobs("waiting", waiting, "No job is waiting."),
+      ),
+      h(".column", [runsPanel, agentsPanel, schedulesPanel, queuesPanel].map((each) => each(summary)), nodesPanel(nodes)),
+    ),
+  ];
+}
+
+function tile(label, symbol, tone, count, link) {
+  return h(`a.tile.${count === "0" ? "zero" : tone}`, { href: link }, h("span", icon(symbol), label), h("strong", count));
+}
+
+function alertsPanel({ alerts, alert_count }) {
+  const line = (alert) => {
+    const id = /^(?:job|run|event):(\d+)$/.exec(alert.subject)?.[1];
+    const text = h("bdi.wrapped", alert.text);
+    return item(
+      alert.id,
+      h("span.lead.bad", icon("bell")),
+      id ? h("a.name", { href: href(`why/${id}`) }, text) : text,
+      [alert.kind.replaceAll("_", " "), " · ", ago(alert.time)],
+      commandButton("Acknowledge", `alert ${alert.id}`, { type: "alert.acknowledge", id: alert.id }, { note: alert.text }),
+    );
+  };
+  const aside = alert_count > alerts.length && h("span.muted", `The newest ${alerts.length}`);
+  return panel("Alerts", { count: number(alert_count), aside }, h("ul.items.bounded", alerts.toReversed().map(line)));
+}
+
+function jobsPanel(group, jobs, count, whenEmpty) {
+  const { label } = GROUPS.get(group);
+  if (!jobs.length) return panel(label, {}, empty(whenEmpty));
+  const line = (job) =>
+    item(
+      job.id,
+      h("span.status", badge(job.status)),
+      [jobLink(job), h("span.muted", name(jobNote(job)))],
+      null,
+      h("span.muted", job.started_at && !job.ended_at ? runTime(job) : ago(job.ended_at ?? job.requested)),
+      jobAction(job, group === "failed" ? "restart" : "release", { style: null }),
+    );
+  const aside = h("a", { href: href("jobs", { show: group }), "aria-label": `See all ${group} jobs` }, "See all");
+  return panel(label, { count, aside }, h("ul.items", jobs.slice(0, MOST_SHOWN).map(line)));
+}
+
+function stalePanel(events) {
+  const line = (event) =>
+    item(
+      event.id,
+      h("span.status", badge("Raised")),
+      [
+        eventLink(event.event),
+        event.key && name(event.key),
+        h("span.muted", event.taken_by.length ? `taken by ${counted(event.taken_by.length, "job")}` : "taken by no job"),
+      ],
+      null,
+      h("span.muted", ago(event.raised_at)),
+    );
+  const aside = h("a", { href: href("events", { show: "raised" }) }, "See all Raised");
+  return panel("Events Raised for over an hour", { aside }, h("ul.items", events.slice(0, MOST_SHOWN).map(line)));
+}

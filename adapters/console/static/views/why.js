@@ -1,0 +1,22 @@
+// Whatever an id names. A job has a page of its own; a run or an event is explained here.
+
+import { badge, eventLink, heading, id, name } from "../components/parts.js";
+import { obstaclesPanel, whyPanel } from "../components/why.js";
+import { h } from "../dom.js";
+import { currentRoute, href } from "../route.js";
+
+export const title = (route) => `Why #${route.id}`;
+
+export async function load({ route, read }) {
+  const why = await read(`why/${route.id}`);
+  if (why.kind === "job" && currentRoute().path === route.path) location.replace(href(`jobs/${why.id}`));
+  return why;
+}
+
+export function render(why) {
+  const about = {
+    run: ["A workflow run · ", h("a", { href: href("jobs", { run: why.id }) }, "Its jobs")],
+    event: ["An event of ", eventLink(why.name)],
+  }[why.kind];
+  return [heading([name(why.name), id(why.id), badge(why.status)], about), obstaclesPanel(why), whyPanel(why)];
+}

@@ -1,0 +1,50 @@
+"""Answers of a bounded size, for dashboards."""
+
+from datetime import datetime
+
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.views import AlertView, DefinitionStatus, EventView, QueueView, RunView, ScheduleView, View
+
+
+class Summary(View, frozen=True):
+    """`job_counts` is over the jobs that a status lists. Each list is cut short: it holds the newest `alerts`, the
+    oldest `raised` events and open `runs`, and the `schedules` that are held or suspended and then the soonest.
+
+    `agent_job_counts` is over the active jobs of each agent. `time` is the moment shown, and `end` the log's present
+    end."""
+
+    position: int
+    paused: bool
+    timezone: str
+    definitions_position: int
+    job_counts: dict[Status, int]
+    agent_job_counts: dict[str, dict[Status, int]]
+    alert_count: int
+    alerts: list[AlertView]
+    raised: list[EventView]
+    run_count: int
+    runs: list[RunView]
+    queues: dict[str, QueueView]
+    schedules: dict[str, ScheduleView]
+    time: datetime | None = None
+    end: int = 0
+
+
+class EventStanding(View, frozen=True, omit_defaults=True):
+    """An event definition: how it stands, and what a raise or a clear must give."""
+
+    name: str
+    status: DefinitionStatus
+    pending: int
+    raised_at: datetime | None = None
+    keyed: bool = False
+    require_raise_comment: bool = False
+    require_clear_comment: bool = False
+
+
+class EventQueue(View, frozen=True):
+    """The oldest live events of a definition, over all its keys."""
+
+    definition: EventStanding
+    raised: list[EventView]
+    pending: list[EventView]

@@ -1,0 +1,142 @@
+"""Signing in and out, and text that would like to be markup."""
+
+import json
+import subprocess
+import sys
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+from latchlog.adapters.console.codes import LIFETIME_S, MOST_PER_TOKEN, SignInCodes
+from latchlog.engine.model.errors import Refused
+from tests.console.site import press, settle
+
+MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;?#%2F/.."
+TEXT = f"</pre><script>alert(2)</script>{MARKUP}"
+DEFINITIONS = json.dumps(
+    {
+        "queues": {MARKUP: {}},
+        "events": {MARKUP: {}, "..": {}, "__proto__": {}},
+        "jobs": {
+            MARKUP: {
+                "run": 'printf "\\033[31m%s" "$TEXT"; printf %s "$TEXT" > "$LATCHLOG_DESCRIPTION_FILE"; exit 1',
+                "parameters": {"TEXT": TEXT},
+                "queue": MARKUP,
+                "wait": [MARKUP],
+            },
+            "constructor": {"wait": ["__proto__", ".."]},
+        },
+        "workflows": {MARKUP: {"jobs": {MARKUP: {}}}},
+        "schedules": {MARKUP: {"cron": "0 3 1 6 *", "build": MARKUP}},
+    },
+    indent=1,
+)
+
+
+def console_command(server, *options, **env):
+    command = [sys.executable, "-m", "latchlog.adapters.cli", "console", "--home", server.home, *options]
+    return subprocess.run(command, env=server.env | env, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def test_hostile_text_stays_text(site, page):
+    site.do("event.raise", event=MARKUP, comment=TEXT, data={MARKUP: TEXT})
+    run = site.do("workflow.build", workflow=MARKUP)["id"]
+    (job,) = site.get("jobs", run=run)
+    site.get(f"jobs/{job['id']}", wait=50)
+    site.open(page)
+    for place in ("jobs", f"jobs?run={run}", f"why/{run}", "graph", "log", "", f"jobs/{job['id']}"):
+        site.visit(page, place)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("main :is(img, script, b)")).to_have_count(0)
+    expect(page.get_by_role("group", name="Output")).to_have_text(TEXT)
+
+    for name in ("..", "__proto__", MARKUP):
+        site.visit(page, "events")
+        page.get_by_role("link", name=name, exact=True).click()
+        expect(page.locator("h1 bdi")).to_have_text(name)
+    expect(page.get_by_role("region", name="Queue")).to_contain_text(TEXT)
+    press(page, f"Clear {MARKUP}")
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(f"Clear {MARKUP}")
+
+
+def test_the_policy_stops_markup_that_a_fault_would_let_in(browser, server):
+    page = browser.new_page()
+    policy = page.goto(server.url).headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "unsafe" not in policy
+    with pytest.raises(Exception, match="TrustedHTML"):
+        page.evaluate("document.body.innerHTML = '<b>'")
+    page.close()
+
+
+def test_the_command_opens_the_console_signed_in_once(site, page, tmp_path):
+    opener = tmp_path / "browser"
+    opener.write_text(f'#!/bin/sh\nprintf %s "$1" > "{tmp_path}/opened"\n')
+    opener.chmod(0o700)
+    console_command(site.server, "--no-browser", BROWSER=str(opener))
+    assert not (tmp_path / "opened").exists()
+    url = console_command(site.server, BROWSER=str(opener))
+    assert (tmp_path / "opened").read_text() == url
+
+    asked = [url]
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(url)
+    settle(page)
+    assert "code" not in page.url and not any(site.server.token in each for each in asked)
+    assert page.context.cookies() == [] and page.evaluate("localStorage.length") == 0
+
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    page.goto(url)
+    expect(page.get_by_role("alert")).to_contain_text("has been used or has expired")
+
+
+def test_the_form_says_why_a_token_will_not_do(site, page):
+    page.goto(site.server.url)
+    for token, reason in (("llt_wrong", "not known"), (site.token("producer")["token"], "may not read")):
+        page.get_by_label("Token").fill(token)
+        press(page, "Sign in")
+        expect(page.get_by_role("alert")).to_contain_text(reason)
+
+
+def test_revoking_the_token_ends_the_session(site, page):
+    token = site.token("operator")
+    site.open(page, "events", token["token"])
+    site.http.delete(f"/v1/tokens/{token['name']}").raise_for_status()
+    expect(page.get_by_role("alert")).to_contain_text("revoked")
+    expect(page.locator("body")).not_to_contain_text("__proto__")
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_tabs_share_a_session_and_its_end(site, page):
+    site.open(page)
+    other = page.context.new_page()
+    other.goto(f"{site.server.url}/#/events")
+    expect(other.locator("h1")).to_have_text("Events")
+    press(other, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_code_is_worthless_once_its_token_is_revoked(site):
+    token = site.token("operator")
+    with site.server.http(token["token"]) as http:
+        first, second = (http.post("/v1/sign-in-codes").json()["code"] for _ in range(2))
+    with httpx2.Client(base_url=site.server.url, trust_env=False) as nobody:
+        assert nobody.post("/v1/sign-in", json={"code": first}).json() == {"token": token["token"]}
+        site.http.delete(f"/v1/tokens/{token['name']}")
+        assert nobody.post("/v1/sign-in", json={"code": second}).status_code == 401
+        assert nobody.post("/v1/sign-in", content=b"[").status_code == 400
+        assert nobody.post("/v1/sign-in", content=b" " * 2_000).status_code == 413
+        assert nobody.get("/console/%2E%2E/codes.py").status_code == 404
+
+
+def test_codes_expire_and_are_bounded():
+    now_s = 0
+    codes = SignInCodes(lambda: now_s)
+    issued = [codes.issue("token") for _ in range(MOST_PER_TOKEN)]
+    with pytest.raises(Refused, match="unused"):
+        codes.issue("token")
+    now_s = LIFETIME_S - 1
+    assert codes.redeem(issued[0]) == "token"
+    now_s = LIFETIME_S
+    assert codes.redeem(issued[1]) is None

@@ -16,6 +16,7 @@ from latchlog.engine.model.statuses import (
     UNKNOWN,
 )
 from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.deadlines import judge_overdue
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import new_attempt, set_status
 from latchlog.engine.rules.loops import step_from
@@ -30,6 +31,8 @@ def task_started(d: Decision, report: TaskStarted) -> None:
     job, task = _reported(d, report)
     if job is not None and task is not None and task.started_at is None:
         d.admit(report)
+        if job.overdue:
+            judge_overdue(d, job, report.at)
         _confirm_start(d, job, report.at)
 
 
@@ -37,6 +40,8 @@ def task_ended(d: Decision, report: TaskEnded) -> None:
     job, task = _reported(d, report)
     if job is not None and task is not None:
         d.admit(report)
+        if job.overdue:
+            judge_overdue(d, job, report.at)
         proceed(d, job, report.at)
 
 
@@ -147,12 +152,13 @@ def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
         exit_code, description = _telling(tasks, None)
         set_status(d, job, FINISHED_OK, "completed", at=at, exit_code=exit_code, description=description)
     else:
-        _fail(d, job, tasks, at)
+        _fail(d, job, at)
 
 
-def _fail(d: Decision, job: Job, tasks: list[TaskRun], at: datetime | None) -> None:
-    exit_code, description = _telling(tasks, "Failed")
-    step_error = next((phase.error for phase in job.phases if phase.error is not None), None)
+def _fail(d: Decision, job: Job, at: datetime | None) -> None:
+    phases = _uncleared(job)
+    exit_code, description = _telling([task for phase in phases for task in phase.tasks.values()], "Failed")
+    step_error = next((phase.error for phase in phases if phase.error is not None), None)
     if job.killed:
         reason = "killed"
     elif exit_code is not None:
@@ -166,6 +172,16 @@ def _fail(d: Decision, job: Job, tasks: list[TaskRun], at: datetime | None) -> N
     else:
         description = description or step_error or reason
         set_status(d, job, FAILED, reason, at=at, exit_code=exit_code, description=description)
+
+
+def _uncleared(job: Job) -> list[PhaseRun]:
+    """The phases to blame: an error that was cleared is not why the job failed."""
+    for index in range(len(job.phases) - 1, 0, -1):
+        if job.spec.phases[index].clear_error and job.phases[index].status != "Skipped":
+            since = job.phases[index:]
+            # If none of them failed, then a service of an earlier phase did.
+            return since if job.killed or any(phase.status == "Failed" for phase in since) else job.phases
+    return job.phases
 
 
 def _telling(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]:

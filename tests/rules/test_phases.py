@@ -77,6 +77,23 @@ def test_tasks_run_in_parallel_and_a_failure_does_not_stop_its_siblings(given):
     assert (phases_of(sim.job("J")), sim.statuses(), sim.job("J").description) == ("Failed FinishedOk", "Failed", "3")
 
 
+@pytest.mark.parametrize(
+    ("last", "outcomes", "expected"),
+    [
+        (tasks("c"), {"J/c": goes(4, description="the cause")}, ("bad_exit", 4, "the cause")),
+        (f"before: {BLOCKING}", {"Child": goes(1)}, ("step_failed", None, "Child")),
+    ],
+)
+def test_a_cleared_error_is_not_why_a_job_failed(given, last, outcomes, expected):
+    sim = given(
+        phased(tasks("a"), f"execute: regardless, clear_error: true, {tasks('b')}", last),
+        outcomes={"J/a": goes(3, description="cleared")} | outcomes,
+    )
+    sim.submit("J"), sim.wait("5m")
+    job = sim.job("J")
+    assert (job.reason, job.exit_code) == expected[:2] and expected[2] in job.description
+
+
 def test_a_successful_job_has_the_description_of_its_last_task(given):
     sim = given(phased(tasks("a", "b")), outcomes={"J/a": goes(0, "2m", "last"), "J/b": goes(0, "1m", "first")})
     sim.submit("J"), sim.wait("2m")

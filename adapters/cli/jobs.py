@@ -8,7 +8,7 @@ import click
 from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
-from latchlog.adapters.cli.sending import carry_out, command_options, report, send
+from latchlog.adapters.cli.sending import command_options, report, send
 from latchlog.adapters.cli.terminal import print_json
 from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID, date_option, pairs_option
 
@@ -28,9 +28,10 @@ _ACTIONS = {
     "review": ("Mark a failed job as UnderReview.", "Marked job {} as UnderReview"),
     "fix": ("Mark a failed job as Fixed.", "Marked job {} as Fixed"),
 }
+_wait_option = click.option("--wait", is_flag=True, help="Wait for its end, and exit 0 only if that is OK.")
 _OWN_OPTIONS = {
-    "restart": click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
-    "waive": click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events."),
+    "restart": [click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."), _wait_option],
+    "waive": [click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events.")],
 }
 
 
@@ -46,7 +47,7 @@ _OWN_OPTIONS = {
 @click.option("--enable", multiple=True, metavar="PHASE", help="Run this phase even if it is disabled.")
 @click.option("--disable", multiple=True, metavar="PHASE", help="Skip this phase.")
 @click.option("--workflow", metavar="NAME", help="Join this workflow's open run.")
-@click.option("--wait", is_flag=True, help="Wait for its end, and exit 0 only if that is OK.")
+@_wait_option
 @click.option("--timeout", type=DURATION, help="Stop waiting after this long. The job goes on.")
 @command_options
 def submit(job: str, at: datetime | None, wait: bool, timeout: timedelta | None, as_json: bool, **fields: Any) -> None:
@@ -82,13 +83,23 @@ async def show(id: int, as_json: bool) -> None:
 def _add_action(action: str, help: str, done: str) -> None:
     @job.command(action.replace("_", "-"), help=f"{help}\n\nJOB is an id, or a name if only one such job fits.")
     @click.argument("target", metavar="JOB")
-    @_OWN_OPTIONS.get(action, lambda command: command)
     @click.option("--workflow", metavar="NAME", help="With a name: the job in this workflow's run.")
     @date_option
     @command_options
-    def act(target: str, **fields: Any) -> None:
+    def act(target: str, as_json: bool, wait: bool = False, **fields: Any) -> None:
         which = ID(target) if target.isdecimal() else target
-        carry_out(f"job.{action}", done.format(target), job=which, **fields)
+        if wait and isinstance(which, str):
+            raise click.UsageError("--wait needs the job's id, not its name")
+        receipt = send(f"job.{action}", job=which, **fields)
+        if not (wait and as_json):
+            report(receipt, done.format(target), as_json)
+        if wait:
+            from latchlog.adapters.cli.waiting import wait_for
+
+            wait_for(int(which), None, None, as_json)
+
+    for option in _OWN_OPTIONS.get(action, ()):
+        option(act)
 
 
 for _action, _texts in _ACTIONS.items():

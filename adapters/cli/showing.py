@@ -7,7 +7,7 @@ from itertools import islice
 from latchlog.adapters.cli.tables import Row, cell, print_table
 from latchlog.adapters.cli.terminal import plain, say
 from latchlog.engine.model.durations import format_duration
-from latchlog.engine.model.statuses import ACTIVE, SCHEDULED
+from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
@@ -26,6 +26,8 @@ def job_row(job: JobView) -> Row:
 def job_detail(job: JobView) -> str:
     if job.gate is SCHEDULED:
         return f"attempt {job.attempt} is due" if job.attempt > 1 else f"at {cell(job.requested)}"
+    if job.gate is DEPENDENCY_WAIT and job.after:
+        return f"after {', '.join(str(each.job) for each in job.after)}"
     if job.waiting_for:
         return f"needs {', '.join(job.waiting_for)}"
     if job.status in ACTIVE:
@@ -117,6 +119,10 @@ def _schedules(status: StatusView) -> Iterable[Row]:
         yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None)
 
 
+def _agents(status: StatusView) -> Iterable[Row]:
+    return ((name, each.status, each.jobs, each.since, each.machine) for name, each in status.agents.items())
+
+
 def _alerts(status: StatusView) -> Iterable[Row]:
     return ((alert.id, alert.time, alert.text) for alert in status.alerts)
 
@@ -132,6 +138,7 @@ _SECTIONS: dict[str, tuple[tuple[str, ...], Callable[[StatusView], Iterable[Row]
     "runs": (RUN_HEADINGS, lambda status: map(run_row, status.runs), "runs"),
     "queues": (("queue", "active", "limit", "queued", "detail"), _queues, "queue list"),
     "schedules": (("schedule", "next", "detail"), _schedules, "schedule list"),
+    "agents": (("agent", "status", "jobs", "since", "machine"), _agents, "status --all"),
     "alerts": (("alert", "time", "text"), _alerts, "alert list"),
     "properties": (("property", "value"), _properties, "property list"),
 }

@@ -22,7 +22,7 @@ REFRESH_S = 0.25
 
 
 @asynchronous
-async def wait_for(id: int, definition: str, timeout: timedelta | None, as_json: bool) -> None:
+async def wait_for(id: int, definition: str | None, timeout: timedelta | None, as_json: bool) -> None:
     """Exits 1 unless the job ends OK."""
     sys.stdout.flush()
     on_terminal = sys.stdout.isatty() and not as_json
@@ -36,12 +36,12 @@ async def wait_for(id: int, definition: str, timeout: timedelta | None, as_json:
     except TimeoutError:
         waited = format_duration(timeout or timedelta(0))
         raise click.ClickException(f"job {id} did not end within {waited}; it was not stopped") from None
-    if job.definition != definition:
+    if definition not in (None, job.definition):
         raise click.ClickException(f"job {id} is no longer {definition}: the engine came back with another log")
     if as_json:
         print_json(job)
     else:
-        if on_terminal and sum(len(phase.tasks) for phase in job.phases) > 1:
+        if len(job.phases) > 1 or any(len(phase.tasks) > 1 for phase in job.phases):
             print_table(TASK_HEADINGS, task_rows(job, datetime.now(UTC)))
         say(job_summary(job))
     raise click.exceptions.Exit(0 if job.status in SUCCEEDED else 1)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from latchlog.engine.audit.explanations import Why
-from latchlog.engine.audit.moments import Moment, position_at, state_at
+from latchlog.engine.audit.moments import position_at, state_at
+from latchlog.engine.audit.times import Moment
 from latchlog.engine.audit.why import explain
 from latchlog.engine.feed import Batch, Feed, Selection
 from latchlog.engine.model.definitions import Definitions

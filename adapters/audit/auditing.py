@@ -10,8 +10,8 @@ from latchlog.adapters.audit.copies import write_backup, write_export
 from latchlog.adapters.audit.files import PathLike
 from latchlog.adapters.stores.archives import Block
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.audit.moments import Moment
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
+from latchlog.engine.audit.times import Moment
 from latchlog.engine.log import Commit, Head
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.limits import Limits

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from latchlog.adapters.stores.history import open_history
 from latchlog.engine.audit import replay as replays
 from latchlog.engine.audit.chain import Pages
-from latchlog.engine.audit.moments import Moment
 from latchlog.engine.audit.results import MOST_SHOWN, Progress, Replay
+from latchlog.engine.audit.times import Moment
 from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.log import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.definitions import Definitions

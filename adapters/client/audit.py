@@ -11,8 +11,8 @@ from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.problems import ProblemDocument
 from latchlog.engine.audit.explanations import Why
 from latchlog.engine.audit.exports import pages_in
-from latchlog.engine.audit.moments import zoned
 from latchlog.engine.audit.results import Archived
+from latchlog.engine.audit.times import zoned
 from latchlog.engine.log import Commit, Head
 from latchlog.engine.model.errors import Unavailable
 

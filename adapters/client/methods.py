@@ -18,14 +18,14 @@ from latchlog.adapters.client.streams import read_batches, read_output
 from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.problems import ProblemDocument
 from latchlog.engine.admission import as_json
-from latchlog.engine.audit.moments import Moment, zoned
+from latchlog.engine.audit.times import Moment, zoned
 from latchlog.engine.feed import Batch, Feed, Selection
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, NodeView, RunView, StatusView
+from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, NodeView, RunView, StatusView, StreamView
 
 V = TypeVar("V", JobView, RunView, EventView)
 
@@ -144,6 +144,14 @@ class Client(Feed, Commands, RemoteAudits):
 
     async def forget_node(self, id: str) -> NodeView:
         return await self.transport.send("DELETE", f"/v1/nodes/{segment(id)}", NodeView, repeatable=False)
+
+    async def streams(self) -> list[StreamView]:
+        return await self.transport.get("/v1/streams", list[StreamView])
+
+    async def rewind_stream(self, name: str, after: int) -> StreamView:
+        """Makes it go on after that position or, for raises coming in, that JetStream sequence."""
+        path = f"/v1/streams/{segment(name)}/rewind"
+        return await self.transport.send("POST", path, StreamView, params={"after": after}, repeatable=False)
 
     async def me(self) -> Caller:
         return await self.transport.get("/v1/me", Caller)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from latchlog.engine.audit.explanations import Reason
 from latchlog.engine.audit.lives import life_of, owner_of
 from latchlog.engine.audit.sentences import sentence
+from latchlog.engine.log import PAGE_BYTES, Commit, Head
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.ports import History, LogReader
@@ -28,11 +29,30 @@ class Record(Struct, frozen=True):
     has_submit_condition: bool
 
 
+class _Remembering:
+    """Keeps the commits last read one at a time, since an entry's causes mostly share its commit."""
+
+    def __init__(self, log: LogReader) -> None:
+        self._log = log
+        self._commits: deque[Commit] = deque(maxlen=4)
+
+    async def head(self) -> Head:
+        return await self._log.head()
+
+    async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
+        if most_bytes:
+            return await self._log.read(after, most_bytes)
+        page = [commit for commit in self._commits if commit.first - 1 <= after < commit.last]
+        if not page:
+            self._commits.extend(page := await self._log.read(after, 0))
+        return page
+
+
 class Causes:
     """Builds trees breadth first, so that one deep chain doesn't crowd out the causes beside it."""
 
     def __init__(self, log: LogReader, history: History, record: Callable[[int], Awaitable[Record | None]]) -> None:
-        self._log, self._history, self._find_record = log, history, record
+        self._log, self._history, self._find_record = _Remembering(log), history, record
         self._records: dict[int, Record | None] = {}
         self._expanded: set[int] = set()
         self._count = 0

@@ -1,6 +1,7 @@
 """Checking the hash chain, alone or against checkpoints."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
 from anyio.lowlevel import checkpoint as let_others_run
@@ -8,7 +9,9 @@ from msgspec import Struct
 
 from latchlog.engine.audit.results import Fault, Progress, Verification
 from latchlog.engine.log import Commit, CorruptLog, Head, chained
-from latchlog.engine.ports import LogReader
+
+if TYPE_CHECKING:
+    from latchlog.engine.ports import LogReader
 
 Pages = AsyncIterable[list[Commit]]
 
@@ -82,7 +85,7 @@ async def verify(
     return Verification(fault is None, chain.head.position, chain.head.hash, chain.commits, proven, fault, notes)
 
 
-async def pages_between(log: LogReader, after: int, until: int) -> AsyncIterator[list[Commit]]:
+async def pages_between(log: "LogReader", after: int, until: int) -> AsyncIterator[list[Commit]]:
     """The commits up to the one that holds `until`, however the log grows meanwhile."""
     while after < until and (page := await log.read(after)):
         after = page[-1].last

@@ -1,20 +1,16 @@
 """The state as it was at a position or a time."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import pairwise
-from typing import TypeVar
 
 from latchlog.engine.audit.chain import Chain, pages_between, slices
+from latchlog.engine.audit.times import Moment, zoned
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import History, LogReader
 from latchlog.engine.reading import entries_at
 from latchlog.engine.rebuild import fold
 from latchlog.projections.state import State
-
-# A position, or a time, which is in UTC unless it has a zone.
-Moment = int | datetime
-M = TypeVar("M", bound=Moment | None)
 
 
 async def position_at(log: LogReader, moment: Moment, set_back_at: Sequence[int]) -> int:
@@ -30,10 +26,6 @@ async def position_at(log: LogReader, moment: Moment, set_back_at: Sequence[int]
         if (found := await _last_by(log, after, until, zoned(moment))) > after:
             return found
     return 0
-
-
-def zoned(moment: M) -> M:
-    return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) and moment.tzinfo is None else moment
 
 
 async def _last_by(log: LogReader, low: int, high: int, time: datetime) -> int:

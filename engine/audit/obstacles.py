@@ -16,6 +16,7 @@ from latchlog.engine.rules.dependencies import is_met
 from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.windows import is_open, next_change
+from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.outcomes import is_handled, is_not_needed
 from latchlog.projections.state import State
@@ -95,8 +96,17 @@ def _of_active_job(state: State, job: Job) -> Iterator[Obstacle]:
         yield Obstacle("child", text, _way_on(child), (child.id,), child.definition)
     if job.id in state.queues[job.spec.queue].returning:
         yield _limit(state, job)
+    if (target := job.spec.agent) is not None and job.id in state.unassigned.get(target, ()):
+        names = members(state.definitions, target)
+        text = f"the agent {' or '.join(names)} to connect and take it"
+        yield Obstacle("task", text, f"latchlog agent --name {names[0]}, or latchlog job kill {job.id}")
+        return
+    if job.agent is not None and not state.agents[job.agent].connected:
+        text = f"the agent {job.agent}, which has it and is silent"
+        yield Obstacle("task", text, f"starting the agent with its home, or latchlog job abandon {job.id}")
+        return
     for _, name, task in live_tasks(job):
-        agent = f" on the agent {job.spec.agent}" if job.spec.agent else ""
+        agent = f" on the agent {job.agent}" if job.agent else ""
         text = f"its task {name} to {'start' if task.started_at is None else 'end'}{agent}"
         yield Obstacle("task", text, f"the task itself, or latchlog job kill {job.id}")
 

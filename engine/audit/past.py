@@ -9,7 +9,8 @@ from typing import TypeVar
 import anyio
 
 from latchlog.engine.audit.chain import pages_between, slices
-from latchlog.engine.audit.moments import Moment, state_at
+from latchlog.engine.audit.moments import state_at
+from latchlog.engine.audit.times import Moment
 from latchlog.engine.log import decode
 from latchlog.engine.model.entries import JobRecalled
 from latchlog.engine.queries import Queries

@@ -153,6 +153,11 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.WaitWaived: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} was waived{_by(x)}",
     e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x.held)}{_by(x)}",
     e.JobKillRequested: lambda x, label: f"{label(x.job)} was told to stop{_by(x)}",
+    e.JobAssigned: lambda x, label: f"{label(x.job)} was given to the agent {x.agent}",
+    e.DeadlinePostponed: lambda x, label: f"the {x.kind} deadline of {label(x.job)} waited for its agent's word",
+    e.AgentConnected: lambda x, _: f"the agent {x.agent} connected from {x.machine}" + " with a new home" * x.new_home,
+    e.AgentCaughtUp: lambda x, _: f"the agent {x.agent} had reported all that happened meanwhile",
+    e.AgentSilent: lambda x, _: f"the agent {x.agent} fell silent",
     e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
     e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
     e.TaskRequested: lambda x, label: (

@@ -37,7 +37,7 @@ async def explain(queries: "Queries", subject: int | str, now: datetime) -> Why:
         return await _of_waiter(queries, entry, now)
     if isinstance(entry, e.EventRaised | e.EventQueued):
         return await _of_event(queries, entry)
-    raise Refused("not_found", f"{id} is the position of a {entry.type} entry, not the id of a job, run or event")
+    raise Refused("not_found", f"position {id} holds an entry of type {entry.type}, not a job, run or event")
 
 
 def id_in(subject: int | str) -> int | None:

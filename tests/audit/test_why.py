@@ -164,7 +164,7 @@ async def test_everything_in_the_sample_can_be_explained(tmp_path):
 
 @pytest.mark.parametrize(
     ("subject", "message"),
-    [(1, "engine.started entry"), (0, "no job, run or event"), (2**70, "no job"), ("Pya", "did you mean 'Pay'")],
+    [(1, "of type engine.started"), (0, "no job, run or event"), (2**70, "no job"), ("Pya", "did you mean 'Pay'")],
 )
 async def test_what_cannot_be_explained(why, subject, message):
     with pytest.raises(Refused, match=message):

@@ -41,6 +41,7 @@ jobs:
   Nightly: {run: "true", directory: /srv, wait: [{event: Late, auto_submit: always, window: {name: Night}}]}
   Pay: {run: "true", directory: /srv, queue: night, late_to_start_after: 1m, wait: [{event: Approval, clears: true}]}
   Slow: {run: "true", directory: /srv, max_run_time: 1m}
+  Remote: {run: "true", directory: /srv, agent: edge, max_run_time: 1m}
   Child: {run: "true", directory: /srv}
   Parent:
     directory: /srv
@@ -56,7 +57,10 @@ schedules:
 
 
 def every_kind_of_entry():
-    sim = Bench(DEFINITIONS, outcomes={"Slow": goes(takes="1h"), "Bad": goes(3), "Parent/bad": goes(1)})
+    sim = Bench(
+        DEFINITIONS,
+        outcomes={"Slow": goes(takes="1h"), "Remote": goes(takes="9h"), "Bad": goes(3), "Parent/bad": goes(1)},
+    )
     sim.report(e.DefinitionsConfirmed(*UNSTAMPED, "/srv/latchlog.yaml"))
     sim.report(e.AccessChanged(0, sim.now, "admin", None, "created", "auditor-1", "auditor"))
     sim.report(e.CommandRefused(0, sim.now, "auditor-1", None, "denied", "the role auditor does not allow that"))
@@ -92,6 +96,13 @@ def every_kind_of_entry():
     sim.raises("Go")
     sim.wait("1h")
     sim.send("workflow.cancel", workflow="Close")
+
+    sim.report(e.AgentConnected(*UNSTAMPED, "edge", "first", "edge-host"))
+    sim.report(e.JobAssigned(*UNSTAMPED, sim.submit("Remote"), 1, "edge"))
+    sim.report(e.AgentConnected(*UNSTAMPED, "edge", "second", "edge-host"))
+    sim.wait("2m")
+    sim.report(e.AgentCaughtUp(*UNSTAMPED, "edge"))
+    sim.report(e.AgentSilent(*UNSTAMPED, "edge"))
 
     sim.send("property.set", name="Mode", value="strict")
     sim.send("property.delete", name="Mode")

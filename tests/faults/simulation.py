@@ -30,6 +30,8 @@ HOUR_S = 3600
 JUMPS_S = (45, 2 * HOUR_S, 72 * HOUR_S, 3650 * 24 * HOUR_S)
 # Long enough for every task to end, and for an hour's stall to be noticed after that.
 CALM_S = 6 * HOUR_S
+# With enough open effects, every start would crash for as long as the faults went on.
+LONGEST_STORM_S = 6 * HOUR_S
 PATIENCE_S = 24 * HOUR_S
 
 
@@ -88,6 +90,7 @@ class Run(logging.Handler):
 
     async def _play(self):
         self.machine = Machine(self.faults, self.log, self.clock)
+        asyncio.get_running_loop().call_later(LONGEST_STORM_S, setattr, self.faults, "rate", 0)
         async with asyncio.timeout(PATIENCE_S), asyncio.TaskGroup() as group:
             group.create_task(self._keep_an_engine_running(self._generator.definitions()))
             await asyncio.sleep(1)

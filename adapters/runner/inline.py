@@ -45,7 +45,7 @@ class _Call:
             return function.call()
         launch = self.task.launch
         # The events' data is the engine's own state, which a task must not be able to change.
-        events = tuple([event if event.data is None else deepcopy(event) for event in launch.events])
+        events = tuple([deepcopy(event) if isinstance(event.data, (dict, list)) else event for event in launch.events])
         return function.call(task_context(launch, self.env, events))
 
 

@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 
-from benchmarks.jobs import run_jobs
+from benchmarks.jobs import run_processes
 from benchmarks.load import drive
 from benchmarks.trial import Trial
 from benchmarks.workload import OURS, Side, Target, Workload
@@ -19,7 +19,7 @@ async def bare(trial: Trial) -> None:
 
 WORKLOAD = Workload(
     "Jobs a second from raise to finish, 32 in flight, each running `true`",
-    {OURS: Side(lambda trial: run_jobs(trial, Task(run=TRUE), trial.callers(32))), "subprocess.run": Side(bare)},
+    {OURS: Side(lambda trial: run_processes(trial, Task(run=TRUE), trial.callers(32))), "subprocess.run": Side(bare)},
     [Target("rate", "subprocess.run", at_least=0.3)],
     takes_rate=True,
 )

@@ -1,0 +1,38 @@
+"""`latchlog agent`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from latchlog.adapters.cli.options import given_home
+from latchlog.adapters.cli.serving import setting
+from latchlog.adapters.home import Home
+
+DEFAULT_HOME = ".latchlog-agent"
+
+
+@click.command()
+@click.option("--name", required=True, envvar="LATCHLOG_AGENT_NAME", show_envvar=True, help="What definitions call it.")
+@setting("--url", "urls", multiple=True, required=True, metavar="URL", help="The engine. Give one for each node.")
+@setting("--token-file", metavar="FILE", help="Holds the agent's token. Default: the token in $LATCHLOG_TOKEN.")
+@setting("--ca-file", metavar="FILE", help="Trust this CA for the engine's certificate.")
+@setting(
+    "--log-format", default="auto", metavar="FORMAT", help="Diagnostics as text, json, or auto: text on a terminal."
+)
+@setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")
+def agent(
+    name: str, urls: tuple[str, ...], token_file: str | None, ca_file: str | None, log_format: str, log_level: str
+) -> None:
+    """Run jobs and watch folders for an engine on another machine.
+
+    It connects out to the engine, and needs a token with the role agent. Its home is ./.latchlog-agent unless another
+    is given. Ctrl-C or TERM stops the agent and leaves running jobs running."""
+    from latchlog.adapters import service_log
+    from latchlog.adapters.agent.running import run_agent
+
+    token = Path(token_file).read_text("utf-8-sig", "replace") if token_file else os.environ.get("LATCHLOG_TOKEN", "")
+    if not token.strip():
+        raise click.UsageError("a token is needed: give --token-file, or set LATCHLOG_TOKEN")
+    service_log.configure(log_format, log_level)
+    run_agent(name, urls, token, Home(given_home() or os.environ.get("LATCHLOG_HOME") or DEFAULT_HOME), ca_file)

@@ -1,0 +1,103 @@
+"""What remote agents ask and report. A token acts as the agent it is named for or, with a scope, as those in it."""
+
+import asyncio
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from latchlog.adapters.access.views import require_name
+from latchlog.adapters.agent import receiving
+from latchlog.adapters.agent.desk import Desk, Session
+from latchlog.adapters.agent.protocol import REQUEST_BYTES, Hello, Orders, Pieces, Reports, Sizes, Welcome
+from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.engine.leading import running
+from latchlog.engine.model.errors import Refused, Unavailable
+
+T = TypeVar("T")
+
+
+class AgentParams(Params, frozen=True):
+    name: Annotated[str, Meta(pattern=r"\A[^,\x00-\x1f\x7f]{1,256}\Z")]
+
+
+class SessionParams(AgentParams, frozen=True):
+    session: str = ""
+
+
+class FilesParams(SessionParams, frozen=True):
+    event: str = ""
+
+
+async def open_agent_session(call: Call, params: AgentParams) -> Welcome:
+    """Connect as an agent, and learn of all its open tasks and its file rules."""
+    desk = _desk(call, params)
+    return await desk.connect(params.name, await _read(call, Hello), call.caller.name)
+
+
+async def take_agent_orders(call: Call, params: SessionParams) -> Orders:
+    """Wait for launches, kills and changed file rules. Each is given once in a session, which a lost answer ends."""
+    desk, session = _desk(call, params), _session(call, params)
+
+    async def notice_hanging_up() -> None:
+        while (await call.request.receive())["type"] == "http.request":
+            await asyncio.sleep(0)
+        desk.hang_up(session)
+
+    async with running(notice_hanging_up):
+        with call.service.until_closing():
+            orders = await desk.orders(session)
+    call.check_token()
+    return orders
+
+
+async def send_agent_output(call: Call, params: SessionParams) -> Sizes:
+    """Add to the output of the agent's open tasks. The answer has the size of each, or null if no more is wanted."""
+    _session(call, params)
+    pieces = await _read(call, Pieces)
+    return await receiving.take_output(call.engine.runtime, call.engine.spool, params.name, pieces)
+
+
+async def send_agent_reports(call: Call, params: SessionParams) -> dict[str, int]:
+    """Report on the agent's own tasks, files and folders. A repeat counts once, and anything else is left out."""
+    _session(call, params)
+    reports, runtime = await _read(call, Reports), call.engine.runtime
+    await receiving.take_reports(runtime, call.engine.spool, _session(call, params), call.caller.name, reports)
+    return {"position": runtime.head.position}
+
+
+async def list_agent_files(call: Call, params: FilesParams) -> dict[str, str]:
+    """The signatures of the agent's files that have raised an event."""
+    _session(call, params)
+    return await call.engine.read(lambda state: receiving.known_files(state, params.name, params.event))
+
+
+def _desk(call: Call, params: AgentParams) -> Desk:
+    caller = call.caller
+    require_name(caller, params.name)
+    if not caller.scope and caller.role != "admin" and caller.name != params.name:
+        hint = f"create one with `latchlog token create {params.name} --role agent`"
+        raise Refused("denied", f"the token {caller.name} cannot act as the agent {params.name}; {hint}")
+    if call.engine.desk is None:
+        raise Unavailable("this engine serves no agents")
+    return call.engine.desk
+
+
+def _session(call: Call, params: SessionParams) -> Session:
+    return _desk(call, params).session(params.name, params.session)
+
+
+async def _read(call: Call, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(await call.body(REQUEST_BYTES), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Refused("invalid", f"the agent's request cannot be read: {error}") from None
+
+
+ROUTES = [
+    Route("POST", "/v1/agents/{name}/session", open_agent_session, "agent", narrows=True, body=Hello),
+    Route("POST", "/v1/agents/{name}/orders", take_agent_orders, "agent", narrows=True),
+    Route("POST", "/v1/agents/{name}/output", send_agent_output, "agent", narrows=True, body=Pieces),
+    Route("POST", "/v1/agents/{name}/reports", send_agent_reports, "agent", narrows=True, body=Reports),
+    Route("GET", "/v1/agents/{name}/files", list_agent_files, "agent", narrows=True),
+]

@@ -1,0 +1,74 @@
+"""Remote agents coming and going, and which of them gets a job."""
+
+from collections.abc import Collection, Iterator
+
+from latchlog.engine.model.entries import UNSTAMPED, AgentCaughtUp, AgentConnected, AgentSilent, JobAssigned
+from latchlog.engine.rules.actions import give_up
+from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.deadlines import judge_overdue
+from latchlog.engine.rules.decision import Decision
+from latchlog.projections.agents import agent_subject, members
+from latchlog.projections.state import State
+
+SILENT = "agent_silent"
+JOBS_NAMED = 10
+
+
+def connected(d: Decision, report: AgentConnected) -> None:
+    earlier = d.state.agents.get(report.agent)
+    if earlier is not None and earlier.connected and earlier.process == report.process and not report.new_home:
+        return
+    d.admit(report)
+    cause = d.cause
+    resolve(d, agent_subject(report.agent), SILENT)
+    for id in list(d.state.agents[report.agent].jobs) if report.new_home else ():
+        d.cause = cause
+        give_up(d, d.state.jobs[id], f"the agent {report.agent} came back with another home", "outcome_lost")
+
+
+def caught_up(d: Decision, report: AgentCaughtUp) -> None:
+    agent = d.state.agents.get(report.agent)
+    if agent is not None and agent.awaited:
+        d.admit(report)
+        _judge_deadlines(d, report.agent)
+
+
+def fell_silent(d: Decision, report: AgentSilent) -> None:
+    agent = d.state.agents.get(report.agent)
+    if agent is None or not agent.connected:
+        return
+    d.admit(report)
+    text = f"the agent {report.agent} on {agent.machine} is silent"
+    if jobs := list(agent.jobs):
+        named = ", ".join(map(str, jobs[:JOBS_NAMED])) + (", …" if len(jobs) > JOBS_NAMED else "")
+        text += f", and only it knows what became of {len(jobs)} job(s): {named}"
+        text += "; start it again with its home, or abandon them"
+    alert(d, SILENT, agent_subject(report.agent), text)
+    _judge_deadlines(d, report.agent)
+
+
+def assigned(d: Decision, report: JobAssigned) -> None:
+    state = d.state
+    job, agent = state.jobs.get(report.job), state.agents.get(report.agent)
+    if job is None or job.attempt != report.attempt or agent is None or not agent.connected:
+        return
+    target = job.spec.agent or ""
+    if job.id in state.unassigned.get(target, ()) and report.agent in members(state.definitions, target):
+        d.admit(report)
+
+
+def assignments(state: State, listening: Collection[str]) -> Iterator[JobAssigned]:
+    """Each is to be decided before the next is asked for. A job goes to the agent with the fewest, else in turn."""
+    agents = state.agents
+    for target in list(state.unassigned):
+        able = [name for name in members(state.definitions, target) if name in listening and agents[name].connected]
+        for id in list(state.unassigned[target]) if able else ():
+            name = min(able, key=lambda name: (len(agents[name].jobs), agents[name].last_assignment))
+            yield JobAssigned(*UNSTAMPED, id, state.jobs[id].attempt, name)
+
+
+def _judge_deadlines(d: Decision, name: str) -> None:
+    cause = d.cause
+    for id in d.state.agents[name].jobs:
+        d.cause = cause
+        judge_overdue(d, d.state.jobs[id], d.now)

@@ -1,0 +1,47 @@
+"""The deadlines of an active job. Those of a job on an agent wait while its word on what happened is expected."""
+
+from datetime import datetime
+
+from latchlog.engine.model.entries import DeadlinePostponed, JobOverran, TimerFired
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import (
+    EXCEEDED_MAX_RUNTIME,
+    LATE_TO_FINISH,
+    RUNNING,
+    START_ATTEMPTED,
+    STILL_ATTEMPTING_START,
+)
+from latchlog.engine.rules.alerts import alert
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.triggers import fire_triggers
+
+
+def came_due(d: Decision, job: Job, timer: TimerFired) -> None:
+    if job.agent is not None and d.state.agents[job.agent].awaited:
+        d.emit(DeadlinePostponed, job.id, timer.kind, timer.due)
+    else:
+        _miss(d, job, timer.kind)
+
+
+def judge_overdue(d: Decision, job: Job, at: datetime) -> None:
+    """The job is known to have been going on until `at`."""
+    for kind, due in job.overdue.items():
+        if due < at:
+            _miss(d, job, kind)
+
+
+def _miss(d: Decision, job: Job, kind: str) -> None:
+    """Each deadline is missed once, however often it is judged."""
+    if kind == "start_unconfirmed" and job.status is START_ATTEMPTED:
+        set_status(d, job, STILL_ATTEMPTING_START)
+        if job.id in d.state.unassigned.get(job.spec.agent or "", ()):
+            text = (
+                f"{label(job)} waits for the agent {job.spec.agent}, which is not connected; start it, or kill the job"
+            )
+            alert(d, "no_agent", f"job:{job.id}", text)
+    elif kind == "late_to_finish" and job.status is RUNNING:
+        set_status(d, job, LATE_TO_FINISH)
+    elif kind == "max_run_time" and not job.overran:
+        d.cause = d.emit(JobOverran, job.id).position
+        fire_triggers(d, job, EXCEEDED_MAX_RUNTIME)

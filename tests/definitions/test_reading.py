@@ -202,3 +202,8 @@ def test_converting_collects_problems():
     [node] = parse_documents(b"start: 2027-03-01 09:00\ncommands: [{type: job.kil}]")
     with pytest.raises(InvalidDefinitions, match=r"(?s)s.yaml:1: start: .*without a zone.*s.yaml:2: .*'job.kill'"):
         convert(node, Sample, "s.yaml")
+
+
+def test_a_no_break_space_pasted_into_a_shell_line_is_pointed_out():
+    [warning] = loaded("jobs: {J: {run: python3\N{NO-BREAK SPACE}close.py}}").warnings
+    assert "no-break space" in warning.message

@@ -66,6 +66,8 @@ def _check_run(checker: Checker, path: KeyPath, run: str | tuple[str, ...]) -> N
     elif token := TOKEN.search(run):
         message = f"the token {token[0][:80]!r} can't stand in a shell line, where its value would be read as shell"
         checker.error(path, f'{message}; write run as a list, or set it in env and use "$NAME"')
+    elif "\N{NO-BREAK SPACE}" in run:
+        checker.warn(path, "holds a no-break space, at which the shell doesn't split words; type a plain space")
 
 
 def _inline_problem(task: Task, job: JobDefinition) -> str | None:

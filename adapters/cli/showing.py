@@ -11,7 +11,7 @@ from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
-_EVIDENT_REASONS = ("completed", "bad_exit")
+_EVIDENT_REASONS = ("completed", "bad_exit", "skipped", "cancelled")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
 RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")

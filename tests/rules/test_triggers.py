@@ -126,6 +126,7 @@ def test_a_refused_command_is_logged_with_an_alert_and_later_triggers_fire(given
         (f"status: Failed, frequency: Gone, {say('x')}", "never fire"),
         (f"exit_description: {{operator: Range, value: 4}}, {say('x')}", "needs an end"),
         (f"status: exceededMaxRuntime, {say('x')}", "max_run_time"),
+        (f"status: LateToFinish, {say('x')}", "late_to_finish_after"),
     ],
 )
 def test_a_trigger_that_cannot_work_is_refused_naming_the_job_and_its_number(trigger, expected):

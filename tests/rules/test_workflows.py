@@ -157,6 +157,14 @@ def test_a_completion_command_with_nothing_to_fire_is_refused_by_its_number():
     assert "'W'" in errors and " 2" in errors
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("$CONSOLE:DISPLAY,${inputId}", "token"), ("$SCHEDULE:HOLD,,W,X", "comma"), ("$MACHINE:STOP,M", "not a command")],
+)
+def test_a_completion_command_that_cannot_work_is_refused(command, cause):
+    assert cause in errors_in(flow("A", on_completion=[command]))
+
+
 def test_a_cancelled_run_fires_nothing_and_lets_running_jobs_end(given):
     sim = given(flow("A; B: A", on_completion=["$CONSOLE:DISPLAY,one"], **{"raise": ["Done"]}))
     sim.build(), sim.send("workflow.cancel", workflow="W"), sim.wait("5m")

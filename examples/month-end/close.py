@@ -29,24 +29,27 @@ def read_book(path, *accounts):
     """Yields the accounts and the amount of each line up to the business date."""
     columns = ["date", *accounts, "amount"]
     with open(path, newline="", encoding="utf-8-sig") as file:
-        reader = csv.reader(file)
-        rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-        headings = [heading.lower() for heading in next(rows, [])]
-        try:
-            if not set(columns) <= set(headings):
-                raise ValueError(f"expected the headings {','.join(columns)}")
-            for row in rows:
-                if len(row) != len(headings):
-                    raise ValueError(f"expected {len(headings)} fields, found {len(row)}")
-                day, *names, amount = (row[headings.index(column)] for column in columns)
-                if not all(names):
-                    raise ValueError("an account is missing")
-                if not re.fullmatch(r"[-+]?\d+(\.\d\d?)?", amount):
-                    raise ValueError(f"{amount!r} is not an amount like -1234.50")
-                if date.fromisoformat(day) <= DAY:
-                    yield *(name.capitalize() for name in names), Decimal(amount)
-        except ValueError as error:
-            raise ValueError(f"{path}:{reader.line_num}: {error}") from None
+        lines = file.readlines()
+    reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
+    rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+    headings = [heading.lower() for heading in next(rows, [])]
+    try:
+        if not set(columns) <= set(headings):
+            raise ValueError(f"expected the headings {','.join(columns)}")
+        for row in rows:
+            if len(row) != len(headings):
+                raise ValueError(f"expected {len(headings)} fields, found {len(row)}")
+            day, *names, amount = (row[headings.index(column)] for column in columns)
+            if not all(names):
+                raise ValueError("an account is missing")
+            if not re.fullmatch(r"[-+]?\d+(\.\d\d?)?", amount):
+                raise ValueError(f"{amount!r} is not an amount like -1234.50")
+            if not re.fullmatch(r"\d{4}-\d\d-\d\d", day):
+                raise ValueError(f"{day!r} is not a date like 2025-05-30")
+            if date.fromisoformat(day) <= DAY:
+                yield *(name.capitalize() for name in names), Decimal(amount)
+    except ValueError as error:
+        raise ValueError(f"{path}:{reader.line_num}: {error}") from None
 
 
 def post(step, entries):

@@ -15,9 +15,14 @@ CUSTOMERS = "customers"
 
 def _people(path):
     """The id and name of each row. A file with none is refused, since screening against it would find nobody."""
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        reader = csv.reader(file)
+    try:
+        with open(path, newline="", encoding="utf-8-sig") as file:
+            lines = file.readlines()
+        # Without strict, a quote that is never closed would swallow the rest of a list.
+        reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), strict=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    except (UnicodeError, csv.Error) as error:
+        sys.exit(f"{path}: not CSV in UTF-8: {error}")
     headings = [heading.lower() for heading in rows[0][1]] if rows else []
     if len(rows) < 2 or not {"id", "name"} <= set(headings):
         sys.exit(f"{path}: expected the headings id,name and at least one row")

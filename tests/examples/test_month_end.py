@@ -69,7 +69,7 @@ def test_a_large_difference_keeps_the_run_open_until_the_books_are_corrected(cli
     assert "the run stays open" in status
     assert f"after {jobs['Reconcile']['id']}, {jobs['Suspense']['id']}" in status
 
-    bank.write_bytes(correct.upper().replace("\n", "\r\n").encode("utf-8-sig"))
+    bank.write_bytes(correct.upper().replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"))
     cli("job", "restart", jobs["Reconcile"]["id"], "--wait")
     cli("job", "skip", jobs["Suspense"]["id"])
     jobs_once(cli, ORDINARY_DAY, "Archive", "FinishedOk")

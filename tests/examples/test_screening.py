@@ -75,12 +75,16 @@ def test_a_restart_from_the_failure_repeats_the_whole_pipe_and_no_download(cli, 
     assert "needs the job's id" in cli.error("job", "restart", "Screen", "--wait", code=2)
     cli("job", "restart", job["id"], "--from-failed", "--wait", code=1)
 
-    customers.write_text("ID,Name\r\nC2,=James Moriarty\r\n", encoding="utf-8-sig")
+    customers.write_text("ID;Name\r\nC2;=James Moriarty\r\n", encoding="utf-8-sig")
     job = cli.json("job", "restart", job["id"], "--from-failed", "--wait")
     assert (job["attempt"], publisher.requests) == (3, 2)
     assert [row["name"] for row in results(cli, job)] == ["'=James Moriarty"]
 
 
-def test_a_list_that_is_no_list_fails_the_screening(cli, publisher):
-    (cli.folder / "publisher" / "sanctions.csv").write_text("<html>\nDown for maintenance\n</html>\n")
-    assert screen(cli, code=1)["description"].startswith("cache/sanctions.csv: expected the headings")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("<html>\nClosed today\n</html>\n", "expected the headings"), ('id,name\nS1,"Hook\nS2,Smee\n', "not CSV")],
+)
+def test_a_damaged_list_fails_the_screening(cli, publisher, text, cause):
+    (cli.folder / "publisher" / "sanctions.csv").write_text(text)
+    assert screen(cli, code=1)["description"].startswith(f"cache/sanctions.csv: {cause}")

@@ -1,0 +1,110 @@
+"""The manual is true.
+
+On every page, definitions load, scenarios hold, links lead somewhere, and commands and their options exist.
+
+The pages in FOLLOWED are also run from top to bottom in a scratch folder: every `sh`, `console` and `python` block,
+less the lines that install or build. A `yaml` block that starts with `# NAME.yaml` is saved under that name.
+`latchlog serve` goes into the background, on a free port. Each command must succeed, and print what a `console`
+block shows for it.
+"""
+
+import re
+import shlex
+import shutil
+
+import click
+import pytest
+
+from latchlog.adapters.cli.program import program
+from latchlog.adapters.definitions import load
+from latchlog.adapters.scenarios import read_scenarios, run_scenario
+from latchlog.engine.model.commands import COMMAND_TYPES
+from tests.examples.conftest import LEFT_BY_A_RUN
+from tests.manual.pages import CHECKOUT, PAGES, anchors_of, blocks_of, links_of, name_of
+from tests.manual.reader import agrees, reader_in
+
+FOLLOWED = [
+    "README.md",
+    "docs/quickstart.md",
+    "docs/how-to/handle-a-failure.md",
+    "docs/how-to/month-end-job.md",
+    "docs/how-to/phases.md",
+    "docs/how-to/react-to-outcomes.md",
+    "docs/how-to/restarts.md",
+    "docs/reference/python.md",
+    "examples/month-end/README.md",
+]
+BLOCKS = [block for page in PAGES for block in blocks_of(page)]
+
+
+@pytest.mark.parametrize("block", [b for b in BLOCKS if b.language == "yaml" and b.label != "fragment"], ids=str)
+def test_definitions_load_and_scenarios_hold(tmp_path, block):
+    (file := tmp_path / "shown.yaml").write_text(block.text)
+    if block.label == "scenario":
+        assert {run_scenario(scenario).failure for scenario in read_scenarios(file)} == {None}
+    else:
+        load(file)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere(page):
+    def is_broken(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors_of(target))
+
+    assert list(filter(is_broken, links_of(page))) == []
+
+
+def test_the_reference_names_every_command_and_field():
+    page = (CHECKOUT / "docs/reference/commands.md").read_text()
+    for type, command in COMMAND_TYPES.items():
+        assert f"`{type}`" in page
+        assert [field for field in command.__struct_fields__ if f"`{field}`" not in page] == []
+
+
+def check_usage(line):
+    """Raises a `click.UsageError` for an unknown command, action or option."""
+    for call in re.findall(r"(?:^|[;&|(] *|bin/)latchlog ((?:'[^']*'|\"[^\"]*\"|[^;&|()<>#])*)", line):
+        command, arguments = program, shlex.split(call)
+        context = click.Context(command, **program.context_settings)
+        while True:
+            _, arguments, _ = command.make_parser(context).parse_args(arguments)
+            if not (arguments and isinstance(command, click.Group)):
+                break
+            name, command, arguments = command.resolve_command(context, arguments)
+            context = click.Context(command, context, name)
+        if arguments:
+            raise click.UsageError(f"surplus arguments: {arguments}")
+
+
+@pytest.mark.parametrize("block", [b for b in BLOCKS if "latchlog " in b.text and b.commands()], ids=str)
+def test_commands_and_their_options_exist(block):
+    for line, _ in block.commands():
+        check_usage(line)
+
+
+@pytest.mark.parametrize(
+    "line", ["latchlog rase X", "cd x && latchlog job stop 4", "A=$(latchlog jobs --lats 1)", "latchlog status now"]
+)
+def test_a_wrong_command_is_noticed(line):
+    with pytest.raises(click.UsageError):
+        check_usage(line)
+
+
+def test_wrong_output_is_noticed():
+    assert agrees("ID  STATUS\n...\n5  Failed\n", "ID STATUS\n4 Held\n12 Failed\n")
+    assert not agrees("5  Failed\n", "5  FinishedOk\n")
+    assert not agrees("5  Failed\n", "5  Failed\n6  Failed\n")
+
+
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_the_page_can_be_followed(tmp_path, name):
+    page, folder = CHECKOUT / name, tmp_path / "folder"
+    if name.startswith("examples/"):
+        shutil.copytree(page.parent, folder, ignore=LEFT_BY_A_RUN)
+    else:
+        folder.mkdir()
+    with reader_in(folder, tmp_path) as reader:
+        for block in blocks_of(page):
+            reader.follow(block)

@@ -1,14 +1,14 @@
 """Views whose size does not grow with the number of live jobs or Pending events."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from heapq import merge, nsmallest
 from itertools import islice
 
 from latchlog.engine.model.records import NO_KEY
-from latchlog.engine.model.statuses import ACTIVE, Status
 from latchlog.engine.model.summaries import EventQueue, EventStanding, Summary
 from latchlog.engine.model.views import AlertView, EventView, ScheduleView
+from latchlog.projections.agents import agent_views
 from latchlog.projections.state import EventStatus, State
 from latchlog.projections.views import queue_view, raised_view, run_view
 
@@ -30,17 +30,12 @@ def summary(state: State, sees: Sees) -> Summary:
         [(name, each) for name, each in state.schedules.items() if shown(name)],
         key=lambda pair: (not (pair[1].held or pair[1].suspended), pair[1].next is None, pair[1].next),
     )
-    on_agents: defaultdict[str, Counter[Status]] = defaultdict(Counter)
-    for job in jobs.values():
-        if job.spec.agent and job.status in ACTIVE:
-            on_agents[job.spec.agent][job.status] += 1
     return Summary(
         position=state.position,
         paused=state.paused,
         timezone=state.definitions.timezone,
         definitions_position=state.definitions_position,
         job_counts=dict(Counter([job.status for job in jobs.values()])),
-        agent_job_counts={agent: dict(counts) for agent, counts in on_agents.items()},
         alert_count=len(alerts),
         alerts=[AlertView(a.position, a.time, a.kind, a.subject, a.text) for a in alerts[-MOST_OF_EACH:]],
         raised=[raised_view(each) for each in islice(raised, MOST_OF_EACH)],
@@ -48,6 +43,7 @@ def summary(state: State, sees: Sees) -> Summary:
         runs=[run_view(run) for run in runs[:MOST_OF_EACH]],
         queues={name: queue_view(queue) for name, queue in state.queues.items() if shown(name)},
         schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in schedules},
+        agents={name: agent for name, agent in agent_views(state).items() if shown(name)},
     )
 
 

@@ -158,6 +158,10 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.AgentConnected: lambda x, _: f"the agent {x.agent} connected from {x.machine}" + " with a new home" * x.new_home,
     e.AgentCaughtUp: lambda x, _: f"the agent {x.agent} had reported all that happened meanwhile",
     e.AgentSilent: lambda x, _: f"the agent {x.agent} fell silent",
+    e.PhaseStatusChanged: lambda x, label: (
+        f"the phase {x.phase} of {label(x.job)} became {x.status}" + (f" ({x.reason})" if x.reason else "")
+    ),
+    e.TaskStarted: lambda x, label: f"the task {x.task} of {label(x.job)} started at {moment(x.at)}",
     e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
     e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
     e.TaskRequested: lambda x, label: (

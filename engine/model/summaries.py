@@ -3,22 +3,29 @@
 from datetime import datetime
 
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.views import AlertView, DefinitionStatus, EventView, QueueView, RunView, ScheduleView, View
+from latchlog.engine.model.views import (
+    AgentView,
+    AlertView,
+    DefinitionStatus,
+    EventView,
+    QueueView,
+    RunView,
+    ScheduleView,
+    View,
+)
 
 
 class Summary(View, frozen=True):
     """`job_counts` is over the jobs that a status lists. Each list is cut short: it holds the newest `alerts`, the
     oldest `raised` events and open `runs`, and the `schedules` that are held or suspended and then the soonest.
 
-    `agent_job_counts` is over the active jobs of each agent. `time` is the moment shown, and `end` the log's present
-    end."""
+    `time` is the moment shown, and `end` the log's present end."""
 
     position: int
     paused: bool
     timezone: str
     definitions_position: int
     job_counts: dict[Status, int]
-    agent_job_counts: dict[str, dict[Status, int]]
     alert_count: int
     alerts: list[AlertView]
     raised: list[EventView]
@@ -26,6 +33,7 @@ class Summary(View, frozen=True):
     runs: list[RunView]
     queues: dict[str, QueueView]
     schedules: dict[str, ScheduleView]
+    agents: dict[str, AgentView]
     time: datetime | None = None
     end: int = 0
 

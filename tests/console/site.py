@@ -20,11 +20,12 @@ jobs:
     raise: [{event: Loaded}]
   Flaky:
     run: '[ -e "tried-$LATCHLOG_JOB_ID" ] && echo second time lucky || { touch "tried-$LATCHLOG_JOB_ID"; exit 3; }'
+  Paced: {run: "echo begun; until [ -e go-on ]; do sleep 0.05; done; echo ended"}
   Chatty: {run: "seq 1 200000"}
   Blocked: {wait: [Never], parameters: {REGION: EU}}
   First: {wait: [Never]}
   Second: {}
-  Remote: {run: sleep 60, agent: warehouse}
+  Remote: {run: 'true', agent: warehouse}
 workflows:
   Close: {jobs: {First: {}, Second: {after: [First]}}}
 schedules:

@@ -115,16 +115,14 @@ def test_a_command_whose_answer_was_lost_is_not_done_twice(site, page):
     assert len(site.get("events/Noise")) == 1
 
 
-def test_the_overview_shows_what_is_held_and_the_work_of_agents(site, page):
-    id = site.do("job.submit", job="Remote")["id"]
+def test_the_overview_shows_held_queues_and_absent_agents(site, page):
     site.do("queue.hold", queue="payments")
     site.open(page)
-    expect(page.get_by_role("region", name="Agents")).to_contain_text(re.compile("warehouse(Starting|Running)1"))
+    expect(page.get_by_role("region", name="Agents")).to_contain_text(re.compile("warehouse.*Never seen"))
     expect(page.get_by_role("region", name="Queues")).to_contain_text("paymentsHeld")
     press(page, "Release queue payments")
     confirm(page, "Release")
     expect(page.get_by_role("button", name="Hold queue payments")).to_be_visible()
-    site.do("job.kill", job=id)
 
 
 def test_an_event_raised_for_over_an_hour_needs_attention(site, page):
@@ -143,6 +141,18 @@ def test_an_event_raised_for_over_an_hour_needs_attention(site, page):
     site.do("message", text="tick")
     expect(stale).to_contain_text("left-over")
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_output_read_in_the_past_is_completed_on_return(site, page):
+    id = site.do("job.submit", job="Paced")["id"]
+    site.open(page, f"jobs/{id}")
+    expect(page.get_by_role("group", name="Output")).to_have_text("begun")
+    site.visit(page, f"jobs/{id}?at={site.position()}&task=main")
+    expect(page.get_by_role("group", name="Output")).to_have_text("begun")
+    (site.server.home.parent / "go-on").touch()
+    site.get(f"jobs/{id}", wait=50)
+    page.get_by_role("link", name="Back to now").click()
+    expect(page.get_by_role("group", name="Output")).to_have_text("begun ended")
 
 
 def test_long_output_shows_its_end(site, page):

@@ -71,11 +71,12 @@ def test_the_summary_counts_what_status_lists_within_a_scope(site):
     site.do_many(
         [{"type": "job.submit", "job": job, "hold": n % 3 == 0} for n in range(9) for job in ("Blocked", "First")]
     )
+    parts = ("alerts", "raised", "runs", "queues", "schedules", "agents")
     for token in (None, site.token("auditor", "Blocked", "Load*")["token"]):
         with site.server.http(token) as http:
             status, summary, events = (http.get(f"/v1/{path}").json() for path in ("status", "summary", "events"))
             assert summary["job_counts"] == Counter(job["status"] for job in status["jobs"])
-            assert all(summary[part] == status[part] for part in ("alerts", "raised", "runs", "queues", "schedules"))
+            assert all(summary[part] == status[part] for part in parts)
             assert [each["name"] for each in events] == list(status["events"])
             for path in ("event-queue?event=Noise", "latest-jobs?definition=First", "log/recent?event=Noise"):
                 assert http.get(f"/v1/{path}").status_code == (403 if token else 200)

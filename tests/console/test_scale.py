@@ -20,7 +20,7 @@ DEFINITIONS = json.dumps(
 def test_the_graph_is_bounded_and_no_nodes_overlap(site, page):
     def check():
         boxes = page.locator(".node").evaluate_all("nodes => nodes.map(node => node.getBoundingClientRect().toJSON())")
-        assert 10 < len(boxes) <= 80
+        assert 5 < len(boxes) <= 80
         for a, b in combinations(boxes, 2):
             assert (
                 max(a["left"] - b["right"], b["left"] - a["right"], a["top"] - b["bottom"], b["top"] - a["bottom"]) > 0

@@ -30,7 +30,7 @@ export async function* stream(path, params, signal) {
   const response = await request(path, { params, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   try {
-    for (let part; !(part = await reader.read().catch(unreachable)).done; ) yield part.value;
+    for (let part; !(part = await reader.read().catch(unreachable)).done;) yield part.value;
   } finally {
     reader.cancel().catch(() => {});
   }

@@ -2,7 +2,12 @@
 
 import { store } from "./store.js";
 
-const UNITS = [["d", 86_400], ["h", 3_600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3_600],
+  ["m", 60],
+  ["s", 1],
+];
 const numbers = new Intl.NumberFormat("en");
 const clocks = new Map();
 

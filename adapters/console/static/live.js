@@ -35,7 +35,8 @@ export async function keepFresh() {
       await refreshAndWait(signal);
     } catch (error) {
       if (signal.aborted) continue;
-      if (!(error instanceof ApiError)) throw error;
+      // Whatever went wrong, the page must not go on looking live.
+      if (!(error instanceof ApiError)) reportError(error);
       if (error.status === 401) return forgetToken();
       update({ outage: error.message, loading: false });
       await sleep(RETRY_MS, signal);

@@ -27,6 +27,9 @@ const LOOKS = {
   Suspended: ["Suspended", "held", "ban"],
   NotRun: ["Not run yet", "idle", "ring"],
   NotReached: ["Not reached", "idle", "ring"],
+  Connected: ["Connected", "good", "check"],
+  Silent: ["Silent", "bad", "cross"],
+  NeverSeen: ["Never seen", "warn", "question"],
   Leader: ["Leader", "good", "check"],
   Standby: ["Standby", "idle", "pause"],
   Away: ["Away", "bad", "cross"],
@@ -39,7 +42,10 @@ export function lookOf(status) {
 
 export const GROUPS = new Map([
   ["failed", { label: "Failed", statuses: ["Failed", "Unknown", "UnderReview"] }],
-  ["late", { label: "Late", statuses: ["LateToStart", "MissedLatestStartTime", "StillAttemptingStart", "LateToFinish"] }],
+  [
+    "late",
+    { label: "Late", statuses: ["LateToStart", "MissedLatestStartTime", "StillAttemptingStart", "LateToFinish"] },
+  ],
   ["running", { label: "Running", statuses: ["StartAttempted", "Running"] }],
   ["waiting", { label: "Waiting", statuses: ["Scheduled", "Held", "DependencyWait", "EventWait", "Queued"] }],
   ["done", { label: "Done", statuses: ["FinishedOk", "Fixed", "Skipped", "Cancelled"] }],

@@ -65,7 +65,11 @@ function control({ name, label, required, kind, options, value, placeholder }) {
   if (kind === "checkbox") return h("label.check", h("input", { type: "checkbox", name }), label);
   const props = { name, required, value, placeholder, autocomplete: "off" };
   const input = options
-    ? h("select", { name }, options.map((option) => h("option", { value: option }, option)))
+    ? h(
+        "select",
+        { name },
+        options.map((option) => h("option", { value: option }, option)),
+      )
     : h(kind === "lines" ? "textarea" : "input", props);
   return h("label", h("span", label, !required && h("span.muted", " (optional)")), input);
 }

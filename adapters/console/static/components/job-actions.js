@@ -39,7 +39,12 @@ function fieldsFor(job, action) {
 
 export function runActions(run) {
   const action = (label, type, style) =>
-    commandButton(label, `${run.workflow} for ${run.date}`, { type, workflow: run.workflow, date: run.date }, { style });
+    commandButton(
+      label,
+      `${run.workflow} for ${run.date}`,
+      { type, workflow: run.workflow, date: run.date },
+      { style },
+    );
   if (run.status !== "Open") return [];
   return [
     run.held ? action("Release", "workflow.release") : action("Hold", "workflow.hold"),

@@ -23,9 +23,12 @@ export function jobNote(job) {
 
 export function jobTable(jobs, identity) {
   const spans = jobs.map(spanOf);
-  const from = Math.min(now(), ...spans.map((span) => span.asked));
-  const until = Math.max(from + 1, ...spans.map((span) => span.ended));
-  const percent = (instant) => `${(100 * (instant - from)) / (until - from)}%`;
+  const until = Math.max(...spans.map((span) => span.ended));
+  const starts = spans.map((span) => span.started).filter(Boolean);
+  // One long wait must not squeeze the bars of all that ran.
+  const earliest = starts.length ? until - 2 * (until - Math.min(...starts)) : -Infinity;
+  const from = Math.min(until - 1, Math.max(earliest, Math.min(...spans.map((span) => span.asked))));
+  const percent = (instant) => `${(100 * Math.max(0, instant - from)) / (until - from)}%`;
 
   function bars(job) {
     const { asked, started, ended } = spanOf(job);

@@ -15,9 +15,10 @@ const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 let reading = null;
 
 /** `source` is `{ id, attempt, task, follow }`. */
-export function output(source) {
+export function output(source, isOver) {
   const identity = JSON.stringify([source.id, source.attempt, source.task]);
-  if (reading?.identity !== identity || (source.follow && !reading.follows)) start(identity, source);
+  const reachesEnd = source.follow || isOver;
+  if (reading?.identity !== identity || (reachesEnd && !reading.reachesEnd)) start(identity, source, reachesEnd);
   const current = reading;
   const text = current.text.replace(TERMINAL_CODES, "");
   const box = {
@@ -32,7 +33,8 @@ export function output(source) {
     },
   };
   return [
-    current.isCut && h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
+    current.isCut &&
+      h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
     text ? h("pre.output", box, text) : empty(current.problem ?? (current.done ? "No output." : "No output yet.")),
   ];
 }
@@ -42,10 +44,10 @@ function stopOutput() {
   reading = null;
 }
 
-function start(identity, source) {
+function start(identity, source, reachesEnd) {
   stopOutput();
   const { path } = store.page.route;
-  reading = { identity, path, follows: source.follow, controller: new AbortController(), text: "", atEnd: true };
+  reading = { identity, path, reachesEnd, controller: new AbortController(), text: "", atEnd: true };
   read(reading, source);
 }
 

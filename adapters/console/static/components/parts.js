@@ -43,7 +43,10 @@ export function item(key, lead, title, detail, ...trail) {
 
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
-  return h("dl.facts", given.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))),
+  );
 }
 
 /** Links that set one parameter of the URL. `options` holds pairs of a value and its label. */

@@ -1,12 +1,12 @@
 // The overview's panels for open runs, schedules, queues, agents and nodes.
 
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { counted, number } from "../format.js";
 import { href } from "../route.js";
 import { commandButton } from "./command.js";
 import { ago, badge, empty, item, name, panel, time } from "./parts.js";
 
-const MOST_QUEUES = 50;
+const MOST_LISTED = 50;
 
 function meter(done, whole, label) {
   return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
@@ -28,7 +28,8 @@ export function runsPanel({ runs, run_count }) {
 
 export function schedulesPanel({ schedules }) {
   const line = ([schedule, { next, held, suspended }]) => {
-    const action = (label, type) => commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule });
+    const action = (label, type) =>
+      commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule });
     return item(
       schedule,
       null,
@@ -40,7 +41,9 @@ export function schedulesPanel({ schedules }) {
   };
   const stopped = ([, { held, suspended }]) => Number(held || suspended);
   const due = ([, { next }]) => (next ? Date.parse(next) : Number.MAX_VALUE);
-  const lines = Object.entries(schedules).sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b)).map(line);
+  const lines = Object.entries(schedules)
+    .sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b))
+    .map(line);
   return panel("Next scheduled", {}, lines.length ? h("ul.items.bounded", lines) : empty("No schedule is defined."));
 }
 
@@ -58,18 +61,33 @@ export function queuesPanel({ queues }) {
     );
   };
   const all = Object.entries(queues).sort(([, a], [, b]) => b.held - a.held);
-  const aside = all.length > MOST_QUEUES && h("span.muted", `${MOST_QUEUES} of ${number(all.length)}, held ones first`);
-  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MOST_QUEUES).map(line)));
+  const aside = all.length > MOST_LISTED && h("span.muted", `${MOST_LISTED} of ${number(all.length)}, held ones first`);
+  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MOST_LISTED).map(line)));
 }
 
-export function agentsPanel({ agent_job_counts }) {
-  const counts = (byStatus) => Object.entries(byStatus).map(([status, count]) => [badge(status), h("span", number(count))]);
-  const lines = Object.entries(agent_job_counts).map(([agent, byStatus]) => item(agent, null, name(agent), null, counts(byStatus)));
-  return lines.length > 0 && panel("Agents with work", {}, h("ul.items.bounded", lines));
+export function agentsPanel({ agents }) {
+  const line = ([agent, { status, machine, since, jobs }]) =>
+    item(
+      agent,
+      null,
+      name(agent),
+      [machine && [name(machine), " · since ", time(since), " · "], counted(jobs, "job")],
+      badge(status),
+    );
+  const isConnected = ([, { status }]) => status === "Connected";
+  const all = Object.entries(agents).sort((a, b) => isConnected(a) - isConnected(b));
+  const aside = h("span.muted", `${number(all.filter(isConnected).length)} of ${number(all.length)} connected`);
+  return all.length > 0 && panel("Agents", { aside }, h("ul.items.bounded", all.slice(0, MOST_LISTED).map(line)));
 }
 
 export function nodesPanel(nodes) {
   const line = (node) =>
-    item(node.id, null, name(node.machine), name(node.url), badge(node.answers ? (node.leads ? "Leader" : "Standby") : "Away"));
+    item(
+      node.id,
+      null,
+      name(node.machine),
+      name(node.url),
+      badge(node.answers ? (node.leads ? "Leader" : "Standby") : "Away"),
+    );
   return nodes.length > 1 && panel("Nodes", {}, h("ul.items", nodes.map(line)));
 }

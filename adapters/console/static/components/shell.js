@@ -42,7 +42,10 @@ export function shell() {
 
 function content({ view, route, data, error }) {
   if (!error) return view.render(data, route);
-  const problem = empty(sentence(error.message), route.at != null && "You are looking at the past.");
+  const problem = empty(
+    sentence(error.message),
+    route.at != null ? "You are looking at the past." : !view.frame && h("a", { href: href("") }, "Go to the overview"),
+  );
   return [view.frame?.(route), h(".panel", { key: "problem", role: "alert" }, problem)];
 }
 
@@ -54,17 +57,24 @@ function sidebar() {
       { href: href(section === "overview" ? "" : section), "aria-current": page?.route.section === section && "page" },
       icon(name),
       label,
-      section === "overview" && summary?.alert_count > 0 && h("span.badge.bad", icon("bell"), number(summary.alert_count)),
+      section === "overview" &&
+        summary?.alert_count > 0 &&
+        h("span.badge.bad", icon("bell"), number(summary.alert_count)),
     );
   const tool = (label, name, onclick) => h("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
-  const role = me.permissions.includes("command") ? me.role : `${me.role}, read-only`;
+  const role = me.permissions.includes("command") ? `${me.role} role` : `${me.role} role, read-only`;
   return h(
     "aside.sidebar",
     h(".brand", h("img", { src: "console/logo.svg", alt: "" }), "Latchlog"),
     h("nav", { "aria-label": "Views" }, SECTIONS.map(link)),
     h(
       "footer",
-      h(".who", h("strong", me.name), h("span.muted", role), me.scope.length > 0 && h("span.muted", me.scope.join(" "))),
+      h(
+        ".who",
+        h("strong", me.name),
+        h("span.muted", role),
+        me.scope.length > 0 && h("span.muted", me.scope.join(" ")),
+      ),
       tool("Switch between light and dark", "theme", switchTheme),
       tool("Keyboard shortcuts", "question", showShortcuts),
       tool("Sign out", "exit", signOut),
@@ -83,7 +93,9 @@ function banners() {
         "held",
         "history",
         "The past, read-only.",
-        page.error ? "" : `This is how things stood at ${dateTime(summary.time)}, position ${number(summary.position)}.`,
+        page.error
+          ? ""
+          : `This is how things stood at ${dateTime(summary.time)}, position ${number(summary.position)}.`,
         h("a.button", { href: hrefWith({ at: null }) }, "Back to now"),
       ),
     summary?.paused &&

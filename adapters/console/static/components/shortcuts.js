@@ -23,7 +23,7 @@ const SHORTCUTS = new Map([
 export function listenForKeys() {
   addEventListener("keydown", (event) => {
     const typing = event.target.matches("input:not([type=range]), textarea, select");
-    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    const modified = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
     if (typing || modified || isDialogOpen() || !store.page || !SHORTCUTS.has(event.key)) return;
     event.preventDefault();
     SHORTCUTS.get(event.key)[1]();
@@ -34,7 +34,10 @@ export function showShortcuts() {
   const rows = [...SHORTCUTS, ["↑ ↓", ["Between the rows of a table"]]];
   showDialog(
     "Keyboard shortcuts",
-    h("dl.keys", rows.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)])),
+    h(
+      "dl.keys",
+      rows.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)]),
+    ),
     h(".actions", button("Close", closeDialog)),
   );
 }

@@ -52,7 +52,13 @@ export function table({ label, identity, columns, rows, keyOf, rowProps }) {
     h(
       "table",
       { "aria-rowcount": rows.length + 1 },
-      h("thead", h("tr", columns.map((column) => h("th", { scope: "col", class: column.class }, column.title)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map((column) => h("th", { scope: "col", class: column.class }, column.title)),
+        ),
+      ),
       h("tbody", spacer("above", first), rows.slice(first, last).map(line), spacer("below", rows.length - last)),
     ),
   );

@@ -13,14 +13,21 @@ export function obstaclesPanel(why) {
     h(
       "li",
       h("span.lead.warn", icon("hourglass")),
-      h(".what", h("p", text), h("p.muted", release)),
-      h(".trail", ids.slice(0, 5).map((id) => h("a", { href: href(`why/${id}`) }, `#${id}`))),
+      h(".what", h("p", text), release && h("p.detail.wrapped", "Released by: ", release)),
+      h(
+        ".trail",
+        ids.slice(0, 5).map((id) => h("a", { href: href(`why/${id}`) }, `#${id}`)),
+      ),
     );
   return why.waiting_for.length > 0 && panel("Waiting for", {}, h("ul.items", why.waiting_for.map(obstacle)));
 }
 
 export function whyPanel(why) {
-  const tree = (reasons) => h("ul.tree", reasons.map((each) => branch(each, why.id, 0)));
+  const tree = (reasons) =>
+    h(
+      "ul.tree",
+      reasons.map((each) => branch(each, why.id, 0)),
+    );
   return panel(
     "Why",
     {},

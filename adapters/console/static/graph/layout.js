@@ -6,7 +6,7 @@ export const NODE_HEIGHT = 54;
 const LAYER_GAP = 44;
 const NODE_GAP = 16;
 const LANE_HEIGHT = 4;
-const GROUP_GAP = 36;
+const GROUP_GAP = 44;
 const MARGIN = 28;
 const SWEEPS = 4;
 const LEAST_COLUMNS = 5;
@@ -17,17 +17,19 @@ export function layOut(groups) {
   const arranged = groups.map(arrange).sort((a, b) => b.nodes.length - a.nodes.length);
   const columns = Math.max(LEAST_COLUMNS, ...arranged.map((group) => group.layers.length));
   const drawing = { nodes: [], edges: [], width: 0, height: 0 };
-  let [column, top] = [0, MARGIN];
+  let [column, left, top] = [0, MARGIN, MARGIN];
   for (const { layers, routes, height } of arranged) {
-    if (column + layers.length > columns) [column, top] = [0, drawing.height - MARGIN + GROUP_GAP];
+    if (column + layers.length > columns) [column, left, top] = [0, MARGIN, drawing.height - MARGIN + GROUP_GAP];
     for (const slot of layers.flat()) {
-      slot.x = MARGIN + (column + slot.rank) * PITCH;
+      slot.x = left + slot.rank * PITCH;
       slot.y += top;
       if (slot.node) drawing.nodes.push({ ...slot.node, x: slot.x, y: slot.y - NODE_HEIGHT / 2 });
     }
     drawing.edges.push(...routes.map(traced));
     column += layers.length;
-    drawing.width = Math.max(drawing.width, column * PITCH - LAYER_GAP + 2 * MARGIN);
+    left += layers.length * PITCH;
+    drawing.width = Math.max(drawing.width, left - LAYER_GAP + MARGIN);
+    if (routes.length) left += GROUP_GAP;
     drawing.height = Math.max(drawing.height, top + height + MARGIN);
   }
   return drawing;
@@ -42,15 +44,21 @@ function arrange({ nodes, edges }) {
     return { edge, isBackward, stops: isBackward ? ends.reverse() : ends };
   });
   const ordered = order.map((id) => slots.get(id));
-  rank(ordered, routes);
+  assignRanks(ordered, routes);
 
   const layers = [];
   for (const slot of ordered) (layers[slot.rank] ??= []).push(slot);
-  for (const { stops } of routes) {
+  const lanes = new Map();
+  for (const { edge, isBackward, stops } of routes) {
     while (stops.at(-2).rank + 1 < stops.at(-1).rank) {
-      const lane = { rank: stops.at(-2).rank + 1, size: LANE_HEIGHT, left: [], right: [] };
-      layers[lane.rank].push(lane);
-      stops.splice(-1, 0, lane);
+      // Edges of one kind that leave one node travel together.
+      const rank = stops.at(-2).rank + 1;
+      const key = `${rank} ${isBackward} ${edge.conditional} ${stops[0].node.id}`;
+      if (!lanes.has(key)) {
+        lanes.set(key, { rank, size: LANE_HEIGHT, left: [], right: [] });
+        layers[rank].push(lanes.get(key));
+      }
+      stops.splice(-1, 0, lanes.get(key));
     }
     stops.slice(1).forEach((stop, index) => {
       stop.left.push(stops[index]);
@@ -74,7 +82,7 @@ function causesFirst(nodes, edges) {
   return finished.reverse();
 }
 
-function rank(ordered, routes) {
+function assignRanks(ordered, routes) {
   const after = (slot) => routes.filter(({ stops }) => stops[0] === slot).map(({ stops }) => stops[1]);
   for (const slot of ordered) for (const next of after(slot)) next.rank = Math.max(next.rank, slot.rank + 1);
   // A node with no cause stands just before what it leads to.

@@ -50,5 +50,7 @@ export function graphOf({ events = {}, jobs = {}, workflows = {}, schedules = {}
 }
 
 function madeBy({ type, event, job, workflow }) {
-  return { "event.raise": `event:${event}`, "job.submit": `job:${job}`, "workflow.build": `workflow:${workflow}` }[type];
+  return { "event.raise": `event:${event}`, "job.submit": `job:${job}`, "workflow.build": `workflow:${workflow}` }[
+    type
+  ];
 }

@@ -2,39 +2,47 @@
 
 const MOST_NODES = 80;
 const MOST_EDGES = 240;
-// In a graph too big to draw, one busy node must not use up the picture.
-const MOST_NEW_NEIGHBOURS = 12;
+// Of a group too big to draw, only what is near is drawn, and nothing that lies beyond a busy node.
+const MOST_STEPS_FROM_FOCUS = 3;
+const MOST_NEIGHBOURS = 20;
 
 /** Connected groups, each `{ nodes, edges }`. A node's `hidden` counts its links that are not drawn. */
 export function partOf(graph, focus) {
-  const isCrowded = graph.size > MOST_NODES;
-  const chosen = new Set();
+  const sidesOf = (id) => [[...graph.get(id).previous], [...graph.get(id).next.keys()]];
+  let room = MOST_NODES;
   const groups = [];
   const degree = (node) => node.next.size + node.previous.size;
   const all = [...graph.values()];
-  const starts = graph.has(focus) ? [graph.get(focus)] : [...all.filter(degree), ...all.filter((node) => !degree(node))];
+  const starts = graph.has(focus)
+    ? [graph.get(focus)]
+    : [...all.filter(degree), ...all.filter((node) => !degree(node))];
   const passedOver = new Set();
   for (const start of starts) {
-    if (chosen.size >= MOST_NODES) break;
+    if (room <= 0) break;
     if (passedOver.has(start.id)) continue;
-    const ids = reachedFrom(graph, start.id, MOST_NODES - chosen.size, isCrowded ? MOST_NEW_NEIGHBOURS : Infinity);
-    for (const id of ids) chosen.add(id);
-    for (const id of reachedFrom(graph, start.id, Infinity, Infinity)) passedOver.add(id);
-    groups.push(groupOf(graph, ids));
+    const connected = reachedFrom(start.id, (id) => sidesOf(id).flat());
+    const steps = start.id === focus ? MOST_STEPS_FROM_FOCUS : 2 * MOST_STEPS_FROM_FOCUS;
+    const nearby = (id, distance) =>
+      distance < steps
+        ? sidesOf(id).flatMap((side) =>
+            distance && side.length > MOST_NEIGHBOURS ? [] : side.slice(0, MOST_NEIGHBOURS),
+          )
+        : [];
+    const shown = connected.length > MOST_NODES ? reachedFrom(start.id, nearby) : connected;
+    groups.push(groupOf(graph, new Set(shown.slice(0, room))));
+    room -= shown.length;
+    for (const id of connected) passedOver.add(id);
   }
   return groups;
 }
 
-function reachedFrom(graph, start, most, mostEach) {
-  const reached = new Set([start]);
-  for (const id of reached) {
-    const { previous, next } = graph.get(id);
-    for (const side of [previous, next.keys()]) {
-      const room = Math.min(mostEach, most - reached.size);
-      for (const neighbour of [...side].filter((each) => !reached.has(each)).slice(0, room)) reached.add(neighbour);
-    }
+/** Nearest first. */
+function reachedFrom(start, neighboursOf) {
+  const distances = new Map([[start, 0]]);
+  for (const [id, distance] of distances) {
+    for (const next of neighboursOf(id, distance)) if (!distances.has(next)) distances.set(next, distance + 1);
   }
-  return reached;
+  return [...distances.keys()];
 }
 
 function groupOf(graph, ids) {
@@ -44,7 +52,10 @@ function groupOf(graph, ids) {
     .slice(0, MOST_EDGES);
   const nodes = [...ids].map((id) => {
     const { next, previous, ...node } = graph.get(id);
-    return { ...node, hidden: next.size + previous.size - edges.filter(({ from, to }) => from === id || to === id).length };
+    return {
+      ...node,
+      hidden: next.size + previous.size - edges.filter(({ from, to }) => from === id || to === id).length,
+    };
   });
   return { nodes, edges };
 }

@@ -41,7 +41,8 @@ export function render({ definition, raised, pending, entries }) {
       [name(event), badge(definition.status)],
       about,
       raiseButton(definition, "primary"),
-      definition.pending > 0 && commandButton("Withdraw all", `of ${event}`, { type: "event.withdraw", event }, withdrawAll),
+      definition.pending > 0 &&
+        commandButton("Withdraw all", `of ${event}`, { type: "event.withdraw", event }, withdrawAll),
     ),
     h(
       ".columns",
@@ -51,7 +52,10 @@ export function render({ definition, raised, pending, entries }) {
           "Queue",
           { aside: definition.pending > 0 && h("span.muted", `${number(definition.pending)} Pending`) },
           raised.length
-            ? h("ul.items", [...raised, ...pending].map((each) => queued(definition, each)))
+            ? h(
+                "ul.items",
+                [...raised, ...pending].map((each) => queued(definition, each)),
+              )
             : empty("The queue is empty.", "The next event to be raised becomes Raised at once."),
           left > 0 && h("p.note", `${number(left)} more are Pending behind these.`),
         ),
@@ -63,12 +67,24 @@ export function render({ definition, raised, pending, entries }) {
 
 function queued(definition, event) {
   const data = event.data == null ? "" : JSON.stringify(event.data).slice(0, MOST_DATA_CHARACTERS);
-  const takers = event.taken_by.slice(0, MOST_TAKERS).map((job) => [" ", h("a", { href: href(`why/${job}`) }, `#${job}`)]);
+  const takers = event.taken_by
+    .slice(0, MOST_TAKERS)
+    .map((job) => [" ", h("a", { href: href(`why/${job}`) }, `#${job}`)]);
   return item(
     event.id,
     h("span.status.narrow", badge(event.status)),
-    [h("a", { href: href(`why/${event.id}`) }, id(event.id)), event.key && h("span.tag", name(event.key)), name(event.comment)],
-    [name(event.actor), " · ", ago(event.time), takers.length > 0 && [" · taken by", takers], data && [" · ", h("code", name(data))]],
+    [
+      h("a", { href: href(`why/${event.id}`) }, id(event.id)),
+      event.key && h("span.tag", name(event.key)),
+      name(event.comment),
+    ],
+    [
+      name(event.actor),
+      " · ",
+      ago(event.time),
+      takers.length > 0 && [" · taken by", takers],
+      data && [" · ", h("code", name(data))],
+    ],
     event.status === "Raised"
       ? clearButton(definition, event.key)
       : commandButton("Withdraw", `#${event.id}`, { type: "event.withdraw", id: event.id }),
@@ -76,7 +92,8 @@ function queued(definition, event) {
 }
 
 function historyPanel(event, entries) {
-  const line = ({ entry, text }) => h("li", { key: entry.position }, h("p", h("bdi", text)), h("p.about", time(entry.time)));
+  const line = ({ entry, text }) =>
+    h("li", { key: entry.position }, h("p", h("bdi", text)), h("p.about", time(entry.time)));
   const aside = h("a", { href: href("log", { event }) }, "See in the log");
   const lines = entries.length ? h(".padded", h("ul.tree", entries.map(line))) : empty("Nothing lately.");
   return panel("Lately", { aside }, lines);

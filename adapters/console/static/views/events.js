@@ -36,13 +36,23 @@ export function render(events, route) {
   );
   const nothing = events.length
     ? empty("No event matches.", "Try another status, or empty the filter.")
-    : empty("No event is defined.", ["Add one under ", h("code", "events:"), " and run ", h("code", "latchlog apply"), "."]);
+    : empty("No event is defined.", [
+        "Add one under ",
+        h("code", "events:"),
+        " and run ",
+        h("code", "latchlog apply"),
+        ".",
+      ]);
   const list = { label: "Events", identity: `${show} ${find}`, columns: COLUMNS, rows, keyOf: (event) => event.name };
   return [
     heading("Events"),
     h(
       ".toolbar",
-      segments("Status", route, "show", [[null, "All"], ["raised", "Raised"], ["pending", "With Pending"]]),
+      segments("Status", route, "show", [
+        [null, "All"],
+        ["raised", "Raised"],
+        ["pending", "With Pending"],
+      ]),
       filterBox("Name contains", route, "find"),
     ),
     h(".panel.fill", rows.length ? [table(list), pager(route, counted(rows.length, "event definition"))] : nothing),

@@ -11,7 +11,12 @@ import { go, href, hrefWith } from "../route.js";
 import { lookOf } from "../statuses.js";
 import { redraw, store } from "../store.js";
 
-const KINDS = { event: ["Event", "flag"], job: ["Job", "job"], workflow: ["Workflow", "graph"], schedule: ["Schedule", "clock"] };
+const KINDS = {
+  event: ["Event", "flag"],
+  job: ["Job", "job"],
+  workflow: ["Workflow", "graph"],
+  schedule: ["Schedule", "clock"],
+};
 const NAMES_PER_REQUEST = 20;
 const MOST_RUNS = 200;
 const MOST_MATCHES = 8;
@@ -28,7 +33,8 @@ export async function load({ route, summary, read, previous }) {
   const version = summary.definitions_position;
   const graph = previous?.version === version ? previous.graph : graphOf(await read("definitions"));
   const { focus } = route.params;
-  const drawing = previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(partOf(graph, focus));
+  const drawing =
+    previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(partOf(graph, focus));
 
   const named = (kind) => drawing.nodes.filter((node) => node.kind === kind).map((node) => node.name);
   const [events, runs, jobs] = await Promise.all([
@@ -41,7 +47,9 @@ export async function load({ route, summary, read, previous }) {
     ...runs.map((run) => [`workflow:${run.workflow}`, run]),
     ...jobs.map((job) => [`job:${job.definition}`, job]),
   ]);
-  const unseen = named("workflow").filter((workflow) => runs.length === MOST_RUNS && !standing.has(`workflow:${workflow}`));
+  const unseen = named("workflow").filter(
+    (workflow) => runs.length === MOST_RUNS && !standing.has(`workflow:${workflow}`),
+  );
   for (const workflow of unseen) {
     standing.set(`workflow:${workflow}`, (await read("runs", { workflow, newest: true, limit: 1 }))[0]);
   }
@@ -68,7 +76,8 @@ export function render(data) {
     "--height": `${drawing.height}px`,
     "--node-width": `${NODE_WIDTH}px`,
     "--node-height": `${NODE_HEIGHT}px`,
-    "--scale": Math.max(LEAST_SCALE, Math.min(1, widthPx / drawing.width)),
+    // What must be scrolled anyway is not shrunk.
+    "--scale": widthPx < LEAST_SCALE * drawing.width ? 1 : Math.min(1, widthPx / drawing.width),
   };
   return [
     heading("Graph"),
@@ -83,11 +92,19 @@ export function render(data) {
       h(
         ".scroller.graph",
         { key: focus ?? "", patched: (element) => fit(element, drawing) },
-        h(".canvas", canvas, arrows(drawing), drawing.nodes.map((node) => box(node, standing.get(node.id), focus))),
+        h(
+          ".canvas",
+          canvas,
+          arrows(drawing),
+          drawing.nodes.map((node) => box(node, standing.get(node.id), focus)),
+        ),
       ),
       h(
         "footer.pager",
-        h("span.muted", isPart ? `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.` : whole),
+        h(
+          "span.muted",
+          isPart ? `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.` : whole,
+        ),
         h("span.legend", h("span.line"), "waits for or raises"),
         h("span.legend", h("span.line.dashed"), "on a condition or a failure"),
       ),
@@ -121,7 +138,12 @@ function finder(graph) {
   const label = "Find a definition";
   const input = { type: "search", placeholder: label, "aria-label": label, value: typed, onkeydown };
   const match = (node) =>
-    h("a", { href: hrefWith({ focus: node.id }), onclick: () => type("") }, name(node.name), h("span.muted", KINDS[node.kind][0]));
+    h(
+      "a",
+      { href: hrefWith({ focus: node.id }), onclick: () => type("") },
+      name(node.name),
+      h("span.muted", KINDS[node.kind][0]),
+    );
   return h(
     ".finder",
     h("input.filter", { ...input, oninput: ({ target }) => type(target.value) }),
@@ -159,11 +181,20 @@ function box(node, latest, focus) {
       "a.open",
       { href: pageOf(node, latest), onfocus: point(node.id), onblur: point(null) },
       h("span.title", { title: kind }, icon(symbol), h("span.unseen", `${kind} `), name(node.name)),
-      h("span.standing", status ? badge(status) : h("code", node.cron), latest?.pending > 0 && `+${number(latest.pending)}`),
+      h(
+        "span.standing",
+        status ? badge(status) : h("code", node.cron),
+        latest?.pending > 0 && `+${number(latest.pending)}`,
+      ),
     ),
     h(
       "a.centring",
-      { href: hrefWith({ focus: node.id }), title: centring, "aria-label": centring, class: node.hidden ? "more" : null },
+      {
+        href: hrefWith({ focus: node.id }),
+        title: centring,
+        "aria-label": centring,
+        class: node.hidden ? "more" : null,
+      },
       node.hidden ? `+${number(node.hidden)}` : icon("focus"),
     ),
   );

@@ -51,7 +51,8 @@ function factsOf(job) {
     ["Frequency", job.frequency && name(job.frequency)],
     ["Run", job.run && h("a", { href: href("jobs", { run: job.run }) }, name(job.workflow))],
     ["Parent", job.parent && h("a", { href: href(`jobs/${job.parent}`) }, `#${job.parent}`)],
-    [job.ended_at ? "Outcome" : "Now", jobNote(job) && h("bdi.wrapped", jobNote(job))],
+    ["Outcome", job.ended_at && jobNote(job) && h("bdi.wrapped", jobNote(job))],
+    ["Run time", job.overran && "Over its limit"],
   ]);
 }
 
@@ -63,7 +64,11 @@ function phasesPanel(job) {
       task.name,
       h("span.status", badge(task.status)),
       [
-        h("a.name", { href: hrefWith({ task: `${phase.name}/${task.name}` }), title: "Show its output" }, name(task.name)),
+        h(
+          "a.name",
+          { href: hrefWith({ task: `${phase.name}/${task.name}` }), title: "Show its output" },
+          name(task.name),
+        ),
         h("span.muted", name(about.filter(Boolean).join(" · "))),
       ],
       null,
@@ -77,9 +82,14 @@ function phasesPanel(job) {
       { key: phase.name },
       h("header", h("span.step", index + 1), h("strong", name(phase.name)), badge(phase.status ?? "NotReached")),
       phase.error && h("p.problem", h("bdi", phase.error)),
-      h("ul.items", phase.tasks.map((task) => taskLine(phase, task))),
+      h(
+        "ul.items",
+        phase.tasks.map((task) => taskLine(phase, task)),
+      ),
     );
-  const phases = job.phases.length ? h("ol.phases", job.phases.map(phaseLine)) : empty("This job has no work of its own.");
+  const phases = job.phases.length
+    ? h("ol.phases", job.phases.map(phaseLine))
+    : empty("This job has no work of its own.");
   return panel("Phases and tasks", {}, phases);
 }
 
@@ -87,24 +97,34 @@ function outputPanel(job, route) {
   const { task } = route.params;
   const attempt = Math.min(Number(route.params.attempt) || job.attempt, job.attempt);
   const tasks = job.phases.flatMap((phase) => phase.tasks.map((each) => `${phase.name}/${each.name}`));
-  const earlier = Array.from({ length: Math.min(job.attempt, MOST_ATTEMPTS_OFFERED) - 1 }, (_, n) => job.attempt - n - 1);
+  const earlier = Array.from(
+    { length: Math.min(job.attempt, MOST_ATTEMPTS_OFFERED) - 1 },
+    (_, n) => job.attempt - n - 1,
+  );
   const choice = (label, parameter, options) => {
     const onchange = ({ target }) => go(hrefWith({ [parameter]: target.value }));
     const props = { "aria-label": label, value: route.params[parameter] ?? "", onchange };
-    return h("select", props, options.map(([value, text]) => h("option", { value: String(value) }, text)));
+    return h(
+      "select",
+      props,
+      options.map(([value, text]) => h("option", { value: String(value) }, text)),
+    );
   };
   const aside = h(
     ".actions",
     (tasks.length > 1 || task) && choice("Task", "task", [["", "All tasks"], ...tasks.map((each) => [each, each])]),
-    earlier.length > 0 && choice("Attempt", "attempt", [["", "Latest attempt"], ...earlier.map((n) => [n, `Attempt ${n}`])]),
+    earlier.length > 0 &&
+      choice("Attempt", "attempt", [["", "Latest attempt"], ...earlier.map((n) => [n, `Attempt ${n}`])]),
   );
   if (attempt === job.attempt && !tasks.length) return panel("Output", { aside }, empty("No task has started."));
   const isPast = route.at != null;
   return panel(
     "Output",
     { aside },
-    isPast && !job.ended_at && h("p.note", "Output is not in the log, so this includes what the attempt printed later."),
-    output({ id: job.id, attempt, task, follow: !isPast && !job.ended_at && !document.hidden }),
+    isPast &&
+      !job.ended_at &&
+      h("p.note", "Output is not in the log, so this includes what the attempt printed later."),
+    output({ id: job.id, attempt, task, follow: !isPast && !job.ended_at && !document.hidden }, Boolean(job.ended_at)),
   );
 }
 

@@ -33,7 +33,11 @@ export function frame(route, { run, jobs = [] } = {}) {
       ".toolbar",
       segments("Status", route, "show", [[null, "All"], ...groups]),
       filterBox("Job definition", route, "definition", { list: "definitions" }),
-      h("datalist", { id: "definitions" }, names.sort().map((value) => h("option", { key: value, value }))),
+      h(
+        "datalist",
+        { id: "definitions" },
+        names.sort().map((value) => h("option", { key: value, value })),
+      ),
     ),
   ];
 }
@@ -61,5 +65,9 @@ function runHeading(run) {
     h("a", { href: href(`why/${run.id}`) }, "Why"),
     !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `workflow:${run.workflow}` }) }, "Graph")],
   ];
-  return heading([name(run.workflow), badge(run.status === "Open" ? (run.gate ?? "Open") : run.status)], about, runActions(run));
+  return heading(
+    [name(run.workflow), badge(run.status === "Open" ? (run.gate ?? "Open") : run.status)],
+    about,
+    runActions(run),
+  );
 }

@@ -10,7 +10,17 @@ import { number } from "../format.js";
 import { store } from "../store.js";
 
 const PAGE_ENTRIES = 300;
-const TYPES = ["event.*", "job.*", "task.*", "run.*", "alert.*", "schedule.*", "command.*", "engine.*", "trigger.fired"];
+const TYPES = [
+  "event.*",
+  "job.*",
+  "task.*",
+  "run.*",
+  "alert.*",
+  "schedule.*",
+  "command.*",
+  "engine.*",
+  "trigger.fired",
+];
 
 export const title = () => "Log";
 
@@ -41,8 +51,13 @@ export function frame(route, data) {
       filterBox("Event", route, "event"),
       filterBox("Job id", route, "job"),
       filterBox("Actor", route, "actor"),
-      h("datalist", { id: "types" }, TYPES.map((value) => h("option", { value }))),
-      isLive && h("span.following", behind ? h("button", { onclick: follow }, "Paused while you read. Follow") : "Following"),
+      h(
+        "datalist",
+        { id: "types" },
+        TYPES.map((value) => h("option", { value })),
+      ),
+      isLive &&
+        h("span.following", behind ? h("button", { onclick: follow }, "Paused while you read. Follow") : "Following"),
     ),
   ];
 }

@@ -33,7 +33,9 @@ export async function load({ route, summary, read }) {
 export function render({ nodes, failed, late, running, waiting }) {
   const { summary } = store;
   const stale = summary.raised.filter((event) => now() - Date.parse(event.raised_at) > STALE_AFTER_MS);
-  const counts = Object.fromEntries(["late", "running", "waiting"].map((each) => [each, number(liveCount(summary, each))]));
+  const counts = Object.fromEntries(
+    ["late", "running", "waiting"].map((each) => [each, number(liveCount(summary, each))]),
+  );
   counts.failed = `${failed.length}${failed.length === MOST_FAILED_COUNTED ? "+" : ""}`;
   const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
   const attention = [
@@ -44,7 +46,11 @@ export function render({ nodes, failed, late, running, waiting }) {
   ];
   const pause = { note: "No job starts and no schedule fires until it is resumed. Running jobs go on." };
   return [
-    heading("Overview", null, !summary.paused && commandButton("Pause the engine", "", { type: "engine.pause" }, pause)),
+    heading(
+      "Overview",
+      null,
+      !summary.paused && commandButton("Pause the engine", "", { type: "engine.pause" }, pause),
+    ),
     h(
       ".tiles",
       tile("Alerts", "bell", "bad", number(summary.alert_count), href("log", { type: "alert.*" })),
@@ -57,18 +63,32 @@ export function render({ nodes, failed, late, running, waiting }) {
       ".columns",
       h(
         ".column",
-        !attention.some(Boolean) && h(".panel.all-clear", h("span.lead.good", icon("check")), "Nothing needs attention."),
+        !attention.some(Boolean) &&
+          h(
+            ".panel.all-clear",
+            h("span.lead.good", icon("check")),
+            "No alert is open, and nothing is failed, late or stale.",
+          ),
         attention,
         jobs("running", running, "No job is running."),
         jobs("waiting", waiting, "No job is waiting."),
       ),
-      h(".column", [runsPanel, agentsPanel, schedulesPanel, queuesPanel].map((each) => each(summary)), nodesPanel(nodes)),
+      h(
+        ".column",
+        [runsPanel, agentsPanel, schedulesPanel, queuesPanel].map((each) => each(summary)),
+        nodesPanel(nodes),
+      ),
     ),
   ];
 }
 
 function tile(label, symbol, tone, count, link) {
-  return h(`a.tile.${count === "0" ? "zero" : tone}`, { href: link }, h("span", icon(symbol), label), h("strong", count));
+  return h(
+    `a.tile.${count === "0" ? "zero" : tone}`,
+    { href: link },
+    h("span", icon(symbol), label),
+    h("strong", count),
+  );
 }
 
 function alertsPanel({ alerts, alert_count }) {
@@ -80,7 +100,12 @@ function alertsPanel({ alerts, alert_count }) {
       h("span.lead.bad", icon("bell")),
       id ? h("a.name", { href: href(`why/${id}`) }, text) : text,
       [alert.kind.replaceAll("_", " "), " · ", ago(alert.time)],
-      commandButton("Acknowledge", `alert ${alert.id}`, { type: "alert.acknowledge", id: alert.id }, { note: alert.text }),
+      commandButton(
+        "Acknowledge",
+        `alert ${alert.id}`,
+        { type: "alert.acknowledge", id: alert.id },
+        { note: alert.text },
+      ),
     );
   };
   const aside = alert_count > alerts.length && h("span.muted", `The newest ${alerts.length}`);
@@ -111,7 +136,10 @@ function stalePanel(events) {
       [
         eventLink(event.event),
         event.key && name(event.key),
-        h("span.muted", event.taken_by.length ? `taken by ${counted(event.taken_by.length, "job")}` : "taken by no job"),
+        h(
+          "span.muted",
+          event.taken_by.length ? `taken by ${counted(event.taken_by.length, "job")}` : "taken by no job",
+        ),
       ],
       null,
       h("span.muted", ago(event.raised_at)),

@@ -13,6 +13,7 @@ from functools import partial
 import anyio
 from anyio import to_thread
 
+from latchlog.adapters.agent.desk import Desk
 from latchlog.adapters.embedded import DefinitionsLike, Engine, checked_definitions
 from latchlog.adapters.files.watcher import FileWatcher
 from latchlog.adapters.home import Home
@@ -25,7 +26,7 @@ from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import open_store
 from latchlog.adapters.vault import FileVault
 from latchlog.engine.admission import check_actor
-from latchlog.engine.leading import while_leading
+from latchlog.engine.leading import running, while_leading
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
@@ -56,6 +57,7 @@ async def open(
     limits: Limits | None = None,
     keep_output: timedelta = timedelta(days=30),
     kill_grace: timedelta = timedelta(seconds=10),
+    agent_timeout: timedelta = timedelta(seconds=30),
     clock: Clock | None = None,
 ) -> AsyncIterator[Engine]:
     """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was.
@@ -101,14 +103,18 @@ async def open(
                 keep_output=keep_output,
             )
         )
-        await runtime.start(runner, notifier, first)
+        desk = Desk(runtime, runner, vault, agent_timeout.total_seconds(), kill_grace.total_seconds())
+        await runtime.start(desk, notifier, first)
         loop.append(asyncio.create_task(runtime.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
         if member is not None:
             await stack.enter_async_context(cluster.chores(member, me.machine, notifier))
+        await stack.enter_async_context(while_leading(runtime, desk.serving))
         watcher = partial(FileWatcher, runtime, place.file_journal)
         await stack.enter_async_context(while_leading(runtime, watcher, otherwise=partial(watcher, watching=False)))
-        yield Engine(runtime, place, vault, actor, shared)
+        engine = Engine(runtime, place, vault, actor, shared, desk)
+        await stack.enter_async_context(while_leading(runtime, partial(running, engine.deliveries.run)))
+        yield engine
 
 
 @asynccontextmanager

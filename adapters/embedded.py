@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.agent.desk import Desk
 from latchlog.adapters.api import CommandLike, Commands
 from latchlog.adapters.audit.running import EngineAudits
+from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.home import Home
 from latchlog.adapters.output import HomeQueries
 from latchlog.engine import admission
@@ -22,7 +24,7 @@ from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, Definit
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Changes, JobView, NodeView
+from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
 from latchlog.engine.ports import SharedValues, Vault
 from latchlog.engine.rules.applying import changes_for
 from latchlog.engine.rules.decide import decide_report
@@ -35,10 +37,13 @@ DefinitionsLike = Definitions | str | os.PathLike[str]
 class Engine(HomeQueries, Commands, EngineAudits):
     """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
 
-    def __init__(self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues) -> None:
+    def __init__(
+        self, runtime: Runtime, home: Home, vault: Vault, actor: str, shared: SharedValues, desk: Desk | None = None
+    ) -> None:
         super().__init__(runtime.log, runtime.history, runtime.read, home.spool)
         self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
-        self.shared = shared
+        self.shared, self.desk = shared, desk
+        self.deliveries = Streams(self)
 
     def now(self) -> datetime:
         return self.runtime.clock.now()
@@ -113,6 +118,13 @@ class Engine(HomeQueries, Commands, EngineAudits):
 
     def _is_readable(self) -> bool:
         return self.runtime.failure is None or self.runtime.stands_by
+
+    async def streams(self) -> list[StreamView]:
+        return await self.deliveries.views()
+
+    async def rewind_stream(self, name: str, after: int) -> StreamView:
+        """Makes it go on after that position or, for raises coming in, that JetStream sequence."""
+        return await self.deliveries.rewind(name, after, self.actor)
 
     async def tokens(self) -> list[Caller]:
         return await self.read(tokens.listed)

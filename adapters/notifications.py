@@ -100,7 +100,7 @@ def _intercept_logging() -> list[_Failure]:
     return failures
 
 
-def _url(template: Resolved, vault: Vault) -> str:
+def revealed_url(template: Resolved, vault: Vault) -> str:
     """A secret that supplies the scheme is the URL, or the start of it, and is taken as it is."""
     url = ""
     for piece in (template,) if isinstance(template, str) else template:
@@ -118,7 +118,7 @@ def _services(notification: NotificationRequested, stable_id: str, vault: Vault)
         raise LatchlogError("notifications need Apprise; run `pip install 'latchlog[notify]'`") from None
     _intercept_logging()
     asset = AppriseAsset(app_id="Latchlog", app_desc="Latchlog")
-    service = Apprise.instantiate(_url(notification.url, vault), asset)
+    service = Apprise.instantiate(revealed_url(notification.url, vault), asset)
     if service is None:
         raise LatchlogError("Apprise can't use the target's URL; check its scheme and its parts")
     addresses = (*notification.to, *notification.cc, *notification.bcc)

@@ -76,7 +76,7 @@ def parse(encoded: bytes | msgspec.Raw, limits: Limits) -> Command:
 def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
     """Reads a JSON array. A bad command becomes its refusal, and the others stand."""
     if _is_crowded(encoded, limits):
-        return [_caught(parse, item, limits) for item in _split_crowded(encoded, limits)]
+        return [_caught(parse, item, limits) for item in split_counted(encoded, limits)]
     try:
         # Every command has at least its braces, so a body with few of them needs no count beforehand.
         if encoded.count(b"{") > limits.batch_commands:
@@ -103,7 +103,7 @@ def _is_crowded(encoded: bytes, limits: Limits) -> bool:
     return len(encoded) > most and sum(map(encoded.count, (b",", b"[", b"{"))) > most
 
 
-def _split_crowded(encoded: bytes, limits: Limits) -> list[msgspec.Raw]:
+def split_counted(encoded: bytes, limits: Limits) -> list[msgspec.Raw]:
     seen = count(1)
 
     class Counted(msgspec.Struct):

@@ -48,6 +48,9 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
             state.timers.cancel("schedule", name)
     state.schedules = {name: state.schedules.get(name) or ScheduleStatus() for name in definitions.schedules}
 
+    kept = {(name, stream.direction): state.streams[name] for name, stream in before.streams.items()}
+    state.streams = {name: kept.get((name, new.direction), entry.position) for name, new in definitions.streams.items()}
+
     # A value edited in the definitions is newer than one set by command.
     for name, value in definitions.properties.items():
         if before.properties.get(name) != value and isinstance(state.properties.get(name), str):

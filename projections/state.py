@@ -30,7 +30,7 @@ class PendingEvent(Struct, array_like=True, gc=False):
     origin: Origin | None
 
 
-class Occurrence(Struct, omit_defaults=True):
+class Occurrence(Struct, omit_defaults=True, gc=False):
     """An event that is Raised, or Cleared but still owed or able to expire.
 
     `takers` holds the id of each job or run that took it, `claims` the owners of those that will clear it, `owed`
@@ -91,6 +91,18 @@ class ScheduleStatus(Struct, omit_defaults=True):
     unbroken: bool = False
 
 
+class AgentStatus(Struct):
+    """It is `awaited` from its own or the engine's start until it has reported what happened meanwhile."""
+
+    process: str
+    machine: str
+    since: datetime
+    jobs: dict[int, None]
+    connected: bool = True
+    awaited: bool = True
+    last_assignment: int = 0
+
+
 class Request(Struct, array_like=True, gc=False):
     """What a command with a request id held and what it was answered."""
 
@@ -108,6 +120,8 @@ class State(Struct):
     incarnation: str = ""
     machine: str = ""
     node: str = ""
+    # The position of the latest start. It grows with every change of leader.
+    epoch: int = 0
     # False while the engine is starting or stopping, when no job may start.
     ready: bool = False
     paused: bool = False
@@ -124,6 +138,8 @@ class State(Struct):
     # The digest of what each path held when it was last applied.
     sources: dict[str, str] = {}
     properties: dict[str, str | Secret] = {}
+    # The position of the apply that defined each stream, which is where it begins.
+    streams: dict[str, int] = {}
 
     events: dict[str, EventStatus] = {}
     # The `last_position` of each event definition that was removed.
@@ -151,6 +167,10 @@ class State(Struct):
     built: dict[str, dict[date, None]] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}
+
+    agents: dict[str, AgentStatus] = {}
+    # Ids of the jobs whose tasks wait for an agent, oldest first, by the agent or group that they name.
+    unassigned: dict[str, dict[int, None]] = {}
 
     alerts: dict[int, AlertRaised] = {}
     # Ids of open alerts by subject and kind.

@@ -62,7 +62,9 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Run": {
         "serve": "serving:serve",
+        "agent": "agent:agent",
         "token": "tokens:token",
+        "stream": "streams:stream",
         "nodes": "stores:nodes",
         "copy": "stores:copy",
     },

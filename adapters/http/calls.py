@@ -69,7 +69,7 @@ class Service:
 
     def __init__(self, engine: Engine, keyring: Keyring) -> None:
         self.engine, self.keyring = engine, keyring
-        self.metrics = Metrics(engine.runtime)
+        self.metrics = Metrics(engine.runtime, engine.deliveries.consumers)
         self.past, self.sign_in_codes = Past(engine), SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
         self.closing = False
@@ -121,7 +121,7 @@ class Call:
             raise Unauthenticated("the token is not known: it is mistyped, revoked, or for another engine")
         self.caller = caller
 
-    async def body(self, most_bytes: int | None = None) -> bytes:
+    async def body(self, most_bytes: int | None = None, *, as_sent: bool = False) -> bytes:
         most_bytes = most_bytes or self.engine.runtime.limits.request_bytes
         chunks, size, declared = [], 0, int(self.header(b"content-length") or 0)
         while max(size, declared) <= most_bytes:
@@ -133,5 +133,5 @@ class Call:
             if not message.get("more_body") and size <= most_bytes:
                 if hasattr(self, "digest"):  # Signing in has no token yet.
                     self.check_token()
-                return b"".join(chunks).removeprefix(b"\xef\xbb\xbf")
+                return b"".join(chunks).removeprefix(b"" if as_sent else b"\xef\xbb\xbf")
         raise Refused("too_large", f"the request's body is over the limit of {most_bytes:,} bytes")

@@ -14,11 +14,11 @@ _COMMIT_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
 
 
 class Metrics(Collector):
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, consumers: dict[object, tuple[str, int]]) -> None:
         self._runtime = runtime
         self.registry = registry = CollectorRegistry()
         # For each open stream, its consumer's name and the position it has been sent.
-        self.consumers: dict[object, tuple[str, int]] = {}
+        self.consumers = consumers
         self.errors = Counter("latchlog_http_errors", "Requests answered with an error", ["status"], registry=registry)
         commits = Histogram(
             "latchlog_commit_seconds", "Time to make a commit durable", buckets=_COMMIT_BUCKETS_S, registry=registry

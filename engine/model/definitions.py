@@ -229,11 +229,20 @@ class Schedule(DayRule, frozen=True):
 
 
 class Stream(Definition, frozen=True):
+    """Entries go out to `webhook` or `nats`; or raises come in from `nats`, as `actor` and within `scope`."""
+
     webhook: str | None = None
     secret: str | None = None
     nats: str | None = None
     subject: str | None = None
     types: tuple[str, ...] = ()
+    direction: Literal["out", "in"] = "out"
+    actor: str | None = None
+    scope: tuple[str, ...] = ()
+
+    @property
+    def is_inbound(self) -> bool:
+        return self.direction == "in"
 
 
 class Definitions(Definition, frozen=True):
@@ -245,6 +254,7 @@ class Definitions(Definition, frozen=True):
     calendars: dict[str, Calendar] = {}
     windows: dict[str, Window] = {}
     queues: dict[str, QueueDefinition] = {}
+    agent_groups: dict[str, tuple[str, ...]] = {}
     events: dict[str, EventDefinition] = {}
     jobs: dict[str, JobDefinition] = {}
     profiles: dict[str, Profile] = {}

@@ -142,6 +142,15 @@ class NodeView(View, frozen=True):
     leads: bool = False
 
 
+class AgentView(View, frozen=True):
+    """`since` is when it connected or fell silent, and `jobs` counts those it has now."""
+
+    status: Literal["Connected", "Silent", "NeverSeen"]
+    machine: str | None
+    since: datetime | None
+    jobs: int
+
+
 class StatusView(View, frozen=True):
     """`jobs` and `runs` are those not finished, with every job of an open run. A secret's value is null.
 
@@ -155,6 +164,7 @@ class StatusView(View, frozen=True):
     runs: list[RunView]
     queues: dict[str, QueueView]
     schedules: dict[str, ScheduleView]
+    agents: dict[str, AgentView]
     alerts: list[AlertView]
     properties: dict[str, str | None]
 
@@ -167,6 +177,18 @@ class Changes(View, frozen=True):
     removed: list[str]
     notes: list[str]
     position: int | None = None
+
+
+class StreamView(View, frozen=True):
+    """Going out, `position` and `lag` count entries of the log. Coming in, they count JetStream's messages."""
+
+    name: str
+    kind: Literal["webhook", "nats"]
+    direction: Literal["out", "in"]
+    status: Literal["ok", "failing", "stopped"]
+    position: int
+    lag: int
+    error: str | None
 
 
 class ForecastStart(View, frozen=True):

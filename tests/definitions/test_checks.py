@@ -69,7 +69,7 @@ ERRORS = [
     (section("schedules", "{cron: '@daily', submit: Other, profile: P}"), "no profile"),
     (section("schedules", "{cron: '@daily', build: Close}"), "no workflow"),
     (section("streams", "{webhook: 'https://h/', secret: abc}"), "literal key"),
-    (section("streams", "{nats: 'nats://abc@h'}"), "literal access token"),
+    (section("streams", "{nats: 'nats://abc@h', subject: a}"), "literal access token"),
     (section("streams", "{nats: 'nats://h', subject: 'a.*'}"), "wildcard"),
     (section("streams", "{webhook: 'https://h/', types: event.rasied}"), "did you mean 'event.raised'"),
     (section("profiles", "{phases: {fetch: false}}"), "no phase named"),

@@ -42,8 +42,16 @@ ROUTE_TABLE = {
     "GET /v1/definitions": READERS,
     "PUT /v1/definitions": ADMIN,
     "GET /v1/forecast": READERS,
+    "POST /v1/cloudevents": OPERATORS | {"producer"} | SCOPED,
+    "GET /v1/streams": READERS,
+    "POST /v1/streams/{name}/rewind": OPERATORS,
     "GET /v1/nodes": READERS,
     "DELETE /v1/nodes/{id}": ADMIN,
+    "POST /v1/agents/{name}/session": ADMIN | {"agent"},
+    "POST /v1/agents/{name}/orders": ADMIN | {"agent"},
+    "POST /v1/agents/{name}/output": ADMIN | {"agent"},
+    "POST /v1/agents/{name}/reports": ADMIN | {"agent"},
+    "GET /v1/agents/{name}/files": ADMIN | {"agent"},
     "GET /v1/why/{subject}": READERS | SCOPED,
     "GET /v1/checkpoint": AUDITORS,
     "GET /v1/export": AUDITORS,
@@ -87,6 +95,8 @@ COMMAND_TABLE = [
 def clients(server):
     clients = {role: server.http(new_token(server, role)) for role in ROLES}
     clients["scoped"] = server.http(new_token(server, "operator", "Pay.*"))
+    clients["agent"].close()
+    clients["agent"] = server.http(new_token(server, "agent", "Pay.*"))
     clients["nobody"] = httpx2.Client(base_url=server.url, trust_env=False)
     yield clients
     for client in clients.values():

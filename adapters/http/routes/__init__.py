@@ -2,7 +2,9 @@
 
 from latchlog.adapters.http.calls import Route
 from latchlog.adapters.http.routes import (
+    agents,
     audit,
+    cloudevents,
     commands,
     console,
     definitions,
@@ -12,12 +14,14 @@ from latchlog.adapters.http.routes import (
     nodes,
     service,
     status,
+    streams,
     summaries,
     tokens,
 )
 
 ROUTES: list[Route] = [
     *commands.ROUTES,
+    *cloudevents.ROUTES,
     *status.ROUTES,
     *summaries.ROUTES,
     *jobs.ROUTES,
@@ -27,6 +31,8 @@ ROUTES: list[Route] = [
     *audit.ROUTES,
     *tokens.ROUTES,
     *nodes.ROUTES,
+    *agents.ROUTES,
+    *streams.ROUTES,
     *service.ROUTES,
     *console.ROUTES,
 ]

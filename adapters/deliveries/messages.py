@@ -1,0 +1,78 @@
+"""The raise that a JetStream message asks for: it holds a command, a CloudEvent or an entry of another log."""
+
+from codecs import BOM_UTF8
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from latchlog.adapters.deliveries import cloudevents
+from latchlog.adapters.deliveries.cloudevents import ENTRY_TYPE_PREFIX, NULL, SOURCE_PREFIX, UNREADABLE, CloudEvent
+from latchlog.adapters.deliveries.courier import Courier
+from latchlog.adapters.deliveries.jetstream import Stored
+from latchlog.engine import admission
+from latchlog.engine.feed import matcher
+from latchlog.engine.model.commands import Command
+from latchlog.engine.model.errors import Refused
+
+ENTERING_TYPES = ("event.queued", "event.raised")
+
+
+class _Shape(Struct):
+    specversion: str | None = None
+
+
+class Entered(Struct):
+    """What is needed of the entry of a new event. With an `id`, it is an old one's turn that came."""
+
+    event: str
+    key: str | None = None
+    comment: str | None = None
+    data: Raw = NULL
+    request_id: str | None = None
+    id: int | None = None
+
+
+_decode_shape = msgspec.json.Decoder(_Shape).decode
+entered = msgspec.json.Decoder(Entered)
+
+
+def command_in(message: Stored, stream_name: str, courier: Courier) -> Command | None:
+    """Gives nothing for an entry that is not to be bridged."""
+    limits, body = courier.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
+    if len(body) > limits.request_bytes:
+        raise Refused("too_large", f"the message is over the limit of {limits.request_bytes:,} bytes")
+    try:
+        if cloudevents.is_binary(message.headers):
+            event = cloudevents.read_binary(message.headers, message.body)
+        elif _decode_shape(body).specversion is not None:
+            event = cloudevents.read_structured(body)
+        else:
+            return _identified(admission.parse(body, limits), message, stream_name, courier)
+        if event.source.startswith(SOURCE_PREFIX) and event.type.startswith(ENTRY_TYPE_PREFIX):
+            return _bridged(event, courier)
+    except UNREADABLE as error:
+        raise Refused("invalid", f"the message cannot be read: {str(error)[:512]}") from None
+    return cloudevents.raise_of(event, courier.engine.runtime.state.definitions, limits)
+
+
+def _identified(command: Command, message: Stored, stream_name: str, courier: Courier) -> Command:
+    if command.request_id is not None:
+        return command
+    # A stream that is made anew counts from 1 again, so the sequence alone would not do.
+    own = (id,) if (id := message.headers.get("nats-msg-id")) else (str(message.sequence), str(message.stored_ns))
+    limits = courier.engine.runtime.limits
+    return admission.copy_of(replace(command, request_id=cloudevents.request_id_of(limits, stream_name, *own)), limits)
+
+
+def _bridged(event: CloudEvent, courier: Courier) -> Command | None:
+    """An event crosses one bridge only, and never into its own log, so that bridges can't form a loop."""
+    is_own = event.source == SOURCE_PREFIX + courier.log_name
+    if is_own or event.type.removeprefix(ENTRY_TYPE_PREFIX) not in ENTERING_TYPES:
+        return None
+    entry, limits = entered.decode(event.data), courier.engine.runtime.limits
+    has_crossed = (entry.request_id or "").startswith(SOURCE_PREFIX)
+    if entry.id is not None or has_crossed or not matcher(courier.stream.scope)(entry.event):
+        return None
+    id = cloudevents.request_id_of(limits, event.source, event.id)
+    return cloudevents.checked_raise(entry.event, entry.key, entry.data, entry.comment, id, limits)

@@ -1,0 +1,100 @@
+"""Follows the log for a stream, and hands its entries to a sender as CloudEvents."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.adapters.deliveries.cloudevents import ENTRY_TYPE_PREFIX, SOURCE_PREFIX, VERSION
+from latchlog.adapters.deliveries.courier import Courier, LostHistory
+from latchlog.engine.feed import Selection
+from latchlog.engine.filtering import Outline
+from latchlog.engine.log import decode_with
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.streaming import Page, follow_log, position_of
+
+_outlines = msgspec.json.Decoder(Outline)
+encode = msgspec.json.Encoder().encode
+
+
+class EntryEvent(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An entry as a CloudEvent. `dataref` stands in for `data` that the way out can't carry."""
+
+    specversion: str
+    id: str
+    source: str
+    type: str
+    time: datetime
+    datacontenttype: str
+    subject: str | None = None
+    data: msgspec.Raw | None = None
+    dataref: str | None = None
+
+
+class Outgoing(Struct, frozen=True, gc=False):
+    position: int
+    cursor: str
+    event: EntryEvent
+
+
+# Delivers entries in order, and now and then yields one up to which all have been accepted.
+Send = Callable[[list[Outgoing]], AsyncIterator[Outgoing]]
+
+
+async def follow(courier: Courier, send: Send) -> None:
+    progress, selection = courier.progress, Selection(types=courier.stream.types)
+    await check_cursor(courier, progress.cursor)
+    if progress.position > courier.engine.runtime.head.position:
+        raise _lost(courier, progress.position)
+    pages = follow_log(courier.engine, selection, progress.cursor or progress.position, follow=True)
+    async with aclosing(pages):
+        async for page in pages:
+            await courier.check_address()
+            async for last in send(_outgoing(page, SOURCE_PREFIX + courier.log_name)):
+                progress.position, progress.cursor, progress.sent = last.position, last.cursor, last.position
+                courier.changed()
+                await courier.succeeded()
+            if (page.position, page.cursor) != (progress.position, progress.cursor):
+                progress.position, progress.cursor = page.position, page.cursor
+                courier.changed()
+            if page.caught_up:  # With nothing left to send, nothing is failing.
+                await courier.succeeded()
+
+
+async def check_cursor(courier: Courier, cursor: str | None) -> None:
+    if cursor is not None:
+        try:
+            await position_of(courier.engine.log, cursor)
+        except Refused:
+            raise _lost(courier, cursor.rpartition(".")[2]) from None
+
+
+def place_of(id: str) -> tuple[int, str]:
+    """The position and the cursor of the entry that has this id."""
+    position, _, hash = id.partition("-")
+    return int(position), f".{hash}.{position}"
+
+
+def _lost(courier: Courier, position: int | str) -> LostHistory:
+    restores = courier.engine.runtime.state.ended_incarnations
+    return LostHistory(
+        f"it has delivered up to position {position} of a history that this log does not have, as when an older backup "
+        "is restored; once the receiver has dropped the lost entries, go on with "
+        f"`latchlog stream rewind NAME --after {max(restores) - 1 if restores else 'POSITION'}`"
+    )
+
+
+def _outgoing(page: Page, source: str) -> list[Outgoing]:
+    outgoing = []
+    for part in page.parts:
+        # With its commit's hash, an id is never given again to another entry, even after a restore.
+        hash = part.stem.split(".")[1]
+        for entry, line in zip(decode_with(_outlines, part.data), part.data.split(b"\n"), strict=False):
+            position, kind, subject = entry.position, ENTRY_TYPE_PREFIX + entry.type, str(entry.subject or "") or None
+            event = EntryEvent(
+                VERSION, f"{position}-{hash}", source, kind, entry.time, "application/json", subject, msgspec.Raw(line)
+            )
+            outgoing.append(Outgoing(position, f"{part.stem}{position}", event))
+    return outgoing

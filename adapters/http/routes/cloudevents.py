@@ -1,0 +1,59 @@
+"""Raises that come as CloudEvents."""
+
+import re
+
+import msgspec
+
+from latchlog.adapters.deliveries import cloudevents
+from latchlog.adapters.deliveries.cloudevents import CloudEvent
+from latchlog.adapters.http.calls import Call, Route
+from latchlog.adapters.http.errors import problem_for
+from latchlog.adapters.http.routes.commands import execute_all
+from latchlog.adapters.problems import ProblemDocument
+from latchlog.engine import admission
+from latchlog.engine.model.commands import Command, Receipt
+from latchlog.engine.model.errors import Refused
+
+
+async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocument]:
+    """Raise the event named by a CloudEvent's `type`, in binary, structured or batch mode.
+
+    `source` and `id` are the request id, and `subject` is the key of a keyed event. A batch gets a receipt or a problem
+    document for each event."""
+    headers, runtime = _headers(call), call.engine.runtime
+    body = await call.body(as_sent=(is_binary := cloudevents.is_binary(headers)))
+    if is_binary:
+        event = cloudevents.read_binary(headers, body)
+    elif re.match(rb"\s*\[", body):
+        results = await execute_all(
+            call, [_raise_in(call, each) for each in admission.split_counted(body, runtime.limits)]
+        )
+        return [problem_for(call.caller, each) if isinstance(each, Refused) else each for each in results]
+    else:
+        event = cloudevents.read_structured(body)
+    (result,) = await execute_all(call, [cloudevents.raise_of(event, runtime.state.definitions, runtime.limits)])
+    if isinstance(result, Refused):
+        call.refusal_logged = True
+        raise result
+    return result
+
+
+def _headers(call: Call) -> dict[str, str]:
+    given = call.request.scope["headers"]
+    try:
+        return {name.decode(): value.decode() for name, value in given if name.startswith((b"ce-", b"content-type"))}
+    except UnicodeDecodeError:
+        raise Refused("invalid", "a CloudEvent's headers are UTF-8, percent-encoded") from None
+
+
+def _raise_in(call: Call, encoded: msgspec.Raw) -> Command | Refused:
+    runtime = call.engine.runtime
+    try:
+        return cloudevents.raise_of(cloudevents.read_structured(encoded), runtime.state.definitions, runtime.limits)
+    except Refused as refusal:
+        return refusal
+
+
+ROUTES = [
+    Route("POST", "/v1/cloudevents", raise_cloudevents, "raise", narrows=True, body=CloudEvent | list[CloudEvent])
+]

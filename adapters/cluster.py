@@ -27,6 +27,7 @@ from latchlog.engine.ports import Clock, History, SharedValues
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime import Runtime
 from latchlog.engine.standby import ClusterRuntime, node_subject
+from latchlog.projections.agents import is_agent
 from latchlog.projections.state import State
 
 SILENT = "node_silent"
@@ -134,7 +135,7 @@ async def _watch_nodes(runtime: Runtime) -> None:
 def _jobs_of_others(state: State, jobs: list[int], me: str) -> dict[str, list[int]]:
     held: dict[str, list[int]] = {}
     for job in filter(None, map(state.jobs.get, jobs)):
-        for node in {task.node for _, _, task in live_tasks(job)} - {me}:
+        for node in {task.node for _, _, task in live_tasks(job) if not is_agent(task.node)} - {me}:
             held.setdefault(node, []).append(job.id)
     return held
 

@@ -9,7 +9,7 @@ import anyio
 from anyio import to_thread
 
 from latchlog.adapters.runner.spool import output_path
-from latchlog.engine.model.entries import TaskEnded, TaskRequested
+from latchlog.engine.model.entries import ENGINE, TaskEnded, TaskRequested
 from latchlog.engine.model.errors import LatchlogError, Refused, unknown
 from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job
@@ -88,6 +88,7 @@ class _Files:
         self._paths: dict[tuple[int, str, str], Path] = {}
         self._offsets: dict[Path, int] = {}
         self._written: set[Path] = set()
+        self._sizes_from_agents: dict[Path, int] = {}
         self._known = 0
         self._last: Path | None = None
 
@@ -105,6 +106,8 @@ class _Files:
                 self._paths[key] = output_path(self._queries.spool, name)
             elif isinstance(entry, TaskEnded) and key in self._paths and entry.output and entry.output.size:
                 self._written.add(self._paths[key])
+                if entry.actor != ENGINE:
+                    self._sizes_from_agents[self._paths[key]] = entry.output.size
 
     async def grown(self) -> AsyncGenerator[bytes, None]:
         for (_, phase, task), path in self._paths.items():
@@ -119,6 +122,8 @@ class _Files:
     def _next_chunk(self, path: Path, task: str) -> bytes:
         try:
             with path.open("rb") as file:
+                if file.seek(0, 2) < self._sizes_from_agents.get(path, 0):  # This node led for part of the task.
+                    raise Refused("not_found", f"only part of the output of {task} is here; ask the other nodes")
                 start = 0 if self._tail_bytes is None else max(0, file.seek(0, 2) - self._tail_bytes)
                 file.seek(self._offsets.get(path, start))
                 chunk = file.read(CHUNK_BYTES)

@@ -1,10 +1,8 @@
 """The engine as a service: what `latchlog serve` runs."""
 
-import asyncio
 import logging
 import os
 import re
-import signal
 import socket
 import ssl
 from collections.abc import Iterator
@@ -22,13 +20,12 @@ from latchlog.adapters.home import Home
 from latchlog.adapters.http.app import application
 from latchlog.adapters.http.calls import Service
 from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
+from latchlog.adapters.stopping import stop_on_signal
 from latchlog.adapters.vault import write_whole
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
 
 logger = logging.getLogger("latchlog")
-
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class ServeOptions(Struct, frozen=True, kw_only=True):
@@ -46,6 +43,7 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
     limits: Limits = field(default_factory=Limits)
     keep_output: timedelta = timedelta(days=30)
     kill_grace: timedelta = timedelta(seconds=10)
+    agent_timeout: timedelta = timedelta(seconds=30)
     log_format: str = "auto"
     log_level: str = "info"
 
@@ -59,7 +57,7 @@ def serve(options: ServeOptions) -> None:
 
 
 async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-    stop, home = _stop_on_signal(), Home(options.home)
+    stop, home = stop_on_signal(), Home(options.home)
     url = url_of(listener, options.listen, tls=tls is not None)
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(
@@ -73,6 +71,7 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
                 limits=options.limits,
                 keep_output=options.keep_output,
                 kill_grace=options.kill_grace,
+                agent_timeout=options.agent_timeout,
             )
         )
         keyring = Keyring(engine.runtime, engine.shared, admin_secret(home.admin_token))
@@ -97,20 +96,6 @@ def _url_for_others(options: ServeOptions, listener: socket.socket, url: str) ->
         return None
     address, port = listener.getsockname()[:2]
     return f"https://{socket.gethostname()}:{port}" if address in ("0.0.0.0", "::") else url
-
-
-def _stop_on_signal() -> asyncio.Event:
-    """A second signal ends the process at once, which loses nothing that was acknowledged."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-
-    def signalled(number: int) -> None:
-        if stop.is_set():
-            os._exit(128 + number)
-        stop.set()
-
-    for number in _STOP_SIGNALS:
-        loop.add_signal_handler(number, signalled, number)
-    return stop
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Turning what the log asks for into calls on the runner and the notifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested, TaskEnded, TaskRequested
@@ -9,7 +9,8 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.ports import Launcher, Notifier
 from latchlog.engine.rules.scope import events_of
-from latchlog.engine.rules.tasks import chain_of, chains_of, live_tasks
+from latchlog.engine.rules.tasks import chains_of, live_tasks
+from latchlog.projections.agents import is_agent
 from latchlog.projections.phases import is_live, phase_index
 from latchlog.projections.state import State
 
@@ -17,6 +18,7 @@ from latchlog.projections.state import State
 def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
     """Empties the outbox of effects. Call it only when they are durable."""
     effects, state.effects = state.effects, []
+    phase, chains = None, {}
     for effect in effects:
         if isinstance(effect, NotificationRequested):
             _send(state, notifier, effect)
@@ -29,7 +31,9 @@ def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
         if not isinstance(effect, TaskRequested):
             runner.stop(task.id or "")
         elif spec.tasks[effect.task].input_from is None and is_live(task):
-            runner.launch(launch_of(state, job, index, chain_of(spec, effect.task)))
+            if spec is not phase:
+                phase, chains = spec, {chain[0]: chain for chain in chains_of(spec)}
+            runner.launch(launch_of(state, job, index, chains[effect.task]))
 
 
 def resume(state: State, runner: Launcher, notifier: Notifier) -> None:
@@ -42,13 +46,15 @@ def resume(state: State, runner: Launcher, notifier: Notifier) -> None:
         _send(state, notifier, notification)
 
 
-def open_launches(state: State, node: str | None = None) -> tuple[list[Launch], set[str]]:
+def open_launches(
+    state: State, node: str | None = None, jobs: Iterable[Job] | None = None
+) -> tuple[list[Launch], set[str]]:
     """The launches with a task that has no end in the log, oldest first, and the ids of those tasks.
 
-    Given a node, only its own: any other may already have launched what it asked for.
+    Given a node, only its own: any other may already have launched what it asked for. Given jobs, only theirs.
     """
     launches, ids = [], set()
-    for job in _active(state):
+    for job in _active(state) if jobs is None else jobs:
         for index, phase in enumerate(job.phases):
             for chain in chains_of(job.spec.phases[index]) if phase.tasks else ():
                 if node is not None and phase.tasks[chain[0]].node != node:
@@ -66,7 +72,7 @@ def lost_elsewhere(state: State, node: str, now: datetime) -> list[TaskEnded]:
         TaskEnded(*UNSTAMPED, job.id, job.attempt, phase.name, name, now, error=error, lost=True)
         for job in _active(state)
         for phase, name, task in live_tasks(job)
-        if task.node != node
+        if task.node != node and not is_agent(task.node)
     ]
 
 

@@ -20,6 +20,7 @@ from latchlog.engine.model.entries import (
     TroubleReported,
 )
 from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.records import TaskRun
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.tasks import live_tasks
@@ -94,9 +95,14 @@ async def accept(runtime: Runtime, sender: str, reports: Sequence[RemoteReport])
 
 def _from(sender: str, reports: Iterable[RemoteReport], state: State) -> Iterable[RemoteReport]:
     for report in reports:
-        if not isinstance(report, TaskStarted | TaskEnded):
+        if not isinstance(report, TaskStarted | TaskEnded) or owned_task(state, sender, report):
             yield report
-        elif (job := state.jobs.get(report.job)) is not None:
-            owners = {(phase.name, name): task.node for phase, name, task in live_tasks(job)}
-            if owners.get((report.phase, report.task)) == sender:
-                yield report
+
+
+def owned_task(state: State, sender: str, report: TaskStarted | TaskEnded) -> TaskRun | None:
+    """The open task that a report is about, if it is the sender's."""
+    job = state.jobs.get(report.job)
+    for phase, name, task in live_tasks(job) if job is not None and job.attempt == report.attempt else ():
+        if (phase.name, name, task.node) == (report.phase, report.task, sender):
+            return task
+    return None

@@ -58,7 +58,9 @@ def _clock_jumped(state: State, entry: ClockJumped) -> None:
 @fold(EngineStarted)
 def _started(state: State, entry: EngineStarted) -> None:
     state.incarnation, state.machine, state.ready = entry.incarnation, entry.machine, False
-    state.node = entry.node
+    state.node, state.epoch = entry.node, entry.position
+    for agent in state.agents.values():
+        agent.awaited = agent.connected
 
 
 @fold(EngineRecovered)

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from latchlog.engine.model.entries import BaseEntry
 
 # Importing a projection registers its folds.
-from latchlog.projections import definitions, engine, events, jobs, phases, runs, schedules, takings  # noqa: F401
+from latchlog.projections import (  # noqa: F401
+    agents,
+    definitions,
+    engine,
+    events,
+    jobs,
+    phases,
+    runs,
+    schedules,
+    takings,
+)
 from latchlog.projections.folds import FOLDS
 from latchlog.projections.state import State
 

@@ -36,6 +36,7 @@ from latchlog.engine.model.statuses import (
     START_ATTEMPTED,
     Status,
 )
+from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, join_run, went_well
 from latchlog.projections.state import State
@@ -120,7 +121,7 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
         if status not in NOT_STARTED or status is MISSED_LATEST_START:
             _stop_waiting(state, job)
     elif before in ACTIVE and status not in ACTIVE:
-        _deactivate(state, job)
+        _deactivate(state, job, before)
     elif status is DEPENDENCY_WAIT:  # Its branch is needed after all.
         _arm_start_deadlines(state, job)
     if status is START_ATTEMPTED:
@@ -160,12 +161,14 @@ def _hold_changed(state: State, entry: JobHoldChanged) -> None:
 @fold(JobRestarted)
 def _restarted(state: State, entry: JobRestarted) -> None:
     job = touched(state, entry)
+    release(state, job)
+    job.agent = job.assigned_at = None
     never_started = job.started_at is None and not job.retries
     job.attempt, job.origin, job.due = entry.attempt, entry.origin, entry.due
     job.succeeded = job.left_out = entry.succeeded
     job.retries = job.retries + 1 if entry.retry else 0
     job.phases, job.raised, job.triggered, job.child, job.started_at = [], (), (), None, None
-    job.held = job.error_flag = job.killed = job.overran = job.orphaned_handler = False
+    job.held = job.error_flag = job.killed = job.lost = job.overran = job.orphaned_handler = False
     job.exit_code, job.description = None, ""
     if entry.due is not None:
         state.timers.set("due", job.id, entry.due)
@@ -274,14 +277,17 @@ def _confirm_start(state: State, job: Job, at: datetime) -> None:
         state.timers.set("late_to_finish", job.id, job.late_at)
 
 
-def _deactivate(state: State, job: Job) -> None:
+def _deactivate(state: State, job: Job, before: Status) -> None:
+    if job.spec.agent is not None:
+        release(state, job)
     queue = state.queues[job.spec.queue]
     if job.has_slot:
         job.has_slot = False
         queue.active -= 1
     else:
         queue.returning.pop(job.id, None)
-    state.timers.cancel("start_unconfirmed", job.id)
+    if before is START_ATTEMPTED:
+        state.timers.cancel("start_unconfirmed", job.id)
     if job.spec.max_run_time is not None:
         state.timers.cancel("max_run_time", job.id)
     if job.late_at is not None:

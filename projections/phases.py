@@ -13,6 +13,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job, PhaseRun, TaskRun
+from latchlog.projections.agents import node_for
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
 from latchlog.projections.state import State
@@ -73,7 +74,8 @@ def _requested(state: State, entry: TaskRequested) -> None:
     job = touched(state, entry)
     tasks = job.phases[-1].tasks
     id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
-    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, state.node)
+    node = state.node if job.spec.agent is None else node_for(state, job)
+    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, node)
     state.effects.append(entry)
 
 
@@ -112,10 +114,11 @@ def _ended(state: State, entry: TaskEnded) -> None:
     task = phase.tasks[entry.task]
     task.ended_at, task.exit_code, task.error, task.output = entry.at, entry.exit_code, entry.error, entry.output
     task.description = entry.description or (entry.error or "" if entry.exit_code is None else str(entry.exit_code))
-    if not state.ready and task.stopping == "killed" and entry.at < (task.stop_requested_at or entry.at):
+    is_late = not state.ready or job.agent is not None
+    if is_late and task.stopping == "killed" and entry.at < (task.stop_requested_at or entry.at):
         _void_kill(job, task)
     if entry.lost:
-        task.status = "Unknown"
+        task.status, job.lost = "Unknown", True
     elif task.stopping is not None:
         task.status = "Failed" if task.stopping == "killed" else "FinishedOk"
     else:
@@ -125,7 +128,7 @@ def _ended(state: State, entry: TaskEnded) -> None:
 
 
 def _void_kill(job: Job, task: TaskRun) -> None:
-    """The task had ended while the engine was down. If the kill stops nothing else, the job's own outcome stands."""
+    """The task had ended before the engine knew. If the kill stops nothing else, the job's own outcome stands."""
     task.stopping = None
     if job.child is None and len(job.phases) == len(job.spec.phases):
         job.killed = any(each.stopping == "killed" for phase in job.phases for each in phase.tasks.values())

@@ -52,6 +52,7 @@ def narrowed_status(caller: Caller, status: StatusView, most_jobs: int | None) -
         runs=[run for run in status.runs if sees(caller, run.workflow)],
         queues=visible(status.queues),
         schedules=visible(status.schedules),
+        agents=visible(status.agents),
         alerts=[alert for alert in status.alerts if alert.subject in subjects],
         properties=visible(status.properties),
     )

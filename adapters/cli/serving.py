@@ -56,6 +56,7 @@ def limit_options(names: Sequence[str]) -> Callable[[F], F]:
 @setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")
 @setting("--keep-output", type=DURATION, default="30d", help="How long the output of tasks is kept.")
 @setting("--kill-grace", type=DURATION, default="10s", help="How long a killed task has between TERM and KILL.")
+@setting("--agent-timeout", type=DURATION, default="30s", help="How long an agent may be silent before an alert.")
 @limit_options(Limits.__struct_fields__)
 def serve(path: str | None, **settings: Any) -> None:
     """Run the engine.

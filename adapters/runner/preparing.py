@@ -45,6 +45,8 @@ def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, 
 
 
 def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
+    if launch.stopped:
+        raise LatchlogError("it was stopped before it started")
     spec = task.spec
     shown_file, real_file = _event_file(launch.events)
     own_env = {name: value.replace(shown_file, real_file) for name, value in reveal_env(task, vault).items()}

@@ -428,6 +428,42 @@ class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
     unresolved: tuple[str, ...] = ()
 
 
+# Remote agents
+
+
+class AgentEntry(BaseEntry, frozen=True):
+    agent: str
+
+
+class AgentConnected(AgentEntry, frozen=True, tag="agent.connected"):
+    """`process` names this start of the agent. With `new_home`, it knows nothing of the jobs that it was given."""
+
+    process: str
+    machine: str
+    new_home: bool = False
+
+
+class AgentCaughtUp(AgentEntry, frozen=True, tag="agent.caught_up"):
+    """It has reported what happened while it or the engine was away."""
+
+
+class AgentSilent(AgentEntry, frozen=True, tag="agent.fell_silent"): ...
+
+
+class JobAssigned(JobEntry, frozen=True, tag="job.assigned"):
+    """Every task of the attempt belongs to this agent, for good."""
+
+    attempt: int
+    agent: str
+
+
+class DeadlinePostponed(JobEntry, frozen=True, tag="job.deadline_postponed"):
+    """Whether the job met it is judged once its agent has caught up, or fallen silent."""
+
+    kind: TimerKind
+    due: datetime
+
+
 # Queues, workflows and schedules
 
 
@@ -605,6 +641,10 @@ Report = (
     | TaskEnded
     | TroubleReported
     | NotificationEnded
+    | AgentConnected
+    | AgentCaughtUp
+    | AgentSilent
+    | JobAssigned
 )
 
 Entry = (
@@ -634,6 +674,7 @@ Entry = (
     | JobRecalled
     | JobKillRequested
     | JobOverran
+    | DeadlinePostponed
     | JobSlotChanged
     | PhaseStatusChanged
     | StepTaken

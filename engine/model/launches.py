@@ -8,7 +8,7 @@ from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.records import Resolved, TakenEvent
 
 
-class TaskLaunch(Struct, frozen=True, omit_defaults=True):
+class TaskLaunch(Struct, frozen=True, omit_defaults=True, gc=False):
     """`arguments` is a `run` list, or a download's URL and destination, with tokens resolved."""
 
     id: str
@@ -18,8 +18,8 @@ class TaskLaunch(Struct, frozen=True, omit_defaults=True):
     env: dict[str, Resolved] | None = None
 
 
-class Launch(Struct, frozen=True, omit_defaults=True):
-    """One task, or a chain in which each task's output is piped into the next."""
+class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One task, or a chain in which each task's output is piped into the next. If `stopped`, it must not start."""
 
     tasks: tuple[TaskLaunch, ...]
     job: int
@@ -33,6 +33,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     events: tuple[TakenEvent, ...] = ()
     agent: str | None = None
     run_as: str | None = None
+    stopped: bool = False
 
 
 class TaskContext(Struct, frozen=True, kw_only=True):
@@ -50,3 +51,7 @@ class TaskContext(Struct, frozen=True, kw_only=True):
 def task_id(incarnation: str, job: int, attempt: int, phase_index: int, task_index: int) -> str:
     """Names one launch of one task, and is safe as a file name."""
     return f"{incarnation}-{job}-{attempt}-{phase_index}-{task_index}"
+
+
+def job_of(task_id: str) -> int:
+    return int(task_id.split("-")[-4])

@@ -38,7 +38,7 @@ class Secret(Struct, frozen=True, gc=False):
 Resolved = str | tuple[str | Secret, ...]
 
 
-class TakenEvent(Struct, frozen=True, omit_defaults=True):
+class TakenEvent(Struct, frozen=True, omit_defaults=True, gc=False):
     id: int
     event: str
     key: str | None = None
@@ -59,7 +59,7 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
     dropped: int = 0
 
 
-class TaskRun(Struct, omit_defaults=True):
+class TaskRun(Struct, omit_defaults=True, gc=False):
     """`arguments` and `env` are as resolved at launch. One never launched has no `id`. Only `node` may launch it."""
 
     status: TaskStatus
@@ -80,7 +80,7 @@ class TaskRun(Struct, omit_defaults=True):
     reused: bool = False
 
 
-class PhaseRun(Struct, omit_defaults=True):
+class PhaseRun(Struct, omit_defaults=True, gc=False):
     """`steps` counts the `before` and `after` steps taken; `error` says why one failed."""
 
     name: str
@@ -90,7 +90,7 @@ class PhaseRun(Struct, omit_defaults=True):
     error: str | None = None
 
 
-class Waiter(Struct, kw_only=True, omit_defaults=True):
+class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     """What jobs and runs share: both pass gates and take events.
 
     `owner` is `job:NAME` or `workflow:NAME`. `gate` is where it waits, even while its status says it is late.
@@ -124,7 +124,8 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
 
     `left_out` are those that this attempt began with. `handlers` counts the jobs that wait for its failure, and
     `handlers_left` those of them that have yet to succeed. `unresolved` names the parameters that still hold their
-    tokens. `run_properties` and `run_events` are what it keeps of a run that has closed.
+    tokens. `run_properties` and `run_events` are what it keeps of a run that has closed. `agent` has the
+    present attempt, and `overdue` holds the deadlines that wait for its word.
     """
 
     spec: JobDefinition
@@ -155,7 +156,11 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     left_out: tuple[str, ...] = ()
     error_flag: bool = False
     killed: bool = False
+    lost: bool = False
     overran: bool = False
+    agent: str | None = None
+    assigned_at: datetime | None = None
+    overdue: dict[str, datetime] = {}
     exit_code: int | None = None
     description: str = ""
 

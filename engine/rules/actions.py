@@ -67,7 +67,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     elif action == "kill":
         kill(d, job)
     elif action == "abandon":
-        _abandon(d, job, command)
+        give_up(d, job, "abandoned", "abandoned", command)
     elif action == "start":
         _start_now(d, job, command)
     elif isinstance(command, WaiveWait):
@@ -126,9 +126,10 @@ def _start_now(d: Decision, job: Job, command: JobAction) -> None:
     start(d, job, command)
 
 
-def _abandon(d: Decision, job: Job, command: JobAction) -> None:
+def give_up(d: Decision, job: Job, error: str, reason: str, command: JobAction | None = None) -> None:
+    """Ends an active job as `Unknown`."""
     for phase, name, _ in list(live_tasks(job)):
-        d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="abandoned", lost=True)
+        d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error=error, lost=True)
     if job.phases and job.phases[-1].status == "Running":
-        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown", "abandoned")
-    set_status(d, job, UNKNOWN, "abandoned", command=command)
+        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown", reason)
+    set_status(d, job, UNKNOWN, reason, command=command, description=None if command else error)

@@ -114,7 +114,8 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
         if name not in definitions.events or definitions.events[name].keyed != status.spec.keyed
     }
     queues = state.queues.keys() - definitions.queues.keys() - {DEFAULT_QUEUE}
-    if not events and not queues:
+    groups = state.definitions.agent_groups.keys() - definitions.agent_groups.keys()
+    if not events and not queues and not groups:
         return
     users: dict[tuple[str, str], list[str]] = {}
     for occurrence in state.occurrences.values():
@@ -133,6 +134,8 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
         needs = [("events", wait.event) for wait in waits if wait.event in events]
         if isinstance(waiter, Job) and waiter.spec.queue in queues:
             needs.append(("queues", waiter.spec.queue))
+        if isinstance(waiter, Job) and waiter.spec.agent in groups:
+            needs.append(("agent_groups", waiter.spec.agent))
         for need in needs:
             users.setdefault(need, []).append(f"{waiter.definition} ({waiter.id})")
     if users:
@@ -142,5 +145,6 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
 def _in_use(definitions: Definitions, section: str, name: str, users: list[str]) -> Problem:
     change = "change whether it is keyed" if name in getattr(definitions, section) else "be removed"
     more = f" and {len(users) - MOST_NAMED:,} more" if len(users) > MOST_NAMED else ""
-    message = f"the {section[:-1]} {name!r} cannot {change} while in use by {', '.join(users[:MOST_NAMED])}{more}"
+    noun = section[:-1].replace("_", " ")
+    message = f"the {noun} {name!r} cannot {change} while in use by {', '.join(users[:MOST_NAMED])}{more}"
     return Problem(message, (section, name))

@@ -8,22 +8,16 @@ from latchlog.engine.model.entries import (
     EnginePaused,
     EngineRecovered,
     EngineResumed,
-    JobOverran,
     LogRestored,
     TaskEnded,
     TimerFired,
     TimerSet,
 )
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import (
-    ACTIVE,
-    EXCEEDED_MAX_RUNTIME,
-    LATE_TO_FINISH,
-    LATE_TO_START,
-    STILL_ATTEMPTING_START,
-)
+from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.deadlines import came_due
 from latchlog.engine.rules.debts import check_stall
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
@@ -32,7 +26,6 @@ from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
 from latchlog.engine.rules.tasks import live_tasks
-from latchlog.engine.rules.triggers import fire_triggers
 from latchlog.engine.rules.waits import retry_debts
 from latchlog.projections.engine import CLOCK_LEAP
 
@@ -120,10 +113,5 @@ def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:
         set_status(d, job, LATE_TO_START)
     elif timer.kind == "latest_start":
         miss_latest_start(d, job)
-    elif timer.kind == "start_unconfirmed":
-        set_status(d, job, STILL_ATTEMPTING_START)
-    elif timer.kind == "late_to_finish":
-        set_status(d, job, LATE_TO_FINISH)
     else:
-        d.cause = d.emit(JobOverran, job.id).position
-        fire_triggers(d, job, EXCEEDED_MAX_RUNTIME)
+        came_due(d, job, timer)

@@ -11,6 +11,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.steps import Advance, Dispatch, Execute, FillDate, Pay, Promote, Propagate
 from latchlog.engine.rules import (
     actions,
+    agents,
     alerts,
     applying,
     builds,
@@ -155,6 +156,10 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
     e.FilesForgotten: events.files_forgotten,
     e.TaskStarted: phases.task_started,
     e.TaskEnded: phases.task_ended,
+    e.AgentConnected: agents.connected,
+    e.AgentCaughtUp: agents.caught_up,
+    e.AgentSilent: agents.fell_silent,
+    e.JobAssigned: agents.assigned,
     e.TroubleReported: alerts.trouble_reported,
     e.NotificationEnded: alerts.notification_ended,
 }

@@ -50,7 +50,7 @@ def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
     specs, phases = job.spec.phases, job.phases
     while job.child is None:
         phase = phases[-1] if phases and phases[-1].status == "Running" else None
-        if job.killed or (phase is None and (len(phases) == len(specs) or _is_lost(job))):
+        if job.killed or (phase is None and (len(phases) == len(specs) or job.lost)):
             _conclude(d, job, at)
             return
         if phase is None:
@@ -135,9 +135,10 @@ def _stop_service(d: Decision, job: Job, reference: str) -> None:
 
 
 def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
-    tasks = [task for phase in job.phases for task in phase.tasks.values()]
-    lost = _is_lost(job)
-    failed = job.killed or job.error_flag
+    tasks: list[TaskRun] = []
+    for phase in job.phases:
+        tasks += phase.tasks.values()
+    lost, failed = job.lost, job.killed or job.error_flag
     if any(map(is_live, tasks)):
         if not job.killed:
             if failed or lost:
@@ -194,10 +195,6 @@ def _telling(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]
         if status is None or task.status == status:
             return task.exit_code, task.description
     return None, ""
-
-
-def _is_lost(job: Job) -> bool:
-    return any(task.status == "Unknown" for phase in job.phases for task in phase.tasks.values())
 
 
 def _reported(d: Decision, report: TaskStarted | TaskEnded) -> tuple[Job | None, TaskRun | None]:

@@ -1,33 +1,31 @@
 """Asking for tasks to be launched and stopped."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from latchlog.engine.model.definitions import Phase, Task
-from latchlog.engine.model.entries import TaskNotLaunched, TaskRequested, TaskStopRequested
+from latchlog.engine.model.entries import TaskEnded, TaskNotLaunched, TaskRequested, TaskStopRequested
 from latchlog.engine.model.records import Job, PhaseRun, Resolved, StopReason, TaskRun
+from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.scope import scope_of
+from latchlog.engine.rules.scope import Scope, scope_of
 from latchlog.engine.rules.tokens import expand
 from latchlog.projections.phases import is_live
 
 Values = tuple[tuple[Resolved, ...] | None, dict[str, Resolved] | None]
 
 
-def chain_of(phase: Phase, name: str) -> list[str]:
-    """A task that reads no other's output, followed by each task that its output is piped on to."""
-    if len(phase.tasks) == 1:
-        return [name]
-    readers = {task.input_from: reader for reader, task in phase.tasks.items()}
-    chain = [name]
-    while chain[-1] in readers:
-        chain.append(readers[chain[-1]])
-    return chain
-
-
 def chains_of(phase: Phase) -> list[list[str]]:
-    if not any(task.input_from for task in phase.tasks.values()):
-        return [[name] for name in phase.tasks]
-    return [chain_of(phase, name) for name, task in phase.tasks.items() if task.input_from is None]
+    """Each task that reads no other's output, followed by the tasks that its output is piped on to."""
+    tasks = phase.tasks
+    if len(tasks) < 2:
+        return [[*tasks]] if tasks else []
+    readers = {task.input_from: reader for reader, task in tasks.items()}
+    chains = [[name] for name, task in tasks.items() if task.input_from is None]
+    for chain in chains:
+        while chain[-1] in readers:
+            chain.append(readers[chain[-1]])
+    return chains
 
 
 def live_tasks(job: Job) -> Iterator[tuple[PhaseRun, str, TaskRun]]:
@@ -47,9 +45,11 @@ def succeeded_tasks(job: Job) -> tuple[str, ...]:
 def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
     for chain in chains_of(phase):
         unresolved = [_describe(job, name) for name in job.unresolved] if job.unresolved else []
-        values = [_values(d, job, phase.tasks[name], unresolved) for name in chain]
-        reused = bool(job.succeeded) and f"{phase.name}/{chain[0]}" in job.succeeded
-        for name, (arguments, env) in zip(chain, values, strict=True):
+        values = {}
+        for name in chain:
+            values[name] = _values(d, job, phase.tasks[name], unresolved)
+        reused = job.succeeded and f"{phase.name}/{chain[0]}" in job.succeeded
+        for name, (arguments, env) in values.items():
             if reused:
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, name)
             elif unresolved:
@@ -63,6 +63,9 @@ def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = Non
     for phase, name, task in list(live_tasks(job)):
         if task.stopping is None and only in (None, name):
             d.emit(TaskStopRequested, job.id, job.attempt, phase.name, name, reason)
+            if job.spec.agent is not None and job.agent is None and task.started_at is None:
+                d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="no agent had taken it")
+                d.steps.append(Advance(d.because, job.id))
 
 
 def _describe(job: Job, parameter: str) -> str:
@@ -76,12 +79,12 @@ def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
         arguments = (task.download, task.to or "")
     if arguments is None and not task.env and not job.spec.env:
         return None, None
-    scope = scope_of(d.state, d.now, job)
+    resolved = partial(_resolved, scope_of(d.state, d.now, job), unresolved)
+    env = job.spec.env | task.env
+    return arguments and tuple(map(resolved, arguments)), dict(zip(env, map(resolved, env.values()), strict=True)) or None
 
-    def resolved(text: str) -> Resolved:
-        expansion = expand(text, scope)
-        unresolved.extend(expansion.unresolved)
-        return expansion.text
 
-    env = {name: resolved(value) for name, value in (job.spec.env | task.env).items()}
-    return arguments and tuple(map(resolved, arguments)), env or None
+def _resolved(scope: Scope, unresolved: list[str], text: str) -> Resolved:
+    expansion = expand(text, scope)
+    unresolved += expansion.unresolved
+    return expansion.text

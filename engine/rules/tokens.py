@@ -47,7 +47,7 @@ _TEXTS: dict[str, Callable[[Scope], str | None]] = {
     "$JOB STATUS": lambda s: "JOB" + re.sub("(?=[A-Z])", "_", s.job.status).upper() if s.job else None,
     "$JOB TERMINATION": lambda s: s.job.description if s.job else None,
     "$FREQUENCY NAME": lambda s: s.job.frequency if s.job else None,
-    "$MACHINE NAME": lambda s: (s.job.spec.agent if s.job else None) or s.state.machine,
+    "$MACHINE NAME": lambda s: ((s.job.agent or s.job.spec.agent) if s.job else None) or s.state.machine,
     "$SCHEDULE NAME": lambda s: (s.job.workflow if s.job else None) or (s.run.definition if s.run else None),
     "$EVENT NAME": lambda s: s.event.event if s.event else None,
     "$EVENT KEY": lambda s: s.event.key or "" if s.event else None,

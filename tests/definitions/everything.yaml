@@ -9,6 +9,7 @@ windows:
     open: [{days: [mon, tue, wed, thu, fri], from: "22:00", until: "06:00"}]
     except: Freeze
   Freeze: {open: [{dates: [2027-12-24]}]}
+agent_groups: {ledger: [ledger-1, ledger-2]}
 queues:
   payments: {limit: 1, window: Overnight}
 

@@ -3,6 +3,7 @@
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.rules.checks.agents import check_agents
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.deliveries import check_deliveries
 from latchlog.engine.rules.checks.events import check_events
@@ -20,4 +21,5 @@ def check(definitions: Definitions, limits: Limits = _DEFAULT_LIMITS) -> list[Pr
     checker = Checker(definitions, limits)
     for subject in check_values, check_deliveries, check_times, check_events, check_jobs, check_workflows, check_loops:
         subject(checker)
+    check_agents(checker)
     return checker.problems

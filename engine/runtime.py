@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -11,14 +10,14 @@ from typing import Any, TypeVar
 import anyio
 
 from latchlog.engine import effects
+from latchlog.engine.inbox import Inbox, Item, answer, fail
 from latchlog.engine.listeners import Listeners
-from latchlog.engine.log import Head, decode, is_storable, seal
-from latchlog.engine.machine import LEAST_JUMP_S, continuation, due_timer, start_up
-from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
+from latchlog.engine.log import Head, decode, seal
+from latchlog.engine.machine import continuation, due_timer, start_up
+from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import (
     UNSTAMPED,
-    ClockJumped,
     EngineStopped,
     EngineStopping,
     Report,
@@ -30,10 +29,9 @@ from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, LogStore, Notifier, Runner
 from latchlog.engine.rebuild import Projector, rebuild
-from latchlog.engine.refusals import RefusalLog
-from latchlog.engine.rules.decide import decide, decide_report
+from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
-from latchlog.projections.requests import request_key
+from latchlog.engine.timekeeping import ClockWatch, Sleeper
 from latchlog.projections.state import State
 
 T = TypeVar("T")
@@ -41,15 +39,10 @@ logger = logging.getLogger("latchlog")
 
 # No further input joins a commit that has this many entries, so that the engine keeps answering.
 ENTRIES_PER_COMMIT = 5_000
-# The wall clock may be set while the engine sleeps.
-LONGEST_SLEEP_S = 5.0
 RETRY_DELAYS_S = (0.05, 0.2, 0.5, 1.0, 2.0)
 # A failure this soon after resuming goes on with the longer delays, since each resumption is itself logged.
 RELAPSE_S = 10.0
 IN_DOUBT = "it may or may not be recorded; retry with the same request id"
-
-# A command or a list of them, with its actor; or, with none, a report or a function of the decision.
-Item = tuple[Any, str | None, asyncio.Future[Any]]
 
 
 class Runtime:
@@ -75,15 +68,8 @@ class Runtime:
         self._loop = asyncio.get_running_loop()
         self._projector = Projector(State(), Head(), history)
         self._decision = Decision(self._projector.state, history)
-        self._refusals = RefusalLog()
-        self._inbox: deque[Item] = deque()
-        self._sleeping: asyncio.Future[None] | None = None
-        self._alarm: asyncio.TimerHandle | None = None
-        self._alarm_due: datetime | None = None
+        self._inbox, self._sleeper, self._watch = Inbox(limits), Sleeper(clock), ClockWatch(clock)
         self._listeners, self._definition_listeners = Listeners(), Listeners()
-        self._clock_reading = (clock.now(), clock.elapsed_s())
-        # Where the last jump of the clock stands in the log, and the reading before it.
-        self._jump: tuple[int, tuple[datetime, float]] | None = None
         self._retries, self._resumed_s = 0, 0.0
         self._winding_down = self._stopping = self.stopped = False
 
@@ -115,8 +101,8 @@ class Runtime:
             raise self.unavailable()
         future = self._loop.create_future()
         self._inbox.append((work, actor, future))
-        if self._sleeping is not None:
-            self._wake()
+        if self._sleeper.asleep is not None:
+            self._sleeper.wake()
         return future
 
     def call(self, work: Callable[[Decision, datetime], T]) -> asyncio.Future[T]:
@@ -129,22 +115,22 @@ class Runtime:
             future.cancel()
         else:
             self._inbox.append((report, None, future))
-            self._wake()
+            self._sleeper.wake()
         return future
 
     def note_refusal(self, actor: str, refusal: Refused, command: Command | None = None) -> None:
         """Logs a refusal that was made before the rules, such as a denial of permission."""
-        if (report := self._refusals.report(actor, refusal, command, self.clock.now())) is not None:
+        if (report := self._inbox.refusals.report(actor, refusal, command, self.clock.now())) is not None:
             self.report(report)
 
     async def read(self, view: Callable[[State], T]) -> T:
         while self.failure is None:
             projector = self._projector
-            answer, position = view(projector.state), projector.state.position
+            seen, position = view(projector.state), projector.state.position
             while projector.head.position < position and self.failure is None and projector is self._projector:
                 await self.changed()
             if projector.head.position >= position:
-                return answer
+                return seen
         raise Unavailable(self.failure)
 
     async def read_when_ready(self, view: Callable[[State], T]) -> T:
@@ -183,8 +169,7 @@ class Runtime:
         last = await self.log.read(self.state.position - 1, 0)
         last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
         outcomes = await self._outcomes()
-        now = self.clock.now()
-        self._clock_reading = (now, self.clock.elapsed_s())
+        now = self._watch.reset()
         inputs = start_up(self.state, now, last_time, *self._identity, outcomes, first(self.state), self.node)
         await self._take_up(inputs, now)
         self._turn_green()
@@ -199,11 +184,10 @@ class Runtime:
                 await self._sign_off()
             finally:
                 self.stopped, self.failure = True, "the engine has stopped"
-                self._turn_away(self._take_all())
-                for _, _, future in self._take_all():
+                self._turn_all_away()
+                for _, _, future in self._inbox.take_all():
                     future.cancel()
-                if self._alarm is not None:
-                    self._alarm.cancel()
+                self._sleeper.cancel_alarm()
                 self._release_all()
 
     def wind_down(self) -> None:
@@ -213,7 +197,7 @@ class Runtime:
 
     def stop(self) -> None:
         self._stopping = True
-        self._wake()
+        self._sleeper.wake()
 
     async def _turn(self) -> bool:
         """One commit, or one sleep. Returns false if the state can no longer be trusted."""
@@ -225,24 +209,18 @@ class Runtime:
             self._fail("A decision", error)
             # An index that could not be read is made anew, and then the same input can be decided.
             if len(taken) > len(results) and not isinstance(error, Unavailable):
-                _settle(taken.pop(), LatchlogError(f"{self.failure}; nothing was recorded"))
+                fail(taken.pop(), LatchlogError(f"{self.failure}; nothing was recorded"))
             self._inbox.extendleft(reversed(taken))
             return False
         try:
             await self._commit()
         except BaseException as error:
             self._fail("A commit", error)
-            self._turn_away(taken, IN_DOUBT)
+            self._inbox.turn_away(taken, f"{self.failure}; {IN_DOUBT}")
             if isinstance(error, Exception):
                 return False
             raise
-        for (_, _, future), result in zip(taken, results, strict=True):
-            if future.done():
-                continue
-            if isinstance(result, Refused):
-                future.set_exception(result)
-            else:
-                future.set_result(result)
+        answer(taken, results)
         if not self._inbox and not self.state.backlog and not self._stopping:
             await self._sleep()
         return True
@@ -255,7 +233,7 @@ class Runtime:
         self.failure = failure
 
     def _decide_all(self, taken: list[Item], results: list[Any]) -> None:
-        d, inbox, now = self._decision, self._inbox, self._read_clock()
+        d, now = self._decision, self._watch.now(self._decision)
         state, entries = d.state, d.entries
         # No command overtakes a deadline that has passed.
         while (timer := due_timer(state, now)) is not None and len(entries) < ENTRIES_PER_COMMIT:
@@ -264,46 +242,7 @@ class Runtime:
             return
         if (slice := continuation(state)) is not None:
             decide_report(d, slice, now)
-        room = len(entries) + ENTRIES_PER_COMMIT
-        while inbox and len(entries) < room:
-            taken.append(item := inbox.popleft())
-            work, actor, _ = item
-            if actor is None:
-                results.append(self._call(work, now))
-            else:
-                results.append(
-                    self._decide(work, actor, now) if type(work) is list else self._decide([work], actor, now)[0]
-                )
-
-    def _decide(self, commands: list[Any], actor: str, now: datetime) -> list[Receipt | Refused]:
-        d = self._decision
-        results: list[Receipt | Refused] = []
-        may_overflow = d.state.live_events + len(commands) > self.limits.live_events
-        for command in commands:
-            try:
-                if type(command) is Refused:
-                    raise command
-                if may_overflow:
-                    self._check_room(command, actor)
-                results.append(decide(d, command, actor, now))
-            except Refused as refusal:
-                results.append(refusal.with_traceback(None))
-                logged = self._refusals.report(actor, refusal, None if command is refusal else command, now)
-                if logged is not None:
-                    decide_report(d, logged, now)
-        return results
-
-    def _check_room(self, command: Command, actor: str) -> None:
-        state, most = self.state, self.limits.live_events
-        is_retry = command.request_id is not None and request_key(actor, command.request_id) in state.requests
-        if isinstance(command, RaiseEvent) and state.live_events >= most and not is_retry:
-            raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
-
-    def _call(self, work: Any, now: datetime) -> Any:
-        try:
-            return work(self._decision, now) if callable(work) else decide_report(self._decision, work, now)
-        except Refused as refusal:
-            return refusal
+        self._inbox.decide(d, now, ENTRIES_PER_COMMIT, taken, results)
 
     async def _commit(self) -> None:
         entries, projector = self._decision.entries, self._projector
@@ -327,9 +266,7 @@ class Runtime:
     async def _rebuild(self) -> None:
         self._projector = await rebuild(self.log, self.history)
         self._decision = Decision(self.state, self.history)
-        if self._jump is not None and self.head.position < self._jump[0]:  # It must be noticed again.
-            self._clock_reading = self._jump[1]
-        self._jump = None
+        self._watch.log_ends_at(self.head.position)
 
     async def _outcomes(self) -> list[TaskStarted | TaskEnded]:
         return [*await self._runner.recover(*effects.open_launches(self.state, self.node)), *self._of_other_nodes()]
@@ -353,7 +290,7 @@ class Runtime:
             await self._commit()
         else:
             outcomes = await self._outcomes()
-            now = self._read_clock()
+            now = self._watch.now(self._decision)
             await self._take_up(start_up(self.state, now, None, *self._identity, outcomes, node=self.node), now)
 
     async def _come_back(self) -> None:
@@ -367,7 +304,7 @@ class Runtime:
                 await self._resume()
             except Exception as error:
                 self._fail("Resuming from the log", error)
-                self._turn_away(self._take_all())
+                self._turn_all_away()
                 if self._stopping:
                     return
             else:
@@ -400,50 +337,9 @@ class Runtime:
         self._listeners.release()
         self._definition_listeners.release()
 
-    def _take_all(self) -> list[Item]:
-        items = list(self._inbox)
-        self._inbox.clear()
-        return items
-
-    def _turn_away(self, items: list[Item], consequence: str = "nothing was recorded") -> None:
-        """Fails the callers among them. Reports go back to the front of the inbox, to be offered again."""
-        for item in reversed(items):
-            if item[1] is None and not callable(item[0]) and is_storable(item[0]):
-                self._inbox.appendleft(item)
-            else:
-                _settle(item, Unavailable(f"{self.failure}; {consequence}"))
-
-    def _read_clock(self) -> datetime:
-        (then, then_s), now, now_s = self._clock_reading, self.clock.now(), self.clock.elapsed_s()
-        self._clock_reading = (now, now_s)
-        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
-            self._jump = (self.state.position + 1, (then, then_s))
-            decide_report(self._decision, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
-        return now
+    def _turn_all_away(self) -> None:
+        self._inbox.turn_away(self._inbox.take_all(), f"{self.failure}; nothing was recorded")
 
     async def _sleep(self) -> None:
         heap = self.state.timers.heap
-        # An alarm that rings early does no harm, so it is moved only to ring sooner.
-        if heap and (self._alarm_due is None or heap[0][0] < self._alarm_due):
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm_due = heap[0][0]
-            delay_s = min((self._alarm_due - self.clock.now()).total_seconds(), LONGEST_SLEEP_S)
-            self._alarm = self._loop.call_later(max(delay_s, 0), self._ring)
-        self._sleeping = self._loop.create_future()
-        await self._sleeping
-
-    def _ring(self) -> None:
-        self._alarm = self._alarm_due = None
-        self._wake()
-
-    def _wake(self) -> None:
-        sleeping, self._sleeping = self._sleeping, None
-        if sleeping is not None and not sleeping.done():
-            sleeping.set_result(None)
-
-
-def _settle(item: Item, error: Exception) -> None:
-    if not item[2].done():
-        item[2].set_exception(error)
-        item[2].exception()  # The cause is in the engine's own logging, and nobody need await a report.
+        await self._sleeper.sleep(heap[0][0] if heap else None)

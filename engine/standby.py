@@ -127,7 +127,7 @@ class ClusterRuntime(Runtime):
     def _step_down(self) -> None:
         self.election.step_down()
         self.failure = self.failure or "this node is no longer the leader"
-        self._turn_away(self._take_all())
+        self._turn_all_away()
         if self.leads:
             logger.warning("This node no longer leads")
             self.leads = False
@@ -189,7 +189,7 @@ class ClusterRuntime(Runtime):
             self._release_all()
 
     def _pass_on_reports(self) -> None:
-        for report, _, receipt in self._take_all():
+        for report, _, receipt in self._inbox.take_all():
             # Troubles with what the leader now watches are for the leader to judge.
             is_stale = isinstance(report, TroubleReported) and report.subject != node_subject(self.node)
             if isinstance(report, RemoteReport) and not is_stale:
@@ -200,13 +200,12 @@ class ClusterRuntime(Runtime):
     async def _wait_for_news(self) -> None:
         await anyio.sleep(BREATH_S)
         if not (self._has_news or self._inbox or self._stopping):
-            self._sleeping = self._loop.create_future()
-            await self._sleeping
+            await self._sleeper.sleep()
 
     def _hear(self) -> None:
         self._has_news = True
         if not (self.leads and self.election.leads):
-            self._wake()
+            self._sleeper.wake()
 
 
 class OwnTasks:

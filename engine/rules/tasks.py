@@ -81,7 +81,9 @@ def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
         return None, None
     resolved = partial(_resolved, scope_of(d.state, d.now, job), unresolved)
     env = job.spec.env | task.env
-    return arguments and tuple(map(resolved, arguments)), dict(zip(env, map(resolved, env.values()), strict=True)) or None
+    return arguments and tuple(map(resolved, arguments)), dict(
+        zip(env, map(resolved, env.values()), strict=True)
+    ) or None
 
 
 def _resolved(scope: Scope, unresolved: list[str], text: str) -> Resolved:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.embedded import Engine
 from latchlog.adapters.home import Home
-from latchlog.engine import log, rebuild, runtime, snapshots
+from latchlog.engine import log, rebuild, runtime, snapshots, timekeeping
 from latchlog.engine.model import commands as c
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused, Unavailable
@@ -42,7 +42,7 @@ def small_sizes(seed):
         (snapshots, "LEAST_ENTRIES_APART", pick((5, 40))),
         (rebuild, "WORTH_A_LAST_SNAPSHOT", 5),
         (runtime, "ENTRIES_PER_COMMIT", pick((3, 5_000))),
-        (runtime, "LONGEST_SLEEP_S", 1800),
+        (timekeeping, "LONGEST_SLEEP_S", 1800),
         (log, "MOST_COMMIT_BYTES", pick((500, 2**20))),
         (decide, "STEPS_PER_SLICE", pick((3, 1_000, 1_000))),
     ):

@@ -13,7 +13,7 @@ from latchlog.engine.model.records import Origin
 from latchlog.engine.model.statuses import Status
 
 
-class BaseStep(Struct, frozen=True, tag_field="step", omit_defaults=True):
+class BaseStep(Struct, frozen=True, tag_field="step", omit_defaults=True, gc=False):
     cause: int
 
 

@@ -89,7 +89,7 @@ class Decision:
         return Origin(self.because) if self.source is None else self.source.origin
 
     def dispatch(self, queue: str) -> None:
-        self.queues[queue] = self.because
+        self.queues[queue] = self.cause or 0
 
     @property
     def because(self) -> int:

@@ -1,36 +1,78 @@
 """SQLite connections for reading. Each file has one writer, because two can corrupt its write-ahead log."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from anyio import to_thread
+
+from latchlog.engine.model.errors import Unavailable
 
 T = TypeVar("T")
 
 
-def connect_read_only(path: Path) -> sqlite3.Connection:
-    # With no write-ahead log there is no writer, and an ordinary reader would create one.
-    option = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{path.absolute().as_uri()}?{option}", uri=True, check_same_thread=False)
+class _Stamp(NamedTuple):
+    has_writer: bool
+    inode: int | None = None
+    size: int = 0
+    modified_ns: int = 0
 
 
 class Reader:
-    """A read-only connection that works off the event loop."""
+    """A read-only connection, which an engine may start or stop beside at any moment.
+
+    With no write-ahead log there is no writer, and an ordinary reader would create one. The file is then read as
+    immutable, without locks, so an answer counts only if the file is still as it was when it was opened.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._connection = connect_read_only(path)
-        self._lock = threading.Lock()
+        self._path, self._lock = path, threading.Lock()
+        self._connect(_stamp_of(path))
 
     async def run(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        def locked() -> T:
-            with self._lock:
-                return query(self._connection)
+        return await to_thread.run_sync(self.run_blocking, query)
 
-        return await to_thread.run_sync(locked)
+    def run_blocking(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """`query` may be run more than once."""
+        with self._lock:
+            while True:
+                try:
+                    answer = query(self._connection)
+                except Exception:
+                    if self._is_settled or not self._reopen_if_changed():
+                        raise
+                else:
+                    # From its first answer, an ordinary connection holds a lock that keeps the write-ahead log there.
+                    self._is_settled |= self._stamp.has_writer
+                    if self._is_settled or not self._reopen_if_changed():
+                        return answer
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            self._is_settled = True
+
+    def _connect(self, stamp: _Stamp) -> None:
+        uri = f"{self._path.absolute().as_uri()}?{'mode=ro' if stamp.has_writer else 'mode=ro&immutable=1'}"
+        self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        self._stamp, self._is_settled = stamp, False
+
+    def _reopen_if_changed(self) -> bool:
+        if (stamp := _stamp_of(self._path)) == self._stamp:
+            return False
+        if stamp.inode != self._stamp.inode:
+            raise Unavailable(f"{self._path} was replaced while it was being read; try again")
+        self._connection.close()
+        self._connect(stamp)
+        return True
+
+
+def _stamp_of(path: Path) -> _Stamp:
+    with suppress(OSError):
+        file = path.stat()
+        return _Stamp(os.access(f"{path}-wal", os.F_OK), file.st_ino, file.st_size, file.st_mtime_ns)
+    return _Stamp(has_writer=False)

@@ -13,7 +13,7 @@ import anyio
 import msgspec
 from anyio import to_thread
 
-from latchlog.adapters.stores.connections import Reader, connect_read_only
+from latchlog.adapters.stores.connections import Reader
 from latchlog.engine.log import Head
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.records import Job, RecordQuery, Run
@@ -72,7 +72,7 @@ class SqliteHistory:
         self._writer: sqlite3.Connection | None = None
         self._reader: Reader | None = None
         # The rules look jobs up without waiting, so they have a connection of their own.
-        self._direct: sqlite3.Connection | None = None
+        self._direct: Reader | None = None
         self._damaged = False
 
     async def check(self, log: LogReader) -> None:
@@ -117,9 +117,9 @@ class SqliteHistory:
 
     def job(self, id: int) -> Job | None:
         found = self._unsaved.get(id) or self._saving.get(id)
-        if found is None and self._direct is not None:
+        if found is None:
             with self._noticing_damage():
-                rows = self._direct.execute("SELECT record FROM records WHERE id = ?", (id,)).fetchall()
+                rows = self._look_up("SELECT record FROM records WHERE id = ?", [id])
                 found = _decode_record(rows[0][0]) if rows else None
         return found if isinstance(found, Job) else None
 
@@ -128,7 +128,7 @@ class SqliteHistory:
         while True:
             recent = self._saving | self._unsaved
             with self._noticing_damage():
-                rows = [] if self._direct is None else self._direct.execute(*_select(query, recent)).fetchall()
+                rows = self._look_up(*_select(query, recent))
                 records = _merged(query, rows, recent)
             yield from (record for record in reversed(records) if isinstance(record, Job))
             if len(records) < query.limit:
@@ -170,7 +170,7 @@ class SqliteHistory:
             self._writer = sqlite3.connect(self._path, check_same_thread=False)
             self._writer.executescript(_SCHEMA)
         if self._path.exists():
-            self._reader, self._direct = Reader(self._path), connect_read_only(self._path)
+            self._reader, self._direct = Reader(self._path), Reader(self._path)
 
     async def _discard(self) -> None:
         await self.close()
@@ -181,6 +181,11 @@ class SqliteHistory:
                 self._open()
             except sqlite3.Error as error:
                 raise Unavailable(f"{self._path} cannot be written: {error}") from error
+
+    def _look_up(self, sql: str, parameters: list[object]) -> list[Any]:
+        if self._direct is None:
+            return []
+        return self._direct.run_blocking(lambda connection: connection.execute(sql, parameters).fetchall())
 
     async def _query(self, sql: str, *parameters: object) -> list[Any]:
         if (reader := self._reader) is None:

@@ -101,9 +101,11 @@ class SqliteReader:
             return int(await self._reader.run(lambda connection: (connection.execute(query).fetchone() or (1,))[0]))
 
     async def check_format(self) -> None:
-        query = "SELECT * FROM pragma_application_id, pragma_user_version"
+        query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         with _failing_as_unavailable(self.path):
-            application, version = await self._reader.run(lambda connection: connection.execute(query).fetchone())
+            application, version, tables = await self._reader.run(lambda reader: reader.execute(query).fetchone())
+        if not tables:
+            raise LatchlogError(f"{self.path} is empty; if an engine is just creating it, try again")
         if application != APPLICATION_ID:
             raise LatchlogError(f"{self.path} is not a Latchlog log")
         if version > FORMAT_VERSION:

@@ -1,6 +1,9 @@
 """Opening the web console."""
 
+import html
+import tempfile
 import webbrowser
+from pathlib import Path
 
 import click
 
@@ -18,5 +21,12 @@ async def console(no_browser: bool) -> None:
     async with connected() as engine:
         url = await engine.console_url()
     say(url)
-    if not no_browser and not webbrowser.open(url):
+    if not no_browser and not webbrowser.open(_private_redirect(url).as_uri()):
         warn("No browser was found. Open the link within a minute; it works once.")
+
+
+def _private_redirect(url: str) -> Path:
+    """Any user can read the browser's command line, so the link goes in a file that only its owner can."""
+    with tempfile.NamedTemporaryFile("w", prefix="latchlog-", suffix=".html", delete=False) as page:
+        page.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">')
+    return Path(page.name)

@@ -85,7 +85,7 @@ def _operation(route: Route, schemas: _Schemas) -> dict[str, Any]:
     summary, _, details = (inspect.getdoc(route.handler) or "").partition("\n\n")
     returned = get_type_hints(route.handler)["return"] if route.media == JSON else _SHAPES.get(route.media, str)
     roles = ", ".join(role for role, granted in GRANTS.items() if route.needs in granted)
-    errors = (400, 503) if route.needs is None else _ERRORS
+    errors = [status for status in _ERRORS if route.needs is not None or status not in (403, 409)]
     operation: dict[str, Any] = {
         "operationId": route.handler.__name__,
         "tags": [route.handler.__module__.rpartition(".")[2]],

@@ -50,7 +50,7 @@ def page(browser, server):
     context.set_default_timeout(PATIENCE_MS)
     context.on("weberror", lambda error: faults.append(error.error.stack))
     context.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    context.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
+    context.on("request", lambda request: request.url.startswith((server.url, "file:")) or faults.append(request.url))
     yield context.new_page()
     context.close()
     assert faults == []

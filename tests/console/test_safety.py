@@ -75,12 +75,15 @@ def test_the_command_opens_the_console_signed_in_once(site, page, tmp_path):
     opener.chmod(0o700)
     console_command(site.server, "--no-browser", BROWSER=str(opener))
     assert not (tmp_path / "opened").exists()
-    url = console_command(site.server, BROWSER=str(opener))
-    assert (tmp_path / "opened").read_text() == url
+    url = console_command(site.server, BROWSER=str(opener), TMPDIR=str(tmp_path))
+    opened = (tmp_path / "opened").read_text()
+    (redirect,) = tmp_path.glob("latchlog-*.html")
+    assert opened == redirect.as_uri() and redirect.stat().st_mode & 0o077 == 0
 
     asked = [url]
     page.on("request", lambda request: asked.append(request.url))
-    page.goto(url)
+    page.goto(opened)
+    page.wait_for_url(f"{site.server.url}/**")
     settle(page)
     assert "code" not in page.url and not any(site.server.token in each for each in asked)
     assert page.context.cookies() == [] and page.evaluate("localStorage.length") == 0

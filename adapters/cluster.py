@@ -1,13 +1,16 @@
 """Wires a node to a log in PostgreSQL, with the chores that having other nodes brings."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from anyio import to_thread
 
 from latchlog.adapters import shared_vault
 from latchlog.adapters.home import Home
@@ -17,6 +20,7 @@ from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_parti
 from latchlog.adapters.stores.postgres import open_store
 from latchlog.adapters.stores.postgres_election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres_values import PostgresValues
+from latchlog.adapters.vault import write_whole
 from latchlog.engine.forwarding import RemoteReport, accept
 from latchlog.engine.leading import running, while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
@@ -26,6 +30,7 @@ from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, SharedValues
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime import Runtime
+from latchlog.engine.seen import Seen
 from latchlog.engine.standby import ClusterRuntime, node_subject
 from latchlog.projections.agents import is_agent
 from latchlog.projections.state import State
@@ -33,6 +38,9 @@ from latchlog.projections.state import State
 SILENT = "node_silent"
 NO_KEY = "secrets_unreadable"
 JOBS_NAMED = 10
+NOTE_SEEN_EVERY_S = 1.0
+
+logger = logging.getLogger("latchlog")
 
 _decode_reports = msgspec.json.Decoder(list[RemoteReport]).decode
 
@@ -67,6 +75,10 @@ async def join(
         runtime = ClusterRuntime(
             log, history, clock, limits, me.machine, new, me.id, election=election, deliver=deliver, prepare=prepare
         )
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            runtime.seen_earlier = msgspec.json.decode(home.seen.read_bytes(), type=Seen)
+        stack.push_async_callback(lambda: _note_seen(home.seen, runtime.seen))
+        await stack.enter_async_context(running(_keep_noting_seen, home.seen, runtime))
         yield Member(runtime, shared, vault)
 
 
@@ -80,6 +92,22 @@ async def chores(member: Member, machine: str, notifier: AppriseNotifier) -> Asy
         while_leading(runtime, lambda: running(_watch_nodes, runtime)),
     ):
         yield
+
+
+async def _keep_noting_seen(path: Path, runtime: ClusterRuntime) -> None:
+    """So that a node which is restarted along with the store can still tell that commits are gone."""
+    noted = runtime.seen
+    while True:
+        await asyncio.sleep(NOTE_SEEN_EVERY_S)
+        if runtime.seen != noted:
+            await _note_seen(path, noted := runtime.seen)
+
+
+async def _note_seen(path: Path, seen: Seen) -> None:
+    try:
+        await to_thread.run_sync(partial(write_whole, path, msgspec.json.encode(seen), replace=True))
+    except OSError as error:
+        logger.warning("%s cannot be written: %s", path, error.strerror)
 
 
 async def _deliver(shared: SharedValues, node: str, reports: list[RemoteReport]) -> None:

@@ -24,6 +24,8 @@ class Home:
         self.shared = self.path / "shared"
         # Present if the log is in PostgreSQL, which it names.
         self.store = self.path / "store"
+        # How far the node has seen that log go.
+        self.seen = self.path / "seen.json"
 
     def node(self) -> str:
         """Names the home as the owner of its tasks, whatever its path or host. Call it with the lock held."""

@@ -65,8 +65,8 @@ class Election(Protocol):
     @property
     def leads(self) -> bool: ...
 
-    async def campaign(self) -> bool:
-        """Takes the lead if it is vacant. From then on no earlier leader can append."""
+    async def campaign(self, *, oust: bool = False) -> bool:
+        """Takes the lead if it is vacant, or to `oust` the leader. From then on no earlier leader can append."""
 
     def step_down(self) -> None: ...
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 
 import msgspec
 
-from latchlog.engine.log import decode
+from latchlog.engine.log import Head, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rebuild import pages
@@ -41,3 +41,8 @@ async def entries_naming(log: LogReader, event: str, after: int, until: int | No
         ]
         if until is not None and page[-1].last >= until:
             return
+
+
+async def includes(log: LogReader, head: Head) -> bool:
+    """Whether the log has the very history that ends at `head`."""
+    return head.position == 0 or [commit.head for commit in await log.read(head.position - 1, 0)] == [head]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
@@ -12,12 +13,14 @@ from latchlog.engine import effects
 from latchlog.engine.forwarding import Deliver, Outbox, RemoteReport
 from latchlog.engine.leading import running
 from latchlog.engine.log import CorruptLog
-from latchlog.engine.model.entries import DefinitionsApplied, Report, TaskEnded, TroubleReported
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, LogRestored, Report, TaskEnded, TroubleReported
 from latchlog.engine.model.errors import NotLeader, Unavailable
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Election, Notifier, Runner
+from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime import Runtime
+from latchlog.engine.seen import Seen
 from latchlog.projections.definitions import digest_of
 from latchlog.projections.state import State
 
@@ -47,7 +50,13 @@ class ClusterRuntime(Runtime):
         # The state is that of the log, with nothing decided ahead of it.
         self._warm = False
         self._taking_over = self._has_news = False
+        # What this node had seen before it last rebuilt its state. It is kept for as long as the log lacks it.
+        self.seen_earlier: Seen | None = None
         election.on_news = self._hear
+
+    @property
+    def seen(self) -> Seen:
+        return self.seen_earlier or Seen.of(self.state, self.head)
 
     @property
     def nodes(self) -> list[NodeView]:
@@ -79,13 +88,33 @@ class ClusterRuntime(Runtime):
         self._runner, self._notifier, self._first = runner, notifier, first
         await self._rebuild()
         self._warm = True
-        if await self.election.campaign():
+        if await self._campaign():
             await self._take_over(first)
         else:
             self._show_standby()
             given = [digest_of(each.definitions) for each in first(self.state) if isinstance(each, DefinitionsApplied)]
             if self.state.definitions_position and given not in ([], [self.state.definitions_digest]):
                 logger.warning("A standby does not apply its definitions; use `latchlog apply` if they are meant")
+
+    async def _rebuild(self) -> None:
+        self.seen_earlier = self.seen
+        await super()._rebuild()
+
+    async def _has_lost_commits(self) -> bool:
+        if self.seen_earlier is not None and not await self.seen_earlier.is_lost(self.log, self.state):
+            self.seen_earlier = None
+        return self.seen_earlier is not None
+
+    async def _campaign(self) -> bool:
+        """A leader that never saw the lost commits would go on to run their jobs again, so it is replaced."""
+        return await self.election.campaign(oust=await self._has_lost_commits())
+
+    async def _begin_incarnation(self) -> None:
+        logger.error("The store has lost commits that this node had seen; pausing, as after a restore")
+        decide_report(self._decision, LogRestored(*UNSTAMPED, secrets.token_hex(4)), self.clock.now())
+        self.state.effects.clear()  # The start that follows takes them up.
+        await self._commit()
+        self.seen_earlier = None
 
     async def _turn(self) -> bool:
         return self.leads and self.election.leads and await super()._turn()
@@ -141,6 +170,8 @@ class ClusterRuntime(Runtime):
             await self._catch_up()
             await self._prepare()
             self._warm = False
+            if await self._has_lost_commits():
+                await self._begin_incarnation()
             await self._begin(first)
         finally:
             self._taking_over = False
@@ -159,9 +190,10 @@ class ClusterRuntime(Runtime):
                     await self._catch_up()
                     self._show_standby()
                     if not self._winding_down:
-                        if await self.election.campaign():
+                        if await self._campaign():
                             return True
-                        await own_tasks.tend()
+                        if self.seen_earlier is None:
+                            await own_tasks.tend()
                     self._pass_on_reports()
                     await self._wait_for_news()
                 self._pass_on_reports()

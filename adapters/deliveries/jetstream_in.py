@@ -15,11 +15,11 @@ from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.deliveries.courier import Courier, Failure, LostHistory
 from latchlog.adapters.deliveries.jetstream import API, JetStream, Stored, connected, plain_name, refusal
 from latchlog.adapters.deliveries.messages import ENTERING_TYPES, command_in, entered
-from latchlog.adapters.stores.choosing import includes
 from latchlog.engine.feed import Selection
 from latchlog.engine.log import decode_with
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.reading import includes
 from latchlog.engine.streaming import follow_log
 
 SET_ASIDE = "message_set_aside"

@@ -73,6 +73,9 @@ class LocalRunner:
         ledger = self._ledger
         wanted = set(open_ids)
         ledger.settle(self._returned_ends - wanted)
+        # If the log has lost the request for a task, another job may come to have its job's id.
+        for unwanted in ledger.open.keys() - wanted:
+            ledger.open[unwanted].withheld = True
         for launch in sorted(launches, key=lambda launch: launch.requested_at):
             self._take_up(launch, wanted)
         self._first_recovery = False

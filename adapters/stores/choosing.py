@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 from latchlog.adapters.home import Home
 from latchlog.adapters.stores import sqlite
-from latchlog.engine.log import Head
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import LogReader, SharedValues
+from latchlog.engine.reading import includes
 
 STORE_VARIABLE = "LATCHLOG_STORE"
 # Spaces of the shared values. Under each node's id: its reports, until the leader has logged them, and the hash of its
@@ -56,8 +56,3 @@ async def adopt_store(home: Home, log: LogReader, name: str) -> None:
 async def refuse_partial_copy(shared: SharedValues) -> None:
     if await shared.items(COPYING):
         raise LatchlogError("the log is a copy that was not finished; run the same `latchlog copy` again")
-
-
-async def includes(log: LogReader, head: Head) -> bool:
-    """Whether the log has the very history that ends at `head`."""
-    return head.position == 0 or [commit.head for commit in await log.read(head.position - 1, 0)] == [head]

@@ -9,12 +9,13 @@ from msgspec import Struct
 from latchlog.adapters import shared_vault
 from latchlog.adapters.home import Home
 from latchlog.adapters.stores import sqlite
-from latchlog.adapters.stores.choosing import ADMINS, COPYING, REPORTS, includes
+from latchlog.adapters.stores.choosing import ADMINS, COPYING, REPORTS
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.engine.audit.chain import Chain
 from latchlog.engine.log import Commit
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import LogReader, SharedValues
+from latchlog.engine.reading import includes
 from latchlog.engine.rebuild import pages
 
 Spaces = dict[str, dict[str, bytes]]

@@ -49,6 +49,7 @@ class PostgresElection:
         self.on_news: Callable[[], None] = lambda: None
         self._store, self._values, self._me, self._patience = store, values, me, patience
         self._link = Link(store.address, self._prepare)
+        self._epoch: int | None = None
         self._vacant_epoch: int | None = None
         self._safe_until_s = 0.0
         self._hears_commits = False
@@ -76,8 +77,8 @@ class PostgresElection:
         # A leader that has not beaten in time may have been replaced, and knows so without asking.
         return self._store.epoch is not None and monotonic() < self._safe_until_s
 
-    async def campaign(self) -> bool:
-        epoch, self._vacant_epoch = self._vacant_epoch, None
+    async def campaign(self, *, oust: bool = False) -> bool:
+        epoch, self._vacant_epoch = self._epoch if oust else self._vacant_epoch, None
         if epoch is None or monotonic() >= self._safe_until_s:
             return False
         try:
@@ -153,7 +154,7 @@ class PostgresElection:
         self._safe_until_s = began_s + self._patience.total_seconds()
         silent = any(id == leader and not answers for id, _, _, answers in nodes)
         vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
-        self._vacant_epoch = epoch if vacant else None
+        self._epoch, self._vacant_epoch = epoch, epoch if vacant else None
         leader = leader if connected and not vacant else None
         nodes = sorted([*nodes, (me.id, me.machine, me.url, True)])
         self.nodes = [NodeView(id, machine, url, answers, id == leader) for id, machine, url, answers in nodes]

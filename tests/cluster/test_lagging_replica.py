@@ -1,0 +1,78 @@
+"""The store comes back without its last commits, as when an asynchronous replica is promoted."""
+
+from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes, until
+from tests.cluster.test_standbys import nodes  # noqa: F401
+
+
+async def cut_back(url, position):
+    async with depose(url):
+        await sql(
+            url,
+            f"""DO $$ BEGIN
+                ALTER TABLE commits DISABLE TRIGGER commits_never_change;
+                DELETE FROM commits WHERE last > {position};
+                UPDATE head SET position = {position};
+                ALTER TABLE commits ENABLE TRIGGER commits_never_change;
+            END $$""",
+        )
+
+
+async def restored_leader(*engines):
+    leader = await until(lambda: next((e for e in engines if e.runtime.leads and e.runtime.state.paused), None))
+    assert len(await alerts(leader, "restored")) == 1
+    return leader
+
+
+async def restorations(engine):
+    return [entry async for entry in engine.entries(types=["log.restored"])]
+
+
+async def test_a_job_that_ran_in_the_lost_commits_does_not_run_again(nodes):  # noqa: F811
+    first, second = await nodes.start("a"), await nodes.start("b")
+    await first.execute({"type": "queue.hold", "queue": "default"})
+    job = await first.submit("Hold")
+    kept, incarnation = (await first.status()).position, first.runtime.state.incarnation
+    await first.execute({"type": "queue.release", "queue": "default"})
+    await status_becomes(second, job, "Running")
+    await cut_back(nodes.url, kept)
+    leader = await restored_leader(first, second)
+    await leader.execute({"type": "queue.release", "queue": "default"})
+    assert (await leader.job(job)).status == "Queued"
+    assert leader.runtime.state.incarnation != incarnation
+    assert [entry.position for entry in await restorations(leader)] == [kept + 1]
+
+
+async def test_the_end_of_a_lost_task_is_not_taken_for_that_of_a_new_job(nodes):  # noqa: F811
+    gated = "{run: 'until [ -e $GATE ] || [ -e go ]; do sleep 0.05; done; touch $GATE.over', parameters: {GATE: null}}"
+    nodes.definitions.write_text(f"{DEFINITIONS}  Gated: {gated}\n")
+    engine, tick = await nodes.start("a"), {"type": "event.raise", "event": "Tick"}
+    kept = (await engine.status()).position
+    await engine.execute_many([tick] * 50)
+    await status_becomes(engine, job := await engine.submit("Gated", {"GATE": "lost"}), "Running")
+    await cut_back(nodes.url, kept)
+    await restored_leader(engine)
+    await engine.execute({"type": "engine.resume"})
+    await engine.execute_many([tick] * (job - 2 - (await engine.status()).position))
+    assert await engine.submit("Gated", {"GATE": "new"}) == job
+    await status_becomes(engine, job, "Running")
+    (nodes.folder / "lost").touch()
+    await until((nodes.folder / "lost.over").exists)
+    await engine.wait(await engine.submit("Nothing"))
+    assert (await engine.job(job)).status == "Running"
+
+
+async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of_no_loss(nodes):  # noqa: F811
+    first = await nodes.start("a")
+    kept = (await first.status()).position
+    await first.wait(await first.submit("Nothing"))
+    await nodes.stop("a")
+    await cut_back(nodes.url, kept)
+    unaware = await nodes.start("b")
+    await until(lambda: unaware.runtime.leads)
+    await unaware.execute_many([{"type": "event.raise", "event": "Tick"}] * 100)
+    leader = await restored_leader(await nodes.start("a"))
+    await leader.execute({"type": "engine.resume"})
+    await nodes.stop("a")
+    again = await nodes.start("a")
+    assert len(await restorations(again)) == 1
+    assert not (await again.status()).paused

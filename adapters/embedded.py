@@ -52,6 +52,9 @@ class Engine(HomeQueries, Commands, EngineAudits):
         """The engines that share the log, as this one last saw them."""
         return self.runtime.nodes
 
+    def other_nodes(self) -> list[NodeView]:
+        return [node for node in self.runtime.nodes if node.id != self.runtime.node]
+
     async def execute(self, command: CommandLike) -> Receipt:
         checked = admission.copy_of(command, self.runtime.limits)
         if type(checked) is SetProperty:

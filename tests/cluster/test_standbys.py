@@ -117,6 +117,19 @@ async def test_a_standby_carries_out_kills_asked_for_before_and_after_it_came_ba
     assert (await second.wait(late)).exit_code == 143
 
 
+async def test_output_that_is_on_another_node_says_which_to_ask(nodes):
+    nodes.definitions.write_text(DEFINITIONS + "  Say: {run: echo hello}\n")
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    running, ended, silent = [await leader.submit(name) for name in ("Hold", "Say", "Nothing")]
+    await status_becomes(leader, running, "Running")
+    await leader.wait(ended), await leader.wait(silent)
+    for job in (running, ended):
+        with pytest.raises(latchlog.Refused, match=r"on another node; ask the node on .* at https://a\.test"):
+            await anext(standby.output(job))
+    assert [chunk async for chunk in standby.output(silent)] == []
+    assert [chunk async for chunk in leader.output(ended)] == [b"hello\n"]
+
+
 async def test_abandon_frees_the_job_of_a_silent_node(nodes):
     leader, job = await nodes.hand_over("a", "b", patience_s=4)
     (alert,) = await until(lambda: alerts(leader, "node_silent"))

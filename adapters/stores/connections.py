@@ -14,9 +14,13 @@ from latchlog.engine.model.errors import Unavailable
 
 T = TypeVar("T")
 
+_LOCKING, _IMMUTABLE = "mode=ro", "mode=ro&immutable=1"
+# For a write-ahead log whose index is missing and can't be made, as in a copy on read-only media.
+_OWN_INDEX = "mode=ro&vfs=unix-none"
+
 
 class _Stamp(NamedTuple):
-    has_writer: bool
+    way: str
     inode: int | None = None
     size: int = 0
     modified_ns: int = 0
@@ -47,7 +51,7 @@ class Reader:
                         raise
                 else:
                     # From its first answer, an ordinary connection holds a lock that keeps the write-ahead log there.
-                    self._is_settled |= self._stamp.has_writer
+                    self._is_settled |= self._stamp.way == _LOCKING
                     if self._is_settled or not self._reopen_if_changed():
                         return answer
 
@@ -57,8 +61,10 @@ class Reader:
             self._is_settled = True
 
     def _connect(self, stamp: _Stamp) -> None:
-        uri = f"{self._path.absolute().as_uri()}?{'mode=ro' if stamp.has_writer else 'mode=ro&immutable=1'}"
+        uri = f"{self._path.absolute().as_uri()}?{stamp.way}"
         self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        if stamp.way == _OWN_INDEX:
+            self._connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         self._stamp, self._is_settled = stamp, False
 
     def _reopen_if_changed(self) -> bool:
@@ -74,5 +80,12 @@ class Reader:
 def _stamp_of(path: Path) -> _Stamp:
     with suppress(OSError):
         file = path.stat()
-        return _Stamp(os.access(f"{path}-wal", os.F_OK), file.st_ino, file.st_size, file.st_mtime_ns)
-    return _Stamp(has_writer=False)
+        return _Stamp(_way_to_open(path), file.st_ino, file.st_size, file.st_mtime_ns)
+    return _Stamp(_IMMUTABLE)
+
+
+def _way_to_open(path: Path) -> str:
+    if not Path(f"{path}-wal").exists():
+        return _IMMUTABLE
+    has_index = Path(f"{path}-shm").exists() or os.access(path.parent, os.W_OK, effective_ids=True)
+    return _LOCKING if has_index else _OWN_INDEX

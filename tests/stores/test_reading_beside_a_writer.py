@@ -1,7 +1,11 @@
 """A reader that opened a log with no engine, while one starts and stops."""
 
+import os
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +55,24 @@ def test_a_file_put_in_its_place_is_not_taken_for_it(tmp_path):
         other.replace(path)
         with pytest.raises(Unavailable, match="was replaced"):
             reader.run_blocking(count_rows)
+
+
+def test_a_read_only_copy_with_a_write_ahead_log_but_no_index_is_read_whole(tmp_path):
+    add_rows(path := tmp_path / "file.db", 10)
+    user = os.geteuid()
+    # Not under pytest's temporary folder, which only its owner can enter.
+    with closing(sqlite3.connect(path)) as crashed, tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        count_rows(crashed)
+        add_rows(path, 5)
+        for name in ("file.db", "file.db-wal"):
+            Path(shutil.copy(tmp_path / name, folder)).chmod(0o444)
+        Path(folder).chmod(0o555)
+        os.seteuid(user or 65534)
+        try:
+            with closing(Reader(Path(folder, "file.db"))) as reader:
+                assert reader.run_blocking(count_rows) == 15
+        finally:
+            os.seteuid(user)
 
 
 async def test_a_home_is_read_whole_after_an_engine_came_and_went(tmp_path):

@@ -1,5 +1,7 @@
 """Commands about where the log is kept, and who shares it."""
 
+from pathlib import Path
+
 import click
 
 from latchlog.adapters.cli.engines import asynchronous, connected
@@ -18,7 +20,9 @@ async def copy(source: str, target: str, as_json: bool) -> None:
     """Copy a log between SQLite and PostgreSQL.
 
     SOURCE and TARGET are each a home or a postgresql:// URL. Hashes, tokens and encrypted secrets are kept. Run it
-    again to go on where it ended. No engine starts on TARGET until it has been run with SOURCE stopped."""
+    again to go on where it ended. No engine starts on TARGET until it has been run with SOURCE stopped.
+
+    SOURCE may also be an export, which gives a home to read with `why`, `log`, `status` and the rest."""
     from latchlog.adapters.stores.copying import copy_log
 
     with progress_bar("Copying", 1) as progress:
@@ -27,7 +31,9 @@ async def copy(source: str, target: str, as_json: bool) -> None:
         print_json(copied)
         return
     say(f"Copied {counted(copied.entries, 'entry', 'entries')}, up to position {copied.position} ({copied.hash}).")
-    if not copied.finished:
+    if Path(source).is_file():
+        say("The copy is for reading; no engine will start on it.")
+    elif not copied.finished:
         say("An engine is still running on the source. Stop it and copy again to finish.")
 
 

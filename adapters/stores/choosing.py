@@ -16,6 +16,7 @@ STORE_VARIABLE = "LATCHLOG_STORE"
 REPORTS, ADMINS = "reports", "admins"
 # This holds a value from the start of a copy to its end.
 COPYING = "copying"
+FROM_EXPORT = "export"
 
 
 def store_url(home: Home, given: str | None) -> str | None:
@@ -54,5 +55,7 @@ async def adopt_store(home: Home, log: LogReader, name: str) -> None:
 
 
 async def refuse_partial_copy(shared: SharedValues) -> None:
-    if await shared.items(COPYING):
+    if FROM_EXPORT in (reasons := await shared.items(COPYING)):
+        raise LatchlogError("the log was copied from an export, to be read; to run it, `latchlog restore` a backup")
+    if reasons:
         raise LatchlogError("the log is a copy that was not finished; run the same `latchlog copy` again")

@@ -2,14 +2,16 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
 from latchlog.adapters import shared_vault
+from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.home import Home
 from latchlog.adapters.stores import sqlite
-from latchlog.adapters.stores.choosing import ADMINS, COPYING, REPORTS
+from latchlog.adapters.stores.choosing import ADMINS, COPYING, FROM_EXPORT, REPORTS
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.engine.audit.chain import Chain
 from latchlog.engine.log import Commit
@@ -40,7 +42,9 @@ class _Values(SharedValues, Protocol):
 
 async def copy_log(source: str, target: str, progress: Callable[[float], None] = lambda share: None) -> Copied:
     """Each is a home or a PostgreSQL URL. It goes on where an earlier copy ended, and until it has `finished` no
-    engine starts on the target."""
+    engine starts on the target. The source may also be an export, whose copy is never finished."""
+    if not _is_url(source) and Path(source).is_file():
+        return await _copy_export(Path(source), target, progress)
     async with _reading(source) as (log, in_use, spaces), _writing(target) as (copy, values, home):
         chain = Chain(start := await copy.head())
         if not await includes(log, start):
@@ -58,10 +62,26 @@ async def copy_log(source: str, target: str, progress: Callable[[float], None] =
             shared_vault.add_sealed_secrets(home.path, spaces.pop(shared_vault.SPACE, {}))
         await _mirror(spaces, values)
         if finished := not in_use and await log.head() == chain.head:
-            await values.delete(COPYING, "unfinished")
+            for reason in await values.items(COPYING):
+                await values.delete(COPYING, reason)
             if home is not None:
                 home.store.unlink(missing_ok=True)
     return Copied(chain.head.position - start.position, chain.head.position, chain.head.hash, finished)
+
+
+async def _copy_export(source: Path, target: str, progress: Callable[[float], None]) -> Copied:
+    """An engine started on the copy would run again whatever has run since the export, so it is only for reading."""
+    size = max(source.stat().st_size, 1)
+    async with _writing(target) as (copy, values, _):
+        chain = Chain(await copy.head())
+        if chain.head.position:
+            raise Refused("conflict", "the target has a log already; copy an export into an empty one")
+        await values.put(COPYING, FROM_EXPORT, b"")
+        async for page in read_export(source, lambda done: progress(done / size)):
+            for commit in page:
+                chain.add(commit)
+            await copy.append_all(page)
+    return Copied(chain.head.position, chain.head.position, chain.head.hash, finished=False)
 
 
 @asynccontextmanager

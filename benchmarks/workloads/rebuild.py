@@ -18,6 +18,10 @@ async def measure(trial: Trial) -> None:
 
 WORKLOAD = Workload(
     "Entries a second folded into state from a log of 200,000, with no snapshot",
-    {OURS: Side(measure, flat_history), "eventsourcing": peer("eventsourcing", "rebuild", prepare="prepare_flat")},
-    [Target("rate", "eventsourcing", at_least=6)],
+    {
+        OURS: Side(measure, flat_history),
+        "eventsourcing": peer("eventsourcing", "rebuild", prepare="prepare_flat"),
+        "eventsourcing, no fold": peer("eventsourcing", "read", prepare="prepare_flat"),
+    },
+    [Target("rate", "eventsourcing", at_least=6), Target("rate", "eventsourcing, no fold", at_least=6)],
 )

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import inspect
 
 from latchlog.adapters.definitions import scalars
+from latchlog.adapters.definitions.expected_keys import way_out
 from latchlog.adapters.definitions.nodes import Node
 from latchlog.adapters.definitions.scalars import folded, shown
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, EXTRA_KEYS, expand
@@ -215,8 +216,12 @@ class Converter:
             key = keys.get(written) or keys.get(folded(written))
             if key is None:
                 known = dict.fromkeys(keys.values())
-                hint = self.report.suggestion(written, known) or f"; the keys here are {', '.join(known)}"
-                if item.value is None and "did you mean" not in hint:
+                hint = (
+                    way_out(struct, written)
+                    or self.report.suggestion(written, known)
+                    or f"; the keys here are {', '.join(known)}"
+                )
+                if item.value is None and "the keys here" in hint:
                     hint = "; text with a comma needs quotes inside { }, and a colon needs a space after it" + hint
                 self._fault(item, path, f"unknown key {shown(written)}{hint}", written)
             elif key in fields:

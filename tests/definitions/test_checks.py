@@ -50,6 +50,10 @@ def trigger(condition):
     return job(f"triggers: [{{command: '$CONSOLE:DISPLAY,x', {condition}}}]")
 
 
+def scheduled(cron, frequency):
+    return job(f"frequencies: {{name: F, {frequency}}}") + f"schedules: {{S: {{cron: '{cron}', submit: X}}}}\n"
+
+
 ERRORS = [
     ("timezone: Europe/Londn", "Europe/London"),
     ("jobs: {'A,B': }", "comma"),
@@ -78,6 +82,11 @@ ERRORS = [
     (section("events", "{files: {directory: in, move_to: ./in/}}"), "watched directory"),
     (section("events", "{files: {directory: in, marker: done/ok}}"), "without folders"),
     (section("events", "{files: {directory: in, pattern: 'a/*'}}"), "put folders in directory"),
+    (section("events", "{files: {directory: in, pattern: '*.{csv,txt}'}}"), "a file rule for each"),
+    (section("events", "{files: {directory: in, pattern: 'f_[[$DATE]].csv'}}"), "not resolved in a pattern"),
+    (section("events", r"{files: {directory: in, pattern: '.*\.csv'}}"), "is a glob like"),
+    (section("events", "{files: {directory: 'in/*.csv'}}"), "names one folder"),
+    (section("events", "{files: {directory: in, marker: '*.done'}}"), "one file's name"),
     (section("events", "{files: {directory: in, key: x}}"), "not keyed"),
     (section("events", "{keyed: true, files: {directory: in}}"), "needs key"),
     (section("events", "{keyed: true, files: {directory: in, key: (}}"), "not a regular expression"),
@@ -91,6 +100,10 @@ ERRORS = [
     (section("workflows", "{jobs: [Other], raise: {event: Feed, status: Running}}"), "Completed or Failed"),
     (section("workflows", "{jobs: {Other: {profile: ''}}}"), "no profile named ''"),
     (section("workflows", "{jobs: {Other: {profile: '[[P]]'}}}"), "no profile named '[[P]]'"),
+    (job("command: x"), "unknown key 'command'; write run"),
+    (job("dependsOn: Other"), "after in a workflow"),
+    (job("timeout: 5m"), "set max_run_time"),
+    (job("phases: {name: p, run: x}"), "goes in a task"),
     (job("queue: nope"), "no queue named"),
     (job("notify: opps"), "did you mean 'ops'"),
     (job("parameters: {a-b: 1}"), "environment variable"),
@@ -150,6 +163,11 @@ ERRORS = [
     (fires(f"{{type: event.raise, event: Feed, data: {'x' * 70_000}}}"), "65,536 bytes"),
 ]
 WARNINGS = [
+    (job("directory: $HOME/x"), "$HOME is taken as written"),
+    (section("events", "{files: {directory: '/data/${SITE}'}}"), "${SITE} is taken as written"),
+    (job("run: [echo hi]"), "one program's name"),
+    (scheduled("* * * * mon", "days: sat"), "submits nothing"),
+    (scheduled("0 2 * * mon", "days: mon") + "day_starts: '06:00'", "matches a business date"),
     (job("wait: {event: Feed, auto_submit: always}, raise: Feed"), "event 'Feed' is raised"),
     (job("wait: {event: Feed, clear_comment: x}"), "never used"),
     (job("phases: {name: p, execute: on_failure}"), "never runs"),
@@ -160,6 +178,10 @@ WARNINGS = [
     (section("events", "{on_clear: '$EVENT:CLEAR,X'}"), "loop"),
 ]
 SOUND = [
+    section("events", "{files: {directory: in, pattern: '[{]a,b}_[0-9]?.csv', marker: '{stem}.ok'}}"),
+    job("run: ['./my scripts/load']"),
+    scheduled("0 0 * * mon", "months: feb, month_days: 29"),
+    scheduled("0 2 * * tue", "days: mon") + "day_starts: '06:00'",
     job("run: '[[ -f x ]] && grep \"[[:alpha:]]\" ${HOME}/x'"),
     job("queue: default, raise: Paid"),
     tasks("a: {run: x, service: true}", "after: {stop: X/a}"),

@@ -9,7 +9,7 @@ from latchlog.engine.rules.checks.deliveries import check_deliveries
 from latchlog.engine.rules.checks.events import check_events
 from latchlog.engine.rules.checks.jobs import check_jobs
 from latchlog.engine.rules.checks.loops import check_loops
-from latchlog.engine.rules.checks.times import check_times
+from latchlog.engine.rules.checks.times import check_frequencies_are_met, check_times
 from latchlog.engine.rules.checks.values import check_values
 from latchlog.engine.rules.checks.workflows import check_workflows
 
@@ -22,4 +22,5 @@ def check(definitions: Definitions, limits: Limits = _DEFAULT_LIMITS) -> list[Pr
     for subject in check_values, check_deliveries, check_times, check_events, check_jobs, check_workflows, check_loops:
         subject(checker)
     check_agents(checker)
+    check_frequencies_are_met(checker)
     return checker.problems

@@ -13,6 +13,7 @@ from latchlog.engine.rules.tokens import has_tokens, token_problem
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SHELL_VARIABLE = re.compile(r"/\$[A-Z][A-Z0-9_]*(?=/|$)|\$\{[^/{}]*\}")
 
 
 def size_bytes(text: str) -> int:
@@ -103,6 +104,10 @@ class Checker(Report):
             self.error(path, "is blank; write . for the folder of this file")
         elif folder and has_tokens(folder):
             self.error(path, "tokens are not resolved in a folder's path; write it out")
+        elif folder and (variable := _SHELL_VARIABLE.search(folder)):
+            self.warn(
+                path, f"{variable[0].lstrip('/')[:80]} is taken as written; write the path out, or start it with ~"
+            )
 
     def expression(self, path: KeyPath, source: str | None, parameters: Collection[str]) -> None:
         if source is None:

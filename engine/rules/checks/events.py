@@ -9,6 +9,10 @@ from latchlog.engine.model.definitions import FileRule, JobDefinition, Raise, Wa
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.tokens import has_tokens
+
+_ALTERNATIVES = re.compile(r"\{(?!\])[^{}]*,[^{}]*\}")
+_REGEX_SIGNS = re.compile(r"\\[.dw]|^\^|\$$")
 
 
 def check_events(checker: Checker) -> None:
@@ -29,8 +33,11 @@ def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: boo
     checker.folder((*path, "move_to"), rule.move_to)
     if rule.move_to and normpath(rule.move_to) == normpath(rule.directory):
         checker.error((*path, "move_to"), "is the watched directory itself; name another, or leave it out")
-    if not rule.pattern or "/" in rule.pattern:
-        checker.error((*path, "pattern"), "must be a glob for a file's name, like *.csv; put folders in directory")
+    if "*" in rule.directory:
+        checker.error((*path, "directory"), "names one folder, with no wildcard; put the glob for files in pattern")
+    checker.error((*path, "pattern"), _pattern_problem(rule.pattern))
+    if rule.marker is not None and (has_tokens(rule.marker) or "*" in rule.marker):
+        checker.error((*path, "marker"), "is one file's name, with no wildcard or token; it may hold {name} and {stem}")
     if rule.marker is not None and not rule.marker.strip():
         checker.error((*path, "marker"), "is blank; name the marker file, or leave it out")
     if rule.marker is not None and "/" in rule.marker:
@@ -46,6 +53,19 @@ def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: boo
         checker.error((*path, "key"), "the event is not keyed; set keyed: true on it, or remove key")
     else:
         checker.error((*path, "key"), _regex_problem(rule.key, checker.limits.expression_bytes))
+
+
+def _pattern_problem(pattern: str) -> str | None:
+    """Other notations are valid as a glob too, so a rule written in one would wait for ever and say nothing."""
+    if not pattern or "/" in pattern:
+        return "must be a glob for a file's name, like *.csv; put folders in directory"
+    if has_tokens(pattern):
+        return "tokens are not resolved in a pattern; write * there, and use key to tell the files apart"
+    if _ALTERNATIVES.search(pattern):
+        return "a glob has no {a,b}; write a file rule for each, or [{] for a brace in the name"
+    if _REGEX_SIGNS.search(pattern):
+        return "is a glob like *.csv, not a regular expression; if the name has that sign, write ? for it"
+    return None
 
 
 def _regex_problem(pattern: str, longest: int) -> str | None:

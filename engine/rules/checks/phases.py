@@ -63,6 +63,8 @@ def _check_run(checker: Checker, path: KeyPath, run: str | tuple[str, ...]) -> N
     elif not isinstance(run, str):
         for argument in run:
             checker.tokens(path, argument)
+        if len(run) == 1 and " " in run[0] and "/" not in run[0].partition(" ")[0] and not TOKEN.search(run[0]):
+            checker.warn(path, "is one program's name, spaces and all; put commas between words, or leave out the [ ]")
     elif token := TOKEN.search(run):
         message = f"the token {token[0][:80]!r} can't stand in a shell line, where its value would be read as shell"
         checker.error(path, f'{message}; write run as a list, or set it in env and use "$NAME"')

@@ -1,11 +1,15 @@
 """Zones, calendars, windows, queues and schedules."""
 
-from latchlog.engine.model.definitions import Schedule, Window
+from datetime import timedelta
+
+from latchlog.engine.model.definitions import DayRule, Definitions, Schedule, Window
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.cron import schedule_problem
-from latchlog.engine.rules.days import calendar_problem
+from latchlog.engine.rules.cron import schedule_problem, times_after
+from latchlog.engine.rules.days import CHECKED_FROM, HORIZON_YEARS, business_date, calendar_problem, day_start, days_of
 from latchlog.engine.rules.windows import window_problem
+
+_HORIZON = CHECKED_FROM.replace(year=CHECKED_FROM.year + HORIZON_YEARS)
 
 
 def check_times(checker: Checker) -> None:
@@ -43,6 +47,31 @@ def _check_timing(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
     # With those at fault, the cron line can still be checked alone.
     sound = schedule if len(checker.problems) == found else Schedule(cron=schedule.cron)
     checker.error((*path, "cron"), schedule_problem(checker.definitions, sound))
+
+
+def check_frequencies_are_met(checker: Checker) -> None:
+    """It works out days, so it looks only at definitions that are otherwise sound."""
+    definitions = checker.definitions
+    if not all(problem.warning for problem in checker.problems):
+        return
+    for name, schedule in definitions.schedules.items():
+        frequencies = definitions.jobs[schedule.submit].frequencies if schedule.submit is not None else ()
+        if frequencies and not any(_may_meet(definitions, schedule, frequency) for frequency in frequencies):
+            message = f"no frequency of job {schedule.submit!r} matches a business date on which this fires"
+            checker.warn(("schedules", name, "submit"), f"{message}, so it submits nothing")
+
+
+def _may_meet(definitions: Definitions, schedule: Schedule, frequency: DayRule) -> bool:
+    if schedule.dates or frequency.dates:
+        return True
+    days, fired = days_of(definitions, frequency), CHECKED_FROM
+    while (wanted := next(days.walk(fired), _HORIZON)) < _HORIZON:
+        moment = next(times_after(definitions, schedule, day_start(definitions, wanted) - timedelta(seconds=1)), None)
+        if moment is None:
+            return False
+        if (fired := business_date(definitions, moment)) <= wanted:
+            return True
+    return False
 
 
 def _check_work(checker: Checker, path: KeyPath, schedule: Schedule) -> None:

@@ -106,8 +106,21 @@ def explain(error: OSError | ValueError, command: Command, directory: bytes) -> 
     reason = (error.strerror or "").encode()
     if error.filename == directory:
         return b"cannot enter the directory %s: %s" % (directory, reason)
-    hint = b"; does it start with a #! line?" if error.errno == errno.ENOEXEC else b""
-    return b"cannot run %s: %s%s" % (command.argv[0], reason, hint)
+    return b"cannot run %s: %s%s" % (command.argv[0], reason, _hint(error, command.argv[0], directory))
+
+
+def _hint(error: OSError, program: bytes, directory: bytes) -> bytes:
+    if error.errno == errno.ENOEXEC:
+        return b"; does it start with a #! line?"
+    if not os.path.isfile(os.path.join(directory, program)):
+        return b""
+    if error.errno == errno.EACCES:
+        return b"; is it executable (chmod +x)?"
+    if error.errno != errno.ENOENT:
+        return b""
+    if b"/" not in program:
+        return b"; write ./%s for the one in the job's directory" % program
+    return b"; the file is there, so check its #! line, which a Windows line end (CRLF) also breaks"
 
 
 def collect_files(record: Record) -> bytes:

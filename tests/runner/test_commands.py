@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import sys
+from pathlib import Path
 from urllib.parse import quote_from_bytes
 
 import pytest
@@ -121,6 +122,21 @@ async def test_a_failure_to_start_says_why(site, runner, run, fields, reason):
     assert (ended.exit_code, ended.lost) == (None, False)
     assert reason.encode() in ended.error.encode()
     assert (await site.run(runner, site.launch("true"))).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("program", "script", "mode", "hint"),
+    [
+        ("./load.sh", b"#!/bin/sh\r\ntrue\r\n", 0o755, "CRLF"),
+        ("./load.sh", b"#!/bin/sh\ntrue\n", 0o644, "chmod +x"),
+        ("load.sh", b"#!/bin/sh\ntrue\n", 0o755, "write ./load.sh"),
+    ],
+)
+async def test_a_script_that_is_there_but_cannot_start_gets_a_hint(site, runner, program, script, mode, hint):
+    path = Path(site.directory, "load.sh")
+    path.write_bytes(script)
+    path.chmod(mode)
+    assert hint in (await site.run(runner, site.launch((program,)))).error
 
 
 @pytest.mark.parametrize(

@@ -193,4 +193,8 @@ def _explained(encoded: bytes | msgspec.Raw, error: Exception) -> str:
     for field in fields:
         if field not in known:
             return f"{name} has no field {field[:256]!r}{suggestion(field, known)}"
+    if str(error).endswith("`$.at`"):
+        return f"{name}: at must be a date and time with seconds, like 2027-03-01T09:00:00Z"
+    if str(error).endswith("`$.level`"):
+        return f"{name}: level must be info, warning or error"
     return f"{name}: {error}"

@@ -1,6 +1,6 @@
 """The reads, answered from the state, the history index and the log, whether or not an engine is running."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -104,12 +104,15 @@ class Queries(Feed):
         )
         jobs = await self._records(query, job_view)
         if not jobs and definition is not None:
-            known = (await self.definitions()).jobs
-            if definition not in known and not await self._records(
-                RecordQuery(definition=definition, limit=1), job_view
-            ):
-                raise unknown("job definition", definition, known)
+            await self._check_known("job definition", query, (await self.definitions()).jobs)
         return jobs
+
+    async def _check_known(self, noun: str, query: RecordQuery, defined: Collection[str]) -> None:
+        """A name that is no longer defined is still known if it has a history."""
+        name = query.definition or ""
+        any_of_them = RecordQuery(kind=query.kind, definition=name, limit=1)
+        if name not in defined and not await self._records(any_of_them, lambda record: record.id):
+            raise unknown(noun, name, defined)
 
     async def runs(
         self,
@@ -121,7 +124,10 @@ class Queries(Feed):
         newest: bool = False,
     ) -> list[RunView]:
         query = RecordQuery(kind="run", definition=workflow, after=after, before=before, limit=limit, newest=newest)
-        return await self._records(query, run_view)
+        runs = await self._records(query, run_view)
+        if not runs and workflow is not None:
+            await self._check_known("workflow", query, (await self.definitions()).workflows)
+        return runs
 
     async def events(
         self, name: str, *, key: str | None = None, after: int = 0, limit: int = NO_LIMIT

@@ -18,6 +18,12 @@ def _read_json(text: str) -> Any:
     return value
 
 
+def _read_id(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError(f"{text[:80]!r} is not an event's id; latchlog events NAME lists them, and --all takes a name")
+    return int(text)
+
+
 key_option = click.option("--key", help="Which queue of a keyed event.")
 data_option = click.option("--data", type=Parsed("json", _read_json), help="Any JSON, kept in the log.")
 
@@ -45,7 +51,7 @@ def clear(event: str, **fields: Any) -> None:
 
 
 @click.command()
-@click.argument("id", type=int, required=False)
+@click.argument("id", type=Parsed("id", _read_id), required=False)
 @click.option("--all", "event", metavar="NAME", help="Withdraw every Pending event of this definition.")
 @key_option
 @command_options

@@ -138,7 +138,9 @@ def main() -> NoReturn:
         error.show()
         sys.exit(2)
     except click.UsageError as error:
-        complain(error.format_message() + (f" (see {error.ctx.command_path} --help)" if error.ctx else ""))
+        dashed = isinstance(error, click.NoSuchOption) and not error.option_name.lstrip("-")[:1].isalpha()
+        hint = " Put -- before a value that starts with a dash." if dashed else ""
+        complain(error.format_message() + hint + (f" (see {error.ctx.command_path} --help)" if error.ctx else ""))
         sys.exit(2)
     except (click.Abort, KeyboardInterrupt):
         _die_of(signal.SIGINT)

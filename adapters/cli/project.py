@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from latchlog.adapters.cli.engines import asynchronous, connected
+from latchlog.adapters.cli.finding import has_engine, home
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.serving import DEFINITION_LIMITS, limit_options
 from latchlog.adapters.cli.terminal import counted, print_json, say, warn
@@ -73,9 +74,12 @@ async def apply(path: str, dry_run: bool, comment: str | None, as_json: bool, **
     """Put definitions in force, in place of all the present ones."""
     loaded = load(path, Limits(**limits))
     _print_warnings(loaded)
-    async with connected() as engine:
-        before = Definitions() if as_json else await engine.definitions()
-        changes = await engine.apply(loaded.definitions, dry_run=dry_run, comment=comment, source=source_of(path))
+    if dry_run and not has_engine():
+        before, changes = await _compare_with_the_log(loaded.definitions)
+    else:
+        async with connected() as engine:
+            before = Definitions() if as_json else await engine.definitions()
+            changes = await engine.apply(loaded.definitions, dry_run=dry_run, comment=comment, source=source_of(path))
     if as_json:
         print_json(changes)
         return
@@ -94,6 +98,14 @@ async def apply(path: str, dry_run: bool, comment: str | None, as_json: bool, **
 def schema() -> None:
     """Print the JSON Schema of definitions, for editors."""
     print(json.dumps(json_schema(), indent=2))
+
+
+async def _compare_with_the_log(definitions: Definitions) -> tuple[Definitions, Changes]:
+    from latchlog.adapters.app import open_read_only
+    from latchlog.engine.rules.applying import changes_for
+
+    async with open_read_only(home().path) as log:
+        return await log.read(lambda state: (state.definitions, changes_for(state, definitions)))
 
 
 def _print_warnings(loaded: Loaded) -> None:

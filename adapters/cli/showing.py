@@ -7,7 +7,7 @@ from itertools import islice
 from latchlog.adapters.cli.tables import Row, cell, print_table
 from latchlog.adapters.cli.terminal import plain, say
 from latchlog.engine.model.durations import format_duration
-from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, SCHEDULED
+from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, QUEUED, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
@@ -30,6 +30,8 @@ def job_detail(job: JobView) -> str:
         return f"after {', '.join(str(each.job) for each in job.after)}"
     if job.waiting_for:
         return f"needs {', '.join(job.waiting_for)}"
+    if job.gate is QUEUED:
+        return f"in queue {job.queue}"
     if job.status in ACTIVE:
         return "over its max run time" if job.overran else ""
     reason = None if job.reason in (None, *_EVIDENT_REASONS) else str(job.reason).replace("_", " ")

@@ -30,6 +30,11 @@ def test_events_are_raised_withdrawn_and_cleared(live):
         (["raise", "Feed", "--data", "NaN"], 2, "not JSON"),
         (["raise", "Feed", "--comment", "\udcff"], 1, "cannot be read"),
         (["withdraw"], 2, "either"),
+        (["withdraw", "Feed"], 2, "--all takes a name"),
+        (["runs", "--workflow", "close"], 1, "did you mean 'Close'"),
+        (["property", "set", "Offset", "-5"], 2, "Put -- before"),
+        (["send", '{"type": "job.submit", "job": "Echo", "at": "2h"}'], 1, "like 2027-03-01T09:00:00Z"),
+        (["send", '{"type": "message", "text": "x", "level": "W"}'], 1, "info, warning or error"),
         (["stauts"], 2, "did you mean 'status'"),
         (["job", "restrat", "1"], 2, "did you mean 'restart'"),
         (["queue", "zzz", "side"], 2, "hold, list, release"),
@@ -96,6 +101,14 @@ def test_queues_schedules_workflows_and_the_engine_are_held_and_released(live):
     live("workflow", "cancel", "Close")
     assert [(each["id"], each["status"]) for each in live.lines("runs")] == [(run, "Cancelled")]
     assert "Cancelled" in live("runs")
+
+
+def test_a_queued_job_names_its_queue(live):
+    live("pause")
+    job = live.json("submit", "Echo")["id"]
+    shown = live("job", "show", job)
+    live("resume")
+    assert "Queued, in queue default" in shown
 
 
 def test_an_alert_is_listed_and_acknowledged(live):

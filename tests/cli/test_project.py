@@ -52,6 +52,10 @@ def test_apply_shows_the_difference_and_a_restart_does_not_undo_it(cli):
         cli("apply", other)
         server.restart()
         assert "Later" in cli.json("definitions")["events"]
+    position = cli.json("status")["position"]
+    assert cli.json("apply", "--dry-run")["removed"] == ["events.Later"]
+    assert cli.json("status")["position"] == position
+    assert "no engine" in cli.error("apply")
 
 
 def test_simulate_shows_expected_and_actual(cli):

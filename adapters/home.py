@@ -21,7 +21,7 @@ class Home:
         self.file_journal = self.path / "files"
         self.admin_token = self.path / "admin.token"
         self.server = self.path / "server.json"
-        self.shared = self.path / "shared"
+        self.shared = self.path / "values"
         # Present if the log is in PostgreSQL, which it names.
         self.store = self.path / "store"
         # How far the node has seen that log go.

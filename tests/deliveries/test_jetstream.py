@@ -78,7 +78,7 @@ async def taken(engine, count):
 
 
 def cursors(folder):
-    return folder / "home" / "shared" / "streams.json"
+    return folder / "home" / "values" / "streams.json"
 
 
 async def test_entries_go_out_once_even_past_the_duplicate_window(tmp_path, nats_server):

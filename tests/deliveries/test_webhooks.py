@@ -99,7 +99,7 @@ async def test_a_stream_begins_at_its_apply_and_a_clean_restart_repeats_nothing(
         await engine.execute_many(orders([0]))
         await engine.apply(hooked)
         await engine.execute_many(orders([1]))
-    (tmp_path / "home" / "shared" / "streams.json").unlink(missing_ok=True)
+    (tmp_path / "home" / "values" / "streams.json").unlink(missing_ok=True)
     receiver.accepted.clear()
     for number in (2, 3):
         async with latchlog.open(tmp_path / "home") as engine:

@@ -15,11 +15,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import quote
 
 from anyio import CapacityLimiter, to_thread
 
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, NotificationEnded, NotificationRequested
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import Resolved
@@ -34,6 +36,7 @@ MAX_SENDS = 16
 # Lower, so that a target that hangs holds up no other.
 MAX_SENDS_PER_TARGET = 4
 ID_HEADER = "X-Latchlog-Id"
+_NEEDS_APPRISE = "notifications need Apprise; run `pip install 'latchlog[notify]'`"
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
 _PERMANENT_HTTP_STATUSES = frozenset({400, 401, 403, 404, 405, 410, 413})
@@ -100,6 +103,13 @@ def _intercept_logging() -> list[_Failure]:
     return failures
 
 
+def unreachable_targets(definitions: Definitions) -> str | None:
+    """Said at apply and at start, since the alert about a failed notification can't be sent either."""
+    if definitions.targets and find_spec("apprise") is None:
+        return f"this engine can send nothing to its targets: {_NEEDS_APPRISE}"
+    return None
+
+
 def revealed_url(template: Resolved, vault: Vault) -> str:
     """A secret that supplies the scheme is the URL, or the start of it, and is taken as it is."""
     url = ""
@@ -115,7 +125,7 @@ def _services(notification: NotificationRequested, stable_id: str, vault: Vault)
         from apprise import Apprise, AppriseAsset
         from apprise.plugins.email import NotifyEmail
     except ImportError:
-        raise LatchlogError("notifications need Apprise; run `pip install 'latchlog[notify]'`") from None
+        raise LatchlogError(_NEEDS_APPRISE) from None
     _intercept_logging()
     asset = AppriseAsset(app_id="Latchlog", app_desc="Latchlog")
     service = Apprise.instantiate(revealed_url(notification.url, vault), asset)

@@ -20,6 +20,7 @@ from latchlog.adapters.home import Home
 from latchlog.adapters.http.app import application
 from latchlog.adapters.http.calls import Service
 from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
+from latchlog.adapters.notifications import unreachable_targets
 from latchlog.adapters.stopping import stop_on_signal
 from latchlog.adapters.vault import write_whole
 from latchlog.engine.model.errors import LatchlogError
@@ -82,6 +83,8 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
         stack.enter_context(_advertised(home, url, options.tls_cert))
         print(f"Latchlog is serving {url}", flush=True)
         logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
+        if unreachable := unreachable_targets(engine.runtime.state.definitions):
+            logger.warning(unreachable)
         await stop.wait()
         logger.info("Stopping; running tasks go on")
 

@@ -59,3 +59,11 @@ def test_a_limit_is_an_option_and_a_variable(cli):
     with Server(cli.home, "events: {Feed: {}}\n", "--max-comment-bytes", "8", env={"LATCHLOG_MAX_DATA_BYTES": "1KB"}):
         assert "8 bytes" in cli.error("raise", "Feed", "--comment", "x" * 9)
         assert "1,024 bytes" in cli.error("raise", "Feed", "--data", json.dumps("x" * 1024))
+
+
+def test_targets_without_apprise_are_reported_at_start_and_at_apply(cli):
+    (cli.folder / "sitecustomize.py").write_text("import sys\nsys.modules['apprise'] = None\n")
+    definitions = "targets: {ops: 'json://localhost'}\n"
+    with Server(cli.home, definitions, env={"PYTHONPATH": str(cli.folder)}) as server:
+        assert "latchlog[notify]" in cli("apply", server.definitions)
+        assert "latchlog[notify]" in server.output

@@ -7,7 +7,7 @@ from itertools import islice
 from latchlog.adapters.cli.tables import Row, cell, print_table
 from latchlog.adapters.cli.terminal import plain, say
 from latchlog.engine.model.durations import format_duration
-from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, QUEUED, SCHEDULED
+from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, MISSED_LATEST_START, QUEUED, SCHEDULED
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
@@ -24,6 +24,8 @@ def job_row(job: JobView) -> Row:
 
 
 def job_detail(job: JobView) -> str:
+    if job.status is MISSED_LATEST_START:
+        return "only an operator can start it"
     if job.gate is SCHEDULED:
         return f"attempt {job.attempt} is due" if job.attempt > 1 else f"at {cell(job.requested)}"
     if job.gate is DEPENDENCY_WAIT and job.after:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 
 import click
 
@@ -11,19 +11,29 @@ from latchlog.engine.model.durations import parse_duration
 
 
 def read_time(text: str, *, ahead: bool = False, now: datetime | None = None) -> datetime:
-    """An ISO 8601 date or time, local unless it has a zone; or a duration, counted from now."""
+    """An ISO 8601 date or time, local unless it has a zone; a time of day; or a duration, counted from now."""
+    now = now or datetime.now(UTC)
     try:
         return datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     try:
-        return (now or datetime.now(UTC)) + parse_duration(text) * (1 if ahead else -1)
+        if re.fullmatch(r"\s*[0-9]{1,2}(:[0-9]{2}){1,2}\s*", text):
+            return _nearest(time.fromisoformat(":".join(part.zfill(2) for part in text.strip().split(":"))), now, ahead)
+        return now + parse_duration(text) * (1 if ahead else -1)
     except (ValueError, OverflowError):
         sense = "from now" if ahead else "ago"
         raise ValueError(
-            f"{text[:80]!r} is not a time; write 2027-03-01, 2027-03-01T09:00, 2027-03-01T09:00Z, or 2h for that "
-            f"long {sense}"
+            f"{text[:80]!r} is not a time; write 2027-03-01, 2027-03-01T09:00, 2027-03-01T09:00Z, 09:00, or 2h for "
+            f"that long {sense}"
         ) from None
+
+
+def _nearest(time_of_day: time, now: datetime, ahead: bool) -> datetime:
+    """When the local clock next shows it, or last did."""
+    today = now.astimezone().date()
+    moments = [datetime.combine(today + timedelta(days), time_of_day).astimezone(UTC) for days in (-1, 0, 1)]
+    return min(each for each in moments if each >= now) if ahead else max(each for each in moments if each <= now)
 
 
 def _read_size(text: str) -> int:

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from latchlog.engine.model.statuses import ACTIONS
+from tests.cli.running import eventually
+from tests.server import Server
 
 
 def test_events_are_raised_withdrawn_and_cleared(live):
@@ -109,6 +111,12 @@ def test_a_queued_job_names_its_queue(live):
     shown = live("job", "show", job)
     live("resume")
     assert "Queued, in queue default" in shown
+
+
+def test_a_job_past_its_latest_start_is_not_shown_as_needing_its_event(cli):
+    with Server(cli.home, "events: {Feed: {}}\njobs: {Load: {wait: Feed, latest_start_after: 1m}}"):
+        cli("submit", "Load", "--at", "2020-01-01")
+        assert eventually(lambda: "only an operator can start it" in cli("jobs"))
 
 
 def test_an_alert_is_listed_and_acknowledged(live):

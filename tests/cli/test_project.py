@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.cli.running import TIMEOUT_S, eventually
 from tests.server import Server
 
@@ -76,6 +78,13 @@ def test_forecast_reads_a_path_or_the_engine_and_changes_nothing(cli, live):
     assert [(each["id"], each["waiting_for"]) for each in result["waiting"]] == [(id, "event Never")]
     assert [each["definition"] for each in result["starts"]] == ["Phased"] * 3
     assert len(live.lines("jobs")) < 3
+
+
+@pytest.mark.parametrize(("until", "end"), [("22:00", "2027-07-01T21:00:00Z"), ("6:30", "2027-07-02T05:30:00Z")])
+def test_a_time_of_day_is_the_next_local_one(cli, until, end):
+    (cli.folder / "empty.yaml").write_text("jobs: {Idle: {}}")
+    args = "forecast", "empty.yaml", "--from", "2027-07-01T12:00", "--until", until
+    assert cli.json(*args, env={"TZ": "GMT0BST,M3.5.0/1,M10.5.0"})["until"] == end
 
 
 def test_the_statements_demo_runs_and_leaves_nothing(tmp_path):

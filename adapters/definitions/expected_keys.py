@@ -3,7 +3,7 @@
 from latchlog.adapters.definitions.scalars import folded
 from latchlog.engine.model.definitions import JobDefinition, Opening, Phase, Schedule, Task
 
-_RUN = {("command", "cmd", "script", "shell"): "write run"}
+_RUN: dict[tuple[str, ...], str] = {("command", "cmd", "script", "shell"): "write run"}
 _WAYS_OUT: dict[type, dict[tuple[str, ...], str]] = {
     JobDefinition: {
         **_RUN,

@@ -7,9 +7,11 @@ import logging
 import os
 import socket
 import ssl
+import threading
 from collections.abc import Awaitable
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 import anyio
@@ -37,6 +39,7 @@ LAST_SAVE_S = 5.0
 _ENTRIES_OF_A_CLOSING = 2
 
 logger = logging.getLogger("latchlog")
+_importing = threading.Lock()
 
 
 class Failure(LatchlogError):
@@ -127,8 +130,7 @@ class Courier:
                 await self._load()
             self.address = await self._address()
             way = "webhooks" if stream.nats is None else "jetstream_in" if stream.is_inbound else "jetstream_out"
-            # Importing takes long enough to be felt in the commit loop.
-            await (await to_thread.run_sync(import_module, f"{__package__}.{way}")).deliver(self)
+            await (await to_thread.run_sync(_imported, way)).deliver(self)
         except _AddressChanged:
             pass
         except LostHistory as error:
@@ -187,6 +189,12 @@ class Courier:
             except Unavailable:
                 self._unsaved.set()
             await asyncio.sleep(SAVE_EVERY_S)
+
+
+def _imported(way: str) -> ModuleType:
+    """Off the commit loop, which would feel it, and one at a time: two threads can deadlock inside one package."""
+    with _importing:
+        return import_module(f"{__package__}.{way}")
 
 
 def _described(error: BaseException) -> str:

@@ -20,10 +20,11 @@ _lock = threading.Lock()
 
 def import_from(directory: str, name: str) -> ModuleType:
     path = os.path.realpath(directory)
+    # One at a time, since two threads that enter a library at different modules can deadlock in it.
     with _lock:
         if path not in _directories:
             _directories[path] = _Directory(path, f"_latchlog_directory_{len(_directories)}")
-    return _directories[path].import_module(name)
+        return _directories[path].import_module(name)
 
 
 class _Directory:

@@ -84,9 +84,9 @@ def calendar_problem(calendar: Calendar) -> str | None:
 
 
 def _market_problem(market: str) -> str | None:
-    from holidays.registry import FINANCIAL
+    import holidays
 
-    codes = [code for _, *codes in FINANCIAL.values() for code in codes]
+    codes = [code for _, *codes in holidays.registry.FINANCIAL.values() for code in codes]
     if market.upper() in codes:
         return None
     hint = suggestion(market, codes) or "; use a market identifier code such as 'XLON' or 'XNYS'"

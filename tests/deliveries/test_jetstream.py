@@ -2,6 +2,7 @@ import asyncio
 import json
 import logging
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,6 +12,7 @@ import latchlog
 from latchlog.adapters.app import SystemClock
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.definitions import load
+from latchlog.adapters.deliveries import courier
 from latchlog.adapters.home import Home
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import Limits
@@ -292,6 +294,22 @@ async def test_a_full_engine_makes_messages_wait(tmp_path, nats_server):
         assert "live events" in (await alerted(engine, "stream_failing")).text
         await engine.execute({"type": "event.withdraw", "event": "Order"})
         assert await taken(engine, 5) == list(range(5))
+
+
+async def test_streams_import_their_libraries_one_at_a_time(tmp_path, nats_server, monkeypatch):
+    inside, seen, import_module = [], [], courier.import_module
+
+    def slowly(name):
+        inside.append(name)
+        time.sleep(0.2)
+        seen.append(len(inside))
+        inside.remove(name)
+        return import_module(name)
+
+    monkeypatch.setattr(courier, "import_module", slowly)
+    async with opened(tmp_path, inward(nats_server.url), outward(nats_server.url)):
+        await until(lambda: len(seen) >= 2)
+    assert set(seen) == {1}
 
 
 async def test_restarts_of_either_side_under_load_lose_nothing_and_run_no_job_twice(tmp_path, nats_server):

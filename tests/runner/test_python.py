@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sys
 
@@ -116,6 +117,19 @@ async def test_directories_may_hold_modules_of_the_same_name(site, runner, inlin
     for name in ("north", "south", "north"):
         launch = site.launch(Task(python="main:run", inline=inline), directory=site.directory / name)
         assert (await site.run(runner, launch)).description == f'"{name}"'
+
+
+async def test_inline_modules_are_imported_one_at_a_time(site, runner):
+    (site.directory / "visits.py").write_text("inside = []")
+    body = (
+        "import time, visits\nvisits.inside += [1]\ntime.sleep(0.2)\nseen = len(visits.inside)\nvisits.inside.pop()\n"
+    )
+    launches = []
+    for name in ("east", "west"):
+        (site.directory / f"{name}.py").write_text(f"{body}def run(): return str(seen)")
+        launches.append(site.launch(Task(python=f"{name}:run", inline=True)))
+    endings = await asyncio.gather(*(site.run(runner, launch) for launch in launches))
+    assert [ending.description for ending in endings] == ["1", "1"]
 
 
 async def test_a_function_can_be_part_of_a_pipe(site, runner):

@@ -9,13 +9,13 @@ from latchlog.engine.model.entries import (
     EngineRecovered,
     EngineResumed,
     LogRestored,
-    TaskEnded,
     TimerFired,
     TimerSet,
 )
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.actions import give_up
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.deadlines import came_due
 from latchlog.engine.rules.debts import check_stall
@@ -25,7 +25,6 @@ from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.waits import retry_debts
 from latchlog.projections.engine import CLOCK_LEAP
 
@@ -84,10 +83,10 @@ def recovered(d: Decision, report: EngineRecovered) -> None:
 def restored(d: Decision, report: LogRestored) -> None:
     """What was running when the backup was made went on in a history that is lost."""
     d.admit(report)
+    cause = d.cause
     for job in [job for job in d.state.jobs.values() if job.status in ACTIVE]:
-        for phase, name, _ in list(live_tasks(job)):
-            d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="the log was restored", lost=True)
-        d.steps.append(Advance(d.because, job.id))
+        give_up(d, job, "the log was restored", "outcome_lost")
+        d.cause = cause
     alert(d, "restored", "engine", "the log was restored from a backup; check what ran since then, and resume")
 
 

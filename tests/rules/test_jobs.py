@@ -189,6 +189,26 @@ def test_after_a_restore_what_was_running_is_unknown_and_the_engine_paused(given
     assert sim.alerts() == ["outcome_unknown"]
 
 
+@pytest.mark.parametrize("minutes", [0, 1], ids=["blocked on a child", "wanting its slot again"])
+def test_after_a_restore_a_job_that_was_between_tasks_launches_nothing_more(given, minutes):
+    sim = given("""
+        queues: {single: {limit: 1}}
+        jobs:
+          Child: {run: x}
+          Other: {run: x, queue: single}
+          Parent:
+            queue: single
+            phases:
+              - {name: prepare, before: [{run_job: Child, blocking: true}]}
+              - {name: pay, execute: regardless, tasks: {pay: {run: x}}}
+    """)
+    sim.outcomes["Other"] = goes(takes="1h")
+    sim.submit("Parent"), sim.submit("Other"), sim.wait(f"{minutes}m")
+    launched = list(sim.world.launched)
+    sim.report(LogRestored(*UNSTAMPED, "second")), sim.stop_for("1h"), sim.send("engine.resume")
+    assert (sim.statuses("Parent"), sim.world.launched) == ("Unknown", launched)
+
+
 def test_an_alert_goes_to_the_targets_and_stays_open_until_acknowledged(given):
     sim = given(job("", "targets: {ops: 'json://localhost/'}\nalerts: [ops]"))
     sim.act("abandon", sim.submit("J")), sim.stop_for("1d")

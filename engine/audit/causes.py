@@ -55,6 +55,7 @@ class Causes:
         self._log, self._history, self._find_record = _Remembering(log), history, record
         self._records: dict[int, Record | None] = {}
         self._expanded: set[int] = set()
+        self._runs_shown: set[int] = set()
         self._count = 0
         self.is_cut = False
 
@@ -151,6 +152,10 @@ class Causes:
     async def _causes_of_start(self, entry: e.JobSubmitted | e.RunBuilt) -> list[int]:
         """What made it, and what it then waited for."""
         causes = [getattr(entry, "parent", None) or entry.cause]
+        if (run := getattr(entry, "run", None)) is not None and causes == [run]:
+            # One build made all the run's jobs, and only the first of them in the tree says so.
+            causes = [] if run in self._runs_shown else causes
+            self._runs_shown.add(run)
         record = await self._record(entry.position)
         if record is not None and record.has_submit_condition:
             causes += await self._submit_conditions(entry)

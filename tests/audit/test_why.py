@@ -96,6 +96,17 @@ async def test_a_job_of_a_run_leads_to_its_schedule_and_predecessor(why):
     assert (await why(sim, run.id)).status == "Completed"
 
 
+async def test_a_run_is_told_of_once_however_many_of_its_jobs_are(why):
+    sim = Bench("""
+        jobs: {A: {}, B: {}, C: {}}
+        workflows: {W: {jobs: {A: {}, B: {after: [A]}, C: {after: [B]}}}}
+    """)
+    sim.build()
+    reasons = walk((await why(sim, "C")).cause)
+    assert [each.names[0] for each in reasons if each.type in ("job.submitted", "run.built")] == ["C", "W", "B", "A"]
+    assert not any(each.repeated for each in reasons)
+
+
 async def test_a_waiting_job_lists_every_obstacle_and_its_release(why):
     sim = Bench(
         """

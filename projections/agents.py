@@ -27,6 +27,11 @@ def members(definitions: Definitions, target: str) -> tuple[str, ...]:
     return definitions.agent_groups.get(target, (target,))
 
 
+def file_watchers(definitions: Definitions) -> set[str]:
+    """The agents that file rules name."""
+    return {rule.agent for event in definitions.events.values() for rule in event.files if rule.agent}
+
+
 def node_for(state: State, job: Job) -> str:
     """Who may launch a task that a remote job asks for now. Until an agent has the job, nobody."""
     if job.agent is None:
@@ -48,7 +53,7 @@ def agent_views(state: State) -> dict[str, AgentView]:
     definitions = state.definitions
     targets = {job.agent for job in definitions.jobs.values() if job.agent} | state.unassigned.keys()
     names = {name for target in targets | definitions.agent_groups.keys() for name in members(definitions, target)}
-    names |= {rule.agent for event in definitions.events.values() for rule in event.files if rule.agent}
+    names |= file_watchers(definitions)
     names |= {
         name
         for name, agent in state.agents.items()

@@ -11,11 +11,11 @@ from itertools import islice
 from latchlog.adapters.agent.orders import orders_for, with_secrets
 from latchlog.adapters.agent.protocol import Hello, Orders, Welcome
 from latchlog.engine.leading import running
-from latchlog.engine.model.entries import UNSTAMPED, AgentConnected, AgentSilent, TaskEnded, TaskStarted
+from latchlog.engine.model.entries import AgentConnected, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.launches import Launch, job_of
 from latchlog.engine.ports import Runner, Vault
-from latchlog.engine.rules.agents import assignments
+from latchlog.engine.rules.agents import assignments, expected, silence_of
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime import Runtime
@@ -190,7 +190,7 @@ class Desk:
 
     async def _count_beats(self) -> None:
         while True:
-            if not any(agent.connected for agent in self._runtime.state.agents.values()):
+            if not expected(self._runtime.state):
                 self._has_agents.clear()
                 if self._runtime.failure is None:
                     await self._has_agents.wait()
@@ -199,15 +199,17 @@ class Desk:
                 await self._runtime.call(self._beat)
 
     def _beat(self, d: Decision, now: datetime) -> None:
-        for name in [name for name, agent in d.state.agents.items() if agent.connected]:
-            self._missed_beats[name] = missed = self._missed_beats.get(name, 0) + 1
-            if missed > BEATS_PER_TIMEOUT:
-                decide_report(d, AgentSilent(*UNSTAMPED, name), now)
+        self._missed_beats = {name: self._missed_beats.get(name, 0) + 1 for name in expected(d.state)}
+        for name, missed in self._missed_beats.items():
+            # Only once, or an alert that was acknowledged would come back at the next beat.
+            if missed == BEATS_PER_TIMEOUT + 1:
+                decide_report(d, silence_of(d.state, name), now)
                 if (session := self._sessions.get(name)) is not None:
                     self.hang_up(session)
 
     async def _follow_definitions(self) -> None:
         with suppress(Unavailable):  # The engine has stopped.
             async for _ in self._runtime.watch_definitions():
+                self._has_agents.set()
                 for session in self._sessions.values():
                     session.news.set()

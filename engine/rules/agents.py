@@ -2,12 +2,19 @@
 
 from collections.abc import Collection, Iterator
 
-from latchlog.engine.model.entries import UNSTAMPED, AgentCaughtUp, AgentConnected, AgentSilent, JobAssigned
+from latchlog.engine.model.entries import (
+    UNSTAMPED,
+    AgentCaughtUp,
+    AgentConnected,
+    AgentSilent,
+    JobAssigned,
+    TroubleReported,
+)
 from latchlog.engine.rules.actions import give_up
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.deadlines import judge_overdue
 from latchlog.engine.rules.decision import Decision
-from latchlog.projections.agents import agent_subject, members
+from latchlog.projections.agents import agent_subject, file_watchers, members
 from latchlog.projections.state import State
 
 SILENT = "agent_silent"
@@ -39,12 +46,30 @@ def fell_silent(d: Decision, report: AgentSilent) -> None:
         return
     d.admit(report)
     text = f"the agent {report.agent} on {agent.machine} is silent"
-    if jobs := list(agent.jobs):
-        named = ", ".join(map(str, jobs[:JOBS_NAMED])) + (", …" if len(jobs) > JOBS_NAMED else "")
-        text += f", and only it knows what became of {len(jobs)} job(s): {named}"
-        text += "; start it again with its home, or abandon them"
+    if agent.jobs:
+        text += f", and {left_in_doubt(list(agent.jobs))}"
     alert(d, SILENT, agent_subject(report.agent), text)
     _judge_deadlines(d, report.agent)
+
+
+def expected(state: State) -> list[str]:
+    """The agents whose silence is news: those connected, and those that have files to watch and have never come."""
+    never_seen = file_watchers(state.definitions) - state.agents.keys()
+    return [*(name for name, agent in state.agents.items() if agent.connected), *sorted(never_seen)]
+
+
+def silence_of(state: State, name: str) -> AgentSilent | TroubleReported:
+    """The report for an expected agent that was not heard from in time. Its alert closes when it connects."""
+    if name in state.agents:
+        return AgentSilent(*UNSTAMPED, name)
+    text = f"the agent {name} has never connected, so its file rules raise nothing; start it with `latchlog agent`"
+    return TroubleReported(*UNSTAMPED, SILENT, agent_subject(name), text)
+
+
+def left_in_doubt(jobs: list[int]) -> str:
+    """Ends the alert about an agent or a node that is silent while it has jobs."""
+    named = ", ".join(map(str, jobs[:JOBS_NAMED])) + (", …" if len(jobs) > JOBS_NAMED else "")
+    return f"only it knows what became of {len(jobs)} job(s): {named}; start it again with its home, or abandon them"
 
 
 def assigned(d: Decision, report: JobAssigned) -> None:

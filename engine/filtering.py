@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +12,7 @@ from latchlog.engine.machine import LEAST_JUMP_S
 from latchlog.engine.model.entries import ENTRY_TYPES
 from latchlog.engine.model.errors import Refused, suggestion
 from latchlog.engine.ports import LogReader
-from latchlog.engine.reading import lines_at
+from latchlog.engine.reading import lines_at, rising_ranges
 
 # The positions beyond the first number, up to and including the second.
 Range = tuple[int, int]
@@ -106,12 +105,9 @@ async def names_of(log: LogReader, ids: Iterable[int]) -> dict[int, str]:
 async def ranges_in_time(
     log: LogReader, whole: Range, since: datetime | None, until: datetime | None, set_back_at: Sequence[int]
 ) -> list[Range]:
-    """The parts of a range that can hold those times. Time rises steadily only until the clock is set back."""
-    after, end = whole
-    # At a start, the entry before the one that records the jump already has the new time.
-    cuts = {cut for position in set_back_at for cut in (position - 2, position - 1) if after < cut < end}
+    """The parts of a range that can hold those times."""
     drift, ranges = timedelta(seconds=LEAST_JUMP_S), []
-    for low, high in pairwise([after, *sorted(cuts), end]):
+    for low, high in rising_ranges(*whole, set_back_at):
         start = low if since is None else (await _narrowed(log, (low, high), since, drift))[0]
         stop = high if until is None else (await _narrowed(log, (low, high), until, -drift))[1]
         ranges.append((start, stop))

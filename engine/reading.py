@@ -1,7 +1,8 @@
 """Reading ranges and single entries of the log."""
 
 from bisect import bisect_left
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import pairwise
 
 import msgspec
 
@@ -41,6 +42,13 @@ async def entries_naming(log: LogReader, event: str, after: int, until: int | No
         ]
         if until is not None and page[-1].last >= until:
             return
+
+
+def rising_ranges(after: int, until: int, set_back_at: Sequence[int]) -> list[tuple[int, int]]:
+    """Cuts a range of positions wherever the clock was set back, so that time rises within each part."""
+    # At a start, the entry before the one that records the jump already has the new time.
+    cuts = {cut for position in set_back_at for cut in (position - 2, position - 1) if after < cut < until}
+    return list(pairwise([after, *sorted(cuts), until]))
 
 
 async def includes(log: LogReader, head: Head) -> bool:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
 
 from latchlog.engine.audit.chain import Chain, pages_between, slices
 from latchlog.engine.audit.times import Moment, zoned
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import History, LogReader
-from latchlog.engine.reading import entries_at
+from latchlog.engine.reading import entries_at, rising_ranges
 from latchlog.engine.rebuild import fold
 from latchlog.projections.state import State
 
@@ -20,9 +19,7 @@ async def position_at(log: LogReader, moment: Moment, set_back_at: Sequence[int]
         if not isinstance(moment, int) or not 0 <= moment <= end:
             raise Refused("not_found", f"there is no position {moment!r:.40}; the log ends at {end}")
         return moment
-    # At a start, the entry before the one that records the jump already has the new time.
-    cuts = {max(0, position - back) for position in set_back_at for back in (1, 2) if position <= end}
-    for until, after in pairwise(sorted({0, *cuts, end}, reverse=True)):
+    for after, until in reversed(rising_ranges(0, end, set_back_at)):
         if (found := await _last_by(log, after, until, zoned(moment))) > after:
             return found
     return 0

@@ -158,8 +158,7 @@ class ExactReplayer(Replayer):
         self.found(_difference(self.state.position + 1, recorded[start], agreed - start, rest[:1], error))
         self.fold(rest)
         d.index, d.source = end, None
-        d.steps.clear()
-        d.queues.clear()
+        d.drop_consequences()
 
 
 class _Implausible(Exception): ...

@@ -18,24 +18,7 @@ from latchlog.engine.rules.calendars import (
     next_working_day,
     working_days,
 )
-from latchlog.engine.rules.zones import day_clock, local_time, seconds_of_day, to_moment, zone, zone_problem
-
-__all__ = [
-    "CHECKED_FROM",
-    "HORIZON_YEARS",
-    "Days",
-    "business_date",
-    "calendar_problem",
-    "data_versions",
-    "day_rule_problem",
-    "day_start",
-    "days_of",
-    "is_usable",
-    "matches",
-    "next_time_of_day",
-    "zone",
-    "zone_problem",
-]
+from latchlog.engine.rules.zones import day_clock, local_time, seconds_of_day, to_moment, zone
 
 # The longest wait for any date to fall on a given weekday again. What doesn't happen in that time never does.
 HORIZON_YEARS = 40

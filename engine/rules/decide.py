@@ -82,9 +82,7 @@ def _settle(d: Decision) -> None:
     if steps:
         d.cause = cause or steps[0].cause
         d.emit(e.CascadeDeferred, tuple(steps))
-        steps.clear()
-        due_runs.clear()
-        due_queues.clear()
+        d.drop_consequences()
 
 
 def _continue(d: Decision, report: e.CascadeContinued) -> None:

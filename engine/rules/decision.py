@@ -88,6 +88,11 @@ class Decision:
         """The origin of what the present command or report brings about."""
         return Origin(self.because) if self.source is None else self.source.origin
 
+    def drop_consequences(self) -> None:
+        self.steps.clear()
+        self.runs.clear()
+        self.queues.clear()
+
     def dispatch(self, queue: str) -> None:
         self.queues[queue] = self.cause or 0
 

@@ -14,13 +14,22 @@ from latchlog.engine.rules.checks.values import check_values
 from latchlog.engine.rules.checks.workflows import check_workflows
 
 _DEFAULT_LIMITS = Limits()
+_SUBJECTS = (
+    check_values,
+    check_deliveries,
+    check_times,
+    check_events,
+    check_jobs,
+    check_workflows,
+    check_loops,
+    check_agents,
+    check_frequencies_are_met,  # Last, since it needs to know that nothing else is wrong.
+)
 
 
 def check(definitions: Definitions, limits: Limits = _DEFAULT_LIMITS) -> list[Problem]:
     """Returns errors and warnings, each with the path of keys that leads to it."""
     checker = Checker(definitions, limits)
-    for subject in check_values, check_deliveries, check_times, check_events, check_jobs, check_workflows, check_loops:
+    for subject in _SUBJECTS:
         subject(checker)
-    check_agents(checker)
-    check_frequencies_are_met(checker)
     return checker.problems

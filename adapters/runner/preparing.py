@@ -1,8 +1,9 @@
 """Turns a launch into the command lines and variables of its processes."""
 
 import os
+import re
 from collections.abc import Sequence
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
 
 from msgspec import json
 
@@ -10,7 +11,7 @@ from latchlog.adapters.runner.connecting import module_command
 from latchlog.adapters.runner.messages import Command
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
-from latchlog.engine.model.records import TakenEvent
+from latchlog.engine.model.records import Resolved, TakenEvent
 from latchlog.engine.ports import Vault
 
 _STORE_CREDENTIALS = frozenset(
@@ -73,7 +74,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
         limits = [str(spec.max_size), str(spec.timeout.total_seconds())]
         argv = [*module_command("download"), destination, os.fsdecode(partial_file), *limits]
         # Anyone can read a command line.
-        variables["LATCHLOG_DOWNLOAD_URL"] = vault.reveal(url)
+        variables["LATCHLOG_DOWNLOAD_URL"] = _download_url(url, vault)
     elif isinstance(spec.run, str):
         argv = ["/bin/sh", "-c", "--", spec.run]
     elif task.arguments:
@@ -87,6 +88,18 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
         worker=spec.run is None,
         partial_file=partial_file,
     )
+
+
+def _download_url(url: Resolved, vault: Vault) -> str:
+    """A secret before the `@` is percent-encoded, or a `/` in a password would end the host's name early.
+
+    Any other is taken as it is, since it may be a whole URL or a signed query."""
+    pieces, revealed = (url,) if isinstance(url, str) else url, ""
+    for index, piece in enumerate(pieces):
+        text, rest = vault.reveal((piece,)), "".join(each for each in pieces[index:] if isinstance(each, str))
+        is_login = re.fullmatch(r"\w+://[^/?#]*", revealed) and re.match(r"[^/?#]*@", rest)
+        revealed += quote(text, safe=":") if is_login and not isinstance(piece, str) else text
+    return revealed
 
 
 def _event_file(events: Sequence[TakenEvent]) -> tuple[str, str]:

@@ -1,3 +1,4 @@
+import base64
 import gzip
 import os
 import threading
@@ -9,12 +10,14 @@ import psutil
 import pytest
 
 from latchlog.engine.model.definitions import Task
-from tests.runner.harness import PASSWORD, SECRET, ends, until
+from tests.runner.harness import PASSWORD, SECRET, ends
+from tests.waiting import until
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
+        self.server.login = self.headers["Authorization"]
         with suppress(ConnectionError):
             getattr(self, self.path.partition("?")[0].strip("/"))()
 
@@ -151,3 +154,17 @@ async def test_a_download_outlives_the_engine(site, server):
         assert [ended.exit_code for ended in ends(await site.recover(runner, launch))] == [0]
     assert server.paths == ["/slow"]
     assert site.read("list.csv") != "old list"
+
+
+@pytest.mark.parametrize("password", ["a/b+c=", "a#b?c@d:e", "100%41 é"])
+async def test_a_password_arrives_as_it_is_whatever_it_holds(site, runner, server, monkeypatch, password):
+    monkeypatch.setattr("tests.runner.harness.PASSWORD", password)
+    url = ("http://batch:", SECRET, f"@127.0.0.1:{server.server_port}/list")
+    assert (await site.run(runner, download(site, url))).exit_code == 0
+    assert base64.b64decode(server.login.removeprefix("Basic ")).decode() == f"batch:{password}"
+
+
+async def test_a_secret_may_be_a_whole_query(site, runner, server, monkeypatch):
+    monkeypatch.setattr("tests.runner.harness.PASSWORD", "sig=a%2Fb&v=1")
+    await site.run(runner, download(site, (f"{server.url}/list?", SECRET, "&by=a@b")))
+    assert server.paths == ["/list?sig=a%2Fb&v=1&by=a@b"]

@@ -13,6 +13,7 @@ import msgspec
 from anyio import to_thread
 
 from latchlog.adapters import shared_vault
+from latchlog.adapters.durable import write_whole
 from latchlog.adapters.home import Home
 from latchlog.adapters.notifications import AppriseNotifier
 from latchlog.adapters.shared_vault import SharedVault
@@ -20,7 +21,6 @@ from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_parti
 from latchlog.adapters.stores.postgres import open_store
 from latchlog.adapters.stores.postgres_election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres_values import PostgresValues
-from latchlog.adapters.vault import write_whole
 from latchlog.engine.forwarding import RemoteReport, accept
 from latchlog.engine.leading import running, while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
@@ -28,6 +28,7 @@ from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, SharedValues
+from latchlog.engine.rules.agents import left_in_doubt
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime import Runtime
 from latchlog.engine.seen import Seen
@@ -36,8 +37,7 @@ from latchlog.projections.agents import is_agent
 from latchlog.projections.state import State
 
 SILENT = "node_silent"
-NO_KEY = "secrets_unreadable"
-JOBS_NAMED = 10
+SECRETS_UNREADABLE = "secrets_unreadable"
 NOTE_SEEN_EVERY_S = 1.0
 
 logger = logging.getLogger("latchlog")
@@ -136,9 +136,9 @@ async def _follow_secrets(member: Member, machine: str) -> None:
     async for _ in shared.watch(shared_vault.SPACE):
         with suppress(Unavailable):
             problem = await vault.fetch()
-            if problem or NO_KEY in runtime.state.alerted.get(subject, ()):
+            if problem or SECRETS_UNREADABLE in runtime.state.alerted.get(subject, ()):
                 text = problem and f"the node on {machine} {problem}"
-                runtime.report(TroubleReported(*UNSTAMPED, NO_KEY, subject, text))
+                runtime.report(TroubleReported(*UNSTAMPED, SECRETS_UNREADABLE, subject, text))
 
 
 async def _watch_nodes(runtime: Runtime) -> None:
@@ -170,8 +170,4 @@ def _jobs_of_others(state: State, jobs: list[int], me: str) -> dict[str, list[in
 
 def _silence(node: NodeView | None, id: str, jobs: list[int]) -> str:
     name = f"node {id}" if node is None else f"node {id} on {node.machine}"
-    named = ", ".join(map(str, jobs[:JOBS_NAMED])) + (", …" if len(jobs) > JOBS_NAMED else "")
-    return (
-        f"{name} is silent, and only it knows what became of {len(jobs)} job(s): {named}; "
-        "start it again with its home, or abandon them"
-    )
+    return f"{name} is silent, and {left_in_doubt(jobs)}"

@@ -29,7 +29,7 @@ class Home:
 
     def node(self) -> str:
         """Names the home as the owner of its tasks, whatever its path or host. Call it with the lock held."""
-        from latchlog.adapters.vault import write_whole
+        from latchlog.adapters.durable import write_whole
 
         path = self.path / "node"
         try:

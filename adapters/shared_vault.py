@@ -5,7 +5,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from latchlog.adapters.vault import FOLDER, KEY_FILE, KEY_VARIABLE, VERSION, FileVault, write_whole
+from latchlog.adapters.durable import write_whole
+from latchlog.adapters.vault import FOLDER, KEY_FILE, KEY_VARIABLE, VERSION, FileVault
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.ports import SharedValues
 

@@ -1,17 +1,16 @@
 """Secrets, encrypted, one file for each version. Files never change, so several nodes can share the folder."""
 
-import fcntl
 import hmac
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from anyio import to_thread
 
+from latchlog.adapters.durable import sync_folder, write_whole
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.records import Resolved, Secret
 
@@ -22,34 +21,6 @@ MIN_KEY_CHARACTERS = 32
 
 _NONCE_BYTES = 12
 VERSION = re.compile("[0-9a-f]{32}")
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS leaves fsynced data in the drive's cache
-            fcntl.fcntl(descriptor, full_sync)
-    finally:
-        os.close(descriptor)
-
-
-def write_whole(path: Path, content: bytes, *, replace: bool) -> None:
-    """Makes the file appear whole, with mode 0600."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
-    draft = Path(name)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-        _sync(draft)
-        if replace:
-            draft.replace(path)
-        else:
-            with suppress(FileExistsError):
-                path.hardlink_to(draft)
-        _sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class FileVault:
@@ -101,7 +72,7 @@ class FileVault:
 
         self._home.mkdir(0o700, parents=True, exist_ok=True)
         self._folder.mkdir(0o700, exist_ok=True)
-        _sync(self._home)
+        sync_folder(self._home)
         stored = self._versions()
         if not stored and not self._given_key:
             write_whole(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)

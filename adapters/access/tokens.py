@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import cast
 
 from latchlog.adapters.access.roles import GRANTS, Caller, Role
+from latchlog.adapters.durable import write_whole
 from latchlog.adapters.stores.choosing import ADMINS
-from latchlog.adapters.vault import write_whole
 from latchlog.engine.leading import running
 from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown

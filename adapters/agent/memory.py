@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.agent.protocol import Welcome
-from latchlog.adapters.vault import write_whole
+from latchlog.adapters.durable import write_whole
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 

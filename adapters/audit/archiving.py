@@ -14,7 +14,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.audit.files import drafting, failing_as
-from latchlog.adapters.files.journal import make_folder
+from latchlog.adapters.durable import make_folder
 from latchlog.adapters.stores.archives import BLOCK_BYTES, Block, packed, read_block
 from latchlog.adapters.stores.sqlite import SqliteStore
 from latchlog.engine.audit.chain import Chain

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from anyio import to_thread
 
-from latchlog.adapters.files.journal import sync_folder
+from latchlog.adapters.durable import sync_folder
 from latchlog.engine.audit.exports import pages_in
 from latchlog.engine.audit.results import Progress
 from latchlog.engine.log import PAGE_BYTES, Commit, CorruptLog, Head

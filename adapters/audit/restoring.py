@@ -14,10 +14,11 @@ from latchlog.adapters.audit.copies import write_backup
 from latchlog.adapters.audit.files import PathLike, drafting, failing_as
 from latchlog.adapters.audit.local import LocalAudits
 from latchlog.adapters.audit.replaying import scratch_history
-from latchlog.adapters.files.journal import make_folder, sync_folder
+from latchlog.adapters.durable import make_folder, sync_folder
 from latchlog.adapters.home import Home
 from latchlog.adapters.stores import archives
-from latchlog.adapters.stores.choosing import store_url
+from latchlog.adapters.stores.choosing import allow_running, store_url
+from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import SqliteReader, open_reader, open_store
 from latchlog.engine.audit.results import Progress, Restored
 from latchlog.engine.log import CorruptLog, Head, seal
@@ -58,6 +59,7 @@ async def restore(
             replaced = _set_aside(home)
             draft.replace(home.log)
         sync_folder(home.path)
+        await allow_running(HomeValues(home.shared))
     return Restored(
         head.position, state.incarnation, str(replaced) if replaced else None, _missing_secrets(state, home)
     )

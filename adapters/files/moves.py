@@ -20,6 +20,7 @@ from typing import Literal
 from anyio.from_thread import check_cancelled
 from msgspec import Struct
 
+from latchlog.adapters.durable import make_folder, sync_folder
 from latchlog.adapters.files import journal
 from latchlog.adapters.files.reading import TRANSIT_PREFIX, Changed, Stamp, chunks, opened, unchanged
 from latchlog.adapters.files.rules import Signal, Unusable
@@ -148,7 +149,7 @@ class Mover:
 
     def _prepare(self, directory: str) -> None:
         if directory not in self.batch.inodes:
-            journal.make_folder(Path(directory))
+            make_folder(Path(directory))
             if os.path.samefile(directory, self.batch.directory):
                 raise Unusable("move_to is the watched folder itself")
             self.batch.inodes[directory] = os.stat(directory).st_ino
@@ -208,7 +209,7 @@ class Mover:
     def _sync_folders(self) -> None:
         for directory in self.batch.inodes:
             with suppress(FileNotFoundError):
-                journal.sync_folder(directory)
+                sync_folder(directory)
 
 
 def _stamp(path: str) -> Stamp | None:
@@ -248,7 +249,7 @@ def _copy(origin: str, stamp: Stamp, target: str) -> None:
             os.fchmod(copy, status.st_mode & 0o777)
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         os.fsync(copy)
-    journal.sync_folder(os.path.dirname(target))
+    sync_folder(os.path.dirname(target))
 
 
 def _rename_unless_taken(origin: str, target: str) -> bool:

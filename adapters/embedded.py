@@ -16,7 +16,7 @@ from latchlog.adapters.api import CommandLike, Commands
 from latchlog.adapters.audit.running import EngineAudits
 from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.home import Home
-from latchlog.adapters.notifications import unreachable_targets
+from latchlog.adapters.notifications import target_warnings
 from latchlog.adapters.output import HomeQueries
 from latchlog.engine import admission
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
@@ -94,11 +94,13 @@ class Engine(HomeQueries, Commands, EngineAudits):
         self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
     ) -> Changes:
         admission.check_comment(comment, self.runtime.limits)
+        if source is not None:
+            admission.checked_text("source", source)
+        warnings = await target_warnings(definitions)
 
         def work(d: Decision, now: datetime) -> Changes:
             changes, before = changes_for(d.state, definitions), d.state.position
-            if unreachable := unreachable_targets(definitions):
-                changes.notes.append(unreachable)
+            changes.notes.extend(warnings)
             if not dry_run:
                 decide_report(d, DefinitionsApplied(0, now, actor, None, definitions, source, comment), now)
             if d.state.position > before:

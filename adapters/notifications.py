@@ -23,7 +23,7 @@ from anyio import CapacityLimiter, to_thread
 
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, NotificationEnded, NotificationRequested
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.errors import LatchlogError, Problem, suggestion
 from latchlog.engine.model.records import Resolved
 from latchlog.engine.ports import Host, Vault
 
@@ -38,6 +38,7 @@ MAX_SENDS_PER_TARGET = 4
 ID_HEADER = "X-Latchlog-Id"
 _NEEDS_APPRISE = "notifications need Apprise; run `pip install 'latchlog[notify]'`"
 
+_SCHEME = re.compile(r"([\w+.-]+)://")
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
 _PERMANENT_HTTP_STATUSES = frozenset({400, 401, 403, 404, 405, 410, 413})
 
@@ -103,11 +104,29 @@ def _intercept_logging() -> list[_Failure]:
     return failures
 
 
-def unreachable_targets(definitions: Definitions) -> str | None:
+async def target_warnings(definitions: Definitions) -> list[str]:
     """Said at apply and at start, since the alert about a failed notification can't be sent either."""
-    if definitions.targets and find_spec("apprise") is None:
-        return f"this engine can send nothing to its targets: {_NEEDS_APPRISE}"
-    return None
+    if not definitions.targets:
+        return []
+    if find_spec("apprise") is None:
+        return [f"this engine can send nothing to its targets: {_NEEDS_APPRISE}"]
+    return [problem.message for problem in await to_thread.run_sync(unknown_schemes, definitions)]
+
+
+def unknown_schemes(definitions: Definitions) -> list[Problem]:
+    """Blocks while Apprise loads its plugins, and finds nothing if it is not installed."""
+    if not definitions.targets or find_spec("apprise") is None:
+        return []
+    from apprise import NotificationManager
+
+    # Some services are also known by their own web addresses.
+    known = {"http", "https", *NotificationManager().schemas()}  # type: ignore[no-untyped-call]
+    problems = []
+    for name, url in definitions.targets.items():
+        if (scheme := _SCHEME.match(url)) and scheme[1].lower() not in known:
+            message = f"the target {name} can be sent nothing: Apprise has no service {scheme[0]}"
+            problems.append(Problem(message + suggestion(scheme[1], known), ("targets", name), warning=True))
+    return problems
 
 
 def revealed_url(template: Resolved, vault: Vault) -> str:

@@ -16,13 +16,13 @@ from msgspec import Struct, field
 
 from latchlog.adapters import app, service_log
 from latchlog.adapters.access.tokens import Keyring, admin_secret
+from latchlog.adapters.durable import write_whole
 from latchlog.adapters.home import Home
 from latchlog.adapters.http.app import application
 from latchlog.adapters.http.calls import Service
 from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
-from latchlog.adapters.notifications import unreachable_targets
+from latchlog.adapters.notifications import target_warnings
 from latchlog.adapters.stopping import stop_on_signal
-from latchlog.adapters.vault import write_whole
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
 
@@ -83,8 +83,8 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
         stack.enter_context(_advertised(home, url, options.tls_cert))
         print(f"Latchlog is serving {url}", flush=True)
         logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
-        if unreachable := unreachable_targets(engine.runtime.state.definitions):
-            logger.warning(unreachable)
+        for warning in await target_warnings(engine.runtime.state.definitions):
+            logger.warning(warning)
         await stop.wait()
         logger.info("Stopping; running tasks go on")
 

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from latchlog.adapters.cli.engines import asynchronous, connected
 from latchlog.adapters.cli.finding import has_engine, home
@@ -55,6 +56,10 @@ def validate(path: str, as_json: bool, **limits: int) -> None:
             raise
         print_json({"valid": False, "problems": error.problems})
         raise click.exceptions.Exit(1) from None
+    if loaded.definitions.targets:
+        from latchlog.adapters.notifications import unknown_schemes
+
+        loaded.warnings.extend(replace(each, file=path) for each in unknown_schemes(loaded.definitions))
     if as_json:
         print_json({"valid": True, "problems": loaded.warnings})
         return

@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from tests.server import Server
+from tests.waiting import eventually
 
 
 def files_in(home):
@@ -67,3 +68,20 @@ def test_targets_without_apprise_are_reported_at_start_and_at_apply(cli):
     with Server(cli.home, definitions, env={"PYTHONPATH": str(cli.folder)}) as server:
         assert "latchlog[notify]" in cli("apply", server.definitions)
         assert "latchlog[notify]" in server.output
+
+
+def test_a_mistyped_scheme_in_a_target_is_reported_before_anything_is_sent(cli):
+    definitions = """
+        targets:
+          ops: "maillto://batch:[[Password]]@localhost"
+          loud: JSON://localhost
+          native: https://localhost/[[Key]]
+          whole: "[[Url]]"
+    """
+    said = "the target ops can be sent nothing: Apprise has no service maillto://; did you mean 'mailto'?"
+    with Server(cli.home, definitions) as server:
+        problems = cli.json("validate", server.definitions)["problems"]
+        assert [each["message"] for each in problems if "Apprise" in each["message"]] == [said]
+        assert said in cli.run("validate", server.definitions).stderr.decode()
+        assert cli.json("apply", server.definitions)["notes"] == [said]
+        eventually(lambda: said in server.output)

@@ -64,6 +64,7 @@ def job_view(job: Job) -> JobView:
         queue=job.spec.queue,
         agent=job.agent or job.spec.agent,
         frequency=job.frequency,
+        profile=job.profile,
         run=job.run,
         workflow=job.workflow,
         parent=job.parent,
@@ -94,6 +95,7 @@ def run_view(run: Run) -> RunView:
         waiting_for=[wait.event for wait in lacking(run)] if run.gate else [],
         jobs=len(run.jobs),
         unfinished=run.unfinished,
+        failed=len(run.troubled),
         started_at=run.started_at,
         ended_at=run.ended_at,
     )
@@ -116,6 +118,7 @@ def _phase_view(phase: PhaseRun) -> PhaseView:
             machine=task.machine,
             output=task.output,
             reused=task.reused,
+            stopped=task.status == "FinishedOk" and task.stopping is not None,
         )
         for name, task in phase.tasks.items()
     ]

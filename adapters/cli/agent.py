@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from latchlog.adapters.cli.options import given_home
-from latchlog.adapters.cli.serving import setting
+from latchlog.adapters.cli.serving import log_options, setting
 from latchlog.adapters.home import Home
 
 DEFAULT_HOME = ".latchlog-agent"
@@ -17,10 +17,7 @@ DEFAULT_HOME = ".latchlog-agent"
 @setting("--url", "urls", multiple=True, required=True, metavar="URL", help="The engine. Give one for each node.")
 @setting("--token-file", metavar="FILE", help="Holds the agent's token. Default: the token in $LATCHLOG_TOKEN.")
 @setting("--ca-file", metavar="FILE", help="Trust this CA for the engine's certificate.")
-@setting(
-    "--log-format", default="auto", metavar="FORMAT", help="Diagnostics as text, json, or auto: text on a terminal."
-)
-@setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")
+@log_options
 def agent(
     name: str, urls: tuple[str, ...], token_file: str | None, ca_file: str | None, log_format: str, log_level: str
 ) -> None:

@@ -32,7 +32,7 @@ def _add_list(group: click.Group, section: str) -> None:
     @asynchronous
     async def list_them(as_json: bool) -> None:
         async with reading() as engine:
-            status = await engine.status()
+            status = await engine.status(most_jobs=0)
         items = getattr(status, section)
         if not as_json:
             showing.print_section(status, section) if items else warn(f"There are no {section}.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from latchlog.adapters.cli.finding import has_engine, home, names_several
 from latchlog.adapters.cli.options import given_home, given_store
 from latchlog.adapters.cli.terminal import warn
-from latchlog.engine.model.errors import Unavailable
+from latchlog.engine.model.errors import Refused, Unavailable
 
 if TYPE_CHECKING:
     from latchlog.adapters.client import Client
@@ -69,3 +69,12 @@ async def across_restarts(work: Callable[["Client"], Awaitable[T]]) -> T:
                 warn("The engine is away; waiting for it.")
             told = True
             await asyncio.sleep(RECONNECT_DELAY_S)
+
+
+async def job_id(engine: "Client | HomeQueries", job: int | str) -> int:
+    """A definition's name stands for its newest job."""
+    if isinstance(job, int):
+        return job
+    if not (newest := await engine.jobs(job, limit=1, newest=True)):
+        raise Refused("not_found", f"{job} has no job yet")
+    return newest[0].id

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import command_options, report, send
 from latchlog.adapters.cli.terminal import print_json
-from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID, date_option, pairs_option
+from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, date_option, pairs_option
 
 # Each action's help, and what is said when it is done.
 _ACTIONS = {
@@ -69,34 +69,35 @@ def job() -> None:
 
 
 @job.command()
-@click.argument("id", type=ID)
+@click.argument("target", metavar="JOB", type=ID_OR_NAME)
 @json_option
 @asynchronous
-async def show(id: int, as_json: bool) -> None:
-    """Show a job with its phases and tasks."""
+async def show(target: int | str, as_json: bool) -> None:
+    """Show a job with its phases and tasks.
+
+    JOB is an id, or the name of a job definition, for its newest job."""
     from latchlog.adapters.cli.showing import print_job
 
     async with reading() as engine:
-        (print_json if as_json else print_job)(await engine.job(id))
+        (print_json if as_json else print_job)(await engine.job(await job_id(engine, target)))
 
 
 def _add_action(action: str, help: str, done: str) -> None:
     @job.command(action.replace("_", "-"), help=f"{help}\n\nJOB is an id, or a name if only one such job fits.")
-    @click.argument("target", metavar="JOB")
+    @click.argument("target", metavar="JOB", type=ID_OR_NAME)
     @click.option("--workflow", metavar="NAME", help="With a name: the job in this workflow's run.")
     @date_option
     @command_options
-    def act(target: str, as_json: bool, wait: bool = False, **fields: Any) -> None:
-        which = ID(target) if target.isdecimal() else target
-        if wait and isinstance(which, str):
+    def act(target: int | str, as_json: bool, wait: bool = False, **fields: Any) -> None:
+        if wait and isinstance(target, str):
             raise click.UsageError("--wait needs the job's id, not its name")
-        receipt = send(f"job.{action}", job=which, **fields)
+        receipt = send(f"job.{action}", job=target, **fields)
         if not (wait and as_json):
             report(receipt, done.format(target), as_json)
         if wait:
             from latchlog.adapters.cli.waiting import wait_for
 
-            wait_for(int(which), None, None, as_json)
+            wait_for(int(target), None, None, as_json)
 
     for option in _OWN_OPTIONS.get(action, ()):
         option(act)

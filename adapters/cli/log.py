@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous, connected, reading
-from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.options import given_store, json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import ID, PAST_TIME
@@ -45,6 +45,8 @@ async def log(after: int, limit: int | None, follow: bool, as_csv: bool, as_json
     """Print the log's entries, oldest first."""
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
+    if follow and given_store():
+        raise click.UsageError("--follow needs an engine, and --store reads without one; set LATCHLOG_URL instead")
     printer: Printer | None = None
     cursor, left = None, limit or sys.maxsize
 

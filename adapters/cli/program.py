@@ -69,7 +69,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         "copy": "stores:copy",
     },
 }
-_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"}
+_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console"}
+_READING_THE_LOG |= {"job show", "queue list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
 
@@ -87,7 +88,7 @@ class Actions(click.Group):
         name_found, command, rest = super().resolve_command(ctx, [name, *args[1:]])
         if command is not None and not any(each.name == "home" for each in command.params):
             home_option(command)
-            if name in _READING_THE_LOG and ctx.parent is None:
+            if (f"{ctx.command.name} {name}" if ctx.parent else name) in _READING_THE_LOG:
                 store_option(command)
         return name_found, command, rest
 

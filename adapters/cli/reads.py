@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import click
 
 from latchlog.adapters.cli import showing
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
-from latchlog.adapters.cli.values import ID, MOMENT
+from latchlog.adapters.cli.values import ID, ID_OR_NAME, MOMENT
 from latchlog.engine.model.views import EventView, JobView, RunView
 
 V = TypeVar("V", EventView, JobView, RunView)
@@ -106,19 +106,20 @@ async def runs(workflow: str | None, **paging: Any) -> None:
 
 
 @click.command()
-@click.argument("id", type=ID)
+@click.argument("job", type=ID_OR_NAME)
 @click.option("--task", metavar="NAME", help="Only this task: NAME or PHASE/NAME.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="This attempt, and not the latest.")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
 @asynchronous
-async def output(id: int, task: str | None, attempt: int | None, follow: bool) -> None:
+async def output(job: int | str, task: str | None, attempt: int | None, follow: bool) -> None:
     """Print what a job's tasks printed.
 
-    A file or pipe gets the very bytes. On a terminal, control characters are spelt out."""
+    JOB is an id, or the name of a job definition, for its newest job. A file or pipe gets the very bytes. On a
+    terminal, control characters are spelt out."""
     decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode if sys.stdout.isatty() else None
     async with (
         reading(FOLLOW_PATIENCE_S if follow else 0) as engine,
-        aclosing(engine.output(id, task, attempt, follow)) as chunks,
+        aclosing(engine.output(await job_id(engine, job), task, attempt, follow)) as chunks,
     ):
         async for chunk in chunks:
             if decode is None:

@@ -30,6 +30,12 @@ def setting(flag: str, *names: str, **details: Any) -> Callable[[F], F]:
     return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **details)
 
 
+def log_options(command: F) -> F:
+    formats = "Diagnostics as text, json, or auto: text on a terminal."
+    setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")(command)
+    return setting("--log-format", default="auto", metavar="FORMAT", help=formats)(command)
+
+
 def limit_options(names: Sequence[str]) -> Callable[[F], F]:
     def add(command: F) -> F:
         for name in reversed(names):
@@ -50,10 +56,7 @@ def limit_options(names: Sequence[str]) -> Callable[[F], F]:
 @setting("--tls-cert", metavar="FILE", help="Serve HTTPS with this certificate chain.")
 @setting("--tls-key", metavar="FILE", help="The certificate's key.")
 @setting("--behind-proxy", is_flag=True, help="A proxy provides TLS, so plain HTTP may go beyond loopback.")
-@setting(
-    "--log-format", default="auto", metavar="FORMAT", help="Diagnostics as text, json, or auto: text on a terminal."
-)
-@setting("--log-level", default="info", metavar="LEVEL", help="debug, info, warning or error.")
+@log_options
 @setting("--keep-output", type=DURATION, default="30d", help="How long the output of tasks is kept.")
 @setting("--kill-grace", type=DURATION, default="10s", help="How long a killed task has between TERM and KILL.")
 @setting("--agent-timeout", type=DURATION, default="30s", help="How long an agent may be silent before an alert.")

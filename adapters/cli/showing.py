@@ -37,12 +37,14 @@ def job_detail(job: JobView) -> str:
     if job.status in ACTIVE:
         return "over its max run time" if job.overran else ""
     reason = None if job.reason in (None, *_EVIDENT_REASONS) else str(job.reason).replace("_", " ")
-    return _joined(reason, _outcome(job.exit_code, job.description))
+    only_services = {task.stopped for phase in job.phases for task in phase.tasks} == {True}
+    return _joined(reason, _outcome(job.exit_code, job.description, only_services))
 
 
 def run_row(run: RunView) -> Row:
     detail = _joined(
-        f"{run.jobs - run.unfinished:,} of {run.jobs:,} done",
+        f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done",
+        f"{run.failed:,} failed" if run.failed else None,
         "held" if run.held else None,
         f"needs {', '.join(run.waiting_for)}" if run.waiting_for else None,
     )
@@ -63,7 +65,8 @@ def task_rows(job: JobView, now: datetime) -> Iterable[Row]:
         if phase.error or not phase.tasks:
             yield phase.name, None, phase.status, None, phase.error
         for task in phase.tasks:
-            detail = "from an earlier attempt" if task.reused else _outcome(task.exit_code, task.description)
+            outcome = _outcome(task.exit_code, task.description, task.stopped)
+            detail = "from an earlier attempt" if task.reused else outcome
             yield phase.name, task.name, task.status, took(task.started_at, task.ended_at or now), detail
 
 
@@ -87,6 +90,7 @@ def print_job(job: JobView) -> None:
         ("Queue", job.queue),
         ("Agent", job.agent),
         ("Frequency", job.frequency),
+        ("Profile", job.profile),
         ("Run", job.run and f"{job.run}, of {job.workflow}"),
         ("Parent", job.parent),
         ("Held", job.held),
@@ -163,8 +167,10 @@ def print_status(status: StatusView, *, everything: bool = False) -> None:
             print_section(status, section, None if everything else MOST_ROWS_IN_STATUS)
 
 
-def _outcome(exit_code: int | None, description: str) -> str:
-    return _joined(f"exit {exit_code}" if exit_code else None, None if description == str(exit_code) else description)
+def _outcome(exit_code: int | None, description: str, stopped: bool) -> str:
+    """The exit code of a service that was told to stop is the signal's doing, and says nothing."""
+    ending = f"exit {exit_code}" if exit_code else None
+    return _joined("stopped" if stopped else ending, None if description == str(exit_code) else description)
 
 
 def _joined(*parts: str | None) -> str:

@@ -57,6 +57,7 @@ PAST_TIME = Parsed("time", read_time)
 FUTURE_TIME = Parsed("time", lambda text: read_time(text, ahead=True))
 SIZE = Parsed("size", _read_size)
 ID = Parsed("id", _read_id)
+ID_OR_NAME = Parsed("job", lambda text: _read_id(text) if text.strip().isdecimal() else text)
 
 date_option = click.option("--date", help="The business date: 2027-03-01, CURRENT, NEXT or PREVIOUS.")
 

@@ -40,7 +40,7 @@ class EventDefinitionView(View, frozen=True):
 
 
 class TaskView(View, frozen=True):
-    """`id` names its output. `reused`: it succeeded in an earlier attempt."""
+    """`id` names its output. `reused`: it succeeded in an earlier attempt. `stopped`: a service, ended as planned."""
 
     name: str
     status: TaskStatus
@@ -52,6 +52,7 @@ class TaskView(View, frozen=True):
     machine: str | None
     output: Output | None
     reused: bool
+    stopped: bool
 
 
 class PhaseView(View, frozen=True):
@@ -78,6 +79,7 @@ class JobView(View, frozen=True):
     queue: str
     agent: str | None
     frequency: str | None
+    profile: str | None
     run: int | None
     workflow: str | None
     parent: int | None
@@ -96,6 +98,8 @@ class JobView(View, frozen=True):
 
 
 class RunView(View, frozen=True):
+    """`failed` counts the finished jobs that went wrong and that no other job has made up for."""
+
     id: int
     workflow: str
     status: RunStatus
@@ -106,6 +110,7 @@ class RunView(View, frozen=True):
     waiting_for: list[str]
     jobs: int
     unfinished: int
+    failed: int
     started_at: datetime | None
     ended_at: datetime | None
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from latchlog.engine.model.statuses import ACTIONS
-from tests.cli.running import eventually
 from tests.server import Server
+from tests.waiting import eventually
 
 
 def test_events_are_raised_withdrawn_and_cleared(live):
@@ -51,6 +51,8 @@ def test_events_are_raised_withdrawn_and_cleared(live):
         (["send", ":KILL,,,Echo"], 2, "single quotes"),
         (["property", "set", "Key", "shown", "--secret"], 2, "command line"),
         (["forecast", "--until", "2001-01-01"], 1, "after its start"),
+        (["log", "--follow", "--store", "postgresql://"], 2, "--follow needs an engine"),
+        (["console", "--no-browser", "--store", "postgresql://"], 2, "No such option"),
     ],
 )
 def test_a_mistake_gets_one_line(live, args, code, said):
@@ -97,11 +99,11 @@ def test_queues_schedules_workflows_and_the_engine_are_held_and_released(live):
     live("pause")
     run = live.json("workflow", "build", "Close", "--date", "2020-01-02", "--hold")["id"]
     status = live.json("status")
-    assert status["paused"] and status["schedules"]["Daily"]["suspended"] and status["runs"][0]["held"]
+    assert status["paused"] and status["schedules"]["Daily"]["suspended"] and status["runs"][-1]["held"]
     assert [queue["name"] for queue in live.lines("queue", "list") if queue["held"]] == ["side"]
     live("resume")
-    live("workflow", "cancel", "Close")
-    assert [(each["id"], each["status"]) for each in live.lines("runs")] == [(run, "Cancelled")]
+    live("workflow", "cancel", "Close", "--date", "2020-01-02")
+    assert [(each["id"], each["status"]) for each in live.lines("runs", "--after", run - 1)] == [(run, "Cancelled")]
     assert "Cancelled" in live("runs")
 
 
@@ -177,3 +179,50 @@ def test_a_raise_imports_nothing_heavy(live):
     assert said.startswith(b"Raised Note")
     heavy = {"asyncio", "anyio", "httpx2", "rich", "yaml", "latchlog.engine.model.commands"}
     assert heavy & set(json.loads(modules)) == set()
+
+
+def test_a_name_stands_for_its_newest_job_with_or_without_an_engine(cli):
+    definitions = """
+        jobs: {Echo: {run: 'echo "$WORD"', parameters: {WORD: old}}, Idle: {}}
+        profiles: {fresh: {parameters: {WORD: new}}}
+    """
+    with Server(cli.home, definitions):
+        cli("submit", "Echo", "--wait")
+        newest = cli.json("submit", "Echo", "--profile", "fresh", "--wait")
+        assert cli.json("job", "show", "Echo") == newest
+        assert cli("output", "Echo") == "new\n"
+        assert "Idle has no job yet" in cli.error("output", "Idle")
+    assert cli("output", "Echo") == "new\n"
+    assert ["Profile", "fresh"] in [line.split() for line in cli("job", "show", "Echo").splitlines()]
+    assert "did you mean 'Echo'" in cli.error("job", "show", "Ecko")
+
+
+def test_a_failed_job_does_not_count_as_done_until_it_is_fixed(cli):
+    with Server(cli.home, "jobs: {Good: {}, Bad: {run: exit 1}}\nworkflows: {Both: {jobs: [Good, Bad]}}"):
+        cli("workflow", "build", "Both")
+        eventually(lambda: not cli.json("runs")["unfinished"])
+        assert cli("runs").endswith("1 of 2 done, 1 failed\n")
+        cli("job", "fix", "Bad")
+        assert cli("runs").endswith("2 of 2 done\n")
+
+
+def test_a_service_that_was_told_to_stop_shows_no_exit_code(cli):
+    definitions = """
+        jobs:
+          Serve: {phases: [{name: up, tasks: {web: {run: sleep 120, service: true}}}]}
+          End: {phases: [{name: down, before: [{stop: Serve/web}]}]}
+          Odd: {run: exit 143, ok_exit_codes: [143]}
+    """
+    with Server(cli.home, definitions):
+        cli("submit", "Serve")
+        eventually(lambda: cli.json("job", "show", "Serve")["status"] == "Running")
+        cli("submit", "End", "--wait")
+        eventually(lambda: cli.json("job", "show", "Serve")["status"] == "FinishedOk")
+        shown = cli("job", "show", "Serve")
+        assert (shown.count("stopped"), shown.count("exit")) == (2, 0)
+        assert "FinishedOk, exit 143" in cli("submit", "Odd", "--wait")
+
+
+@pytest.mark.parametrize("command", ["job show", "queue list", "schedule list", "property list", "alert list"])
+def test_actions_that_only_read_take_a_store(cli, command):
+    assert "--store URL" in cli(*command.split(), "--help")

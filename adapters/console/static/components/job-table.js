@@ -9,7 +9,9 @@ import { table } from "./table.js";
 /** One line on what holds a job up, or how it ended. */
 export function jobNote(job) {
   if (job.ended_at) {
-    const code = job.exit_code ? `exit ${job.exit_code}` : "";
+    const tasks = job.phases.flatMap((phase) => phase.tasks);
+    const stopped = tasks.length > 0 && tasks.every((task) => task.stopped);
+    const code = stopped ? "stopped" : job.exit_code ? `exit ${job.exit_code}` : "";
     const told = job.description === String(job.exit_code) ? "" : job.description;
     return [code, told].filter(Boolean).join(": ") || (job.exit_code == null && job.reason?.replaceAll("_", " ")) || "";
   }

@@ -49,6 +49,7 @@ function factsOf(job) {
     ["Queue", name(job.queue)],
     ["Agent", job.agent && name(job.agent)],
     ["Frequency", job.frequency && name(job.frequency)],
+    ["Profile", job.profile && name(job.profile)],
     ["Run", job.run && h("a", { href: href("jobs", { run: job.run }) }, name(job.workflow))],
     ["Parent", job.parent && h("a", { href: href(`jobs/${job.parent}`) }, `#${job.parent}`)],
     ["Outcome", job.ended_at && jobNote(job) && h("bdi.wrapped", jobNote(job))],
@@ -59,7 +60,8 @@ function factsOf(job) {
 function phasesPanel(job) {
   const taskLine = (phase, task) => {
     const told = task.description === String(task.exit_code) ? "" : task.description;
-    const about = [task.exit_code != null && `exit ${task.exit_code}`, told, task.reused && "from an earlier attempt"];
+    const ending = task.stopped ? "stopped" : task.exit_code != null && `exit ${task.exit_code}`;
+    const about = [ending, told, task.reused && "from an earlier attempt"];
     return item(
       task.name,
       h("span.status", badge(task.status)),

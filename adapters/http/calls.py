@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
 import msgspec
@@ -18,6 +18,8 @@ from latchlog.adapters.http.metrics import Metrics
 from latchlog.engine.audit.past import Past
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.queries import Queries
+
+T = TypeVar("T")
 
 JSON = "application/json"
 MOST_LISTED = 10_000
@@ -135,3 +137,9 @@ class Call:
                     self.check_token()
                 return b"".join(chunks).removeprefix(b"" if as_sent else b"\xef\xbb\xbf")
         raise Refused("too_large", f"the request's body is over the limit of {most_bytes:,} bytes")
+
+    async def decoded(self, kind: type[T], most_bytes: int | None = None) -> T:
+        try:
+            return msgspec.json.decode(await self.body(most_bytes), type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Refused("invalid", f"the body cannot be read: {error}") from None

@@ -1,9 +1,8 @@
 """What remote agents ask and report. A token acts as the agent it is named for or, with a scope, as those in it."""
 
 import asyncio
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 
 from latchlog.adapters.access.views import require_name
@@ -13,8 +12,6 @@ from latchlog.adapters.agent.protocol import REQUEST_BYTES, Hello, Orders, Piece
 from latchlog.adapters.http.calls import Call, Params, Route
 from latchlog.engine.leading import running
 from latchlog.engine.model.errors import Refused, Unavailable
-
-T = TypeVar("T")
 
 
 class AgentParams(Params, frozen=True):
@@ -32,7 +29,7 @@ class FilesParams(SessionParams, frozen=True):
 async def open_agent_session(call: Call, params: AgentParams) -> Welcome:
     """Connect as an agent, and learn of all its open tasks and its file rules."""
     desk = _desk(call, params)
-    return await desk.connect(params.name, await _read(call, Hello), call.caller.name)
+    return await desk.connect(params.name, await call.decoded(Hello, REQUEST_BYTES), call.caller.name)
 
 
 async def take_agent_orders(call: Call, params: SessionParams) -> Orders:
@@ -54,14 +51,14 @@ async def take_agent_orders(call: Call, params: SessionParams) -> Orders:
 async def send_agent_output(call: Call, params: SessionParams) -> Sizes:
     """Add to the output of the agent's open tasks. The answer has the size of each, or null if no more is wanted."""
     _session(call, params)
-    pieces = await _read(call, Pieces)
+    pieces = await call.decoded(Pieces, REQUEST_BYTES)
     return await receiving.take_output(call.engine.runtime, call.engine.spool, params.name, pieces)
 
 
 async def send_agent_reports(call: Call, params: SessionParams) -> dict[str, int]:
     """Report on the agent's own tasks, files and folders. A repeat counts once, and anything else is left out."""
     _session(call, params)
-    reports, runtime = await _read(call, Reports), call.engine.runtime
+    reports, runtime = await call.decoded(Reports, REQUEST_BYTES), call.engine.runtime
     await receiving.take_reports(runtime, call.engine.spool, _session(call, params), call.caller.name, reports)
     return {"position": runtime.head.position}
 
@@ -85,13 +82,6 @@ def _desk(call: Call, params: AgentParams) -> Desk:
 
 def _session(call: Call, params: SessionParams) -> Session:
     return _desk(call, params).session(params.name, params.session)
-
-
-async def _read(call: Call, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(await call.body(REQUEST_BYTES), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Refused("invalid", f"the agent's request cannot be read: {error}") from None
 
 
 ROUTES = [

@@ -1,6 +1,5 @@
 """The console's files, and signing in to it."""
 
-import msgspec
 from litestar import Response
 from msgspec import Struct
 
@@ -9,7 +8,6 @@ from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.console.codes import LIFETIME_S
 from latchlog.adapters.console.files import HEADERS, static_file
 from latchlog.adapters.http.calls import Call, Params, Route, Unauthenticated
-from latchlog.engine.model.errors import Refused
 
 MOST_SIGN_IN_BYTES = 1024
 
@@ -60,10 +58,7 @@ async def create_sign_in_code(call: Call) -> SignInCode:
 
 async def sign_in(call: Call) -> SignedIn:
     """Exchange a sign-in code for the token it stands for."""
-    try:
-        code = msgspec.json.decode(await call.body(MOST_SIGN_IN_BYTES), type=SignIn).code
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Refused("invalid", f"the body cannot be read: {error}") from None
+    code = (await call.decoded(SignIn, MOST_SIGN_IN_BYTES)).code
     token = call.service.sign_in_codes.redeem(code)
     if token is None or call.service.keyring.holder(digest_of(token)) is None:
         raise Unauthenticated("the sign-in link has been used or has expired; run `latchlog console` for another")

@@ -1,12 +1,10 @@
 """Tokens."""
 
-import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.http.calls import Call, Params, Route
-from latchlog.engine.model.errors import Refused
 
 
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,10 +40,7 @@ async def list_tokens(call: Call) -> list[Caller]:
 
 async def create_token(call: Call) -> CreatedToken:
     """Create a token. Its secret is in this answer and nowhere else."""
-    try:
-        asked = msgspec.json.decode(await call.body(), type=TokenRequest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Refused("invalid", f"the body cannot be read: {error}") from None
+    asked = await call.decoded(TokenRequest)
     secret = await tokens.create(
         call.engine.runtime, call.engine.shared, call.caller.name, asked.name, asked.role, asked.scope
     )

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from aiosmtpd.smtp import SMTP, AuthResult
 
+from tests.waiting import until
+
 
 class Mail(NamedTuple):
     recipients: list[str]
@@ -53,12 +55,6 @@ class Mailbox:
 
     def authenticate(self, server, session, envelope, mechanism, login):
         return AuthResult(success=login.password.decode() == self.password, handled=False)
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 @asynccontextmanager

@@ -12,7 +12,8 @@ from latchlog.adapters.notifications import MAX_SENDS_PER_TARGET, RETRY_DELAYS_S
 from latchlog.adapters.vault import FileVault
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested
 from latchlog.engine.model.records import Secret
-from tests.smtp import smtp_server, until
+from tests.smtp import smtp_server
+from tests.waiting import until
 
 PASSWORD = "hunter2/@:?&#% +x"
 

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from collections import Counter
 
-from tests.http.helpers import do, new_token, until
+from tests.http.helpers import do, new_token
+from tests.waiting import eventually
 
 CLI = [sys.executable, "-m", "latchlog.adapters.cli"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("LATCHLOG_")}
@@ -65,7 +66,7 @@ class Agent:
         return self
 
     def says(self, text):
-        until(lambda: text in self.output or self.process.poll() is not None)
+        eventually(lambda: text in self.output or self.process.poll() is not None)
         assert text in self.output
         return self
 
@@ -109,7 +110,7 @@ class Site:
         return self.get(f"jobs/{id}").json()
 
     def reaches(self, id, status):
-        return until(lambda: (job := self.job(id))["status"] == status and job)
+        return eventually(lambda: (job := self.job(id))["status"] == status and job)
 
     def running(self, definition):
         return self.reaches(self.submit(definition), "Running")["id"]

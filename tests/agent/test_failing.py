@@ -12,9 +12,10 @@ from threading import Event
 import httpx2
 
 from tests.agent.harness import DEFINITIONS, Site
-from tests.http.helpers import do, logged, until
+from tests.http.helpers import do, logged
 from tests.replaying import assert_home_replays
 from tests.server import Server
+from tests.waiting import eventually
 
 SHORT_TIMEOUT = ("--agent-timeout", "3s")
 
@@ -31,14 +32,14 @@ def under_load(site, servers):
     def produce():
         clients = [server.http(site.server.token) for server in servers]
         for number in count():
-            until(lambda: any(has_raised(http, number) for http in clients))  # noqa: B023
+            eventually(lambda: any(has_raised(http, number) for http in clients))  # noqa: B023
             acknowledged.append(number)
             if stop.wait(0.03):
                 return [http.close() for http in clients]
 
     def progress(jobs=10):
         goal = len(site.runs()) + jobs
-        until(lambda: len(site.runs()) >= goal)
+        eventually(lambda: len(site.runs()) >= goal)
 
     with ThreadPoolExecutor(1) as thread:
         producing = thread.submit(produce)
@@ -49,7 +50,7 @@ def under_load(site, servers):
         finally:
             stop.set()
         producing.result()
-    until(lambda: not [job for job in site.status()["jobs"] if job["definition"] == "Quick"])
+    eventually(lambda: not [job for job in site.status()["jobs"] if job["definition"] == "Quick"])
     jobs = site.get("jobs", definition="Quick", limit=10_000).json()
     assert Counter(job["status"] for job in jobs) == {"FinishedOk": len(acknowledged)}
     runs = site.runs()
@@ -77,7 +78,7 @@ def test_the_engine_is_down_while_jobs_end_under_load(site):
     with under_load(site, [site.server]) as progress:
         site.server.kill()
         site.go()
-        until((site.folder / "ended").exists)
+        eventually((site.folder / "ended").exists)
         agent.kill()
         agent.start()
         site.server.start()
@@ -92,10 +93,10 @@ def test_deadlines_are_judged_by_when_jobs_really_ended(site):
     site.agent().connected()
     timed, overlong = site.running("Timed"), site.submit("Overlong")
     began_s = time.monotonic()
-    until(lambda: site.job(overlong)["status"] != "StartAttempted")
+    eventually(lambda: site.job(overlong)["status"] != "StartAttempted")
     site.server.kill()
     site.go()
-    until(lambda: (site.folder / "overlong").exists() and time.monotonic() > began_s + 8)
+    eventually(lambda: (site.folder / "overlong").exists() and time.monotonic() > began_s + 8)
     site.server.start()
     assert not site.reaches(timed, "FinishedOk")["overran"]
     assert site.reaches(overlong, "FinishedOk")["overran"]
@@ -107,20 +108,29 @@ def test_a_silent_agent_raises_one_alert_and_its_jobs_wait_for_an_operator(new_s
     agent = site.agent()
     held, abandoned, queued = site.running("Hold"), site.running("Single"), site.submit("Single")
     agent.process.send_signal(signal.SIGSTOP)
-    until(lambda: site.alerts() == ["agent_silent"])
+    eventually(lambda: site.alerts() == ["agent_silent"])
     assert site.status()["agents"]["one"]["status"] == "Silent"
     assert "is silent" in site.get(f"why/{held}").text
     assert (site.job(held)["status"], site.job(queued)["status"]) == ("Running", "Queued")
     site.act("abandon", abandoned)
     assert site.job(queued)["status"] == "StartAttempted"
     site.go()
-    until((site.folder / "ended").exists)
+    eventually((site.folder / "ended").exists)
     agent.process.send_signal(signal.SIGCONT)
     assert site.reaches(held, "Failed")["exit_code"] == 7
     site.reaches(queued, "FinishedOk")
     assert site.job(abandoned)["status"] == "Unknown"
     assert site.runs() == {held: 1, abandoned: 1, queued: 1}
-    until(lambda: site.alerts() == ["outcome_unknown"])
+    eventually(lambda: site.alerts() == ["outcome_unknown"])
+
+
+def test_an_agent_that_should_watch_for_files_and_never_comes_raises_an_alert(new_site):
+    site = new_site(*SHORT_TIMEOUT)
+    (alert,) = eventually(lambda: site.status()["alerts"])
+    assert (alert["kind"], alert["subject"]) == ("agent_silent", "agent:one")
+    assert "never connected" in alert["text"]
+    site.agent().connected()
+    eventually(lambda: not site.alerts())
 
 
 def test_another_home_gets_the_name_only_after_silence_and_reruns_nothing(new_site):
@@ -138,7 +148,7 @@ def test_another_home_gets_the_name_only_after_silence_and_reruns_nothing(new_si
     second.kill()
     site.agent(home="empty")
     site.reaches(again, "Unknown")
-    until(lambda: site.runs() == {held: 1, again: 1})
+    eventually(lambda: site.runs() == {held: 1, again: 1})
 
 
 def test_an_older_copy_of_the_log_is_not_obeyed(site):
@@ -169,7 +179,7 @@ def test_a_failover_under_load(tmp_path, postgres_url):
         site.urls = [second.url, first.url]
         site.agent("one"), site.agent("two")
         held = site.running("Hold")
-        until(lambda: site.output(held))
+        eventually(lambda: site.output(held))
         site.http.base_url = second.url
         with under_load(site, [first, second]):
             first.kill()

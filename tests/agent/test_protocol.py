@@ -9,7 +9,8 @@ import pytest
 from latchlog.adapters.agent.memory import Memory
 from latchlog.adapters.agent.protocol import Orders, Welcome
 from latchlog.engine.model.errors import Unavailable
-from tests.http.helpers import do, logged, new_token, until
+from tests.http.helpers import do, logged, new_token
+from tests.waiting import eventually
 
 
 class Puppet:
@@ -30,7 +31,7 @@ class Puppet:
 
     def take(self, job):
         id = self.site.submit(job)
-        return id, until(lambda: (orders := self.post("orders").json()).get("launches") and orders)
+        return id, eventually(lambda: (orders := self.post("orders").json()).get("launches") and orders)
 
     def report(self, *reports, sent_at=None):
         stamp = {"position": 0, "time": "2020-01-01T00:00:00Z", "actor": "admin", "cause": 1}

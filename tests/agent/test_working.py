@@ -4,7 +4,8 @@ import hashlib
 import subprocess
 
 from tests.agent.harness import CLI, DEFINITIONS, ENVIRONMENT
-from tests.http.helpers import do, logged, new_token, until
+from tests.http.helpers import do, logged, new_token
+from tests.waiting import eventually
 
 
 def test_a_job_waits_for_its_agent_and_never_runs_on_the_engine(site):
@@ -41,7 +42,7 @@ def test_a_group_shares_the_work_and_an_attempt_stays_on_one_machine(site):
             places.append(agent)
         return set(places) == {"one", "two"}
 
-    until(both_have_worked)
+    eventually(both_have_worked)
 
 
 def test_output_is_live_and_a_kill_is_carried_out(site):
@@ -84,19 +85,19 @@ def test_files_raise_once_across_restarts_and_rules_may_change(site):
     folder, agent = site.folder, site.agent().connected()
     (folder / "inbox/a").write_text("a")
     (folder / "shelf/b").write_text("b")
-    until(lambda: paths("Moved") and paths("Left"))
+    eventually(lambda: paths("Moved") and paths("Left"))
     agent.kill()
     (folder / "shelf/c").write_text("c")
     agent.start()
-    until(lambda: len(paths("Left")) > 1)
+    eventually(lambda: len(paths("Left")) > 1)
     assert paths("Moved") == [str(folder / "taken/a")]
     assert paths("Left") == [str(folder / "shelf/b"), str(folder / "shelf/c")]
 
     site.server.definitions.write_text(DEFINITIONS.replace("shelf", "gone"))
     subprocess.run([*CLI, "apply", site.server.definitions, "--home", site.server.home], env=ENVIRONMENT, check=True)
-    until(lambda: site.alerts() == ["folder_outage"])
+    eventually(lambda: site.alerts() == ["folder_outage"])
     (folder / "gone").mkdir()
-    until(lambda: not site.alerts())
+    eventually(lambda: not site.alerts())
 
 
 def test_an_agent_that_can_never_work_says_why_and_exits(site):

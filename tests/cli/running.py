@@ -9,19 +9,10 @@ import struct
 import subprocess
 import sys
 import termios
-import time
 from contextlib import contextmanager
 
 PROGRAM = [sys.executable, "-m", "latchlog.adapters.cli"]
 TIMEOUT_S = 120
-
-
-def eventually(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 class Cli:

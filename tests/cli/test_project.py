@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.running import TIMEOUT_S, eventually
+from tests.cli.running import TIMEOUT_S
 from tests.server import Server
+from tests.waiting import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "statements"
 

@@ -1,6 +1,6 @@
 import json
 
-from tests.cli.running import eventually
+from tests.waiting import eventually
 
 
 def test_the_exit_code_says_how_the_job_ended(live):

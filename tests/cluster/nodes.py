@@ -1,8 +1,8 @@
 """What the tests of several nodes share."""
 
-import asyncio
-import inspect
 from contextlib import asynccontextmanager
+
+from tests.waiting import until
 
 DEFINITIONS = """
 events:
@@ -39,16 +39,6 @@ async def depose(url):
         ((epoch,),) = await sql(url, "SELECT epoch FROM head")
         assert await store.claim(epoch, None)
         yield
-
-
-async def until(condition):
-    """Waits for the condition's first true value, and gives it."""
-    async with asyncio.timeout(90):
-        while True:
-            value = condition()
-            if value := await value if inspect.isawaitable(value) else value:
-                return value
-            await asyncio.sleep(0.02)
 
 
 async def status_becomes(engine, job, status):

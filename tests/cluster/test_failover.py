@@ -16,9 +16,10 @@ import pytest
 import latchlog
 from latchlog.adapters.client.finding import may_follow
 from latchlog.engine.model.errors import Unavailable
-from tests.cluster.nodes import DEFINITIONS, alerts, status_becomes, until
+from tests.cluster.nodes import DEFINITIONS, alerts, status_becomes
 from tests.postgres import PASSWORD, running_postgres
 from tests.replaying import assert_home_replays
+from tests.waiting import until
 
 CLI = [sys.executable, "-m", "latchlog.adapters.cli"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("LATCHLOG_")}

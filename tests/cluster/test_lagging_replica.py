@@ -1,7 +1,8 @@
 """The store comes back without its last commits, as when an asynchronous replica is promoted."""
 
-from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes, until
+from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
 from tests.cluster.test_standbys import nodes  # noqa: F401
+from tests.waiting import until
 
 
 async def cut_back(url, position):

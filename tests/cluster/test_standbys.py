@@ -13,8 +13,9 @@ from latchlog.engine.forwarding import accept
 from latchlog.engine.leading import while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
-from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes, until
+from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
 from tests.replaying import assert_home_replays
+from tests.waiting import until
 
 
 class Nodes:

@@ -7,7 +7,7 @@ import psutil
 
 from tests.replaying import assert_home_replays
 from tests.server import Server
-from tests.smtp import until
+from tests.waiting import until
 
 # `sh step.sh NAME [EXIT]` notes its start and its PID, and ends once the file go.NAME exists.
 STEP = """
@@ -66,11 +66,3 @@ async def serving(home, definitions, *options):
 
 async def start(server):
     await asyncio.to_thread(server.start)
-
-
-async def eventually(ask):
-    """Returns the first answer that is true."""
-    async with asyncio.timeout(120):
-        while not (answer := await ask()):
-            await asyncio.sleep(0.05)
-    return answer

@@ -9,11 +9,12 @@ import pytest
 import latchlog
 from latchlog import Unavailable
 from latchlog.adapters.app import open_read_only
-from tests.crashes.harness import Steps, eventually, lines_of, serving, start
+from tests.crashes.harness import Steps, lines_of, serving, start
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import SettableClock
 from tests.server import Server
-from tests.smtp import smtp_server, until
+from tests.smtp import smtp_server
+from tests.waiting import until
 
 LOADING = """
 events: {Work: {}}
@@ -30,7 +31,7 @@ async def finished(client, definition, count):
         jobs = await client.jobs(definition)
         return sum(job.ended_at is not None for job in jobs) >= count and jobs
 
-    return await eventually(enough)
+    return await until(enough)
 
 
 async def test_of_two_engines_started_together_one_writes(home, tmp_path):
@@ -139,6 +140,6 @@ async def test_a_failure_is_mailed_though_the_engine_is_killed(home, tmp_path, k
             async def ends():
                 return [entry async for entry in client.entries() if entry.type == "notification.ended"]
 
-            assert [entry.error for entry in await eventually(ends)] == [None]
+            assert [entry.error for entry in await until(ends)] == [None]
     [mail] = mailbox.mails
     assert "Load" in mail.message["Subject"] and "Failed" in mail.message["Subject"]

@@ -9,8 +9,9 @@ from pathlib import Path
 from random import Random
 
 import latchlog
-from tests.crashes.harness import Steps, eventually, lines_of
+from tests.crashes.harness import Steps, lines_of
 from tests.replaying import assert_home_replays
+from tests.waiting import until
 
 DOOMED = Path(__file__).with_name("doomed.py")
 KILLS = 50
@@ -47,7 +48,7 @@ jobs:
         acknowledged |= {id: int(event) for id, event in (line.decode().split() for line in lines)}
 
     async with latchlog.open(home) as engine:
-        await eventually(lambda: all_done(engine))
+        await until(lambda: all_done(engine))
         raised = [(id, e.position) async for e in engine.entries() if (id := getattr(e, "request_id", None))]
         jobs, work = await engine.jobs(), await engine.events("Work")
     assert len(dict(raised)) == len(raised)
@@ -88,7 +89,7 @@ jobs:
     assert kills >= 6
 
     async with latchlog.open(home) as engine:
-        await eventually(lambda: all_done(engine))
+        await until(lambda: all_done(engine))
         jobs = await engine.jobs()
     assert Counter((job.definition, job.status) for job in jobs) == {
         ("Load", "FinishedOk"): 6,

@@ -3,8 +3,9 @@
 import json
 
 from latchlog import Refused, SetProperty
-from tests.crashes.harness import eventually, serving, start
+from tests.crashes.harness import serving, start
 from tests.smtp import smtp_server
+from tests.waiting import until
 
 SECRET = "tr0ub4dor-and-horse"
 LEAKING = """
@@ -56,7 +57,7 @@ async def test_a_secret_is_nowhere(home, tmp_path):
         async def alerts():
             return (await client.status()).alerts
 
-        assert [alert.kind for alert in await eventually(alerts)] == ["notification_failed"]
+        assert [alert.kind for alert in await until(alerts)] == ["notification_failed"]
         in_pieces = await client.submit("InPieces")
         server.kill()
         await start(server)
@@ -67,6 +68,9 @@ async def test_a_secret_is_nowhere(home, tmp_path):
         with server.http() as http, http.stream("GET", "/v1/log/stream?after=0") as stream:
             seen["stream"] = "".join(iter(stream.iter_lines().__next__, "event: caught-up"))
         assert "command.refused" in seen["stream"] and "task.ended" in seen["stream"]
+        await client.export(tmp_path / "export.jsonl")
+        seen["export"] = (tmp_path / "export.jsonl").read_text()
+        assert "task.ended" in seen["export"]
         seen["files in use"] = repr([path.read_bytes() for path in home.rglob("*") if path.is_file()])
     seen |= {path: path.read_text("latin-1") for path in (server.log_file, *home.rglob("*")) if path.is_file()}
     assert [place for place, text in seen.items() if SECRET in text] == []
@@ -104,7 +108,7 @@ async def test_an_odd_file_name_is_one_literal_value_everywhere(home, tmp_path):
         server.kill()
         (tmp_path / "inbox" / NAME).write_text("rows")
         await start(server)
-        [archive] = await eventually(lambda: client.jobs("Archive"))
+        [archive] = await until(lambda: client.jobs("Archive"))
         assert (await client.wait(archive.id)).status == "FinishedOk"
         [arrived], [loaded] = await client.events("Arrived"), await client.events("Loaded")
         values = [arrived.data["path"], arrived.clear_comment, loaded.comment, archive.parameters["FILE"]]

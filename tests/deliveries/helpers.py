@@ -1,27 +1,14 @@
-import asyncio
-import inspect
 import json
 import socket
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import latchlog
+from tests.waiting import until
 
-TIMEOUT_S = 60
 EVENTS = "events: {Order: {}, Other: {}, Keyed: {keyed: true}}\n"
-
-
-async def until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while True:
-        result = condition()
-        if result := await result if inspect.isawaitable(result) else result:
-            return result
-        assert time.monotonic() < deadline, "the condition never held"
-        await asyncio.sleep(0.01)
 
 
 def written(folder, text, name="latchlog.yaml"):

@@ -25,11 +25,11 @@ from tests.deliveries.helpers import (
     logged,
     orders,
     stream_when,
-    until,
     written,
 )
 from tests.replaying import assert_home_replays
 from tests.server import Server
+from tests.waiting import until
 
 TAKE = "jobs: {Take: {wait: [{event: Order, auto_submit: always, clears: true}]}}\n"
 

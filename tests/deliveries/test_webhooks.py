@@ -15,10 +15,11 @@ from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.deliveries import webhooks
 from latchlog.adapters.home import Home
 from latchlog.engine.model.errors import Refused, Unavailable
-from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, until, written
+from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, written
 from tests.http.helpers import metrics
 from tests.replaying import assert_home_replays
 from tests.server import Server
+from tests.waiting import until
 
 KEY = "whsec_" + base64.b64encode(b"the key that signs the webhooks").decode()
 

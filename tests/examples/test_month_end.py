@@ -2,7 +2,7 @@ import tarfile
 
 import pytest
 
-from tests.cli.running import eventually
+from tests.waiting import eventually
 
 EXAMPLE = "month-end"
 ORDINARY_DAY, MONTH_END = "2025-05-29", "2025-05-30"

@@ -13,7 +13,8 @@ import watchfiles  # noqa: F401 (loaded once here, not in every fork)
 
 import latchlog.adapters.files.folders  # noqa: F401
 from latchlog.adapters.files.watcher import FileWatcher
-from tests.files.host import Host, rule, until
+from tests.files.host import Host, rule
+from tests.waiting import until
 
 
 def two_destinations(root, work):

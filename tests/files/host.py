@@ -9,6 +9,7 @@ import msgspec
 
 from latchlog.engine.model.definitions import Definitions, EventDefinition, FileRule
 from latchlog.engine.model.entries import FileArrived, FilesForgotten, Report
+from tests.waiting import until
 
 ROOT = Path(__file__).parents[2]
 SETTLE = timedelta(milliseconds=50)
@@ -25,12 +26,6 @@ def drop(path, content="x", modified_s=None):
     if modified_s is not None:
         os.utime(draft, (modified_s, modified_s))
     draft.rename(path)
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 class Host:

@@ -9,7 +9,8 @@ from urllib.parse import unquote_to_bytes
 import pytest
 
 from latchlog.adapters.files import folder, intake, writers
-from tests.files.host import ROOT, Host, drop, rule, until
+from tests.files.host import ROOT, Host, drop, rule
+from tests.waiting import until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 

@@ -8,7 +8,8 @@ import pytest
 
 from latchlog.adapters.files.watcher import FileWatcher
 from tests.files.crashing import two_destinations
-from tests.files.host import ROOT, Host, drop, until
+from tests.files.host import ROOT, Host, drop
+from tests.waiting import until
 
 
 @pytest.fixture

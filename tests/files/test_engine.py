@@ -9,7 +9,9 @@ import sys
 import pytest
 
 import latchlog
-from tests.files.host import drop, until
+from tests.files.host import drop
+from tests.replaying import assert_home_replays
+from tests.waiting import until
 
 SERVE = """
 import asyncio, sys, latchlog
@@ -62,7 +64,9 @@ class Project:
 def project(tmp_path):
     project = Project(tmp_path)
     project.define()
-    return project
+    yield project
+    if project.home.exists():
+        assert_home_replays(project.home)
 
 
 async def alerts_become(engine, kinds):

@@ -8,7 +8,8 @@ from latchlog.adapters.files import folder, intake, memory
 from latchlog.adapters.files.reading import list_folder
 from latchlog.adapters.files.rules import Unusable
 from latchlog.adapters.files.watcher import FileWatcher
-from tests.files.host import Host, drop, rule, until
+from tests.files.host import Host, drop, rule
+from tests.waiting import until
 
 
 def remembered(host):

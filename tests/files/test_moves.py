@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from latchlog.adapters.files import moves
-from tests.files.host import Host, drop, rule, until
+from tests.files.host import Host, drop, rule
+from tests.waiting import until
 
 
 def contents(directory):

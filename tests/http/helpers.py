@@ -1,6 +1,5 @@
 import json
 import socket
-import time
 from pathlib import Path
 from secrets import token_hex
 
@@ -8,14 +7,6 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 TIMEOUT_S = 60
-
-
-def until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
 
 
 def new_token(server, role, *scope, name=None):

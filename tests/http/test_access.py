@@ -7,7 +7,8 @@ import pytest
 
 from latchlog.adapters.http.routes import ROUTES
 from latchlog.engine.model.commands import COMMAND_TYPES
-from tests.http.helpers import do, finished_job, frames, logged, new_token, raw_request, until
+from tests.http.helpers import do, finished_job, frames, logged, new_token, raw_request
+from tests.waiting import eventually
 
 ROLES = ("admin", "operator", "auditor", "producer", "agent")
 ADMIN = {"admin"}
@@ -146,7 +147,7 @@ def test_an_operator_cannot_touch_a_secret_and_the_denial_is_logged_without_it(s
         assert do(olga, "property.set", name="Key", value="hunter2").status_code == 403
         assert do(olga, "property.delete", name="Key").status_code == 403
         assert olga.get("/v1/tokens").status_code == 403
-        until(lambda: len(logged(olga, actor="olga")) == 3)
+        eventually(lambda: len(logged(olga, actor="olga")) == 3)
         assert {(each["type"], each["reason"]) for each in logged(olga, actor="olga")} == {
             ("command.refused", "denied")
         }

@@ -2,18 +2,22 @@
 
 import json
 import resource
+import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
 
+from tests.cli.running import PROGRAM
 from tests.http.conftest import DEFINITIONS
-from tests.http.helpers import do, logged, new_token, peak_memory_mb, raw_request, until
+from tests.http.helpers import do, finished_job, logged, new_token, peak_memory_mb, raw_request
 from tests.server import Server
+from tests.waiting import eventually
 
 MB = 2**20
 CAP_MB = 350
 RAISE = b'{"type":"event.raise","event":"Bulk"'
+GIGABYTE_LINE = r"""  Flood: {run: "head -c 1073741824 /dev/zero | LC_ALL=C tr '\\0' '\\377'"}"""
 
 
 def cap_memory():
@@ -25,7 +29,8 @@ def cap_memory():
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
     home, options = tmp_path_factory.mktemp("capped") / "home", ["--max-live-events", 3, "--max-output-bytes", 4]
-    with Server(home, DEFINITIONS, *options, preexec_fn=cap_memory) as server:
+    definitions = DEFINITIONS.replace("jobs:\n", f"jobs:\n{GIGABYTE_LINE}\n")
+    with Server(home, definitions, *options, preexec_fn=cap_memory) as server:
         yield server
     assert "Traceback" not in server.output
 
@@ -55,6 +60,8 @@ BODIES = {
     "nested data": (lambda: RAISE + b',"data":' + b"[" * 66 + b"]" * 66 + b"}", 413, "64"),
     "bottomless data": (lambda: RAISE + b',"data":' + b"[" * 50_000, 400, "read"),
     "comment": (lambda: RAISE + b',"comment":"' + b"x" * 4097 + b'"}', 413, "4,096"),
+    "name": (lambda: b'{"type":"property.set","value":"v","name":"' + b"x" * 257 + b'"}', 413, "256"),
+    "request id": (lambda: RAISE + b',"request_id":"' + b"x" * 257 + b'"}', 400, "256"),
     "key": (lambda: RAISE + b',"key":"' + b"x" * 257 + b'"}', 413, "256"),
 }
 
@@ -78,7 +85,7 @@ def test_a_declared_size_is_refused_unread_and_logged(capped, http):
     head = f"POST /v1/commands HTTP/1.1\nAuthorization: Bearer {token}\nContent-Length: {10**12}\n\n"
     with raw_request(capped, head) as connection:
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
-    assert [entry["reason"] for entry in until(lambda: logged(http, actor="hog"))] == ["too_large"]
+    assert [entry["reason"] for entry in eventually(lambda: logged(http, actor="hog"))] == ["too_large"]
 
 
 def test_endless_headers_are_cut_off(capped, http):
@@ -104,3 +111,24 @@ def test_live_events(http):
 def test_output(http):
     job = do(http, "job.submit", job="Hr.Echo").json()["id"]
     assert http.get(f"/v1/jobs/{job}/output?follow=true").content == b"sas\n"
+
+
+def test_a_gigabyte_line_of_invalid_text_ends_well(http):
+    """The keeper, which reads the line, is under the server's cap too."""
+    assert http.get(f"/v1/jobs/{finished_job(http, 'Flood')}/output").content == b"\xff" * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (lambda: "#" * 33 * MB, "32"),
+        (lambda: "x-deep: " + "[" * MB, "nesting"),
+        (lambda: "x-0: &a0 x\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50)), "alias"),
+    ],
+    ids=["size", "nesting", "aliases"],
+)
+def test_a_file_of_definitions(tmp_path, text, named):
+    (tmp_path / "big.yaml").write_text(text())
+    command = [*PROGRAM, "validate", "big.yaml"]
+    ended = subprocess.run(command, cwd=tmp_path, preexec_fn=cap_memory, capture_output=True, text=True)
+    assert ended.returncode == 1 and named in ended.stderr and "Traceback" not in ended.stderr

@@ -18,8 +18,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 import latchlog
 from latchlog import LatchlogError
 from latchlog.adapters.http.listening import bind, tls_context
-from tests.http.helpers import do, frames, logged, metrics, raise_many, raw_request, until
+from tests.http.helpers import do, frames, logged, metrics, raise_many, raw_request
 from tests.server import Server
+from tests.waiting import eventually
 
 
 def certificate(folder, name):
@@ -74,7 +75,7 @@ def test_a_signal_stops_it_whatever_its_clients_are_doing(own_server, number):
         ):
             events = frames(stream)
             next(events)
-            until(lambda: metrics(http)["latchlog_open_streams",] == 2)
+            eventually(lambda: metrics(http)["latchlog_open_streams",] == 2)
             assert own_server.stop(number) == 0
             assert polling.recv(12) == unfinished.recv(12) == b"HTTP/1.1 503"
             with pytest.raises(httpx2.TransportError):
@@ -120,7 +121,7 @@ def test_health_is_red_while_the_store_fails_and_a_stream_outlasts_it(own_server
             health = http.get("/healthz")
             assert health.status_code == 503 and str(own_server.home) not in health.text
             assert metrics(http)["latchlog_healthy",] == 0
-        until(lambda: http.head("/healthz").status_code == 200)
+        eventually(lambda: http.head("/healthz").status_code == 200)
         position = do(http, "event.raise", event="Bulk").json()["position"]
         assert (
             json.loads(next(frame for frame in frames(stream) if "event" not in frame)["data"])["position"] == position

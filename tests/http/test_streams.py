@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 
 from latchlog.adapters.http.routes.log import LEAST_SILENCE_S
-from tests.http.helpers import do, finished_job, frames, logged, metrics, new_token, raise_many, raw_request, until
+from tests.http.helpers import do, finished_job, frames, logged, metrics, new_token, raise_many, raw_request
+from tests.waiting import eventually
 
 CONSUMER = Path(__file__).parents[2] / "examples/warehouse/consumer.py"
 
@@ -80,7 +81,7 @@ def test_stalled_readers_cost_little_and_catch_up(own_server):
                     break
         assert positions == list(range(1, end + 1))
         stack.close()
-        until(lambda: metrics(http)["latchlog_open_streams",] == 0)
+        eventually(lambda: metrics(http)["latchlog_open_streams",] == 0)
 
 
 async def test_the_client_goes_on_through_a_crash(own_server, tmp_path):
@@ -115,13 +116,13 @@ def test_the_warehouse_example_survives_crashes_on_both_sides(own_server, tmp_pa
             raise_many(http, 10_000)
             consumer = subprocess.Popen([sys.executable, CONSUMER, tmp_path / "copy.db"], env=env)
             try:
-                until(lambda: len(rows()) > copied)  # noqa: B023
+                eventually(lambda: len(rows()) > copied)  # noqa: B023
                 if turn == 2:
                     own_server.kill()
                     own_server.start()
                     raise_many(http, 10)
                     log = http.get("/v1/log").text.splitlines()
-                    until(lambda: len(rows()) >= len(log))  # noqa: B023
+                    eventually(lambda: len(rows()) >= len(log))  # noqa: B023
             finally:
                 consumer.kill()
                 consumer.wait()

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.runner.harness import Site, until
+from tests.runner.harness import Site
+from tests.waiting import until
 
 
 @pytest.fixture

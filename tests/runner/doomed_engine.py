@@ -11,7 +11,8 @@ from pathlib import Path
 from msgspec import json
 
 from latchlog.engine.model.launches import Launch
-from tests.runner.harness import Site, ends, until
+from tests.runner.harness import Site, ends
+from tests.waiting import until
 
 
 def read_log(root):

@@ -17,6 +17,7 @@ from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskLaunch, task_id
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.records import Secret
+from tests.waiting import until
 
 PASSWORD = "s3cr3t-pa55word"
 SECRET = Secret("Password", "1")
@@ -39,13 +40,6 @@ class Vault:
         if piece != SECRET:
             raise LatchlogError(f"the secret {piece.name!r} is missing")
         return PASSWORD
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (value := condition()):
-            await asyncio.sleep(0.005)
-    return value
 
 
 def is_alive(pid):

@@ -9,7 +9,8 @@ import pytest
 
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
 from latchlog.engine.model.records import Output, Secret, TakenEvent
-from tests.runner.harness import PASSWORD, SECRET, UNTIL_GO, is_alive, until
+from tests.runner.harness import PASSWORD, SECRET, UNTIL_GO, is_alive
+from tests.waiting import until
 
 DESCRIBE = '> "$LATCHLOG_DESCRIPTION_FILE"'
 

@@ -7,7 +7,8 @@ import pytest
 
 from latchlog.adapters.runner.journal import Forgotten, History, Journal, Record
 from latchlog.adapters.runner.messages import Outcome
-from tests.runner.harness import UNTIL_GO, Site, ends, until
+from tests.runner.harness import UNTIL_GO, Site, ends
+from tests.waiting import until
 
 
 async def test_a_spool_under_a_long_path_works_and_is_private(tmp_path):

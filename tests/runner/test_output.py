@@ -11,7 +11,8 @@ from latchlog.adapters.runner.capture import Capture
 from latchlog.adapters.runner.masking import Masker
 from latchlog.adapters.runner.spool import output_path, prune_output
 from latchlog.engine.model.limits import Limits
-from tests.runner.harness import PASSWORD, SECRET, UNTIL_GO, until
+from tests.runner.harness import PASSWORD, SECRET, UNTIL_GO
+from tests.waiting import until
 
 
 def texts(**sizes):

@@ -6,7 +6,8 @@ import pytest
 
 from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.records import Secret, TakenEvent
-from tests.runner.harness import PASSWORD, SECRET, ends, until
+from tests.runner.harness import PASSWORD, SECRET, ends
+from tests.waiting import until
 
 MODULE = """
 import asyncio, os, pathlib, sys, time

@@ -14,7 +14,8 @@ from latchlog.adapters.runner.processes import look_up
 from latchlog.adapters.runner.spool import BOOT, JOURNAL
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
 from tests.runner.doomed_engine import read_log
-from tests.runner.harness import UNTIL_GO, ends, ids, is_alive, until
+from tests.runner.harness import UNTIL_GO, ends, ids, is_alive
+from tests.waiting import until
 
 COUNTED = "echo run >> runs"
 LONG = f"{COUNTED}; echo $$ > pid; echo $PPID > keeper; echo before; {UNTIL_GO}"

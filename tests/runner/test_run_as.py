@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.runner.harness import UNTIL_GO, Site, is_alive, until
+from tests.runner.harness import UNTIL_GO, Site, is_alive
+from tests.waiting import until
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 

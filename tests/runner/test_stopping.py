@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests.runner.harness import UNTIL_GO, is_alive, until
+from tests.runner.harness import UNTIL_GO, is_alive
+from tests.waiting import until
 
 STUBBORN = """
 import os, signal, sys, time

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from latchlog.engine.model.errors import Unavailable
 from tests.definitions.loaded import loaded
-from tests.smtp import until
+from tests.waiting import until
 
 DEFINITIONS = loaded("""
     events: {A: {}, B: {}, Keyed: {keyed: true}, Brief: {expire_after: 1h}}

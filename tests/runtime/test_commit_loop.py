@@ -12,7 +12,7 @@ from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
-from tests.smtp import until
+from tests.waiting import until
 
 TROUBLE = TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone")
 

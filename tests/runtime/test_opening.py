@@ -15,7 +15,7 @@ from latchlog.adapters.app import open_read_only
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, a_few_turns, logged
-from tests.smtp import until
+from tests.waiting import until
 
 
 def own_threads():

@@ -11,8 +11,8 @@ from latchlog.adapters.home import Home
 from latchlog.adapters.stores.choosing import open_log
 from latchlog.adapters.stores.copying import copy_log
 from latchlog.engine.model.errors import LatchlogError
-from tests.cluster.nodes import until
 from tests.replaying import assert_home_replays
+from tests.waiting import until
 
 DEFINITIONS = """
 events: {Go: {}}

@@ -10,9 +10,10 @@ import pytest
 
 import latchlog
 from latchlog.engine.model.errors import LatchlogError, Unavailable
-from tests.cluster.nodes import sql, until
+from tests.cluster.nodes import sql
 from tests.postgres import PASSWORD, running_postgres
 from tests.stores.test_contract import commit_after, fill
+from tests.waiting import until
 
 
 @pytest.fixture

@@ -54,6 +54,12 @@ async def adopt_store(home: Home, log: LogReader, name: str) -> None:
     home.store.write_text(f"{name}\n")
 
 
+async def allow_running(shared: SharedValues) -> None:
+    """The log is now a whole one, whatever copy it began as."""
+    for reason in await shared.items(COPYING):
+        await shared.delete(COPYING, reason)
+
+
 async def refuse_partial_copy(shared: SharedValues) -> None:
     if FROM_EXPORT in (reasons := await shared.items(COPYING)):
         raise LatchlogError("the log was copied from an export, to be read; to run it, `latchlog restore` a backup")

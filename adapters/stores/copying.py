@@ -11,7 +11,7 @@ from latchlog.adapters import shared_vault
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.home import Home
 from latchlog.adapters.stores import sqlite
-from latchlog.adapters.stores.choosing import ADMINS, COPYING, FROM_EXPORT, REPORTS
+from latchlog.adapters.stores.choosing import ADMINS, COPYING, FROM_EXPORT, REPORTS, allow_running
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.engine.audit.chain import Chain
 from latchlog.engine.log import Commit
@@ -62,8 +62,7 @@ async def copy_log(source: str, target: str, progress: Callable[[float], None] =
             shared_vault.add_sealed_secrets(home.path, spaces.pop(shared_vault.SPACE, {}))
         await _mirror(spaces, values)
         if finished := not in_use and await log.head() == chain.head:
-            for reason in await values.items(COPYING):
-                await values.delete(COPYING, reason)
+            await allow_running(values)
             if home is not None:
                 home.store.unlink(missing_ok=True)
     return Copied(chain.head.position - start.position, chain.head.position, chain.head.hash, finished)

@@ -29,6 +29,14 @@ async def test_an_export_makes_a_home_that_answers_but_does_not_run(exported):
             pass
 
 
+async def test_a_restore_makes_such_a_home_run_as_its_refusal_says(exported):
+    exported("copy", "log.jsonl", "evidence")
+    exported("backup", "backup.db", "--home", "evidence")
+    exported("restore", "backup.db", "--home", "evidence")
+    async with latchlog.open(exported.folder / "evidence") as engine:
+        assert (await engine.status()).paused
+
+
 def test_an_export_is_copied_neither_altered_nor_over_a_log(exported):
     assert "has a log already" in exported.error("copy", "log.jsonl", "live")
     export = exported.folder / "log.jsonl"

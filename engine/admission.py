@@ -41,17 +41,20 @@ def as_json(what: str, value: object) -> bytes:
 
 def check_comment(comment: object, limits: Limits) -> None:
     """For a comment that comes without a command."""
-    if not isinstance(comment, str | None):
-        raise Refused("invalid", "a comment is text")
-    as_json("the comment", comment)
-    check(BaseCommand(comment=comment), limits)
+    if comment is not None:
+        check(BaseCommand(comment=checked_text("comment", comment)), limits)
 
 
 def check_actor(actor: object, limits: Limits) -> None:
-    if not isinstance(actor, str):
-        raise Refused("invalid", "an actor is text")
-    as_json("the actor", actor)
-    _check_name("actor", actor, limits)
+    _check_name("actor", checked_text("actor", actor), limits)
+
+
+def checked_text(field: str, value: object) -> str:
+    """For text that goes into an entry by itself. Anything else there could be written, but never read back."""
+    if not isinstance(value, str):
+        raise Refused("invalid", f"the {field} must be text")
+    as_json(f"the {field}", value)
+    return value
 
 
 def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
@@ -178,6 +181,11 @@ def _caught(read: Any, item: object, limits: Limits) -> Command | Refused:
 
 
 def _explained(encoded: bytes | msgspec.Raw, error: Exception) -> str:
+    if bytes(encoded).lstrip().startswith((b'"', b"$")):
+        return (
+            'a command is an object with a type, like {"type": "job.kill", "job": "Load"}; '
+            "the text form, like $JOB:KILL,,,Load, is for definitions and `latchlog send`"
+        )
     try:
         fields = msgspec.json.decode(encoded, type=dict[str, msgspec.Raw])
         name = msgspec.json.decode(fields.get("type", b'""'), type=str)

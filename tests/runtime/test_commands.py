@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -202,3 +203,21 @@ async def test_refusals_are_logged_within_bounds(home):
     assert [each.unlogged for each in refusals] == [0] * MOST_IN_A_WINDOW + [5]
     assert refusals[1].command == RaiseEvent("Nope")
     assert (home / "log.db").stat().st_size < 2**20
+
+
+async def test_a_command_given_as_text_is_told_what_to_send(tmp_path):
+    text = "$PROPERTY:SET,Password,hunter2"
+    async with latchlog.open(tmp_path) as engine:
+        with pytest.raises(Refused, match=r'{"type": "job.kill".*latchlog send') as alone:
+            await engine.execute(text)
+        (in_a_batch,) = await engine.execute_many([text])
+    assert str(in_a_batch) == str(alone.value)
+    assert "hunter2" not in str(in_a_batch)
+
+
+@pytest.mark.parametrize("source", [7, Path("defs.yaml"), "\udcff"])
+async def test_a_source_that_the_log_could_not_hold_is_refused(tmp_path, source):
+    async with latchlog.open(tmp_path) as engine:
+        with pytest.raises(Refused, match="source"):
+            await engine.apply(Definitions(events={"A": EventDefinition()}), source=source)
+    assert_home_replays(tmp_path)

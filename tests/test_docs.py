@@ -3,14 +3,19 @@
 On every page, definitions load, scenarios hold, links lead somewhere, and commands and their options exist.
 
 The pages in FOLLOWED are also run from top to bottom in a scratch folder: every `sh`, `console` and `python` block,
-less the lines that install or build. A `yaml` block that starts with `# NAME.yaml` is saved under that name.
+less the lines that install or build. A `yaml` block that starts with `# NAME.yaml` is saved under that name,
+and a scenario as `scenario.yaml`.
 `latchlog serve` goes into the background, on a free port. Each command must succeed, and print what a `console`
-block shows for it.
+block shows for it. Whatever log a page leaves must replay.
+
+The pages in BESIDE_AN_ENGINE take a running engine for granted, so the test starts one and gives it some history.
+Their shell blocks are run, as is every `curl` command in the manual, with that engine's address for the usual one.
 """
 
 import re
 import shlex
 import shutil
+from dataclasses import replace
 
 import click
 import pytest
@@ -22,6 +27,8 @@ from latchlog.engine.model.commands import COMMAND_TYPES
 from tests.examples.conftest import LEFT_BY_A_RUN
 from tests.manual.pages import CHECKOUT, PAGES, anchors_of, blocks_of, links_of, name_of
 from tests.manual.reader import agrees, reader_in
+from tests.replaying import assert_home_replays, assert_replays
+from tests.server import Server
 
 FOLLOWED = [
     "README.md",
@@ -32,8 +39,16 @@ FOLLOWED = [
     "docs/how-to/react-to-outcomes.md",
     "docs/how-to/restarts.md",
     "docs/reference/python.md",
+    "docs/reference/scenarios.md",
     "examples/month-end/README.md",
+    "examples/statements/README.md",
 ]
+BESIDE_AN_ENGINE = ["docs/how-to/audit.md", "docs/how-to/back-up-and-archive.md", "docs/how-to/control-access.md"]
+USUAL_URL = "http://127.0.0.1:7420"
+SERVED = """
+events: {Bank.Statement: {}}
+jobs: {Pay: {wait: [{event: Bank.Statement, auto_submit: always, clears: true}]}}
+"""
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 
 
@@ -41,7 +56,10 @@ BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 def test_definitions_load_and_scenarios_hold(tmp_path, block):
     (file := tmp_path / "shown.yaml").write_text(block.text)
     if block.label == "scenario":
-        assert {run_scenario(scenario).failure for scenario in read_scenarios(file)} == {None}
+        results = [run_scenario(scenario) for scenario in read_scenarios(file)]
+        assert {result.failure for result in results} == {None}
+        for result in results:
+            assert_replays(result.simulation.log)
     else:
         load(file)
 
@@ -108,3 +126,39 @@ def test_the_page_can_be_followed(tmp_path, name):
     with reader_in(folder, tmp_path) as reader:
         for block in blocks_of(page):
             reader.follow(block)
+    for log in folder.rglob("log.db"):
+        assert_home_replays(log.parent)
+
+
+@pytest.fixture
+def served(tmp_path):
+    """An engine with some history, and a reader in the folder of its home."""
+    with Server(tmp_path / ".latchlog", SERVED) as server, reader_in(tmp_path, tmp_path) as reader:
+        with server.http() as http:
+            http.post("/v1/commands", json=[{"type": "event.raise", "event": "Bank.Statement"}] * 10).raise_for_status()
+        yield server, reader
+    assert_home_replays(server.home)
+
+
+@pytest.mark.parametrize("name", BESIDE_AN_ENGINE)
+def test_the_page_can_be_followed_beside_an_engine(served, name):
+    _, reader = served
+    blocks = [block for block in blocks_of(CHECKOUT / name) if block.language == "sh"]
+    assert blocks
+    for block in blocks:
+        # The ids on a page are those of its own story.
+        reader.follow(replace(block, text=block.text.replace("/mnt/write-once/", "").replace("why 24", "why Pay")))
+
+
+def test_every_curl_command_is_answered(served):
+    server, reader = served
+    commands = [line for block in BLOCKS for line, _ in block.commands() if line.startswith("curl ")]
+    assert len(commands) >= 3 and all(USUAL_URL in line for line in commands)
+    reader.run("export LATCHLOG_TOKEN=$(latchlog token create reader --role operator)")
+    for line in commands:
+        reader.run(f"{line.replace(USUAL_URL, server.url)} --silent --fail --noproxy '*'", '...\n"position":\n...')
+
+
+def test_the_paths_on_the_architecture_page_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (CHECKOUT / "docs/architecture.md").read_text())
+    assert paths and [path for path in paths if not (CHECKOUT / path).exists()] == []

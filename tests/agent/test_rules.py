@@ -162,3 +162,11 @@ def test_a_group_in_use_cannot_be_removed(sim):
 )
 def test_groups_are_checked(yaml, message):
     assert message in errors_in(yaml)
+
+
+def test_a_paused_engine_still_hands_over_a_job_that_had_started(sim):
+    started = sim.submit("Timed")
+    sim.send("engine.pause")
+    sim.submit("Timed"), connect(sim, "one"), assign(sim, "one")
+    assert [entry.job for entry in sim.entries("job.assigned")] == [started]
+    assert sim.statuses() == "StartAttempted Queued"

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.cli.running import Cli
+from tests.replaying import assert_home_replays
 from tests.server import Server
 
 DEFINITIONS = r"""
@@ -39,6 +40,7 @@ def server(cli):
     """An engine of the test's own, for `cli`."""
     with Server(cli.home, DEFINITIONS) as server:
         yield server
+    assert_home_replays(cli.home)
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +49,4 @@ def live(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("live"))
     with Server(cli.home, DEFINITIONS) as cli.server:
         yield cli
+    assert_home_replays(cli.home)

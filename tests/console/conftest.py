@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.site import DEFINITIONS, Site
+from tests.replaying import assert_home_replays
 from tests.server import Server
 
 PATIENCE_MS = 60_000
@@ -35,6 +36,7 @@ def server(request, tmp_path_factory):
     definitions = getattr(request.module, "DEFINITIONS", DEFINITIONS)
     with Server(tmp_path_factory.mktemp("console") / "home", definitions) as server:
         yield server
+    assert_home_replays(server.home)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ events:
   Statement: {require_raise_comment: true}
   Loaded: {}
   Order: {keyed: true, require_clear_comment: true}
+  Parcel: {keyed: true, require_clear_comment: true}
   Never: {}
   Noise: {}
 jobs:

@@ -73,14 +73,14 @@ def test_a_time_is_read_in_the_definitions_zone(site, page):
 
 
 def test_a_keyed_queue_is_cleared_and_withdrawn_from(site, page):
-    ids = [site.do("event.raise", event="Order", key="7", comment=text)["id"] for text in ("one", "two", "three")]
-    site.open(page, "events?name=Order")
+    ids = [site.do("event.raise", event="Parcel", key="7", comment=text)["id"] for text in ("one", "two", "three")]
+    site.open(page, "events?name=Parcel")
     queue = page.get_by_role("region", name="Queue").get_by_role("listitem")
     expect(queue).to_contain_text(["one", "two", "three"])
     press(page, f"Withdraw #{ids[1]}")
     confirm(page, "Withdraw")
     expect(queue).to_contain_text(["one", "three"])
-    press(page, "Clear Order/7")
+    press(page, "Clear Parcel/7")
     expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_attribute("required", "")
     confirm(page, "Clear", comment="shipped")
     expect(queue).to_have_text([re.compile("^Raised.*three")])

@@ -273,3 +273,21 @@ def test_no_slip_in_a_file_escapes_as_another_error(place, value):
         assert all(problem.line == 1 for problem in refusal.problems)
     else:
         assert msgspec.json.decode(msgspec.json.encode(definitions), type=Definitions) == definitions
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        ("schedules:\n  S:\n    submit: J\n    cron: 0 25 * * *", "hour"),
+        ("schedules:\n  S:\n    submit: J\n    cron: '@daily'\n    timezone: Europe/Londn", "Europe/London"),
+        ("workflows:\n  W:\n    jobs: [J]\n    wait:\n      - event: A\n        when: 1 +", "when"),
+        ("windows:\n  Always: {open: [{}]}\n  Never: {open: [{days: mon}], except: Always}", "never"),
+    ],
+    ids=["cron", "zone", "expression", "window"],
+)
+def test_a_fault_about_time_or_a_condition_is_refused_with_its_line(tmp_path, fault, named):
+    text = f"events: {{A: {{}}}}\njobs: {{J: {{}}}}\n{fault}"
+    (tmp_path / "latchlog.yaml").write_text(text)
+    with pytest.raises(InvalidDefinitions, match=named) as caught:
+        load(tmp_path / "latchlog.yaml")
+    assert [problem.line for problem in caught.value.problems] == [len(text.splitlines())]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.replaying import assert_home_replays
 from tests.server import Server
 
 DEFINITIONS = """
@@ -35,6 +36,7 @@ def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("served") / "home", DEFINITIONS) as started:
         yield started
     assert "Traceback" not in started.output
+    assert_home_replays(started.home)
 
 
 @pytest.fixture
@@ -42,6 +44,7 @@ def own_server(tmp_path):
     with Server(tmp_path / "home", DEFINITIONS) as started:
         yield started
     assert "Traceback" not in started.output
+    assert_home_replays(started.home)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """How the client finds the engine, and what it does when the way there is bad."""
 
 import asyncio
+import socket
 from contextlib import asynccontextmanager
 
 import pytest
@@ -58,10 +59,13 @@ async def test_what_is_unsafe_to_repeat_is_sent_once(server):
 
 async def test_retries_end_and_a_dead_engines_address_is_not_used(own_server):
     own_server.kill()
-    async with own_server.connect(retry_for=0.2) as client:
-        for call in (client.status(), anext(client.entries())):
-            with pytest.raises(Unavailable, match="no engine answers"):
-                await call
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        async with latchlog.connect(url, own_server.token, retry_for=0.2) as client:
+            for call in (client.status(), anext(client.entries())):
+                with pytest.raises(Unavailable, match="no engine answers"):
+                    await call
     with pytest.raises(Unavailable, match="no engine is serving"):
         await latchlog.connect(home=own_server.home).__aenter__()
 

@@ -51,8 +51,9 @@ class Reader:
         self.shell, self.outputs = shell, (scratch / f"output-{number}" for number in count())
 
     def follow(self, block):
-        if block.language == "yaml" and (block.label or "").endswith(".yaml"):
-            self.run(f"printf %s {shlex.quote(block.text)} > {block.label}")
+        file = "scenario.yaml" if block.label == "scenario" else block.label or ""
+        if block.language == "yaml" and file.endswith(".yaml"):
+            self.run(f"printf %s {shlex.quote(block.text)} > {file}")
         elif block.language == "python":
             self.run(f"python -c {shlex.quote(block.text)}")
         elif block.language != "text":

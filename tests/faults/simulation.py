@@ -5,10 +5,11 @@ import logging
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from random import Random
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from msgspec.structs import replace
 
+from latchlog.adapters import embedded
 from latchlog.adapters.embedded import Engine
 from latchlog.adapters.home import Home
 from latchlog.engine import log, rebuild, runtime, snapshots, timekeeping
@@ -70,7 +71,9 @@ class Run(logging.Handler):
         loop, logger = VirtualLoop(), logging.getLogger("latchlog")
         loop.set_exception_handler(lambda _, context: self.errors.append(f"{context}"))
         self.clock = VirtualClock(loop, START)
-        with patch.object(logger, "handlers", [self]), patch.object(logger, "propagate", False):
+        # Apprise is asked about targets in a thread, which virtual time would not wait for.
+        no_warnings = patch.object(embedded, "target_warnings", AsyncMock(return_value=[]))
+        with patch.object(logger, "handlers", [self]), patch.object(logger, "propagate", False), no_warnings:
             try:
                 self._main = loop.create_task(self._play())
                 with suppress(asyncio.CancelledError):

@@ -126,7 +126,7 @@ class _Program(Actions):
 @click.version_option(package_name="latchlog", message="latchlog %(version)s")
 @home_option
 def program() -> None:
-    """An event-driven job scheduler whose only truth is an append-only log."""
+    """An event-driven job scheduler built on one append-only log."""
 
 
 def main() -> NoReturn:

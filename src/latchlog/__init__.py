@@ -1,4 +1,4 @@
-"""An event-driven job scheduler whose only truth is an append-only log."""
+"""An event-driven job scheduler built on one append-only log."""
 
 from importlib import import_module
 

@@ -1,0 +1,1 @@
+"""Everything that touches the world. `app` assembles an engine from these parts."""

@@ -13,27 +13,27 @@ from functools import partial
 import anyio
 from anyio import to_thread
 
-from latchlog.adapters.agent.desk import Desk
-from latchlog.adapters.embedded import DefinitionsLike, Engine, checked_definitions
+from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.files.watcher import FileWatcher
-from latchlog.adapters.home import Home
-from latchlog.adapters.notifications import AppriseNotifier
-from latchlog.adapters.output import HomeQueries
-from latchlog.adapters.runner.local import LocalRunner
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.notifications.notifier import AppriseNotifier
+from latchlog.adapters.python.engine import DefinitionsLike, Engine, checked_definitions
+from latchlog.adapters.secrets.vault import FileVault
 from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
-from latchlog.adapters.stores.history import open_history
 from latchlog.adapters.stores.home_values import HomeValues
-from latchlog.adapters.stores.sqlite import open_store
-from latchlog.adapters.vault import FileVault
-from latchlog.engine.admission import check_actor
-from latchlog.engine.leading import running, while_leading
+from latchlog.adapters.stores.sqlite.history import open_history
+from latchlog.adapters.stores.sqlite.log import open_store
+from latchlog.adapters.tasks.output import HomeQueries
+from latchlog.adapters.tasks.runner import LocalRunner
+from latchlog.engine.cluster.leadership import running, while_leading
+from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, SharedValues
-from latchlog.engine.rebuild import rebuild
-from latchlog.engine.runtime import Runtime
+from latchlog.engine.runtime.admission import check_actor
+from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.definitions import digest_of
 from latchlog.projections.state import State
 
@@ -85,7 +85,7 @@ async def open(
             shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
             await refuse_partial_copy(shared)
         else:
-            from latchlog.adapters import cluster
+            from latchlog.adapters.cluster import member as cluster
 
             joining = cluster.join(url, place, me, takeover_after, history, clock, limits, incarnation)
             runtime, shared, vault = member = await stack.enter_async_context(joining)
@@ -103,16 +103,16 @@ async def open(
                 keep_output=keep_output,
             )
         )
-        desk = Desk(runtime, runner, vault, agent_timeout.total_seconds(), kill_grace.total_seconds())
-        await runtime.start(desk, notifier, first)
+        dispatcher = Dispatcher(runtime, runner, vault, agent_timeout.total_seconds(), kill_grace.total_seconds())
+        await runtime.start(dispatcher, notifier, first)
         loop.append(asyncio.create_task(runtime.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
         if member is not None:
             await stack.enter_async_context(cluster.chores(member, me.machine, notifier))
-        await stack.enter_async_context(while_leading(runtime, desk.serving))
+        await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
         watcher = partial(FileWatcher, runtime, place.file_journal)
         await stack.enter_async_context(while_leading(runtime, watcher, otherwise=partial(watcher, watching=False)))
-        engine = Engine(runtime, place, vault, actor, shared, desk)
+        engine = Engine(runtime, place, vault, actor, shared, dispatcher)
         await stack.enter_async_context(while_leading(runtime, partial(running, engine.deliveries.run)))
         yield engine
 

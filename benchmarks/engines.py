@@ -9,11 +9,11 @@ import latchlog
 from benchmarks.stores import scratch_store
 from benchmarks.trial import Failed, Trial
 from latchlog import Engine, Entry, Refused, Status
-from latchlog.engine.log import decode
+from latchlog.engine.log.rebuild import pages
+from latchlog.engine.model.commits import decode
 from latchlog.engine.model.definitions import MAIN, Definitions, EventDefinition, JobDefinition, Phase, Task, Wait
 from latchlog.engine.model.entries import EventCleared, EventQueued, EventRaised, JobStatusChanged
 from latchlog.engine.ports import LogReader
-from latchlog.engine.rebuild import pages
 
 EVENTS = [f"Event{number}" for number in range(1000)]
 BATCH = len(EVENTS)

@@ -12,8 +12,8 @@ from benchmarks.engines import BATCH, EVENTS, NO_OP, events_named, execute_all, 
 from benchmarks.raising import add_pending, clears, raises
 from benchmarks.trial import Skipped, Trial
 from latchlog import ClearEvent, Command, Engine, RaiseEvent, SubmitJob
+from latchlog.engine.log.snapshots import layout
 from latchlog.engine.model.definitions import Definitions, Wait
-from latchlog.engine.snapshots import layout
 
 FLAT_ENTRIES = 200_000
 # However long the history, `RARE` ran this often, so that listing its jobs gives an answer of the same size.

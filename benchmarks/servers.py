@@ -22,8 +22,8 @@ from benchmarks.stores import scratch_store
 from benchmarks.trial import Failed, Skipped, Trial, check_count
 from latchlog import Limits, RaiseEvent
 from latchlog.adapters.client import Client
-from latchlog.adapters.discovery import advertised, trust_for
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.discovery import advertised, trust_for
+from latchlog.adapters.home.layout import Home
 
 # At its limit on live events, the user's server would refuse real raises too.
 MOST_LEFT_PENDING = Limits().live_events // 2

@@ -17,7 +17,7 @@ async def scratch_store(trial: Trial) -> AsyncIterator[str | None]:
     if (server := trial.settings.store) is None:
         yield None
         return
-    from latchlog.adapters.stores.postgres_connections import Address, Link
+    from latchlog.adapters.stores.postgres.connections import Address, Link
 
     # The last value of an option counts, so a schema in the user's URL, which may be a real log, is never touched.
     schema = f"benchmark_{secrets.token_hex(8)}"

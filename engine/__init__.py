@@ -1,0 +1,1 @@
+"""The scheduler itself, which reaches the world only through `ports`."""

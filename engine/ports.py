@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from datetime import datetime
 from typing import Protocol, TypeVar
 
-from latchlog.engine.log import PAGE_BYTES, Commit, Head
+from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import NotificationRequested, Report, TaskEnded, TaskStarted
 from latchlog.engine.model.launches import Launch

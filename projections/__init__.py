@@ -1,0 +1,1 @@
+"""The state, and the pure folds that build it from entries."""

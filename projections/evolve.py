@@ -9,12 +9,12 @@ from latchlog.projections import (  # noqa: F401
     agents,
     definitions,
     engine,
+    event_claims,
     events,
     jobs,
     phases,
     runs,
     schedules,
-    takings,
 )
 from latchlog.projections.folds import FOLDS
 from latchlog.projections.state import State

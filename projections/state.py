@@ -17,7 +17,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
 from latchlog.engine.model.steps import Step
-from latchlog.projections.lines import Line
+from latchlog.projections.ordered_ids import Line
 from latchlog.projections.timers import Timers
 
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.statuses import EVENT_WAIT
-from latchlog.projections.lines import Line
+from latchlog.projections.ordered_ids import Line
 from latchlog.projections.state import State
 
 K = TypeVar("K")

@@ -4,12 +4,12 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from latchlog.adapters.audit.replaying import replay
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
 from latchlog.engine.audit.chain import pages_between, verify
 from latchlog.engine.audit.replay import ExactReplayer
-from latchlog.engine.log import decode, encode_lines
-from latchlog.engine.simulation import Records
+from latchlog.engine.model.commits import decode, encode_lines
+from latchlog.engine.simulation.simulator import Records
 
 
 def assert_replays(entries):

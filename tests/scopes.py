@@ -5,7 +5,7 @@ from datetime import date
 from latchlog.engine.model.definitions import JobDefinition, WorkflowDefinition
 from latchlog.engine.model.records import Job, Origin, Run, Secret, TakenEvent
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.rules.scope import Scope
+from latchlog.engine.rules.text.scope import Scope
 from latchlog.projections.state import State
 from tests.time.build import define, utc
 

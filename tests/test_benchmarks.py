@@ -18,7 +18,7 @@ from benchmarks.results import SideResult, judge
 from benchmarks.running import CHECKOUT
 from benchmarks.trial import Failed, Settings, Trial
 from benchmarks.workload import OURS, Target, workload_named, workload_names
-from latchlog.adapters.stores.postgres_connections import Address, Link
+from latchlog.adapters.stores.postgres.connections import Address, Link
 from tests.postgres import PASSWORD, missing, running_postgres
 from tests.server import Server
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from latchlog.engine.rules.expressions import Evaluation, evaluate, expression_problem
+from latchlog.engine.rules.text.expressions import Evaluation, evaluate, expression_problem
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent
 from tests.scopes import NOW, job_scope
 from tests.time.build import define

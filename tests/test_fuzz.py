@@ -6,19 +6,19 @@ from random import Random
 
 import msgspec
 
-from latchlog.engine import admission
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.exports import exported, pages_in
-from latchlog.engine.log import Head, seal
+from latchlog.engine.log.following import position_of
 from latchlog.engine.model.commands import Command, Message
+from latchlog.engine.model.commits import Head, seal
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.durations import format_duration, parse_duration
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.rules.text_commands import parse_text_command
-from latchlog.engine.rules.tokens import expand, resolve_date, token_problem
-from latchlog.engine.simulation import Simulation
-from latchlog.engine.streaming import position_of
+from latchlog.engine.rules.text.commands import parse_text_command
+from latchlog.engine.rules.text.tokens import expand, resolve_date, token_problem
+from latchlog.engine.runtime import admission
+from latchlog.engine.simulation.simulator import Simulation
 from tests.faults.faults import Faults
 from tests.faults.storage import FaultyLog
 from tests.scopes import job_scope

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from latchlog.adapters.notifications import MAX_SENDS_PER_TARGET, RETRY_DELAYS_S, AppriseNotifier
-from latchlog.adapters.vault import FileVault
+from latchlog.adapters.notifications.notifier import MAX_SENDS_PER_TARGET, RETRY_DELAYS_S, AppriseNotifier
+from latchlog.adapters.secrets.vault import FileVault
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested
 from latchlog.engine.model.records import Secret
 from tests.smtp import smtp_server

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from latchlog.engine.model.definitions import Frequency, JobDefinition
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.rules.tokens import Expansion, expand, has_tokens, resolve_date, token_problem
+from latchlog.engine.rules.text.tokens import Expansion, expand, has_tokens, resolve_date, token_problem
 from tests.scopes import DAY, PASSWORD, job_scope
 from tests.time.build import BANK, LAST, NEW_YORK, define
 

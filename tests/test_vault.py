@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from latchlog.adapters.vault import KEY_VARIABLE, FileVault
+from latchlog.adapters.secrets.vault import KEY_VARIABLE, FileVault
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import Secret
 
@@ -99,7 +99,8 @@ async def test_a_home_that_cannot_be_written_is_a_clear_error(tmp_path):
 
 def test_without_secrets_nothing_is_imported_or_written(tmp_path):
     program = (
-        "import sys, pathlib; from latchlog.adapters.vault import FileVault; vault = FileVault(pathlib.Path.cwd());"
+        "import sys, pathlib; from latchlog.adapters.secrets.vault import FileVault;"
+        "vault = FileVault(pathlib.Path.cwd());"
         "print(vault.reveal('x'), len(vault.values()), 'cryptography' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "x 0 False\n"

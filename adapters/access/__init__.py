@@ -1,0 +1,1 @@
+"""Tokens, roles and scopes: who may do and see what."""

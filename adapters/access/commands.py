@@ -5,12 +5,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
-from latchlog.engine.feed import matcher
-from latchlog.engine.filtering import names_of
+from latchlog.engine.log.feed import matcher
+from latchlog.engine.log.filtering import names_of
 from latchlog.engine.model.commands import Command, DeleteProperty, JobAction, RaiseEvent, SetProperty, WithdrawEvent
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
-from latchlog.engine.runtime import Runtime
+from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.state import State
 
 _NAME_FIELDS = ("event", "job", "workflow", "queue", "schedule", "name")

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import cast
 
 from latchlog.adapters.access.roles import GRANTS, Caller, Role
-from latchlog.adapters.durable import write_whole
 from latchlog.adapters.stores.choosing import ADMINS
-from latchlog.engine.leading import running
+from latchlog.adapters.system.durable_files import write_whole
+from latchlog.engine.cluster.leadership import running
+from latchlog.engine.cluster.standby import ClusterRuntime
 from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import SharedValues
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.runtime import Runtime
-from latchlog.engine.standby import ClusterRuntime
+from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.state import State
 
 # It belongs to the home, not to the log, so that whoever can read the home is never locked out.

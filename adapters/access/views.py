@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.commands import outside_scope
 from latchlog.adapters.access.roles import Caller
-from latchlog.engine.feed import matcher
-from latchlog.engine.filtering import names_of
+from latchlog.engine.log.feed import matcher
+from latchlog.engine.log.filtering import names_of
 from latchlog.engine.model.views import JobView, StatusView
 from latchlog.engine.ports import LogReader
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from latchlog.engine.forwarding import REPORTS_PER_BATCH, RemoteReport
+from latchlog.engine.cluster.forwarding import REPORTS_PER_BATCH, RemoteReport
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.model.launches import Launch
 

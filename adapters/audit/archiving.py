@@ -14,15 +14,15 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.audit.files import drafting, failing_as
-from latchlog.adapters.durable import make_folder
 from latchlog.adapters.stores.archives import BLOCK_BYTES, Block, packed, read_block
-from latchlog.adapters.stores.sqlite import SqliteStore
+from latchlog.adapters.stores.sqlite.log import SqliteStore
+from latchlog.adapters.system.durable_files import make_folder
 from latchlog.engine.audit.chain import Chain
 from latchlog.engine.audit.results import Archived
-from latchlog.engine.log import Commit, Head
 from latchlog.engine.model.commands import Message
+from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.errors import Refused, Unavailable
-from latchlog.engine.runtime import Runtime
+from latchlog.engine.runtime.commit_loop import Runtime
 
 SNAPSHOT_WAIT_S = 120
 SNAPSHOT_POLL_S = 0.02

@@ -11,10 +11,10 @@ from latchlog.adapters.audit.files import PathLike
 from latchlog.adapters.stores.archives import Block
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
-from latchlog.engine.audit.times import Moment
-from latchlog.engine.log import Commit, Head
+from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.moments import Moment
 
 
 class BackupPlan(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Audits(ABC):
         from latchlog.adapters.audit.replaying import replay
 
         if definitions is not None:
-            from latchlog.adapters.embedded import checked_definitions
+            from latchlog.adapters.python.engine import checked_definitions
 
             definitions, _ = await to_thread.run_sync(checked_definitions, definitions, Limits())
         return await replay(self.commits(), definitions, since=since, most_shown=most_shown, progress=progress)

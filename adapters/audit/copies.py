@@ -11,7 +11,7 @@ from latchlog.adapters.stores.archives import Block, packed
 from latchlog.engine.audit.chain import Pages, verify
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.audit.results import Progress
-from latchlog.engine.log import Commit, CorruptLog, Head
+from latchlog.engine.model.commits import Commit, CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 # The log's commits beyond a position.
@@ -31,7 +31,7 @@ async def write_export(source: Source, target: Path, progress: Progress | None) 
 
 async def write_backup(source: Source, blocks: list[Block], target: Path, progress: Progress | None) -> Head:
     """The commits in `blocks` stay in their archives, and the copy names them as the log does."""
-    from latchlog.adapters.stores.sqlite import open_store
+    from latchlog.adapters.stores.sqlite.log import open_store
 
     earlier = await _earlier_copy(target, _head_of_backup)
     boundary = Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
@@ -88,7 +88,7 @@ async def _head_of_export(path: Path) -> Head:
 
 
 async def _head_of_backup(path: Path) -> Head:
-    from latchlog.adapters.stores.sqlite import open_reader
+    from latchlog.adapters.stores.sqlite.log import open_reader
 
     async with open_reader(path) as log:
         return await log.head()

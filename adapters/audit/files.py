@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 from anyio import to_thread
 
-from latchlog.adapters.durable import sync_folder
+from latchlog.adapters.system.durable_files import sync_folder
 from latchlog.engine.audit.exports import pages_in
 from latchlog.engine.audit.results import Progress
-from latchlog.engine.log import PAGE_BYTES, Commit, CorruptLog, Head
+from latchlog.engine.model.commits import PAGE_BYTES, Commit, CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 PathLike = str | os.PathLike[str]

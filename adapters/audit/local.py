@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from latchlog.adapters import vault
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.secrets import vault
 from latchlog.adapters.stores import archives
 from latchlog.adapters.stores.choosing import open_log
-from latchlog.adapters.stores.sqlite import SqliteReader
+from latchlog.adapters.stores.sqlite.log import SqliteReader
 from latchlog.engine.audit.chain import pages_between
-from latchlog.engine.log import Commit, Head
+from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.ports import LogReader
 
 

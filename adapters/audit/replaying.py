@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from latchlog.adapters.stores.history import open_history
+from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.engine.audit import replay as replays
 from latchlog.engine.audit.chain import Pages
 from latchlog.engine.audit.results import MOST_SHOWN, Progress, Replay
-from latchlog.engine.audit.times import Moment
 from latchlog.engine.audit.what_if import WhatIf
-from latchlog.engine.log import PAGE_BYTES, Commit, Head
+from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.moments import Moment
 from latchlog.engine.ports import History
 
 

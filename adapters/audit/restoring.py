@@ -9,23 +9,23 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from latchlog.adapters import vault
 from latchlog.adapters.audit.copies import write_backup
 from latchlog.adapters.audit.files import PathLike, drafting, failing_as
 from latchlog.adapters.audit.local import LocalAudits
 from latchlog.adapters.audit.replaying import scratch_history
-from latchlog.adapters.durable import make_folder, sync_folder
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.secrets import vault
 from latchlog.adapters.stores import archives
 from latchlog.adapters.stores.choosing import allow_running, store_url
 from latchlog.adapters.stores.home_values import HomeValues
-from latchlog.adapters.stores.sqlite import SqliteReader, open_reader, open_store
+from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_store
+from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.audit.results import Progress, Restored
-from latchlog.engine.log import CorruptLog, Head, seal
+from latchlog.engine.log.rebuild import Projector
+from latchlog.engine.model.commits import CorruptLog, Head, seal
 from latchlog.engine.model.entries import LogRestored
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
-from latchlog.engine.rebuild import Projector
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.state import State

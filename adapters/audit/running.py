@@ -9,12 +9,12 @@ import anyio
 
 from latchlog.adapters.audit import archiving
 from latchlog.adapters.audit.local import LocalAudits
-from latchlog.engine.audit.moments import position_at
 from latchlog.engine.audit.results import Archived
-from latchlog.engine.audit.times import zoned
 from latchlog.engine.model.entries import UNSTAMPED
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.runtime import Runtime
+from latchlog.engine.model.moments import zoned
+from latchlog.engine.reads.state_at import position_at
+from latchlog.engine.runtime.commit_loop import Runtime
 
 
 class EngineAudits(LocalAudits):

@@ -7,7 +7,7 @@ import click
 
 from latchlog.adapters.cli.options import given_home
 from latchlog.adapters.cli.serving import log_options, setting
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 
 DEFAULT_HOME = ".latchlog-agent"
 
@@ -25,11 +25,11 @@ def agent(
 
     It connects out to the engine, and needs a token with the role agent. Its home is ./.latchlog-agent unless another
     is given. Ctrl-C or TERM stops the agent and leaves running jobs running."""
-    from latchlog.adapters import service_log
-    from latchlog.adapters.agent.running import run_agent
+    from latchlog.adapters.agent.worker.main_loop import run_agent
+    from latchlog.adapters.service import diagnostics
 
     token = Path(token_file).read_text("utf-8-sig", "replace") if token_file else os.environ.get("LATCHLOG_TOKEN", "")
     if not token.strip():
         raise click.UsageError("a token is needed: give --token-file, or set LATCHLOG_TOKEN")
-    service_log.configure(log_format, log_level)
+    diagnostics.configure(log_format, log_level)
     run_agent(name, urls, token, Home(given_home() or os.environ.get("LATCHLOG_HOME") or DEFAULT_HOME), ca_file)

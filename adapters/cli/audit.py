@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from latchlog.adapters.cli.address import has_engine, home, is_remote
 from latchlog.adapters.cli.engines import asynchronous, connected, reading
-from latchlog.adapters.cli.finding import has_engine, home, is_remote
 from latchlog.adapters.cli.options import given_store, json_option
 from latchlog.adapters.cli.progress import progress_bar
 from latchlog.adapters.cli.tables import cell
 from latchlog.adapters.cli.terminal import counted, plain, print_json, say
 from latchlog.adapters.cli.values import MOMENT, PAST_TIME
-from latchlog.engine.audit.explanations import Reason, Why
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
-from latchlog.engine.audit.sentences import sentence
+from latchlog.engine.explain.explanations import Reason, Why
+from latchlog.engine.explain.sentences import sentence
 
 if TYPE_CHECKING:
     from latchlog.adapters.audit.auditing import Audits
     from latchlog.engine.audit.chain import Pages
-    from latchlog.engine.log import Head
+    from latchlog.engine.model.commits import Head
 
 MOST_ENTRIES_SHOWN = 12
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from latchlog.adapters.cli import showing
+from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
@@ -35,7 +35,7 @@ def _add_list(group: click.Group, section: str) -> None:
             status = await engine.status(most_jobs=0)
         items = getattr(status, section)
         if not as_json:
-            showing.print_section(status, section) if items else warn(f"There are no {section}.")
+            render.print_section(status, section) if items else warn(f"There are no {section}.")
         elif isinstance(items, list):
             for item in items:
                 print_json(item)
@@ -146,9 +146,9 @@ def send(command: str, as_json: bool, **given: str | None) -> None:
       latchlog send '$JOB:KILL,,,Load'
       latchlog send '{"type": "message", "text": "handing over"}'
     """
-    from latchlog.engine import admission
     from latchlog.engine.model.limits import Limits
-    from latchlog.engine.rules.text_commands import parse_text_command
+    from latchlog.engine.rules.text.commands import parse_text_command
+    from latchlog.engine.runtime import admission
 
     if command.lstrip().startswith("{"):
         # The engine has its own limits, which may be higher than the defaults.

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from latchlog.adapters.cli.finding import has_engine, home, names_several
+from latchlog.adapters.cli.address import has_engine, home, names_several
 from latchlog.adapters.cli.options import given_home, given_store
 from latchlog.adapters.cli.terminal import warn
 from latchlog.engine.model.errors import Refused, Unavailable
 
 if TYPE_CHECKING:
     from latchlog.adapters.client import Client
-    from latchlog.adapters.output import HomeQueries
+    from latchlog.adapters.tasks.output import HomeQueries
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -76,7 +76,7 @@ async def show(target: int | str, as_json: bool) -> None:
     """Show a job with its phases and tasks.
 
     JOB is an id, or the name of a job definition, for its newest job."""
-    from latchlog.adapters.cli.showing import print_job
+    from latchlog.adapters.cli.render import print_job
 
     async with reading() as engine:
         (print_json if as_json else print_job)(await engine.job(await job_id(engine, target)))

@@ -14,7 +14,7 @@ from latchlog.adapters.cli.options import given_store, json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import ID, PAST_TIME
-from latchlog.engine.feed import Feed
+from latchlog.engine.log.feed import Feed
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 
 Printer = Callable[[Sequence[Entry]], None]

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from latchlog.adapters.cli.address import has_engine, home
 from latchlog.adapters.cli.engines import asynchronous, connected
-from latchlog.adapters.cli.finding import has_engine, home
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.serving import DEFINITION_LIMITS, limit_options
 from latchlog.adapters.cli.terminal import counted, print_json, say, warn
@@ -57,7 +57,7 @@ def validate(path: str, as_json: bool, **limits: int) -> None:
         print_json({"valid": False, "problems": error.problems})
         raise click.exceptions.Exit(1) from None
     if loaded.definitions.targets:
-        from latchlog.adapters.notifications import unknown_schemes
+        from latchlog.adapters.notifications.notifier import unknown_schemes
 
         loaded.warnings.extend(replace(each, file=path) for each in unknown_schemes(loaded.definitions))
     if as_json:

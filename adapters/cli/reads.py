@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from latchlog.adapters.cli import showing
+from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.tables import Row, Table
@@ -37,11 +37,11 @@ last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N
 async def status(at: int | datetime | None, everything: bool, as_json: bool) -> None:
     """Show events, unfinished jobs, queues, schedules and alerts."""
     async with reading() as engine:
-        view = await engine.status(None if everything or as_json else showing.MOST_ROWS_IN_STATUS + 1, at=at)
+        view = await engine.status(None if everything or as_json else render.MOST_ROWS_IN_STATUS + 1, at=at)
     if as_json:
         print_json(view)
     else:
-        showing.print_status(view, everything=everything)
+        render.print_status(view, everything=everything)
 
 
 @click.command()
@@ -71,9 +71,7 @@ async def definitions(at: int | datetime | None, as_json: bool) -> None:
 async def events(name: str, key: str | None, **paging: Any) -> None:
     """List a definition's events, oldest first."""
     async with reading() as engine:
-        await _list(
-            "events", partial(engine.events, name, key=key), showing.EVENT_HEADINGS, showing.event_row, **paging
-        )
+        await _list("events", partial(engine.events, name, key=key), render.EVENT_HEADINGS, render.event_row, **paging)
 
 
 @click.command()
@@ -89,7 +87,7 @@ async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | Non
     """List jobs, oldest first."""
     async with reading() as engine:
         fetch = partial(engine.jobs, definition, statuses=statuses, run=run)
-        await _list("jobs", fetch, showing.JOB_HEADINGS, showing.job_row, **paging)
+        await _list("jobs", fetch, render.JOB_HEADINGS, render.job_row, **paging)
 
 
 @click.command()
@@ -102,7 +100,7 @@ async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | Non
 async def runs(workflow: str | None, **paging: Any) -> None:
     """List the runs of workflows, oldest first."""
     async with reading() as engine:
-        await _list("runs", partial(engine.runs, workflow), showing.RUN_HEADINGS, showing.run_row, **paging)
+        await _list("runs", partial(engine.runs, workflow), render.RUN_HEADINGS, render.run_row, **paging)
 
 
 @click.command()

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import click
 
-from latchlog.adapters.cli.finding import home, names_several
+from latchlog.adapters.cli.address import home, names_several
 from latchlog.adapters.cli.options import F, given_home, json_option
 from latchlog.adapters.cli.terminal import say
-from latchlog.adapters.discovery import locate, trust_for
+from latchlog.adapters.home.discovery import locate, trust_for
 
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 120

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from latchlog.adapters.cli.finding import home
+from latchlog.adapters.cli.address import home
 from latchlog.adapters.cli.options import F
 from latchlog.adapters.cli.values import DURATION, SIZE
 from latchlog.engine.model.limits import Limits
@@ -66,7 +66,7 @@ def serve(path: str | None, **settings: Any) -> None:
 
     The definitions in PATH are applied first, if they changed since they last were. Ctrl-C or TERM stops the engine
     and leaves running jobs running."""
-    from latchlog.adapters import serve as serving
+    from latchlog.adapters.service import serve as serving
 
     limits = Limits(**{name: settings.pop(name) for name in Limits.__struct_fields__})
     serving.serve(serving.ServeOptions(home=home().path, definitions=path, limits=limits, **settings))

@@ -12,10 +12,10 @@ from latchlog.adapters.cli.terminal import complain, counted, print_json, say
 from latchlog.adapters.cli.values import FUTURE_TIME, read_time
 from latchlog.adapters.definitions import load
 from latchlog.adapters.scenarios import Failure, Scenario, read_scenarios, run_scenario
-from latchlog.engine.forecast import forecast_aside
+from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.views import Forecast
-from latchlog.engine.snapshots import encode_state
+from latchlog.engine.simulation.forecast import forecast_aside
 from latchlog.projections.state import State
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import click
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous
-from latchlog.adapters.cli.showing import TASK_HEADINGS, job_summary, task_rows
+from latchlog.adapters.cli.render import TASK_HEADINGS, job_summary, task_rows
 from latchlog.adapters.cli.tables import cell, print_table
 from latchlog.adapters.cli.terminal import print_json, say
 from latchlog.adapters.client import Client

@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
 from latchlog.adapters.client.transport import Transport, segment
-from latchlog.adapters.problems import ProblemDocument
-from latchlog.engine.audit.explanations import Why
+from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.audit.exports import pages_in
 from latchlog.engine.audit.results import Archived
-from latchlog.engine.audit.times import zoned
-from latchlog.engine.log import Commit, Head
+from latchlog.engine.explain.explanations import Why
+from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.errors import Unavailable
+from latchlog.engine.model.moments import zoned
 
 
 class _Step(Struct):

@@ -8,11 +8,11 @@ from functools import partial
 
 import httpx2
 
-from latchlog.adapters.client.finding import Nodes, is_loopback
+from latchlog.adapters.client.failover import Nodes, is_loopback
 from latchlog.adapters.client.methods import Client
 from latchlog.adapters.client.transport import Transport
-from latchlog.adapters.discovery import locate, trust_for
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.discovery import locate, trust_for
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import LatchlogError
 
 # Longer than the silences of a stream and of a long poll.

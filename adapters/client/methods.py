@@ -12,20 +12,20 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.api import CommandLike, Commands
 from latchlog.adapters.client.audit import RemoteAudits
 from latchlog.adapters.client.streams import read_batches, read_output
 from latchlog.adapters.client.transport import Transport, segment
-from latchlog.adapters.problems import ProblemDocument
-from latchlog.engine.admission import as_json
-from latchlog.engine.audit.times import Moment, zoned
-from latchlog.engine.feed import Batch, Feed, Selection
+from latchlog.adapters.protocol.problems import ProblemDocument
+from latchlog.adapters.python.commands import CommandLike, Commands
+from latchlog.engine.log.feed import Batch, Feed, Selection
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.moments import Moment, zoned
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, EventView, Forecast, JobView, NodeView, RunView, StatusView, StreamView
+from latchlog.engine.runtime.admission import as_json
 
 V = TypeVar("V", JobView, RunView, EventView)
 
@@ -72,7 +72,7 @@ class Client(Feed, Commands, RemoteAudits):
 
         `source` names the path of definitions that are loaded already."""
         if isinstance(definitions, str | os.PathLike):
-            from latchlog.adapters.embedded import checked_definitions
+            from latchlog.adapters.python.engine import checked_definitions
 
             definitions, source = await to_thread.run_sync(checked_definitions, definitions, Limits())
         body, params = as_json("the definitions", definitions), {"dry_run": dry_run, "source": source}

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from latchlog.adapters.client.transport import Patience, Transport
-from latchlog.engine.feed import Batch, Selection
-from latchlog.engine.log import decode
+from latchlog.adapters.client.transport import RetryBudget, Transport
+from latchlog.engine.log.feed import Batch, Selection
+from latchlog.engine.model.commits import decode
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 _FRAME = re.compile(rb"(?:event: (.*)\n)?id: (.*)\ndata: (.*)\n\n")
@@ -21,7 +21,7 @@ async def read_batches(
     params = asdict(selection) | {"follow": follow, "cursor" if isinstance(start, str) else "after": start}
     params["type"] = params.pop("types")
     del params["scope"]
-    patience = Patience(transport.retry_for_s)
+    patience = RetryBudget(transport.retry_for_s)
     while True:
         try:
             async with transport.opened("GET", "/v1/log/stream", params=params) as response:
@@ -52,7 +52,7 @@ def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batc
 
 async def read_output(transport: Transport, job: int, params: dict[str, Any]) -> AsyncGenerator[bytes, None]:
     """What was already given is passed over after a break, once it has proved to be the same."""
-    patience, given, given_bytes = Patience(transport.retry_for_s), sha256(), 0
+    patience, given, given_bytes = RetryBudget(transport.retry_for_s), sha256(), 0
     while True:
         again, skip_bytes = sha256(), given_bytes
         try:

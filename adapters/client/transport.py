@@ -14,8 +14,8 @@ import anyio
 import httpx2
 import msgspec
 
-from latchlog.adapters.client.finding import Nodes
-from latchlog.adapters.problems import ProblemDocument
+from latchlog.adapters.client.failover import Nodes
+from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.errors import LatchlogError, NotLeader, Refused, Unavailable
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Unsent(Unavailable):
     """The engine never saw the request."""
 
 
-class Patience:
+class RetryBudget:
     """Spaces out the tries of one call, and gives up once they have failed for long enough."""
 
     def __init__(self, seconds: float) -> None:
@@ -71,7 +71,7 @@ class Transport:
         repeatable: bool = True,
     ) -> T:
         """A request that is not `repeatable` is tried again only if it was never sent."""
-        patience = Patience(self.retry_for_s)
+        patience = RetryBudget(self.retry_for_s)
         while True:
             try:
                 async with self.opened(method, path, body=body, params=params) as response:

@@ -1,0 +1,1 @@
+"""The web console: static files with no build step."""

@@ -19,7 +19,7 @@ from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
 from latchlog.engine.rules.checks.report import KeyPath, Report
-from latchlog.engine.rules.text_commands import parse_text_command
+from latchlog.engine.rules.text.commands import parse_text_command
 
 T = TypeVar("T")
 

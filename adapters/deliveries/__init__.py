@@ -1,0 +1,1 @@
+"""Streams of entries out to webhooks and JetStream, and of raises in."""

@@ -12,11 +12,11 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from latchlog.engine import admission
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.runtime import admission
 
 VERSION = "1.0"
 STRUCTURED = "application/cloudevents+json"

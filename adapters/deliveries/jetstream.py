@@ -15,7 +15,7 @@ from nats import errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from latchlog.adapters.deliveries.courier import Failure
+from latchlog.adapters.deliveries.stream_worker import Failure
 
 TIMEOUT_S = 10
 API = "$JS.API"

@@ -12,15 +12,15 @@ from nats.aio.msg import Msg
 
 from latchlog.adapters.access.commands import deny_forbidden
 from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.deliveries.courier import Courier, Failure, LostHistory
 from latchlog.adapters.deliveries.jetstream import API, JetStream, Stored, connected, plain_name, refusal
 from latchlog.adapters.deliveries.messages import ENTERING_TYPES, command_in, entered
-from latchlog.engine.feed import Selection
-from latchlog.engine.log import decode_with
+from latchlog.adapters.deliveries.stream_worker import Failure, LostHistory, StreamWorker
+from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.following import follow_log
+from latchlog.engine.log.reading import includes
 from latchlog.engine.model.commands import Command
+from latchlog.engine.model.commits import decode_with
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.reading import includes
-from latchlog.engine.streaming import follow_log
 
 SET_ASIDE = "message_set_aside"
 PULL_MESSAGES = 1000
@@ -32,7 +32,7 @@ READ_MESSAGES = 100
 logger = logging.getLogger("latchlog")
 
 
-async def deliver(courier: Courier) -> None:
+async def deliver(courier: StreamWorker) -> None:
     if not await includes(courier.engine.log, courier.progress.logged):
         raise LostHistory(
             "raises that it took are in a history that this log does not have, as when an older backup is restored; "
@@ -44,7 +44,7 @@ async def deliver(courier: Courier) -> None:
 
 
 class _Intake:
-    def __init__(self, courier: Courier, jetstream: JetStream) -> None:
+    def __init__(self, courier: StreamWorker, jetstream: JetStream) -> None:
         self._courier, self._jetstream, self._progress = courier, jetstream, courier.progress
         self._engine, self._runtime = courier.engine, courier.engine.runtime
         self._caller = Caller(courier.stream.actor or "", "producer", courier.stream.scope)

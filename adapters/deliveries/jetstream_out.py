@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from latchlog.adapters.deliveries.cloudevents import STRUCTURED
-from latchlog.adapters.deliveries.courier import Courier, Failure
 from latchlog.adapters.deliveries.jetstream import JetStream, connected, refusal
 from latchlog.adapters.deliveries.outbound import Outgoing, check_cursor, encode, follow, place_of
+from latchlog.adapters.deliveries.stream_worker import Failure, StreamWorker
 
 MOST_IN_FLIGHT = 512
 MOST_FRUITLESS_FLIGHTS = 20
@@ -24,7 +24,7 @@ _ENVELOPE_BYTES = 1024
 _OVERTAKEN = (10070, 10071, 10164)
 
 
-async def deliver(courier: Courier) -> None:
+async def deliver(courier: StreamWorker) -> None:
     async with connected(courier.address.url, courier.stream.subject) as jetstream:
         publisher = _Publisher(courier, jetstream)
         await publisher.resume()
@@ -32,7 +32,7 @@ async def deliver(courier: Courier) -> None:
 
 
 class _Publisher:
-    def __init__(self, courier: Courier, jetstream: JetStream) -> None:
+    def __init__(self, courier: StreamWorker, jetstream: JetStream) -> None:
         self._courier, self._jetstream, self._progress = courier, jetstream, courier.progress
         # It marks our messages. After a rewind it is another, so that JetStream takes the same entries again.
         identity = (courier.log_name, courier.name, jetstream.subject, courier.since, self._progress.rewound_at)

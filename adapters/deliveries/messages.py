@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from latchlog.adapters.deliveries import cloudevents
 from latchlog.adapters.deliveries.cloudevents import ENTRY_TYPE_PREFIX, NULL, SOURCE_PREFIX, UNREADABLE, CloudEvent
-from latchlog.adapters.deliveries.courier import Courier
 from latchlog.adapters.deliveries.jetstream import Stored
-from latchlog.engine import admission
-from latchlog.engine.feed import matcher
+from latchlog.adapters.deliveries.stream_worker import StreamWorker
+from latchlog.engine.log.feed import matcher
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.runtime import admission
 
 ENTERING_TYPES = ("event.queued", "event.raised")
 
@@ -37,7 +37,7 @@ _decode_shape = msgspec.json.Decoder(_Shape).decode
 entered = msgspec.json.Decoder(Entered)
 
 
-def command_in(message: Stored, stream_name: str, courier: Courier) -> Command | None:
+def command_in(message: Stored, stream_name: str, courier: StreamWorker) -> Command | None:
     """Gives nothing for an entry that is not to be bridged."""
     limits, body = courier.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
     if len(body) > limits.request_bytes:
@@ -56,7 +56,7 @@ def command_in(message: Stored, stream_name: str, courier: Courier) -> Command |
     return cloudevents.raise_of(event, courier.engine.runtime.state.definitions, limits)
 
 
-def _identified(command: Command, message: Stored, stream_name: str, courier: Courier) -> Command:
+def _identified(command: Command, message: Stored, stream_name: str, courier: StreamWorker) -> Command:
     if command.request_id is not None:
         return command
     # A stream that is made anew counts from 1 again, so the sequence alone would not do.
@@ -65,7 +65,7 @@ def _identified(command: Command, message: Stored, stream_name: str, courier: Co
     return admission.copy_of(replace(command, request_id=cloudevents.request_id_of(limits, stream_name, *own)), limits)
 
 
-def _bridged(event: CloudEvent, courier: Courier) -> Command | None:
+def _bridged(event: CloudEvent, courier: StreamWorker) -> Command | None:
     """An event crosses one bridge only, and never into its own log, so that bridges can't form a loop."""
     is_own = event.source == SOURCE_PREFIX + courier.log_name
     if is_own or event.type.removeprefix(ENTRY_TYPE_PREFIX) not in ENTERING_TYPES:

@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.deliveries.cloudevents import ENTRY_TYPE_PREFIX, SOURCE_PREFIX, VERSION
-from latchlog.adapters.deliveries.courier import Courier, LostHistory
-from latchlog.engine.feed import Selection
-from latchlog.engine.filtering import Outline
-from latchlog.engine.log import decode_with
+from latchlog.adapters.deliveries.stream_worker import LostHistory, StreamWorker
+from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.filtering import Outline
+from latchlog.engine.log.following import Page, follow_log, position_of
+from latchlog.engine.model.commits import decode_with
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.streaming import Page, follow_log, position_of
 
 _outlines = msgspec.json.Decoder(Outline)
 encode = msgspec.json.Encoder().encode
@@ -43,7 +43,7 @@ class Outgoing(Struct, frozen=True, gc=False):
 Send = Callable[[list[Outgoing]], AsyncIterator[Outgoing]]
 
 
-async def follow(courier: Courier, send: Send) -> None:
+async def follow(courier: StreamWorker, send: Send) -> None:
     progress, selection = courier.progress, Selection(types=courier.stream.types)
     await check_cursor(courier, progress.cursor)
     if progress.position > courier.engine.runtime.head.position:
@@ -63,7 +63,7 @@ async def follow(courier: Courier, send: Send) -> None:
                 await courier.succeeded()
 
 
-async def check_cursor(courier: Courier, cursor: str | None) -> None:
+async def check_cursor(courier: StreamWorker, cursor: str | None) -> None:
     if cursor is not None:
         try:
             await position_of(courier.engine.log, cursor)
@@ -77,7 +77,7 @@ def place_of(id: str) -> tuple[int, str]:
     return int(position), f".{hash}.{position}"
 
 
-def _lost(courier: Courier, position: int | str) -> LostHistory:
+def _lost(courier: StreamWorker, position: int | str) -> LostHistory:
     restores = courier.engine.runtime.state.ended_incarnations
     return LostHistory(
         f"it has delivered up to position {position} of a history that this log does not have, as when an older backup "

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from latchlog.engine.log import Head
+from latchlog.engine.model.commits import Head
 from latchlog.engine.ports import SharedValues
 
 SPACE = "streams"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from latchlog.adapters.deliveries.progress import SPACE, Progress, read_progress, save_progress
-from latchlog.engine.leading import running
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.commands import Message
 from latchlog.engine.model.definitions import Stream
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
@@ -16,8 +16,8 @@ from latchlog.engine.model.views import StreamView
 from latchlog.projections.state import State
 
 if TYPE_CHECKING:
-    from latchlog.adapters.deliveries.courier import Courier
-    from latchlog.adapters.embedded import Engine
+    from latchlog.adapters.deliveries.stream_worker import StreamWorker
+    from latchlog.adapters.python.engine import Engine
 
 SUBJECT_PREFIX = "stream:"
 
@@ -27,7 +27,7 @@ class Streams:
         self._engine = engine
         # For each consumer of the log, its name and the position it has been sent.
         self.consumers: dict[object, tuple[str, int]] = {}
-        self._couriers: dict[str, tuple[Courier, AsyncExitStack]] = {}
+        self._couriers: dict[str, tuple[StreamWorker, AsyncExitStack]] = {}
         self._turn = asyncio.Lock()
         self._is_running = False
 
@@ -94,10 +94,10 @@ class Streams:
             await self._start(name, stream, since)
 
     async def _start(self, name: str, stream: Stream, since: int) -> None:
-        from latchlog.adapters.deliveries.courier import Courier
+        from latchlog.adapters.deliveries.stream_worker import StreamWorker
 
         if self._is_running and name not in self._couriers:
-            courier, stack = Courier(self._engine, name, stream, since, self.consumers), AsyncExitStack()
+            courier, stack = StreamWorker(self._engine, name, stream, since, self.consumers), AsyncExitStack()
             self._couriers[name] = courier, stack
             await stack.enter_async_context(running(courier.run))
 

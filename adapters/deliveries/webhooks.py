@@ -13,8 +13,8 @@ from anyio import to_thread
 from standardwebhooks import Webhook
 
 from latchlog.adapters.deliveries.cloudevents import STRUCTURED
-from latchlog.adapters.deliveries.courier import Courier, Failure
 from latchlog.adapters.deliveries.outbound import Outgoing, encode, follow
+from latchlog.adapters.deliveries.stream_worker import Failure, StreamWorker
 
 TIMEOUT_S = 30.0
 # An answer's body means nothing. It is read only so that the connection can be used again.
@@ -27,7 +27,7 @@ _is_delivering = ContextVar("is_delivering", default=False)
 logging.getLogger("httpx2").addFilter(lambda record: not _is_delivering.get())
 
 
-async def deliver(courier: Courier) -> None:
+async def deliver(courier: StreamWorker) -> None:
     _is_delivering.set(True)
     url, signer = _checked(courier.address.url), _signer(courier.address.secret)
     client = await to_thread.run_sync(partial(httpx2.AsyncClient, headers=_HEADERS, timeout=None))

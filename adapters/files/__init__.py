@@ -1,0 +1,1 @@
+"""Turning the files that arrive in folders into events."""

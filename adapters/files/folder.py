@@ -11,6 +11,7 @@ from typing import TypeVar
 import anyio
 from msgspec import Struct
 
+from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED, Troubles, reason
 from latchlog.adapters.files.hints import Hints
 from latchlog.adapters.files.host import FileHost, report_all
 from latchlog.adapters.files.intake import Intake, marker_move, read_batch
@@ -19,7 +20,6 @@ from latchlog.adapters.files.moves import Batch, Move, Mover
 from latchlog.adapters.files.reading import Changed, Listing, Stamp, list_folder
 from latchlog.adapters.files.rules import Rule, Unusable, readable
 from latchlog.adapters.files.selection import Selection, Selector
-from latchlog.adapters.files.troubles import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED, Troubles, reason
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 from latchlog.engine.model.errors import LatchlogError
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import anyio
 
 from latchlog.adapters.files import journal
+from latchlog.adapters.files.alerts import MOVE_UNFINISHED, Troubles, reason
 from latchlog.adapters.files.folder import Folder, Services
 from latchlog.adapters.files.hints import Hints
 from latchlog.adapters.files.host import FileHost
 from latchlog.adapters.files.moves import Batch, Mover
 from latchlog.adapters.files.rules import Rule
-from latchlog.adapters.files.troubles import MOVE_UNFINISHED, Troubles, reason
 from latchlog.engine.model.definitions import FileRule
 
 THREADS = 16

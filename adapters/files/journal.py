@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from latchlog.adapters.durable import make_folder, write_whole
+from latchlog.adapters.system.durable_files import make_folder, write_whole
 
 T = TypeVar("T")
 

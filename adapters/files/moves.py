@@ -20,10 +20,10 @@ from typing import Literal
 from anyio.from_thread import check_cancelled
 from msgspec import Struct
 
-from latchlog.adapters.durable import make_folder, sync_folder
 from latchlog.adapters.files import journal
 from latchlog.adapters.files.reading import TRANSIT_PREFIX, Changed, Stamp, chunks, opened, unchanged
 from latchlog.adapters.files.rules import Signal, Unusable
+from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 
 NAME_BYTES = 255

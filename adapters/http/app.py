@@ -15,13 +15,13 @@ from litestar.response.base import ASGIResponse
 from litestar.response.streaming import ASGIStreamingResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from latchlog.adapters import problems
 from latchlog.adapters.access.commands import outside_scope
 from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthenticated
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.parameters import ParamsReader
 from latchlog.adapters.http.routes import ROUTES, commands
+from latchlog.adapters.protocol import problems
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 
 logger = logging.getLogger("latchlog")

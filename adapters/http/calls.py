@@ -13,11 +13,11 @@ from msgspec import Meta, Struct
 from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.adapters.access.tokens import Keyring
 from latchlog.adapters.console.codes import SignInCodes
-from latchlog.adapters.embedded import Engine
 from latchlog.adapters.http.metrics import Metrics
-from latchlog.engine.audit.past import Past
+from latchlog.adapters.python.engine import Engine
 from latchlog.engine.model.errors import Refused, Unavailable
-from latchlog.engine.queries import Queries
+from latchlog.engine.reads.past import Past
+from latchlog.engine.reads.service import Queries
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.http.calls import Unauthenticated
-from latchlog.adapters.problems import ProblemDocument, document_of
+from latchlog.adapters.protocol.problems import ProblemDocument, document_of
 from latchlog.engine.model.errors import LatchlogError
 
 

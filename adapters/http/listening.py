@@ -14,7 +14,7 @@ import uvicorn
 from litestar.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from latchlog.adapters import problems
+from latchlog.adapters.protocol import problems
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 SHUTDOWN_GRACE_S = 3

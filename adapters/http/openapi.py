@@ -8,11 +8,11 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from latchlog.adapters import problems
 from latchlog.adapters.access.roles import GRANTS
 from latchlog.adapters.http.calls import JSON, Route
 from latchlog.adapters.http.parameters import ParamsReader
 from latchlog.adapters.http.routes import ROUTES
+from latchlog.adapters.protocol import problems
 from latchlog.engine.model.entries import Entry
 
 _ERRORS = {

@@ -13,7 +13,7 @@ from latchlog.engine.model.records import Job, PhaseStatus, Run, RunStatus
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.views import DefinitionStatus
 from latchlog.engine.rules.checks.report import KeyPath, Report
-from latchlog.engine.simulation import Simulation
+from latchlog.engine.simulation.simulator import Simulation
 
 
 class ExpectedEvent(Struct, frozen=True):

@@ -15,7 +15,7 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.rules.checks.report import Report
-from latchlog.engine.simulation import Pretence
+from latchlog.engine.simulation.simulator import Pretence
 
 _YEARS = range(1970, 3000)
 

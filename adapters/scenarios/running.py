@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from latchlog.adapters.scenarios.expectations import Difference, Expectation, differences
 from latchlog.adapters.scenarios.reading import Scenario, Step
-from latchlog.engine import admission
 from latchlog.engine.model.commands import Command, SetProperty
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.simulation import Simulation
+from latchlog.engine.runtime import admission
+from latchlog.engine.simulation.simulator import Simulation
 
 
 class Failure(Struct, frozen=True):

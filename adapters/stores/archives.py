@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from latchlog.engine.audit.exports import commits_in, exported
-from latchlog.engine.log import Commit, CorruptLog
+from latchlog.engine.model.commits import Commit, CorruptLog
 from latchlog.engine.model.errors import Unavailable
 
 FOLDER = "archives"

@@ -4,11 +4,11 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores import sqlite
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.sqlite import log as sqlite
+from latchlog.engine.log.reading import includes
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import LogReader, SharedValues
-from latchlog.engine.reading import includes
 
 STORE_VARIABLE = "LATCHLOG_STORE"
 # Spaces of the shared values. Under each node's id: its reports, until the leader has logged them, and the hash of its
@@ -37,7 +37,7 @@ async def open_log(home: Home, store: str | None = None) -> AsyncIterator[LogRea
         async with sqlite.open_reader(home.log) as file:
             yield file
     else:
-        from latchlog.adapters.stores import postgres
+        from latchlog.adapters.stores.postgres import log as postgres
 
         async with postgres.open_reader(url) as database:
             yield database

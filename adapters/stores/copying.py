@@ -7,18 +7,18 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from latchlog.adapters import shared_vault
 from latchlog.adapters.audit.files import read_export
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores import sqlite
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.secrets import shared_vault
 from latchlog.adapters.stores.choosing import ADMINS, COPYING, FROM_EXPORT, REPORTS, allow_running
 from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.sqlite import log as sqlite
 from latchlog.engine.audit.chain import Chain
-from latchlog.engine.log import Commit
+from latchlog.engine.log.reading import includes
+from latchlog.engine.log.rebuild import pages
+from latchlog.engine.model.commits import Commit
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import LogReader, SharedValues
-from latchlog.engine.reading import includes
-from latchlog.engine.rebuild import pages
 
 Spaces = dict[str, dict[str, bytes]]
 
@@ -86,7 +86,8 @@ async def _copy_export(source: Path, target: str, progress: Callable[[float], No
 @asynccontextmanager
 async def _reading(place: str) -> AsyncIterator[tuple[LogReader, bool, Spaces]]:
     if _is_url(place):
-        from latchlog.adapters.stores import postgres, postgres_values
+        from latchlog.adapters.stores.postgres import log as postgres
+        from latchlog.adapters.stores.postgres import values as postgres_values
 
         async with postgres.open_reader(place) as database:
             with closing(postgres_values.PostgresValues(database.address)) as values:
@@ -103,7 +104,8 @@ async def _reading(place: str) -> AsyncIterator[tuple[LogReader, bool, Spaces]]:
 @asynccontextmanager
 async def _writing(place: str) -> AsyncIterator[tuple[_Target, _Values, Home | None]]:
     if _is_url(place):
-        from latchlog.adapters.stores import postgres, postgres_values
+        from latchlog.adapters.stores.postgres import log as postgres
+        from latchlog.adapters.stores.postgres import values as postgres_values
 
         async with postgres.open_store(place) as database:
             if not await database.claim_if_vacant():

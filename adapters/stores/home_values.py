@@ -8,8 +8,8 @@ from pathlib import Path
 from anyio import to_thread
 
 from latchlog.adapters.files import journal
-from latchlog.engine.listeners import Listeners
 from latchlog.engine.model.errors import Unavailable
+from latchlog.engine.runtime.listeners import Listeners
 
 
 class HomeValues:

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.engines import NO_OP, job_doing
 from benchmarks.trial import Trial, check_count
 from benchmarks.workload import OURS, Side, Target, Workload
-from latchlog.engine.forecast import forecast
 from latchlog.engine.model.definitions import Definitions, Schedule
+from latchlog.engine.simulation.forecast import forecast
 from latchlog.projections.state import State
 
 START, DAYS = datetime(2027, 3, 1, tzinfo=UTC), 31

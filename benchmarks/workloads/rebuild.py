@@ -2,9 +2,9 @@ from benchmarks.histories import flat_history
 from benchmarks.peers import peer
 from benchmarks.trial import Trial, check_count
 from benchmarks.workload import OURS, Side, Target, Workload
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores.sqlite import open_reader
-from latchlog.engine.rebuild import rebuild
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.sqlite.log import open_reader
+from latchlog.engine.log.rebuild import rebuild
 
 
 async def measure(trial: Trial) -> None:

@@ -3,10 +3,10 @@ from benchmarks.raising import raise_in_batches
 from benchmarks.trial import Failed, Trial, check_count
 from benchmarks.workload import OURS, Side, Target, Workload
 from latchlog.adapters.audit.replaying import replay
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores.sqlite import open_reader
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.sqlite.log import open_reader
 from latchlog.engine.audit.chain import pages_between
-from latchlog.engine.rebuild import pages
+from latchlog.engine.log.rebuild import pages
 
 
 async def measure(trial: Trial) -> None:

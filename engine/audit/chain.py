@@ -8,7 +8,7 @@ from anyio.lowlevel import checkpoint as let_others_run
 from msgspec import Struct
 
 from latchlog.engine.audit.results import Fault, Progress, Verification
-from latchlog.engine.log import Commit, CorruptLog, Head, chained
+from latchlog.engine.model.commits import Commit, CorruptLog, Head, chained
 
 if TYPE_CHECKING:
     from latchlog.engine.ports import LogReader

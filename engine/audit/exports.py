@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable
 import msgspec
 from msgspec import Struct
 
-from latchlog.engine.log import Commit, CorruptLog
+from latchlog.engine.model.commits import Commit, CorruptLog
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 _OPENING = b'{"commit":'

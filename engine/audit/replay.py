@@ -9,7 +9,7 @@ import msgspec
 
 from latchlog.engine.audit.chain import Broken, Chain, Pages, label, slices
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
-from latchlog.engine.log import Commit, CorruptLog, decode
+from latchlog.engine.model.commits import Commit, CorruptLog, decode
 from latchlog.engine.model.entries import (
     UNSTAMPED,
     BaseEntry,
@@ -24,9 +24,9 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import History
-from latchlog.engine.rules.days import data_versions
 from latchlog.engine.rules.decide import RULES_VERSION, decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.engine.rules.time.days import data_versions
 from latchlog.projections.evolve import FOLDS
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State

@@ -9,14 +9,14 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from latchlog.engine.audit.diff import unmatched
 from latchlog.engine.audit.drafts import Copier, Draft
-from latchlog.engine.audit.meaning import unmatched
 from latchlog.engine.audit.replay import COMMAND_INPUTS, MOST_NOTES, REPORT_INPUTS, Replayer
 from latchlog.engine.audit.results import Difference
-from latchlog.engine.audit.times import Moment, zoned
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Wait
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, EngineStarted, Entry, TimerFired
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.moments import Moment, zoned
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED, SCHEDULED
 from latchlog.engine.rules.decide import decide, decide_report

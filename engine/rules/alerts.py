@@ -13,10 +13,10 @@ from latchlog.engine.model.entries import (
     TroubleReported,
 )
 from latchlog.engine.model.errors import Refused, unknown
-from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.scope import Scope
-from latchlog.engine.rules.tokens import expand
+from latchlog.engine.rules.text.scope import Scope
+from latchlog.engine.rules.text.tokens import expand
+from latchlog.engine.rules.time.days import business_date
 
 UNSENT = "notification_failed"
 

@@ -11,12 +11,12 @@ from latchlog.engine.model.entries import BuildPostponed, RunBuilt
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Dependency, Origin, Run
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.days import business_date, day_start
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import given_date, open_runs
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, matching_frequency
+from latchlog.engine.rules.time.days import business_date, day_start
 
 
 def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None) -> int | None:

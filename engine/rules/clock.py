@@ -17,8 +17,8 @@ from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.actions import give_up
 from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.auto_submit import check_stall
 from latchlog.engine.rules.deadlines import came_due
-from latchlog.engine.rules.debts import check_stall
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
 from latchlog.engine.rules.gates import miss_latest_start

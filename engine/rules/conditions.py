@@ -6,9 +6,9 @@ from typing import Literal
 from latchlog.engine.model.definitions import Definitions, WindowCondition
 from latchlog.engine.model.entries import ConditionEvaluated
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.expressions import evaluate
-from latchlog.engine.rules.scope import Scope
-from latchlog.engine.rules.windows import is_open
+from latchlog.engine.rules.text.expressions import evaluate
+from latchlog.engine.rules.text.scope import Scope
+from latchlog.engine.rules.time.windows import is_open
 
 
 def window_allows(definitions: Definitions, window: WindowCondition, moment: datetime) -> bool:

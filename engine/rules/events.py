@@ -18,15 +18,15 @@ from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.steps import Advance, Pay, Promote, Source
 from latchlog.engine.rules.alerts import alert, resolve
-from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
-from latchlog.engine.rules.scope import Scope, scope_of
+from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.triggers import alert_refused, fire_all, plain_text, source_of
 from latchlog.engine.rules.waits import events_to_clear, offer
+from latchlog.projections.event_claims import as_taken
 from latchlog.projections.events import index_of
 from latchlog.projections.state import EventStatus, Occurrence, State
-from latchlog.projections.takings import as_taken
 from latchlog.projections.waiters import lacking
 
 STALLED = "queue_stalled"

@@ -10,9 +10,9 @@ from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
 from latchlog.engine.model.steps import Source
-from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.tokens import resolve_date
+from latchlog.engine.rules.text.tokens import resolve_date
+from latchlog.engine.rules.time.days import business_date
 from latchlog.projections.waiters import job_owner, workflow_owner
 
 MOST_NAMED = 5

@@ -10,8 +10,8 @@ from latchlog.engine.model.entries import ParametersResolved
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.scope import Scope, scope_of
-from latchlog.engine.rules.tokens import expand, has_tokens
+from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.text.tokens import expand, has_tokens
 from latchlog.engine.rules.triggers import MOST_RESOLVED_CHARACTERS
 
 

@@ -7,7 +7,7 @@ from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import is_too_late, start
 from latchlog.engine.rules.phases import proceed
-from latchlog.engine.rules.windows import is_open, next_change
+from latchlog.engine.rules.time.windows import is_open, next_change
 from latchlog.projections.state import QueueStatus
 
 

@@ -26,12 +26,12 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.steps import Advance, Source
 from latchlog.engine.rules.builds import build, has_jobs, is_built
-from latchlog.engine.rules.cron import latest_time, times_after
-from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens
-from latchlog.engine.rules.scope import Scope
 from latchlog.engine.rules.submits import create_job
+from latchlog.engine.rules.text.scope import Scope
+from latchlog.engine.rules.time.cron import latest_time, times_after
+from latchlog.engine.rules.time.days import business_date
 
 MOST_CAUGHT_UP = 100
 MOST_COUNTED = 1_000

@@ -9,13 +9,13 @@ from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.days import business_date, matches, next_time_of_day
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import announce, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters, with_tokens
-from latchlog.engine.rules.zones import zone
+from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
+from latchlog.engine.rules.time.zones import zone
 
 
 def submit(d: Decision, command: SubmitJob) -> int:

@@ -8,8 +8,8 @@ from latchlog.engine.model.entries import TaskEnded, TaskNotLaunched, TaskReques
 from latchlog.engine.model.records import Job, PhaseRun, Resolved, StopReason, TaskRun
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.scope import Scope, scope_of
-from latchlog.engine.rules.tokens import expand
+from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.text.tokens import expand
 from latchlog.projections.phases import is_live
 
 Values = tuple[tuple[Resolved, ...] | None, dict[str, Resolved] | None]

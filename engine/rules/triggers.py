@@ -16,12 +16,12 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FAILED, FINISHED_OK
 from latchlog.engine.model.steps import Execute, Source
 from latchlog.engine.rules.alerts import alert
-from latchlog.engine.rules.comparisons import compare
 from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
-from latchlog.engine.rules.scope import Scope, scope_of
-from latchlog.engine.rules.tokens import expand
+from latchlog.engine.rules.text.comparisons import compare
+from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.text.tokens import expand
 
 Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
 

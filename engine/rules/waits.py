@@ -6,12 +6,12 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, Pay
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.conditions import check
-from latchlog.engine.rules.days import business_date
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import resolved, with_tokens
-from latchlog.engine.rules.scope import Scope, scope_of
+from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.time.days import business_date
+from latchlog.projections.event_claims import as_taken
 from latchlog.projections.state import EventStatus, Occurrence
-from latchlog.projections.takings import as_taken
 from latchlog.projections.waiters import EVERYONE, clears, holders_key, key_for, lacking, pairing_key
 
 RETURNED = "event_returned"

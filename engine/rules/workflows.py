@@ -22,7 +22,7 @@ from latchlog.engine.rules.gates import end_unstarted
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
-from latchlog.engine.rules.scope import scope_of
+from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
 from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
 from latchlog.projections.outcomes import guarded_by, is_not_needed

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from latchlog.adapters.app import open as open
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
-    from latchlog.adapters.embedded import Engine as Engine
+    from latchlog.adapters.python.engine import Engine as Engine
     from latchlog.engine.model.commands import *  # noqa: F403
     from latchlog.engine.model.entries import Entry as Entry
     from latchlog.engine.model.errors import InvalidDefinitions as InvalidDefinitions
@@ -24,7 +24,7 @@ _HOMES = {
     "open": "adapters.app",
     "connect": "adapters.client",
     "Client": "adapters.client",
-    "Engine": "adapters.embedded",
+    "Engine": "adapters.python.engine",
     "Entry": "engine.model.entries",
     "InvalidDefinitions": "engine.model.errors",
     "LatchlogError": "engine.model.errors",

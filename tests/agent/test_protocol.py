@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from latchlog.adapters.agent.memory import Memory
 from latchlog.adapters.agent.protocol import Orders, Welcome
+from latchlog.adapters.agent.worker.identity import Memory
 from latchlog.engine.model.errors import Unavailable
 from tests.http.helpers import do, logged, new_token
 from tests.waiting import eventually

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.audit import replaying
-from latchlog.adapters.stores.sqlite import open_store
-from latchlog.engine.log import Commit, Head, chained, encode_lines
+from latchlog.adapters.stores.sqlite.log import open_store
+from latchlog.engine.model.commits import Commit, Head, chained, encode_lines
 
 
 def commits_of(entries):

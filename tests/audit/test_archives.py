@@ -15,9 +15,9 @@ import latchlog
 from latchlog.adapters.audit import archiving
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.audit.restoring import restore
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.log import CorruptLog, Head
+from latchlog.engine.model.commits import CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from tests.audit.logs import commits_of, store
 from tests.replaying import assert_home_replays

@@ -14,10 +14,10 @@ import pytest
 import latchlog
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.audit.local import open_audits
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.audit.sentences import sentence
-from latchlog.engine.log import decode
+from latchlog.engine.explain.sentences import sentence
+from latchlog.engine.model.commits import decode
 from latchlog.engine.model.entries import ENTRY_TYPES, FORMAT_VERSION
 from tests.audit.sample import FOLDER, every_kind_of_entry
 from tests.replaying import assert_home_replays

@@ -7,10 +7,10 @@ import pytest
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.audit.local import open_audits
 from latchlog.adapters.audit.replaying import replay
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores import history
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.sqlite import history
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.log import PAGE_BYTES
+from latchlog.engine.model.commits import PAGE_BYTES
 from tests.audit.logs import commits_of, store
 from tests.rules.harness import Bench
 

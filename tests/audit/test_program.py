@@ -31,11 +31,11 @@ async def server(tmp_path):
 
 
 async def test_a_remote_auditor_needs_only_a_token_and_then_only_the_export(server, tmp_path):
-    (desk := tmp_path / "desk").mkdir()
-    cli = Cli(desk)
+    (dispatcher := tmp_path / "dispatcher").mkdir()
+    cli = Cli(dispatcher)
     remote = {"LATCHLOG_URL": server.url, "LATCHLOG_TOKEN": await server.admin.create_token("audit", "auditor")}
-    (desk / "checkpoint").write_text(cli("checkpoint", env=remote))
-    (desk / "other.yaml").write_text(OTHER)
+    (dispatcher / "checkpoint").write_text(cli("checkpoint", env=remote))
+    (dispatcher / "other.yaml").write_text(OTHER)
     assert "proves the history" in cli("verify", "--checkpoint", "checkpoint", env=remote)
     assert "No difference" in cli("replay", env=remote)
     cli("export", "log.jsonl", env=remote)
@@ -48,7 +48,7 @@ async def test_a_remote_auditor_needs_only_a_token_and_then_only_the_export(serv
     assert "No checkpoint was given" in cli("verify", "--export", "log.jsonl")
     what_if = cli("replay", "--export", "log.jsonl", "--definitions", "other.yaml", code=1)
     assert "recorded: Pay.Out" in what_if and "1 of " in what_if and "\x1b" not in what_if
-    (desk / "log.jsonl").write_bytes((desk / "log.jsonl").read_bytes().replace(b"private", b"public"))
+    (dispatcher / "log.jsonl").write_bytes((dispatcher / "log.jsonl").read_bytes().replace(b"private", b"public"))
     assert cli.json("verify", "--export", "log.jsonl", code=1)["fault"]["first"] == server.raised
     assert "FAILED" in cli("replay", "--export", "log.jsonl", code=1)
     assert not cli.home.exists()

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from latchlog.adapters.audit.replaying import replay
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.log import encode_lines
 from latchlog.engine.model import entries as e
+from latchlog.engine.model.commits import encode_lines
 from latchlog.engine.model.statuses import Status
 from tests.audit.logs import commits_of, pages, rechained, renumbered, replayed
 from tests.audit.sample import every_kind_of_entry

@@ -8,10 +8,10 @@ import pytest
 
 from latchlog.adapters.audit.files import read_checkpoints, read_export
 from latchlog.adapters.audit.local import open_audits
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.exports import exported, pages_in
-from latchlog.engine.log import Commit, CorruptLog, Head
+from latchlog.engine.model.commits import Commit, CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 from tests.audit.logs import commits_of, pages, store
 from tests.rules.harness import Bench

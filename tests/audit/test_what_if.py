@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 
-from latchlog.engine.audit.sentences import sentence
 from latchlog.engine.audit.what_if import WhatIf
+from latchlog.engine.explain.sentences import sentence
+from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import allowed_actions
-from latchlog.engine.simulation import Records
-from latchlog.engine.snapshots import encode_state
+from latchlog.engine.simulation.simulator import Records
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
 from tests.audit.logs import replayed

@@ -5,8 +5,8 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from latchlog.engine.audit.causes import MOST_DEPTH, MOST_REASONS
-from latchlog.engine.audit.explanations import Why, within_scope
+from latchlog.engine.explain.causes import MOST_DEPTH, MOST_REASONS
+from latchlog.engine.explain.explanations import Why, within_scope
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
 from latchlog.projections.views import status_view

@@ -21,7 +21,7 @@ jobs:
 
 
 async def sql(url, statement):
-    from latchlog.adapters.stores.postgres_connections import Address
+    from latchlog.adapters.stores.postgres.connections import Address
 
     connection = await Address(url).connect()
     try:
@@ -33,7 +33,7 @@ async def sql(url, statement):
 @asynccontextmanager
 async def depose(url):
     """Takes the lead from whichever node has it, and writes nothing."""
-    from latchlog.adapters.stores.postgres import open_store
+    from latchlog.adapters.stores.postgres.log import open_store
 
     async with open_store(url) as store:
         ((epoch,),) = await sql(url, "SELECT epoch FROM head")

@@ -14,7 +14,7 @@ import httpx2
 import pytest
 
 import latchlog
-from latchlog.adapters.client.finding import may_follow
+from latchlog.adapters.client.failover import may_follow
 from latchlog.engine.model.errors import Unavailable
 from tests.cluster.nodes import DEFINITIONS, alerts, status_becomes
 from tests.postgres import PASSWORD, running_postgres

@@ -9,8 +9,8 @@ from datetime import timedelta
 import pytest
 
 import latchlog
-from latchlog.engine.forwarding import accept
-from latchlog.engine.leading import while_leading
+from latchlog.engine.cluster.forwarding import accept
+from latchlog.engine.cluster.leadership import while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes

@@ -11,10 +11,11 @@ import sys
 from itertools import count
 
 import latchlog
-from latchlog.adapters.runner.local import LocalRunner
-from latchlog.adapters.stores import history
-from latchlog.adapters.stores.sqlite import SqliteStore
-from latchlog.engine import runtime, snapshots
+from latchlog.adapters.stores.sqlite import history
+from latchlog.adapters.stores.sqlite.log import SqliteStore
+from latchlog.adapters.tasks.runner import LocalRunner
+from latchlog.engine.log import snapshots
+from latchlog.engine.runtime import commit_loop as runtime
 
 
 async def load(home, name):

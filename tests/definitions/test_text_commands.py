@@ -2,7 +2,7 @@ import pytest
 
 from latchlog.engine.model import commands as c
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.rules.text_commands import parse_text_command
+from latchlog.engine.rules.text.commands import parse_text_command
 
 TOMORROW = "[[$SCHEDULE DATE(+1d,%Y%m%d)]]"
 

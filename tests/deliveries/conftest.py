@@ -1,6 +1,6 @@
 import pytest
 
-from latchlog.adapters.deliveries import courier
+from latchlog.adapters.deliveries import stream_worker
 from tests.deliveries.helpers import Receiver
 from tests.http.conftest import server  # noqa: F401
 from tests.nats import nats_server  # noqa: F401
@@ -9,7 +9,7 @@ from tests.postgres import postgres, postgres_url  # noqa: F401
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(courier, "RETRY_DELAYS_S", (0.01, 0.02, 0.05))
+    monkeypatch.setattr(stream_worker, "RETRY_DELAYS_S", (0.01, 0.02, 0.05))
 
 
 @pytest.fixture

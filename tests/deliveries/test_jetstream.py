@@ -12,8 +12,8 @@ import latchlog
 from latchlog.adapters.app import SystemClock
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.definitions import load
-from latchlog.adapters.deliveries import courier
-from latchlog.adapters.home import Home
+from latchlog.adapters.deliveries import stream_worker
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import Limits
 from tests.deliveries.helpers import (
@@ -297,7 +297,7 @@ async def test_a_full_engine_makes_messages_wait(tmp_path, nats_server):
 
 
 async def test_streams_import_their_libraries_one_at_a_time(tmp_path, nats_server, monkeypatch):
-    inside, seen, import_module = [], [], courier.import_module
+    inside, seen, import_module = [], [], stream_worker.import_module
 
     def slowly(name):
         inside.append(name)
@@ -306,7 +306,7 @@ async def test_streams_import_their_libraries_one_at_a_time(tmp_path, nats_serve
         inside.remove(name)
         return import_module(name)
 
-    monkeypatch.setattr(courier, "import_module", slowly)
+    monkeypatch.setattr(stream_worker, "import_module", slowly)
     async with opened(tmp_path, inward(nats_server.url), outward(nats_server.url)):
         await until(lambda: len(seen) >= 2)
     assert set(seen) == {1}

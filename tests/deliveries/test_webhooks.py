@@ -13,7 +13,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 import latchlog
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.deliveries import webhooks
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import Refused, Unavailable
 from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, written
 from tests.http.helpers import metrics
@@ -251,4 +251,4 @@ def test_without_a_stream_nothing_that_delivers_is_imported(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "home", written(tmp_path, EVENTS)]
     modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-    assert not modules & {"nats", "httpx2", "standardwebhooks", "latchlog.adapters.deliveries.courier"}
+    assert not modules & {"nats", "httpx2", "standardwebhooks", "latchlog.adapters.deliveries.stream_worker"}

@@ -7,7 +7,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, Status
-from latchlog.engine.rules.windows import is_open
+from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.evolve import evolve
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State

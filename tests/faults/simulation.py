@@ -9,15 +9,18 @@ from unittest.mock import AsyncMock, patch
 
 from msgspec.structs import replace
 
-from latchlog.adapters import embedded
-from latchlog.adapters.embedded import Engine
-from latchlog.adapters.home import Home
-from latchlog.engine import log, rebuild, runtime, snapshots, timekeeping
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.python import engine as embedded
+from latchlog.adapters.python.engine import Engine
+from latchlog.engine.log import rebuild, snapshots
 from latchlog.engine.model import commands as c
+from latchlog.engine.model import commits as log
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.rules import decide
+from latchlog.engine.runtime import commit_loop as runtime
+from latchlog.engine.runtime import timers
 from tests.faults.faults import Crash, Faults
 from tests.faults.generating import Generator
 from tests.faults.machine import Machine
@@ -43,7 +46,7 @@ def small_sizes(seed):
         (snapshots, "LEAST_ENTRIES_APART", pick((5, 40))),
         (rebuild, "WORTH_A_LAST_SNAPSHOT", 5),
         (runtime, "ENTRIES_PER_COMMIT", pick((3, 5_000))),
-        (timekeeping, "LONGEST_SLEEP_S", 1800),
+        (timers, "LONGEST_SLEEP_S", 1800),
         (log, "MOST_COMMIT_BYTES", pick((500, 2**20))),
         (decide, "STEPS_PER_SLICE", pick((3, 1_000, 1_000))),
     ):

@@ -5,11 +5,11 @@ from bisect import bisect_right
 
 import msgspec
 
-from latchlog.engine.log import PAGE_BYTES, Head
+from latchlog.engine.log.snapshots import decode_state, encode_state
+from latchlog.engine.model.commits import PAGE_BYTES, Head
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.simulation import Records
-from latchlog.engine.snapshots import decode_state, encode_state
+from latchlog.engine.simulation.simulator import Records
 
 _decode_records = msgspec.json.Decoder(dict[int, Job | Run]).decode
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from latchlog.engine import effects, snapshots
+from latchlog.engine.log import snapshots
 from latchlog.engine.model.entries import CommandAccepted, EventRaised
-from latchlog.engine.rules import clock, debts, decide
-from latchlog.engine.runtime import Runtime
+from latchlog.engine.rules import auto_submit, clock, decide
+from latchlog.engine.runtime import effects
+from latchlog.engine.runtime.commit_loop import Runtime
 from tests.faults import checkers, storage
 from tests.faults.simulation import Run, small_sizes
 
@@ -93,13 +94,13 @@ def never_notice_a_stall(plant):
 
 
 def never_pay_a_debt_that_was_put_off(plant):
-    pay = debts.pay
+    pay = auto_submit.pay
 
     def faulty(d, owner, key):
         if not any(owner in each.postponed for each in d.state.occurrences.values()):
             pay(d, owner, key)
 
-    plant(debts, "pay", faulty)
+    plant(auto_submit, "pay", faulty)
 
 
 def decide_by_something_outside_the_log(plant):
@@ -115,7 +116,7 @@ def split_a_raised_event_in_snapshots(plant):
 
 
 def fail_in_a_rule(plant):
-    plant(debts, "pay", lambda d, owner, key: 1 / 0)
+    plant(auto_submit, "pay", lambda d, owner, key: 1 / 0)
 
 
 @pytest.mark.parametrize(

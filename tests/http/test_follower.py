@@ -9,8 +9,8 @@ import pytest
 import latchlog
 from latchlog import RaiseEvent, Refused, Unavailable
 from latchlog.adapters.app import open_read_only
-from latchlog.engine import streaming
-from latchlog.engine.feed import Selection
+from latchlog.engine.log import following
+from latchlog.engine.log.feed import Selection
 
 START = datetime(2027, 3, 1, tzinfo=UTC)
 
@@ -87,20 +87,20 @@ async def test_filters_read_little_of_a_long_log(tmp_path, definitions):
 
 @pytest.mark.parametrize("page_bytes", [1, 700, 5_000])
 async def test_pages_are_bounded_and_join_up(tmp_path, definitions, monkeypatch, page_bytes):
-    monkeypatch.setattr(streaming, "STREAM_PAGE_BYTES", page_bytes)
+    monkeypatch.setattr(following, "STREAM_PAGE_BYTES", page_bytes)
     async with latchlog.open(tmp_path / "home", definitions) as engine:
         for size in (1, 60, 2, 1, 1, 25):
             await engine.execute_many([RaiseEvent("Bulk")] * size)
         lines = b"".join(commit.data for commit in await engine.log.read(0)).splitlines(keepends=True)
         for after in (0, 4, 5, 30, 66, len(lines) - 1, len(lines)):
-            pages = await listed(streaming.follow_log(engine, Selection(), after))
+            pages = await listed(following.follow_log(engine, Selection(), after))
             assert b"".join(page.data for page in pages) == b"".join(lines[after:])
             assert all(len(b"".join(page.data.splitlines(keepends=True)[:-1])) <= page_bytes for page in pages)
             assert [page.caught_up for page in pages] == [False] * (len(pages) - 1) + [True]
 
 
 async def test_an_idle_follower_is_kept_alive(tmp_path, definitions, monkeypatch):
-    monkeypatch.setattr(streaming, "KEEP_ALIVE_S", 0.01)
+    monkeypatch.setattr(following, "KEEP_ALIVE_S", 0.01)
     async with latchlog.open(tmp_path / "home", definitions) as engine:
         batches = engine.batches()
         first, second = await anext(batches), await anext(batches)

@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import COMMAND_TYPES
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.simulation import Pretence, Simulation
+from latchlog.engine.simulation.simulator import Pretence, Simulation
 
 MONDAY = "2027-03-01T09:00"
 

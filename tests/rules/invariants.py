@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 
-from latchlog.engine.log import decode, encode_lines
+from latchlog.engine.log.snapshots import decode_state, encode_state
+from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
 from latchlog.engine.rules.conditions import window_allows
-from latchlog.engine.rules.windows import is_open
-from latchlog.engine.snapshots import decode_state, encode_state
+from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
 

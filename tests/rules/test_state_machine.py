@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from msgspec.structs import replace
 
-from latchlog.engine import machine, simulation
+from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
 from latchlog.engine.rules import decide, loops
-from latchlog.engine.snapshots import encode_state
+from latchlog.engine.rules import input_order as machine
+from latchlog.engine.simulation import simulator as simulation
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
 from tests.rules.invariants import assert_consistent, assert_memory_is_empty, assert_rebuilds

@@ -3,7 +3,7 @@ import gc
 
 import pytest
 
-from latchlog.engine import snapshots
+from latchlog.engine.log import snapshots
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 
 import latchlog
 from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unavailable
-from latchlog.engine import runtime
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
+from latchlog.engine.runtime import commit_loop as runtime
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
 from tests.waiting import until

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 import latchlog
 from latchlog import ClearEvent, MarkJobFailed, Message, RaiseEvent, Refused, RestartJob, SubmitJob, Unavailable
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.stores import history
+from latchlog.adapters.stores.sqlite import history
 from tests.definitions.loaded import loaded
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, logged, sql

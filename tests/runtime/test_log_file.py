@@ -8,7 +8,7 @@ import pytest
 import latchlog
 from latchlog import LatchlogError, RaiseEvent, Unavailable
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.stores import sqlite
+from latchlog.adapters.stores.sqlite import log as sqlite
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, healthy, sql
 

@@ -3,12 +3,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from latchlog.adapters.definitions import definitions_from, parse_documents
-from latchlog.engine.forecast import forecast
+from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.commands import HoldQueue, PauseEngine, RaiseEvent, SubmitJob
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
-from latchlog.engine.simulation import Simulation
-from latchlog.engine.snapshots import decode_state, encode_state
+from latchlog.engine.simulation.forecast import forecast
+from latchlog.engine.simulation.simulator import Simulation
 from latchlog.projections.state import State
 
 START = datetime(2027, 3, 1, 9, tzinfo=UTC)

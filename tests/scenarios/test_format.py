@@ -1,7 +1,7 @@
 import pytest
 
 from latchlog.adapters.scenarios import read_scenarios, run_scenario
-from latchlog.engine.log import encode_lines
+from latchlog.engine.model.commits import encode_lines
 from latchlog.engine.model.errors import InvalidDefinitions
 
 DEFINITIONS = """\

@@ -10,10 +10,10 @@ import pytest
 
 import latchlog
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.home import Home
-from latchlog.adapters.stores import sqlite
+from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
-from latchlog.engine.log import Head, seal
+from latchlog.adapters.stores.sqlite import log as sqlite
+from latchlog.engine.model.commits import Head, seal
 from latchlog.engine.model.entries import FORMAT_VERSION, MessagePosted
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
@@ -45,7 +45,7 @@ class OnPostgres:
 
     @asynccontextmanager
     async def writer(self):
-        from latchlog.adapters.stores.postgres import open_store
+        from latchlog.adapters.stores.postgres.log import open_store
 
         async with open_store(self.url) as store:
             while not await store.claim_if_vacant():  # The server may not have noticed the last writer leave.

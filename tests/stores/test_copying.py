@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import latchlog
-from latchlog.adapters.home import Home
+from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
 from latchlog.adapters.stores.copying import copy_log
 from latchlog.engine.model.errors import LatchlogError

@@ -18,7 +18,7 @@ from tests.waiting import until
 
 @pytest.fixture
 def open_store(postgres):
-    from latchlog.adapters.stores.postgres import open_store
+    from latchlog.adapters.stores.postgres.log import open_store
 
     return open_store
 

@@ -11,8 +11,8 @@ import pytest
 
 import latchlog
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.stores.connections import Reader
-from latchlog.adapters.stores.sqlite import open_reader
+from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.adapters.stores.sqlite.log import open_reader
 from latchlog.engine.model.definitions import Definitions, EventDefinition
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latchlog.engine.model.definitions import Schedule
-from latchlog.engine.rules.cron import latest_time, schedule_problem, times_after
-from latchlog.engine.rules.zones import zone
+from latchlog.engine.rules.time.cron import latest_time, schedule_problem, times_after
+from latchlog.engine.rules.time.zones import zone
 from tests.time.build import BANK, FIRST, LAST, NEW_YORK, ZONES, change_days, days_from, define, utc
 
 DEFINITIONS = define(calendars={**BANK, "Broken": {"market": "?"}})

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from latchlog.engine.model.definitions import Calendar, DayRule
-from latchlog.engine.rules.calendars import calendar_problem
-from latchlog.engine.rules.days import business_date, day_rule_problem, day_start, matches, next_time_of_day
-from latchlog.engine.rules.zones import zone, zone_problem
+from latchlog.engine.rules.time.calendars import calendar_problem
+from latchlog.engine.rules.time.days import business_date, day_rule_problem, day_start, matches, next_time_of_day
+from latchlog.engine.rules.time.zones import zone, zone_problem
 from tests.time.build import BANK, FIRST, LAST, NEW_YORK, ZONES, change_days, days_from, define, utc
 
 CALENDARS = define(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latchlog.engine.rules.windows import is_open, next_change, window_problem
-from latchlog.engine.rules.zones import zone
+from latchlog.engine.rules.time.windows import is_open, next_change, window_problem
+from latchlog.engine.rules.time.zones import zone
 from tests.time.build import BANK, FIRST, LAST, NEW_YORK, ZONES, define, utc
 
 NIGHT = {"from": "22:00:00", "until": "06:00:00"}

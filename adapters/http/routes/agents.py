@@ -6,11 +6,11 @@ from typing import Annotated
 from msgspec import Meta
 
 from latchlog.adapters.access.views import require_name
-from latchlog.adapters.agent import receiving
-from latchlog.adapters.agent.desk import Desk, Session
 from latchlog.adapters.agent.protocol import REQUEST_BYTES, Hello, Orders, Pieces, Reports, Sizes, Welcome
+from latchlog.adapters.agent.server import reports as receiving
+from latchlog.adapters.agent.server.dispatcher import Dispatcher, Session
 from latchlog.adapters.http.calls import Call, Params, Route
-from latchlog.engine.leading import running
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.errors import Refused, Unavailable
 
 
@@ -28,22 +28,22 @@ class FilesParams(SessionParams, frozen=True):
 
 async def open_agent_session(call: Call, params: AgentParams) -> Welcome:
     """Connect as an agent, and learn of all its open tasks and its file rules."""
-    desk = _desk(call, params)
-    return await desk.connect(params.name, await call.decoded(Hello, REQUEST_BYTES), call.caller.name)
+    dispatcher = _dispatcher(call, params)
+    return await dispatcher.connect(params.name, await call.decoded(Hello, REQUEST_BYTES), call.caller.name)
 
 
 async def take_agent_orders(call: Call, params: SessionParams) -> Orders:
     """Wait for launches, kills and changed file rules. Each is given once in a session, which a lost answer ends."""
-    desk, session = _desk(call, params), _session(call, params)
+    dispatcher, session = _dispatcher(call, params), _session(call, params)
 
     async def notice_hanging_up() -> None:
         while (await call.request.receive())["type"] == "http.request":
             await asyncio.sleep(0)
-        desk.hang_up(session)
+        dispatcher.hang_up(session)
 
     async with running(notice_hanging_up):
         with call.service.until_closing():
-            orders = await desk.orders(session)
+            orders = await dispatcher.orders(session)
     call.check_token()
     return orders
 
@@ -69,19 +69,19 @@ async def list_agent_files(call: Call, params: FilesParams) -> dict[str, str]:
     return await call.engine.read(lambda state: receiving.known_files(state, params.name, params.event))
 
 
-def _desk(call: Call, params: AgentParams) -> Desk:
+def _dispatcher(call: Call, params: AgentParams) -> Dispatcher:
     caller = call.caller
     require_name(caller, params.name)
     if not caller.scope and caller.role != "admin" and caller.name != params.name:
         hint = f"create one with `latchlog token create {params.name} --role agent`"
         raise Refused("denied", f"the token {caller.name} cannot act as the agent {params.name}; {hint}")
-    if call.engine.desk is None:
+    if call.engine.dispatcher is None:
         raise Unavailable("this engine serves no agents")
-    return call.engine.desk
+    return call.engine.dispatcher
 
 
 def _session(call: Call, params: SessionParams) -> Session:
-    return _desk(call, params).session(params.name, params.session)
+    return _dispatcher(call, params).session(params.name, params.session)
 
 
 ROUTES = [

@@ -13,14 +13,14 @@ from msgspec import Meta
 from latchlog.adapters.access.views import require_id, require_name, sees
 from latchlog.adapters.audit.auditing import BackupPlan
 from latchlog.adapters.audit.replaying import replay
-from latchlog.adapters.embedded import parse_definitions
 from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
-from latchlog.adapters.problems import document_of
-from latchlog.engine.audit.explanations import Why, within_scope
+from latchlog.adapters.protocol.problems import document_of
+from latchlog.adapters.python.engine import parse_definitions
 from latchlog.engine.audit.exports import exported, exported_failure
 from latchlog.engine.audit.results import MOST_SHOWN, Archived, Replay, Verification
-from latchlog.engine.audit.why import id_in
-from latchlog.engine.log import Head
+from latchlog.engine.explain.explanations import Why, within_scope
+from latchlog.engine.explain.why import id_in
+from latchlog.engine.model.commits import Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 LINES = "application/x-ndjson"

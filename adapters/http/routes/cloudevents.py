@@ -9,10 +9,10 @@ from latchlog.adapters.deliveries.cloudevents import CloudEvent
 from latchlog.adapters.http.calls import Call, Route
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.routes.commands import execute_all
-from latchlog.adapters.problems import ProblemDocument
-from latchlog.engine import admission
+from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.commands import Command, Receipt
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.runtime import admission
 
 
 async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocument]:

@@ -5,10 +5,10 @@ import re
 from latchlog.adapters.access.commands import deny_forbidden
 from latchlog.adapters.http.calls import Call, Route
 from latchlog.adapters.http.errors import problem_for
-from latchlog.adapters.problems import ProblemDocument
-from latchlog.engine import admission
+from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.commands import Command, Receipt, SetProperty
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.runtime import admission
 
 _is_array = re.compile(rb"\s*\[").match
 

@@ -2,8 +2,8 @@
 
 from anyio import to_thread
 
-from latchlog.adapters.embedded import parse_definitions
 from latchlog.adapters.http.calls import Call, Params, Route, moment_of
+from latchlog.adapters.python.engine import parse_definitions
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.views import Changes
 

@@ -9,9 +9,9 @@ from msgspec import Meta
 
 from latchlog.adapters.access.views import narrowed_job, require_id, require_name, sees
 from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route
-from latchlog.adapters.output import read_output
+from latchlog.adapters.tasks.output import read_output
 from latchlog.engine.model.views import JobView, RunView
-from latchlog.engine.queries import NO_LIMIT
+from latchlog.engine.reads.service import NO_LIMIT
 
 V = TypeVar("V", JobView, RunView)
 

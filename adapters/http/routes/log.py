@@ -10,9 +10,9 @@ from msgspec import Meta
 
 from latchlog.adapters.access.views import require_id, require_name
 from latchlog.adapters.http.calls import Call, Chunks, Params, Position, Route
-from latchlog.engine.feed import Selection
-from latchlog.engine.recent import Recent, recent
-from latchlog.engine.streaming import Page, follow_log
+from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.following import Page, follow_log
+from latchlog.engine.reads.recent import Recent, recent
 
 # A filter that matches nothing still moves the cursor, but no more often than this.
 LEAST_SILENCE_S = 1.0

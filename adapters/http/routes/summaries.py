@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.views import narrowed_job, require_name
 from latchlog.adapters.http.calls import Call, Params, Route
-from latchlog.engine.feed import matcher
+from latchlog.engine.log.feed import matcher
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.model.summaries import EventQueue, EventStanding, Summary
 from latchlog.engine.model.views import JobView

@@ -7,10 +7,10 @@ from functools import cached_property
 from latchlog.engine.model.definitions import DayRule, Definitions
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.rules.checks.report import KeyPath, Report
-from latchlog.engine.rules.days import day_rule_problem
-from latchlog.engine.rules.expressions import expression_problem
-from latchlog.engine.rules.tokens import has_tokens, token_problem
-from latchlog.engine.rules.zones import zone_problem
+from latchlog.engine.rules.text.expressions import expression_problem
+from latchlog.engine.rules.text.tokens import has_tokens, token_problem
+from latchlog.engine.rules.time.days import day_rule_problem
+from latchlog.engine.rules.time.zones import zone_problem
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

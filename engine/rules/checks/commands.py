@@ -11,8 +11,8 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, EMAIL_TARGET
 from latchlog.engine.rules.checks.checker import Checker, size_bytes
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.text_commands import date_problem
-from latchlog.engine.rules.tokens import has_tokens
+from latchlog.engine.rules.text.commands import date_problem
+from latchlog.engine.rules.text.tokens import has_tokens
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
 _ADDRESS = re.compile(r"[^@\s,;]+@[^@\s,;]+")

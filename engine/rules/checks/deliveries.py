@@ -7,7 +7,7 @@ from latchlog.engine.model.definitions import Stream
 from latchlog.engine.model.entries import ENGINE, ENTRY_TYPES
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.tokens import TOKEN
+from latchlog.engine.rules.text.tokens import TOKEN
 
 # Stands for a token while a URL is looked at.
 _MASK = "\0"

@@ -9,7 +9,7 @@ from latchlog.engine.model.definitions import FileRule, JobDefinition, Raise, Wa
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.tokens import has_tokens
+from latchlog.engine.rules.text.tokens import has_tokens
 
 _ALTERNATIVES = re.compile(r"\{(?!\])[^{}]*,[^{}]*\}")
 _REGEX_SIGNS = re.compile(r"\\[.dw]|^\^|\$$")

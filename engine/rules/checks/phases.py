@@ -7,7 +7,7 @@ from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.cycles import cycles
 from latchlog.engine.rules.checks.deliveries import WEB_SCHEMES, check_url
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.tokens import TOKEN
+from latchlog.engine.rules.text.tokens import TOKEN
 
 _BARE_TASK = Task()
 

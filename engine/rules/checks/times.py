@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from latchlog.engine.model.definitions import DayRule, Definitions, Schedule, Window
-from latchlog.engine.rules.calendars import calendar_problem
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.cron import schedule_problem, times_after
-from latchlog.engine.rules.days import CHECKED_FROM, HORIZON_YEARS, business_date, day_start, days_of
-from latchlog.engine.rules.windows import window_problem
+from latchlog.engine.rules.time.calendars import calendar_problem
+from latchlog.engine.rules.time.cron import schedule_problem, times_after
+from latchlog.engine.rules.time.days import CHECKED_FROM, HORIZON_YEARS, business_date, day_start, days_of
+from latchlog.engine.rules.time.windows import window_problem
 
 _HORIZON = CHECKED_FROM.replace(year=CHECKED_FROM.year + HORIZON_YEARS)
 

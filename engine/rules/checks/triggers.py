@@ -7,7 +7,7 @@ from latchlog.engine.model.statuses import ACTIONS, EXCEEDED_MAX_RUNTIME, Status
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
-from latchlog.engine.rules.comparisons import compare
+from latchlog.engine.rules.text.comparisons import compare
 
 _RAISE_STATUSES = dict.fromkeys(map(str, Status))
 _TRIGGER_STATUSES = _RAISE_STATUSES | {EXCEEDED_MAX_RUNTIME: None}

@@ -1,0 +1,185 @@
+"""What the engine takes from an agent: only what is about that agent's own tasks and files, within bounds."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from urllib.parse import quote
+
+from anyio import to_thread
+from msgspec.structs import replace
+
+from latchlog.adapters.agent.protocol import Piece, Reports, Sizes
+from latchlog.adapters.agent.server.dispatcher import Session
+from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED
+from latchlog.adapters.tasks.capture import describe_text, measure_output
+from latchlog.adapters.tasks.spool import output_path
+from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
+from latchlog.engine.model.commands import RaiseEvent
+from latchlog.engine.model.commits import is_storable
+from latchlog.engine.model.entries import (
+    UNSTAMPED,
+    AgentCaughtUp,
+    FileArrived,
+    FilesForgotten,
+    TaskEnded,
+    TaskStarted,
+    TroubleReported,
+)
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.launches import job_of
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.records import Output
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.input_order import due_timer
+from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.runtime import admission
+from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.projections.agents import agent_subject
+from latchlog.projections.state import State
+
+_NO_OUTPUT = Output(0, hashlib.sha256().hexdigest())
+_MOST_DROPPED_BYTES = 2**53
+# Enough for the longest path, with every byte escaped.
+_SOURCE_CHARACTERS = 2**14
+_MOVED = "move/"
+
+
+async def take_output(runtime: Runtime, spool: Path, name: str, pieces: Sequence[Piece]) -> Sizes:
+    state, node = runtime.state, agent_subject(name)
+    jobs = filter(None, (state.jobs.get(id) for id in {job_of(piece.task) for piece in pieces}))
+    wanted = {task.id for job in jobs for _, _, task in live_tasks(job) if task.node == node}
+
+    def store_all() -> Sizes:
+        most_bytes = runtime.limits.output_bytes
+        return {each.task: _store(spool, each, most_bytes) if each.task in wanted else None for each in pieces}
+
+    return await to_thread.run_sync(store_all)
+
+
+async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: str, batch: Reports) -> None:
+    """Returns once they are durable. None is refused, since the agent would offer it for ever."""
+    name, received_at = session.name, runtime.clock.now()
+    node = agent_subject(name)
+    reports = list(batch.reports)
+    ends = {
+        index: (report, output_path(spool, task.id or ""))
+        for index, report in enumerate(reports)
+        if isinstance(report, TaskEnded) and report.output and (task := owned_task(runtime.state, node, report))
+    }
+
+    def measure_all() -> None:
+        for index, (report, path) in ends.items():
+            reports[index] = replace(report, output=_as_stored(path, report.output or _NO_OUTPUT))
+
+    if ends:
+        await to_thread.run_sync(measure_all)
+
+    def work(d: Decision, now: datetime) -> None:
+        for report in reports:
+            if not isinstance(report, TaskStarted | TaskEnded):
+                taken = _about_files(d.state, name, report, runtime.limits)
+            elif task := owned_task(d.state, node, report):
+                # The two clocks needn't agree: only how long ago it happened is taken from the agent's.
+                age = batch.sent_at - report.at if report.at.tzinfo else timedelta(0)
+                latest = min(received_at, now)
+                at = latest - max(timedelta(0), min(age, latest - (task.started_at or task.requested_at)))
+                while (timer := due_timer(d.state, at)) is not None:
+                    decide_report(d, timer, now)
+                taken = _bounded(report, at, session.machine)
+            else:
+                continue
+            if taken is not None:
+                decide_report(d, replace(taken, actor=actor, cause=None), now)
+        if batch.caught_up:
+            decide_report(d, AgentCaughtUp(0, now, actor, None, name), now)
+
+    await runtime.call(work)
+
+
+def known_files(state: State, name: str, event: str) -> dict[str, str]:
+    prefix = _source_prefix(name)
+    return {source: known for source, known in state.files.get(event, {}).items() if source.startswith(prefix)}
+
+
+def _store(spool: Path, piece: Piece, most_bytes: int) -> int | None:
+    """A piece may come twice. What can't be stored counts as dropped, as it does on the engine's own machine."""
+    with suppress(OSError), open(os.open(output_path(spool, piece.task), os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+        size = file.seek(0, os.SEEK_END)
+        if piece.offset <= size < most_bytes:
+            file.seek(piece.offset)
+            file.write(piece.data[: most_bytes - piece.offset])
+            size = max(size, file.tell())
+        file.flush()
+        return size if size < most_bytes else None
+    return None
+
+
+def _as_stored(path: Path, claimed: Output) -> Output:
+    """The log describes the engine's copy, whatever the agent says of its own."""
+    stored = measure_output(path) or _NO_OUTPUT
+    with suppress(OSError):
+        os.utime(path)  # It is kept for a time counted from now.
+    return replace(stored, dropped=min(max(claimed.dropped + claimed.size - stored.size, 0), _MOST_DROPPED_BYTES))
+
+
+def _bounded(report: TaskStarted | TaskEnded, at: datetime, machine: str) -> TaskStarted | TaskEnded:
+    if isinstance(report, TaskStarted):
+        return replace(report, at=at, machine=machine)
+    if report.exit_code is not None and not 0 <= report.exit_code <= 255:
+        return replace(report, at=at, exit_code=None, description=None, error="its exit code is impossible", lost=True)
+    return replace(report, at=at, description=_short(report.description), error=_short(report.error))
+
+
+def _about_files(state: State, name: str, report: RemoteReport, limits: Limits) -> RemoteReport | None:
+    if isinstance(report, FileArrived):
+        problem = _problem_with(state, name, report, limits)
+        if problem is None:
+            return report
+        # It may have been moved already, so someone must be told.
+        path = str(report.data.get("path"))
+        text = f"on {name}, the file {path[:1024]} raised no event: {problem}"
+        report = TroubleReported(*UNSTAMPED, FILE_UNUSABLE, f"file:{name}:{path}", text)
+    if isinstance(report, FilesForgotten):
+        known, moves = state.files.get(report.event, {}), _watches(state, name, report.event)
+        prefixes = (_source_prefix(name), _MOVED) if moves else (_source_prefix(name),)
+        return replace(
+            report, sources=tuple({each: 0 for each in report.sources if each in known and each.startswith(prefixes)})
+        )
+    if (
+        isinstance(report, TroubleReported)
+        and report.kind in (FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED)
+        and report.subject.startswith(f"file:{name}:")
+    ):
+        return replace(report, subject=_short(report.subject) or "", text=_short(report.text))
+    return None
+
+
+def _problem_with(state: State, name: str, report: FileArrived, limits: Limits) -> str | None:
+    if state.files.get(report.event, {}).get(report.source) == report.signature:
+        return None
+    if not _watches(state, name, report.event):
+        return f"no file rule of {report.event[:256]} names this agent"
+    is_long = len(report.source) + len(report.signature) > _SOURCE_CHARACTERS
+    if is_long or not report.source.startswith((_source_prefix(name), _MOVED)) or not is_storable(report):
+        return "its report is malformed"
+    try:
+        admission.check(RaiseEvent(report.event, report.key, report.data, comment=report.comment), limits)
+    except Refused as refusal:
+        return str(refusal)
+    return None
+
+
+def _watches(state: State, name: str, event: str) -> bool:
+    return event in state.events and any(rule.agent == name for rule in state.events[event].spec.files)
+
+
+def _source_prefix(name: str) -> str:
+    return f"{quote(name)}:"
+
+
+def _short(text: str | None) -> str | None:
+    return text and describe_text(text, ())

@@ -1,0 +1,1 @@
+"""The agent program, which runs tasks and watches files for a remote engine."""

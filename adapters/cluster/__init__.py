@@ -1,0 +1,1 @@
+"""Joining other nodes on a log in PostgreSQL."""

@@ -1,0 +1,173 @@
+"""Wires a node to a log in PostgreSQL, with the chores that having other nodes brings."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from anyio import to_thread
+
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.notifications.notifier import AppriseNotifier
+from latchlog.adapters.secrets import shared_vault
+from latchlog.adapters.secrets.shared_vault import SharedVault
+from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_partial_copy
+from latchlog.adapters.stores.postgres.election import BEAT_S, PostgresElection
+from latchlog.adapters.stores.postgres.log import open_store
+from latchlog.adapters.stores.postgres.values import PostgresValues
+from latchlog.adapters.system.durable_files import write_whole
+from latchlog.engine.cluster.forwarding import RemoteReport, accept
+from latchlog.engine.cluster.high_water_mark import Seen
+from latchlog.engine.cluster.leadership import running, while_leading
+from latchlog.engine.cluster.standby import ClusterRuntime, node_subject
+from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
+from latchlog.engine.model.errors import LatchlogError, Unavailable
+from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.views import NodeView
+from latchlog.engine.ports import Clock, History, SharedValues
+from latchlog.engine.rules.agents import left_in_doubt
+from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.projections.agents import is_agent
+from latchlog.projections.state import State
+
+SILENT = "node_silent"
+SECRETS_UNREADABLE = "secrets_unreadable"
+NOTE_SEEN_EVERY_S = 1.0
+
+logger = logging.getLogger("latchlog")
+
+_decode_reports = msgspec.json.Decoder(list[RemoteReport]).decode
+
+
+class Member(NamedTuple):
+    runtime: ClusterRuntime
+    shared: SharedValues
+    vault: SharedVault
+
+
+@asynccontextmanager
+async def join(
+    url: str, home: Home, me: NodeView, patience: timedelta, history: History, clock: Clock, limits: Limits, new: str
+) -> AsyncIterator[Member]:
+    """`new` is the incarnation that an empty log gets."""
+    async with AsyncExitStack() as stack:
+        log = await stack.enter_async_context(open_store(url))
+        shared = stack.enter_context(closing(PostgresValues(log.address)))
+        vault = SharedVault(home.path, shared)
+        await refuse_partial_copy(shared)
+        if problem := await vault.fetch():
+            raise LatchlogError(f"this node {problem}")
+        await adopt_store(home, log, str(log.address))
+        election = await stack.enter_async_context(PostgresElection(log, shared, me, patience))
+
+        async def prepare() -> None:
+            await vault.fetch()
+            if election.leads:  # It logs its own reports now, and a later leader must not find old ones.
+                await shared.delete(REPORTS, me.id)
+
+        deliver = partial(_deliver, shared, me.id)
+        runtime = ClusterRuntime(
+            log, history, clock, limits, me.machine, new, me.id, election=election, deliver=deliver, prepare=prepare
+        )
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            runtime.seen_earlier = msgspec.json.decode(home.seen.read_bytes(), type=Seen)
+        stack.push_async_callback(lambda: _note_seen(home.seen, runtime.seen))
+        await stack.enter_async_context(running(_keep_noting_seen, home.seen, runtime))
+        yield Member(runtime, shared, vault)
+
+
+@asynccontextmanager
+async def chores(member: Member, machine: str, notifier: AppriseNotifier) -> AsyncIterator[None]:
+    runtime, shared, _ = member
+    runtime.on_deposed = notifier.give_up
+    async with (
+        running(_follow_secrets, member, machine),
+        while_leading(runtime, lambda: running(_take_reports, runtime, shared)),
+        while_leading(runtime, lambda: running(_watch_nodes, runtime)),
+    ):
+        yield
+
+
+async def _keep_noting_seen(path: Path, runtime: ClusterRuntime) -> None:
+    """So that a node which is restarted along with the store can still tell that commits are gone."""
+    noted = runtime.seen
+    while True:
+        await asyncio.sleep(NOTE_SEEN_EVERY_S)
+        if runtime.seen != noted:
+            await _note_seen(path, noted := runtime.seen)
+
+
+async def _note_seen(path: Path, seen: Seen) -> None:
+    try:
+        await to_thread.run_sync(partial(write_whole, path, msgspec.json.encode(seen), replace=True))
+    except OSError as error:
+        logger.warning("%s cannot be written: %s", path, error.strerror)
+
+
+async def _deliver(shared: SharedValues, node: str, reports: list[RemoteReport]) -> None:
+    await shared.put(REPORTS, node, msgspec.json.encode(reports))
+    async with aclosing(shared.watch(REPORTS)) as changes:
+        async for batches in changes:
+            if node not in batches:
+                return
+
+
+async def _take_reports(runtime: Runtime, shared: SharedValues) -> None:
+    while True:
+        with suppress(Unavailable):
+            async for batches in shared.watch(REPORTS):
+                for node, batch in batches.items():
+                    if node != runtime.node:
+                        await accept(runtime, node, _decode_reports(batch))
+                    await shared.delete(REPORTS, node, batch)
+        await asyncio.sleep(BEAT_S)
+
+
+async def _follow_secrets(member: Member, machine: str) -> None:
+    """The alert comes when a secret is set, long before this node takes over and a job needs it."""
+    runtime, shared, vault = member
+    subject = node_subject(runtime.node)
+    async for _ in shared.watch(shared_vault.SPACE):
+        with suppress(Unavailable):
+            problem = await vault.fetch()
+            if problem or SECRETS_UNREADABLE in runtime.state.alerted.get(subject, ()):
+                text = problem and f"the node on {machine} {problem}"
+                runtime.report(TroubleReported(*UNSTAMPED, SECRETS_UNREADABLE, subject, text))
+
+
+async def _watch_nodes(runtime: Runtime) -> None:
+    """Keeps an alert open on each silent node that has tasks. No other node gains one while this one leads."""
+    jobs = list(runtime.state.jobs)
+    troubled = {alert.subject for alert in runtime.state.alerts.values() if alert.kind == SILENT}
+    while jobs or troubled:
+        held = _jobs_of_others(runtime.state, jobs, runtime.node)
+        jobs = sorted({id for ids in held.values() for id in ids})
+        nodes = {node.id: node for node in runtime.nodes}
+        texts = {
+            node_subject(id): _silence(nodes.get(id), id, ids)
+            for id, ids in held.items()
+            if nodes and not (id in nodes and nodes[id].answers)
+        }
+        for subject in troubled ^ texts.keys():
+            runtime.report(TroubleReported(*UNSTAMPED, SILENT, subject, texts.get(subject)))
+        troubled = set(texts)
+        await asyncio.sleep(BEAT_S)
+
+
+def _jobs_of_others(state: State, jobs: list[int], me: str) -> dict[str, list[int]]:
+    held: dict[str, list[int]] = {}
+    for job in filter(None, map(state.jobs.get, jobs)):
+        for node in {task.node for _, _, task in live_tasks(job) if not is_agent(task.node)} - {me}:
+            held.setdefault(node, []).append(job.id)
+    return held
+
+
+def _silence(node: NodeView | None, id: str, jobs: list[int]) -> str:
+    name = f"node {id}" if node is None else f"node {id} on {node.machine}"
+    return f"{name} is silent, and {left_in_doubt(jobs)}"

@@ -1,0 +1,1 @@
+"""Secret values, which are kept encrypted and out of the log."""

@@ -1,0 +1,56 @@
+"""Secrets on several nodes. The encrypted files travel through the shared values, and the key never does."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from anyio import to_thread
+
+from latchlog.adapters.secrets.vault import FOLDER, KEY_FILE, KEY_VARIABLE, VERSION, FileVault
+from latchlog.adapters.system.durable_files import write_whole
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
+from latchlog.engine.ports import SharedValues
+
+SPACE = "secrets"
+
+_ADVICE = f"give every node the same {KEY_VARIABLE}, or the same {KEY_FILE} in its home"
+
+
+def sealed_secrets(home: Path) -> dict[str, bytes]:
+    """The encrypted files, by version."""
+    return {path.name: path.read_bytes() for path in (home / FOLDER).glob("*") if VERSION.fullmatch(path.name)}
+
+
+def add_sealed_secrets(home: Path, sealed: Mapping[str, bytes]) -> None:
+    folder = home / FOLDER
+    try:
+        for version, content in sealed.items():
+            if VERSION.fullmatch(version) and not (folder / version).exists():
+                folder.mkdir(0o700, exist_ok=True)
+                write_whole(folder / version, content, replace=True)
+    except OSError as error:
+        raise Unavailable(f"can't store secrets in {folder}: {error.strerror}") from None
+
+
+class SharedVault(FileVault):
+    def __init__(self, home: Path, shared: SharedValues) -> None:
+        super().__init__(home)
+        self._shared = shared
+
+    async def store(self, name: str, value: str) -> str:
+        # A key made here would be one that no other node has.
+        if not self._given_key and not (self._home / KEY_FILE).exists():
+            raise Refused("not_allowed", f"secrets need a key; {_ADVICE} (`openssl rand -hex 32` makes one)")
+        version = await super().store(name, value)
+        await self._shared.put(SPACE, version, (self._folder / version).read_bytes())
+        return version
+
+    async def fetch(self) -> str | None:
+        """Takes in what other nodes stored, and says what is wrong if this one can't read it."""
+        sealed = await self._shared.items(SPACE)
+        await to_thread.run_sync(add_sealed_secrets, self._home, sealed)
+        try:
+            for version in filter(VERSION.fullmatch, sealed):
+                self._read(version)
+        except (LatchlogError, OSError):
+            return f"cannot read the secrets that other nodes stored; {_ADVICE}"
+        return None

@@ -1,0 +1,113 @@
+"""Secrets, encrypted, one file for each version. Files never change, so several nodes can share the folder."""
+
+import hmac
+import os
+import re
+import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+
+from latchlog.adapters.system.durable_files import sync_folder, write_whole
+from latchlog.engine.model.errors import LatchlogError, Unavailable
+from latchlog.engine.model.records import Resolved, Secret
+
+KEY_VARIABLE = "LATCHLOG_SECRET_KEY"
+KEY_FILE = "secret.key"
+FOLDER = "secrets"
+MIN_KEY_CHARACTERS = 32
+
+_NONCE_BYTES = 12
+VERSION = re.compile("[0-9a-f]{32}")
+
+
+class FileVault:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._folder = home / FOLDER
+        self._given_key = os.environb.get(KEY_VARIABLE.encode())
+        self._values: dict[str, str] = {}
+
+    async def store(self, name: str, value: str) -> str:
+        try:
+            return await to_thread.run_sync(self._store, name, value)
+        except OSError as error:
+            raise Unavailable(f"can't store the secret {name!r} in {self._folder}: {error.strerror}") from None
+
+    def reveal(self, text: Resolved) -> str:
+        if isinstance(text, str):
+            return text
+        return "".join(piece if isinstance(piece, str) else self._reveal(piece) for piece in text)
+
+    def values(self) -> Collection[str]:
+        """Leaves out those that can't be read, which no task can have been given either."""
+        with suppress(OSError):
+            for version in self._versions():
+                with suppress(LatchlogError, OSError):
+                    self._read(version)
+        return set(self._values.values())
+
+    def _versions(self) -> list[str]:
+        return [name for name in os.listdir(self._folder) if VERSION.fullmatch(name)]
+
+    def _key(self, purpose: bytes) -> bytes:
+        path = self._home / KEY_FILE
+        if not self._given_key and not path.exists():
+            raise LatchlogError(
+                f"the key is missing; restore {path} or set {KEY_VARIABLE}, or remove {self._folder} to start again"
+            )
+        key = (self._given_key or path.read_bytes()).strip()
+        if len(key) < MIN_KEY_CHARACTERS:
+            source = KEY_VARIABLE if self._given_key else path
+            raise LatchlogError(
+                f"the key in {source} is shorter than {MIN_KEY_CHARACTERS} characters; "
+                "`openssl rand -hex 32` makes a good one"
+            )
+        return hmac.digest(key, purpose, "sha256")
+
+    def _store(self, name: str, value: str) -> str:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self._home.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(0o700, exist_ok=True)
+        sync_folder(self._home)
+        stored = self._versions()
+        if not stored and not self._given_key:
+            write_whole(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
+        plain = value.encode(errors="surrogatepass")
+        version = hmac.digest(self._key(b"version"), ascii(name).encode() + plain, "sha256")[:16].hex()
+        # Under two keys, no node could read them all.
+        if stored and version not in stored and not self.values():
+            raise LatchlogError(f"the secrets in {self._folder} were stored with another key; use that key")
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        sealed = AESGCM(self._key(b"encryption")).encrypt(nonce, plain, version.encode())
+        write_whole(self._folder / version, nonce + sealed, replace=True)
+        self._values[version] = value
+        return version
+
+    def _read(self, version: str) -> str:
+        if version not in self._values:
+            from cryptography.exceptions import InvalidTag
+            from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+            content = (self._folder / version).read_bytes()
+            cipher = AESGCM(self._key(b"encryption"))
+            try:
+                plain = cipher.decrypt(content[:_NONCE_BYTES], content[_NONCE_BYTES:], version.encode())
+            except (InvalidTag, ValueError):
+                raise LatchlogError("it was stored with another key, or its file is damaged") from None
+            self._values[version] = plain.decode(errors="surrogatepass")
+        return self._values[version]
+
+    def _reveal(self, secret: Secret) -> str:
+        cause = f"it is not in {self._folder}; restore that folder or set the secret again"
+        try:
+            if VERSION.fullmatch(secret.version):
+                return self._read(secret.version)
+        except FileNotFoundError:
+            pass
+        except (OSError, LatchlogError) as error:
+            cause = str(error)
+        raise LatchlogError(f"can't read the secret {secret.name!r}: {cause}")

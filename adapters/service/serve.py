@@ -1,0 +1,117 @@
+"""The engine as a service: what `latchlog serve` runs."""
+
+import logging
+import os
+import re
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+import uvloop
+from msgspec import Struct, field
+
+from latchlog.adapters import app
+from latchlog.adapters.access.tokens import Keyring, admin_secret
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.http.app import application
+from latchlog.adapters.http.calls import Service
+from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
+from latchlog.adapters.notifications.notifier import target_warnings
+from latchlog.adapters.service import diagnostics
+from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.signals import stop_on_signal
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.limits import Limits
+
+logger = logging.getLogger("latchlog")
+
+
+class ServeOptions(Struct, frozen=True, kw_only=True):
+    """`log_format` is text, json, or auto: text on a terminal."""
+
+    home: str | Path | None = None
+    definitions: str | Path | None = None
+    listen: str = "127.0.0.1:7420"
+    store: str | None = None
+    advertise: str | None = None
+    takeover_after: timedelta = timedelta(seconds=10)
+    tls_cert: str | Path | None = None
+    tls_key: str | Path | None = None
+    behind_proxy: bool = False
+    limits: Limits = field(default_factory=Limits)
+    keep_output: timedelta = timedelta(days=30)
+    kill_grace: timedelta = timedelta(seconds=10)
+    agent_timeout: timedelta = timedelta(seconds=30)
+    log_format: str = "auto"
+    log_level: str = "info"
+
+
+def serve(options: ServeOptions) -> None:
+    """Blocks until SIGTERM or SIGINT. Raises `LatchlogError` if it cannot start."""
+    diagnostics.configure(options.log_format, options.log_level)
+    tls = tls_context(options.tls_cert, options.tls_key)
+    with bind(options.listen, protected=tls is not None or options.behind_proxy) as listener:
+        uvloop.run(_run(options, listener, tls))
+
+
+async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+    stop, home = stop_on_signal(), Home(options.home)
+    url = url_of(listener, options.listen, tls=tls is not None)
+    async with AsyncExitStack() as stack:
+        engine = await stack.enter_async_context(
+            app.open(
+                home.path,
+                options.definitions,
+                store=options.store,
+                advertise=_url_for_others(options, listener, url),
+                takeover_after=options.takeover_after,
+                actor="admin",
+                limits=options.limits,
+                keep_output=options.keep_output,
+                kill_grace=options.kill_grace,
+                agent_timeout=options.agent_timeout,
+            )
+        )
+        keyring = Keyring(engine.runtime, engine.shared, admin_secret(home.admin_token))
+        await stack.enter_async_context(keyring.kept_fresh())
+        service = Service(engine, keyring)
+        await stack.enter_async_context(serving(application(service), listener, tls))
+        stack.callback(service.close)
+        stack.enter_context(_advertised(home, url, options.tls_cert))
+        print(f"Latchlog is serving {url}", flush=True)
+        logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
+        for warning in await target_warnings(engine.runtime.state.definitions):
+            logger.warning(warning)
+        await stop.wait()
+        logger.info("Stopping; running tasks go on")
+
+
+def _url_for_others(options: ServeOptions, listener: socket.socket, url: str) -> str | None:
+    """Where a standby sends writers while this node leads. What a proxy's address is, only the operator knows."""
+    if options.advertise is not None:
+        if not re.fullmatch(r"https?://[^\s@?#,/][^\s@?#,]*", options.advertise):
+            raise LatchlogError("--advertise must look like https://host:7420")
+        return options.advertise.rstrip("/")
+    if options.behind_proxy:
+        return None
+    address, port = listener.getsockname()[:2]
+    return f"https://{socket.gethostname()}:{port}" if address in ("0.0.0.0", "::") else url
+
+
+@contextmanager
+def _advertised(home: Home, url: str, certificate: str | Path | None) -> Iterator[None]:
+    described = {"url": url, "pid": os.getpid()}
+    if certificate is not None:
+        described["certificate"] = str(Path(certificate).absolute())
+    try:
+        write_whole(home.server, msgspec.json.encode(described) + b"\n", replace=True)
+    except OSError as error:
+        raise LatchlogError(f"{home.server} cannot be written: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        home.server.unlink(missing_ok=True)

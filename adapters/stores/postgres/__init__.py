@@ -1,0 +1,1 @@
+"""The log in PostgreSQL, with the election of its one writer."""

@@ -1,0 +1,171 @@
+"""Which node writes the log. Every node beats twice a second, and learns from the answer whether the post is vacant.
+
+It is vacant as soon as the leader's connection is gone, and when the leader has not beaten for as long as it asked
+the others to wait. Only the server's clock is compared, and a wrong verdict costs a takeover and nothing else.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from time import monotonic
+from typing import Any, Self
+
+import anyio
+from msgspec.structs import replace
+
+from latchlog.adapters.stores.postgres.connections import CONNECT_TIMEOUT_S, Link
+from latchlog.adapters.stores.postgres.log import LOCK_CLASS, PostgresStore
+from latchlog.adapters.stores.postgres.values import CHANNEL, PostgresValues
+from latchlog.engine.model.errors import LatchlogError, Unavailable
+from latchlog.engine.model.views import NodeView
+
+BEAT_S = 0.5
+LEAST_PATIENCE = timedelta(seconds=4 * BEAT_S)
+
+_ANSWERS = "now() <= greatest(seen, pg_postmaster_start_time()) + patience"
+# A restart of the server cuts off every node, and the leader gets a moment to return before the others try.
+_BEAT = f"""
+WITH beat AS (
+    INSERT INTO nodes VALUES ($1, $2, $3, now(), $4) ON CONFLICT (id) DO UPDATE
+    SET machine = $2, url = $3, seen = now(), patience = $4
+)
+SELECT epoch, leader, NOT pg_try_advisory_xact_lock_shared({LOCK_CLASS}, epoch),
+    now() < pg_postmaster_start_time() + interval '2 s',
+    ARRAY(SELECT (id, machine, url, {_ANSWERS}) FROM nodes WHERE id != $1)
+FROM head
+"""
+_IDENTITY = "SELECT pg_try_advisory_lock(hashtextextended(current_schema() || $1, 0))"
+_LAST_BEAT = f"SELECT seen, machine FROM nodes WHERE id = $1 AND {_ANSWERS}"
+
+
+class PostgresElection:
+    """The `Election` port."""
+
+    def __init__(self, store: PostgresStore, values: PostgresValues, me: NodeView, patience: timedelta) -> None:
+        if patience < LEAST_PATIENCE:
+            raise LatchlogError(f"the time before a takeover must be at least {LEAST_PATIENCE.seconds}s")
+        self.nodes: list[NodeView] = []
+        self.on_news: Callable[[], None] = lambda: None
+        self._store, self._values, self._me, self._patience = store, values, me, patience
+        self._link = Link(store.address, self._prepare)
+        self._epoch: int | None = None
+        self._vacant_epoch: int | None = None
+        self._safe_until_s = 0.0
+        self._hears_commits = False
+        self._beat_now = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._refuse_twin()
+            await self._beat()
+        except BaseException:
+            self._link.close()
+            raise
+        self._beating = asyncio.create_task(self._keep_beating(), name="latchlog heartbeat")
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._beating.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([self._beating])
+            self._link.close()
+            await self._store.resign()
+
+    @property
+    def leads(self) -> bool:
+        # A leader that has not beaten in time may have been replaced, and knows so without asking.
+        return self._store.epoch is not None and monotonic() < self._safe_until_s
+
+    async def campaign(self, *, oust: bool = False) -> bool:
+        epoch, self._vacant_epoch = self._epoch if oust else self._vacant_epoch, None
+        if epoch is None or monotonic() >= self._safe_until_s:
+            return False
+        try:
+            won = await self._store.claim(epoch, self._me.id)
+        finally:
+            self._beat_now.set()
+        if won:
+            self.nodes = [replace(node, leads=node.id == self._me.id) for node in self.nodes]
+        return won
+
+    def step_down(self) -> None:
+        self._store.let_go()
+        self._beat_now.set()
+
+    async def forget(self, node: str) -> None:
+        await self._store.link.fetch("DELETE FROM nodes WHERE id = $1", node)
+        self.nodes = [each for each in self.nodes if each.id != node]
+
+    async def _prepare(self, connection: Any) -> None:
+        await connection.execute(_IDENTITY, self._me.id)
+        await connection.add_listener(CHANNEL, self._on_change)
+        self._hears_commits = False
+        self._values.changed(None)  # Whatever was announced meanwhile went unheard.
+
+    async def _refuse_twin(self) -> None:
+        """Two nodes with one identity would both launch its tasks. The lock may also be left by a crashed host."""
+        first = None
+        while True:
+            async with self._link.use() as connection:
+                if await connection.fetchval(_IDENTITY, self._me.id):
+                    return
+                last = await connection.fetchrow(_LAST_BEAT, self._me.id)
+            if last is None:
+                return
+            if last != (first := first or last):
+                raise LatchlogError(
+                    f"this home is a copy of that of a node running on {last['machine']}; give each node a new home"
+                )
+            await asyncio.sleep(BEAT_S / 2)
+
+    async def _keep_beating(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(BEAT_S):
+                    await self._beat_now.wait()
+            self._beat_now.clear()
+            try:
+                await self._beat()
+            except LatchlogError:
+                # Out of reach of the store, a leader can't tell whether it has been replaced.
+                self._link.close()
+                if self._store.epoch is not None:
+                    self._store.let_go()
+                self._vacant_epoch, self.nodes = None, []
+            self.on_news()
+
+    async def _beat(self) -> None:
+        me, store, held, began_s = self._me, self._store, self._store.epoch, monotonic()
+        async with self._link.use(max(self._patience.total_seconds(), CONNECT_TIMEOUT_S)) as connection:
+            # A leader has no use for news of its own commits, and would pay for each.
+            if self._hears_commits == (held is not None):
+                self._hears_commits = not self._hears_commits
+                change = connection.add_listener if self._hears_commits else connection.remove_listener
+                await change(store.address.schema, self._on_commit)
+            row = await connection.fetchrow(_BEAT, me.id, me.machine, me.url, self._patience)
+        if row is None:
+            raise Unavailable(f"the log {store.address} has lost its head row")
+        epoch, leader, connected, restarted, nodes = row
+        if store.epoch != held:  # The answer may be older than the change.
+            return
+        if held is not None and (held != epoch or not connected):
+            store.let_go()
+        self._safe_until_s = began_s + self._patience.total_seconds()
+        silent = any(id == leader and not answers for id, _, _, answers in nodes)
+        vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
+        self._epoch, self._vacant_epoch = epoch, epoch if vacant else None
+        leader = leader if connected and not vacant else None
+        nodes = sorted([*nodes, (me.id, me.machine, me.url, True)])
+        self.nodes = [NodeView(id, machine, url, answers, id == leader) for id, machine, url, answers in nodes]
+
+    def _on_commit(self, *_: object) -> None:
+        self.on_news()
+
+    def _on_change(self, connection: object, process: int, channel: str, payload: str) -> None:
+        schema, _, space = payload.partition("/")
+        if schema == self._store.address.schema:
+            if space:
+                self._values.changed(space)
+            else:
+                self._beat_now.set()

@@ -1,0 +1,1 @@
+"""Running jobs' tasks on this machine, and keeping their output."""

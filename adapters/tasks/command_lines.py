@@ -1,0 +1,112 @@
+"""Turns a launch into the command lines and variables of its processes."""
+
+import os
+import re
+from collections.abc import Sequence
+from urllib.parse import quote, unquote_to_bytes
+
+from msgspec import json
+
+from latchlog.adapters.tasks.keeper_connection import module_command
+from latchlog.adapters.tasks.keeper_protocol import Command
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
+from latchlog.engine.model.records import Resolved, TakenEvent
+from latchlog.engine.ports import Vault
+
+_STORE_CREDENTIALS = frozenset(
+    b"PGPASSWORD PGPASSFILE PGSERVICE PGSERVICEFILE PGSSLCERT PGSSLKEY PGSSLPASSWORD"
+    b" NATS_CREDS NATS_JWT NATS_NKEY NATS_PASSWORD NATS_SEED NATS_TOKEN".split()
+)
+
+
+def inheritable_environment() -> dict[bytes, bytes]:
+    """The engine's environment without its own settings and credentials."""
+    return {
+        name: value
+        for name, value in os.environb.items()
+        if name and not name.startswith(b"LATCHLOG_") and name not in _STORE_CREDENTIALS
+    }
+
+
+def reveal_env(task: TaskLaunch, vault: Vault) -> dict[str, str]:
+    return {name: vault.reveal(value) for name, value in task.env.items()} if task.env else {}
+
+
+def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, ...]) -> TaskContext:
+    return TaskContext(
+        job_id=launch.job,
+        job_name=launch.definition,
+        date=launch.date,
+        directory=launch.directory,
+        parameters=dict(launch.parameters),
+        env=env,
+        events=events,
+    )
+
+
+def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
+    if launch.stopped:
+        raise LatchlogError("it was stopped before it started")
+    spec = task.spec
+    shown_file, real_file = _event_file(launch.events)
+    own_env = {name: value.replace(shown_file, real_file) for name, value in reveal_env(task, vault).items()}
+    variables: dict[str, str | bytes] = {
+        **launch.parameters,
+        **own_env,
+        "LATCHLOG_JOB_ID": str(launch.job),
+        "LATCHLOG_JOB_NAME": launch.definition,
+        "LATCHLOG_DATE": launch.date.isoformat(),
+        "LATCHLOG_EVENT_FILE": real_file,
+        "LATCHLOG_EVENT_COMMENT": next((event.comment for event in launch.events if event.comment), ""),
+        "LATCHLOG_EVENTS": json.encode(launch.events),
+    }
+    partial_file = None
+    if spec.python is not None:
+        argv = [*module_command("python_task"), spec.python]
+        variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, reveal_env(task, vault), ()))
+    elif spec.download is not None:
+        url, to = task.arguments or ()
+        if not isinstance(to, str):
+            raise LatchlogError("a download's `to` cannot hold a secret")
+        destination = os.path.join(launch.directory, to)
+        partial_file = os.fsencode(os.path.join(os.path.dirname(destination), f".latchlog-{task.id}.part"))
+        limits = [str(spec.max_size), str(spec.timeout.total_seconds())]
+        argv = [*module_command("download"), destination, os.fsdecode(partial_file), *limits]
+        # Anyone can read a command line.
+        variables["LATCHLOG_DOWNLOAD_URL"] = _download_url(url, vault)
+    elif isinstance(spec.run, str):
+        argv = ["/bin/sh", "-c", "--", spec.run]
+    elif task.arguments:
+        argv = [vault.reveal(argument).replace(shown_file, real_file) for argument in task.arguments]
+    else:
+        raise LatchlogError("it has no program to run")
+    return Command(
+        task.id,
+        [os.fsencode(argument) for argument in argv],
+        {os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
+        worker=spec.run is None,
+        partial_file=partial_file,
+    )
+
+
+def _download_url(url: Resolved, vault: Vault) -> str:
+    """A secret before the `@` is percent-encoded, or a `/` in a password would end the host's name early.
+
+    Any other is taken as it is, since it may be a whole URL or a signed query."""
+    pieces, revealed = (url,) if isinstance(url, str) else url, ""
+    for index, piece in enumerate(pieces):
+        text, rest = vault.reveal((piece,)), "".join(each for each in pieces[index:] if isinstance(each, str))
+        is_login = re.fullmatch(r"\w+://[^/?#]*", revealed) and re.match(r"[^/?#]*@", rest)
+        revealed += quote(text, safe=":") if is_login and not isinstance(piece, str) else text
+    return revealed
+
+
+def _event_file(events: Sequence[TakenEvent]) -> tuple[str, str]:
+    """The path as the log shows it and as it really is. They differ for a name that is not UTF-8."""
+    for event in events:
+        if isinstance(event.data, dict) and isinstance(shown := event.data.get("path"), str):
+            raw_path = event.data.get("raw_path")
+            real = unquote_to_bytes(raw_path) if isinstance(raw_path, str) else b""
+            return shown, os.fsdecode(real) if real.decode(errors="replace") == shown else shown
+    return "", ""

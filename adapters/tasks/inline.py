@@ -1,0 +1,168 @@
+"""Python tasks that share the engine's process: coroutines on its loop, plain functions in threads."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from copy import deepcopy
+from datetime import UTC, datetime
+from functools import partial
+from inspect import isawaitable
+from pathlib import Path
+from signal import SIGTERM
+from typing import Any
+
+from latchlog.adapters.tasks.capture import Capture, describe_text
+from latchlog.adapters.tasks.command_lines import reveal_env, task_context
+from latchlog.adapters.tasks.functions import Ending, Function, find_function, raised, returned
+from latchlog.adapters.tasks.inline_imports import import_from
+from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
+from latchlog.adapters.tasks.ledger import Ledger, OpenTask
+from latchlog.adapters.tasks.masking import secret_bytes
+from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.threads import Threads
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.ports import Vault
+
+_CANCELLED = Ending(128 + SIGTERM, "cancelled")
+
+
+class _Call:
+    __slots__ = ("begun", "cancelled", "coroutine", "ending", "env", "function", "pending", "target", "task")
+
+    def __init__(self, task: OpenTask, target: tuple[str, str], env: dict[str, str], function: Function | None) -> None:
+        self.task = task
+        self.target = target
+        self.env = env
+        self.function = function
+        self.coroutine: asyncio.Task[None] | None = None
+        self.pending: Awaitable[object] | None = None
+        self.ending: Ending | None = None
+        self.begun = False
+        self.cancelled = False
+
+    def invoke(self, function: Function) -> Any:
+        if not function.takes_context:
+            return function.call()
+        launch = self.task.launch
+        # The events' data is the engine's own state, which a task must not be able to change.
+        events = tuple([deepcopy(event) if isinstance(event.data, (dict, list)) else event for event in launch.events])
+        return function.call(task_context(launch, self.env, events))
+
+
+class InlineTasks:
+    def __init__(self, spool: Path, settings: Settings, ledger: Ledger, vault: Vault) -> None:
+        self._spool, self._settings, self._ledger, self._vault = spool, settings, ledger, vault
+        self._loop = asyncio.get_running_loop()
+        self._threads = Threads(self._run_in_thread, self._back_from_thread)
+        self._functions: dict[tuple[str, str], Function] = {}
+        self._calls: dict[str, _Call] = {}
+        self._all_ended: asyncio.Event | None = None
+
+    def launch(self, task: OpenTask) -> None:
+        launch = task.launch
+        launched = launch.tasks[0]
+        try:
+            env = reveal_env(launched, self._vault)
+        except LatchlogError as error:
+            self._ledger.end(task, Outcome(error=describe_text(str(error), ())))
+            return
+        target = (launch.directory, launched.spec.python or "")
+        function = self._functions.get(target)
+        call = self._calls[task.id] = _Call(task, target, env, function)
+        now = datetime.now(UTC)
+        if function and function.is_async:
+            call.coroutine = self._loop.create_task(self._run_on_loop(call))
+        else:
+            self._threads.submit(call)
+        self._ledger.start(task, now)
+
+    def stop(self, task_id: str) -> None:
+        call = self._calls.get(task_id)
+        if call and not call.cancelled:
+            _cancel(call)
+            reason = "it could not be cancelled, and may still be running inside the engine"
+            self._loop.call_later(self._settings.kill_grace_s, self._abandon, call, reason)
+
+    async def close(self, grace_s: float) -> None:
+        if self._calls:
+            self._all_ended = asyncio.Event()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace_s):
+                    await self._all_ended.wait()
+        calls = list(self._calls.values())
+        for call in calls:
+            _cancel(call)
+            self._abandon(call, "the engine stopped while it ran")
+        self._threads.close()
+        if coroutines := [call.coroutine for call in calls if call.coroutine]:
+            await asyncio.wait(coroutines, timeout=grace_s)
+
+    def _run_in_thread(self, call: _Call) -> None:
+        """Also imports a function the first time, since that can take long."""
+        try:
+            function = call.function
+            if function is None:
+                directory, name = call.target
+                function = find_function(name, partial(import_from, directory))
+                call.function = self._functions[call.target] = function
+            if call.cancelled:
+                call.ending = _CANCELLED
+            elif not function.is_async:
+                result = call.invoke(function)
+                if result is not None and isawaitable(result):
+                    call.pending = result
+                else:
+                    call.ending = returned(result)
+        except BaseException as error:
+            call.ending = raised(error)
+
+    def _back_from_thread(self, call: _Call) -> None:
+        if call.ending:
+            self._finish(call, call.ending)
+        else:
+            call.coroutine = self._loop.create_task(self._run_on_loop(call))
+
+    async def _run_on_loop(self, call: _Call) -> None:
+        call.begun = True
+        try:
+            if call.cancelled:
+                raise asyncio.CancelledError
+            assert call.function
+            ending = returned(await (call.pending or call.invoke(call.function)))
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            ending = _CANCELLED if call.cancelled and isinstance(error, asyncio.CancelledError) else raised(error)
+        call.coroutine = None
+        self._finish(call, ending)
+
+    def _finish(self, call: _Call, ending: Ending) -> None:
+        if call.task.ended:
+            return
+        exit_code, description, traceback = ending
+        output = None
+        if description is not None:
+            secrets = secret_bytes(self._vault.values())
+            description = describe_text(description, secrets)
+            if traceback:
+                capture = Capture(output_path(self._spool, call.task.id), self._settings.output_bytes, secrets)
+                capture.write(traceback.encode(errors="replace"))
+                output = capture.close()
+        self._end(call, Outcome(datetime.now(UTC), exit_code, description, output=output))
+
+    def _abandon(self, call: _Call, reason: str) -> None:
+        if not call.task.ended:
+            self._end(call, Outcome(lost=True, error=reason))
+
+    def _end(self, call: _Call, outcome: Outcome) -> None:
+        del self._calls[call.task.id]
+        self._ledger.end(call.task, outcome)
+        if self._all_ended and not self._calls:
+            self._all_ended.set()
+
+
+def _cancel(call: _Call) -> None:
+    call.cancelled = True
+    # A task cancelled before its first step would never get to report.
+    if call.coroutine and call.begun:
+        call.coroutine.cancel()

@@ -1,0 +1,122 @@
+"""The keeper's memory on disk: a line of JSON for each step of each task whose outcome is not yet durable elsewhere.
+
+A task is claimed here before it is spawned. Lines are not fsynced, so a missing claim proves that a task never ran
+only within one boot; the runner sees to that.
+"""
+
+import os
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import DecodeError, Struct, json
+
+from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.adapters.tasks.spool import JOURNAL
+
+_SPARE_LINES = 20_000
+
+
+class Record(Struct, tag=True, omit_defaults=True):
+    """A task's latest state. `birth` tells its process from a later one with the same `pid`."""
+
+    id: str
+    description_file: bytes | None = None
+    partial_file: bytes | None = None
+    pid: int | None = None
+    birth: str | None = None
+    started_at: datetime | None = None
+    outcome: Outcome | None = None
+
+
+class Claimed(Struct, tag=True):
+    requested_at: datetime
+    ids: set[str]
+
+
+class Forgotten(Struct, tag=True):
+    id: str
+
+
+Line = Record | Claimed | Forgotten
+
+_encode = json.Encoder().encode_lines
+_decode = json.Decoder(Line).decode
+
+
+class History:
+    """What the journal says, read without changing it."""
+
+    def __init__(self, spool: Path) -> None:
+        self.path = spool / JOURNAL
+        self.records: dict[str, Record] = {}
+        self._newest: Claimed | None = None
+        with suppress(FileNotFoundError), self.path.open("rb") as lines:
+            for line in lines:
+                # A full disk or a power cut can tear a line.
+                with suppress(DecodeError, UnicodeError):
+                    self._apply(_decode(line))
+
+    def has_passed(self, task_id: str, requested_at: datetime) -> bool:
+        """Whether the task's turn has been. Launches come in order, so only a log put back from a copy asks again."""
+        newest = self._newest
+        return newest is not None and (requested_at < newest.requested_at or task_id in newest.ids)
+
+    def _apply(self, line: Line) -> None:
+        if isinstance(line, Record):
+            self.records[line.id] = line
+        elif isinstance(line, Forgotten):
+            self.records.pop(line.id, None)
+        elif self._newest and self._newest.requested_at == line.requested_at:
+            self._newest.ids |= line.ids
+        else:
+            self._newest = line
+
+
+class Journal(History):
+    """Written only by the keeper that holds the spool's lock. It is `behind` while the disk lacks something."""
+
+    def __init__(self, spool: Path) -> None:
+        super().__init__(spool)
+        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._lines = 0
+        self.behind = False
+
+    def claim(self, records: list[Record], requested_at: datetime) -> None:
+        """Raises `OSError` if it can't be written, and then the tasks must not start."""
+        self._append([*records, Claimed(requested_at, {record.id for record in records})])
+
+    def note(self, line: Record | Forgotten) -> None:
+        try:
+            self._append([line])
+        except OSError:
+            self._apply(line)
+            self.behind = True
+        if self._lines > _SPARE_LINES + 4 * len(self.records):
+            self.compact()
+
+    def compact(self) -> None:
+        self._lines = 0
+        with suppress(OSError):
+            if not os.path.samestat(os.fstat(self._file), self.path.stat()):
+                # The spool was removed and made again, so this path is another keeper's.
+                self.behind = False
+                return
+        lines: list[Line] = [*self.records.values(), *filter(None, [self._newest])]
+        draft = self.path.with_suffix(".new")
+        with suppress(OSError), open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(_encode(lines))
+            file.flush()
+            os.fsync(file)
+            draft.replace(self.path)
+            os.dup2(file.fileno(), self._file, inheritable=False)
+            self.behind = False
+
+    def _append(self, lines: list[Line]) -> None:
+        # The leading newline keeps a torn line from spoiling this one.
+        data = b"\n" + _encode(lines)
+        while data:
+            data = data[os.write(self._file, data) :]
+        self._lines += len(lines)
+        for line in lines:
+            self._apply(line)

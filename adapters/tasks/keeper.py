@@ -1,0 +1,248 @@
+"""The keeper: one process per spool that is the parent of every task, so that tasks and outcomes outlive the engine.
+
+It serves the engine that connected last, and exits when it has neither an engine nor a task.
+"""
+
+import asyncio
+import os
+import resource
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from latchlog.adapters.tasks.capture import describe
+from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
+from latchlog.adapters.tasks.keeper_protocol import (
+    Channel,
+    Forget,
+    Message,
+    Outcome,
+    Settings,
+    Start,
+    Status,
+    Stop,
+    Sync,
+)
+from latchlog.adapters.tasks.processes import look_up
+from latchlog.adapters.tasks.spawning import Account, collect_files, explain
+from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
+from latchlog.adapters.tasks.supervision import Orphan, Running, Watch
+from latchlog.engine.model.errors import LatchlogError
+
+_FULL_DISK_RETRY_S = 5
+_DESCRIPTORS_PER_TASK = 3
+_SPARE_DESCRIPTORS = 64
+
+
+class Keeper:
+    _settings: Settings
+
+    def __init__(self, spool: Path, listener: socket.socket) -> None:
+        self._spool = spool
+        self._listener = listener
+        self._descriptions = os.fsencode(spool / DESCRIPTIONS)
+        self._loop = asyncio.get_running_loop()
+        self._journal = Journal(spool)
+        self._watch = Watch()
+        self._no_input = os.open(os.devnull, os.O_RDONLY)
+        self._engine: Channel | None = None
+        self._sessions: set[asyncio.Task[None]] = set()
+        self._maybe_idle = asyncio.Event()
+        self._children: dict[int, Running] = {}
+        self._tasks: dict[str, Running | Orphan] = {
+            record.id: Orphan(record, spool, self._watch, self._end)
+            for record in self._journal.records.values()
+            if record.outcome is None
+        }
+
+    async def serve(self) -> None:
+        self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
+        # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            self._loop.add_signal_handler(number, self._maybe_idle.set)
+        # Hundreds of exits at once fill the wake-up pipe, which is harmless: one wake-up reaps them all.
+        signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
+        self._listener.setblocking(False)
+        self._loop.add_reader(self._listener, self._accept)
+        self._journal.compact()
+        while True:
+            await self._maybe_idle.wait()
+            self._maybe_idle.clear()
+            if not self._tasks and not self._engine:
+                self._journal.compact()
+                if not self._journal.behind or not self._journal.path.exists():
+                    return
+                self._loop.call_later(_FULL_DISK_RETRY_S, self._maybe_idle.set)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            connection, _ = self._listener.accept()
+            if self._engine:
+                self._engine.close()
+            self._engine = Channel(self._receive)
+            session = self._loop.create_task(self._attend(self._engine, connection))
+            self._sessions.add(session)
+            session.add_done_callback(self._sessions.remove)
+
+    async def _attend(self, channel: Channel, connection: socket.socket) -> None:
+        await self._loop.connect_accepted_socket(lambda: channel, connection)
+        await channel.closed.wait()
+        if self._engine is channel:
+            self._engine = None
+            self._maybe_idle.set()
+
+    def _receive(self, message: Message) -> None:
+        match message:
+            case Start():
+                self._take_up(message)
+            case Forget():
+                self._journal.note(Forgotten(message.id))
+            case Stop() if task := self._tasks.get(message.id):
+                task.stop(self._settings.kill_grace_s)
+            case Settings():
+                self._settings = message
+            case Sync():
+                if message.open_ids is not None:
+                    for task_id in self._journal.records.keys() - message.open_ids - self._tasks.keys():
+                        self._journal.note(Forgotten(task_id))
+                self._send(Sync())
+
+    def _take_up(self, start: Start) -> None:
+        records = self._journal.records
+        may_have_run = (
+            start.doubtful
+            or len(start.open_ids) < len(start.commands)
+            or any(task_id in records for task_id in start.open_ids)
+            or (start.inherited and self._journal.has_passed(start.open_ids[0], start.requested_at))
+        )
+        if not may_have_run:
+            self._start(start)
+            return
+        for task_id in start.open_ids:
+            if record := records.get(task_id):
+                self._send(Status(task_id, record.started_at, record.outcome))
+            else:
+                error = "whether it ran is not known: the machine restarted, or the spool is not the log's"
+                self._end(Record(task_id), Outcome(lost=True, error=error))
+
+    def _start(self, start: Start) -> None:
+        records = [Record(command.id, partial_file=command.partial_file) for command in start.commands]
+        try:
+            if start.error:
+                raise LatchlogError(start.error)
+            self._reserve_descriptors(len(self._tasks) + len(records))
+            account = Account(start.run_as, self._settings.environment)
+            for record in records:
+                record.description_file = account.description_file(self._descriptions, record.id)
+            self._journal.claim(records, start.requested_at)
+        except LatchlogError as error:
+            self._refuse(records, str(error).encode(errors="replace"), start)
+        except OSError as error:
+            self._refuse(records, f"cannot record its start in the spool: {error.strerror}".encode(), start)
+        else:
+            self._spawn(start, records, account)
+
+    def _spawn(self, start: Start, records: list[Record], account: Account) -> None:
+        piped = None
+        for index, (command, record) in enumerate(zip(start.commands, records, strict=True)):
+            assert record.description_file
+            stdin = self._no_input if piped is None else piped
+            record.started_at = datetime.now(UTC)
+            try:
+                child = account.spawn(
+                    command, start.directory, record.description_file, stdin, pipes=record is not records[-1]
+                )
+            except (OSError, ValueError) as error:
+                record.started_at = None
+                self._refuse([record], explain(error, command, start.directory), start)
+                self._refuse(records[index + 1 :], b"an earlier task in its pipe could not start", start)
+                return
+            finally:
+                if piped is not None:
+                    os.close(piped)
+            piped = child.piped
+            record.pid = child.process.pid
+            if process := look_up(record.pid):
+                record.birth = process.birth
+            self._tasks[record.id] = self._children[record.pid] = Running(
+                record, child, self._spool, self._settings.output_bytes, start.secrets, self._watch, self._end
+            )
+            self._publish(record)
+
+    def _reserve_descriptors(self, tasks: int) -> None:
+        """Raises the soft limit only when it is in the way, since tasks inherit it. Killing needs some to spare."""
+        lowest_free = os.dup(self._no_input)
+        os.close(lowest_free)
+        # Background processes of tasks that have ended hold descriptors too.
+        needed = max(_DESCRIPTORS_PER_TASK * tasks, lowest_free + tasks) + _SPARE_DESCRIPTORS
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < needed:
+            try:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+            except (ValueError, OSError):
+                raise LatchlogError("too many tasks are running for the hard limit on open files") from None
+
+    def _refuse(self, records: list[Record], reason: bytes, start: Start) -> None:
+        for record in records:
+            collect_files(record)
+            self._end(record, Outcome(error=describe(reason, start.secrets)))
+
+    def _reap(self) -> None:
+        while self._children:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return
+            self._children.pop(pid).exited(os.waitstatus_to_exitcode(status))
+
+    def _end(self, record: Record, outcome: Outcome) -> None:
+        self._tasks.pop(record.id, None)
+        self._publish(Record(record.id, started_at=record.started_at, outcome=outcome))
+        if not self._engine:
+            self._maybe_idle.set()
+
+    def _publish(self, record: Record) -> None:
+        self._journal.note(record)
+        self._send(Status(record.id, record.started_at, record.outcome))
+
+    def _send(self, message: Message) -> None:
+        if self._engine:
+            self._engine.send(message)
+
+
+def _crash(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """The next keeper starts from the journal. The exception's text is left out, as it could hold a secret."""
+    try:
+        if error := context.get("exception"):
+            print(datetime.now(UTC), type(error).__name__, file=sys.stderr)
+            traceback.print_tb(error.__traceback__)
+    finally:
+        os._exit(1)
+
+
+async def _serve(spool: Path, listener: socket.socket) -> None:
+    asyncio.get_running_loop().set_exception_handler(_crash)
+    await Keeper(spool, listener).serve()
+
+
+def main() -> None:
+    """Takes the spool and a listening socket. It also inherits the spool's lock, which it holds by never closing it."""
+    spool, listener = Path(sys.argv[1]), socket.socket(fileno=int(sys.argv[2]))
+    log = os.open(spool / KEEPER_LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    if os.fork():
+        os._exit(0)
+    os.dup2(log, sys.stderr.fileno())
+    os.close(log)
+    os.chdir("/")
+    # Tasks inherit the signal mask, and the engine's thread may have had one.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    asyncio.run(_serve(spool, listener))
+
+
+if __name__ == "__main__":
+    main()

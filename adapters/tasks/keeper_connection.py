@@ -1,0 +1,87 @@
+"""Reaches a spool's keeper, starting one if there is none."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from latchlog.adapters.tasks.spool import KEEPER_LOCK, KEEPER_SOCKET, create_spool
+
+_LONGEST_ADDRESS_BYTES = 100
+_PATIENCE_S = 10
+_RETRY_S = 0.02
+
+
+def module_command(name: str) -> list[str]:
+    """Runs one of the runner's programs, with nothing in the working directory able to stand in for a library."""
+    return [sys.executable, "-P", "-u", "-m", f"{__package__}.{name}"]
+
+
+def connect(spool: Path, environment: dict[bytes, bytes]) -> socket.socket:
+    """Blocks. Raises `OSError` if no keeper can be had."""
+    create_spool(spool)
+    deadline = time.monotonic() + _PATIENCE_S
+    with _address(spool) as address, open(spool / KEEPER_LOCK, "ab") as lock:
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                # It fails while the keeper is on its way out.
+                with suppress(ConnectionError, FileNotFoundError):
+                    return _dial(address)
+                time.sleep(_RETRY_S)
+            else:
+                return _start_keeper(spool, address, lock.fileno(), environment)
+    raise TimeoutError(f"the process that holds {spool / KEEPER_LOCK} does not answer")
+
+
+def _dial(address: str) -> socket.socket:
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+        connection.settimeout(_PATIENCE_S)
+        connection.connect(address)
+        on_failure.pop_all()
+    return connection
+
+
+def _start_keeper(spool: Path, address: str, lock: int, environment: dict[bytes, bytes]) -> socket.socket:
+    """The keeper is born with the lock and a connection waiting, so there is never a second one, nor one left idle."""
+    (spool / KEEPER_SOCKET).unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen()
+        connection = _dial(address)
+        with ExitStack() as on_failure:
+            on_failure.enter_context(connection)
+            started = subprocess.run(
+                [*module_command("keeper"), spool, str(listener.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=(lock, listener.fileno()),
+                env=environment,
+                start_new_session=True,
+            )
+            if started.returncode:
+                last_words = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise ChildProcessError(last_words or f"it exited with {started.returncode}")
+            on_failure.pop_all()
+    return connection
+
+
+@contextmanager
+def _address(spool: Path) -> Iterator[str]:
+    """A socket's path must be short, so a deep spool is reached through a link in a private folder."""
+    if len(os.fsencode(spool / KEEPER_SOCKET)) <= _LONGEST_ADDRESS_BYTES:
+        yield str(spool / KEEPER_SOCKET)
+        return
+    with tempfile.TemporaryDirectory(prefix="latchlog-", dir="/tmp") as folder:
+        link = Path(folder, "spool")
+        link.symlink_to(spool)
+        yield str(link / KEEPER_SOCKET)

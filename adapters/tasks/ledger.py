@@ -1,0 +1,97 @@
+"""The tasks a runner has taken on, each kept until the report of its end is durable."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from datetime import datetime
+from functools import partial
+
+from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted
+from latchlog.engine.model.launches import Launch, TaskLaunch
+
+Report = Callable[[TaskStarted | TaskEnded], Awaitable[None]]
+
+_REMEMBERED_IDS = 10_000
+
+
+class OpenTask:
+    """While it is `withheld`, what happens to it is returned by a recovery instead of being reported."""
+
+    __slots__ = ("ended", "id", "launch", "name", "receipt", "started", "withheld")
+
+    def __init__(self, launch: Launch, task: TaskLaunch) -> None:
+        self.id = task.id
+        self.name = task.name
+        self.launch = launch
+        self.started: TaskStarted | None = None
+        self.ended: TaskEnded | None = None
+        self.receipt: Awaitable[None] | None = None
+        self.withheld = False
+
+
+class Ledger:
+    """Reports each start and end once, and calls `on_settled` with a task's id when its end is durable."""
+
+    def __init__(self, report: Report, on_settled: Callable[[str], None]) -> None:
+        self._report = report
+        self._on_settled = on_settled
+        self.open: dict[str, OpenTask] = {}
+        # A launch that is repeated just after its end must still be recognized.
+        self._settled: set[str] = set()
+        self._settled_earlier: set[str] = set()
+        self._last_receipt: Awaitable[None] | None = None
+        self._last_batch: list[str] = []
+
+    def knows(self, task_id: str) -> bool:
+        return task_id in self.open or task_id in self._settled or task_id in self._settled_earlier
+
+    def add(self, launch: Launch, task: TaskLaunch) -> OpenTask:
+        added = self.open[task.id] = OpenTask(launch, task)
+        return added
+
+    def start(self, task: OpenTask, at: datetime) -> None:
+        if task.started is None:
+            launch = task.launch
+            task.started = TaskStarted(
+                *UNSTAMPED, job=launch.job, attempt=launch.attempt, phase=launch.phase, task=task.name, at=at
+            )
+            if not task.withheld:
+                task.receipt = asyncio.ensure_future(self._report(task.started))
+
+    def end(self, task: OpenTask, outcome: Outcome) -> None:
+        if task.ended is not None:
+            return
+        launch = task.launch
+        task.ended = TaskEnded(
+            *UNSTAMPED,
+            job=launch.job,
+            attempt=launch.attempt,
+            phase=launch.phase,
+            task=task.name,
+            at=outcome.at,
+            exit_code=outcome.exit_code,
+            description=outcome.description,
+            error=outcome.error,
+            lost=outcome.lost,
+            output=outcome.output,
+        )
+        if task.withheld:
+            return
+        receipt = asyncio.ensure_future(self._report(task.ended))
+        # Reports that share a commit may share a future, and then one callback serves them all.
+        if receipt is not self._last_receipt or receipt.done():
+            self._last_receipt, self._last_batch = receipt, []
+            receipt.add_done_callback(partial(self._on_receipt, self._last_batch))
+        self._last_batch.append(task.id)
+
+    def settle(self, task_ids: Collection[str]) -> None:
+        if len(self._settled) >= _REMEMBERED_IDS:
+            self._settled_earlier, self._settled = self._settled, set()
+        for task_id in task_ids:
+            if self.open.pop(task_id, None):
+                self._settled.add(task_id)
+                self._on_settled(task_id)
+
+    def _on_receipt(self, task_ids: list[str], receipt: asyncio.Future[None]) -> None:
+        if not receipt.cancelled() and receipt.exception() is None:
+            self.settle(task_ids)

@@ -1,0 +1,145 @@
+"""Starts one task's process, as the right user, and clears up the files it was given."""
+
+import errno
+import os
+import pwd
+import stat
+import subprocess
+import tempfile
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
+from latchlog.adapters.tasks.journal import Record
+from latchlog.adapters.tasks.keeper_protocol import Command
+from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
+from latchlog.engine.model.errors import LatchlogError
+
+# Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
+_SHARED_FOLDER = b"/tmp"
+_SHARED_FILE = b"/description"
+_PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
+
+
+class Child(NamedTuple):
+    """The descriptors are the reading ends of pipes: to capture, to describe a worker's end, to feed the next task."""
+
+    process: subprocess.Popen[bytes]
+    output: int
+    description: int | None
+    piped: int | None
+
+
+class Account:
+    """Who a chain's tasks run as, and the environment they start from."""
+
+    def __init__(self, run_as: str | None, engine_environment: dict[bytes, bytes]) -> None:
+        self.environment = engine_environment
+        self._switch: dict[str, Any] = {}
+        if run_as is None:
+            return
+        try:
+            user = pwd.getpwnam(run_as)
+        except (KeyError, ValueError):
+            raise LatchlogError(f"there is no user named {run_as!r} to run as") from None
+        own = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": user.pw_shell}
+        self.environment = {
+            b"PATH": b"/usr/local/bin:/usr/bin:/bin",
+            **{name: engine_environment[name] for name in _PUBLIC_VARIABLES if name in engine_environment},
+            **{name.encode(): os.fsencode(value) for name, value in own.items()},
+        }
+        if user.pw_uid != os.geteuid():
+            if os.geteuid() != 0:
+                raise LatchlogError(f"cannot run as {run_as!r}: only an engine that runs as root can change user")
+            groups = os.getgrouplist(user.pw_name, user.pw_gid)
+            self._switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
+
+    def description_file(self, folder: bytes, task_id: str) -> bytes:
+        if not self._switch:
+            return folder + b"/" + task_id.encode()
+        # The file is the user's but its folder is not, so nothing else can be put in its place.
+        shared = tempfile.mkdtemp(prefix=b"latchlog-task-", dir=_SHARED_FOLDER)
+        path = shared + _SHARED_FILE
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        os.chown(path, self._switch["user"], self._switch["group"])
+        os.chmod(shared, 0o711)
+        return path
+
+    def spawn(self, command: Command, directory: bytes, description_file: bytes, stdin: int, *, pipes: bool) -> Child:
+        with ExitStack() as writers, ExitStack() as readers:
+
+            def pipe() -> tuple[int, int]:
+                reader, writer = os.pipe()
+                readers.callback(os.close, reader)
+                writers.callback(os.close, writer)
+                if self._switch:
+                    # Or the task could not open /dev/stdout. Systems that refuse this don't need it.
+                    with suppress(OSError):
+                        os.fchown(writer, self._switch["user"], self._switch["group"])
+                return reader, writer
+
+            output, stderr = pipe()
+            piped, stdout = pipe() if pipes else (None, stderr)
+            description, described = pipe() if command.worker else (None, None)
+            passed = [] if described is None else [described]
+            process = subprocess.Popen(
+                command.argv + [b"%d" % descriptor for descriptor in passed],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=passed,
+                cwd=directory,
+                env={**self.environment, b"PWD": directory, **command.env, DESCRIPTION_VARIABLE: description_file},
+                start_new_session=True,
+                **self._switch,
+            )
+            readers.pop_all()
+        return Child(process, output, description, piped)
+
+
+def explain(error: OSError | ValueError, command: Command, directory: bytes) -> bytes:
+    """Why a spawn failed. Names are not quoted with escapes, which would hide a secret from masking."""
+    if not isinstance(error, OSError):
+        return b"an argument or variable holds a NUL character, or a variable's name holds '='"
+    if error.errno == errno.E2BIG:
+        return b"the arguments and environment are too large for the system"
+    reason = (error.strerror or "").encode()
+    if error.filename == directory:
+        return b"cannot enter the directory %s: %s" % (directory, reason)
+    return b"cannot run %s: %s%s" % (command.argv[0], reason, _hint(error, command.argv[0], directory))
+
+
+def _hint(error: OSError, program: bytes, directory: bytes) -> bytes:
+    if error.errno == errno.ENOEXEC:
+        return b"; does it start with a #! line?"
+    if not os.path.isfile(os.path.join(directory, program)):
+        return b""
+    if error.errno == errno.EACCES:
+        return b"; is it executable (chmod +x)?"
+    if error.errno != errno.ENOENT:
+        return b""
+    if b"/" not in program:
+        return b"; write ./%s for the one in the job's directory" % program
+    return b"; the file is there, so check its #! line, which a Windows line end (CRLF) also breaks"
+
+
+def collect_files(record: Record) -> bytes:
+    """Removes the files made for a task, and returns the start of what it wrote to its description file."""
+    written = b""
+    if record.partial_file:
+        with suppress(OSError, ValueError):
+            os.unlink(record.partial_file)
+    if path := record.description_file:
+        with suppress(OSError):
+            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+            try:
+                if stat.S_ISREG(os.fstat(file).st_mode):
+                    written = os.read(file, RAW_DESCRIPTION_BYTES)
+            finally:
+                os.close(file)
+        with suppress(OSError):
+            os.unlink(path)
+        if path.endswith(_SHARED_FILE):
+            with suppress(OSError):
+                os.rmdir(os.path.dirname(path))
+    return written

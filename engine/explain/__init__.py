@@ -1,0 +1,1 @@
+"""The answers to `why`: what caused something, and what it still waits for."""

@@ -1,0 +1,1 @@
+"""Reading the log: ranges, filters, following, snapshots, and rebuilding state from it."""

@@ -1,0 +1,56 @@
+"""Reading ranges and single entries of the log."""
+
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import pairwise
+
+import msgspec
+
+from latchlog.engine.log.rebuild import pages
+from latchlog.engine.model.commits import Head, decode
+from latchlog.engine.model.entries import Entry
+from latchlog.engine.ports import LogReader
+
+
+async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
+    """The entries at those of the positions that exist, in order."""
+    return decode(await lines_at(log, positions))
+
+
+async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
+    wanted, lines, index = sorted(set(positions)), [], 0
+    while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):
+        commit = page[0]
+        end = bisect_left(wanted, commit.last + 1)
+        stored = commit.data.split(b"\n")
+        lines += [stored[position - commit.first] for position in wanted[index:end] if position >= commit.first]
+        index = end
+    return b"\n".join(lines)
+
+
+async def entries_naming(log: LogReader, event: str, after: int, until: int | None) -> AsyncIterator[list[Entry]]:
+    """The entries about an event definition in a range, a page at a time. Most others are never decoded."""
+    needle = b'"event":' + msgspec.json.encode(event)
+    async for page in pages(log, after):
+        lines = [
+            line for commit in page if needle in commit.data for line in commit.data.split(b"\n") if needle in line
+        ]
+        yield [
+            entry
+            for entry in decode(b"\n".join(lines))
+            if getattr(entry, "event", None) == event and after < entry.position <= (until or entry.position)
+        ]
+        if until is not None and page[-1].last >= until:
+            return
+
+
+def rising_ranges(after: int, until: int, set_back_at: Sequence[int]) -> list[tuple[int, int]]:
+    """Cuts a range of positions wherever the clock was set back, so that time rises within each part."""
+    # At a start, the entry before the one that records the jump already has the new time.
+    cuts = {cut for position in set_back_at for cut in (position - 2, position - 1) if after < cut < until}
+    return list(pairwise([after, *sorted(cuts), until]))
+
+
+async def includes(log: LogReader, head: Head) -> bool:
+    """Whether the log has the very history that ends at `head`."""
+    return head.position == 0 or [commit.head for commit in await log.read(head.position - 1, 0)] == [head]

@@ -1,0 +1,1 @@
+"""The one read service, under Python, HTTP and the command line."""

@@ -1,0 +1,61 @@
+"""The order in which the engine gives its own inputs to the rules. Live running and simulation share it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from latchlog.engine.model.entries import (
+    FORMAT_VERSION,
+    UNSTAMPED,
+    CascadeContinued,
+    ClockJumped,
+    EngineRecovered,
+    EngineStarted,
+    Report,
+    TaskEnded,
+    TaskStarted,
+    TimerFired,
+)
+from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_CONTINUATION
+from latchlog.engine.rules.time.days import data_versions
+from latchlog.projections.state import State
+
+# A smaller difference between the wall clock and the steady one is drift, not a jump.
+LEAST_JUMP_S = 30.0
+
+
+def due_timer(state: State, now: datetime) -> TimerFired | None:
+    heap = state.timers.heap
+    return TimerFired(*UNSTAMPED, *state.timers.first()) if heap and heap[0][0] <= now else None
+
+
+def continuation(state: State) -> CascadeContinued | None:
+    return CascadeContinued(*UNSTAMPED, min(len(state.backlog), STEPS_PER_CONTINUATION)) if state.backlog else None
+
+
+def start_up(
+    state: State,
+    now: datetime,
+    last_time: datetime | None,
+    incarnation: str,
+    machine: str,
+    outcomes: Iterable[TaskStarted | TaskEnded],
+    first: Iterable[Report] = (),
+    node: str = "",
+) -> Iterator[Report]:
+    """The inputs of a start, each to be decided before the next is asked for.
+
+    Overdue expiries come before anything else, and then `first`. What tasks did and the deadlines that passed follow
+    in the order they really happened. No job starts until the end.
+    """
+    versions = {"rules": RULES_VERSION, **data_versions()}
+    yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
+    if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
+        yield ClockJumped(*UNSTAMPED, jump_s)
+    for due, subject in state.timers.due_of_kind("expiry", now):
+        yield TimerFired(*UNSTAMPED, "expiry", subject, due)
+    yield from first
+    happened = deque(sorted(outcomes, key=lambda report: (report.at, isinstance(report, TaskEnded))))
+    while (timer := due_timer(state, now)) is not None or happened:
+        yield happened.popleft() if timer is None or (happened and happened[0].at <= timer.due) else timer
+    yield EngineRecovered(*UNSTAMPED)

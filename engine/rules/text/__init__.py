@@ -1,0 +1,1 @@
+"""The small languages in definitions: tokens, expressions and text commands."""

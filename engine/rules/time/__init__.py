@@ -1,0 +1,1 @@
+"""Calendars, cron lines, day rules, windows and time zones."""

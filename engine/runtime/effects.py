@@ -1,0 +1,105 @@
+"""Turning what the log asks for into calls on the runner and the notifier."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested, TaskEnded, TaskRequested
+from latchlog.engine.model.launches import Launch, TaskLaunch
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import ACTIVE
+from latchlog.engine.ports import Launcher, Notifier
+from latchlog.engine.rules.tasks import chains_of, live_tasks
+from latchlog.engine.rules.text.scope import events_of
+from latchlog.projections.agents import is_agent
+from latchlog.projections.phases import is_live, phase_index
+from latchlog.projections.state import State
+
+
+def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
+    """Empties the outbox of effects. Call it only when they are durable."""
+    effects, state.effects = state.effects, []
+    phase, chains = None, {}
+    for effect in effects:
+        if isinstance(effect, NotificationRequested):
+            _send(state, notifier, effect)
+            continue
+        job = state.jobs.get(effect.job)
+        if job is None or job.attempt != effect.attempt:  # It was abandoned within the same commit.
+            continue
+        index = phase_index(job, effect.phase)
+        task, spec = job.phases[index].tasks[effect.task], job.spec.phases[index]
+        if not isinstance(effect, TaskRequested):
+            runner.stop(task.id or "")
+        elif spec.tasks[effect.task].input_from is None and is_live(task):
+            if spec is not phase:
+                phase, chains = spec, {chain[0]: chain for chain in chains_of(spec)}
+            runner.launch(launch_of(state, job, index, chains[effect.task]))
+
+
+def resume(state: State, runner: Launcher, notifier: Notifier) -> None:
+    """Asks again for the stops and notifications that the log shows no end of."""
+    for job in _active(state):
+        for _, _, task in live_tasks(job):
+            if task.stopping is not None:
+                runner.stop(task.id or "")
+    for notification in state.notifications.values():
+        _send(state, notifier, notification)
+
+
+def open_launches(
+    state: State, node: str | None = None, jobs: Iterable[Job] | None = None
+) -> tuple[list[Launch], set[str]]:
+    """The launches with a task that has no end in the log, oldest first, and the ids of those tasks.
+
+    Given a node, only its own: any other may already have launched what it asked for. Given jobs, only theirs.
+    """
+    launches, ids = [], set()
+    for job in _active(state) if jobs is None else jobs:
+        for index, phase in enumerate(job.phases):
+            for chain in chains_of(job.spec.phases[index]) if phase.tasks else ():
+                if node is not None and phase.tasks[chain[0]].node != node:
+                    continue
+                if live := [phase.tasks[name].id or "" for name in chain if is_live(phase.tasks[name])]:
+                    launches.append(launch_of(state, job, index, chain))
+                    ids.update(live)
+    return sorted(launches, key=lambda launch: launch.requested_at), ids
+
+
+def lost_elsewhere(state: State, node: str, now: datetime) -> list[TaskEnded]:
+    """Ends for the open tasks of other nodes, when those have no way to report to this log."""
+    error = "whether it ran is not known: it was started from another home"
+    return [
+        TaskEnded(*UNSTAMPED, job.id, job.attempt, phase.name, name, now, error=error, lost=True)
+        for job in _active(state)
+        for phase, name, task in live_tasks(job)
+        if task.node != node and not is_agent(task.node)
+    ]
+
+
+def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
+    spec, phase = job.spec, job.phases[index]
+    specs, runs = spec.phases[index].tasks, phase.tasks
+    return Launch(
+        tuple(
+            [TaskLaunch(runs[name].id or "", name, specs[name], runs[name].arguments, runs[name].env) for name in chain]
+        ),
+        job.id,
+        job.definition,
+        job.attempt,
+        phase.name,
+        job.date,
+        spec.directory,
+        runs[chain[0]].requested_at,
+        job.parameters,
+        events_of(state, job),
+        spec.agent,
+        spec.run_as,
+    )
+
+
+def _active(state: State) -> Iterator[Job]:
+    return (job for job in state.jobs.values() if job.status in ACTIVE)
+
+
+def _send(state: State, notifier: Notifier, notification: NotificationRequested) -> None:
+    notifier.send(notification, f"{state.incarnation}-{notification.position}")

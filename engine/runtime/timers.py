@@ -1,0 +1,71 @@
+"""The commit loop's dealings with real time: noticing that the clock was set, and sleeping until something is due."""
+
+import asyncio
+from datetime import datetime
+
+from latchlog.engine.model.entries import UNSTAMPED, ClockJumped
+from latchlog.engine.ports import Clock
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.input_order import LEAST_JUMP_S
+
+# The wall clock may be set while the engine sleeps.
+LONGEST_SLEEP_S = 5.0
+
+
+class ClockWatch:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._reading = (clock.now(), clock.elapsed_s())
+        # Where the last jump stands in the log, and the reading before it.
+        self._jump: tuple[int, tuple[datetime, float]] | None = None
+
+    def reset(self) -> datetime:
+        self._reading = (self._clock.now(), self._clock.elapsed_s())
+        return self._reading[0]
+
+    def now(self, d: Decision) -> datetime:
+        """The time, after giving the rules any jump since the last reading."""
+        (then, then_s), now, now_s = self._reading, self._clock.now(), self._clock.elapsed_s()
+        self._reading = (now, now_s)
+        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
+            self._jump = (d.state.position + 1, (then, then_s))
+            decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
+        return now
+
+    def log_ends_at(self, position: int) -> None:
+        """A jump that was lost with a failed commit must be noticed again."""
+        if self._jump is not None and position < self._jump[0]:
+            self._reading = self._jump[1]
+        self._jump = None
+
+
+class Sleeper:
+    def __init__(self, clock: Clock) -> None:
+        self.asleep: asyncio.Future[None] | None = None
+        self._clock, self._loop = clock, asyncio.get_running_loop()
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_due: datetime | None = None
+
+    def sleep(self, until: datetime | None = None) -> asyncio.Future[None]:
+        # An alarm that rings early does no harm, so it is moved only to ring sooner.
+        if until is not None and (self._alarm_due is None or until < self._alarm_due):
+            self.cancel_alarm()
+            delay_s = min((until - self._clock.now()).total_seconds(), LONGEST_SLEEP_S)
+            self._alarm, self._alarm_due = self._loop.call_later(max(delay_s, 0), self._ring), until
+        self.asleep = self._loop.create_future()
+        return self.asleep
+
+    def wake(self) -> None:
+        asleep, self.asleep = self.asleep, None
+        if asleep is not None and not asleep.done():
+            asleep.set_result(None)
+
+    def cancel_alarm(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._alarm = self._alarm_due = None
+
+    def _ring(self) -> None:
+        self.cancel_alarm()
+        self.wake()

@@ -1,0 +1,1 @@
+"""The rules on a virtual clock, for scenarios and forecasts."""

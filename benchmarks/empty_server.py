@@ -4,20 +4,21 @@ import asyncio
 import sys
 
 import uvloop
-from litestar import Litestar, post
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
 
 from latchlog.adapters.http.listening import bind, serving
 
 
-@post("/v1/commands", status_code=200)
-async def ignore(body: bytes) -> bytes:
-    return b"{}"
+async def ignore(request: Request) -> Response:
+    await request.body()
+    return Response(b"{}", media_type="application/json")
 
 
 async def serve(listen: str) -> None:
-    async with serving(
-        Litestar([ignore], openapi_config=None, logging_config=None), bind(listen, protected=False), None
-    ):
+    router = Router([Route("/v1/commands", ignore, methods=["POST"])])
+    async with serving(router, bind(listen, protected=False), None):
         print("serving", flush=True)
         await asyncio.Future()
 

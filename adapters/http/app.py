@@ -1,32 +1,39 @@
-"""The ASGI application: every request is authenticated, then permitted, and only then read."""
+"""The ASGI application, which turns the table of routes into answers.
 
-import asyncio
+Every request takes the same steps, in this order:
+
+1. Its path and method pick a route.
+2. Its token is checked, and then whether the token's role and scope allow the route.
+3. Only then are its parameters and body read, so that a stranger cannot make the engine do work.
+4. What the handler returns is sent whole or as a stream. What it raises is sent as a problem document.
+
+A stream may outlast its token and the engine, so both are checked again at each chunk. An error after the status
+has gone can only be told by leaving the answer unfinished.
+"""
+
 import logging
-import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import Any, cast
 
+import anyio
 import msgspec
-from litestar import Litestar, Request, Response
-from litestar.exceptions import ClientException, LitestarException
-from litestar.handlers import HTTPRouteHandler
-from litestar.response.base import ASGIResponse
-from litestar.response.streaming import ASGIStreamingResponse
-from litestar.types import ASGIApp, Receive, Scope, Send
+from starlette import routing
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from latchlog.adapters.access.commands import outside_scope
 from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthenticated
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.parameters import ParamsReader
-from latchlog.adapters.http.routes import ROUTES, commands
+from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol import problems
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 
 logger = logging.getLogger("latchlog")
 
-Endpoint = Callable[[Request[Any, Any, Any]], Awaitable[ASGIApp]]
+Endpoint = Callable[[Request], Awaitable[ASGIApp]]
 
 _encode = msgspec.json.Encoder().encode
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
@@ -34,43 +41,59 @@ _ENCODED_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.
 
 
 def application(service: Service) -> ASGIApp:
-    router = Litestar(
-        [_mounted(route, _endpoint(service, route)) for route in ROUTES],
-        exception_handlers={ClientException: _unrouted},
-        openapi_config=None,
-        logging_config=None,
+    resources: dict[str, _Resource] = {}
+    for route in ROUTES:
+        resources.setdefault(route.path, _Resource()).endpoints[route.method] = _endpoint(service, route)
+    # The router tries its patterns in turn, which is slow beside a raise, so fixed paths are looked up instead.
+    fixed = {path.encode(): resource for path, resource in resources.items() if "{" not in path}
+    router = routing.Router(
+        [routing.Route(path, resource) for path, resource in resources.items()],
+        redirect_slashes=False,
+        default=_Resource(),
     )
-    execute = _endpoint(service, commands.EXECUTE)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        # The router takes longer to find and call this endpoint than the engine takes to store a raise.
-        if scope["raw_path"] == b"/v1/commands" and scope.get("method") == "POST":
-            scope["path_params"] = {}
-            return await (await execute(Request(scope, receive)))(scope, receive, send)
-        if scope["raw_path"] == b"/healthz" and scope.get("method") == "HEAD":  # As many monitors ask.
-            scope = cast(Scope, {**scope, "method": "GET"})
-        # Routing on the undecoded path lets a name hold a slash.
-        scope["path"] = scope["raw_path"].decode("latin-1")
-        try:
-            await router(scope, receive, send)
-        except LitestarException as error:
-            # A stream failed after it began. Leaving it unfinished is how the client can tell.
-            if not isinstance(cause := _root(error), LatchlogError):
-                raise
-            logger.info("A stream from %s was cut off: %s", scope["path"], cause)
+        if resource := fixed.get(scope["raw_path"]):
+            return await resource(scope, receive, send)
+        # Routing on the undecoded path lets a name hold a slash. Doubled and trailing slashes count for nothing.
+        segments = scope["raw_path"].decode("latin-1").split("/")
+        scope["path"] = "/" + "/".join(filter(None, segments))
+        await router(scope, receive, send)
 
     return app
 
 
-def _mounted(route: Route, endpoint: Endpoint) -> HTTPRouteHandler:
-    path = re.sub(r"\{(\w+)\}", r"{\1:str}", route.path)
-    return HTTPRouteHandler(path, http_method=route.method, status_code=200)(endpoint)
+class _Resource:
+    """The endpoints at one path, by method. One that has none answers for the paths that don't exist."""
+
+    def __init__(self) -> None:
+        self.endpoints: dict[str, Endpoint] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method = scope["method"]
+        if method == "HEAD" and scope["path"] == "/healthz":  # As many monitors ask.
+            method = "GET"
+        endpoint = self.endpoints.get(method, self._unrouted)
+        response = await endpoint(Request(scope, receive))
+        try:
+            await response(scope, receive, send)
+        except LatchlogError as error:
+            logger.info("A stream from %s was cut off: %s", scope["path"], error)
+
+    async def _unrouted(self, request: Request) -> ASGIApp:
+        refusal = Refused("not_found", f"there is no route {request.method} {request.scope['path'][:256]}")
+        if not self.endpoints:
+            return _problem(problems.document_of(refusal, 404), {})
+        allowed = {"allow": ", ".join(sorted([*self.endpoints, "OPTIONS"]))}
+        if request.method == "OPTIONS":
+            return Response(status_code=204, headers=allowed)
+        return _problem(problems.document_of(refusal, 405), allowed)
 
 
 def _endpoint(service: Service, route: Route) -> Endpoint:
     reader, handler = ParamsReader(route), route.handler
 
-    async def endpoint(request: Request[Any, Any, Any]) -> ASGIApp:
+    async def endpoint(request: Request) -> ASGIApp:
         call = Call(service, request)
         try:
             if route.needs is not None:
@@ -84,7 +107,7 @@ def _endpoint(service: Service, route: Route) -> Endpoint:
                 return await _streamed(call, route, answer)
         except LatchlogError as error:
             return _failed(call, error)
-        except asyncio.CancelledError:
+        except anyio.get_cancelled_exc_class():
             if not service.closing:
                 raise
             return _failed(call, Unavailable("the engine stopped before answering; retry with the same request id"))
@@ -92,7 +115,8 @@ def _endpoint(service: Service, route: Route) -> Endpoint:
             logger.exception("%s %s failed", route.method, route.path)
             return _failed(call, LatchlogError("the server met a fault of its own; see its log"))
         if isinstance(answer, Response):
-            return answer.to_asgi_response(None, request, headers=_HEADERS)
+            answer.headers.update(_HEADERS)
+            return answer
         return _Whole(answer if isinstance(answer, bytes) else _encode(answer), route.media)
 
     return endpoint
@@ -119,7 +143,7 @@ def _admit(call: Call, route: Route) -> None:
 
 
 class _Whole:
-    """A successful answer. Litestar's own response costs as much as deciding and storing a raise."""
+    """A successful answer, made with less work than Starlette's `Response`, since every raise gets one."""
 
     def __init__(self, body: bytes, media: str) -> None:
         self._body, self._media = body, media
@@ -155,11 +179,12 @@ async def _streamed(call: Call, route: Route, chunks: Chunks) -> ASGIApp:
                     yield chunk
 
     headers = _HEADERS | {"x-accel-buffering": "no"}
-    return ASGIStreamingResponse(iterator=whole(), media_type=route.media, headers=headers)
+    return StreamingResponse(whole(), media_type=route.media, headers=headers)
 
 
 def _failed(call: Call, error: LatchlogError) -> ASGIApp:
-    caller, headers = getattr(call, "caller", None), dict(_HEADERS)
+    caller = getattr(call, "caller", None)
+    headers = {}
     if isinstance(error, Unauthenticated):
         headers["www-authenticate"] = "Bearer"
     elif caller and not call.refusal_logged and isinstance(error, Refused) and error.reason in ("denied", "too_large"):
@@ -170,22 +195,8 @@ def _failed(call: Call, error: LatchlogError) -> ASGIApp:
     elif document.status == 500:
         logger.error("%s failed: %s", call.request.scope["path"], error)
     call.service.metrics.errors.labels(document.status).inc()
-    return ASGIResponse(
-        body=_encode(document), status_code=document.status, media_type=problems.MEDIA_TYPE, headers=headers
-    )
+    return _problem(document, headers)
 
 
-def _unrouted(request: Request[Any, Any, Any], error: ClientException) -> Response[bytes]:
-    refusal = Refused("not_found", f"there is no route {request.method} {request.scope['path'][:256]}")
-    document, headers = problems.document_of(refusal, error.status_code), _HEADERS | (error.headers or {})
-    return Response(_encode(document), status_code=document.status, media_type=problems.MEDIA_TYPE, headers=headers)
-
-
-def _root(error: BaseException) -> BaseException:
-    while True:
-        if isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        elif isinstance(error, LitestarException) and error.__cause__ is not None:
-            error = error.__cause__
-        else:
-            return error
+def _problem(document: problems.ProblemDocument, headers: dict[str, str]) -> Response:
+    return Response(_encode(document), document.status, headers=_HEADERS | headers, media_type=problems.MEDIA_TYPE)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
 import msgspec
-from litestar import Request
 from msgspec import Meta, Struct
+from starlette.requests import Request
 
 from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.adapters.access.tokens import Keyring
@@ -49,7 +49,7 @@ class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Route(Struct, frozen=True):
     """The handler takes a `Call` and, if it has any, `params`. Its docstring and annotations make the OpenAPI.
 
-    It returns a value to send as JSON, bytes or `Chunks` of the type `media`, or a Litestar `Response`.
+    It returns a value to send as JSON, bytes or `Chunks` of the type `media`, or a Starlette `Response`.
     `needs` is None only for a route open to anyone. Tokens with a scope are denied unless the handler `narrows`."""
 
     method: Literal["GET", "POST", "PUT", "DELETE"]
@@ -102,14 +102,14 @@ class Call:
     caller: Caller
     digest: str
 
-    def __init__(self, service: Service, request: Request[Any, Any, Any]) -> None:
+    def __init__(self, service: Service, request: Request) -> None:
         self.service, self.engine, self.request = service, service.engine, request
         self.refusal_logged = False
 
     def header(self, name: bytes) -> str | None:
         for key, value in self.request.scope["headers"]:
             if key == name:
-                return value.decode("latin-1")
+                return str(value, "latin-1")
         return None
 
     async def reads(self, at: str | None) -> Queries:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 import uvicorn
-from litestar.types import ASGIApp
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from latchlog.adapters.protocol import problems

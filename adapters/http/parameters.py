@@ -4,7 +4,7 @@ from typing import Any, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
-from litestar import Request
+from starlette.requests import Request
 
 from latchlog.adapters.http.calls import Params, Route
 from latchlog.engine.model.errors import Refused, suggestion
@@ -16,7 +16,7 @@ class ParamsReader:
         self.fields = msgspec.structs.fields(self.kind) if self.kind else ()
         self._in_query = {each.encode_name: each for each in self.fields if f"{{{each.name}}}" not in route.path}
 
-    def read(self, request: Request[Any, Any, Any]) -> tuple[Params, ...]:
+    def read(self, request: Request) -> tuple[Params, ...]:
         """The handler's arguments after its call. A misspelt filter is refused, since ignoring it would mislead."""
         query = request.scope["query_string"]
         if self.kind is None and not query:

@@ -1,7 +1,7 @@
 """The console's files, and signing in to it."""
 
-from litestar import Response
 from msgspec import Struct
+from starlette.responses import Response
 
 from latchlog.adapters.access.roles import GRANTS, Permission
 from latchlog.adapters.access.tokens import digest_of
@@ -33,17 +33,17 @@ class SignedIn(Struct, frozen=True):
     token: str
 
 
-async def get_console(call: Call) -> Response[bytes]:
+async def get_console(call: Call) -> Response:
     """The console's page."""
     return _served("index.html")
 
 
-async def get_console_file(call: Call, params: FileParams) -> Response[bytes]:
+async def get_console_file(call: Call, params: FileParams) -> Response:
     """A file of the console."""
     return _served(params.name)
 
 
-async def get_nested_console_file(call: Call, params: NestedFileParams) -> Response[bytes]:
+async def get_nested_console_file(call: Call, params: NestedFileParams) -> Response:
     """A file in one of the console's folders."""
     return _served(f"{params.folder}/{params.name}")
 
@@ -70,7 +70,7 @@ async def list_permissions(call: Call) -> list[Permission]:
     return sorted(GRANTS[call.caller.role])
 
 
-def _served(name: str) -> Response[bytes]:
+def _served(name: str) -> Response:
     content, media = static_file(name)
     return Response(content, media_type=media, headers=HEADERS)
 

@@ -4,11 +4,12 @@ BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 EXTRAS := postgres,nats,notify,bench,test,lint
 
-.PHONY: help demo test lint bench constraints
+.PHONY: help demo test test-upgrade lint bench constraints
 
 help:
 	@echo "make demo         run the bank statements example to its end"
 	@echo "make test         run the tests"
+	@echo "make test-upgrade take over what the first release left, installing it from the git history"
 	@echo "make lint         check style, types and imports"
 	@echo "make bench        run the benchmarks beside their peers"
 	@echo "make constraints  pin the newest versions of the dependencies in constraints.txt"
@@ -18,6 +19,9 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-extras
 	PATH="$(BIN):$$PATH" python -m pytest -n 2 $(ARGS)
+
+test-upgrade: $(VENV)/installed-extras
+	PATH="$(BIN):$$PATH" python -m pytest tests/upgrade $(ARGS)
 
 lint: $(VENV)/installed-extras
 	"$(BIN)/ruff" check .

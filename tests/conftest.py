@@ -3,6 +3,9 @@ import re
 
 import pytest
 
+# These install an earlier release, so they run only when named: `make test-upgrade`.
+collect_ignore = ["upgrade"]
+
 # No one machine can be every user on every system. Anything else that a test needs, CI has to install.
 EXCUSED_IN_CI = re.compile(r"\b(root|Linux|macOS)\b")
 

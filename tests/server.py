@@ -19,9 +19,11 @@ class Server:
     """`with Server(home, definitions) as server:` starts it on a free port and stops it at the end.
 
     `definitions` is a path, or YAML text that is saved beside the home. `options` are further arguments of `serve`.
+    `python` is the interpreter whose installation of Latchlog runs.
     """
 
-    def __init__(self, home, definitions=None, *options, env=None, preexec_fn=None):
+    def __init__(self, home, definitions=None, *options, env=None, preexec_fn=None, python=sys.executable):
+        self.python = python
         self.home, self.options, self.preexec_fn = Path(home), [str(option) for option in options], preexec_fn
         self.home.parent.mkdir(parents=True, exist_ok=True)
         self.definitions = definitions
@@ -40,7 +42,7 @@ class Server:
 
     def start(self):
         """Returns once it is serving. Every start after the first uses the same port."""
-        command = [sys.executable, "-m", "latchlog.adapters.cli", "serve", "--listen", f"127.0.0.1:{self.port}"]
+        command = [self.python, "-m", "latchlog.adapters.cli", "serve", "--listen", f"127.0.0.1:{self.port}"]
         with self.log_file.open("ab") as output:
             self.process = subprocess.Popen(
                 [*command, *self.options, *([self.definitions] if self.definitions else [])],

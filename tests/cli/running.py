@@ -18,7 +18,8 @@ TIMEOUT_S = 120
 class Cli:
     """Works in `folder`, whose default home is `home`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
+        self.program = [python, *PROGRAM[1:]]
         self.folder, self.home = folder, folder / ".latchlog"
         outside = ("LATCHLOG_", "COLUMNS", "LINES")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(outside)}
@@ -26,7 +27,7 @@ class Cli:
 
     def run(self, *args, code=0, input=b"", env=None):
         done = subprocess.run(
-            [*PROGRAM, *map(str, args)],
+            [*self.program, *map(str, args)],
             cwd=self.folder,
             env=self.env | (env or {}),
             input=input,
@@ -54,7 +55,7 @@ class Cli:
     @contextmanager
     def started(self, *args, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        with subprocess.Popen([*PROGRAM, *map(str, args)], cwd=self.folder, env=self.env, **options) as process:
+        with subprocess.Popen([*self.program, *map(str, args)], cwd=self.folder, env=self.env, **options) as process:
             try:
                 yield process
             finally:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from latchlog.adapters.client import connect as connect
     from latchlog.adapters.python.engine import Engine as Engine
     from latchlog.engine.model.commands import *  # noqa: F403
+    from latchlog.engine.model.definitions import Definitions as Definitions
     from latchlog.engine.model.entries import Entry as Entry
     from latchlog.engine.model.errors import InvalidDefinitions as InvalidDefinitions
     from latchlog.engine.model.errors import LatchlogError as LatchlogError
@@ -25,6 +26,7 @@ _HOMES = {
     "connect": "adapters.client",
     "Client": "adapters.client",
     "Engine": "adapters.python.engine",
+    "Definitions": "engine.model.definitions",
     "Entry": "engine.model.entries",
     "InvalidDefinitions": "engine.model.errors",
     "LatchlogError": "engine.model.errors",

@@ -1,9 +1,9 @@
-"""What a job, run or event waits for now, and what would release it."""
+"""Blockers in words: what a job, run or event waits for now, and what would release it."""
 
-from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import groupby, islice
 from shlex import quote
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -11,35 +11,65 @@ from latchlog.engine.explain.explanations import Obstacle
 from latchlog.engine.explain.sentences import event_label, moment
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, MISSED_LATEST_START, QUEUED, TROUBLED
-from latchlog.engine.rules.dependencies import is_met
+from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
+from latchlog.engine.rules import blockers as b
 from latchlog.engine.rules.lifecycle import label
-from latchlog.engine.rules.tasks import live_tasks
-from latchlog.engine.rules.time.windows import is_open, next_change
+from latchlog.engine.rules.time.windows import next_change
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
-from latchlog.projections.outcomes import is_handled, is_not_needed
 from latchlog.projections.state import State
-from latchlog.projections.waiters import key_for, lacking
+from latchlog.projections.waiters import key_for
 
 MOST_LISTED = 20
+MOST_NAMED = 5
 
 
 def obstacles(state: State, waiter: Job | Run, now: datetime) -> list[Obstacle]:
-    """In the order of its gates, so the first is where it stands."""
-    if isinstance(waiter, Run):
-        found = _of_open_run(state, waiter) if waiter.gate is None else _at_run_gates(state, waiter)
-        return list(islice(found, MOST_LISTED)) if waiter.status == "Open" else []
-    if waiter.status is MISSED_LATEST_START:
-        release = f"latchlog job start {waiter.id}, or skip or cancel it"
-        return [Obstacle("missed_latest_start", "an operator, since it missed its latest start", release)]
-    if waiter.status in FINISHED:
-        return []
-    return list(_of_active_job(state, waiter) if waiter.gate is None else _at_job_gates(state, waiter, now))
+    """Words everything that it waits for, in the order of its gates, so the first is where it stands."""
+    found: list[Obstacle] = []
+    for kind, blockers in groupby(b.all_blockers(state, waiter, now), type):
+        is_unbounded = kind in (b.UnmetPredecessor, b.UnfinishedMember)
+        for blocker in islice(blockers, MOST_LISTED if is_unbounded else None):
+            if isinstance(blocker, b.RunNotStarted):
+                found += [each for each in obstacles(state, blocker.run, now) if each not in found]
+            else:
+                found.append(_obstacle(state, waiter, blocker, now))
+    return found
+
+
+def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
+    """A few words on what it waits for at its present gate, for a forecast."""
+    blockers = b.current_blockers(state, waiter, now)
+    if b.Paused() in blockers:
+        return "the engine to resume"
+    match blockers[0] if blockers else None:
+        case None:
+            return "its turn"
+        case b.MissedLatestStart():
+            return "an operator to start it"
+        case b.NotDue():
+            return "its time"
+        case b.OnHold(held):
+            return "its release" if held is waiter else "the release of its run"
+        case b.RunNotStarted(run):
+            return f"its run, which waits for {in_brief(state, run, now)}"
+        case b.UnmetPredecessor():
+            names = [each.predecessor.definition for each in blockers if isinstance(each, b.UnmetPredecessor)]
+            return _listed("job", names)
+        case b.MissingEvent():
+            events = [each.wait.event for each in blockers if isinstance(each, b.MissingEvent)]
+            return _listed("event", [event_label(event, key_for(state, waiter, event)) for event in events])
+        case b.QueueOnHold(queue):
+            return f"the release of queue {queue}"
+        case b.WindowClosed(window=window):
+            return f"window {window} to open"
+        case b.NoSlot(job):
+            return f"a slot in queue {job.spec.queue}"
+    return _obstacle(state, waiter, blockers[0], now).text
 
 
 def place_in_queue(state: State, name: str, key: str, id: int) -> Obstacle | None:
-    """For an event that is Pending."""
+    """Words what stands ahead of a Pending event. None if the event is not Pending."""
     status = state.events.get(name)
     pending = None if status is None else status.pending.get(key)
     if status is None or not pending or (ahead := index_of(pending, id)) == len(pending) or pending[ahead].id != id:
@@ -50,77 +80,68 @@ def place_in_queue(state: State, name: str, key: str, id: int) -> Obstacle | Non
     return Obstacle("event", text, f"clearing each event ahead of it: latchlog clear {_event_words(name, key)}", ids)
 
 
-def _at_job_gates(state: State, job: Job, now: datetime) -> Iterator[Obstacle]:
-    run = state.runs.get(job.run or 0)
-    if job.due is not None:
-        time = "its retry" if job.retries else "its requested time"
-        yield Obstacle("time", f"{time}, {moment(job.due)}", f"that time, or latchlog job start {job.id}")
-    if job.held:
-        yield Obstacle("hold", "the release of its hold", f"latchlog job release {job.id}")
-    if run is not None and (run.held or run.gate is not None):
-        yield from _at_run_gates(state, run)
-    if run is not None and job.gate is not EVENT_WAIT and job.gate is not QUEUED and not job.retries:
-        yield from islice(_predecessors(state, job), MOST_LISTED)
-    for wait in lacking(job):
-        waiver = f", or latchlog job waive {job.id} --event {quote(wait.event)}"
-        yield replace(_event(state, job, wait, waiver), name=wait.event)
-    yield from _in_queue(state, job, now)
-    if state.paused:
-        yield Obstacle("pause", "the engine, which is paused", "latchlog resume")
-    if not state.ready:
-        yield Obstacle("engine", "the engine, which is not running", "latchlog serve")
+def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime) -> Obstacle:
+    id = waiter.id
+    match blocker:
+        case b.NotDue(Job() as job, due):
+            time = "its retry" if job.retries else "its requested time"
+            return Obstacle("time", f"{time}, {moment(due)}", f"that time, or latchlog job start {id}")
+        case b.NotDue(run, due):
+            return Obstacle("time", f"the requested time of {_run_label(run)}, {moment(due)}", "that time", (run.id,))
+        case b.OnHold(Job()):
+            return Obstacle("hold", "the release of its hold", f"latchlog job release {id}")
+        case b.OnHold(run):
+            release = f"latchlog workflow release {quote(run.definition)} --date {run.date}"
+            return Obstacle("hold", f"the release of the hold on {_run_label(run)}", release, (run.id,))
+        case b.UnmetPredecessor(other, outcome):
+            verb = {"ok": "succeed", "failed": "fail", "any": "end"}[outcome]
+            return _other_job("predecessor", other, f"{label(other)} to {verb}; it is {other.status}")
+        case b.MissingEvent(wait=wait):
+            waiver = f", or latchlog job waive {id} --event {quote(wait.event)}"
+            other_way = waiver if isinstance(waiter, Job) else f", which {_run_label(waiter)} takes"
+            return replace(_event(state, waiter, wait, other_way), name=wait.event)
+        case b.QueueOnHold(queue):
+            return Obstacle("queue_hold", f"the queue {queue}, which is held", f"latchlog queue release {quote(queue)}")
+        case b.WindowClosed(queue, window):
+            opening = next_change(state.definitions, window, now)
+            release = "no opening is in sight" if opening is None else f"its opening at {moment(opening)}"
+            text = f"the window {window} of the queue {queue}, which is closed"
+            return Obstacle("window", text, f"{release}; or latchlog job start {id}")
+        case b.NoSlot(job):
+            return _limit(state, job)
+        case b.Paused():
+            return Obstacle("pause", "the engine, which is paused", "latchlog resume")
+        case b.EngineNotReady():
+            return Obstacle("engine", "the engine, which is not running", "latchlog serve")
+        case b.MissedLatestStart():
+            release = f"latchlog job start {id}, or skip or cancel it"
+            return Obstacle("missed_latest_start", "an operator, since it missed its latest start", release)
+        case b.UnfinishedChild(child):
+            return _other_job("child", child, f"{label(child)}, which it started and which is {child.status}")
+        case b.UnfinishedMember(job):
+            return _other_job("job", job, f"{label(job)}, which is {job.status}")
+        case b.NoAgent(target):
+            names = members(state.definitions, target)
+            text = f"the agent {' or '.join(names)} to connect and take it"
+            return Obstacle("task", text, f"latchlog agent --name {names[0]}, or latchlog job kill {id}")
+        case b.SilentAgent(agent):
+            text = f"the agent {agent}, which has it and is silent"
+            return Obstacle("task", text, f"starting the agent with its home, or latchlog job abandon {id}")
+        case b.LiveTask(name, started, agent):
+            text = f"its task {name} to {'end' if started else 'start'}" + (f" on the agent {agent}" if agent else "")
+            return Obstacle("task", text, f"the task itself, or latchlog job kill {id}")
+    raise NotImplementedError(f"there are no words for {type(blocker).__name__}")
 
 
-def _at_run_gates(state: State, run: Run) -> Iterator[Obstacle]:
-    name, ids = f"the run of {run.definition} ({run.id})", (run.id,)
-    if run.due is not None:
-        yield Obstacle("time", f"the requested time of {name}, {moment(run.due)}", "that time", ids)
-    if run.held:
-        release = f"latchlog workflow release {quote(run.definition)} --date {run.date}"
-        yield Obstacle("hold", f"the release of the hold on {name}", release, ids)
-    for wait in lacking(run):
-        yield replace(_event(state, run, wait, f", which {name} takes"), name=wait.event)
+def _other_job(kind: Literal["predecessor", "child", "job"], job: Job, text: str) -> Obstacle:
+    return Obstacle(kind, text, _remedy(job), (job.id,), job.definition)
 
 
-def _of_open_run(state: State, run: Run) -> Iterator[Obstacle]:
-    if run.held:
-        yield from _at_run_gates(state, run)
-    for job in (state.jobs[id] for id in run.jobs):
-        if job.status not in FINISHED or (job.status in TROUBLED and not is_handled(job)):
-            yield Obstacle("job", f"{label(job)}, which is {job.status}", _way_on(job), (job.id,), job.definition)
+def _run_label(run: Job | Run) -> str:
+    return f"the run of {run.definition} ({run.id})"
 
 
-def _of_active_job(state: State, job: Job) -> Iterator[Obstacle]:
-    if (child := state.jobs.get(job.child or 0)) is not None:
-        text = f"{label(child)}, which it started and which is {child.status}"
-        yield Obstacle("child", text, _way_on(child), (child.id,), child.definition)
-    if job.id in state.queues[job.spec.queue].returning:
-        yield _limit(state, job)
-    if (target := job.spec.agent) is not None and job.id in state.unassigned.get(target, ()):
-        names = members(state.definitions, target)
-        text = f"the agent {' or '.join(names)} to connect and take it"
-        yield Obstacle("task", text, f"latchlog agent --name {names[0]}, or latchlog job kill {job.id}")
-        return
-    if job.agent is not None and not state.agents[job.agent].connected:
-        text = f"the agent {job.agent}, which has it and is silent"
-        yield Obstacle("task", text, f"starting the agent with its home, or latchlog job abandon {job.id}")
-        return
-    for _, name, task in live_tasks(job):
-        agent = f" on the agent {job.agent}" if job.agent else ""
-        text = f"its task {name} to {'start' if task.started_at is None else 'end'}{agent}"
-        yield Obstacle("task", text, f"the task itself, or latchlog job kill {job.id}")
-
-
-def _predecessors(state: State, job: Job) -> Iterator[Obstacle]:
-    for dependency in job.after:
-        other = state.jobs[dependency.job]
-        if not is_not_needed(other) and not is_met(other, dependency.outcome):
-            outcome = {"ok": "succeed", "failed": "fail", "any": "end"}[dependency.outcome]
-            text = f"{label(other)} to {outcome}; it is {other.status}"
-            yield Obstacle("predecessor", text, _way_on(other), (other.id,), other.definition)
-
-
-def _way_on(job: Job) -> str:
+def _remedy(job: Job) -> str:
     if job.status in TROUBLED:
         return f"latchlog job restart {job.id}, or mark it OK, fix it or skip it"
     if job.status in FINISHED:
@@ -133,11 +154,8 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str) -> Obsta
     if status is None:
         return Obstacle("event", f"the event {wait.event}, which is no longer defined", other_way.removeprefix(", or "))
     key = key_for(state, waiter, wait.event)
-    text, words, head = (
-        f"the event {event_label(wait.event, key)}",
-        _event_words(wait.event, key),
-        status.raised.get(key),
-    )
+    text = f"the event {event_label(wait.event, key)}"
+    head = status.raised.get(key)
     if wait.event not in waiter.checked and (wait.when or wait.window):
         window = f"the window {wait.window.name} is {wait.window.state}" if wait.window else None
         text += f" (if {' and '.join(filter(None, (wait.when, window)))} when it reaches that gate)"
@@ -151,21 +169,8 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str) -> Obsta
         release = "reaching the event gate while it is still Raised"
         return Obstacle("event", f"{text}, which is Raised ({head.id}) but not yet taken", release, (head.id,))
     files = "".join(f", or a file {rule.pattern} in {rule.directory}" for rule in status.spec.files)
-    return Obstacle("event", f"{text}, which is NotRaised", f"latchlog raise {words}{files}{other_way}")
-
-
-def _in_queue(state: State, job: Job, now: datetime) -> Iterator[Obstacle]:
-    name = job.spec.queue
-    queue = state.queues[name]
-    if queue.held:
-        yield Obstacle("queue_hold", f"the queue {name}, which is held", f"latchlog queue release {quote(name)}")
-    if (window := queue.spec.window) is not None and not is_open(state.definitions, window, now):
-        opening = next_change(state.definitions, window, now)
-        release = "no opening is in sight" if opening is None else f"its opening at {moment(opening)}"
-        text = f"the window {window} of the queue {name}, which is closed"
-        yield Obstacle("window", text, f"{release}; or latchlog job start {job.id}")
-    if queue.active >= queue.spec.limit:
-        yield _limit(state, job)
+    release = f"latchlog raise {_event_words(wait.event, key)}{files}{other_way}"
+    return Obstacle("event", f"{text}, which is NotRaised", release)
 
 
 def _limit(state: State, job: Job) -> Obstacle:
@@ -183,3 +188,8 @@ def _limit(state: State, job: Job) -> Obstacle:
 
 def _event_words(name: str, key: str) -> str:
     return quote(name) + (f" --key {quote(key)}" if key else "")
+
+
+def _listed(noun: str, names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return f"{noun}{'s' if len(names) > 1 else ''} {', '.join(names[:MOST_NAMED])}{more}"

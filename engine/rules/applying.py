@@ -12,6 +12,7 @@ from latchlog.engine.model.entries import (
     PropertySet,
 )
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused, unknown
+from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes
@@ -46,12 +47,12 @@ def changes_for(state: State, definitions: Definitions) -> Changes:
         status = state.events.get(event)
         for owner in owners:
             if status is not None and status.raised and owner not in status.automatic:
-                name = owner.partition(":")[2]
+                name = definition_of(owner)
                 changes.notes.append(f"{event} is already Raised and will not submit {name}; submit it by hand")
     for owner, by_event in state.debts.items():
         for event in by_event:
             if owner not in automatic.get(event, ()):
-                changes.notes.append(f"the submits of {owner.partition(':')[2]} that {event} had put off are dropped")
+                changes.notes.append(f"the submits of {definition_of(owner)} that {event} had put off are dropped")
     return changes
 
 

@@ -4,10 +4,12 @@ from datetime import date, datetime, timedelta
 from itertools import chain
 
 from latchlog.engine.model.entries import BuildResumed, SubmitPostponed, TimerSet
+from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
-from latchlog.engine.model.statuses import HELD, QUEUED
+from latchlog.engine.model.statuses import HELD
 from latchlog.engine.model.steps import Execute, FillDate, Pay
 from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.blockers import current_blockers
 from latchlog.engine.rules.builds import create_run, has_jobs, run_for
 from latchlog.engine.rules.conditions import window_allows
 from latchlog.engine.rules.decision import Decision
@@ -16,7 +18,7 @@ from latchlog.engine.rules.gates import advance
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters
 from latchlog.engine.rules.submits import create_job
 from latchlog.engine.rules.time.days import business_date, day_start
-from latchlog.engine.rules.time.windows import is_open, next_change
+from latchlog.engine.rules.time.windows import next_change
 from latchlog.engine.rules.waits import take
 from latchlog.engine.rules.workflows import advance_run
 from latchlog.projections.events import STALLED_AFTER
@@ -80,15 +82,15 @@ def check_stall(d: Decision, queue: str) -> None:
         d.emit(TimerSet, "stall", queue, d.now + STALLED_AFTER)
     else:
         holders = [f"{each.definition} ({id}) is {each.status}" for id in head.takers if (each := d.state.waiter(id))]
-        holders += [f"the submit of {owner.partition(':')[2]} is put off" for owner in head.owed]
+        holders += [f"the submit of {definition_of(owner)} is put off" for owner in head.owed]
         blocker = "; ".join(holders[:5]) or "no job has taken it"
         text = f"{name} ({head.id}) has stood for an hour with {len(status.pending[key]):,} Pending: {blocker}"
         alert(d, STALLED, f"event:{head.id}", text)
 
 
 def _submit(d: Decision, owner: str, occurrence: Occurrence, origin: Origin, day: date) -> None:
-    kind, _, name = owner.partition(":")
-    if kind == "job":
+    name = definition_of(owner)
+    if not is_workflow(owner):
         job = create_job(d, name, origin, d.now, day, parameters_for(d.state.definitions, name, {}), key=occurrence.key)
         d.cause = job.id
         take(d, job, occurrence.event, occurrence.id)
@@ -109,7 +111,7 @@ def _obstacle(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str
     if wait.window is not None and not window_allows(definitions, wait.window, d.now):
         reason = f"the window {wait.window.name} is not {wait.window.state}"
         if (change := next_change(definitions, wait.window.name, d.now, wait.window.timezone)) is None:
-            text = f"{occurrence.event} cannot submit {owner.partition(':')[2]}: {reason}, and never will be again"
+            text = f"{occurrence.event} cannot submit {definition_of(owner)}: {reason}, and never will be again"
             alert(d, "window_closed", f"event:{occurrence.id}", text)
         else:
             _retry_at(d, owner, change)
@@ -121,8 +123,8 @@ def _obstacle(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str
         is_on_its_way = key in (NO_KEY, job.key) and job.due is None and job.run in state.runs
         if is_on_its_way and any(each.event == occurrence.event for each in lacking(job)):
             return f"job {id} of an open run has yet to reach its event gate"
-    if owner.startswith("workflow:"):
-        name = owner.partition(":")[2]
+    if is_workflow(owner):
+        name = definition_of(owner)
         if (run := run_for(d, name, day)) is not None:
             return f"the run for {day} ({run.id}) is still open"
         if not has_jobs(definitions, name, day):
@@ -153,8 +155,6 @@ def _is_explained(d: Decision, head: Occurrence) -> bool:
 
 
 def _is_held_back(d: Decision, waiter: Job | Run) -> bool:
-    state = d.state
-    if not isinstance(waiter, Job) or waiter.gate is not QUEUED:
-        return waiter.gate is HELD or (isinstance(waiter, Run) and waiter.held)
-    queue = state.queues[waiter.spec.queue]
-    return queue.held or (queue.spec.window is not None and not is_open(state.definitions, queue.spec.window, d.now))
+    if waiter.gate is HELD or (isinstance(waiter, Run) and waiter.held):
+        return True
+    return any(blocker.deliberate for blocker in current_blockers(d.state, waiter, d.now))

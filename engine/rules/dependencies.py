@@ -1,14 +1,10 @@
-"""What a job's predecessors mean for it: go, wait, or not needed."""
-
-from typing import Literal
+"""What a job's predecessors mean for it: whether each is met, and whether its branch is taken at all."""
 
 from latchlog.engine.model.definitions import Outcome
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import FAILED
+from latchlog.engine.model.statuses import EVENT_WAIT, FAILED, QUEUED
 from latchlog.projections.outcomes import is_handled, is_not_needed, went_well
 from latchlog.projections.state import State
-
-Verdict = Literal["go", "wait", "not_needed"]
 
 
 def is_met(predecessor: Job, outcome: Outcome) -> bool:
@@ -22,17 +18,19 @@ def rules_out(predecessor: Job, outcome: Outcome) -> bool:
     return outcome == "ok" and is_handled(predecessor)
 
 
-def verdict_on(state: State, job: Job) -> Verdict:
+def is_ruled_out(state: State, job: Job) -> bool:
+    """Whether the job is on a branch not taken: one predecessor rules it out, or none of them was needed."""
     if job.orphaned_handler:
-        return "not_needed"
-    needed = waiting = False
+        return True
+    needed = not job.after
     for dependency in job.after:
         predecessor = state.jobs[dependency.job]
         if rules_out(predecessor, dependency.outcome):
-            return "not_needed"
-        if not is_not_needed(predecessor):
-            needed = True
-            waiting = waiting or not is_met(predecessor, dependency.outcome)
-    if job.after and not needed:
-        return "not_needed"
-    return "wait" if waiting else "go"
+            return True
+        needed = needed or not is_not_needed(predecessor)
+    return not needed
+
+
+def has_passed_dependency_gate(job: Job) -> bool:
+    """Whether its predecessors no longer count. A retry, or a predecessor restarted later, doesn't send it back."""
+    return job.gate is EVENT_WAIT or job.gate is QUEUED or job.retries > 0

@@ -15,6 +15,7 @@ from latchlog.engine.model.entries import (
     FilesForgotten,
 )
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.steps import Advance, Pay, Promote, Source
 from latchlog.engine.rules.alerts import alert, resolve
@@ -158,7 +159,7 @@ def expire(d: Decision, occurrence: Occurrence) -> None:
     for owner in occurrence.owed:
         d.emit(DebtEnded, name, id, owner, "expired")
         d.steps.append(Pay(d.because, owner, occurrence.key))
-        harm.append(f"before it submitted {owner.partition(':')[2]}")
+        harm.append(f"before it submitted {definition_of(owner)}")
     losers = [waiter for taker in occurrence.takers if (waiter := d.state.waiter(taker)) and lacking(waiter)]
     for waiter in losers:
         d.emit(EventReturned, name, id, waiter.id, "expired")

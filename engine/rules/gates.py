@@ -1,10 +1,18 @@
-"""A job's way through its gates to its start, and the ways it can end before that."""
+"""A job's way through its gates to its start, and the ways it can end before that.
+
+    Scheduled -> Held -> DependencyWait -> EventWait -> Queued -> StartAttempted
+
+`advance` walks a job through the gates from the first, and leaves it at the first that has a blocker (`blockers.py`).
+It is safe to call at any time, so a rule that may have freed a job just queues an `Advance` step. A gate that doesn't
+stop the job writes nothing, but every job is Queued, and from there `queues.py` starts it.
+
+`job.gate` is where the job stands. Its status says the same, unless it is LateToStart.
+"""
 
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
-    DEPENDENCY_WAIT,
     EVENT_WAIT,
     FAILED,
     FINISHED_OK,
@@ -12,13 +20,15 @@ from latchlog.engine.model.statuses import (
     LATE_TO_START,
     MISSED_LATEST_START,
     QUEUED,
+    SCHEDULED,
     SKIPPED,
     START_ATTEMPTED,
     Status,
 )
 from latchlog.engine.rules.alerts import alert
+from latchlog.engine.rules.blockers import before_event_gate
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.dependencies import verdict_on
+from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_ruled_out
 from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.lifecycle import label, set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
@@ -28,28 +38,26 @@ from latchlog.projections.outcomes import NOT_NEEDED
 
 
 def advance(d: Decision, job: Job) -> None:
+    """Moves a job on as far as it can go: through its gates or, once it is active, through its phases."""
     if job.gate is None:
         if job.status in ACTIVE:
             proceed(d, job)
         return
-    if job.due is not None:
+    blocker = next(before_event_gate(d.state, job), None)
+    gate = None if blocker is None else blocker.gate
+    if gate is SCHEDULED:
         return
     run = None if job.run is None else d.state.runs.get(job.run)
-    if job.held or (run is not None and run.held):
-        wait_at(d, job, HELD)
+    in_started_run = run is not None and run.gate is None and gate is not HELD
+    if in_started_run and not has_passed_dependency_gate(job) and is_ruled_out(d.state, job):
+        give_back(d, job, "skipped")
+        set_status(d, job, SKIPPED, NOT_NEEDED)
         return
-    # A job passes this gate once: a retry, or a predecessor restarted later, doesn't send it back.
-    if run is not None and job.gate is not EVENT_WAIT and job.gate is not QUEUED and not job.retries:
-        verdict = "wait" if run.gate is not None else verdict_on(d.state, job)
-        if verdict == "wait":
-            wait_at(d, job, DEPENDENCY_WAIT)
-            if run.gate is None and run.unfinished == run.waiting:
-                d.runs[run.id] = d.because
-            return
-        if verdict == "not_needed":
-            give_back(d, job, "skipped")
-            set_status(d, job, SKIPPED, NOT_NEEDED)
-            return
+    if gate is not None:
+        wait_at(d, job, gate)
+        if run is not None and in_started_run and run.unfinished == run.waiting:
+            d.runs[run.id] = d.because
+        return
     if is_too_late(d, job):
         return
     if len(job.taken) < len(job.spec.wait) and not _passes_event_gate(d, job):
@@ -58,7 +66,7 @@ def advance(d: Decision, job: Job) -> None:
 
 
 def is_too_late(d: Decision, job: Job) -> bool:
-    """A job can be made, or woken, when its deadlines are past but their timers have yet to fire."""
+    """Whether it has missed its latest start. Applies the deadlines that are past, as their timers may yet be due."""
     if job.spec.late_to_start_after is None and job.spec.latest_start_after is None:
         return False
     if (d.state.timers.due("late_to_start", job.id) or d.now) < d.now:
@@ -86,7 +94,7 @@ def start(d: Decision, job: Job, command: BaseCommand | None = None) -> None:
 def end_unstarted(
     d: Decision, job: Job, status: Status, reason: str, command: BaseCommand | None, description: str | None = None
 ) -> None:
-    """Skipping a job or marking it OK clears its events as a start would. Any other end gives them back."""
+    """Ends a waiting job. A skip or a mark as OK clears its events as a start would; any other end returns them."""
     set_status(d, job, status, reason, command=command, description=description)
     if status is SKIPPED or status is FINISHED_OK:
         clear_taken(d, job)

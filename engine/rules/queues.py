@@ -4,6 +4,7 @@ from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
 from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.blockers import WindowClosed, at_queue_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import is_too_late, start
 from latchlog.engine.rules.phases import proceed
@@ -22,14 +23,14 @@ def start_next(d: Decision, name: str) -> None:
         d.dispatch(name)
         d.emit(JobSlotChanged, job.id, "retaken")
         proceed(d, job)
-    elif queue.ready and not queue.held and not state.paused:
-        window = queue.spec.window
-        if window is None or is_open(state.definitions, window, d.now):
+    elif queue.ready:
+        job = state.jobs[queue.ready[0][1]]
+        blockers = [*at_queue_gate(state, job, d.now)]
+        if not blockers:
             d.dispatch(name)
-            job = state.jobs[queue.ready[0][1]]
             if not is_too_late(d, job):
                 start(d, job)
-        elif not state.timers.is_set("queue_window", name):
+        elif all(isinstance(each, WindowClosed) for each in blockers) and not state.timers.is_set("queue_window", name):
             wake_at_opening(d, name, queue)
 
 

@@ -2,6 +2,7 @@
 
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
+from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, Pay
 from latchlog.engine.rules.alerts import alert, resolve
@@ -132,8 +133,8 @@ def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> N
 
 def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wait: Wait) -> bool:
     definitions = d.state.definitions
-    kind, _, name = owner.partition(":")
-    defaults = definitions.jobs[name].parameters if kind == "job" else {}
+    name = definition_of(owner)
+    defaults = {} if is_workflow(owner) else definitions.jobs[name].parameters
     parameters = {name: value for name, value in defaults.items() if value is not None}
     day = (occurrence.origin and occurrence.origin.date) or business_date(definitions, d.now)
     scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence))

@@ -1,4 +1,13 @@
-"""The life of a run: its own gates, its jobs' outcomes, and its close."""
+"""The life of a run: its own gates, its jobs' outcomes, and its close.
+
+A run and all its jobs are written at once (`builds.py`). The run passes gates of its own, for time, hold and events,
+while its jobs wait at their dependency gate. After that, each job that ends queues a `Propagate` step, which wakes the
+dependants that it may have freed. A job on a branch not taken is skipped as not needed, and comes back if a restart or
+a mark changes the outcome that ruled it out.
+
+The folds keep counts (`projections/outcomes.py`), so a run is walked only when all its unfinished jobs wait for
+predecessors. It then closes, or stays open with an alert that names the job in the way.
+"""
 
 from latchlog.engine.model.commands import CancelWorkflow, HoldWorkflow, ReleaseWorkflow
 from latchlog.engine.model.entries import RunClosed, RunFailed, RunGateChanged, RunHoldChanged
@@ -11,12 +20,13 @@ from latchlog.engine.model.statuses import (
     FINISHED,
     HELD,
     NOT_STARTED,
-    Status,
+    SCHEDULED,
 )
 from latchlog.engine.model.steps import Advance, FillDate, Pay, Propagate
 from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.blockers import before_event_gate, run_before_event_gate
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.dependencies import rules_out, verdict_on
+from latchlog.engine.rules.dependencies import is_ruled_out, rules_out
 from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.gates import end_unstarted
 from latchlog.engine.rules.lifecycle import label, set_status
@@ -26,6 +36,7 @@ from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
 from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
 from latchlog.projections.outcomes import guarded_by, is_not_needed
+from latchlog.projections.state import State
 
 BLOCKED = "run_blocked"
 
@@ -34,14 +45,18 @@ def advance_run(d: Decision, run: Run) -> None:
     if run.gate is None:
         _complete_if_done(d, run)
         return
-    if run.due is not None:
+    blocker = next(run_before_event_gate(d.state, run), None)
+    gate = None if blocker is None else blocker.gate
+    if gate is SCHEDULED:
         return
-    is_new = run.gate is not HELD and run.gate is not EVENT_WAIT
-    if not run.held and (error := check_conditions(d, run)) is not None:
-        d.emit(RunHoldChanged, run.id, True)
+    jobs_must_move = run.gate is SCHEDULED
+    if gate is None and (error := check_conditions(d, run)) is not None:
+        d.emit(RunHoldChanged, run.id, held=True)
         alert(d, "condition_failed", f"run:{run.id}", f"the run of {run.definition} ({run.id}) is held: {error}")
-        is_new = True
-    gate: Status | None = HELD if run.held else None if collect(d, run) else EVENT_WAIT
+        gate = HELD
+        jobs_must_move = True
+    if gate is None and not collect(d, run):
+        gate = EVENT_WAIT
     if gate is not run.gate:
         d.cause = d.emit(RunGateChanged, run.id, gate).position
         if gate is HELD and run.owner in d.state.debts:
@@ -50,7 +65,7 @@ def advance_run(d: Decision, run: Run) -> None:
         clear_taken(d, run)
     elif gate is EVENT_WAIT:
         yield_to_older(d, run)
-    if gate is None or is_new:
+    if gate is None or jobs_must_move:
         _advance_jobs(d, run)
 
 
@@ -108,7 +123,7 @@ def _tell_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
     for edge in run.dependants.get(job.id, ()):
         dependant = state.jobs[edge.job]
         if is_not_needed(dependant):
-            if revised and not rules_out(job, edge.outcome) and verdict_on(state, dependant) != "not_needed":
+            if revised and not rules_out(job, edge.outcome) and not is_ruled_out(state, dependant):
                 set_status(d, dependant, DEPENDENCY_WAIT, "needed_again")
                 d.steps.append(Advance(d.because, dependant.id))
         elif dependant.gate is DEPENDENCY_WAIT:
@@ -148,9 +163,8 @@ def _complete_if_done(d: Decision, run: Run) -> None:
         return
     jobs = [state.jobs[id] for id in run.jobs]
     waiting = [job for job in jobs if job.gate is DEPENDENCY_WAIT]
-    if any(verdict_on(state, job) != "wait" for job in waiting) or any(
-        is_not_needed(job) and verdict_on(state, job) != "not_needed" for job in jobs
-    ):
+    can_move = any(is_ruled_out(state, job) or not _has_dependency_blocker(state, job) for job in waiting)
+    if can_move or any(is_not_needed(job) and not is_ruled_out(state, job) for job in jobs):
         return  # A step that is still to come will move that job.
     if troubled is not None:
         _alert_blocked(d, run, state.jobs[troubled], "the run stays open")
@@ -160,6 +174,10 @@ def _complete_if_done(d: Decision, run: Run) -> None:
         cancelled = {each.job: job for job in waiting for each in job.after if state.jobs[each.job].status is CANCELLED}
         for id, job in cancelled.items():
             _alert_blocked(d, run, state.jobs[id], f"{label(job)} waits for it")
+
+
+def _has_dependency_blocker(state: State, job: Job) -> bool:
+    return any(blocker.gate is DEPENDENCY_WAIT for blocker in before_event_gate(state, job))
 
 
 def _close(d: Decision, run: Run, status: RunStatus) -> None:

@@ -141,7 +141,8 @@ def test_the_ends_of_the_calendar(timezone, moment):
 
 def test_heavy_libraries_wait_until_they_are_needed():
     program = (
-        "import sys; from latchlog.engine.rules import cron, days, expressions;"
+        "import sys; from latchlog.engine.rules.time import cron, days;"
+        "from latchlog.engine.rules.text import expressions;"
         "print(*days.data_versions(), *{'holidays', 'cronsim', 'cel_expr_python'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "tzdata holidays\n"

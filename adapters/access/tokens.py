@@ -6,7 +6,6 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import cast
@@ -20,8 +19,7 @@ from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import SharedValues
-from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.state import State
 
@@ -108,13 +106,13 @@ async def create(runtime: Runtime, shared: SharedValues, actor: str, name: str, 
     role, globs, secret = role.lower(), (scope,) if isinstance(scope, str) else tuple(scope), _new_secret()
     _check(name, role, globs, runtime.limits.name_characters)
 
-    def work(d: Decision, now: datetime) -> str:
-        if any(entry.token.lower() == name.lower() for entry in d.state.tokens.values()):
+    def work(transaction: Transaction) -> str:
+        if any(entry.token.lower() == name.lower() for entry in transaction.state.tokens.values()):
             raise Refused("conflict", f"there is already a token named {name!r}; revoke it first")
-        decide_report(d, AccessChanged(0, now, actor, None, "created", name, role, globs), now)
-        return _id_of(d.state, name)
+        transaction.record(AccessChanged(0, transaction.now, actor, None, "created", name, role, globs))
+        return _id_of(transaction.state, name)
 
-    id = await runtime.call(work)
+    id = await runtime.transact(work)
     try:
         await shared.put(TOKENS, id, digest_of(secret).encode())
     except Unavailable as error:
@@ -126,12 +124,12 @@ async def revoke(runtime: Runtime, shared: SharedValues, actor: str, name: str) 
     if name == ADMIN.name:
         raise Refused("not_allowed", "to replace the admin token, delete admin.token from the home and restart")
 
-    def work(d: Decision, now: datetime) -> str:
-        id = _id_of(d.state, name)
-        decide_report(d, AccessChanged(0, now, actor, None, "revoked", name), now)
+    def work(transaction: Transaction) -> str:
+        id = _id_of(transaction.state, name)
+        transaction.record(AccessChanged(0, transaction.now, actor, None, "revoked", name))
         return id
 
-    id = await runtime.call(work)
+    id = await runtime.transact(work)
     with suppress(Unavailable):  # The hash is of no use to anyone now.
         await shared.delete(TOKENS, id)
 

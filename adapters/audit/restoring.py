@@ -26,8 +26,8 @@ from latchlog.engine.model.commits import CorruptLog, Head, seal
 from latchlog.engine.model.entries import LogRestored
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
-from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.projections.state import State
 
 REPLACED = "replaced"
@@ -91,7 +91,7 @@ async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Prog
         projector = Projector(state := State(), Head(), history)
         await projector.catch_up(log, progress)
         d, now = Decision(state, history), datetime.now(UTC)
-        decide_report(d, LogRestored(0, now, actor, None, secrets.token_hex(4)), now)
+        Transaction(d, now).record(LogRestored(0, now, actor, None, secrets.token_hex(4)))
         await log.append_all(seal(d.entries, projector.head))
     return state
 

@@ -6,7 +6,6 @@ The sender keeps each report until the leader says that it is durable, so one ca
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import datetime
 from itertools import islice
 
 from latchlog.engine.model.entries import (
@@ -21,9 +20,8 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import TaskRun
-from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.state import State
 
@@ -86,11 +84,11 @@ class Outbox:
 async def accept(runtime: Runtime, sender: str, reports: Sequence[RemoteReport]) -> None:
     """The leader's side. Returns once they are durable. Those about tasks that are not the sender's are left out."""
 
-    def work(d: Decision, now: datetime) -> None:
-        for report in _from(sender, reports, d.state):
-            decide_report(d, report, now)
+    def work(transaction: Transaction) -> None:
+        for report in _from(sender, reports, transaction.state):
+            transaction.record(report)
 
-    await runtime.call(work)
+    await runtime.transact(work)
 
 
 def _from(sender: str, reports: Iterable[RemoteReport], state: State) -> Iterable[RemoteReport]:

@@ -28,6 +28,7 @@ from latchlog.engine.ports import Clock, History, LogStore, Notifier, Runner
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.input_order import continuation, due_timer, start_up
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.inbox import Inbox, Item, answer, fail
 from latchlog.engine.runtime.listeners import Listeners
@@ -87,6 +88,14 @@ class Runtime:
     def nodes(self) -> list[NodeView]:
         return [NodeView(self.node, self._identity[1], leads=True)]
 
+    @property
+    def is_writable(self) -> bool:
+        return self.failure is None
+
+    @property
+    def is_readable(self) -> bool:
+        return self.failure is None or self.stands_by
+
     def want_snapshot(self) -> None:
         """Takes one after the next commit."""
         self._projector.snapshot_position = -(2**62)
@@ -108,6 +117,10 @@ class Runtime:
     def call(self, work: Callable[[Decision, datetime], T]) -> asyncio.Future[T]:
         """Runs `work` in its turn among the inputs, and gives its result once what it wrote is durable."""
         return self.submit(work, None)  # type: ignore[arg-type]
+
+    def transact(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """Runs `work` in its turn among the inputs, and gives its result once what it recorded is durable."""
+        return self.call(lambda d, now: work(Transaction(d, now)))
 
     def report(self, report: Report) -> asyncio.Future[None]:
         future = self._loop.create_future()

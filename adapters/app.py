@@ -14,7 +14,7 @@ import anyio
 from anyio import to_thread
 
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
-from latchlog.adapters.files.watcher import FileWatcher
+from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.python.engine import DefinitionsLike, Engine, checked_definitions
@@ -26,12 +26,13 @@ from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.tasks.output import HomeQueries
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.leadership import running, while_leading
+from latchlog.engine.cluster.sources import running_source
 from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
-from latchlog.engine.ports import Clock, SharedValues
+from latchlog.engine.ports import Clock, EventSource, SharedValues
 from latchlog.engine.runtime.admission import check_actor
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.definitions import digest_of
@@ -110,8 +111,8 @@ async def open(
         if member is not None:
             await stack.enter_async_context(cluster.chores(member, me.machine, notifier))
         await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
-        watcher = partial(FileWatcher, runtime, place.file_journal)
-        await stack.enter_async_context(while_leading(runtime, watcher, otherwise=partial(watcher, watching=False)))
+        for source in _event_sources(place):
+            await stack.enter_async_context(running_source(runtime, source))
         engine = Engine(runtime, place, vault, actor, shared, dispatcher)
         await stack.enter_async_context(while_leading(runtime, partial(running, engine.deliveries.run)))
         yield engine
@@ -128,6 +129,10 @@ async def open_read_only(home: HomeLike = None, store: str | None = None) -> Asy
             return view(state)
 
         yield HomeQueries(log, history, read, place.spool)
+
+
+def _event_sources(home: Home) -> list[EventSource]:
+    return [partial(watch_files, journal=home.file_journal)]
 
 
 def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, state: State) -> Iterator[Report]:

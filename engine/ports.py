@@ -110,6 +110,26 @@ class Host(Protocol):
         """Yields the durable definitions now, and again whenever they change."""
 
 
+class SourceHost(Protocol):
+    """The engine as a source of events sees it, from the engine's own process or from an agent."""
+
+    def report(self, report: Report) -> Awaitable[None]:
+        """Queues a report at once, in call order. The result is ready when it is durable."""
+
+    def watch_definitions(self) -> AsyncIterator[Definitions]:
+        """Yields the durable definitions now, and again whenever they change."""
+
+    async def signatures(self, event: str) -> dict[str, str]:
+        """What has already raised the event: the signature that the log holds for each `source`."""
+
+
+class EventSource(Protocol):
+    async def __call__(self, host: SourceHost, *, leading: bool) -> None:
+        """Reports what happens outside the engine, until it is cancelled. `adapters/app.py` lists the sources.
+
+        On a node that is not `leading`, it takes in nothing new and only finishes what it had begun."""
+
+
 class Launcher(Protocol):
     """Runs tasks and reports `TaskStarted` and `TaskEnded` for each to the host. No method blocks or raises."""
 

@@ -8,9 +8,10 @@ import anyio
 from msgspec import Struct
 
 from latchlog.adapters.files import journal
-from latchlog.adapters.files.host import FileHost, report_all
+from latchlog.adapters.files.reporting import report_all
 from latchlog.adapters.files.rules import readable
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
+from latchlog.engine.ports import SourceHost
 
 FOLDER_OUTAGE = "folder_outage"
 FILE_UNUSABLE = "file_unusable"
@@ -28,7 +29,7 @@ def reason(error: Exception) -> str:
 
 
 class Troubles:
-    def __init__(self, host: FileHost, path: Path, agent: str | None) -> None:
+    def __init__(self, host: SourceHost, path: Path, agent: str | None) -> None:
         self._host = host
         self._path = path
         self._agent = agent

@@ -13,15 +13,16 @@ from msgspec import Struct
 
 from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED, Troubles, reason
 from latchlog.adapters.files.hints import Hints
-from latchlog.adapters.files.host import FileHost, report_all
 from latchlog.adapters.files.intake import Intake, marker_move, read_batch
 from latchlog.adapters.files.memory import Memory, notes_path
 from latchlog.adapters.files.moves import Batch, Move, Mover
 from latchlog.adapters.files.reading import Changed, Listing, Stamp, list_folder
+from latchlog.adapters.files.reporting import report_all
 from latchlog.adapters.files.rules import Rule, Unusable, readable
 from latchlog.adapters.files.selection import Selection, Selector
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.ports import SourceHost
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ logger = logging.getLogger("latchlog.files")
 class Services(Struct):
     """What all folders share."""
 
-    host: FileHost
+    host: SourceHost
     journal: Path
     troubles: Troubles
     hints: Hints
@@ -105,7 +106,7 @@ class Folder:
         if not self._rules:
             return
         for place in {rule.place for rule in self._rules} - self._memory.known.keys():
-            by_source = await self._services.host.known_files(place.event)
+            by_source = await self._services.host.signatures(place.event)
             self._memory.known[place] = await self._read(lambda: place.signatures_by_name(by_source))  # noqa: B023
         listing, gone, selection = await self._scan_or_complain()
         self._services.hints.follow(self._directory, (listing.device, listing.inode), lambda: self._hinted.set())

@@ -11,10 +11,10 @@ from latchlog.adapters.files import journal
 from latchlog.adapters.files.alerts import MOVE_UNFINISHED, Troubles, reason
 from latchlog.adapters.files.folder import Folder, Services
 from latchlog.adapters.files.hints import Hints
-from latchlog.adapters.files.host import FileHost
 from latchlog.adapters.files.moves import Batch, Mover
 from latchlog.adapters.files.rules import Rule
 from latchlog.engine.model.definitions import FileRule
+from latchlog.engine.ports import SourceHost
 
 THREADS = 16
 # Stands for a folder in troubles that belong to none.
@@ -22,7 +22,7 @@ NO_FOLDER = ""
 
 
 async def watch_folders(
-    host: FileHost, journal_folder: Path, agent: str | None, specs: Sequence[tuple[str, FileRule]]
+    host: SourceHost, journal_folder: Path, agent: str | None, specs: Sequence[tuple[str, FileRule]]
 ) -> None:
     troubles = Troubles(host, journal_folder / "troubles", agent)
     services = Services(host, journal_folder, troubles, Hints(), anyio.CapacityLimiter(THREADS))

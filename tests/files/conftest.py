@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from latchlog.adapters.files import folder
-from latchlog.adapters.files.watcher import FileWatcher
+from tests.files.host import watcher
 
 
 @pytest.fixture(autouse=True)
@@ -42,4 +42,4 @@ def journal(tmp_path):
 
 @pytest.fixture
 def watching(journal):
-    return lambda host, agent=None: FileWatcher(host, journal, agent)
+    return lambda host, agent=None: watcher(host, journal, agent)

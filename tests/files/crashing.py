@@ -12,8 +12,7 @@ from pathlib import Path
 import watchfiles  # noqa: F401 (loaded once here, not in every fork)
 
 import latchlog.adapters.files.folders  # noqa: F401
-from latchlog.adapters.files.watcher import FileWatcher
-from tests.files.host import Host, rule
+from tests.files.host import Host, rule, watcher
 from tests.waiting import until
 
 
@@ -37,7 +36,7 @@ async def watch(root, work, fatal_step):
     for name in ("rename", "replace", "unlink", "fchmod"):
         setattr(os, name, mortal(getattr(os, name)))
     host.report = mortal(host.report)
-    async with FileWatcher(host, root / "journal"):
+    async with watcher(host, root / "journal"):
         await until(lambda: (work / "a.csv.ok").exists() and not list(root.glob("journal/*.moves")))
 
 

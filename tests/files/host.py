@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
 import msgspec
 
+from latchlog.adapters.files.watcher import watch_files
 from latchlog.engine.model.definitions import Definitions, EventDefinition, FileRule
 from latchlog.engine.model.entries import FileArrived, FilesForgotten, Report
 from tests.waiting import until
@@ -26,6 +28,18 @@ def drop(path, content="x", modified_s=None):
     if modified_s is not None:
         os.utime(draft, (modified_s, modified_s))
     draft.rename(path)
+
+
+@asynccontextmanager
+async def watcher(host, journal, agent=None):
+    """Watches in the background. On leaving, it raises whatever the watcher failed with."""
+    task = asyncio.create_task(watch_files(host, journal=journal, agent=agent))
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
 
 
 class Host:
@@ -55,7 +69,7 @@ class Host:
             yield self._definitions
             await self._changed.wait()
 
-    async def known_files(self, event):
+    async def signatures(self, event):
         return {source: signature for (owner, source), signature in self.pairs.items() if owner == event}
 
     def report(self, report):

@@ -196,10 +196,9 @@ async def test_an_error_in_the_callers_block_comes_out_as_it_is(inbox, watching)
 def test_without_rules_nothing_is_imported_or_written(journal):
     script = """
 import asyncio, pathlib, sys
-from latchlog.adapters.files.watcher import FileWatcher
-from tests.files.host import ROOT, Host
+from tests.files.host import Host, watcher
 async def main():
-    async with FileWatcher(Host(), pathlib.Path(sys.argv[1])):
+    async with watcher(Host(), pathlib.Path(sys.argv[1])):
         await asyncio.sleep(0.1)
 asyncio.run(main())
 print(sorted({"watchfiles", "psutil"} & set(sys.modules)))

@@ -6,9 +6,8 @@ from itertools import count
 
 import pytest
 
-from latchlog.adapters.files.watcher import FileWatcher
 from tests.files.crashing import two_destinations
-from tests.files.host import ROOT, Host, drop
+from tests.files.host import ROOT, Host, drop, watcher
 from tests.waiting import until
 
 
@@ -44,7 +43,7 @@ async def test_a_kill_at_any_step_of_a_move_and_again_in_recovery_gives_one_even
             path.unlink()
         if next_file_sent := not (inbox / "a.csv").exists():
             drop(inbox / "a.csv", "not yet released")
-        async with FileWatcher(host, root / "journal"):
+        async with watcher(host, root / "journal"):
             await until(lambda: (work / "a.csv.ok").exists() and not list(root.glob("journal/*.moves")))  # noqa: B023
 
         expected = [work / "a.csv", root / "second" / "a.csv"]

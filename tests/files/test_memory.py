@@ -7,8 +7,7 @@ import pytest
 from latchlog.adapters.files import folder, intake, memory
 from latchlog.adapters.files.reading import list_folder
 from latchlog.adapters.files.rules import Unusable
-from latchlog.adapters.files.watcher import FileWatcher
-from tests.files.host import Host, drop, rule
+from tests.files.host import Host, drop, rule, watcher
 from tests.waiting import until
 
 
@@ -118,7 +117,7 @@ async def test_a_rule_taken_away_and_put_back_raises_nothing_old(inbox, watching
 async def test_an_agent_forgets_only_its_own_files(inbox, tmp_path, watching):
     host = Host(In=[rule(inbox), rule(inbox, agent="edge")])
     drop(inbox / "a.csv")
-    async with watching(host), FileWatcher(host, tmp_path / "edge", "edge"):
+    async with watching(host), watcher(host, tmp_path / "edge", "edge"):
         await host.sees(2)
     (inbox / "a.csv").unlink()
     async with watching(host):

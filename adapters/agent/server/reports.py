@@ -100,7 +100,7 @@ async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: s
     await runtime.call(work)
 
 
-def known_files(state: State, name: str, event: str) -> dict[str, str]:
+def signatures(state: State, name: str, event: str) -> dict[str, str]:
     prefix = _source_prefix(name)
     return {source: known for source, known in state.files.get(event, {}).items() if source.startswith(prefix)}
 

@@ -49,7 +49,7 @@ class Link:
     async def send_reports(self, reports: list[RemoteReport], *, caught_up: bool = False) -> None:
         await self._ask("POST", "reports", dict, Reports(datetime.now(UTC), reports, caught_up))
 
-    async def known_files(self, event: str) -> dict[str, str]:
+    async def signatures(self, event: str) -> dict[str, str]:
         return await self._ask("GET", "files", dict[str, str], event=event)
 
     async def _ask(self, method: str, part: str, kind: type[T], body: object = None, **params: Any) -> T:

@@ -7,15 +7,17 @@ open. Between sessions the keeper holds the tasks, and their outcomes on disk.
 import asyncio
 from collections.abc import AsyncIterator, Collection
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, cast
 
 from latchlog.adapters.agent.protocol import Orders, Welcome
 from latchlog.adapters.agent.worker.connection import Link
 from latchlog.adapters.agent.worker.output_upload import OutputSender
-from latchlog.adapters.files.watcher import FileWatcher
+from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.forwarding import Outbox, RemoteReport
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.definitions import Definitions, EventDefinition
 from latchlog.engine.model.entries import Report, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError
@@ -50,7 +52,7 @@ class LentSecrets:
 
 
 class Shift:
-    """Implements `FileHost`."""
+    """Implements `SourceHost`."""
 
     def __init__(self, link: Link, name: str, folder: Path, welcome: Welcome) -> None:
         self._link, self._name, self._folder, self._welcome = link, name, folder, welcome
@@ -72,7 +74,7 @@ class Shift:
             receipts = [self.report(report) for report in sorted(happened, key=_when)]
             for task_id in welcome.orders.stops:
                 runner.stop(task_id)
-            async with FileWatcher(self, self._folder / "files", self._name):
+            async with running(partial(watch_files, self, journal=self._folder / "files", agent=self._name)):
                 try:
                     async with asyncio.TaskGroup() as group:
                         group.create_task(self._obey(runner))
@@ -91,9 +93,9 @@ class Shift:
             self._redefined.clear()
             yield self._definitions
 
-    async def known_files(self, event: str) -> dict[str, str]:
+    async def signatures(self, event: str) -> dict[str, str]:
         try:
-            return await self._link.known_files(event)
+            return await self._link.signatures(event)
         except LatchlogError as error:
             await self._give_up(error)
 

@@ -66,7 +66,7 @@ async def send_agent_reports(call: Call, params: SessionParams) -> dict[str, int
 async def list_agent_files(call: Call, params: FilesParams) -> dict[str, str]:
     """The signatures of the agent's files that have raised an event."""
     _session(call, params)
-    return await call.engine.read(lambda state: receiving.known_files(state, params.name, params.event))
+    return await call.engine.read(lambda state: receiving.signatures(state, params.name, params.event))
 
 
 def _dispatcher(call: Call, params: AgentParams) -> Dispatcher:

@@ -3,18 +3,26 @@
 from hashlib import sha256
 
 import msgspec
+from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueDefinition, Wait
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, PropertyDeleted, PropertySet
 from latchlog.engine.model.records import Secret
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
-from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, State
+from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
 from latchlog.projections.waiters import job_owner, workflow_owner
 
 
 def digest_of(definitions: Definitions) -> str:
     return sha256(msgspec.json.encode(definitions)).hexdigest()
+
+
+def names_digest_of(definitions: Definitions) -> str:
+    """Stands for what is defined, however its shorthands were expanded."""
+    sections = msgspec.to_builtins(definitions)
+    names = {section: sorted(value) if isinstance(value, dict) else value for section, value in sections.items()}
+    return sha256(msgspec.json.encode(names)).hexdigest()
 
 
 def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
@@ -35,7 +43,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     state.definitions, state.definitions_position = definitions, entry.position
     state.definitions_digest = digest_of(definitions)
     if entry.source is not None:
-        state.sources[entry.source] = state.definitions_digest
+        _note_source(state, entry.source, entry)
     _update_events(state, entry)
 
     specs = {DEFAULT_QUEUE: QueueDefinition()} | definitions.queues
@@ -59,7 +67,11 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
 
 @fold(DefinitionsConfirmed)
 def _confirmed(state: State, entry: DefinitionsConfirmed) -> None:
-    state.sources[entry.source] = state.definitions_digest
+    if entry.unchanged:
+        files = state.source_files[entry.source]
+        state.source_files[entry.source] = replace(files, fingerprint=entry.fingerprint)
+    else:
+        _note_source(state, entry.source, entry)
 
 
 @fold(PropertySet)
@@ -70,6 +82,15 @@ def _property_set(state: State, entry: PropertySet) -> None:
 @fold(PropertyDeleted)
 def _property_deleted(state: State, entry: PropertyDeleted) -> None:
     del state.properties[entry.name]
+
+
+def _note_source(state: State, source: str, entry: DefinitionsApplied | DefinitionsConfirmed) -> None:
+    state.sources[source] = state.definitions_digest
+    state.source_files[source] = SourceFiles(
+        names_digest=names_digest_of(state.definitions),
+        fingerprint=entry.fingerprint,
+        time=entry.time,
+    )
 
 
 def _update_events(state: State, entry: DefinitionsApplied) -> None:

@@ -3,8 +3,6 @@
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 
-import msgspec
-
 from latchlog.engine.model.entries import (
     JobEntry,
     JobGateChanged,
@@ -36,6 +34,7 @@ from latchlog.engine.model.statuses import (
     START_ATTEMPTED,
     Status,
 )
+from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, join_run, went_well
@@ -52,10 +51,6 @@ from latchlog.projections.waiters import (
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
 _BEFORE_EVENT_GATE = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT})
-
-
-def copy_of(job: Job) -> Job:
-    return msgspec.json.decode(msgspec.json.encode(job), type=Job)
 
 
 @fold(JobSubmitted)
@@ -179,7 +174,7 @@ def _restarted(state: State, entry: JobRestarted) -> None:
 @fold(JobRecalled)
 def _recalled(state: State, entry: JobRecalled) -> None:
     state.retired.pop(entry.job, None)
-    state.jobs[entry.job] = copy_of(entry.record)
+    state.jobs[entry.job] = load_job(entry.record)
     state.owned.setdefault(entry.record.owner, {})[entry.job] = None
     touched(state, entry)
 

@@ -16,7 +16,7 @@ from latchlog.engine.model.entries import (
     TaskStopRequested,
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
-from latchlog.engine.model.steps import Step
+from latchlog.engine.model.stored import StoredStep
 from latchlog.projections.ordered_ids import Line
 from latchlog.projections.timers import Timers
 
@@ -103,6 +103,17 @@ class AgentStatus(Struct):
     last_assignment: int = 0
 
 
+class SourceFiles(Struct, frozen=True):
+    """What tells whether a path was edited since it was last applied, at `time`, whichever release reads it.
+
+    `names_digest` stands for the names that it defined, and `fingerprint` for its files as they were written.
+    """
+
+    names_digest: str
+    fingerprint: str | None
+    time: datetime
+
+
 class Request(Struct, array_like=True, gc=False):
     """What a command with a request id held and what it was answered."""
 
@@ -137,6 +148,7 @@ class State(Struct):
     definitions_digest: str = ""
     # The digest of what each path held when it was last applied.
     sources: dict[str, str] = {}
+    source_files: dict[str, SourceFiles] = {}
     properties: dict[str, str | Secret] = {}
     # The position of the apply that defined each stream, which is where it begins.
     streams: dict[str, int] = {}
@@ -180,7 +192,7 @@ class State(Struct):
     request_order: deque[str] = field(default_factory=deque)
     # Automatic steps taken for each of the outside causes that were lately active.
     steps_by_root: dict[int, int] = {}
-    backlog: deque[Step] = field(default_factory=deque)
+    backlog: deque[StoredStep] = field(default_factory=deque)
     timers: Timers = field(default_factory=Timers)
 
     # Outboxes, which whoever drives the fold empties: what left memory, and the entries that ask for effects.

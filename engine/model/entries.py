@@ -4,7 +4,7 @@ An entry without a `cause` is an input, and the entries up to the next input are
 """
 
 from datetime import UTC, date, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
@@ -21,10 +21,15 @@ from latchlog.engine.model.records import (
     StopReason,
 )
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Source, Step
+from latchlog.engine.model.steps import Source
+from latchlog.engine.model.stored import StoredStep
 
 FORMAT_VERSION = 1
 ENGINE = "engine"
+
+# Marks text that the rules word for people to read. A release may reword it, so replay compares only its presence.
+WORDING = "wording"
+Wording = Annotated[str, WORDING]
 
 # The leading fields of a report, until the engine gives it a position and a time: `TaskEnded(*UNSTAMPED, ...)`.
 UNSTAMPED: tuple[int, datetime, str, None] = (0, datetime.fromtimestamp(0, UTC), ENGINE, None)
@@ -90,15 +95,20 @@ class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
 
 
 class DefinitionsApplied(BaseEntry, frozen=True, tag="definitions.applied"):
+    """`source` is the path that they came from, and `fingerprint` stands for its files as they were written."""
+
     definitions: Definitions
     source: str | None = None
     comment: str | None = None
+    fingerprint: str | None = None
 
 
 class DefinitionsConfirmed(BaseEntry, frozen=True, tag="definitions.confirmed"):
-    """The engine was started with a path that holds the definitions already in force."""
+    """A path needed no applying: it holds the definitions in force or, if `unchanged`, what it held before."""
 
     source: str
+    fingerprint: str | None = None
+    unchanged: bool = False
 
 
 class CommandAccepted(BaseEntry, frozen=True, tag="command.accepted"):
@@ -111,7 +121,7 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
     """`unlogged` counts this actor's earlier refusals that the rate limit kept out of the log."""
 
     reason: str
-    message: str
+    message: Wording
     command: Command | None = None
     unlogged: int = 0
 
@@ -138,7 +148,7 @@ class TimerFired(BaseEntry, frozen=True, tag="timer.fired"):
 
 
 class CascadeDeferred(BaseEntry, frozen=True, tag="cascade.deferred"):
-    steps: tuple[Step, ...]
+    steps: tuple[StoredStep, ...]
 
 
 class CascadeContinued(BaseEntry, frozen=True, tag="cascade.continued"):
@@ -212,7 +222,7 @@ class SubmitPostponed(BaseEntry, frozen=True, tag="submit.postponed"):
     event: str
     id: int
     owner: str
-    reason: str
+    reason: Wording
 
 
 class EventTaken(BaseEntry, frozen=True, tag="event.taken"):
@@ -251,7 +261,7 @@ class ConditionEvaluated(BaseEntry, frozen=True, tag="condition.evaluated"):
     expression: str | None = None
     window: str | None = None
     values: dict[str, Any] = {}
-    error: str | None = None
+    error: Wording | None = None
 
 
 class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
@@ -367,12 +377,12 @@ class StepTaken(JobEntry, frozen=True, tag="step.taken"):
     phase: str
     step: str
     child: int | None = None
-    error: str | None = None
+    error: Wording | None = None
 
 
 class ChildEnded(JobEntry, frozen=True, tag="step.ended"):
     child: int
-    error: str | None = None
+    error: Wording | None = None
 
 
 class TaskEntry(JobEntry, frozen=True):
@@ -391,7 +401,7 @@ class TaskRequested(TaskEntry, frozen=True, tag="task.requested"):
 class TaskNotLaunched(TaskEntry, frozen=True, tag="task.not_launched"):
     """It could not be initialized or, without `error`, had succeeded in an earlier attempt."""
 
-    error: str | None = None
+    error: Wording | None = None
 
 
 class TaskStarted(TaskEntry, frozen=True, tag="task.started"):
@@ -412,7 +422,7 @@ class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
     at: datetime
     exit_code: int | None = None
     description: str | None = None
-    error: str | None = None
+    error: Wording | None = None
     lost: bool = False
     output: Output | None = None
 
@@ -594,7 +604,7 @@ class AlertRaised(BaseEntry, frozen=True, tag="alert.raised"):
 
     kind: str
     subject: str
-    text: str
+    text: Wording
 
 
 class AlertClosed(BaseEntry, frozen=True, tag="alert.closed"):
@@ -607,8 +617,8 @@ class NotificationRequested(BaseEntry, frozen=True, tag="notification.requested"
 
     target: str
     url: Resolved
-    subject: str
-    text: str
+    subject: Wording
+    text: Wording
     to: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
     bcc: tuple[str, ...] = ()
@@ -618,7 +628,7 @@ class NotificationEnded(BaseEntry, frozen=True, tag="notification.ended"):
     """It was sent or, with `error`, given up."""
 
     id: int
-    error: str | None = None
+    error: Wording | None = None
 
 
 # What the runtime and the adapters tell the rules. A report that changes nothing is not logged.

@@ -25,6 +25,7 @@ from latchlog.engine.model.statuses import (
     allowed_actions,
 )
 from latchlog.engine.model.steps import Advance, Pay
+from latchlog.engine.model.stored import load_job, store_job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
 from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
@@ -32,7 +33,6 @@ from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks, succeeded_tasks
 from latchlog.engine.rules.waits import check_conditions, collect
-from latchlog.projections.jobs import copy_of
 from latchlog.projections.waiters import lacking
 
 _MARKS = {
@@ -50,7 +50,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     _check(d, job, command)
     d.accept(command)
     if job.id not in d.state.jobs:
-        d.emit(JobRecalled, job.id, copy_of(job))
+        d.emit(JobRecalled, job.id, load_job(store_job(job)))
         job = d.state.jobs[job.id]
     if action in _MARKS:
         status, reason = _MARKS[action]

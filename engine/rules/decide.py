@@ -9,6 +9,7 @@ from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.steps import Advance, Dispatch, Execute, FillDate, Pay, Promote, Propagate
+from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules import (
     actions,
     agents,
@@ -81,13 +82,13 @@ def _settle(d: Decision) -> None:
     steps.extend(Dispatch(cause, name) for name, cause in due_queues.items())
     if steps:
         d.cause = cause or steps[0].cause
-        d.emit(e.CascadeDeferred, tuple(steps))
+        d.emit(e.CascadeDeferred, tuple(map(store_step, steps)))
         d.drop_consequences()
 
 
 def _continue(d: Decision, report: e.CascadeContinued) -> None:
     if 0 < report.steps <= len(d.state.backlog):
-        d.steps.extend(islice(d.state.backlog, report.steps))
+        d.steps.extend(map(load_step, islice(d.state.backlog, report.steps)))
         d.admit(report)
 
 

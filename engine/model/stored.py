@@ -1,0 +1,159 @@
+"""How the log holds a finished job, and a step that was put off.
+
+`Job` and the steps are the engine's working memory, and change with it. These types are part of the stored format,
+and only grow. Values cross by field name, so a field that is added there is added here too, with a default.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.engine.model.commands import Command
+from latchlog.engine.model.definitions import JobDefinition
+from latchlog.engine.model.records import (
+    Day,
+    Dependency,
+    Job,
+    Origin,
+    Output,
+    PhaseStatus,
+    Resolved,
+    StopReason,
+    TakenEvent,
+    TaskStatus,
+)
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.steps import Source, Step
+
+
+class Stored(Struct, frozen=True, omit_defaults=True, gc=False): ...
+
+
+class StoredTask(Stored, frozen=True, kw_only=True):
+    status: TaskStatus
+    requested_at: datetime
+    id: str | None = None
+    arguments: tuple[Resolved, ...] | None = None
+    env: dict[str, Resolved] | None = None
+    node: str = ""
+    machine: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    exit_code: int | None = None
+    description: str = ""
+    error: str | None = None
+    output: Output | None = None
+    stopping: StopReason | None = None
+    stop_requested_at: datetime | None = None
+    reused: bool = False
+
+
+class StoredPhase(Stored, frozen=True, kw_only=True):
+    name: str
+    status: PhaseStatus
+    tasks: dict[str, StoredTask] = {}
+    steps: int = 0
+    error: str | None = None
+
+
+class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
+    id: int
+    definition: str
+    owner: str
+    key: str
+    date: Day
+    requested: datetime
+    origin: Origin
+    positions: list[int]
+    gate: Status | None = None
+    due: datetime | None = None
+    held: bool = False
+    busy: bool = False
+    parameters: dict[str, str] = {}
+    taken: dict[str, TakenEvent] = {}
+    excused: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()
+    raised: tuple[int, ...] = ()
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    spec: JobDefinition
+    status: Status
+    reason: str | None = None
+    frequency: str | None = None
+    profile: str | None = None
+    enabled: dict[str, bool] | None = None
+    run: int | None = None
+    workflow: str | None = None
+    after: tuple[Dependency, ...] = ()
+    unfinished_predecessors: int = 0
+    handlers: int = 0
+    handlers_left: int = 0
+    orphaned_handler: bool = False
+    run_properties: dict[str, str] | None = None
+    run_events: tuple[TakenEvent, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    triggered: tuple[int, ...] = ()
+    parent: int | None = None
+    child: int | None = None
+    attempt: int = 1
+    retries: int = 0
+    late_at: datetime | None = None
+    has_slot: bool = False
+    phases: list[StoredPhase] = []
+    succeeded: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    error_flag: bool = False
+    killed: bool = False
+    lost: bool = False
+    overran: bool = False
+    agent: str | None = None
+    assigned_at: datetime | None = None
+    overdue: dict[str, datetime] = {}
+    exit_code: int | None = None
+    description: str = ""
+
+
+class StoredStep(Stored, frozen=True, kw_only=True):
+    """`step` names the kind, and each kind uses its own few of the fields."""
+
+    step: Literal[
+        "advance",
+        "dispatch",
+        "execute",
+        "fill_date",
+        "pay",
+        "promote",
+        "propagate",
+    ]
+    cause: int
+    waiter: int | None = None
+    job: int | None = None
+    status: Status | None = None
+    revised: bool = False
+    event: str | None = None
+    owner: str | None = None
+    key: str | None = None
+    workflow: str | None = None
+    date: Day | None = None
+    queue: str | None = None
+    command: Command | None = None
+    source: Source | None = None
+
+
+def store_job(job: Job) -> StoredJob:
+    return msgspec.convert(job, StoredJob, from_attributes=True)
+
+
+def load_job(stored: StoredJob | Job) -> Job:
+    return msgspec.convert(stored, Job, from_attributes=True)
+
+
+def store_step(step: Step) -> StoredStep:
+    return msgspec.convert({"step": step.__struct_config__.tag, **msgspec.structs.asdict(step)}, StoredStep)
+
+
+def load_step(stored: StoredStep) -> Step:
+    step: Step = msgspec.convert(stored, Step, from_attributes=True)
+    return step

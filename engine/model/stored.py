@@ -147,7 +147,7 @@ def store_job(job: Job) -> StoredJob:
 
 
 def load_job(stored: StoredJob | Job) -> Job:
-    return msgspec.convert(stored, Job, from_attributes=True)
+    return msgspec.convert(store_job(stored) if isinstance(stored, Job) else stored, Job, from_attributes=True)
 
 
 def store_step(step: Step) -> StoredStep:

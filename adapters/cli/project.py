@@ -57,7 +57,7 @@ def validate(path: str, as_json: bool, **limits: int) -> None:
         print_json({"valid": False, "problems": error.problems})
         raise click.exceptions.Exit(1) from None
     if loaded.definitions.targets:
-        from latchlog.adapters.notifications.notifier import unknown_schemes
+        from latchlog.adapters.notifications.targets import unknown_schemes
 
         loaded.warnings.extend(replace(each, file=path) for each in unknown_schemes(loaded.definitions))
     if as_json:

@@ -2,7 +2,6 @@
 
 It never reconnects by itself: after any break, both directions must first find out what was stored."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -10,12 +9,13 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+import anyio
 import msgspec
 from nats import errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from latchlog.adapters.deliveries.stream_worker import Failure
+from latchlog.adapters.deliveries.failures import Failure
 
 TIMEOUT_S = 10
 API = "$JS.API"
@@ -31,7 +31,7 @@ class Stored(NamedTuple):
     body: bytes
 
 
-class _Kept(msgspec.Struct):
+class _ApiMessage(msgspec.Struct):
     seq: int
     time: str
     hdrs: bytes = b""
@@ -39,7 +39,7 @@ class _Kept(msgspec.Struct):
 
 
 class JetStream:
-    """`name` and `config` are the stream's."""
+    """A NATS client, with the `name` and `config` of the stream that holds its subject."""
 
     name: str
     config: dict[str, Any]
@@ -48,7 +48,7 @@ class JetStream:
         self.client, self.subject = Client(), subject
         self.inbox = ""
         self._arrived: list[Msg] = []
-        self._news = asyncio.Event()
+        self._news = anyio.Event()
         self._denied = False
 
     async def open(self, url: str) -> None:
@@ -86,20 +86,22 @@ class JetStream:
     async def message(self, **which: Any) -> Stored | None:
         if not (answer := await self.ask(f"STREAM.MSG.GET.{self.name}", **which)):
             return None
-        kept = msgspec.convert(answer["message"], _Kept)
-        lines = (line.partition(":") for line in kept.hdrs.decode(errors="replace").split("\r\n")[1:] if line)
+        found = msgspec.convert(answer["message"], _ApiMessage)
+        lines = (line.partition(":") for line in found.hdrs.decode(errors="replace").split("\r\n")[1:] if line)
         headers = {name.strip().lower(): value.strip() for name, _, value in lines}
         # A datetime would drop the nanoseconds.
-        fraction = re.search(r"\.(\d+)", kept.time)
-        seconds = int(datetime.fromisoformat(re.sub(r"\.\d+", "", kept.time)).timestamp())
-        return Stored(kept.seq, seconds * 10**9 + int(fraction[1].ljust(9, "0") if fraction else 0), headers, kept.data)
+        fraction = re.search(r"\.(\d+)", found.time)
+        seconds = int(datetime.fromisoformat(re.sub(r"\.\d+", "", found.time)).timestamp())
+        return Stored(
+            found.seq, seconds * 10**9 + int(fraction[1].ljust(9, "0") if fraction else 0), headers, found.data
+        )
 
     async def arrivals(self) -> list[Msg]:
         """All that has reached the inbox, once anything has."""
-        async with asyncio.timeout(TIMEOUT_S):
+        with anyio.fail_after(TIMEOUT_S):
             while not self._arrived:
                 self.check_open()
-                self._news.clear()
+                self._news = anyio.Event()
                 await self._news.wait()
         arrived, self._arrived = self._arrived, []
         return arrived
@@ -146,7 +148,7 @@ class JetStream:
 
 @asynccontextmanager
 async def connected(url: str, subject: str | None) -> AsyncIterator[JetStream]:
-    """Creates a stream for the subject if none holds it."""
+    """Connects to the stream that holds the subject, creating one if none does."""
     assert subject is not None
     jetstream = JetStream(subject)
     try:
@@ -155,9 +157,8 @@ async def connected(url: str, subject: str | None) -> AsyncIterator[JetStream]:
     except (errors.Error, TimeoutError) as error:
         raise jetstream.explained(error) from None
     finally:
-        with suppress(Exception):
-            async with asyncio.timeout(1):
-                await jetstream.client.close()
+        with suppress(Exception), anyio.move_on_after(1, shield=True):
+            await jetstream.client.close()
 
 
 def refusal(error: Mapping[str, Any]) -> Failure:

@@ -12,9 +12,10 @@ from nats.aio.msg import Msg
 
 from latchlog.adapters.access.commands import deny_forbidden
 from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.deliveries.failures import Failure, LostHistory
 from latchlog.adapters.deliveries.jetstream import API, JetStream, Stored, connected, plain_name, refusal
 from latchlog.adapters.deliveries.messages import ENTERING_TYPES, command_in, entered
-from latchlog.adapters.deliveries.stream_worker import Failure, LostHistory, StreamWorker
+from latchlog.adapters.deliveries.stream_worker import StreamWorker
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.following import follow_log
 from latchlog.engine.log.reading import includes
@@ -32,24 +33,27 @@ READ_MESSAGES = 100
 logger = logging.getLogger("latchlog")
 
 
-async def deliver(courier: StreamWorker) -> None:
-    if not await includes(courier.engine.log, courier.progress.logged):
+async def deliver(worker: StreamWorker) -> None:
+    if not await includes(worker.engine.log, worker.progress.logged):
         raise LostHistory(
             "raises that it took are in a history that this log does not have, as when an older backup is restored; "
             "`latchlog stream rewind NAME --after 0` takes again all that the log lacks, and "
-            f"`--after {courier.progress.position}` goes on without them"
+            f"`--after {worker.progress.position}` goes on without them"
         )
-    async with connected(courier.address.url, courier.stream.subject) as jetstream:
-        await _Intake(courier, jetstream).run()
+    async with connected(worker.address.url, worker.stream.subject) as jetstream:
+        await _Consumer(worker, jetstream).run()
 
 
-class _Intake:
-    def __init__(self, courier: StreamWorker, jetstream: JetStream) -> None:
-        self._courier, self._jetstream, self._progress = courier, jetstream, courier.progress
-        self._engine, self._runtime = courier.engine, courier.engine.runtime
-        self._caller = Caller(courier.stream.actor or "", "producer", courier.stream.scope)
-        self._durable = f"latchlog_{courier.log_name}_{plain_name(courier.name)}"
-        self._consumer = f"{jetstream.name}.{self._durable}"
+class _Consumer:
+    def __init__(self, worker: StreamWorker, jetstream: JetStream) -> None:
+        self._worker = worker
+        self._jetstream = jetstream
+        self._progress = worker.progress
+        self._engine = worker.engine
+        self._runtime = worker.engine.runtime
+        self._caller = Caller(worker.stream.actor or "", "producer", worker.stream.scope)
+        self._durable = f"latchlog_{worker.log_name}_{plain_name(worker.name)}"
+        self._path = f"{jetstream.name}.{self._durable}"
         # The request ids that the log has of messages beyond our sequence, until the last of those has been passed.
         self._raised: set[str | None] = set()
         self._last_at_start = 0
@@ -57,19 +61,19 @@ class _Intake:
     async def run(self) -> None:
         await self._begin()
         while True:
-            if not (consumer := await self._jetstream.ask(f"CONSUMER.INFO.{self._consumer}")):
+            if not (consumer := await self._jetstream.ask(f"CONSUMER.INFO.{self._path}")):
                 raise Failure(f"the JetStream consumer {self._durable} is gone")
             await self._read_until(consumer["delivered"]["stream_seq"], consumer["num_pending"])
-            self._note(consumer["num_pending"])
-            await self._courier.succeeded()
+            self._note_backlog(consumer["num_pending"])
+            await self._worker.succeeded()
             await self._pull(consumer["delivered"]["consumer_seq"])
 
     async def _begin(self) -> None:
         jetstream, progress = self._jetstream, self._progress
-        consumer = await jetstream.ask(f"CONSUMER.INFO.{self._consumer}")
+        consumer = await jetstream.ask(f"CONSUMER.INFO.{self._path}")
         self._last_at_start = (await jetstream.ask(f"STREAM.INFO.{jetstream.name}"))["state"]["last_seq"]
         if progress.unraised_until is None:  # With a consumer already there, this is a new home or was defined before.
-            progress.unraised_until = 0 if consumer else self._courier.since
+            progress.unraised_until = 0 if consumer else self._worker.since
         elif progress.unraised_until > self._runtime.head.position:
             progress.unraised_until = progress.logged.position
         is_refiltered = bool(consumer) and consumer["config"].get("filter_subject") != jetstream.subject
@@ -78,19 +82,19 @@ class _Intake:
         progress.position = min(progress.position, self._last_at_start)
         # If the stream lost its end, the consumer would pass over the messages that take those sequences.
         if is_refiltered or (consumer and consumer["delivered"]["stream_seq"] > self._last_at_start):
-            await jetstream.ask(f"CONSUMER.DELETE.{self._consumer}")
+            await jetstream.ask(f"CONSUMER.DELETE.{self._path}")
             consumer = {}
         if not consumer:
             config = {"durable_name": self._durable, "filter_subject": jetstream.subject, "max_ack_pending": -1}
             config |= {"deliver_policy": "all", "ack_policy": "explicit"}
-            await jetstream.ask(f"CONSUMER.DURABLE.CREATE.{self._consumer}", stream_name=jetstream.name, config=config)
+            await jetstream.ask(f"CONSUMER.DURABLE.CREATE.{self._path}", stream_name=jetstream.name, config=config)
         selection = Selection(types=ENTERING_TYPES, actor=self._caller.name)
         async with aclosing(follow_log(self._engine, selection, progress.unraised_until)) as pages:
             async for page in pages:
                 self._raised.update(each.request_id for each in decode_with(entered, page.data) if each.id is None)
 
     async def _is_same_stream(self, has_consumer: bool) -> bool:
-        """A stream that was made anew, or that lost its end in a crash, gives old sequences to new messages."""
+        """Whether our sequence still means what it did. A stream made anew, or cut short by a crash, reuses them."""
         if (last := await self._jetstream.message(seq=self._progress.position)) is not None:
             return last.stored_ns == self._progress.stored_ns
         return has_consumer and self._progress.position <= self._last_at_start
@@ -105,15 +109,15 @@ class _Intake:
                 messages.append(message)
             if messages and (len(messages) == READ_MESSAGES or sequence >= delivered):
                 await self._take(messages)
-                self._note(undelivered + max(delivered - sequence, 0))
+                self._note_backlog(undelivered + max(delivered - sequence, 0))
                 messages = []
 
     async def _pull(self, deliveries: int) -> None:
-        """Ends early if a delivery went astray, which the consumer's count of them shows."""
+        """Takes one batch. It ends early if a delivery went astray, which the consumer's count of them shows."""
         jetstream, last = self._jetstream, deliveries + PULL_MESSAGES
         most_bytes = max(PULL_BYTES, 2 * jetstream.client.max_payload)
         request = msgspec.json.encode({"batch": PULL_MESSAGES, "max_bytes": most_bytes, "expires": PULL_S * 10**9})
-        await jetstream.client.publish(f"{API}.CONSUMER.MSG.NEXT.{self._consumer}", request, f"{jetstream.inbox}.pull")
+        await jetstream.client.publish(f"{API}.CONSUMER.MSG.NEXT.{self._path}", request, f"{jetstream.inbox}.pull")
         is_over = False
         while deliveries < last and not is_over:
             in_order: list[Msg] = []
@@ -128,16 +132,17 @@ class _Intake:
                     is_over |= numbers.consumer > deliveries
                     if numbers.stream <= self._progress.position:
                         await message.ack()
-            await self._courier.check_address()
+            await self._worker.check_address()
             if in_order:
                 refused = await self._take([_stored(message) for message in in_order])
                 for message in in_order:
                     await (message.term() if message.metadata.sequence.stream in refused else message.ack())
-                self._note(in_order[-1].metadata.num_pending)
+                self._note_backlog(in_order[-1].metadata.num_pending)
 
     async def _take(self, messages: list[Stored]) -> set[int]:
-        """Returns once their raises are durable, with the sequences of those that were refused."""
-        progress, runtime, refused = self._progress, self._runtime, set()
+        """Raises what the messages ask for. Returns once that is durable, with the sequences that were refused."""
+        progress, runtime = self._progress, self._runtime
+        refused = set()
         # A message can come twice, even in one pull.
         new = sorted({each.sequence: each for each in messages if each.sequence > progress.position}.items())
         while new:
@@ -157,23 +162,23 @@ class _Intake:
                 else:
                     progress.logged = runtime.head
             progress.position, progress.stored_ns = taken[-1][0], taken[-1][1].stored_ns
-            self._courier.changed()
+            self._worker.changed()
         return refused
 
     def _command(self, message: Stored) -> Command | Refused | None:
         try:
-            command = command_in(message, self._jetstream.name, self._courier)
+            command = command_in(message, self._jetstream.name, self._worker)
         except Refused as error:
             return Refused(error.reason, f"message {message.sequence} of {self._jetstream.name}: {error}")
         return None if command is None or command.request_id in self._raised else command
 
     def _set_aside(self, sequence: int, error: Refused) -> None:
         where = f"message {sequence} of {self._jetstream.name}"
-        text = f"the stream {self._courier.name} set aside {where}: {str(error).removeprefix(f'{where}: ')[:1024]}"
+        text = f"the stream {self._worker.name} set aside {where}: {str(error).removeprefix(f'{where}: ')[:1024]}"
         logger.warning("%r", text)
-        self._courier.report(SET_ASIDE, text)
+        self._worker.report(SET_ASIDE, text)
 
-    def _note(self, waiting: int) -> None:
+    def _note_backlog(self, waiting: int) -> None:
         progress, before = self._progress, (self._progress.waiting, self._progress.unraised_until)
         if not waiting or progress.position >= self._last_at_start:
             self._raised.clear()
@@ -181,11 +186,11 @@ class _Intake:
         if not self._raised:
             progress.unraised_until = self._runtime.head.position
         if waiting or before != (waiting, progress.unraised_until):
-            self._courier.changed()
+            self._worker.changed()
 
 
 def _check_ending(status: dict[str, str]) -> None:
-    """A pull may run out of time or room. After any other end, pulling again at once would only spin."""
+    """Raises unless the pull ran out of time or room. After any other end, pulling again would only spin."""
     why = status.get("Description", "nothing answers for the consumer")
     if status.get("Status") != "408" and why not in ("Message Size Exceeds MaxBytes", "Batch Completed"):
         raise refusal({"description": why})

@@ -37,9 +37,9 @@ _decode_shape = msgspec.json.Decoder(_Shape).decode
 entered = msgspec.json.Decoder(Entered)
 
 
-def command_in(message: Stored, stream_name: str, courier: StreamWorker) -> Command | None:
-    """Gives nothing for an entry that is not to be bridged."""
-    limits, body = courier.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
+def command_in(message: Stored, stream_name: str, worker: StreamWorker) -> Command | None:
+    """The command that a message asks for, or None for an entry of another log that is not to be bridged."""
+    limits, body = worker.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
     if len(body) > limits.request_bytes:
         raise Refused("too_large", f"the message is over the limit of {limits.request_bytes:,} bytes")
     try:
@@ -48,31 +48,31 @@ def command_in(message: Stored, stream_name: str, courier: StreamWorker) -> Comm
         elif _decode_shape(body).specversion is not None:
             event = cloudevents.read_structured(body)
         else:
-            return _identified(admission.parse(body, limits), message, stream_name, courier)
+            return _identified(admission.parse(body, limits), message, stream_name, worker)
         if event.source.startswith(SOURCE_PREFIX) and event.type.startswith(ENTRY_TYPE_PREFIX):
-            return _bridged(event, courier)
+            return _bridged(event, worker)
     except UNREADABLE as error:
         raise Refused("invalid", f"the message cannot be read: {str(error)[:512]}") from None
-    return cloudevents.raise_of(event, courier.engine.runtime.state.definitions, limits)
+    return cloudevents.raise_of(event, worker.engine.runtime.state.definitions, limits)
 
 
-def _identified(command: Command, message: Stored, stream_name: str, courier: StreamWorker) -> Command:
+def _identified(command: Command, message: Stored, stream_name: str, worker: StreamWorker) -> Command:
     if command.request_id is not None:
         return command
     # A stream that is made anew counts from 1 again, so the sequence alone would not do.
     own = (id,) if (id := message.headers.get("nats-msg-id")) else (str(message.sequence), str(message.stored_ns))
-    limits = courier.engine.runtime.limits
+    limits = worker.engine.runtime.limits
     return admission.copy_of(replace(command, request_id=cloudevents.request_id_of(limits, stream_name, *own)), limits)
 
 
-def _bridged(event: CloudEvent, courier: StreamWorker) -> Command | None:
-    """An event crosses one bridge only, and never into its own log, so that bridges can't form a loop."""
-    is_own = event.source == SOURCE_PREFIX + courier.log_name
+def _bridged(event: CloudEvent, worker: StreamWorker) -> Command | None:
+    """The raise for another log's entry. To rule out loops, an event crosses one bridge, never into its own log."""
+    is_own = event.source == SOURCE_PREFIX + worker.log_name
     if is_own or event.type.removeprefix(ENTRY_TYPE_PREFIX) not in ENTERING_TYPES:
         return None
-    entry, limits = entered.decode(event.data), courier.engine.runtime.limits
+    entry, limits = entered.decode(event.data), worker.engine.runtime.limits
     has_crossed = (entry.request_id or "").startswith(SOURCE_PREFIX)
-    if entry.id is not None or has_crossed or not matcher(courier.stream.scope)(entry.event):
+    if entry.id is not None or has_crossed or not matcher(worker.stream.scope)(entry.event):
         return None
     id = cloudevents.request_id_of(limits, event.source, event.id)
     return cloudevents.checked_raise(entry.event, entry.key, entry.data, entry.comment, id, limits)

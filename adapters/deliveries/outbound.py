@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.deliveries.cloudevents import ENTRY_TYPE_PREFIX, SOURCE_PREFIX, VERSION
-from latchlog.adapters.deliveries.stream_worker import LostHistory, StreamWorker
+from latchlog.adapters.deliveries.failures import LostHistory
+from latchlog.adapters.deliveries.stream_worker import StreamWorker
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import Outline
 from latchlog.engine.log.following import Page, follow_log, position_of
@@ -33,6 +35,11 @@ class EntryEvent(Struct, frozen=True, omit_defaults=True, gc=False):
     dataref: str | None = None
 
 
+class Place(NamedTuple):
+    position: int
+    cursor: str
+
+
 class Outgoing(Struct, frozen=True, gc=False):
     position: int
     cursor: str
@@ -43,42 +50,43 @@ class Outgoing(Struct, frozen=True, gc=False):
 Send = Callable[[list[Outgoing]], AsyncIterator[Outgoing]]
 
 
-async def follow(courier: StreamWorker, send: Send) -> None:
-    progress, selection = courier.progress, Selection(types=courier.stream.types)
-    await check_cursor(courier, progress.cursor)
-    if progress.position > courier.engine.runtime.head.position:
-        raise _lost(courier, progress.position)
-    pages = follow_log(courier.engine, selection, progress.cursor or progress.position, follow=True)
+async def follow(worker: StreamWorker, send: Send) -> None:
+    progress, selection = worker.progress, Selection(types=worker.stream.types)
+    await check_cursor(worker, progress.cursor)
+    if progress.position > worker.engine.runtime.head.position:
+        raise _lost(worker, progress.position)
+    pages = follow_log(worker.engine, selection, progress.cursor or progress.position, follow=True)
     async with aclosing(pages):
         async for page in pages:
-            await courier.check_address()
-            async for last in send(_outgoing(page, SOURCE_PREFIX + courier.log_name)):
-                progress.position, progress.cursor, progress.sent = last.position, last.cursor, last.position
-                courier.changed()
-                await courier.succeeded()
+            await worker.check_address()
+            async for last in send(_outgoing(page, SOURCE_PREFIX + worker.log_name)):
+                progress.position = progress.sent = last.position
+                progress.cursor = last.cursor
+                worker.changed()
+                await worker.succeeded()
             if (page.position, page.cursor) != (progress.position, progress.cursor):
                 progress.position, progress.cursor = page.position, page.cursor
-                courier.changed()
+                worker.changed()
             if page.caught_up:  # With nothing left to send, nothing is failing.
-                await courier.succeeded()
+                await worker.succeeded()
 
 
-async def check_cursor(courier: StreamWorker, cursor: str | None) -> None:
+async def check_cursor(worker: StreamWorker, cursor: str | None) -> None:
     if cursor is not None:
         try:
-            await position_of(courier.engine.log, cursor)
+            await position_of(worker.engine.log, cursor)
         except Refused:
-            raise _lost(courier, cursor.rpartition(".")[2]) from None
+            raise _lost(worker, cursor.rpartition(".")[2]) from None
 
 
-def place_of(id: str) -> tuple[int, str]:
+def place_of(id: str) -> Place:
     """The position and the cursor of the entry that has this id."""
     position, _, hash = id.partition("-")
-    return int(position), f".{hash}.{position}"
+    return Place(int(position), f".{hash}.{position}")
 
 
-def _lost(courier: StreamWorker, position: int | str) -> LostHistory:
-    restores = courier.engine.runtime.state.ended_incarnations
+def _lost(worker: StreamWorker, position: int | str) -> LostHistory:
+    restores = worker.engine.runtime.state.ended_incarnations
     return LostHistory(
         f"it has delivered up to position {position} of a history that this log does not have, as when an older backup "
         "is restored; once the receiver has dropped the lost entries, go on with "
@@ -92,9 +100,15 @@ def _outgoing(page: Page, source: str) -> list[Outgoing]:
         # With its commit's hash, an id is never given again to another entry, even after a restore.
         hash = part.stem.split(".")[1]
         for entry, line in zip(decode_with(_outlines, part.data), part.data.split(b"\n"), strict=False):
-            position, kind, subject = entry.position, ENTRY_TYPE_PREFIX + entry.type, str(entry.subject or "") or None
             event = EntryEvent(
-                VERSION, f"{position}-{hash}", source, kind, entry.time, "application/json", subject, msgspec.Raw(line)
+                specversion=VERSION,
+                id=f"{entry.position}-{hash}",
+                source=source,
+                type=ENTRY_TYPE_PREFIX + entry.type,
+                time=entry.time,
+                datacontenttype="application/json",
+                subject=str(entry.subject or "") or None,
+                data=msgspec.Raw(line),
             )
-            outgoing.append(Outgoing(position, f"{part.stem}{position}", event))
+            outgoing.append(Outgoing(entry.position, f"{part.stem}{entry.position}", event))
     return outgoing

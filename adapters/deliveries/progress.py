@@ -10,8 +10,9 @@ SPACE = "streams"
 
 
 class Progress(Struct, omit_defaults=True):
-    """`since` is the position of the apply that defined the stream, and `rewound_at` that of its last rewind.
+    """A stream's place, as it is saved.
 
+    `since` is the position of the apply that defined the stream, and `rewound_at` that of its last rewind.
     Going out, the log is delivered up to `position`. Coming in, that is a JetStream sequence."""
 
     since: int
@@ -31,7 +32,7 @@ class Progress(Struct, omit_defaults=True):
 
 
 def read_progress(saved: bytes | None, since: int, inbound: bool) -> Progress:
-    """What was saved for an earlier stream of the same name does not count."""
+    """Decodes saved progress, or starts afresh. That of an earlier stream of the same name does not count."""
     try:
         progress = None if saved is None else msgspec.json.decode(saved, type=Progress)
     except msgspec.DecodeError:

@@ -1,6 +1,5 @@
 """Posts entries one at a time, signed as Standard Webhooks lays down."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -8,13 +7,15 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
 
+import anyio
 import httpx2
 from anyio import to_thread
 from standardwebhooks import Webhook
 
 from latchlog.adapters.deliveries.cloudevents import STRUCTURED
+from latchlog.adapters.deliveries.failures import Failure
 from latchlog.adapters.deliveries.outbound import Outgoing, encode, follow
-from latchlog.adapters.deliveries.stream_worker import Failure, StreamWorker
+from latchlog.adapters.deliveries.stream_worker import StreamWorker
 
 TIMEOUT_S = 30.0
 # An answer's body means nothing. It is read only so that the connection can be used again.
@@ -27,9 +28,9 @@ _is_delivering = ContextVar("is_delivering", default=False)
 logging.getLogger("httpx2").addFilter(lambda record: not _is_delivering.get())
 
 
-async def deliver(courier: StreamWorker) -> None:
+async def deliver(worker: StreamWorker) -> None:
     _is_delivering.set(True)
-    url, signer = _checked(courier.address.url), _signer(courier.address.secret)
+    url, signer = _checked(worker.address.url), _signer(worker.address.secret)
     client = await to_thread.run_sync(partial(httpx2.AsyncClient, headers=_HEADERS, timeout=None))
 
     async def send(entries: list[Outgoing]) -> AsyncIterator[Outgoing]:
@@ -38,22 +39,22 @@ async def deliver(courier: StreamWorker) -> None:
             yield entry
 
     async with client:
-        await follow(courier, send)
+        await follow(worker, send)
 
 
 async def _post(client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | None, entry: Outgoing) -> None:
-    id, body, now = entry.event.id, encode(entry.event), datetime.now(UTC)
+    id, body = entry.event.id, encode(entry.event)
+    now = datetime.now(UTC)
     headers = {"webhook-id": id, "webhook-timestamp": str(int(now.timestamp()))}
     if signer is not None:
         headers["webhook-signature"] = signer.sign(id, now, body.decode())
-    async with asyncio.timeout(TIMEOUT_S):
+    with anyio.fail_after(TIMEOUT_S):
         response = await client.send(client.build_request("POST", url, content=body, headers=headers), stream=True)
     try:
-        with suppress(TimeoutError, httpx2.HTTPError):
-            async with asyncio.timeout(ANSWER_BODY_S):
-                async for _ in response.aiter_raw():
-                    if response.num_bytes_downloaded > MOST_ANSWER_BYTES:
-                        break
+        with suppress(httpx2.HTTPError), anyio.move_on_after(ANSWER_BODY_S):
+            async for _ in response.aiter_raw():
+                if response.num_bytes_downloaded > MOST_ANSWER_BYTES:
+                    break
     finally:
         await response.aclose()
     if not response.is_success:

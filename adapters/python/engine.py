@@ -15,7 +15,7 @@ from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.audit.running import EngineAudits
 from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.notifications.notifier import target_warnings
+from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.python.commands import CommandLike, Commands
 from latchlog.adapters.tasks.output import HomeQueries
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text

@@ -20,7 +20,7 @@ from latchlog.adapters.home.layout import Home
 from latchlog.adapters.http.app import application
 from latchlog.adapters.http.calls import Service
 from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
-from latchlog.adapters.notifications.notifier import target_warnings
+from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.service import diagnostics
 from latchlog.adapters.system.durable_files import write_whole
 from latchlog.adapters.system.signals import stop_on_signal

@@ -2,7 +2,7 @@
 
 import { token } from "./session.js";
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 export class ApiError extends Error {
   /** `status` is 0 if nothing answered. */
@@ -36,7 +36,7 @@ export async function* stream(path, params, signal) {
   }
 }
 
-export function queryOf(params = {}) {
+export function queryString(params = {}) {
   const pairs = Object.entries(params).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const query = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
   return query && `?${query}`;
@@ -45,7 +45,7 @@ export function queryOf(params = {}) {
 async function request(path, { params, ...options }) {
   const headers = token() ? { authorization: `Bearer ${token()}` } : {};
   if (options.body) headers["content-type"] = "application/json";
-  const response = await fetch(`v1/${path}${queryOf(params)}`, { ...options, headers }).catch(unreachable);
+  const response = await fetch(`v1/${path}${queryString(params)}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new ApiError(response.status, problem.detail ?? `the server answered ${response.status}`);
@@ -53,16 +53,16 @@ async function request(path, { params, ...options }) {
 
 async function jsonOf(response) {
   const text = await response.text().catch(unreachable);
-  return JSON.parse(text, JSON.rawJSON && /[:,[]-?\d{16}/.test(text) ? keepingDigits : undefined);
+  return JSON.parse(text, JSON.rawJSON && /[:,[]-?\d{16}/.test(text) ? keepBigIntegers : undefined);
 }
 
 // An event's data may hold whole numbers too long for JavaScript to keep.
-function keepingDigits(_, value, { source }) {
+function keepBigIntegers(_, value, { source }) {
   return Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value;
 }
 
 function limited(signal) {
-  return AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean));
+  return AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean));
 }
 
 function unreachable() {

@@ -12,7 +12,7 @@ const numbers = new Intl.NumberFormat("en");
 const clocks = new Map();
 
 export const number = (value) => numbers.format(value);
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const pluralize = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
 
 /** The moment on show, by the engine's clock. */
@@ -34,7 +34,7 @@ export function clockTime(time) {
 }
 
 /** The instant at which the zone's clocks read `2027-03-01T22:00:05`. */
-export function instantOf(local) {
+export function parseLocalTime(local) {
   const asUtc = (text) => Date.parse(`${text.replace(" ", "T")}Z`);
   const corrected = (guess) => guess + asUtc(local) - asUtc(dateTime(guess));
   return corrected(corrected(asUtc(local)));

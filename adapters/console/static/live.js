@@ -3,19 +3,18 @@
 
 import { ApiError, get, stream } from "./api.js";
 import { currentRoute } from "./route.js";
-import { forgetToken } from "./session.js";
+import { clearToken } from "./session.js";
 import { store, update } from "./store.js";
-import { viewFor } from "./views/index.js";
 
-const LEAST_REST_MS = 1_000;
-const MOST_REST_MS = 5_000;
-// Resting this many times as long as a refresh took leaves the engine most of its time.
-const REST_PER_WORK = 15;
-const HIDDEN_REST_MS = 15_000;
-const QUIET_REFRESH_MS = 10_000;
+const MIN_DELAY_MS = 1_000;
+const MAX_DELAY_MS = 5_000;
+// Waiting this many times as long as a refresh took leaves the engine most of its time.
+const DELAY_FACTOR = 15;
+const HIDDEN_DELAY_MS = 15_000;
+const IDLE_REFRESH_MS = 10_000;
 const RETRY_MS = 1_000;
 
-let turn = new AbortController();
+let currentRefresh = new AbortController();
 let refreshedAt = 0;
 
 setInterval(() => {
@@ -24,49 +23,50 @@ setInterval(() => {
 }, 1_000);
 
 export function refreshNow() {
-  turn.abort();
+  currentRefresh.abort();
 }
 
-/** Returns when the token is no longer accepted. */
-export async function keepFresh() {
+/** Loads the view that `viewFor(route)` picks, again after each change, until the token is no longer accepted. */
+export async function runRefreshLoop(viewFor) {
   for (;;) {
-    const { signal } = (turn = new AbortController());
+    const { signal } = (currentRefresh = new AbortController());
     try {
-      await refreshAndWait(signal);
+      await refreshAndWait(viewFor, signal);
     } catch (error) {
       if (signal.aborted) continue;
       // Whatever went wrong, the page must not go on looking live.
       if (!(error instanceof ApiError)) reportError(error);
-      if (error.status === 401) return forgetToken();
+      if (error.status === 401) return clearToken();
       update({ outage: error.message, loading: false });
       await sleep(RETRY_MS, signal);
     }
   }
 }
 
-async function refreshAndWait(signal) {
+async function refreshAndWait(viewFor, signal) {
   const started = performance.now();
   const before = store.summary?.end;
-  await refresh(currentRoute(), signal);
-  const rest = Math.min(Math.max(LEAST_REST_MS, REST_PER_WORK * (performance.now() - started)), MOST_REST_MS);
+  await refresh(viewFor, signal);
+  const delay = Math.min(Math.max(MIN_DELAY_MS, DELAY_FACTOR * (performance.now() - started)), MAX_DELAY_MS);
   const { end } = store.summary;
-  if (store.page.route.at != null) await stayInThePast(signal);
+  if (store.page.route.at != null) await pollWhileInPast(signal);
   // A hidden tab holds no connection, as a browser allows only six.
-  else if (document.hidden) await sleep(HIDDEN_REST_MS, signal);
-  else if (end !== before) await sleep(rest, signal);
-  else await untilChanged(end, signal);
+  else if (document.hidden) await sleep(HIDDEN_DELAY_MS, signal);
+  else if (end !== before) await sleep(delay, signal);
+  else await waitForChange(end, signal);
 }
 
 // The past doesn't change, so only the end of the log, and that the token still holds, is asked for again.
-async function stayInThePast(signal) {
+async function pollWhileInPast(signal) {
   for (;;) {
-    await sleep(QUIET_REFRESH_MS, signal);
+    await sleep(IDLE_REFRESH_MS, signal);
     const { end } = await get("summary", {}, signal);
     update({ summary: { ...store.summary, end } });
   }
 }
 
-async function refresh(route, signal) {
+async function refresh(viewFor, signal) {
+  const route = currentRoute();
   const view = viewFor(route);
   const read = (path, params) => get(path, { at: route.at, ...params }, signal);
   let { summary } = store;
@@ -86,10 +86,10 @@ async function refresh(route, signal) {
   update({ summary, sinceSummaryMs: 0, page, outage: null, loading: false });
 }
 
-async function untilChanged(after, signal) {
-  const quiet = new AbortController();
-  const waiting = AbortSignal.any([signal, quiet.signal]);
-  setTimeout(() => quiet.abort(), QUIET_REFRESH_MS);
+async function waitForChange(after, signal) {
+  const timeout = new AbortController();
+  const waiting = AbortSignal.any([signal, timeout.signal]);
+  setTimeout(() => timeout.abort(), IDLE_REFRESH_MS);
   try {
     for await (const text of stream("log/stream", { after }, waiting)) if (text.includes('data: {"type"')) return;
   } catch {

@@ -6,38 +6,39 @@ import { listenForKeys } from "./components/shortcuts.js";
 import { shell } from "./components/shell.js";
 import { render } from "./dom.js";
 import { sentence } from "./format.js";
-import { keepFresh, refreshNow } from "./live.js";
-import { borrowToken, forgetToken, keepToken, token } from "./session.js";
-import { drawWith, store, update } from "./store.js";
+import { refreshNow, runRefreshLoop } from "./live.js";
+import { clearToken, requestTokenFromTabs, saveToken, token } from "./session.js";
+import { setRenderer, store, update } from "./store.js";
+import { viewFor } from "./views/index.js";
 import { signInView } from "./views/sign-in.js";
 
 const RETRY_MS = 1_000;
 const root = document.getElementById("app");
 const codeInUrl = () => /^#code=([\w-]+)$/.exec(location.hash)?.[1];
-let drawnPath;
+let renderedPath;
 
-function draw() {
+function renderPage() {
   render(root, store.me ? shell() : signInView(signIn));
   const path = store.page && `${store.page.route.path} ${store.page.view.title(store.page.route)}`;
-  if (drawnPath && path && path !== drawnPath) {
+  if (renderedPath && path && path !== renderedPath) {
     scrollTo(0, 0);
     document.querySelector("main").focus({ preventScroll: true });
   }
-  drawnPath = path;
+  renderedPath = path;
 }
 
 async function signIn(secret) {
-  keepToken(secret);
+  saveToken(secret);
   try {
     const [me, permissions] = await Promise.all([get("me"), get("me/permissions")]);
     if (!permissions.includes("read")) throw new Error(`the role ${me.role} may not read, so it has no console`);
     update({ me: { ...me, permissions }, signInError: null, loading: true });
   } catch (error) {
     if (error.isOutage) setTimeout(() => token() === secret && !store.me && signIn(secret), RETRY_MS);
-    else forgetToken();
+    else clearToken();
     return update({ signInError: sentence(error.message) });
   }
-  await keepFresh();
+  await runRefreshLoop(viewFor);
   closeDialog();
   update({ me: null, page: null, summary: null, signInError: "The session has ended: its token was revoked." });
 }
@@ -47,15 +48,15 @@ async function start() {
   if (code) {
     history.replaceState(null, "", "#/");
     await post("sign-in", JSON.stringify({ code })).then(
-      (answer) => keepToken(answer.token),
+      (answer) => saveToken(answer.token),
       (error) => (store.signInError = sentence(error.message)),
     );
-  } else if (!token()) await borrowToken();
+  } else if (!token()) await requestTokenFromTabs();
   if (token()) await signIn(token());
   else update({});
 }
 
-drawWith(draw);
+setRenderer(renderPage);
 listenForKeys();
 addEventListener("hashchange", () => {
   if (codeInUrl()) return location.reload();

@@ -1,6 +1,6 @@
 // Everything that says what is on show is in the URL's fragment: `#/jobs/12?at=340`.
 
-import { queryOf } from "./api.js";
+import { queryString } from "./api.js";
 
 export function currentRoute() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
@@ -12,7 +12,7 @@ export function currentRoute() {
 
 /** A link to another place, at the moment on show. */
 export function href(path, params) {
-  return `#/${path}${queryOf({ at: currentRoute().at, ...params })}`;
+  return `#/${path}${queryString({ at: currentRoute().at, ...params })}`;
 }
 
 /** A link to this place, with some parameters changed. */
@@ -21,6 +21,6 @@ export function hrefWith(changes) {
   return href(path, { ...params, ...changes });
 }
 
-export function go(target) {
+export function navigate(target) {
   location.hash = target;
 }

@@ -1,32 +1,32 @@
 // The token lives in the tab's session storage: no cookie, so no other site can act with it, and nothing lasting.
 
 const KEY = "latchlog.token";
-const ANSWER_WITHIN_MS = 200;
+const REPLY_TIMEOUT_MS = 200;
 const tabs = new BroadcastChannel("latchlog.session");
 
 export const token = () => sessionStorage.getItem(KEY);
-export const keepToken = (secret) => sessionStorage.setItem(KEY, secret);
-export const forgetToken = () => sessionStorage.removeItem(KEY);
+export const saveToken = (secret) => sessionStorage.setItem(KEY, secret);
+export const clearToken = () => sessionStorage.removeItem(KEY);
 
 /** Lets a link opened in a new tab share the session of one that is open. */
-export function borrowToken() {
+export function requestTokenFromTabs() {
   return new Promise((resolve) => {
-    const heard = ({ data }) => {
+    const onMessage = ({ data }) => {
       if (!data.token) return;
-      keepToken(data.token);
+      saveToken(data.token);
       done();
     };
-    const done = () => resolve(tabs.removeEventListener("message", heard));
-    tabs.addEventListener("message", heard);
+    const done = () => resolve(tabs.removeEventListener("message", onMessage));
+    tabs.addEventListener("message", onMessage);
     tabs.postMessage({ wanted: true });
-    setTimeout(done, ANSWER_WITHIN_MS);
+    setTimeout(done, REPLY_TIMEOUT_MS);
   });
 }
 
 /** Signs out every tab that uses this token. Reloading leaves nothing that it read in memory. */
 export function signOut() {
   tabs.postMessage({ ended: token() });
-  forgetToken();
+  clearToken();
   location.reload();
 }
 

@@ -1,6 +1,6 @@
 // How each status looks, and the groups that the filters offer. Each has a word and an icon as well as a colour.
 
-const LOOKS = {
+const STATUS_STYLES = {
   Scheduled: ["Scheduled", "idle", "clock"],
   Held: ["Held", "held", "pause"],
   DependencyWait: ["Dependency wait", "idle", "hourglass"],
@@ -35,8 +35,8 @@ const LOOKS = {
   Away: ["Away", "bad", "cross"],
 };
 
-export function lookOf(status) {
-  const [word, tone, icon] = Object.hasOwn(LOOKS, status) ? LOOKS[status] : [status, "idle", "ring"];
+export function statusStyle(status) {
+  const [word, tone, icon] = Object.hasOwn(STATUS_STYLES, status) ? STATUS_STYLES[status] : [status, "idle", "ring"];
   return { word, tone, icon };
 }
 

@@ -14,28 +14,28 @@ export const store = {
   signInError: null,
 };
 
-let draw;
+let renderer;
 let pending = false;
 
-export function drawWith(drawing) {
-  draw = drawing;
+export function setRenderer(render) {
+  renderer = render;
 }
 
-export function redraw() {
+export function requestRender() {
   if (pending) return;
   pending = true;
   queueMicrotask(() => {
     pending = false;
-    draw();
+    renderer();
   });
 }
 
 export function update(changes) {
   Object.assign(store, changes);
-  redraw();
+  requestRender();
 }
 
 /** Whether to offer what needs this permission. The engine still has the last word. */
-export function may(permission) {
+export function hasPermission(permission) {
   return store.page?.route.at == null && !store.outage && store.me.permissions.includes(permission);
 }

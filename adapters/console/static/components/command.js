@@ -4,7 +4,7 @@ import { post } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { refreshNow } from "../live.js";
-import { may } from "../store.js";
+import { hasPermission } from "../store.js";
 import { announce, closeDialog, isDialogOpen, showDialog } from "./dialog.js";
 import { button } from "./parts.js";
 
@@ -13,7 +13,7 @@ import { button } from "./parts.js";
  * `parse` turns what was typed into JSON text, or throws.
  */
 export function commandButton(label, subject, command, { style, ...options } = {}) {
-  if (!may(command.type === "event.raise" ? "raise" : "command")) return null;
+  if (!hasPermission(command.type === "event.raise" ? "raise" : "command")) return null;
   const open = () => ask(label, subject, command, style, options);
   return button(label, open, { class: style, "aria-label": `${label} ${subject}`.trim() });
 }

@@ -3,12 +3,12 @@
 import { h } from "../dom.js";
 import { dateTime, number } from "../format.js";
 import { href } from "../route.js";
-import { lookOf } from "../statuses.js";
+import { statusStyle } from "../statuses.js";
 import { closeDialog, showDialog } from "./dialog.js";
 import { button, eventLink, facts, name, time } from "./parts.js";
 import { table } from "./table.js";
 
-const MOST_CHARACTERS = 100_000;
+const MAX_CHARACTERS = 100_000;
 const TONES = { "alert.raised": "bad", "command.refused": "warn", "event.raised": "signal", "event.queued": "signal" };
 
 const COLUMNS = [
@@ -33,7 +33,7 @@ export function entryTable(rows, identity) {
 }
 
 function toneOf(entry) {
-  if (entry.type === "job.status_changed") return lookOf(entry.status).tone;
+  if (entry.type === "job.status_changed") return statusStyle(entry.status).tone;
   return TONES[entry.type] ?? "idle";
 }
 
@@ -49,7 +49,7 @@ function showEntry({ entry, text }) {
       ["Job or run", subject && h("a", { href: href(`why/${subject}`) }, `#${subject}`)],
       ["Event", entry.event && eventLink(entry.event)],
     ]),
-    h("pre.output", { tabindex: 0 }, json.length > MOST_CHARACTERS ? `${json.slice(0, MOST_CHARACTERS)}…` : json),
+    h("pre.output", { tabindex: 0 }, json.length > MAX_CHARACTERS ? `${json.slice(0, MAX_CHARACTERS)}…` : json),
     h(
       ".actions",
       button("Close", closeDialog, { autofocus: true }),

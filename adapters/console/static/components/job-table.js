@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { clockTime, now, runTime } from "../format.js";
-import { lookOf } from "../statuses.js";
+import { statusStyle } from "../statuses.js";
 import { badge, jobLink, name, time } from "./parts.js";
 import { table } from "./table.js";
 
@@ -35,7 +35,7 @@ export function jobTable(jobs, identity) {
   function bars(job) {
     const { asked, started, ended } = spanOf(job);
     const bar = (kind, start, end) => h(`span.${kind}`, { "--from": percent(start), "--until": percent(end) });
-    const ran = started != null && bar(`ran.${lookOf(job.status).tone}`, started, ended);
+    const ran = started != null && bar(`ran.${statusStyle(job.status).tone}`, started, ended);
     return h(".track", { "aria-hidden": true }, bar("waited", asked, started ?? ended), ran);
   }
 

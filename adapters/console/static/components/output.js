@@ -3,11 +3,11 @@
 import { stream } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
-import { redraw, store } from "../store.js";
+import { requestRender, store } from "../store.js";
 import { empty } from "./parts.js";
 
-const MOST_KEPT = 100_000;
-const DRAW_EVERY_MS = 200;
+const MAX_KEPT = 100_000;
+const RENDER_INTERVAL_MS = 200;
 const RETRY_MS = 1_000;
 // Colours and cursor movements mean nothing here.
 const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
@@ -57,18 +57,18 @@ async function read(current, { id, ...params }) {
   const show = () => {
     timer = null;
     // While someone reads further up, dropping the start would move the text under their eyes.
-    if (!current.atEnd && text.length > MOST_KEPT && !signal.aborted) {
+    if (!current.atEnd && text.length > MAX_KEPT && !signal.aborted) {
       timer = later();
       return;
     }
-    current.isCut ||= new Blob([text]).size >= MOST_KEPT;
-    current.text = text.slice(-MOST_KEPT);
-    redraw();
+    current.isCut ||= new Blob([text]).size >= MAX_KEPT;
+    current.text = text.slice(-MAX_KEPT);
+    requestRender();
   };
-  const later = () => setTimeout(show, DRAW_EVERY_MS);
+  const later = () => setTimeout(show, RENDER_INTERVAL_MS);
   try {
-    for await (const part of stream(`jobs/${id}/output`, { ...params, tail: MOST_KEPT }, signal)) {
-      text = (text + part).slice(-MOST_KEPT - 1);
+    for await (const part of stream(`jobs/${id}/output`, { ...params, tail: MAX_KEPT }, signal)) {
+      text = (text + part).slice(-MAX_KEPT - 1);
       timer ??= later();
     }
   } catch (error) {

@@ -2,13 +2,13 @@
 
 import { h } from "../dom.js";
 import { clockTime, dateTime, relative } from "../format.js";
-import { go, href, hrefWith } from "../route.js";
-import { lookOf } from "../statuses.js";
+import { href, hrefWith, navigate } from "../route.js";
+import { statusStyle } from "../statuses.js";
 import { icon } from "./icon.js";
 
 export function badge(status) {
-  const look = lookOf(status);
-  return h(`span.badge.${look.tone}`, icon(look.icon), look.word);
+  const style = statusStyle(status);
+  return h(`span.badge.${style.tone}`, icon(style.icon), style.word);
 }
 
 /** Users' text, kept from reordering what stands around it. */
@@ -60,7 +60,7 @@ export function segments(label, route, parameter, options) {
 
 /** A box that sets one parameter of the URL. */
 export function filterBox(label, route, parameter, props) {
-  const onchange = ({ target }) => go(hrefWith({ [parameter]: target.value.trim(), before: null }));
+  const onchange = ({ target }) => navigate(hrefWith({ [parameter]: target.value.trim(), before: null }));
   const value = route.params[parameter] ?? "";
   const text = { placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false" };
   // Emptying the box with Escape or its cross is no change until it loses focus.

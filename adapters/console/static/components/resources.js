@@ -1,12 +1,12 @@
 // The overview's panels for open runs, schedules, queues, agents and nodes.
 
 import { h } from "../dom.js";
-import { counted, number } from "../format.js";
+import { number, pluralize } from "../format.js";
 import { href } from "../route.js";
 import { commandButton } from "./command.js";
 import { ago, badge, empty, item, name, panel, time } from "./parts.js";
 
-const MOST_LISTED = 50;
+const MAX_LISTED = 50;
 
 function meter(done, whole, label) {
   return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
@@ -61,8 +61,8 @@ export function queuesPanel({ queues }) {
     );
   };
   const all = Object.entries(queues).sort(([, a], [, b]) => b.held - a.held);
-  const aside = all.length > MOST_LISTED && h("span.muted", `${MOST_LISTED} of ${number(all.length)}, held ones first`);
-  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MOST_LISTED).map(line)));
+  const aside = all.length > MAX_LISTED && h("span.muted", `${MAX_LISTED} of ${number(all.length)}, held ones first`);
+  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MAX_LISTED).map(line)));
 }
 
 export function agentsPanel({ agents }) {
@@ -71,13 +71,13 @@ export function agentsPanel({ agents }) {
       agent,
       null,
       name(agent),
-      [machine && [name(machine), " · since ", time(since), " · "], counted(jobs, "job")],
+      [machine && [name(machine), " · since ", time(since), " · "], pluralize(jobs, "job")],
       badge(status),
     );
   const isConnected = ([, { status }]) => status === "Connected";
   const all = Object.entries(agents).sort((a, b) => isConnected(a) - isConnected(b));
   const aside = h("span.muted", `${number(all.filter(isConnected).length)} of ${number(all.length)} connected`);
-  return all.length > 0 && panel("Agents", { aside }, h("ul.items.bounded", all.slice(0, MOST_LISTED).map(line)));
+  return all.length > 0 && panel("Agents", { aside }, h("ul.items.bounded", all.slice(0, MAX_LISTED).map(line)));
 }
 
 export function nodesPanel(nodes) {

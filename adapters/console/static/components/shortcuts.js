@@ -1,22 +1,22 @@
 // Keys that work anywhere outside a text box.
 
 import { h } from "../dom.js";
-import { go, href, hrefWith } from "../route.js";
+import { href, hrefWith, navigate } from "../route.js";
 import { store } from "../store.js";
 import { closeDialog, isDialogOpen, showDialog } from "./dialog.js";
 import { button } from "./parts.js";
 import { step } from "./time-bar.js";
 
 const SHORTCUTS = new Map([
-  ["1", ["Overview", () => go(href(""))]],
-  ["2", ["Jobs", () => go(href("jobs"))]],
-  ["3", ["Events", () => go(href("events"))]],
-  ["4", ["Graph", () => go(href("graph"))]],
-  ["5", ["Log", () => go(href("log"))]],
+  ["1", ["Overview", () => navigate(href(""))]],
+  ["2", ["Jobs", () => navigate(href("jobs"))]],
+  ["3", ["Events", () => navigate(href("events"))]],
+  ["4", ["Graph", () => navigate(href("graph"))]],
+  ["5", ["Log", () => navigate(href("log"))]],
   ["/", ["Filter", () => document.querySelector("input.filter")?.focus()]],
   ["[", ["One entry back", () => step(-1)]],
   ["]", ["One entry forward", () => step(1)]],
-  ["n", ["Back to now", () => go(hrefWith({ at: null }))]],
+  ["n", ["Back to now", () => navigate(hrefWith({ at: null }))]],
   ["?", ["This list", showShortcuts]],
 ]);
 

@@ -1,10 +1,10 @@
 // A table that draws only the rows in sight, and holds them still when new ones arrive above.
 
 import { h } from "../dom.js";
-import { redraw } from "../store.js";
+import { requestRender } from "../store.js";
 
 const ROW_PX = 38;
-const SPARE_ROWS = 8;
+const OVERSCAN_ROWS = 8;
 const places = new Map();
 
 /** A column is `{ title, cell(row), class }`. Another `identity` starts again from the top. */
@@ -18,8 +18,8 @@ export function table({ label, identity, columns, rows, keyOf, rowProps }) {
   place.keys = keys;
 
   const inSight = Math.ceil(innerHeight / ROW_PX);
-  const first = Math.max(0, Math.min(Math.floor(place.top / ROW_PX), rows.length - inSight) - SPARE_ROWS);
-  const last = Math.min(rows.length, first + inSight + 2 * SPARE_ROWS);
+  const first = Math.max(0, Math.min(Math.floor(place.top / ROW_PX), rows.length - inSight) - OVERSCAN_ROWS);
+  const last = Math.min(rows.length, first + inSight + 2 * OVERSCAN_ROWS);
   const spacer = (key, count) =>
     count > 0 && h("tr.spacer", { key, "aria-hidden": true, "--height": `${count * ROW_PX}px` });
   const line = (row, offset) =>
@@ -39,7 +39,7 @@ export function table({ label, identity, columns, rows, keyOf, rowProps }) {
     onkeydown: moveBetweenRows,
     onscroll({ target }) {
       place.top = target.scrollTop;
-      redraw();
+      requestRender();
     },
     patched(element) {
       if (element !== place.element || (moved >= 0 && moved !== anchor)) element.scrollTop = top;

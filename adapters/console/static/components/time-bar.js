@@ -2,9 +2,9 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { dateTime, instantOf, now, number, sentence } from "../format.js";
-import { currentRoute, go, hrefWith } from "../route.js";
-import { redraw, store } from "../store.js";
+import { dateTime, now, number, parseLocalTime, sentence } from "../format.js";
+import { currentRoute, hrefWith, navigate } from "../route.js";
+import { requestRender, store } from "../store.js";
 import { announce, closeDialog, showDialog } from "./dialog.js";
 import { icon } from "./icon.js";
 import { button } from "./parts.js";
@@ -13,7 +13,7 @@ import { button } from "./parts.js";
 let drag = null;
 
 function travel(position, end = store.summary.end) {
-  go(hrefWith({ at: position >= end ? null : Math.max(1, position), before: null }));
+  navigate(hrefWith({ at: position >= end ? null : Math.max(1, position), before: null }));
 }
 
 export function step(entries) {
@@ -34,7 +34,7 @@ export function timeBar() {
     "--filled": `${(100 * (position - 1)) / Math.max(1, end - 1)}%`,
     oninput({ target }) {
       drag = { end, position: Number(target.value) };
-      redraw();
+      requestRender();
     },
     onchange({ target }) {
       drag = null;
@@ -66,7 +66,7 @@ function mode(at, outage) {
 function askForTime() {
   async function onsubmit(event) {
     event.preventDefault();
-    const at = new Date(instantOf(new FormData(event.target).get("time")) + 999).toISOString();
+    const at = new Date(parseLocalTime(new FormData(event.target).get("time")) + 999).toISOString();
     try {
       const { position, end } = await get("summary", { at });
       closeDialog();

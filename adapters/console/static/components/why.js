@@ -6,9 +6,9 @@ import { href } from "../route.js";
 import { icon } from "./icon.js";
 import { panel, time } from "./parts.js";
 
-const DEEPEST_INDENT = 6;
+const MAX_INDENT = 6;
 
-export function obstaclesPanel(why) {
+export function blockersPanel(why) {
   const obstacle = ({ text, release, ids }) =>
     h(
       "li",
@@ -54,6 +54,6 @@ function branch(reason, ownId, depth) {
     "li",
     h("p", depth > 0 && h("span.muted", "because "), h("bdi", reason.text)),
     h("p.about", about),
-    causes.length > 0 && h("ul", { class: depth < DEEPEST_INDENT ? "indented" : null }, causes),
+    causes.length > 0 && h("ul", { class: depth < MAX_INDENT ? "indented" : null }, causes),
   );
 }

@@ -9,13 +9,13 @@ const LANE_HEIGHT = 4;
 const GROUP_GAP = 44;
 const MARGIN = 28;
 const SWEEPS = 4;
-const LEAST_COLUMNS = 5;
+const MIN_COLUMNS = 5;
 const PITCH = NODE_WIDTH + LAYER_GAP;
 
 /** Sets the groups in rows, and gives `{ nodes, edges, width, height }`. */
 export function layOut(groups) {
   const arranged = groups.map(arrange).sort((a, b) => b.nodes.length - a.nodes.length);
-  const columns = Math.max(LEAST_COLUMNS, ...arranged.map((group) => group.layers.length));
+  const columns = Math.max(MIN_COLUMNS, ...arranged.map((group) => group.layers.length));
   const drawing = { nodes: [], edges: [], width: 0, height: 0 };
   let [column, left, top] = [0, MARGIN, MARGIN];
   for (const { layers, routes, height } of arranged) {

@@ -1,7 +1,7 @@
 // The definitions as a graph. A node's id is `kind:name`, and an edge leads from a cause to what it releases.
 
 /** A map from id to `{ id, kind, name, next, previous }`. `next` maps ids to whether the edge is conditional. */
-export function graphOf({ events = {}, jobs = {}, workflows = {}, schedules = {} }) {
+export function buildGraph({ events = {}, jobs = {}, workflows = {}, schedules = {} }) {
   const graph = new Map();
   const sections = { schedule: schedules, workflow: workflows, event: events, job: jobs };
   for (const [kind, section] of Object.entries(sections)) {

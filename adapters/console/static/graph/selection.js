@@ -1,15 +1,15 @@
 // Which part of a graph to draw, so that it stays legible however many definitions there are.
 
-const MOST_NODES = 80;
-const MOST_EDGES = 240;
+const MAX_NODES = 80;
+const MAX_EDGES = 240;
 // Of a group too big to draw, only what is near is drawn, and nothing that lies beyond a busy node.
-const MOST_STEPS_FROM_FOCUS = 3;
-const MOST_NEIGHBOURS = 20;
+const MAX_STEPS_FROM_FOCUS = 3;
+const MAX_NEIGHBOURS = 20;
 
 /** Connected groups, each `{ nodes, edges }`. A node's `hidden` counts its links that are not drawn. */
-export function partOf(graph, focus) {
+export function subgraphAround(graph, focus) {
   const sidesOf = (id) => [[...graph.get(id).previous], [...graph.get(id).next.keys()]];
-  let room = MOST_NODES;
+  let room = MAX_NODES;
   const groups = [];
   const degree = (node) => node.next.size + node.previous.size;
   const all = [...graph.values()];
@@ -21,14 +21,14 @@ export function partOf(graph, focus) {
     if (room <= 0) break;
     if (passedOver.has(start.id)) continue;
     const connected = reachedFrom(start.id, (id) => sidesOf(id).flat());
-    const steps = start.id === focus ? MOST_STEPS_FROM_FOCUS : 2 * MOST_STEPS_FROM_FOCUS;
+    const steps = start.id === focus ? MAX_STEPS_FROM_FOCUS : 2 * MAX_STEPS_FROM_FOCUS;
     const nearby = (id, distance) =>
       distance < steps
         ? sidesOf(id).flatMap((side) =>
-            distance && side.length > MOST_NEIGHBOURS ? [] : side.slice(0, MOST_NEIGHBOURS),
+            distance && side.length > MAX_NEIGHBOURS ? [] : side.slice(0, MAX_NEIGHBOURS),
           )
         : [];
-    const shown = connected.length > MOST_NODES ? reachedFrom(start.id, nearby) : connected;
+    const shown = connected.length > MAX_NODES ? reachedFrom(start.id, nearby) : connected;
     groups.push(groupOf(graph, new Set(shown.slice(0, room))));
     room -= shown.length;
     for (const id of connected) passedOver.add(id);
@@ -49,7 +49,7 @@ function groupOf(graph, ids) {
   const edges = [...ids]
     .flatMap((from) => [...graph.get(from).next].map(([to, conditional]) => ({ from, to, conditional })))
     .filter((edge) => ids.has(edge.to))
-    .slice(0, MOST_EDGES);
+    .slice(0, MAX_EDGES);
   const nodes = [...ids].map((id) => {
     const { next, previous, ...node } = graph.get(id);
     return {

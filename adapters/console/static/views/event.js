@@ -9,10 +9,10 @@ import { number } from "../format.js";
 import { href } from "../route.js";
 import { store } from "../store.js";
 
-const MOST_QUEUED = 50;
-const MOST_ENTRIES = 20;
-const MOST_TAKERS = 5;
-const MOST_DATA_CHARACTERS = 300;
+const MAX_QUEUED = 50;
+const MAX_ENTRIES = 20;
+const MAX_TAKERS = 5;
+const MAX_DATA_CHARACTERS = 300;
 
 export const title = (route) => route.params.name;
 
@@ -21,11 +21,11 @@ export async function load({ route, summary, read, previous }) {
   // Only what is new is searched for.
   const known = previous?.definition.name === event && previous.last <= summary.position ? previous : null;
   const [queue, recent] = await Promise.all([
-    read("event-queue", { event, limit: MOST_QUEUED }),
-    get("log/recent", { event, after: known?.last, before: summary.position + 1, limit: MOST_ENTRIES }),
+    read("event-queue", { event, limit: MAX_QUEUED }),
+    get("log/recent", { event, after: known?.last, before: summary.position + 1, limit: MAX_ENTRIES }),
   ]);
   const earlier = known && recent.first === known.last + 1 ? known.entries : [];
-  return { ...queue, entries: [...recent.entries.reverse(), ...earlier].slice(0, MOST_ENTRIES), last: recent.last };
+  return { ...queue, entries: [...recent.entries.reverse(), ...earlier].slice(0, MAX_ENTRIES), last: recent.last };
 }
 
 export function render({ definition, raised, pending, entries }) {
@@ -66,9 +66,9 @@ export function render({ definition, raised, pending, entries }) {
 }
 
 function queued(definition, event) {
-  const data = event.data == null ? "" : JSON.stringify(event.data).slice(0, MOST_DATA_CHARACTERS);
+  const data = event.data == null ? "" : JSON.stringify(event.data).slice(0, MAX_DATA_CHARACTERS);
   const takers = event.taken_by
-    .slice(0, MOST_TAKERS)
+    .slice(0, MAX_TAKERS)
     .map((job) => [" ", h("a", { href: href(`why/${job}`) }, `#${job}`)]);
   return item(
     event.id,

@@ -4,7 +4,7 @@ import { clearButton, raiseButton } from "../components/event-actions.js";
 import { ago, badge, empty, eventLink, filterBox, heading, pager, segments } from "../components/parts.js";
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
-import { counted, number } from "../format.js";
+import { number, pluralize } from "../format.js";
 
 const SHOWS = new Map([
   ["raised", (event) => event.status === "Raised"],
@@ -55,6 +55,6 @@ export function render(events, route) {
       ]),
       filterBox("Name contains", route, "find"),
     ),
-    h(".panel.fill", rows.length ? [table(list), pager(route, counted(rows.length, "event definition"))] : nothing),
+    h(".panel.fill", rows.length ? [table(list), pager(route, pluralize(rows.length, "event definition"))] : nothing),
   ];
 }

@@ -3,13 +3,13 @@
 import { icon } from "../components/icon.js";
 import { badge, empty, heading, name } from "../components/parts.js";
 import { h } from "../dom.js";
-import { counted, number } from "../format.js";
+import { number, pluralize } from "../format.js";
 import { layOut, NODE_HEIGHT, NODE_WIDTH } from "../graph/layout.js";
-import { graphOf } from "../graph/model.js";
-import { partOf } from "../graph/selection.js";
-import { go, href, hrefWith } from "../route.js";
-import { lookOf } from "../statuses.js";
-import { redraw, store } from "../store.js";
+import { buildGraph } from "../graph/model.js";
+import { subgraphAround } from "../graph/selection.js";
+import { href, hrefWith, navigate } from "../route.js";
+import { statusStyle } from "../statuses.js";
+import { requestRender, store } from "../store.js";
 
 const KINDS = {
   event: ["Event", "flag"],
@@ -18,11 +18,11 @@ const KINDS = {
   schedule: ["Schedule", "clock"],
 };
 const NAMES_PER_REQUEST = 20;
-const MOST_RUNS = 200;
-const MOST_MATCHES = 8;
-const LEAST_SCALE = 0.7;
+const MAX_RUNS = 200;
+const MAX_MATCHES = 8;
+const MIN_SCALE = 0.7;
 
-let pointedAt = null;
+let hovered = null;
 let typed = "";
 let widthPx = Infinity;
 
@@ -31,15 +31,15 @@ export const title = () => "Graph";
 export async function load({ route, summary, read, previous }) {
   if (store.me.scope.length) return null;
   const version = summary.definitions_position;
-  const graph = previous?.version === version ? previous.graph : graphOf(await read("definitions"));
+  const graph = previous?.version === version ? previous.graph : buildGraph(await read("definitions"));
   const { focus } = route.params;
   const drawing =
-    previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(partOf(graph, focus));
+    previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(subgraphAround(graph, focus));
 
   const named = (kind) => drawing.nodes.filter((node) => node.kind === kind).map((node) => node.name);
   const [events, runs, jobs] = await Promise.all([
     named("event").length ? read("events") : [],
-    named("workflow").length ? read("runs", { newest: true, limit: MOST_RUNS }) : [],
+    named("workflow").length ? read("runs", { newest: true, limit: MAX_RUNS }) : [],
     latestJobs(read, named("job")),
   ]);
   const standing = new Map([
@@ -48,7 +48,7 @@ export async function load({ route, summary, read, previous }) {
     ...jobs.map((job) => [`job:${job.definition}`, job]),
   ]);
   const unseen = named("workflow").filter(
-    (workflow) => runs.length === MOST_RUNS && !standing.has(`workflow:${workflow}`),
+    (workflow) => runs.length === MAX_RUNS && !standing.has(`workflow:${workflow}`),
   );
   for (const workflow of unseen) {
     standing.set(`workflow:${workflow}`, (await read("runs", { workflow, newest: true, limit: 1 }))[0]);
@@ -69,7 +69,7 @@ export function render(data) {
   if (!data) return alone("The graph needs a token without a scope.", "It is drawn from all the definitions.");
   const { graph, drawing, standing, focus } = data;
   if (!graph.size) return alone("Nothing is defined.", ["Load definitions with ", h("code", "latchlog apply"), "."]);
-  const whole = counted(graph.size, "definition");
+  const whole = pluralize(graph.size, "definition");
   const isPart = drawing.nodes.length < graph.size;
   const canvas = {
     "--width": `${drawing.width}px`,
@@ -77,7 +77,7 @@ export function render(data) {
     "--node-width": `${NODE_WIDTH}px`,
     "--node-height": `${NODE_HEIGHT}px`,
     // What must be scrolled anyway is not shrunk.
-    "--scale": widthPx < LEAST_SCALE * drawing.width ? 1 : Math.min(1, widthPx / drawing.width),
+    "--scale": widthPx < MIN_SCALE * drawing.width ? 1 : Math.min(1, widthPx / drawing.width),
   };
   return [
     heading("Graph"),
@@ -115,7 +115,7 @@ export function render(data) {
 function fit(element, drawing) {
   if (widthPx !== element.clientWidth) {
     widthPx = element.clientWidth;
-    redraw();
+    requestRender();
   } else if (element.drawing !== drawing) {
     element.drawing = drawing;
     element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center" });
@@ -125,14 +125,14 @@ function fit(element, drawing) {
 function finder(graph) {
   const wanted = typed.trim().toLowerCase();
   const matches = wanted ? [...graph.values()].filter((node) => node.name.toLowerCase().includes(wanted)) : [];
-  const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, MOST_MATCHES);
+  const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, MAX_MATCHES);
   const type = (text) => {
     typed = text;
-    redraw();
+    requestRender();
   };
   const onkeydown = ({ key }) => {
     if (key !== "Enter" || !best.length) return;
-    go(hrefWith({ focus: best[0].id }));
+    navigate(hrefWith({ focus: best[0].id }));
     type("");
   };
   const label = "Find a definition";
@@ -153,7 +153,7 @@ function finder(graph) {
 
 function arrows({ edges, width, height }) {
   const arrow = ({ from, to, line, head, conditional }) => {
-    const kinds = [conditional && "dashed", [from, to].includes(pointedAt) && "lit"];
+    const kinds = [conditional && "dashed", [from, to].includes(hovered) && "lit"];
     return h("g", { class: kinds.filter(Boolean).join(" ") }, h("path", { d: line }), h("path.head", { d: head }));
   };
   return h("svg", { width, height, "aria-hidden": true }, edges.map(arrow));
@@ -163,12 +163,12 @@ function box(node, latest, focus) {
   const [kind, symbol] = KINDS[node.kind];
   const status = statusOf(node, latest);
   const point = (id) => () => {
-    pointedAt = id;
-    redraw();
+    hovered = id;
+    requestRender();
   };
-  const centring = `Centre on ${node.name}${node.hidden ? `, which has ${counted(node.hidden, "more link")}` : ""}`;
+  const centring = `Centre on ${node.name}${node.hidden ? `, which has ${pluralize(node.hidden, "more link")}` : ""}`;
   return h(
-    `.node.${node.kind}-node.${status ? lookOf(status).tone : "idle"}`,
+    `.node.${node.kind}-node.${status ? statusStyle(status).tone : "idle"}`,
     {
       key: node.id,
       class: node.id === focus ? "centre" : null,

@@ -4,13 +4,13 @@ import { jobActions } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
 import { output } from "../components/output.js";
 import { badge, empty, eventLink, facts, heading, id, item, name, panel, time } from "../components/parts.js";
-import { obstaclesPanel, whyPanel } from "../components/why.js";
+import { blockersPanel, whyPanel } from "../components/why.js";
 import { h } from "../dom.js";
 import { runTime } from "../format.js";
-import { go, href, hrefWith } from "../route.js";
+import { href, hrefWith, navigate } from "../route.js";
 import { store } from "../store.js";
 
-const MOST_ATTEMPTS_OFFERED = 50;
+const MAX_ATTEMPTS_OFFERED = 50;
 
 export const title = (route) => `Job #${route.id}`;
 
@@ -31,7 +31,7 @@ export function render({ job, why }, route) {
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",
-      h(".column", obstaclesPanel(why), phasesPanel(job), outputPanel(job, route)),
+      h(".column", blockersPanel(why), phasesPanel(job), outputPanel(job, route)),
       h(".column", whyPanel(why), inputsPanel(job)),
     ),
   ];
@@ -100,11 +100,11 @@ function outputPanel(job, route) {
   const attempt = Math.min(Number(route.params.attempt) || job.attempt, job.attempt);
   const tasks = job.phases.flatMap((phase) => phase.tasks.map((each) => `${phase.name}/${each.name}`));
   const earlier = Array.from(
-    { length: Math.min(job.attempt, MOST_ATTEMPTS_OFFERED) - 1 },
+    { length: Math.min(job.attempt, MAX_ATTEMPTS_OFFERED) - 1 },
     (_, n) => job.attempt - n - 1,
   );
   const choice = (label, parameter, options) => {
-    const onchange = ({ target }) => go(hrefWith({ [parameter]: target.value }));
+    const onchange = ({ target }) => navigate(hrefWith({ [parameter]: target.value }));
     const props = { "aria-label": label, value: route.params[parameter] ?? "", onchange };
     return h(
       "select",

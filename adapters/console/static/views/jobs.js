@@ -4,13 +4,13 @@ import { runActions, submitButton } from "../components/job-actions.js";
 import { jobTable } from "../components/job-table.js";
 import { badge, empty, filterBox, heading, name, pager, segments } from "../components/parts.js";
 import { h } from "../dom.js";
-import { counted, number } from "../format.js";
+import { number, pluralize } from "../format.js";
 import { href } from "../route.js";
 import { GROUPS } from "../statuses.js";
 import { store } from "../store.js";
 
 const PAGE_JOBS = 200;
-const MOST_SUGGESTED = 50;
+const MAX_SUGGESTED = 50;
 
 export const title = (route) => (route.params.run ? `Run #${route.params.run}` : "Jobs");
 
@@ -26,7 +26,7 @@ export async function load({ route, read }) {
 
 export function frame(route, { run, jobs = [] } = {}) {
   const groups = [...GROUPS].map(([group, { label }]) => [group, label]);
-  const names = [...new Set(jobs.map((job) => job.definition))].slice(0, MOST_SUGGESTED);
+  const names = [...new Set(jobs.map((job) => job.definition))].slice(0, MAX_SUGGESTED);
   return [
     run ? runHeading(run) : heading("Jobs", null, submitButton(route.params.definition)),
     h(
@@ -48,7 +48,7 @@ export function render(data, route) {
   const nothing = Object.keys(filters).length
     ? empty("No job matches.", "Try another status, or empty the filter.")
     : empty("No job has been submitted.", "Jobs appear here when a schedule, an event or a person submits them.");
-  const extent = `${counted(jobs.length, "job")}, newest first`;
+  const extent = `${pluralize(jobs.length, "job")}, newest first`;
   return [
     frame(route, data),
     h(
@@ -61,7 +61,8 @@ export function render(data, route) {
 
 function runHeading(run) {
   const about = [
-    `Run #${run.id} for ${run.date} · ${number(run.jobs - run.unfinished)} of ${counted(run.jobs, "job")} finished · `,
+    `Run #${run.id} for ${run.date} · `,
+    `${number(run.jobs - run.unfinished)} of ${pluralize(run.jobs, "job")} finished · `,
     h("a", { href: href(`why/${run.id}`) }, "Why"),
     !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `workflow:${run.workflow}` }) }, "Graph")],
   ];

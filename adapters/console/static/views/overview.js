@@ -7,13 +7,13 @@ import { jobNote } from "../components/job-table.js";
 import { ago, badge, empty, eventLink, heading, item, jobLink, name, panel } from "../components/parts.js";
 import { agentsPanel, nodesPanel, queuesPanel, runsPanel, schedulesPanel } from "../components/resources.js";
 import { h } from "../dom.js";
-import { counted, now, number, runTime } from "../format.js";
+import { now, number, pluralize, runTime } from "../format.js";
 import { href } from "../route.js";
 import { GROUPS, liveCount } from "../statuses.js";
 import { store } from "../store.js";
 
-const MOST_SHOWN = 6;
-const MOST_FAILED_COUNTED = 100;
+const MAX_SHOWN = 6;
+const MAX_FAILED_COUNTED = 100;
 const STALE_AFTER_MS = 3_600_000;
 
 export const title = () => "Overview";
@@ -21,10 +21,10 @@ export const title = () => "Overview";
 export async function load({ route, summary, read }) {
   const newest = (group, limit) => read("jobs", { status: GROUPS.get(group).statuses, newest: true, limit });
   const oldest = (group) =>
-    liveCount(summary, group) ? read("jobs", { status: GROUPS.get(group).statuses, limit: MOST_SHOWN }) : [];
+    liveCount(summary, group) ? read("jobs", { status: GROUPS.get(group).statuses, limit: MAX_SHOWN }) : [];
   const [nodes, failed, late, running, waiting] = await Promise.all([
     route.at == null && !store.me.scope.length ? read("nodes") : [],
-    newest("failed", MOST_FAILED_COUNTED),
+    newest("failed", MAX_FAILED_COUNTED),
     ...["late", "running", "waiting"].map(oldest),
   ]);
   return { nodes, failed: failed.reverse(), late, running, waiting };
@@ -36,7 +36,7 @@ export function render({ nodes, failed, late, running, waiting }) {
   const counts = Object.fromEntries(
     ["late", "running", "waiting"].map((each) => [each, number(liveCount(summary, each))]),
   );
-  counts.failed = `${failed.length}${failed.length === MOST_FAILED_COUNTED ? "+" : ""}`;
+  counts.failed = `${failed.length}${failed.length === MAX_FAILED_COUNTED ? "+" : ""}`;
   const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
   const attention = [
     summary.alert_count > 0 && alertsPanel(summary),
@@ -125,7 +125,7 @@ function jobsPanel(group, jobs, count, whenEmpty) {
       jobAction(job, group === "failed" ? "restart" : "release", { style: null }),
     );
   const aside = h("a", { href: href("jobs", { show: group }), "aria-label": `See all ${group} jobs` }, "See all");
-  return panel(label, { count, aside }, h("ul.items", jobs.slice(0, MOST_SHOWN).map(line)));
+  return panel(label, { count, aside }, h("ul.items", jobs.slice(0, MAX_SHOWN).map(line)));
 }
 
 function stalePanel(events) {
@@ -138,12 +138,12 @@ function stalePanel(events) {
         event.key && name(event.key),
         h(
           "span.muted",
-          event.taken_by.length ? `taken by ${counted(event.taken_by.length, "job")}` : "taken by no job",
+          event.taken_by.length ? `taken by ${pluralize(event.taken_by.length, "job")}` : "taken by no job",
         ),
       ],
       null,
       h("span.muted", ago(event.raised_at)),
     );
   const aside = h("a", { href: href("events", { show: "raised" }) }, "See all Raised");
-  return panel("Events Raised for over an hour", { aside }, h("ul.items", events.slice(0, MOST_SHOWN).map(line)));
+  return panel("Events Raised for over an hour", { aside }, h("ul.items", events.slice(0, MAX_SHOWN).map(line)));
 }

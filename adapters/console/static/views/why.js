@@ -1,7 +1,7 @@
 // Whatever an id names. A job has a page of its own; a run or an event is explained here.
 
 import { badge, eventLink, heading, id, name } from "../components/parts.js";
-import { obstaclesPanel, whyPanel } from "../components/why.js";
+import { blockersPanel, whyPanel } from "../components/why.js";
 import { h } from "../dom.js";
 import { currentRoute, href } from "../route.js";
 
@@ -18,5 +18,5 @@ export function render(why) {
     run: ["A workflow run · ", h("a", { href: href("jobs", { run: why.id }) }, "Its jobs")],
     event: ["An event of ", eventLink(why.name)],
   }[why.kind];
-  return [heading([name(why.name), id(why.id), badge(why.status)], about), obstaclesPanel(why), whyPanel(why)];
+  return [heading([name(why.name), id(why.id), badge(why.status)], about), blockersPanel(why), whyPanel(why)];
 }

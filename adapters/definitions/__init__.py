@@ -1,4 +1,8 @@
-"""Turns the files people write into checked definitions, and back."""
+"""Turns the files people write into checked definitions, and back.
+
+`nodes` parses YAML into text, lists and mappings that remember their lines. `conversion` turns those into the model's
+types, through `shorthands` and `scalars`. `loading` joins the files and runs the checks. `dumping` goes the other way.
+"""
 
 from latchlog.adapters.definitions.conversion import convert
 from latchlog.adapters.definitions.dumping import dump

@@ -1,6 +1,8 @@
 """Converts nodes to any msgspec type, led by the type, and collects every problem on the way.
 
-What can't be read is replaced by a stand-in, so that the rest can still be converted and checked.
+The node and the type are walked together, so a scalar means whatever its place calls for: `010` is ten as a priority
+and "010" as a name. A node that doesn't fit raises ValueError. `Converter.read` records that as a problem, with its
+path and line, and returns a placeholder of the right type, so that the rest can still be converted and checked.
 """
 
 from collections.abc import Callable
@@ -11,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import inspect
 
 from latchlog.adapters.definitions import scalars
-from latchlog.adapters.definitions.expected_keys import way_out
+from latchlog.adapters.definitions.key_hints import hint_for_key
 from latchlog.adapters.definitions.nodes import Node
-from latchlog.adapters.definitions.scalars import folded, shown
+from latchlog.adapters.definitions.scalars import excerpt, find_name, normalized
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, EXTRA_KEYS, expand
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.durations import parse_duration
@@ -27,7 +29,7 @@ T = TypeVar("T")
 class _ScalarKind(NamedTuple):
     noun: str
     read: Callable[[str], Any]
-    stand_in: Any
+    placeholder: Any
 
 
 _SCALARS: dict[type, _ScalarKind] = {
@@ -46,7 +48,7 @@ type_info: Callable[[Any], Any] = cache(inspect.type_info)
 
 
 def convert(node: Node, target: type[T], file: str | None = None) -> T:
-    """Raises `InvalidDefinitions` with every problem. A field of type `Node` receives its node unconverted."""
+    """Converts a node, or raises `InvalidDefinitions` with every problem. A field of type `Node` stays a node."""
     converter = Converter(file)
     value: T = converter.read(node, type_info(target), ())
     if converter.report.problems:
@@ -54,28 +56,32 @@ def convert(node: Node, target: type[T], file: str | None = None) -> T:
     return value
 
 
-class _Shape(NamedTuple):
+class _Layout(NamedTuple):
+    """How a struct is written. `names` are its keys, and `keys` maps each accepted spelling to one of them."""
+
     fields: dict[str, inspect.Field]
+    names: tuple[str, ...]
     keys: dict[str, str]
     required: tuple[inspect.Field, ...]
 
 
 @cache
-def shape_of(struct: type) -> _Shape:
+def layout_of(struct: type) -> _Layout:
     fields = {field.encode_name: field for field in type_info(struct).fields}
-    keys = {spelling: key for key in (*fields, *EXTRA_KEYS.get(struct, ())) for spelling in (folded(key), key)}
-    return _Shape(fields, keys, tuple(field for field in fields.values() if field.required))
+    names = (*fields, *EXTRA_KEYS.get(struct, ()))
+    keys = {spelling: key for key in names for spelling in (normalized(key), key)}
+    return _Layout(fields, names, keys, tuple(field for field in fields.values() if field.required))
 
 
-def _stand_in(kind: Any) -> Any:
+def _placeholder(kind: Any) -> Any:
     if isinstance(kind, inspect.UnionType):
-        return _stand_in(kind.types[0])
+        return _placeholder(kind.types[0])
     if isinstance(kind, inspect.StructType):
-        return kind.cls(**{field.name: _stand_in(field.type) for field in kind.fields if field.required})
+        return kind.cls(**{field.name: _placeholder(field.type) for field in kind.fields if field.required})
     if isinstance(kind, inspect.LiteralType):
         return kind.values[0]
     if type(kind) in _SCALARS:
-        return _SCALARS[type(kind)].stand_in
+        return _SCALARS[type(kind)].placeholder
     return {} if isinstance(kind, inspect.DictType) else ()
 
 
@@ -84,7 +90,7 @@ def _mismatch(node: Node, wanted: str) -> ValueError:
     if value is None:
         return ValueError(f"is empty, but must be {wanted}" + ('; write "" for no text' if wanted == "text" else ""))
     if isinstance(value, str):
-        return ValueError(f"must be {wanted}, not {shown(value)}")
+        return ValueError(f"must be {wanted}, not {excerpt(value)}")
     if isinstance(value, list):
         hint = "; put quotes around text that starts with [ or a token" if wanted == "text" else ""
         return ValueError(f"must be {wanted}, not a list{hint}")
@@ -102,6 +108,8 @@ def _untyped(node: Node) -> Any:
 
 
 class Converter:
+    """Converts the nodes of one file, and adds their problems to `report`."""
+
     def __init__(self, file: str | None, report: Report | None = None) -> None:
         self.file = file
         self.report = report or Report()
@@ -110,12 +118,13 @@ class Converter:
         try:
             return self._read(node, kind, path)
         except (ValueError, Refused) as error:
-            self._fault(node, path, str(error))
-            return _stand_in(kind)
+            self._add_problem(node, path, str(error))
+            return _placeholder(kind)
 
-    def _fault(self, node: Node, path: KeyPath, message: str, key: str | None = None) -> None:
+    def _add_problem(self, node: Node, path: KeyPath, message: str, key: str | None = None) -> None:
         text = self.report.sentence(path, message)
-        self.report.problems.append(Problem(text, path if key is None else (*path, key), False, self.file, node.line))
+        place = path if key is None else (*path, key)
+        self.report.problems.append(Problem(text, place, file=self.file, line=node.line))
 
     def _read(self, node: Node, kind: Any, path: KeyPath) -> Any:
         value = node.value
@@ -155,14 +164,13 @@ class Converter:
         tagged = {str(each.tag): each for each in options if isinstance(each, inspect.StructType) and each.tag}
         if tagged and (isinstance(value, dict) or len(tagged) == len(options)):
             return self._tagged(node, tagged, path)
+        texts = [option for option in options if isinstance(option, inspect.StrType)]
         if isinstance(value, str):
             if {type(option) for option in options} == {inspect.IntType, inspect.StrType} and not node.quoted:
                 number = scalars.read_untyped(value)
                 return number if type(number) is int else value
-            fitting = [option for option in options if isinstance(option, inspect.StrType)]
-            return self._read(node, (fitting or options)[0], path)
+            return self._read(node, (texts or options)[0], path)
         shaped = [option for option in options if isinstance(option, _LISTS if isinstance(value, list) else _MAPPINGS)]
-        texts = [option for option in options if isinstance(option, inspect.StrType)]
         return self._read(node, (shaped or texts or options)[0], path)
 
     def _tagged(self, node: Node, kinds: dict[str, inspect.StructType], path: KeyPath) -> Any:
@@ -173,59 +181,56 @@ class Converter:
         if not isinstance(node.value, dict):
             raise _mismatch(node, "a command, as text or a mapping" if is_command else "a mapping")
         fields = dict(node.value)
-        key = next((key for key in fields if folded(key) == example.tag_field), None)
+        key = find_name(str(example.tag_field), fields)
         tag = fields.pop(key).value if key else None
         if not isinstance(tag, str):
             hint = "; put quotes around a text command that holds a colon and a space" if is_command else ""
             raise ValueError(f"needs a {example.tag_field}, such as {example.tag}{hint}")
-        kind = kinds.get(tag) or next((kind for name, kind in kinds.items() if folded(name) == folded(tag)), None)
-        if kind is None:
-            raise ValueError(f"there is no {example.tag_field} {shown(tag)}{self.report.suggestion(tag, kinds)}")
-        return self._struct(Node(fields, node.line), kind, path)
+        name = tag if tag in kinds else find_name(tag, kinds)
+        if name is None:
+            raise ValueError(f"there is no {example.tag_field} {excerpt(tag)}{self.report.suggestion(tag, kinds)}")
+        return self._struct(Node(fields, node.line), kinds[name], path)
 
     def _struct(self, node: Node, kind: inspect.StructType, path: KeyPath) -> Any:
         struct: type = kind.cls
         if struct is Node:
             return node
-        shape = shape_of(struct)
+        layout = layout_of(struct)
         fields = self._fields(node, struct, path)
         try:
             expand(struct, fields)
         except ValueError as error:
-            self._fault(node, path, str(error))
+            self._add_problem(node, path, str(error))
         values = {}
         for key, item in fields.items():
-            field = shape.fields[key]
+            field = layout.fields[key]
             if item.value is not None:
                 values[field.name] = self.read(item, field.type, (*path, key))
-        for field in shape.required:
+        for field in layout.required:
             if field.name not in values:
-                self._fault(node, path, f"has no {field.encode_name}, which it needs", field.encode_name)
-                values[field.name] = _stand_in(field.type)
+                self._add_problem(node, path, f"has no {field.encode_name}, which it needs", field.encode_name)
+                values[field.name] = _placeholder(field.type)
         return struct(**values)
 
     def _fields(self, node: Node, struct: type, path: KeyPath) -> dict[str, Node]:
         """Returns the mapping under the struct's own spelling of each key."""
-        keys = shape_of(struct).keys
+        layout = layout_of(struct)
         if isinstance(node.value, str) and struct in BARE_KEYS:
             return {BARE_KEYS[struct]: node}
         if not isinstance(node.value, dict | None):
-            raise _mismatch(node, f"a mapping with keys such as {', '.join(list(dict.fromkeys(keys.values()))[:4])}")
+            raise _mismatch(node, f"a mapping with keys such as {', '.join(layout.names[:4])}")
         fields: dict[str, Node] = {}
         for written, item in (node.value or {}).items():
-            key = keys.get(written) or keys.get(folded(written))
+            key = layout.keys.get(written) or layout.keys.get(normalized(written))
             if key is None:
-                known = dict.fromkeys(keys.values())
-                hint = (
-                    way_out(struct, written)
-                    or self.report.suggestion(written, known)
-                    or f"; the keys here are {', '.join(known)}"
-                )
-                if item.value is None and "the keys here" in hint:
-                    hint = "; text with a comma needs quotes inside { }, and a colon needs a space after it" + hint
-                self._fault(item, path, f"unknown key {shown(written)}{hint}", written)
+                hint = hint_for_key(struct, written) or self.report.suggestion(written, layout.names)
+                if not hint:
+                    if item.value is None:
+                        hint = "; text with a comma needs quotes inside { }, and a colon needs a space after it"
+                    hint += f"; the keys here are {', '.join(layout.names)}"
+                self._add_problem(item, path, f"unknown key {excerpt(written)}{hint}", written)
             elif key in fields:
-                self._fault(item, path, f"duplicate key {key!r}, first written on line {fields[key].line}", key)
+                self._add_problem(item, path, f"duplicate key {key!r}, first written on line {fields[key].line}", key)
             else:
                 fields[key] = item
         return fields

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
-from latchlog.adapters.definitions.conversion import shape_of
+from latchlog.adapters.definitions.conversion import layout_of
 from latchlog.adapters.definitions.scalars import JSON_NUMBER
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
 from latchlog.engine.model.commands import BaseCommand
@@ -34,16 +34,16 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(JSON_NUMBER.
 
 
 def dump(definitions: Definitions) -> str:
-    return yaml.dump(_written(definitions), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return yaml.dump(_to_plain(definitions), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _written(value: Any) -> Any:
+def _to_plain(value: Any) -> Any:
     if isinstance(value, Struct):
-        return _written_struct(value)
+        return _struct_to_plain(value)
     if isinstance(value, dict):
-        return {key: _written(item) for key, item in value.items()}
+        return {key: _to_plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_written(item) for item in value]
+        return [_to_plain(item) for item in value]
     if isinstance(value, timedelta):
         return format_duration(value)
     if isinstance(value, time):
@@ -53,12 +53,13 @@ def _written(value: Any) -> Any:
     return str(value) if isinstance(value, str) else value
 
 
-def _written_struct(struct: Struct) -> Any:
+def _struct_to_plain(struct: Struct) -> Any:
     fields = {"type": struct.type} if isinstance(struct, BaseCommand) else {}
-    for key, field in shape_of(type(struct)).fields.items():
+    for key, field in layout_of(type(struct)).fields.items():
         value = getattr(struct, field.name)
-        if field.required or value != (field.default_factory() if callable(field.default_factory) else field.default):
-            fields["planned_end" if key == "planned_end_at" else key] = _written(value)
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        if field.required or value != default:
+            fields["planned_end" if key == "planned_end_at" else key] = _to_plain(value)
     if isinstance(struct, Trigger):
         fields["command"] = fields.pop("command")  # It reads better after its condition.
     if list(fields) == [BARE_KEYS.get(type(struct))]:
@@ -73,5 +74,5 @@ def _only_task(phases: tuple[Phase, ...]) -> dict[str, Any] | None:
     task = phases[0].tasks.get(MAIN) if phases else None
     if task is None or phases != (Phase(MAIN, {MAIN: task}),):
         return None
-    fields: dict[str, Any] = _written_struct(task)
+    fields: dict[str, Any] = _struct_to_plain(task)
     return fields if fields.keys() <= set(TASK_KEYS) else None

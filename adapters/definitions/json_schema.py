@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from latchlog.adapters.definitions.conversion import shape_of, type_info
+from latchlog.adapters.definitions.conversion import layout_of, type_info
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
 from latchlog.engine.model.definitions import Definitions, JobDefinition, Raise, Task, Trigger, WorkflowDefinition
 from latchlog.engine.model.statuses import EXCEEDED_MAX_RUNTIME, Status
@@ -68,14 +68,15 @@ def _schema_of(kind: Any, structs: dict[str, Schema]) -> Schema:
 
 
 def _struct_schema(kind: inspect.StructType, structs: dict[str, Schema]) -> Schema:
-    struct, shape = kind.cls, shape_of(kind.cls)
-    properties = {key: _schema_of(field.type, structs) for key, field in shape.fields.items()}
-    required = [field.encode_name for field in shape.required]
+    struct = kind.cls
+    layout = layout_of(struct)
+    properties = {key: _schema_of(field.type, structs) for key, field in layout.fields.items()}
+    required = [field.encode_name for field in layout.required]
     if kind.tag_field:
         properties[kind.tag_field] = {"const": kind.tag}
         required.append(kind.tag_field)
     _add_shorthands(struct, properties, structs)
-    for key, field in shape.fields.items():
+    for key, field in layout.fields.items():
         if isinstance(field.default, str | int):
             properties[key] = {**properties[key], "default": field.default}
     mapping = {
@@ -94,7 +95,7 @@ def _add_shorthands(struct: type, properties: Schema, structs: dict[str, Schema]
     for key in properties.keys() & {"min_size", "max_size"}:
         properties[key] = {"type": ["integer", "string"], "examples": [1024, "10MB"]}
     if struct is JobDefinition:
-        properties |= {key: _schema_of(shape_of(Task).fields[key].type, structs) for key in TASK_KEYS}
+        properties |= {key: _schema_of(layout_of(Task).fields[key].type, structs) for key in TASK_KEYS}
     elif struct is WorkflowDefinition:
         properties["jobs"] = {"anyOf": [properties["jobs"], _one_or_many(_STRING)]}
     elif struct is Trigger:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.definitions.conversion import Converter, type_info
 from latchlog.adapters.definitions.nodes import Node, read_documents
-from latchlog.adapters.definitions.scalars import folded
+from latchlog.adapters.definitions.scalars import find_name
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
@@ -27,16 +27,16 @@ class Loaded(Struct, frozen=True):
 
 
 def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
-    """Raises `InvalidDefinitions` with every error, each with its file and line."""
-    assembly = _Assembly(limits)
+    """Loads and checks a file or folder. Raises `InvalidDefinitions` with every error, by file and line."""
+    loader = _Loader(limits)
     if os.path.isdir(path):
-        assembly.add_folder(path)
+        loader.add_folder(path)
     else:
-        assembly.add_file(path, skip_scenarios=False)
-    if not assembly.documents and not assembly.report.problems:
+        loader.add_file(path, skip_scenarios=False)
+    if not loader.documents and not loader.report.problems:
         message = "holds no definitions; to define nothing on purpose, write {} in a .yaml file"
         raise InvalidDefinitions([Problem(message, file=str(path))])
-    return assembly.checked()
+    return loader.finish()
 
 
 def source_of(path: str | os.PathLike[str]) -> str:
@@ -46,12 +46,12 @@ def source_of(path: str | os.PathLike[str]) -> str:
 
 def definitions_from(node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     """Like `load`, for definitions written inside `file`. Without one, paths are relative to the working directory."""
-    assembly = _Assembly(limits)
-    assembly.add(node, None if file is None else str(file))
-    return assembly.checked()
+    loader = _Loader(limits)
+    loader.add(node, None if file is None else str(file))
+    return loader.finish()
 
 
-class _Assembly:
+class _Loader:
     """Joins documents into one set, and remembers where each part came from."""
 
     def __init__(self, limits: Limits) -> None:
@@ -73,11 +73,11 @@ class _Assembly:
             self.add_file(file, skip_scenarios=True)
 
     def _files_under(self, top: str | Path) -> Iterator[str]:
-        def unreadable(error: OSError) -> None:
-            self._leave_out([Problem(f"can't be read: {error.strerror}", file=error.filename)])
+        def on_error(error: OSError) -> None:
+            self._skip_file([Problem(f"can't be read: {error.strerror}", file=error.filename)])
 
         seen = set()
-        for folder, subfolders, names in os.walk(top, onerror=unreadable, followlinks=True):
+        for folder, subfolders, names in os.walk(top, onerror=on_error, followlinks=True):
             # A folder that a file rule watches or fills holds data, which may well be JSON.
             if os.path.realpath(folder) in seen or os.path.abspath(folder) in self.data_folders:
                 subfolders.clear()
@@ -93,7 +93,7 @@ class _Assembly:
         try:
             documents = read_documents(file, self.limits, duplicates)
         except InvalidDefinitions as error:
-            self._leave_out(error.problems)
+            self._skip_file(error.problems)
             return
         if not any(_child(document, "steps") for document in documents):
             self.report.problems += duplicates
@@ -101,9 +101,9 @@ class _Assembly:
                 self.add(document, str(file))
         elif not skip_scenarios:
             message = "has steps, so it is a scenario and not definitions; run it with latchlog simulate"
-            self._leave_out([Problem(message, file=str(file), line=documents[0].line)])
+            self._skip_file([Problem(message, file=str(file), line=documents[0].line)])
 
-    def _leave_out(self, problems: list[Problem]) -> None:
+    def _skip_file(self, problems: list[Problem]) -> None:
         self.report.problems += problems
         self.complete = False
 
@@ -113,21 +113,24 @@ class _Assembly:
             keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
             document = Node(keys, document.line)
         definitions = Converter(file, self.report).read(document, type_info(Definitions), ())
-        definitions = _with_absolute_paths(definitions, os.path.dirname(os.path.abspath(file)) if file else os.getcwd())
+        base_folder = os.path.dirname(os.path.abspath(file)) if file else os.getcwd()
+        definitions = _with_absolute_paths(definitions, base_folder)
         for event in definitions.events.values():
             self.data_folders.update(folder for rule in event.files for folder in (rule.directory, rule.move_to))
         for section in Definitions.__struct_fields__:
-            node, value = _child(document, section), getattr(definitions, section)
+            node = _child(document, section)
             if node is None or node.value is None:
                 continue
+            value = getattr(definitions, section)
             if isinstance(value, dict):
                 for name, named in node.value.items() if isinstance(node.value, dict) else ():
-                    if self._claim((section, name), file, named):
+                    if self._define((section, name), file, named):
                         self.parts.setdefault(section, {})[name] = value[name]
-            elif self.parts.get(section) != value and self._claim((section,), file, node):
+            elif self.parts.get(section) != value and self._define((section,), file, node):
                 self.parts[section] = value
 
-    def _claim(self, path: KeyPath, file: str | None, node: Node) -> bool:
+    def _define(self, path: KeyPath, file: str | None, node: Node) -> bool:
+        """Records where a name is defined. If it is defined already, reports that and returns False."""
         if path not in self.sources:
             self.sources[path] = (file, node)
             return True
@@ -136,24 +139,25 @@ class _Assembly:
         self.report.problems.append(Problem(message, path, file=file, line=node.line))
         return False
 
-    def checked(self) -> Loaded:
+    def finish(self) -> Loaded:
         problems = self.report.problems
         definitions = Definitions(**self.parts)
         # With a file left out, every name it defines would be reported as unknown.
         if self.complete:
+            # What could not be converted is a placeholder, so problems in or around it would be false ones.
             unread = {problem.path for problem in problems if problem.path}
             around = {path[:length] for path in unread for length in range(1, len(path))}
             for problem in check(definitions, self.limits):
                 path = problem.path
                 if path not in around and not any(path[: end + 1] in unread for end in range(len(path))):
-                    problems.append(self._located(problem))
+                    problems.append(self._with_location(problem))
         problems.sort(key=lambda problem: (problem.file or "", problem.line or 0))
         if errors := [problem for problem in problems if not problem.warning]:
             raise InvalidDefinitions(errors)
         return Loaded(definitions, problems)
 
-    def _located(self, problem: Problem) -> Problem:
-        """Follows the path as far as it was written: a shorthand leaves some of its steps out."""
+    def _with_location(self, problem: Problem) -> Problem:
+        """Gives a problem found by the checks its file and line."""
         length = 2 if problem.path[:2] in self.sources else 1
         if problem.path[:length] not in self.sources:
             return problem
@@ -162,6 +166,7 @@ class _Assembly:
 
 
 def line_of(node: Node, path: KeyPath) -> int:
+    """The line that a path leads to. Steps that a shorthand left unwritten are passed over."""
     for step in path:
         node = _child(node, step) or node
     return node.line
@@ -172,13 +177,13 @@ def _child(node: Node, step: str | int) -> Node | None:
     if isinstance(items, list) and isinstance(step, int):
         return items[step] if step < len(items) else None
     if isinstance(items, dict) and isinstance(step, str):
-        return items.get(step) or next((item for key, item in items.items() if folded(key) == folded(step)), None)
+        return items.get(step) or items.get(find_name(step, items) or step)
     return None
 
 
 def _with_absolute_paths(definitions: Definitions, folder: str) -> Definitions:
     def absolute(path: str) -> str:
-        """A blank path stays blank, for the checks to refuse."""
+        # A blank path stays blank, for the checks to refuse.
         return path and os.path.normpath(os.path.join(folder, path if "\0" in path else os.path.expanduser(path)))
 
     def absolute_rule(rule: FileRule) -> FileRule:

@@ -1,6 +1,10 @@
 """Reads YAML or JSON into nodes that keep their line and their spelling. What a scalar means is decided later.
 
 Only libyaml's parser is used, so none of YAML 1.1's guesses (`no` as false, `17:30` as a number) apply.
+
+The parser gives a flat series of events, and `_Composer` keeps a stack of the collections that are open. An alias
+shares its anchor's value, but is charged that value's full size and depth, since conversion will walk it each time.
+That is how a small file that would expand without bound is refused at once.
 """
 
 import json
@@ -23,7 +27,7 @@ _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool",
 _NODE_BYTES = 16
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _SURROGATE_PAIR = re.compile(rb"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
-# Likely causes of a syntax error: what the parser says, what its line holds, and the way out.
+# Likely causes of a syntax error: what the parser says, what its line holds, and the advice.
 _HINTS = (
     ("alias", b"", 'a value that starts with * needs quotes, as in "*/5 * * * *"'),
     ("", rb"^ *\t", "indent with spaces, not tabs"),
@@ -66,7 +70,7 @@ def read_documents(
 def parse_documents(
     source: bytes, file: str | None = None, limits: Limits = _DEFAULT_LIMITS, problems: list[Problem] | None = None
 ) -> list[Node]:
-    """Raises `InvalidDefinitions`. Given `problems`, it adds duplicate keys to them instead, and reads on."""
+    """Parses documents, or raises `InvalidDefinitions`. Given `problems`, duplicate keys go there and it reads on."""
     if len(source) > limits.definitions_bytes:
         message = f"is larger than the limit of {limits.definitions_bytes:,} bytes"
         raise InvalidDefinitions([Problem(message, file=file)])
@@ -79,7 +83,7 @@ def parse_documents(
         line = source.count(b"\n", 0, error.position) + 1
         composer.fail(f"{error.reason}; save the file as UTF-8 text", line)
     except yaml.MarkedYAMLError as error:
-        composer.fail(*_explain(error, source))
+        composer.fail(*_describe_syntax_error(error, source))
     if problems is not None:
         problems += composer.duplicates
     elif composer.duplicates:
@@ -92,7 +96,7 @@ def _joined_escape(found: re.Match[bytes]) -> bytes:
     return b"\\U%08x" % ord(json.loads(b'"%b"' % found[1])) if found[1] else found[0]
 
 
-def _explain(error: Any, source: bytes) -> tuple[str, int]:
+def _describe_syntax_error(error: Any, source: bytes) -> tuple[str, int]:
     index = error.problem_mark.line
     context = error.context or ""
     message = f"this is not valid YAML: {error.problem}"
@@ -100,12 +104,13 @@ def _explain(error: Any, source: bytes) -> tuple[str, int]:
         message += f" ({context} from line {error.context_mark.line + 1})"
     lines = source.splitlines()
     nearby = b"\n".join(reversed(lines[max(index - 2, 0) : index + 1]))
-    hint = next(hint for said, held, hint in _HINTS if said in context + error.problem and re.search(held, nearby))
+    complaint = context + error.problem
+    hint = next(hint for words, pattern, hint in _HINTS if words in complaint and re.search(pattern, nearby))
     return f"{message}; {hint}", min(index + 1, max(len(lines), 1))
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenCollection:
     """A list or mapping still being read. `weight` and `depth` count what its aliases stand for."""
 
     items: Any
@@ -132,15 +137,17 @@ class _Composer:
         raise InvalidDefinitions([*self.duplicates, Problem(message, file=self.file, line=line)]) from None
 
     def compose(self, events: Iterator[Any]) -> None:
-        top = _Open(self.documents, 1, None)
-        stack: list[_Open] = []
-        anchors: dict[str, tuple[Any, bool, int, int]] = {}
+        top = _OpenCollection(self.documents, line=1, anchor=None)
+        stack: list[_OpenCollection] = []
+        anchors: dict[str, tuple[Any, bool, int, int]] = {}  # The value, whether it is quoted, its weight and depth.
         repeated_bytes = 0
         for event in events:
             kind = type(event).__name__
             line = event.start_mark.line + 1
             if kind == "ScalarEvent":
-                value, anchor, depth = event.value, event.anchor, 0
+                value = event.value
+                anchor = event.anchor
+                depth = 0
                 weight = _NODE_BYTES + len(value)
                 quoted = bool(event.style) or (event.tag is not None and self._tag(event, line) == _TEXT_TAG)
             elif kind in ("MappingStartEvent", "SequenceStartEvent"):
@@ -148,17 +155,22 @@ class _Composer:
                     self._tag(event, line)
                 stack.append(top)
                 self._check_depth(len(stack), line)
-                top = _Open({} if kind == "MappingStartEvent" else [], line, event.anchor)
+                top = _OpenCollection({} if kind == "MappingStartEvent" else [], line, event.anchor)
                 continue
             elif kind in ("MappingEndEvent", "SequenceEndEvent"):
                 value = top.items if top.merged is None else self._merge(top.merged, top.items)
-                line, anchor, weight, depth, quoted = top.line, top.anchor, top.weight, top.depth + 1, False
+                line = top.line
+                anchor = top.anchor
+                weight = top.weight
+                depth = top.depth + 1
+                quoted = False
                 top = stack.pop()
             elif kind == "AliasEvent":
                 if event.anchor not in anchors:
                     message = f"*{event.anchor[:80]} names no earlier anchor; a value that starts with * needs quotes"
                     self.fail(message + ', as in "*/5 * * * *"', line)
-                (value, quoted, weight, depth), anchor = anchors[event.anchor], None
+                value, quoted, weight, depth = anchors[event.anchor]
+                anchor = None
                 self._check_depth(len(stack) + depth, line)
                 repeated_bytes += weight
                 if repeated_bytes > self.limits.definitions_bytes:
@@ -172,12 +184,15 @@ class _Composer:
                 top.depth = depth
             self._add(top, value, line, quoted)
 
-    def _add(self, parent: _Open, value: Any, line: int, quoted: bool) -> None:
-        items, key = parent.items, parent.key
+    def _add(self, parent: _OpenCollection, value: Any, line: int, quoted: bool) -> None:
+        items = parent.items
+        key = parent.key
         if key is None and type(items) is dict:
             if type(value) is not str:
                 self.fail("a key must be text; put quotes around a value that starts with { or [", line)
-            parent.key, parent.key_line, parent.merging = value, line, value == "<<" and not quoted
+            parent.key = value
+            parent.key_line = line
+            parent.merging = value == "<<" and not quoted
             return
         if not quoted and type(value) is str and value in _NULLS:
             value = None

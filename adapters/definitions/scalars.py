@@ -20,48 +20,56 @@ MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_TIME = re.compile(r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:\.([0-9]{1,6}))?)?)?\s*([ap]m)?")
+_TIME = re.compile(
+    r"(?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.(?P<fraction>[0-9]{1,6}))?)?)?"
+    r"\s*(?P<half>[ap]m)?"
+)
 
 
 @lru_cache(maxsize=1024)
-def folded(word: str) -> str:
+def normalized(word: str) -> str:
     """Makes `only_one`, `Only-One` and `OnlyOne` the same."""
     return re.sub(r"[ _-]", "", word.casefold())
 
 
-def shown(text: str) -> str:
+def excerpt(text: str) -> str:
+    """Quotes the start of a user's text, for an error message."""
     return repr(text if len(text) <= 80 else text[:80] + "...")
 
 
+def find_name(word: str, names: Iterable[str]) -> str | None:
+    """The first of the names that `word` is a spelling of."""
+    return next((name for name in names if normalized(name) == normalized(word)), None)
+
+
 def read_choice(text: str, choices: Iterable[str]) -> str:
-    for choice in choices:
-        if folded(choice) == folded(text):
-            return choice
-    raise ValueError(f"{shown(text)} is not one of {', '.join(choices)}{suggestion(text, choices)}")
+    if choice := find_name(text, choices):
+        return choice
+    raise ValueError(f"{excerpt(text)} is not one of {', '.join(choices)}{suggestion(text, choices)}")
 
 
 def read_boolean(text: str) -> bool:
     value = _BOOLEANS.get(text.strip().lower())
     if value is None:
-        raise ValueError(f"{shown(text)} is neither true nor false")
+        raise ValueError(f"{excerpt(text)} is neither true nor false")
     return value
 
 
 def read_integer(text: str) -> int:
     if not _INTEGER.fullmatch(text.strip()):
-        raise ValueError(f"{shown(text)} is not a whole number; write digits only")
+        raise ValueError(f"{excerpt(text)} is not a whole number; write digits only")
     if len(text) > 40:
-        raise ValueError(f"{shown(text)} is too large")
+        raise ValueError(f"{excerpt(text)} is too large")
     return int(text.partition(".")[0])
 
 
 def read_number(text: str) -> float:
     if not JSON_NUMBER.fullmatch(text.strip()) or not math.isfinite(float(text)):
-        raise ValueError(f"{shown(text)} is not a number")
+        raise ValueError(f"{excerpt(text)} is not a number")
     return float(text)
 
 
-def place_of(word: str, names: tuple[str, ...]) -> int | None:
+def index_of_name(word: str, names: tuple[str, ...]) -> int | None:
     """Finds a weekday or month by its name, in full or cut to three letters or more."""
     start = word.strip().lower()
     return next((index for index, name in enumerate(names) if len(start) >= 3 and name.startswith(start)), None)
@@ -76,32 +84,34 @@ def read_date(text: str) -> date:
         readings = [match.group(3, 2, 1), match.group(3, 1, 2)]
     days = set()
     for year, month, day in readings:
-        place = place_of(month, MONTH_NAMES)
+        index = index_of_name(month, MONTH_NAMES)
         with suppress(ValueError):
-            days.add(date(int(year), int(month) if place is None else place + 1, int(day)))
+            days.add(date(int(year), int(month) if index is None else index + 1, int(day)))
     if len(days) != 1:
         fault = "could have the day or the month first" if days else "is not a date"
-        raise ValueError(f"{shown(text)} {fault}; write it like 2027-12-31")
+        raise ValueError(f"{excerpt(text)} {fault}; write it like 2027-12-31")
     return days.pop()
 
 
 def read_time(text: str) -> time:
     match = _TIME.fullmatch(text.strip().lower())
-    if match and (match[2] or match[5]):
-        hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))
-        if (1 <= hour <= 12 if match[5] else hour < 24) and minute < 60 and second < 60:
-            hour = hour % 12 + (12 if match[5] == "pm" else 0) if match[5] else hour
-            return time(hour, minute, second, int((match[4] or "").ljust(6, "0")))
-    raise ValueError(f"{shown(text)} is not a time of day; write it like 06:00 or 17:30")
+    if match and (match["minute"] or match["half"]):
+        hour, minute, second = (int(part or 0) for part in match.group("hour", "minute", "second"))
+        if not match["half"] or 1 <= hour <= 12:
+            if match["half"]:
+                hour = hour % 12 + (12 if match["half"] == "pm" else 0)
+            with suppress(ValueError):
+                return time(hour, minute, second, int((match["fraction"] or "").ljust(6, "0")))
+    raise ValueError(f"{excerpt(text)} is not a time of day; write it like 06:00 or 17:30")
 
 
 def read_moment(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise ValueError(f"{shown(text)} is not a date and time; write it like 2027-03-01T09:00:00Z") from None
+        raise ValueError(f"{excerpt(text)} is not a date and time; write it like 2027-03-01T09:00:00Z") from None
     if moment.tzinfo is None:
-        raise ValueError(f"{shown(text)} is ambiguous without a zone; end it with Z or an offset such as +01:00")
+        raise ValueError(f"{excerpt(text)} is ambiguous without a zone; end it with Z or an offset such as +01:00")
     return moment
 
 

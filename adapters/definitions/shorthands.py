@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import get_args
 
 from latchlog.adapters.definitions.nodes import Node
-from latchlog.adapters.definitions.scalars import MONTH_NAMES, folded, place_of
+from latchlog.adapters.definitions.scalars import MONTH_NAMES, index_of_name, normalized
 from latchlog.engine.model.definitions import (
     MAIN,
     After,
@@ -35,7 +35,7 @@ EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}
 _WEEKDAYS: tuple[str, ...] = get_args(Weekday)
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b")
-_STATUSES = {folded(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
+_STATUSES = {normalized(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
 
 
 def expand(struct: type, fields: dict[str, Node]) -> None:
@@ -54,10 +54,9 @@ def expand(struct: type, fields: dict[str, Node]) -> None:
 
 def _expand_job(fields: dict[str, Node]) -> None:
     end = fields.get("planned_end")
-    if end and isinstance(end.value, str) and re.search(r":|[ap]m\s*$", end.value, re.IGNORECASE):
-        fields.setdefault("planned_end_at", end)
-        if fields["planned_end_at"] is end:
-            del fields["planned_end"]
+    is_clock_time = end and isinstance(end.value, str) and re.search(r":|[ap]m\s*$", end.value, re.IGNORECASE)
+    if is_clock_time and "planned_end_at" not in fields:
+        fields["planned_end_at"] = fields.pop("planned_end")
     task = {key: fields.pop(key) for key in TASK_KEYS if key in fields}
     if task:
         key, first = next(iter(task.items()))
@@ -70,7 +69,7 @@ def _expand_job(fields: dict[str, Node]) -> None:
         fields["phases"] = Node([Node(phase, line)], line)
 
 
-def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> Node:
+def _expand_names(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> Node:
     """Reads names in full or cut short, ranges such as `mon-fri`, and lists without their brackets."""
     if node.value is None:
         return node
@@ -81,7 +80,8 @@ def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> 
             continue
         for word in item.value.split(","):
             start, dash, end = word.partition("-")
-            first, last = place_of(start, names), place_of(end if dash else start, names)
+            first = index_of_name(start, names)
+            last = index_of_name(end, names) if dash else first
             if first is None or last is None:
                 items.append(Node(word, item.line))
             else:
@@ -91,11 +91,11 @@ def _named(node: Node, names: tuple[str, ...], stored: Callable[[int], str]) -> 
 
 
 def _weekdays(node: Node) -> Node:
-    return _named(node, _DAY_NAMES, _WEEKDAYS.__getitem__)
+    return _expand_names(node, _DAY_NAMES, _WEEKDAYS.__getitem__)
 
 
 def _months(node: Node) -> Node:
-    return _named(node, MONTH_NAMES, lambda index: str(index + 1))
+    return _expand_names(node, MONTH_NAMES, lambda index: str(index + 1))
 
 
 def _end_of_day(node: Node) -> Node:
@@ -111,7 +111,7 @@ def _size(node: Node) -> Node:
 
 
 def _status(node: Node) -> Node:
-    return Node(_STATUSES.get(folded(node.value), node.value), node.line) if isinstance(node.value, str) else node
+    return Node(_STATUSES.get(normalized(node.value), node.value), node.line) if isinstance(node.value, str) else node
 
 
 def _job_names(node: Node) -> Node:

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 def advertised(home: Home) -> dict[str, str]:
     """What `server.json` says, or nothing if no engine serves the home."""
     try:
-        described: dict[str, str] = json.loads(home.server.read_bytes())
+        info: dict[str, str] = json.loads(home.server.read_bytes())
         # A killed engine leaves its address behind, and whatever listens there now must not be sent the token.
-        return described if described["url"] and home.is_locked() else {}
+        return info if info["url"] and home.is_locked() else {}
     except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
         return {}
     except OSError as error:
@@ -25,26 +25,27 @@ def advertised(home: Home) -> dict[str, str]:
 
 def locate(url: str | None, token: str | None, home: Home, home_is_given: bool) -> tuple[str, str]:
     """The engine's URL, and the token to send there."""
-    remote, remote_token = os.environ.get("LATCHLOG_URL"), os.environ.get("LATCHLOG_TOKEN")
-    if url := url or (None if home_is_given else remote):
-        if not (token := (token or remote_token or "").strip()):
+    env_url = os.environ.get("LATCHLOG_URL")
+    env_token = os.environ.get("LATCHLOG_TOKEN")
+    if url := url or (None if home_is_given else env_url):
+        if not (token := (token or env_token or "").strip()):
             raise LatchlogError("a token is needed for that URL: pass one, or set LATCHLOG_TOKEN")
-        return url.strip().rstrip("/"), _checked(token)
+        return url.strip().rstrip("/"), _checked_token(token)
     if not (served := advertised(home)):
         raise Unavailable(f"no engine is serving {home.path}; start one with `latchlog serve`, or give a URL")
     # With LATCHLOG_URL set, LATCHLOG_TOKEN is meant for that engine.
-    token = token or (None if remote else remote_token) or home.admin_token.read_text("utf-8-sig")
-    return served["url"], _checked(token.strip())
+    token = token or (None if env_url else env_token) or home.admin_token.read_text("utf-8-sig")
+    return served["url"], _checked_token(token.strip())
 
 
-def _checked(token: str) -> str:
+def _checked_token(token: str) -> str:
     if not (token.isascii() and token.isprintable()):
         raise LatchlogError("the token holds characters that no token has")
     return token
 
 
 def trust_for(url: str, home: Home, ca_file: str | os.PathLike[str] | None = None) -> "ssl.SSLContext":
-    """Trusts the CA file, else the very certificate of the engine that serves the home, else what the system does."""
+    """The TLS context for `url`. It trusts the CA file, else the home's own engine, else what the system does."""
     import ssl
 
     ca_file = ca_file or os.environ.get("LATCHLOG_CA_FILE") or None

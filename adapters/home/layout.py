@@ -13,6 +13,8 @@ DEFAULT_HOME = ".latchlog"
 
 
 class Home:
+    """The paths within a home, and the lock that keeps it to one engine."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = Path(path or os.environ.get("LATCHLOG_HOME") or DEFAULT_HOME).expanduser().absolute()
         self.log = self.path / "log.db"

@@ -22,7 +22,7 @@ class ExpectedEvent(Struct, frozen=True):
 
 
 class Expectation(Struct, frozen=True):
-    """A phase expected as null has not been reached."""
+    """What an `expect` step says should be so. A phase expected as null has not been reached."""
 
     events: dict[str, ExpectedEvent] = {}
     jobs: dict[str, list[Status]] = {}
@@ -99,7 +99,7 @@ def _event_status(written: str, simulation: Simulation) -> dict[str, object]:
     name, key = _name_and_key(written, simulation.state.events)
     event = simulation.state.events.get(name)
     raised = [each for each in event.raised if key in (None, each)] if event else []
-    pending = [len(line) for each, line in event.pending.items() if key in (None, each)] if event else []
+    pending = [len(queue) for each, queue in event.pending.items() if key in (None, each)] if event else []
     return {"status": "Raised" if raised else "NotRaised", "pending": sum(pending)}
 
 

@@ -16,7 +16,7 @@ _ADVICE = f"give every node the same {KEY_VARIABLE}, or the same {KEY_FILE} in i
 
 
 def sealed_secrets(home: Path) -> dict[str, bytes]:
-    """The encrypted files, by version."""
+    """The encrypted files of a home's secrets, by version."""
     return {path.name: path.read_bytes() for path in (home / FOLDER).glob("*") if VERSION.fullmatch(path.name)}
 
 

@@ -1,4 +1,9 @@
-"""Secrets, encrypted, one file for each version. Files never change, so several nodes can share the folder."""
+"""Keeps secrets encrypted, in one file for each version. The log holds only the version.
+
+A version is an HMAC of the secret's name and value, so the same secret always gets the same one and the log gives
+nothing to guess against. Its file holds a nonce and the AES-GCM ciphertext, bound to the version. Both keys derive from
+`LATCHLOG_SECRET_KEY` or `secret.key`. A version's value never changes, so several nodes can share the folder.
+"""
 
 import hmac
 import os
@@ -31,6 +36,7 @@ class FileVault:
         self._values: dict[str, str] = {}
 
     async def store(self, name: str, value: str) -> str:
+        """Returns the value's version, once it is durable."""
         try:
             return await to_thread.run_sync(self._store, name, value)
         except OSError as error:
@@ -42,7 +48,7 @@ class FileVault:
         return "".join(piece if isinstance(piece, str) else self._reveal(piece) for piece in text)
 
     def values(self) -> Collection[str]:
-        """Leaves out those that can't be read, which no task can have been given either."""
+        """Every stored value, for masking. Those that can't be read are left out: no task was given them either."""
         with suppress(OSError):
             for version in self._versions():
                 with suppress(LatchlogError, OSError):
@@ -52,7 +58,7 @@ class FileVault:
     def _versions(self) -> list[str]:
         return [name for name in os.listdir(self._folder) if VERSION.fullmatch(name)]
 
-    def _key(self, purpose: bytes) -> bytes:
+    def _derive_key(self, purpose: bytes) -> bytes:
         path = self._home / KEY_FILE
         if not self._given_key and not path.exists():
             raise LatchlogError(
@@ -77,13 +83,13 @@ class FileVault:
         if not stored and not self._given_key:
             write_whole(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
         plain = value.encode(errors="surrogatepass")
-        version = hmac.digest(self._key(b"version"), ascii(name).encode() + plain, "sha256")[:16].hex()
+        version = hmac.digest(self._derive_key(b"version"), ascii(name).encode() + plain, "sha256")[:16].hex()
         # Under two keys, no node could read them all.
         if stored and version not in stored and not self.values():
             raise LatchlogError(f"the secrets in {self._folder} were stored with another key; use that key")
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        sealed = AESGCM(self._key(b"encryption")).encrypt(nonce, plain, version.encode())
-        write_whole(self._folder / version, nonce + sealed, replace=True)
+        ciphertext = AESGCM(self._derive_key(b"encryption")).encrypt(nonce, plain, version.encode())
+        write_whole(self._folder / version, nonce + ciphertext, replace=True)
         self._values[version] = value
         return version
 
@@ -93,7 +99,7 @@ class FileVault:
             from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
             content = (self._folder / version).read_bytes()
-            cipher = AESGCM(self._key(b"encryption"))
+            cipher = AESGCM(self._derive_key(b"encryption"))
             try:
                 plain = cipher.decrypt(content[:_NONCE_BYTES], content[_NONCE_BYTES:], version.encode())
             except (InvalidTag, ValueError):

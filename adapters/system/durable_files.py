@@ -10,25 +10,26 @@ from pathlib import Path
 
 
 def write_whole(path: Path, content: bytes, *, replace: bool) -> None:
-    """Makes the file appear whole, with mode 0600. Without `replace`, one that is there already stays."""
+    """Writes a file atomically and durably, with mode 0600. Without `replace`, an existing one stays."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
-    draft = Path(name)
+    temporary = Path(name)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             _sync(descriptor)
         if replace:
-            draft.replace(path)
+            temporary.replace(path)
         else:
             with suppress(FileExistsError):
-                path.hardlink_to(draft)
+                path.hardlink_to(temporary)
         sync_folder(path.parent)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def make_folder(directory: Path) -> None:
+    """Creates a folder and any missing parents, durably."""
     if not directory.is_dir():
         make_folder(directory.parent)
         directory.mkdir(exist_ok=True)

@@ -6,14 +6,14 @@ import signal
 
 
 def stop_on_signal() -> asyncio.Event:
-    """A second signal ends the process at once, which loses nothing that was acknowledged."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    """An event that TERM or INT sets. A second signal ends the process at once, which loses nothing acknowledged."""
+    stop = asyncio.Event()
 
-    def signalled(number: int) -> None:
+    def on_signal(number: int) -> None:
         if stop.is_set():
             os._exit(128 + number)
         stop.set()
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, signalled, number)
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     return stop

@@ -20,7 +20,7 @@ from latchlog.engine.simulation.simulator import Pretence
 _YEARS = range(1970, 3000)
 
 
-class _WrittenStep(Struct, frozen=True):
+class _RawStep(Struct, frozen=True):
     do: Command | None = None
     refused: Command | None = None
     apply: Node | None = None
@@ -30,7 +30,7 @@ class _WrittenStep(Struct, frozen=True):
     expect: Expectation | None = None
 
 
-class _WrittenScenario(Struct, frozen=True):
+class _RawScenario(Struct, frozen=True):
     definitions: Node
     steps: list[Node]
     name: str = ""
@@ -39,7 +39,7 @@ class _WrittenScenario(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
-    """`kind` is the step's key. The definitions of an `apply` or `invalid` are loaded, or are why they can't be."""
+    """A step, ready to run. `kind` is its key. Definitions are loaded, or are the error that loading them gave."""
 
     kind: str
     line: int
@@ -56,8 +56,10 @@ class Scenario(Struct, frozen=True):
 
 
 def read_scenarios(path: str | Path) -> list[Scenario]:
-    """Raises `InvalidDefinitions` with every mistake, each with its file and line."""
-    file, scenarios, problems = str(path), [], []
+    """Reads a file's scenarios. Raises `InvalidDefinitions` with every mistake, each with its file and line."""
+    file = str(path)
+    scenarios = []
+    problems = []
     for document in read_documents(path):
         try:
             scenarios.append(_scenario(document, file))
@@ -72,8 +74,10 @@ def _scenario(document: Node, file: str) -> Scenario:
     if isinstance(document.value, dict) and document.value.keys() & set(Definitions.__struct_fields__):
         message = "looks like definitions; a scenario has them under definitions, inline or as a path, and has steps"
         raise InvalidDefinitions([Problem(message, file=file, line=document.line)])
-    written = convert(document, _WrittenScenario, file)
-    applied, report, steps = [_definitions(written.definitions, file)], Report(), []
+    written = convert(document, _RawScenario, file)
+    applied = [_definitions(written.definitions, file)]
+    report = Report()
+    steps = []
     for index, node in enumerate(written.steps):
         if (step := _step(node, index, file, report)) is None:
             continue
@@ -90,9 +94,9 @@ def _scenario(document: Node, file: str) -> Scenario:
     days = sum(step.value.days for step in steps if isinstance(step.value, timedelta))
     if written.start.year not in _YEARS or written.start.year + days // 365 not in _YEARS:
         report.error(("start",), f"a scenario must stay within the years {_YEARS[0]} to {_YEARS[-1]}")
-    pretended = _jobs_and_tasks(applied)
+    runnable = _jobs_and_tasks(applied)
     for name in written.outcomes:
-        report.known(("outcomes", name), "job or task", name, pretended)
+        report.known(("outcomes", name), "job or task", name, runnable)
     if report.problems:
         located = [replace(each, file=file, line=each.line or line_of(document, each.path)) for each in report.problems]
         raise InvalidDefinitions(sorted(located, key=lambda problem: problem.line or 0))
@@ -101,13 +105,14 @@ def _scenario(document: Node, file: str) -> Scenario:
 
 
 def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
-    path, known_problems = ("steps", index), len(report.problems)
-    written = Converter(file, report).read(node, type_info(_WrittenStep), path)
+    path = ("steps", index)
+    known_problems = len(report.problems)
+    written = Converter(file, report).read(node, type_info(_RawStep), path)
     if len(report.problems) > known_problems:
         return None
     given = {kind: value for kind, value in asdict(written).items() if value is not None}
     if len(given) != 1 or not isinstance(node.value, dict) or len(node.value) != 1:
-        report.error(path, f"needs exactly one of {', '.join(_WrittenStep.__struct_fields__)}, with its value")
+        report.error(path, f"needs exactly one of {', '.join(_RawStep.__struct_fields__)}, with its value")
         return None
     [(kind, value)] = given.items()
     if kind == "expect":
@@ -116,8 +121,8 @@ def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
             if item.value is None:
                 report.error((*path, kind, part), "is blank; write [] to expect none, or remove it")
     if isinstance(value, Node):
-        if isinstance(value.value, str) and not os.path.exists(_beside(file, value.value)):
-            report.error((*path, kind), f"there is no file {_beside(file, value.value)}")
+        if isinstance(value.value, str) and not os.path.exists(_relative_to(file, value.value)):
+            report.error((*path, kind), f"there is no file {_relative_to(file, value.value)}")
             return None
         try:
             value = _definitions(value, file)
@@ -127,11 +132,11 @@ def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
 
 
 def _definitions(node: Node, file: str) -> Definitions:
-    loaded = load(_beside(file, node.value)) if isinstance(node.value, str) else definitions_from(node, file)
+    loaded = load(_relative_to(file, node.value)) if isinstance(node.value, str) else definitions_from(node, file)
     return loaded.definitions
 
 
-def _beside(file: str, path: str) -> str:
+def _relative_to(file: str, path: str) -> str:
     return os.path.join(os.path.dirname(file), path)
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from latchlog.adapters.scenarios.expectations import Difference, Expectation, differences
-from latchlog.adapters.scenarios.reading import Scenario, Step
+from latchlog.adapters.scenarios.loading import Scenario, Step
 from latchlog.engine.model.commands import Command, SetProperty
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
@@ -16,7 +16,7 @@ from latchlog.engine.simulation.simulator import Simulation
 
 
 class Failure(Struct, frozen=True):
-    """`step` counts from 1, and `time` is the virtual clock's."""
+    """The first step that did not hold. `step` counts from 1, and `time` is the virtual clock's."""
 
     step: int
     line: int
@@ -25,7 +25,7 @@ class Failure(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """`simulation` is as the last step taken left it, with its whole `log`."""
+    """How a scenario went. `simulation` is as the last step taken left it, with its whole `log`."""
 
     simulation: Simulation
     failure: Failure | None
@@ -35,26 +35,27 @@ def run_scenario(scenario: Scenario) -> Result:
     simulation = Simulation(scenario.start, scenario.outcomes)
     simulation.apply(scenario.definitions)
     for number, step in enumerate(scenario.steps, 1):
-        if found := _take(step, simulation):
-            return Result(simulation, Failure(number, step.line, simulation.now, found))
-    return Result(simulation, None)
+        if found := _run_step(step, simulation):
+            return Result(simulation, Failure(step=number, line=step.line, time=simulation.now, differences=found))
+    return Result(simulation, failure=None)
 
 
-def _take(step: Step, simulation: Simulation) -> list[Difference]:
+def _run_step(step: Step, simulation: Simulation) -> list[Difference]:
     if isinstance(step.value, Expectation):
         return differences(step.value, simulation)
     if isinstance(step.value, timedelta):
-        (simulation.down if step.kind == "down" else simulation.advance)(step.value)
+        pass_time = simulation.down if step.kind == "down" else simulation.advance
+        pass_time(step.value)
         return []
     must_be_accepted = step.kind in ("do", "apply")
     try:
-        _offer(step.value, simulation)
+        _execute(step.value, simulation)
     except Refused as refusal:
         return [Difference(step.kind, "accepted", f"refused: {refusal}")] if must_be_accepted else []
     return [] if must_be_accepted else [Difference(step.kind, "refused", "accepted")]
 
 
-def _offer(value: Command | Definitions | InvalidDefinitions, simulation: Simulation) -> None:
+def _execute(value: Command | Definitions | InvalidDefinitions, simulation: Simulation) -> None:
     if isinstance(value, InvalidDefinitions):
         raise value
     if isinstance(value, Definitions):

@@ -1,10 +1,10 @@
 """Keys that people expect from other schedulers, and what to write here instead."""
 
-from latchlog.adapters.definitions.scalars import folded
+from latchlog.adapters.definitions.scalars import find_name
 from latchlog.engine.model.definitions import JobDefinition, Opening, Phase, Schedule, Task
 
 _RUN: dict[tuple[str, ...], str] = {("command", "cmd", "script", "shell"): "write run"}
-_WAYS_OUT: dict[type, dict[tuple[str, ...], str]] = {
+_HINTS: dict[type, dict[tuple[str, ...], str]] = {
     JobDefinition: {
         **_RUN,
         ("schedule", "cron"): "times go under schedules, as in Nightly: {cron: '0 22 * * *', submit: JOB}",
@@ -22,7 +22,7 @@ _WAYS_OUT: dict[type, dict[tuple[str, ...], str]] = {
 }
 
 
-def way_out(struct: type, written: str) -> str:
-    """Returns `; ` and the advice, or nothing."""
-    ways = _WAYS_OUT.get(struct, {})
-    return next((f"; {way}" for keys, way in ways.items() if folded(written) in map(folded, keys)), "")
+def hint_for_key(struct: type, written: str) -> str:
+    """What to add to the error about an unknown key: `; ` and the advice, or nothing if there is none."""
+    hints = _HINTS.get(struct, {})
+    return next((f"; {hint}" for keys, hint in hints.items() if find_name(written, keys)), "")

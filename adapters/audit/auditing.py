@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
 from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.moments import Moment
 
@@ -32,8 +34,8 @@ class Audits(ABC):
         """The log's last position and hash. Kept elsewhere, it proves all history up to there."""
 
     @abstractmethod
-    def commits(self, after: int = 0) -> AsyncIterator[list[Commit]]:
-        """Pages of commits as they are stored, unchecked."""
+    def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
+        """Pages of commits as they are stored, unchecked, up to the one that holds `until` or the last."""
 
     @abstractmethod
     async def backup_plan(self) -> BackupPlan: ...
@@ -60,9 +62,18 @@ class Audits(ABC):
             definitions, _ = await to_thread.run_sync(checked_definitions, definitions, Limits())
         return await replay(self.commits(), definitions, since=since, most_shown=most_shown, progress=progress)
 
-    async def export(self, path: PathLike, *, progress: Progress | None = None) -> Head:
-        """Writes the whole log as JSON Lines, compressed if the name ends in .gz."""
-        return await write_export(self.commits, Path(path), progress)
+    async def export(self, path: PathLike, *, until: int | None = None, progress: Progress | None = None) -> Head:
+        """Writes the log as JSON Lines, compressed if the name ends in .gz.
+
+        It ends with the commit that holds the position `until`, if given."""
+        await self.check_until(until)
+        return await write_export(partial(self.commits, until=until), Path(path), progress)
+
+    async def check_until(self, until: int | None) -> None:
+        """Refuses an end that the log has not reached, since a shorter export would pass for the one asked for."""
+        end = (await self.checkpoint()).position
+        if until is not None and not 1 <= until <= end:
+            raise Refused("invalid", f"until must be a position in the log, from 1 to {end}")
 
     async def backup(self, path: PathLike, *, progress: Progress | None = None) -> Backup:
         """Writes a copy that is itself a valid log.db."""

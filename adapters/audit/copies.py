@@ -64,7 +64,9 @@ async def _copy(
     if result.fault is None:
         return Head(result.position, result.hash)
     if earlier is not None and result.fault.first <= earlier.position + 1:
-        raise Refused("conflict", f"{target} holds history that the log does not, so it was kept: {result.fault.text}")
+        raise Refused(
+            "conflict", f"{target} holds history that this copy would not, so it was kept: {result.fault.text}"
+        )
     raise CorruptLog(f"nothing was written, because the log is damaged: {result.fault.text}")
 
 

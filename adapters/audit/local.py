@@ -21,8 +21,8 @@ class LocalAudits(Audits):
     async def checkpoint(self) -> Head:
         return await self.log.head()
 
-    async def commits(self, after: int = 0) -> AsyncIterator[list[Commit]]:
-        async for page in pages_between(self.log, after, (await self.checkpoint()).position):
+    async def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
+        async for page in pages_between(self.log, after, until or (await self.checkpoint()).position):
             yield page
 
     async def backup_plan(self) -> BackupPlan:

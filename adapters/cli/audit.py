@@ -87,15 +87,16 @@ async def checkpoint(as_json: bool) -> None:
 
 @click.command()
 @click.argument("file")
+@click.option("--until", type=click.IntRange(1), metavar="POSITION", help="End with the commit that holds this entry.")
 @json_option
 @asynchronous
-async def export(file: str, as_json: bool) -> None:
-    """Write the whole log, with its chain, as JSON Lines.
+async def export(file: str, until: int | None, as_json: bool) -> None:
+    """Write the log, with its chain, as JSON Lines.
 
     A FILE that ends in .gz is compressed. One that exists is replaced only if it is an earlier export of this log."""
     async with _audits() as audits:
-        with progress_bar("Exporting", (await audits.checkpoint()).position) as progress:
-            head = await audits.export(file, progress=progress)
+        with progress_bar("Exporting", until or (await audits.checkpoint()).position) as progress:
+            head = await audits.export(file, until=until, progress=progress)
     if as_json:
         print_json(head)
     else:
@@ -289,6 +290,8 @@ def _replay_lines(result: Replay, *, is_what_if: bool) -> Iterator[str]:
         yield f"FAILED: {result.differing:,} of {decisions} did not come out as recorded."
     else:
         yield f"No difference in {decisions}, up to position {result.position}."
+    if earlier := sum(each.decisions for each in result.earlier):
+        yield f"Not checked: {counted(earlier, 'decision')} under earlier rules."
 
 
 def _difference_lines(difference: Difference, decided: str) -> Iterator[str]:

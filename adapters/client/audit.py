@@ -33,8 +33,9 @@ class RemoteAudits(Audits):
     async def checkpoint(self) -> Head:
         return await self.transport.get("/v1/checkpoint", Head)
 
-    async def commits(self, after: int = 0) -> AsyncIterator[list[Commit]]:
-        async with self.transport.opened("GET", "/v1/export", params={"after": after}) as response:
+    async def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
+        params = {"after": after} if until is None else {"after": after, "until": until}
+        async with self.transport.opened("GET", "/v1/export", params=params) as response:
             async for page in pages_in(response.aiter_bytes()):
                 yield page
 

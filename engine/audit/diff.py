@@ -1,11 +1,13 @@
-"""Comparing two versions of a decision by what they do, though their positions differ."""
+"""Comparing two versions of a decision by what they do, though their wording or their positions differ."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import Any, get_type_hints
 
 import msgspec
+from msgspec.structs import replace
 
 from latchlog.engine.model import entries as e
 
@@ -17,20 +19,45 @@ _NUMBER = re.compile(r"\b[0-9]+\b")
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
+def is_same_json(one: object, other: object) -> bool:
+    """Whether both are stored alike. Free-form values can be unequal and yet be, as a tuple and a list are."""
+    return _encode(one) == _encode(other)
+
+
+def without_wording(entry: e.Entry) -> e.Entry:
+    """The entry with the rules' own sentences emptied. Whether there is one, such as an error, still shows."""
+    names = _wording_fields(type(entry))
+    # With an exit code, a description is the task's own. Without, it is the rules' account of what went wrong.
+    if isinstance(entry, e.JobStatusChanged) and entry.exit_code is None:
+        names += ("description",)
+    emptied: dict[str, Any] = {name: "" for name in names if getattr(entry, name) is not None}
+    return replace(entry, **emptied)
+
+
+@cache
+def _wording_fields(kind: type) -> tuple[str, ...]:
+    hints = get_type_hints(kind, include_extras=True)
+    return tuple(name for name, hint in hints.items() if hint in (e.Wording, e.Wording | None))
+
+
 def unmatched(recorded: Sequence[e.Entry], decided: Sequence[e.Entry]) -> tuple[list[e.Entry], list[e.Entry]]:
     """The entries of each that the other has no counterpart for."""
-    ours, theirs = list(recorded), list(decided)
-    our_names, their_names = _names(ours), _names(theirs)
+    ours = list(recorded)
+    theirs = list(decided)
+    our_names = _names(ours)
+    their_names = _names(theirs)
     # Text can quote an id, but a number in it may as well be chance, so it is tried both ways.
     for in_text in (False, True):
         our_meanings = [_meaning(entry, our_names, in_text) for entry in ours]
         their_meanings = [_meaning(entry, their_names, in_text) for entry in theirs]
-        ours, theirs = _without(ours, our_meanings, their_meanings), _without(theirs, their_meanings, our_meanings)
+        ours = _without(ours, our_meanings, their_meanings)
+        theirs = _without(theirs, their_meanings, our_meanings)
     return ours, theirs
 
 
 def _without(entries: list[e.Entry], meanings: list[bytes], others: list[bytes]) -> list[e.Entry]:
-    left, spare = [], Counter(others)
+    left = []
+    spare = Counter(others)
     for entry, meaning in zip(entries, meanings, strict=True):
         spare[meaning] -= 1
         if spare[meaning] < 0:
@@ -40,7 +67,8 @@ def _without(entries: list[e.Entry], meanings: list[bytes], others: list[bytes])
 
 def _names(entries: Sequence[e.Entry]) -> dict[int, str]:
     """Names for the things a decision makes, such as its second job of a definition, in place of their ids."""
-    names, seen = {}, Counter[str]()
+    names = {}
+    seen = Counter[str]()
     for entry in entries:
         if isinstance(entry, e.JobSubmitted):
             name = f"job {entry.definition}"
@@ -73,4 +101,4 @@ def _meaning(entry: e.Entry, names: dict[int, str], in_text: bool) -> bytes:
             return _NUMBER.sub(lambda found: names.get(int(found[0][:20]), found[0]), value)
         return value
 
-    return _encode(renamed(msgspec.to_builtins(entry), "", True))
+    return _encode(renamed(msgspec.to_builtins(without_wording(entry)), "", True))

@@ -1,14 +1,26 @@
-"""Deciding recorded inputs again, and comparing."""
+"""Deciding recorded inputs again, to prove that the log holds what the rules decide.
+
+The log is a series of decisions: an input, and then its consequences. Each input is given to the rules at its
+recorded time, and each entry that they write is compared with the next one recorded. It is always the recorded entry
+that is folded. So the state is the one that the engine had, and a difference never spreads: the first is reported,
+the rest of that decision is folded unchecked, and the next decision starts sound.
+
+Two things may differ in an honest log:
+
+- Wording. The sentences that the rules write for people are not compared. Text that a user chose is.
+- The rules. Only the present ones exist here, so decisions of an earlier version are folded and counted apart.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, cast
 
-import msgspec
-
 from latchlog.engine.audit.chain import Broken, Chain, Pages, label, slices
-from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
+from latchlog.engine.audit.diff import is_same_json, without_wording
+from latchlog.engine.audit.results import MOST_SHOWN, Difference, DifferenceKind, Progress, Replay
+from latchlog.engine.audit.versions import Versions
+from latchlog.engine.model.commands import BaseCommand, Notify
 from latchlog.engine.model.commits import Commit, CorruptLog, decode
 from latchlog.engine.model.entries import (
     UNSTAMPED,
@@ -19,29 +31,27 @@ from latchlog.engine.model.entries import (
     EventCleared,
     EventQueued,
     EventRaised,
+    NotificationRequested,
     Report,
     TimerFired,
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.ports import History
-from latchlog.engine.rules.decide import RULES_VERSION, decide, decide_report
+from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
-from latchlog.engine.rules.time.days import data_versions
 from latchlog.projections.evolve import FOLDS
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 
-MOST_NOTES = 20
 COMMAND_INPUTS = frozenset({CommandAccepted, EventRaised, EventQueued, EventCleared})
 REPORT_INPUTS = frozenset(Report.__args__)
 
 # Stands after the last entry, as the next input would.
 _END: Any = BaseEntry(*UNSTAMPED)
-_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Replayer(ABC):
-    """Holds the recorded state and the findings. `feed` takes whole decisions."""
+    """What exact replay and the what-if share: the recorded state, and the findings so far."""
 
     def __init__(self, finished: FinishedJobs, most_shown: int = MOST_SHOWN) -> None:
         self.state = State()
@@ -49,12 +59,12 @@ class Replayer(ABC):
         self.decisions = self.differing = 0
         self.differences: list[Difference] = []
         self.notes: list[str] = []
+        self.versions = Versions()
         self._most_shown = most_shown
-        self._versions = {"rules": RULES_VERSION, **data_versions()}
-        self._noted: list[dict[str, str]] = []
 
     @abstractmethod
-    def feed(self, entries: Sequence[Entry]) -> None: ...
+    def feed(self, entries: Sequence[Entry]) -> None:
+        """Checks and folds the next whole decisions."""
 
     def found(self, difference: Difference) -> None:
         self.differing += 1
@@ -72,14 +82,9 @@ class Replayer(ABC):
                 raise Broken(at, at, text) from None
             state.position += 1
 
-    def note_versions(self, entry: EngineStarted) -> None:
-        other = {name: used for name, ours in self._versions.items() if (used := entry.versions.get(name, "?")) != ours}
-        if other and other not in self._noted and len(self._noted) < MOST_NOTES:
-            self._noted.append(other)
-            versions = ", ".join(f"{name} {used} (here {self._versions[name]})" for name, used in other.items())
-            self.notes.append(
-                f"The engine started at position {entry.position} used {versions}, which can explain a difference."
-            )
+    def follow_versions(self, start: EngineStarted) -> None:
+        if problem := self.versions.follow(start):
+            self.found(Difference(start.position, start.time, "wrong_version", problem, start))
 
 
 class _Diverged(Exception):
@@ -90,18 +95,37 @@ class _Diverged(Exception):
 class _CheckedDecision(Decision):
     """Compares each entry before folding it, so the state never leaves the recorded path and needs no undoing."""
 
-    __slots__ = ("index", "recorded")
+    __slots__ = ("index", "recorded", "users_words")
     index: int
     recorded: list[Entry]
+    # The subject and text of the latest `notify` command, which are a user's words and not the rules'.
+    users_words: tuple[str, str] | None
+
+    def accept(self, command: BaseCommand) -> None:
+        if isinstance(command, Notify):
+            self.users_words = (command.subject, command.text)
+        super().accept(command)
 
     def record(self, entry: BaseEntry) -> None:
-        recorded, state = self.recorded[self.index], self.state
-        # Free-form values can differ from their stored selves, as a tuple does from a list.
-        if entry != recorded and _encode(entry) != _encode(recorded):
+        recorded = self.recorded[self.index]
+        if entry != recorded and not self._is_reworded(cast(Entry, entry), recorded):
             raise _Diverged(entry)
+        state = self.state
         FOLDS[type(recorded)](state, recorded)
         state.position = recorded.position
         self.index += 1
+
+    def end_of_decision(self, start: int) -> int:
+        """The index of the first recorded input after the one at `start`."""
+        end = max(self.index, start + 1)
+        while self.recorded[end].cause is not None:
+            end += 1
+        return end
+
+    def _is_reworded(self, decided: Entry, recorded: Entry) -> bool:
+        if isinstance(decided, NotificationRequested) and (decided.subject, decided.text) == self.users_words:
+            return False
+        return is_same_json(without_wording(decided), without_wording(recorded))
 
 
 class ExactReplayer(Replayer):
@@ -113,9 +137,19 @@ class ExactReplayer(Replayer):
     def feed(self, entries: Sequence[Entry]) -> None:
         d = _CheckedDecision(self.state, self.finished)
         d.recorded = recorded = [*entries, _END]
-        d.index, end, timers = 0, len(entries), self.state.timers
+        d.index = 0
+        d.users_words = None
+        end = len(entries)
+        timers = self.state.timers
         while (start := d.index) < end:
             entry: Any = recorded[start]
+            if type(entry) is EngineStarted:
+                self.follow_versions(entry)
+            if self.versions.is_earlier:
+                d.index = d.end_of_decision(start)
+                self.versions.count_earlier(recorded[start : d.index])
+                self.fold(recorded[start : d.index])
+                continue
             self.decisions += 1
             error = None
             try:
@@ -134,9 +168,7 @@ class ExactReplayer(Replayer):
     def _decide_report(self, d: Decision, entry: Any) -> None:
         if entry.cause is not None or type(entry) not in REPORT_INPUTS:
             raise _Implausible("not_an_input", "it begins a decision, but it is no input")
-        if isinstance(entry, EngineStarted):
-            self.note_versions(entry)
-        elif isinstance(entry, TimerFired):
+        if isinstance(entry, TimerFired):
             due = self.state.timers.due(entry.kind, entry.subject)
             if due is not None and not due == entry.due <= entry.time:
                 raise _Implausible("untimely", f"that timer was set for {due.isoformat()}")
@@ -150,23 +182,22 @@ class ExactReplayer(Replayer):
             raise _Implausible("untimely", f"the timer {name}, due at {due.isoformat()}, should have fired before it")
 
     def _go_on_from_the_record(self, d: _CheckedDecision, start: int, error: Exception | None) -> None:
-        recorded, agreed = d.recorded, d.index
-        end = max(agreed, start + 1)
-        while recorded[end].cause is not None:
-            end += 1
-        rest = recorded[agreed:end]
-        self.found(_difference(self.state.position + 1, recorded[start], agreed - start, rest[:1], error))
+        end = d.end_of_decision(start)
+        rest = d.recorded[d.index : end]
+        self.found(_difference(self.state.position + 1, d.recorded[start], d.index - start, rest[:1], error))
         self.fold(rest)
-        d.index, d.source = end, None
+        d.index = end
+        d.source = None
         d.drop_consequences()
 
 
-class _Implausible(Exception): ...
+class _Implausible(Exception):
+    """An input that the engine would not have given to the rules. Its arguments are a kind of difference and a text."""
 
 
 def _difference(at: int, input: Entry, agreed: int, recorded: list[Entry], error: Exception | None) -> Difference:
-    """`at` is the position of the first entry in dispute, and `agreed` counts those of the decision before it."""
-    kind: Any
+    """Says how a decision differed. The first entry in dispute is at position `at`, after `agreed` that are not."""
+    kind: DifferenceKind
     decided = [error.decided] if isinstance(error, _Diverged) else []
     if decided and recorded:
         kind, text = "differs", f"position {at} is not what the rules decide"
@@ -189,8 +220,12 @@ def _difference(at: int, input: Entry, agreed: int, recorded: list[Entry], error
 
 
 async def replay(pages: Pages, replayer: Replayer, scratch: History, progress: Progress | None = None) -> Replay:
-    """`scratch` is the replayer's own empty index, so that a recalled job is checked against the log alone."""
-    chain, state, fault = Chain(), replayer.state, None
+    """Feeds a whole log to the replayer, checking its chain on the way.
+
+    `scratch` is the replayer's own empty index, so that a recalled job is checked against the log alone."""
+    chain = Chain()
+    state = replayer.state
+    fault = None
     try:
         async for commits in slices(pages):
             for commit in commits:
@@ -204,9 +239,15 @@ async def replay(pages: Pages, replayer: Replayer, scratch: History, progress: P
                 progress(state.position)
     except CorruptLog as error:
         fault = chain.fault_from(error)
-    ok = fault is None and not replayer.differing
     return Replay(
-        ok, state.position, replayer.decisions, replayer.differing, replayer.differences, fault, replayer.notes
+        ok=fault is None and not replayer.differing,
+        position=state.position,
+        decisions=replayer.decisions,
+        differing=replayer.differing,
+        differences=replayer.differences,
+        fault=fault,
+        notes=replayer.versions.notes() + replayer.notes,
+        earlier=list(replayer.versions.earlier.values()),
     )
 
 

@@ -11,6 +11,10 @@ from latchlog.engine.model.entries import Entry
 # Called with the position that long work has reached.
 Progress = Callable[[int], None]
 
+DifferenceKind = Literal[
+    "differs", "missing", "extra", "refused", "ignored", "untimely", "not_an_input", "undecidable", "wrong_version"
+]
+
 MOST_SHOWN = 100
 
 
@@ -41,15 +45,26 @@ class Difference(Struct, frozen=True):
 
     position: int
     time: datetime
-    kind: Literal["differs", "missing", "extra", "refused", "ignored", "untimely", "not_an_input", "undecidable"]
+    kind: DifferenceKind
     text: str
     input: Entry
     recorded: list[Entry] = []
     decided: list[Entry] = []
 
 
+class EarlierRules(Struct, frozen=True):
+    """Decisions from position `first` to `last` that only the release with this rules `version` can check."""
+
+    version: str
+    first: int
+    last: int
+    decisions: int
+
+
 class Replay(Struct, frozen=True):
-    """`differing` counts every decision that differed, and `differences` holds the first of them."""
+    """Of the `decisions` made again, `differing` differed, and `differences` holds the first of those.
+
+    The decisions in `earlier` were not made again."""
 
     ok: bool
     position: int
@@ -58,6 +73,7 @@ class Replay(Struct, frozen=True):
     differences: list[Difference]
     fault: Fault | None
     notes: list[str]
+    earlier: list[EarlierRules] = []
 
 
 class Backup(Struct, frozen=True):

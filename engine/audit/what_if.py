@@ -1,6 +1,14 @@
 """Which recorded decisions other definitions would have made differently.
 
-Each decision is made on a draft of the recorded state, with the other definitions in force, and then forgotten.
+Each input is decided on a draft: a throwaway copy of the recorded state, with the other definitions in force. What
+the rules write there is compared with what was recorded, by meaning, since one entry more shifts every later id. The
+draft is then forgotten and the recorded decision is folded, so differences never compound.
+
+The recorded state grew under the recorded definitions, so the draft fits it to the others as it is read. Events,
+queues and schedules take their other definitions. So does a job or run, but for the parts that it has entered.
+
+As in exact replay, wording is not compared, and decisions of earlier rules are folded and counted apart: under the
+present rules they could differ for reasons that have nothing to do with the definitions.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +19,9 @@ from msgspec.structs import replace
 
 from latchlog.engine.audit.diff import unmatched
 from latchlog.engine.audit.drafts import Copier, Draft
-from latchlog.engine.audit.replay import COMMAND_INPUTS, MOST_NOTES, REPORT_INPUTS, Replayer
-from latchlog.engine.audit.results import Difference
+from latchlog.engine.audit.replay import COMMAND_INPUTS, REPORT_INPUTS, Replayer
+from latchlog.engine.audit.results import Difference, DifferenceKind
+from latchlog.engine.audit.versions import MOST_NOTES
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Wait
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, EngineStarted, Entry, TimerFired
 from latchlog.engine.model.errors import Refused
@@ -34,7 +43,7 @@ _TIMING = {
 
 
 class WhatIf(Replayer):
-    """Compares the decisions from `since` on."""
+    """Finds the decisions from `since` on that `definitions` would have made differently."""
 
     def __init__(self, finished: FinishedJobs, most_shown: int, definitions: Definitions, since: Moment = 0) -> None:
         super().__init__(finished, most_shown)
@@ -43,7 +52,8 @@ class WhatIf(Replayer):
         self._automatic = automatic_waits(definitions)
         events = {name: EventStatus(spec) for name, spec in definitions.events.items()}
         for name, waits in self._automatic.items():
-            events[name].automatic, events[name].watched = waits, any(wait.clears for wait in waits.values())
+            events[name].automatic = waits
+            events[name].watched = any(wait.clears for wait in waits.values())
         self._new: dict[str, Mapping[str, Any]] = {
             "events": events,
             "queues": {
@@ -52,26 +62,30 @@ class WhatIf(Replayer):
             },
             "schedules": {name: ScheduleStatus() for name in definitions.schedules},
         }
-        self._met, self._drops_debts = 0, False
+        self._definitions_position = 0
+        self._drops_debts = False
 
     def feed(self, entries: Sequence[Entry]) -> None:
         starts = [index for index, entry in enumerate(entries) if entry.cause is None or not index]
         for start, end in pairwise([*starts, len(entries)]):
-            recorded, input, since = entries[start:end], entries[start], self._since
+            recorded = entries[start:end]
+            input = recorded[0]
             if isinstance(input, EngineStarted):
-                self.note_versions(input)
-            is_due = input.position >= since if isinstance(since, int) else input.time >= since
-            if is_due and not isinstance(input, DefinitionsApplied | DefinitionsConfirmed):
+                self.follow_versions(input)
+            is_due = input.position >= self._since if isinstance(self._since, int) else input.time >= self._since
+            if is_due and self.versions.is_earlier:
+                self.versions.count_earlier(recorded)
+            elif is_due and not isinstance(input, DefinitionsApplied | DefinitionsConfirmed):
                 self.decisions += 1
-                if self._met != self.state.definitions_position:
-                    self._meet_definitions()
+                if self._definitions_position != self.state.definitions_position:
+                    self._follow_definitions()
                 self._compare(recorded)
             self.fold(recorded)
 
     def _compare(self, recorded: Sequence[Entry]) -> None:
         input: Any = recorded[0]
         d = Decision(self._draft(), self.finished)
-        kind: Any = "differs"
+        kind: DifferenceKind = "differs"
         text = "it would have been decided differently"
         try:
             if type(input) in COMMAND_INPUTS:
@@ -99,10 +113,13 @@ class WhatIf(Replayer):
         return is_schedule and cast(TimerFired, input).subject not in self._definitions.schedules
 
     def _draft(self) -> State:
-        state, copier = self.state, Copier(self._adapt)
+        state = self.state
+        copier = Copier(self._adapt)
         draft: Any = Draft(state, copier)
-        draft.definitions, draft.position = self._definitions, state.position
-        draft.retired, draft.effects = copier.overlay(state.retired), []
+        draft.definitions = self._definitions
+        draft.position = state.position
+        draft.retired = copier.overlay(state.retired)
+        draft.effects = []
         for section, new in self._new.items():
             setattr(draft, section, copier.overlay(_Redefined(getattr(state, section), new, section == "queues")))
         if self._drops_debts and state.debts:
@@ -128,9 +145,9 @@ class WhatIf(Replayer):
             spec = definitions.workflows[twin.definition]
             twin.spec = spec if _can_wait_for(twin, spec.wait) else replace(spec, wait=twin.spec.wait)
 
-    def _meet_definitions(self) -> None:
-        """The log has put new definitions in force."""
-        self._met = self.state.definitions_position
+    def _follow_definitions(self) -> None:
+        """Works out how the other definitions differ from those that the log has now put in force."""
+        self._definitions_position = self.state.definitions_position
         recorded_waits = automatic_waits(self.state.definitions).items()
         self._drops_debts = not all(self._submits(event, owner) for event, owners in recorded_waits for owner in owners)
         for section, fields in _TIMING.items():
@@ -172,7 +189,9 @@ class _Redefined(Mapping[str, Any]):
     With `keeps_dropped`, one that they lack stays too, for the jobs that are in it."""
 
     def __init__(self, recorded: Mapping[str, Any], new: Mapping[str, Any], keeps_dropped: bool) -> None:
-        self._recorded, self._new, self._keeps_dropped = recorded, new, keeps_dropped
+        self._recorded = recorded
+        self._new = new
+        self._keeps_dropped = keeps_dropped
 
     def __contains__(self, name: object) -> bool:
         return name in self._new or (self._keeps_dropped and name in self._recorded)

@@ -13,6 +13,7 @@ from latchlog.engine.log.reading import entries_at
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.entries import JobRecalled
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.stored import load_job
 from latchlog.engine.reads.service import Queries
 from latchlog.engine.reads.state_at import state_at
 from latchlog.projections.state import State
@@ -55,7 +56,7 @@ class Past:
                 state = await state_at(log, history, position)
             # The index holds only a job's latest end. Its end as of then is in the first entry to recall it since.
             state.retired = {
-                recall.job: recall.record
+                recall.job: load_job(recall.record)
                 for recall in reversed(await self._recalls_after(position))
                 if recall.job <= position and recall.job not in state.jobs
             }

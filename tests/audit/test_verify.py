@@ -131,7 +131,7 @@ async def test_a_copy_replaces_only_an_earlier_copy_of_the_same_history(tmp_path
     assert (await copy("late", COMMITS)).position == COMMITS[-1].last
     kept = (tmp_path / name).read_bytes()
     for home, commits in {"shorter": COMMITS[:5], "other": history(9, "forged")}.items():
-        with pytest.raises(Refused, match="holds history that the log does not"):
+        with pytest.raises(Refused, match="holds history that this copy would not"):
             await copy(home, commits)
     assert (tmp_path / name).read_bytes() == kept
     assert (tmp_path / name).stat().st_mode & 0o077 == 0

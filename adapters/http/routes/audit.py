@@ -33,6 +33,7 @@ class WhyParams(Params, frozen=True):
 
 class ExportParams(Params, frozen=True):
     after: Position = 0
+    until: Position | None = None
 
 
 class VerifyParams(Params, frozen=True):
@@ -66,13 +67,14 @@ async def get_checkpoint(call: Call) -> Head:
 
 
 async def get_export(call: Call, params: ExportParams) -> Chunks:
-    """The log with its hash chain, as JSON Lines, up to its present end.
+    """The log with its hash chain, as JSON Lines, up to the commit that holds `until`, or the last.
 
     If the log cannot be read on, a last line `{"commit":null,"error":…}` says why."""
+    await call.engine.check_until(params.until)
 
     async def chunks() -> Chunks:
         try:
-            async for page in call.engine.commits(params.after):
+            async for page in call.engine.commits(params.after, params.until):
                 yield exported(page)
         except LatchlogError as error:
             yield exported_failure(error)

@@ -40,7 +40,7 @@ def node_for(state: State, job: Job) -> str:
 
 
 def release(state: State, job: Job) -> None:
-    """The job's attempt is over."""
+    """Takes a job off its agent, or off the list of those waiting for one."""
     if job.agent is not None:
         state.agents[job.agent].jobs.pop(job.id, None)
     elif job.id in state.unassigned.get(job.spec.agent or "", ()):
@@ -82,16 +82,20 @@ def _caught_up(state: State, entry: AgentCaughtUp) -> None:
 @fold(AgentSilent)
 def _silent(state: State, entry: AgentSilent) -> None:
     agent = state.agents[entry.agent]
-    agent.connected, agent.awaited, agent.since = False, False, entry.time
+    agent.connected = agent.awaited = False
+    agent.since = entry.time
 
 
 @fold(JobAssigned)
 def _assigned(state: State, entry: JobAssigned) -> None:
-    job, agent = state.jobs[entry.job], state.agents[entry.agent]
+    job = state.jobs[entry.job]
+    agent = state.agents[entry.agent]
     release(state, job)
     job.positions.append(entry.position)
-    job.agent, job.assigned_at = entry.agent, entry.time
-    agent.jobs[job.id], agent.last_assignment = None, entry.position
+    job.agent = entry.agent
+    job.assigned_at = entry.time
+    agent.jobs[job.id] = None
+    agent.last_assignment = entry.position
     for phase in job.phases:
         for task in phase.tasks.values():
             task.node = agent_subject(entry.agent)

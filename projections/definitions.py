@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueDefinition, Wait
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, PropertyDeleted, PropertySet
+from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Secret
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
 from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
-from latchlog.projections.waiters import job_owner, workflow_owner
 
 
 def digest_of(definitions: Definitions) -> str:
@@ -39,8 +39,10 @@ def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
 
 @fold(DefinitionsApplied)
 def _applied(state: State, entry: DefinitionsApplied) -> None:
-    before, definitions = state.definitions, entry.definitions
-    state.definitions, state.definitions_position = definitions, entry.position
+    before = state.definitions
+    definitions = entry.definitions
+    state.definitions = definitions
+    state.definitions_position = entry.position
     state.definitions_digest = digest_of(definitions)
     if entry.source is not None:
         _note_source(state, entry.source, entry)
@@ -94,13 +96,16 @@ def _note_source(state: State, source: str, entry: DefinitionsApplied | Definiti
 
 
 def _update_events(state: State, entry: DefinitionsApplied) -> None:
-    specs, automatic = entry.definitions.events, automatic_waits(entry.definitions)
+    specs = entry.definitions.events
+    automatic = automatic_waits(entry.definitions)
     state.removed_events |= {name: last for name, last in state.last_named().items() if name not in specs}
     state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
     state.files = {name: known for name, known in state.files.items() if name in specs}
     for name, status in state.events.items():
-        status.spec, status.automatic = specs[name], automatic.get(name, {})
-        was_watched, status.watched = status.watched, any(wait.clears for wait in status.automatic.values())
+        status.spec = specs[name]
+        status.automatic = automatic.get(name, {})
+        was_watched = status.watched
+        status.watched = any(wait.clears for wait in status.automatic.values())
         for key in status.pending if status.watched is not was_watched else ():
             if status.watched:
                 state.timers.set("stall", queue_name(name, key), entry.time + STALLED_AFTER)

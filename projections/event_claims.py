@@ -1,62 +1,65 @@
-"""Which job or run holds which event, and which events still owe a job."""
+"""Which job or run holds which event, and which events still owe a job or run.
+
+Each fact is kept on both sides, so that no rule has to search:
+
+| Fact                      | On the event's `Occurrence` | On the other side           |
+| A waiter has taken it     | `takers`                    | `waiter.taken`, with a copy |
+| A definition has a claim  | `claims`                    | the wait's `clears`         |
+| It owes a definition      | `owed`                      | `state.auto_submits`        |
+
+Taking an event settles what it owes the taker's definition. An occurrence stays in memory while it is Raised, owes
+something or can still expire. A change in what a waiter holds also moves it in the indexes of `waiters.py`.
+"""
 
 from collections import deque
 
-from latchlog.engine.model.entries import (
-    ConditionEvaluated,
-    DebtEnded,
-    EventOwed,
-    EventReturned,
-    EventTaken,
-    SubmitPostponed,
-    WaitWaived,
-)
+from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Run, TakenEvent
 from latchlog.engine.model.statuses import EVENT_WAIT
-from latchlog.projections.events import forget_if_spent
+from latchlog.projections.events import forget_if_finished
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Occurrence, State
-from latchlog.projections.waiters import change_places, clears, discard, places_of
+from latchlog.projections.waiters import clears, discard, index_keys, reindex
 
 
 def as_taken(occurrence: Occurrence) -> TakenEvent:
     return TakenEvent(occurrence.id, occurrence.event, occurrence.key or None, occurrence.comment, occurrence.data)
 
 
-@fold(EventOwed)
-def _owed(state: State, entry: EventOwed) -> None:
+@fold(e.EventOwed)
+def _owed(state: State, entry: e.EventOwed) -> None:
     state.note_named(entry.event, entry.position)
     occurrence = state.occurrences[entry.id]
     occurrence.owed += (entry.owner,)
-    by_key = state.debts.setdefault(entry.owner, {}).setdefault(entry.event, {})
+    by_key = state.auto_submits.setdefault(entry.owner, {}).setdefault(entry.event, {})
     by_key.setdefault(occurrence.key, deque()).append(entry.id)
 
 
-@fold(DebtEnded)
-def _debt_ended(state: State, entry: DebtEnded) -> None:
+@fold(e.DebtEnded)
+def _debt_ended(state: State, entry: e.DebtEnded) -> None:
     state.events[entry.event].last_position = entry.position
-    _end_debt(state, state.occurrences[entry.id], entry.owner)
+    _end_auto_submit(state, state.occurrences[entry.id], entry.owner)
 
 
-@fold(SubmitPostponed)
-def _postponed(state: State, entry: SubmitPostponed) -> None:
+@fold(e.SubmitPostponed)
+def _postponed(state: State, entry: e.SubmitPostponed) -> None:
     state.events[entry.event].last_position = entry.position
     state.occurrences[entry.id].postponed += (entry.owner,)
 
 
-@fold(EventTaken)
-def _taken(state: State, entry: EventTaken) -> None:
+@fold(e.EventTaken)
+def _taken(state: State, entry: e.EventTaken) -> None:
     state.events[entry.event].last_position = entry.position
     waiter = state.record(entry.waiter)
     waiter.positions.append(entry.position)
     if entry.donor is None:
         taken = as_taken(state.occurrences[entry.id])
     else:
-        taken = _give_up(state, state.record(entry.donor), entry)
-    places = places_of(state, waiter) if waiter.gate is EVENT_WAIT else None
+        taken = _release_event(state, state.record(entry.donor), entry)
+    keys = index_keys(state, waiter) if waiter.gate is EVENT_WAIT else None
     waiter.taken[entry.event] = taken
-    if places:
-        change_places(state, waiter, places)
+    if keys:
+        reindex(state, waiter, keys)
     occurrence = state.occurrences.get(entry.id)
     if occurrence is None:
         return
@@ -65,25 +68,25 @@ def _taken(state: State, entry: EventTaken) -> None:
         if wait.clears and wait.event == entry.event:
             occurrence.claims += (waiter.owner,)
     if waiter.owner in occurrence.owed:
-        _end_debt(state, occurrence, waiter.owner)
+        _end_auto_submit(state, occurrence, waiter.owner)
 
 
-@fold(EventReturned)
-def _returned(state: State, entry: EventReturned) -> None:
+@fold(e.EventReturned)
+def _returned(state: State, entry: e.EventReturned) -> None:
     state.events[entry.event].last_position = entry.position
-    _give_up(state, state.record(entry.waiter), entry)
+    _release_event(state, state.record(entry.waiter), entry)
 
 
-@fold(WaitWaived)
-def _waived(state: State, entry: WaitWaived) -> None:
+@fold(e.WaitWaived)
+def _waived(state: State, entry: e.WaitWaived) -> None:
     state.note_named(entry.event, entry.position)
     waiter = state.record(entry.waiter)
     waiter.positions.append(entry.position)
     _excuse(state, waiter, entry.event)
 
 
-@fold(ConditionEvaluated)
-def _evaluated(state: State, entry: ConditionEvaluated) -> None:
+@fold(e.ConditionEvaluated)
+def _evaluated(state: State, entry: e.ConditionEvaluated) -> None:
     if entry.event is not None:
         state.note_named(entry.event, entry.position)
     if entry.waiter is not None:
@@ -99,19 +102,19 @@ def _evaluated(state: State, entry: ConditionEvaluated) -> None:
 
 
 def _excuse(state: State, waiter: Job | Run, event: str) -> None:
-    places = places_of(state, waiter)
+    keys = index_keys(state, waiter)
     waiter.excused += (event,)
-    change_places(state, waiter, places)
+    reindex(state, waiter, keys)
 
 
-def _give_up(state: State, waiter: Job | Run, entry: EventTaken | EventReturned) -> TakenEvent:
+def _release_event(state: State, waiter: Job | Run, entry: e.EventTaken | e.EventReturned) -> TakenEvent:
     waiter.positions.append(entry.position)
-    places = places_of(state, waiter)
+    keys = index_keys(state, waiter)
     taken = waiter.taken.pop(entry.event)
     # Its condition held, or was passed over because the event submitted it: either way it is settled.
     if entry.event not in waiter.checked:
         waiter.checked += (entry.event,)
-    change_places(state, waiter, places)
+    reindex(state, waiter, keys)
     occurrence = state.occurrences.get(entry.id)
     if occurrence is not None:
         del occurrence.takers[waiter.id]
@@ -121,17 +124,17 @@ def _give_up(state: State, waiter: Job | Run, entry: EventTaken | EventReturned)
     return taken
 
 
-def _end_debt(state: State, occurrence: Occurrence, owner: str) -> None:
+def _end_auto_submit(state: State, occurrence: Occurrence, owner: str) -> None:
     occurrence.owed = () if len(occurrence.owed) == 1 else tuple(each for each in occurrence.owed if each != owner)
-    by_event = state.debts[owner]
-    line = by_event[occurrence.event][occurrence.key]
-    if line[-1] == occurrence.id:
-        line.pop()
+    by_event = state.auto_submits[owner]
+    ids = by_event[occurrence.event][occurrence.key]
+    if ids[-1] == occurrence.id:
+        ids.pop()
     else:
-        line.remove(occurrence.id)
-    if not line:
+        ids.remove(occurrence.id)
+    if not ids:
         discard(by_event, occurrence.event, occurrence.key)
         if not by_event:
-            del state.debts[owner]
+            del state.auto_submits[owner]
     if occurrence.cleared:
-        forget_if_spent(state, occurrence)
+        forget_if_finished(state, occurrence)

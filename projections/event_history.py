@@ -80,7 +80,7 @@ def _is_still_raised(event: EventView, state: State) -> bool:
 
 
 def _are_still_pending(name: str, key: str, ids: list[int], state: State) -> bool:
-    if name not in state.events or (line := state.events[name].pending.get(key)) is None:
+    if name not in state.events or (pending := state.events[name].pending.get(key)) is None:
         return False
-    start = index_of(line, ids[0])
-    return [event.id for event in islice(line, start, start + len(ids))] == ids
+    start = index_of(pending, ids[0])
+    return [event.id for event in islice(pending, start, start + len(ids))] == ids

@@ -4,14 +4,7 @@ from bisect import bisect_left
 from collections import deque
 from datetime import timedelta
 
-from latchlog.engine.model.entries import (
-    EventCleared,
-    EventQueued,
-    EventRaised,
-    EventsWithdrawn,
-    FileArrived,
-    FilesForgotten,
-)
+from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember
@@ -25,8 +18,8 @@ def queue_name(event: str, key: str) -> str:
     return f"{event},{key}"
 
 
-@fold(EventQueued)
-def _queued(state: State, entry: EventQueued) -> None:
+@fold(e.EventQueued)
+def _queued(state: State, entry: e.EventQueued) -> None:
     status = state.events[entry.event]
     status.last_position = position = entry.position
     state.live_events += 1
@@ -41,19 +34,23 @@ def _queued(state: State, entry: EventQueued) -> None:
         remember(state, entry, entry.request_id)
 
 
-@fold(EventRaised)
-def _raised(state: State, entry: EventRaised) -> None:
+@fold(e.EventRaised)
+def _raised(state: State, entry: e.EventRaised) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
     key = entry.key or NO_KEY
     if entry.id is None:
         state.live_events += 1
-        id, queued_at, actor = entry.position, entry.time, entry.actor
+        id = entry.position
+        queued_at = entry.time
+        actor = entry.actor
         if entry.request_id is not None:
             remember(state, entry, entry.request_id)
     else:
         head = status.pending[key].popleft()
-        id, queued_at, actor = head.id, head.queued_at, head.actor
+        id = head.id
+        queued_at = head.queued_at
+        actor = head.actor
         if not _drop_if_empty(state, status, entry.event, key) and status.watched:
             name = queue_name(entry.event, key)
             if not state.timers.is_set("stall", name):
@@ -65,8 +62,8 @@ def _raised(state: State, entry: EventRaised) -> None:
         state.timers.set("expiry", id, queued_at + status.spec.expire_after)
 
 
-@fold(EventCleared)
-def _cleared(state: State, entry: EventCleared) -> None:
+@fold(e.EventCleared)
+def _cleared(state: State, entry: e.EventCleared) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
     state.live_events -= 1
@@ -80,7 +77,7 @@ def _cleared(state: State, entry: EventCleared) -> None:
     if status.spec.expire_after is not None:
         if not occurrence.owed and not _is_part_of_a_set(state, occurrence):
             state.timers.cancel("expiry", occurrence.id)
-        forget_if_spent(state, occurrence)
+        forget_if_finished(state, occurrence)
     elif not occurrence.owed:
         del state.occurrences[occurrence.id]
     if entry.waiter is not None:
@@ -89,8 +86,8 @@ def _cleared(state: State, entry: EventCleared) -> None:
         remember(state, entry, entry.request_id)
 
 
-@fold(EventsWithdrawn)
-def _withdrawn(state: State, entry: EventsWithdrawn) -> None:
+@fold(e.EventsWithdrawn)
+def _withdrawn(state: State, entry: e.EventsWithdrawn) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
     state.live_events -= entry.count
@@ -103,14 +100,14 @@ def _withdrawn(state: State, entry: EventsWithdrawn) -> None:
     _drop_if_empty(state, status, entry.event, key)
 
 
-@fold(FileArrived)
-def _file_arrived(state: State, entry: FileArrived) -> None:
+@fold(e.FileArrived)
+def _file_arrived(state: State, entry: e.FileArrived) -> None:
     state.note_named(entry.event, entry.position)
     state.files.setdefault(entry.event, {})[entry.source] = entry.signature
 
 
-@fold(FilesForgotten)
-def _files_forgotten(state: State, entry: FilesForgotten) -> None:
+@fold(e.FilesForgotten)
+def _files_forgotten(state: State, entry: e.FilesForgotten) -> None:
     state.note_named(entry.event, entry.position)
     known = state.files[entry.event]
     for source in entry.sources:
@@ -124,7 +121,7 @@ def index_of(pending: deque[PendingEvent], id: int) -> int:
     return bisect_left(pending, id, key=lambda event: event.id)
 
 
-def forget_if_spent(state: State, occurrence: Occurrence) -> None:
+def forget_if_finished(state: State, occurrence: Occurrence) -> None:
     if not occurrence.cleared or occurrence.owed:
         return
     if state.events[occurrence.event].spec.expire_after is None or not state.timers.is_set("expiry", occurrence.id):

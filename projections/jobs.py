@@ -3,20 +3,8 @@
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 
-from latchlog.engine.model.entries import (
-    JobEntry,
-    JobGateChanged,
-    JobHoldChanged,
-    JobKillRequested,
-    JobOverran,
-    JobRecalled,
-    JobRestarted,
-    JobSlotChanged,
-    JobStatusChanged,
-    JobSubmitted,
-    ParametersResolved,
-    QueueHoldChanged,
-)
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -37,25 +25,19 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
-from latchlog.projections.outcomes import count_outcome, join_run, went_well
+from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run
 from latchlog.projections.state import State
-from latchlog.projections.waiters import (
-    change_places,
-    count_step,
-    discard,
-    job_owner,
-    places_of,
-    retire,
-    set_busy,
-)
+from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
 _BEFORE_EVENT_GATE = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT})
 
 
-@fold(JobSubmitted)
-def _submitted(state: State, entry: JobSubmitted) -> None:
-    id, spec, owner = entry.position, state.definitions.jobs[entry.definition], job_owner(entry.definition)
+@fold(e.JobSubmitted)
+def _submitted(state: State, entry: e.JobSubmitted) -> None:
+    id = entry.position
+    spec = state.definitions.jobs[entry.definition]
+    owner = job_owner(entry.definition)
     state.jobs[id] = job = Job(
         id=id,
         definition=entry.definition,
@@ -84,27 +66,29 @@ def _submitted(state: State, entry: JobSubmitted) -> None:
     if spec.late_to_start_after is not None or spec.latest_start_after is not None:
         _arm_start_deadlines(state, job)
     if entry.run is not None:
-        job.after, job.orphaned_handler = entry.after, entry.orphaned_handler
+        job.after = entry.after
+        job.orphaned_handler = entry.orphaned_handler
         join_run(state, state.runs[entry.run], job)
         state.upstream.setdefault(owner, {})[id] = None
     elif entry.origin.depth > 1:
         count_step(state, entry.origin)
 
 
-@fold(ParametersResolved)
-def _parameters_resolved(state: State, entry: ParametersResolved) -> None:
+@fold(e.ParametersResolved)
+def _parameters_resolved(state: State, entry: e.ParametersResolved) -> None:
     job = touched(state, entry)
     job.parameters = job.parameters | entry.parameters
     job.unresolved = tuple(name for name in job.unresolved if name not in entry.parameters)
 
 
-@fold(JobStatusChanged)
-def _status_changed(state: State, entry: JobStatusChanged) -> None:
+@fold(e.JobStatusChanged)
+def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
     before, status = job.status, entry.status
     run = None if job.run is None else state.runs.get(job.run)
-    was_well = run is not None and went_well(job)
+    was_finished = before in FINISHED
+    was_success = was_finished and counts_as_success(job)
     job.status, job.reason = status, entry.reason
     if status is not LATE_TO_START:
         gate = status if status in GATES else None
@@ -120,7 +104,8 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
     elif status is DEPENDENCY_WAIT:  # Its branch is needed after all.
         _arm_start_deadlines(state, job)
     if status is START_ATTEMPTED:
-        job.started_at, job.has_slot = entry.time, True
+        job.started_at = entry.time
+        job.has_slot = True
         state.queues[job.spec.queue].active += 1
         state.timers.set("start_unconfirmed", job.id, entry.time + UNCONFIRMED_AFTER)
     elif status is RUNNING:
@@ -132,37 +117,42 @@ def _status_changed(state: State, entry: JobStatusChanged) -> None:
     _update_busy(state, job)
 
     finished = status in FINISHED
-    if finished is not (before in FINISHED):
+    if finished is not was_finished:
         job.ended_at = (entry.at or entry.time) if finished else None
-    if run is not None:
-        count_outcome(state, run, job, was_finished=before in FINISHED, was_well=was_well)
+    if run is not None and (finished or was_finished):
+        count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
     elif finished:
         retire(state, job)
 
 
-@fold(JobGateChanged)
-def _gate_changed(state: State, entry: JobGateChanged) -> None:
+@fold(e.JobGateChanged)
+def _gate_changed(state: State, entry: e.JobGateChanged) -> None:
     job = touched(state, entry)
     _move(state, job, entry.gate)
     _update_busy(state, job)
 
 
-@fold(JobHoldChanged)
-def _hold_changed(state: State, entry: JobHoldChanged) -> None:
+@fold(e.JobHoldChanged)
+def _hold_changed(state: State, entry: e.JobHoldChanged) -> None:
     job = touched(state, entry)
-    job.held, job.origin = entry.held, entry.origin or job.origin
+    job.held = entry.held
+    job.origin = entry.origin or job.origin
 
 
-@fold(JobRestarted)
-def _restarted(state: State, entry: JobRestarted) -> None:
+@fold(e.JobRestarted)
+def _restarted(state: State, entry: e.JobRestarted) -> None:
     job = touched(state, entry)
     release(state, job)
     job.agent = job.assigned_at = None
     never_started = job.started_at is None and not job.retries
-    job.attempt, job.origin, job.due = entry.attempt, entry.origin, entry.due
+    job.attempt = entry.attempt
+    job.origin = entry.origin
+    job.due = entry.due
     job.succeeded = job.left_out = entry.succeeded
     job.retries = job.retries + 1 if entry.retry else 0
-    job.phases, job.raised, job.triggered, job.child, job.started_at = [], (), (), None, None
+    job.phases = []
+    job.raised = job.triggered = ()
+    job.child = job.started_at = None
     job.held = job.error_flag = job.killed = job.lost = job.overran = job.orphaned_handler = False
     job.exit_code, job.description = None, ""
     if entry.due is not None:
@@ -171,26 +161,26 @@ def _restarted(state: State, entry: JobRestarted) -> None:
         _arm_start_deadlines(state, job, after=entry.time)
 
 
-@fold(JobRecalled)
-def _recalled(state: State, entry: JobRecalled) -> None:
+@fold(e.JobRecalled)
+def _recalled(state: State, entry: e.JobRecalled) -> None:
     state.retired.pop(entry.job, None)
     state.jobs[entry.job] = load_job(entry.record)
     state.owned.setdefault(entry.record.owner, {})[entry.job] = None
     touched(state, entry)
 
 
-@fold(JobKillRequested)
-def _kill_requested(state: State, entry: JobKillRequested) -> None:
+@fold(e.JobKillRequested)
+def _kill_requested(state: State, entry: e.JobKillRequested) -> None:
     touched(state, entry).killed = True
 
 
-@fold(JobOverran)
-def _overran(state: State, entry: JobOverran) -> None:
+@fold(e.JobOverran)
+def _overran(state: State, entry: e.JobOverran) -> None:
     touched(state, entry).overran = True
 
 
-@fold(JobSlotChanged)
-def _slot_changed(state: State, entry: JobSlotChanged) -> None:
+@fold(e.JobSlotChanged)
+def _slot_changed(state: State, entry: e.JobSlotChanged) -> None:
     job = touched(state, entry)
     queue = state.queues[job.spec.queue]
     if entry.slot == "wanted":
@@ -202,12 +192,12 @@ def _slot_changed(state: State, entry: JobSlotChanged) -> None:
         del queue.returning[job.id]
 
 
-@fold(QueueHoldChanged)
-def _queue_hold_changed(state: State, entry: QueueHoldChanged) -> None:
+@fold(e.QueueHoldChanged)
+def _queue_hold_changed(state: State, entry: e.QueueHoldChanged) -> None:
     state.queues[entry.queue].held = entry.held
 
 
-def touched(state: State, entry: JobEntry) -> Job:
+def touched(state: State, entry: e.JobEntry) -> Job:
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
     return job
@@ -222,14 +212,16 @@ def _arm_start_deadlines(state: State, job: Job, after: datetime | None = None) 
 
 
 def _move(state: State, job: Job, gate: Status | None) -> None:
-    places = places_of(state, job) if job.gate is EVENT_WAIT else ()
-    left, job.gate = job.gate, gate
-    if places or gate is EVENT_WAIT:
-        change_places(state, job, places)
+    keys = index_keys(state, job) if job.gate is EVENT_WAIT else ()
+    left = job.gate
+    job.gate = gate
+    if keys or gate is EVENT_WAIT:
+        reindex(state, job, keys)
     if left is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued -= 1
-        ready, jobs = queue.ready, state.jobs
+        ready = queue.ready
+        jobs = state.jobs
         while ready and ((first := jobs.get(ready[0][1])) is None or first.gate is not QUEUED):
             heappop(ready)
     elif job.run is not None and left in _BEFORE_EVENT_GATE:
@@ -247,7 +239,8 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
 
 
 def _update_busy(state: State, job: Job) -> None:
-    gate, status = job.gate, job.status
+    gate = job.gate
+    status = job.status
     busy = status in ACTIVE or gate is QUEUED or gate is EVENT_WAIT or (job.retries > 0 and status not in FINISHED)
     if busy is not job.busy:
         set_busy(state, job, busy)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 
-class Line(Struct, array_like=True):
-    """Those before `start` have left. Deleting each at once would move all the others every time."""
+class OrderedIds(Struct, array_like=True):
+    """A sorted set of ids. Those before `start` have left: deleting each at once would move all the others."""
 
     ids: list[int] = []
     start: int = 0

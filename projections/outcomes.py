@@ -12,7 +12,7 @@ def is_not_needed(job: Job) -> bool:
     return job.status is SKIPPED and job.reason == NOT_NEEDED
 
 
-def went_well(job: Job) -> bool:
+def counts_as_success(job: Job) -> bool:
     return job.status in SUCCEEDED or (job.status is SKIPPED and job.reason != NOT_NEEDED)
 
 
@@ -26,7 +26,9 @@ def guarded_by(state: State, handler: Job) -> list[Job]:
 
 
 def join_run(state: State, run: Run, job: Job) -> None:
-    job.run, job.workflow, job.unfinished_predecessors = run.id, run.definition, len(job.after)
+    job.run = run.id
+    job.workflow = run.definition
+    job.unfinished_predecessors = len(job.after)
     run.jobs.append(job.id)
     run.unfinished += 1
     for predecessor in job.after:
@@ -36,20 +38,20 @@ def join_run(state: State, run: Run, job: Job) -> None:
         guarded.handlers_left += 1
 
 
-def count_outcome(state: State, run: Run, job: Job, *, was_finished: bool, was_well: bool) -> None:
+def count_outcome(state: State, run: Run, job: Job, *, was_finished: bool, was_success: bool) -> None:
     if (job.status in FINISHED) is not was_finished:
         change = 1 if was_finished else -1
         run.unfinished += change
         for dependant in run.dependants.get(job.id, ()):
             state.jobs[dependant.job].unfinished_predecessors += change
-    if went_well(job) is not was_well:
+    if counts_as_success(job) is not was_success:
         for guarded in guarded_by(state, job):
-            guarded.handlers_left += 1 if was_well else -1
-            _note_trouble(run, guarded)
-    _note_trouble(run, job)
+            guarded.handlers_left += 1 if was_success else -1
+            _track_failure(run, guarded)
+    _track_failure(run, job)
 
 
-def _note_trouble(run: Run, job: Job) -> None:
+def _track_failure(run: Run, job: Job) -> None:
     if job.status in TROUBLED and not is_handled(job):
         run.troubled[job.id] = None
     else:

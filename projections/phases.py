@@ -1,16 +1,7 @@
 """The phases, steps and tasks of a job's present attempt."""
 
+from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import JobDefinition, Task
-from latchlog.engine.model.entries import (
-    ChildEnded,
-    PhaseStatusChanged,
-    StepTaken,
-    TaskEnded,
-    TaskNotLaunched,
-    TaskRequested,
-    TaskStarted,
-    TaskStopRequested,
-)
 from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job, PhaseRun, TaskRun
 from latchlog.projections.agents import node_for
@@ -31,8 +22,8 @@ def is_live(task: TaskRun) -> bool:
     return task.ended_at is None
 
 
-@fold(PhaseStatusChanged)
-def _phase_changed(state: State, entry: PhaseStatusChanged) -> None:
+@fold(e.PhaseStatusChanged)
+def _phase_changed(state: State, entry: e.PhaseStatusChanged) -> None:
     job = touched(state, entry)
     if entry.status == "Running" or entry.status == "Skipped":
         if entry.status == "Running" and job.spec.phases[len(job.phases)].clear_error:
@@ -47,8 +38,8 @@ def _phase_changed(state: State, entry: PhaseStatusChanged) -> None:
         job.child = None
 
 
-@fold(StepTaken)
-def _step_taken(state: State, entry: StepTaken) -> None:
+@fold(e.StepTaken)
+def _step_taken(state: State, entry: e.StepTaken) -> None:
     job = touched(state, entry)
     phase = job.phases[-1]
     phase.steps += 1
@@ -59,8 +50,8 @@ def _step_taken(state: State, entry: StepTaken) -> None:
         _note_step_success(job)
 
 
-@fold(ChildEnded)
-def _child_ended(state: State, entry: ChildEnded) -> None:
+@fold(e.ChildEnded)
+def _child_ended(state: State, entry: e.ChildEnded) -> None:
     job = touched(state, entry)
     job.child = None
     if entry.error is None:
@@ -69,8 +60,8 @@ def _child_ended(state: State, entry: ChildEnded) -> None:
         job.phases[-1].error = job.phases[-1].error or entry.error
 
 
-@fold(TaskRequested)
-def _requested(state: State, entry: TaskRequested) -> None:
+@fold(e.TaskRequested)
+def _requested(state: State, entry: e.TaskRequested) -> None:
     job = touched(state, entry)
     tasks = job.phases[-1].tasks
     id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
@@ -79,8 +70,8 @@ def _requested(state: State, entry: TaskRequested) -> None:
     state.effects.append(entry)
 
 
-@fold(TaskNotLaunched)
-def _not_launched(state: State, entry: TaskNotLaunched) -> None:
+@fold(e.TaskNotLaunched)
+def _not_launched(state: State, entry: e.TaskNotLaunched) -> None:
     touched(state, entry).phases[-1].tasks[entry.task] = TaskRun(
         "FinishedOk" if entry.error is None else "Failed",
         entry.time,
@@ -91,44 +82,53 @@ def _not_launched(state: State, entry: TaskNotLaunched) -> None:
     )
 
 
-@fold(TaskStarted)
-def _started(state: State, entry: TaskStarted) -> None:
+@fold(e.TaskStarted)
+def _started(state: State, entry: e.TaskStarted) -> None:
     job = touched(state, entry)
     task = job.phases[phase_index(job, entry.phase)].tasks[entry.task]
-    task.status, task.started_at, task.machine = "Running", entry.at, entry.machine
+    task.status = "Running"
+    task.started_at = entry.at
+    task.machine = entry.machine
 
 
-@fold(TaskStopRequested)
-def _stop_requested(state: State, entry: TaskStopRequested) -> None:
+@fold(e.TaskStopRequested)
+def _stop_requested(state: State, entry: e.TaskStopRequested) -> None:
     job = touched(state, entry)
     task = job.phases[phase_index(job, entry.phase)].tasks[entry.task]
-    task.stopping, task.stop_requested_at = entry.reason, entry.time
+    task.stopping = entry.reason
+    task.stop_requested_at = entry.time
     state.effects.append(entry)
 
 
-@fold(TaskEnded)
-def _ended(state: State, entry: TaskEnded) -> None:
+@fold(e.TaskEnded)
+def _ended(state: State, entry: e.TaskEnded) -> None:
     job = touched(state, entry)
     index = phase_index(job, entry.phase)
-    phase, spec = job.phases[index], job.spec.phases[index].tasks[entry.task]
+    phase = job.phases[index]
+    spec = job.spec.phases[index].tasks[entry.task]
     task = phase.tasks[entry.task]
-    task.ended_at, task.exit_code, task.error, task.output = entry.at, entry.exit_code, entry.error, entry.output
+    task.ended_at = entry.at
+    task.exit_code = entry.exit_code
+    task.error = entry.error
+    task.output = entry.output
     task.description = entry.description or (entry.error or "" if entry.exit_code is None else str(entry.exit_code))
     is_late = not state.ready or job.agent is not None
     if is_late and task.stopping == "killed" and entry.at < (task.stop_requested_at or entry.at):
         _void_kill(job, task)
     if entry.lost:
-        task.status, job.lost = "Unknown", True
+        task.status = "Unknown"
+        job.lost = True
     elif task.stopping is not None:
         task.status = "Failed" if task.stopping == "killed" else "FinishedOk"
     else:
         task.status = "FinishedOk" if entry.exit_code in _ok_exit_codes(job.spec, spec) else "Failed"
     if task.status == "Failed" and phase.status != "Running":  # A service outlived its phase.
-        phase.status, job.error_flag = "Failed", True
+        phase.status = "Failed"
+        job.error_flag = True
 
 
 def _void_kill(job: Job, task: TaskRun) -> None:
-    """The task had ended before the engine knew. If the kill stops nothing else, the job's own outcome stands."""
+    """Undoes the kill of a task that had already ended. If it stops nothing else, the job's own outcome stands."""
     task.stopping = None
     if job.child is None and len(job.phases) == len(job.spec.phases):
         job.killed = any(each.stopping == "killed" for phase in job.phases for each in phase.tasks.values())

@@ -3,36 +3,21 @@
 from collections import deque
 from datetime import date
 
-from latchlog.engine.model.entries import (
-    BuildPostponed,
-    BuildResumed,
-    RunBuilt,
-    RunClosed,
-    RunEntry,
-    RunFailed,
-    RunGateChanged,
-    RunHoldChanged,
-)
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.owners import workflow_owner
 from latchlog.engine.model.records import Run
 from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, SCHEDULED, Status
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
-from latchlog.projections.waiters import (
-    change_places,
-    count_step,
-    places_of,
-    retire,
-    set_busy,
-    workflow_owner,
-)
+from latchlog.projections.waiters import count_step, index_keys, reindex, retire, set_busy
 
 
 def date_name(workflow: str, day: date) -> str:
     return f"{workflow},{day}"
 
 
-@fold(RunBuilt)
-def _built(state: State, entry: RunBuilt) -> None:
+@fold(e.RunBuilt)
+def _built(state: State, entry: e.RunBuilt) -> None:
     spec = state.definitions.workflows[entry.workflow]
     state.runs[entry.position] = run = Run(
         id=entry.position,
@@ -58,33 +43,36 @@ def _built(state: State, entry: RunBuilt) -> None:
         count_step(state, entry.origin)
 
 
-@fold(RunGateChanged)
-def _gate_changed(state: State, entry: RunGateChanged) -> None:
+@fold(e.RunGateChanged)
+def _gate_changed(state: State, entry: e.RunGateChanged) -> None:
     run = _touched(state, entry)
     _move(state, run, entry.gate, busy=entry.gate is None or entry.gate is EVENT_WAIT)
     if entry.gate is None:
         run.started_at = entry.time
 
 
-@fold(RunHoldChanged)
-def _hold_changed(state: State, entry: RunHoldChanged) -> None:
+@fold(e.RunHoldChanged)
+def _hold_changed(state: State, entry: e.RunHoldChanged) -> None:
     run = _touched(state, entry)
-    run.held, run.origin = entry.held, entry.origin or run.origin
+    run.held = entry.held
+    run.origin = entry.origin or run.origin
     if entry.origin is not None:
         for id in run.jobs:
             state.jobs[id].origin = entry.origin
 
 
-@fold(RunFailed)
-def _failed(state: State, entry: RunFailed) -> None:
+@fold(e.RunFailed)
+def _failed(state: State, entry: e.RunFailed) -> None:
     _touched(state, entry).failed = True
 
 
-@fold(RunClosed)
-def _closed(state: State, entry: RunClosed) -> None:
+@fold(e.RunClosed)
+def _closed(state: State, entry: e.RunClosed) -> None:
     run = _touched(state, entry)
     _move(state, run, None, busy=False)
-    run.status, run.ended_at, run.due = entry.status, entry.time, None
+    run.status = entry.status
+    run.ended_at = entry.time
+    run.due = None
     state.timers.cancel("due", run.id)
     properties, events = run.parameters or None, tuple(run.taken.values())
     for id in run.jobs:
@@ -95,29 +83,29 @@ def _closed(state: State, entry: RunClosed) -> None:
     retire(state, run)
 
 
-@fold(BuildPostponed)
-def _postponed(state: State, entry: BuildPostponed) -> None:
+@fold(e.BuildPostponed)
+def _postponed(state: State, entry: e.BuildPostponed) -> None:
     run = state.runs[entry.run]
     state.postponed_builds.setdefault(date_name(run.definition, run.date), deque()).append(entry)
 
 
-@fold(BuildResumed)
-def _resumed(state: State, entry: BuildResumed) -> None:
+@fold(e.BuildResumed)
+def _resumed(state: State, entry: e.BuildResumed) -> None:
     name = date_name(entry.workflow, entry.date)
     state.postponed_builds[name].popleft()
     if not state.postponed_builds[name]:
         del state.postponed_builds[name]
 
 
-def _touched(state: State, entry: RunEntry) -> Run:
+def _touched(state: State, entry: e.RunEntry) -> Run:
     run = state.runs[entry.run]
     run.positions.append(entry.position)
     return run
 
 
 def _move(state: State, run: Run, gate: Status | None, *, busy: bool) -> None:
-    places = places_of(state, run)
+    keys = index_keys(state, run)
     run.gate = gate
-    change_places(state, run, places)
+    reindex(state, run, keys)
     if busy is not run.busy:
         set_busy(state, run, busy)

@@ -17,7 +17,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
 from latchlog.engine.model.stored import StoredStep
-from latchlog.projections.ordered_ids import Line
+from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.timers import Timers
 
 
@@ -64,14 +64,14 @@ class EventStatus(Struct):
     spec: EventDefinition
     raised: dict[str, Occurrence] = {}
     pending: dict[str, deque[PendingEvent]] = {}
-    waiters: dict[str, dict[str, Line]] = {}
+    waiters: dict[str, dict[str, OrderedIds]] = {}
     automatic: dict[str, Wait] = {}
     watched: bool = False
     last_position: int = 0
 
 
 class QueueStatus(Struct):
-    """`ready` is a heap of (negated priority, job id). `returning` are running jobs that want a slot again."""
+    """A job queue. `ready` is a heap of (negated priority, job id). `returning` are active jobs that want a slot."""
 
     spec: QueueDefinition
     held: bool = False
@@ -82,7 +82,7 @@ class QueueStatus(Struct):
 
 
 class ScheduleStatus(Struct, omit_defaults=True):
-    """`fired` holds the recent unbroken spans of times it fired, so that a clock set back repeats none."""
+    """A schedule. `fired` holds the recent unbroken spans of times it fired, so a clock set back repeats none."""
 
     next: datetime | None = None
     held: bool = False
@@ -92,7 +92,7 @@ class ScheduleStatus(Struct, omit_defaults=True):
 
 
 class AgentStatus(Struct):
-    """It is `awaited` from its own or the engine's start until it has reported what happened meanwhile."""
+    """A remote agent. It is `awaited` from its own or the engine's start until it has reported what it missed."""
 
     process: str
     machine: str
@@ -159,7 +159,7 @@ class State(Struct):
     live_events: int = 0
     occurrences: dict[int, Occurrence] = {}
     # The ids of events that owe a job, oldest first, by owner, event and key.
-    debts: dict[str, dict[str, dict[str, deque[int]]]] = {}
+    auto_submits: dict[str, dict[str, dict[str, deque[int]]]] = {}
     # Signatures by event and source.
     files: dict[str, dict[str, str]] = {}
 
@@ -174,8 +174,8 @@ class State(Struct):
     # Ids of a run's jobs that have yet to reach their event gate, by owner.
     upstream: dict[str, dict[int, None]] = {}
     # Those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
-    holders: dict[str, Line] = {}
-    seekers: dict[str, Line] = {}
+    partial_holders: dict[str, OrderedIds] = {}
+    partial_waiters: dict[str, OrderedIds] = {}
     built: dict[str, dict[date, None]] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}

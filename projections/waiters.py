@@ -6,13 +6,13 @@ from typing import Literal, TypeVar
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.statuses import EVENT_WAIT
-from latchlog.projections.ordered_ids import Line
+from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.state import State
 
 K = TypeVar("K")
 V = TypeVar("V")
 # An index, an owner, an event and a key.
-Place = tuple[Literal["waiters", "holders", "seekers"], str, str, str]
+IndexKey = tuple[Literal["waiters", "partial_holders", "partial_waiters"], str, str, str]
 
 # The owner under which waits that don't clear are indexed: every one of them takes the event.
 EVERYONE = ""
@@ -28,6 +28,7 @@ def workflow_owner(name: str) -> str:
 
 
 def lacking(waiter: Job | Run) -> list[Wait]:
+    """The waits for which it has taken no event, and which are not excused."""
     return [wait for wait in waiter.spec.wait if wait.event not in waiter.taken and wait.event not in waiter.excused]
 
 
@@ -47,40 +48,41 @@ def pairing_key(state: State, waiter: Job | Run) -> str:
     return waiter.key if keyed else NO_KEY
 
 
-def holders_key(owner: str, event: str, key: str) -> str:
+def partial_key(owner: str, event: str, key: str) -> str:
     return f"{owner},{event},{key}"
 
 
-def places_of(state: State, waiter: Job | Run) -> list[Place]:
-    """The lines that it stands in, which are none unless it is in EventWait."""
+def index_keys(state: State, waiter: Job | Run) -> list[IndexKey]:
+    """The indexes that a waiter belongs in, which are none unless it is in EventWait."""
     if waiter.gate is not EVENT_WAIT or not (missing := lacking(waiter)):
         return []
-    places: list[Place] = [
+    keys: list[IndexKey] = [
         ("waiters", waiter.owner if wait.clears else EVERYONE, wait.event, key_for(state, waiter, wait.event))
         for wait in missing
     ]
     if waiter.taken:
         key = pairing_key(state, waiter)
-        places += [("holders", waiter.owner, event, key) for event in waiter.taken]
-        places += [("seekers", waiter.owner, wait.event, key) for wait in missing]
-    return places
+        keys += [("partial_holders", waiter.owner, event, key) for event in waiter.taken]
+        keys += [("partial_waiters", waiter.owner, wait.event, key) for wait in missing]
+    return keys
 
 
-def change_places(state: State, waiter: Job | Run, before: Sequence[Place]) -> None:
-    """Brings the lines up to date after a change to its gate, or to what it holds or lacks."""
-    after = places_of(state, waiter)
-    for place in before:
-        if place not in after:
-            lines, name = _lines_at(state, place)
-            lines[name].remove(waiter.id)
-            if not lines[name]:
-                del lines[name]
-            if not lines and place[0] == "waiters":
-                del state.events[place[2]].waiters[place[3]]
-    for place in after:
-        if place not in before:
-            lines, name = _lines_at(state, place)
-            lines.setdefault(name, Line()).add(waiter.id)
+def reindex(state: State, waiter: Job | Run, before: Sequence[IndexKey]) -> None:
+    """Brings the indexes up to date after a change to a waiter's gate, or to what it holds or lacks."""
+    after = index_keys(state, waiter)
+    for index_key in before:
+        if index_key not in after:
+            index, name = _index_at(state, index_key)
+            index[name].remove(waiter.id)
+            if not index[name]:
+                del index[name]
+            kind, _, event, key = index_key
+            if not index and kind == "waiters":
+                del state.events[event].waiters[key]
+    for index_key in after:
+        if index_key not in before:
+            index, name = _index_at(state, index_key)
+            index.setdefault(name, OrderedIds()).add(waiter.id)
 
 
 def set_busy(state: State, waiter: Job | Run, busy: bool) -> None:
@@ -94,7 +96,8 @@ def set_busy(state: State, waiter: Job | Run, busy: bool) -> None:
 
 
 def retire(state: State, waiter: Job | Run) -> None:
-    state.jobs.pop(waiter.id, None) or state.runs.pop(waiter.id)
+    if state.jobs.pop(waiter.id, None) is None:
+        del state.runs[waiter.id]
     discard(state.owned, waiter.owner, waiter.id)
     state.retired[waiter.id] = waiter
 
@@ -114,8 +117,9 @@ def discard(index: dict[str, dict[K, V]], group: str, member: K) -> None:
         del index[group]
 
 
-def _lines_at(state: State, place: Place) -> tuple[dict[str, Line], str]:
-    index, owner, event, key = place
-    if index == "waiters":
+def _index_at(state: State, index_key: IndexKey) -> tuple[dict[str, OrderedIds], str]:
+    kind, owner, event, key = index_key
+    if kind == "waiters":
         return state.events[event].waiters.setdefault(key, {}), owner
-    return state.holders if index == "holders" else state.seekers, holders_key(owner, event, key)
+    index = state.partial_holders if kind == "partial_holders" else state.partial_waiters
+    return index, partial_key(owner, event, key)

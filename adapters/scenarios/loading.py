@@ -15,7 +15,7 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.rules.checks.report import Report
-from latchlog.engine.simulation.simulator import Pretence
+from latchlog.engine.simulation.simulator import SimulatedOutcome
 
 _YEARS = range(1970, 3000)
 
@@ -35,7 +35,7 @@ class _RawScenario(Struct, frozen=True):
     steps: list[Node]
     name: str = ""
     start: datetime = datetime(2027, 3, 1, 9, tzinfo=UTC)
-    outcomes: dict[str, Pretence] = {}
+    outcomes: dict[str, SimulatedOutcome] = {}
 
 
 class Step(Struct, frozen=True):
@@ -51,7 +51,7 @@ class Scenario(Struct, frozen=True):
     file: str
     start: datetime
     definitions: Definitions
-    outcomes: dict[str, Pretence]
+    outcomes: dict[str, SimulatedOutcome]
     steps: list[Step]
 
 

@@ -63,7 +63,7 @@ class WhatIf(Replayer):
             "schedules": {name: ScheduleStatus() for name in definitions.schedules},
         }
         self._definitions_position = 0
-        self._drops_debts = False
+        self._drops_auto_submits = False
 
     def feed(self, entries: Sequence[Entry]) -> None:
         starts = [index for index, entry in enumerate(entries) if entry.cause is None or not index]
@@ -122,11 +122,11 @@ class WhatIf(Replayer):
         draft.effects = []
         for section, new in self._new.items():
             setattr(draft, section, copier.overlay(_Redefined(getattr(state, section), new, section == "queues")))
-        if self._drops_debts and state.debts:
-            draft.debts = copier(
+        if self._drops_auto_submits and state.auto_submits:
+            draft.auto_submits = copier(
                 {
                     owner: kept
-                    for owner, by_event in state.debts.items()
+                    for owner, by_event in state.auto_submits.items()
                     if (kept := {event: line for event, line in by_event.items() if self._submits(event, owner)})
                 }
             )
@@ -149,7 +149,9 @@ class WhatIf(Replayer):
         """Works out how the other definitions differ from those that the log has now put in force."""
         self._definitions_position = self.state.definitions_position
         recorded_waits = automatic_waits(self.state.definitions).items()
-        self._drops_debts = not all(self._submits(event, owner) for event, owners in recorded_waits for owner in owners)
+        self._drops_auto_submits = not all(
+            self._submits(event, owner) for event, owners in recorded_waits for owner in owners
+        )
         for section, fields in _TIMING.items():
             recorded = getattr(self.state.definitions, section)
             for name, spec in getattr(self._definitions, section).items():

@@ -38,14 +38,14 @@ class Promote(BaseStep, frozen=True, tag="promote"):
     key: str
 
 
-class Pay(BaseStep, frozen=True, tag="pay"):
+class AutoSubmit(BaseStep, frozen=True, tag="pay"):
     """Submit for the oldest event owed to a definition, under `key` or under none."""
 
     owner: str
     key: str
 
 
-class FillDate(BaseStep, frozen=True, tag="fill_date"):
+class ResumePostponed(BaseStep, frozen=True, tag="fill_date"):
     """Build the next run that was put off while one for this date was open."""
 
     workflow: str
@@ -76,4 +76,4 @@ class Execute(BaseStep, frozen=True, tag="execute"):
     source: Source
 
 
-Step = Advance | Propagate | Promote | Pay | FillDate | Dispatch | Execute
+Step = Advance | Propagate | Promote | AutoSubmit | ResumePostponed | Dispatch | Execute

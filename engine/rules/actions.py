@@ -24,7 +24,7 @@ from latchlog.engine.model.statuses import (
     UNKNOWN,
     allowed_actions,
 )
-from latchlog.engine.model.steps import Advance, Pay
+from latchlog.engine.model.steps import Advance, AutoSubmit
 from latchlog.engine.model.stored import load_job, store_job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
@@ -32,7 +32,7 @@ from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
 from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks, succeeded_tasks
-from latchlog.engine.rules.waits import check_conditions, collect
+from latchlog.engine.rules.waits import check_conditions, take_available
 from latchlog.projections.waiters import lacking
 
 _MARKS = {
@@ -46,7 +46,8 @@ _MARKS = {
 
 
 def act_on_job(d: Decision, command: JobAction) -> None:
-    job, action = target_job(d, command), command.action
+    job = target_job(d, command)
+    action = command.action
     _check(d, job, command)
     d.accept(command)
     if job.id not in d.state.jobs:
@@ -67,14 +68,15 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     elif action == "kill":
         kill(d, job)
     elif action == "abandon":
-        give_up(d, job, "abandoned", "abandoned", command)
+        abandon(d, job, "abandoned", "abandoned", command)
     elif action == "start":
         _start_now(d, job, command)
     elif isinstance(command, WaiveWait):
         d.act(WaitWaived, command.event or lacking(job)[0].event, job.id)
-        d.steps += Advance(d.because, job.id), Pay(d.because, job.owner, job.key)
+        d.steps += Advance(d.because, job.id), AutoSubmit(d.because, job.owner, job.key)
     else:
-        d.act(JobHoldChanged, job.id, action == "hold", None if action == "hold" else origin_on_release(d, job.origin))
+        held = action == "hold"
+        d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin))
         d.steps.append(Advance(d.because, job.id))
 
 
@@ -104,7 +106,8 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
         raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
     if action == "restart":
         gone = [f"event {wait.event}" for wait in lacking(job) if wait.event not in d.state.events]
-        gone += [f"queue {job.spec.queue}"] * (job.spec.queue not in d.state.queues)
+        if job.spec.queue not in d.state.queues:
+            gone.append(f"queue {job.spec.queue}")
         if gone:
             raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
     if isinstance(command, WaiveWait):
@@ -120,16 +123,16 @@ def _start_now(d: Decision, job: Job, command: JobAction) -> None:
     if error is not None:
         end_unstarted(d, job, FAILED, "initialization", None, error)
         return
-    collect(d, job)
+    take_available(d, job)
     for wait in lacking(job):
         d.act(WaitWaived, wait.event, job.id)
     start(d, job, command)
 
 
-def give_up(d: Decision, job: Job, error: str, reason: str, command: JobAction | None = None) -> None:
+def abandon(d: Decision, job: Job, error: str, reason: str, command: JobAction | None = None) -> None:
     """Ends an active job as `Unknown`."""
     for phase, name, _ in list(live_tasks(job)):
-        d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error=error, lost=True)
+        d.emit(TaskEnded, job.id, job.attempt, phase.name, task=name, at=d.now, error=error, lost=True)
     if job.phases and job.phases[-1].status == "Running":
-        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown", reason)
+        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, status="Unknown", reason=reason)
     set_status(d, job, UNKNOWN, reason, command=command, description=None if command else error)

@@ -10,7 +10,7 @@ from latchlog.engine.model.entries import (
     JobAssigned,
     TroubleReported,
 )
-from latchlog.engine.rules.actions import give_up
+from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.deadlines import judge_overdue
 from latchlog.engine.rules.decision import Decision
@@ -30,7 +30,7 @@ def connected(d: Decision, report: AgentConnected) -> None:
     resolve(d, agent_subject(report.agent), SILENT)
     for id in list(d.state.agents[report.agent].jobs) if report.new_home else ():
         d.cause = cause
-        give_up(d, d.state.jobs[id], f"the agent {report.agent} came back with another home", "outcome_lost")
+        abandon(d, d.state.jobs[id], f"the agent {report.agent} came back with another home", "outcome_lost")
 
 
 def caught_up(d: Decision, report: AgentCaughtUp) -> None:
@@ -74,7 +74,8 @@ def left_in_doubt(jobs: list[int]) -> str:
 
 def assigned(d: Decision, report: JobAssigned) -> None:
     state = d.state
-    job, agent = state.jobs.get(report.job), state.agents.get(report.agent)
+    job = state.jobs.get(report.job)
+    agent = state.agents.get(report.agent)
     if job is None or job.attempt != report.attempt or agent is None or not agent.connected:
         return
     target = job.spec.agent or ""
@@ -83,7 +84,10 @@ def assigned(d: Decision, report: JobAssigned) -> None:
 
 
 def assignments(state: State, listening: Collection[str]) -> Iterator[JobAssigned]:
-    """Each is to be decided before the next is asked for. A job goes to the agent with the fewest, else in turn."""
+    """Gives each unassigned job to the listening agent with the fewest jobs, else in turn.
+
+    Each report is to be decided before the next is asked for.
+    """
     agents = state.agents
     for target in list(state.unassigned):
         able = [name for name in members(state.definitions, target) if name in listening and agents[name].connected]

@@ -58,7 +58,7 @@ def notify(
             missing = ", ".join(url.unresolved)
             alert(d, UNSENT, f"target:{target}", f"{subject!r} was not sent to {target!r}: {missing} is not set")
         else:
-            d.emit(NotificationRequested, target, url.text, subject, text, to, cc, bcc)
+            d.emit(NotificationRequested, target, url.text, subject, text=text, to=to, cc=cc, bcc=bcc)
 
 
 def send_notification(d: Decision, command: Notify) -> None:
@@ -102,7 +102,7 @@ def acknowledge(d: Decision, command: AcknowledgeAlert) -> None:
     d.act(AlertClosed, command.id, acknowledged=True)
 
 
-def trouble_reported(d: Decision, report: TroubleReported) -> None:
+def external_alert_changed(d: Decision, report: TroubleReported) -> None:
     is_open = report.kind in d.state.alerted.get(report.subject, ())
     if is_open is (report.text is not None):
         return

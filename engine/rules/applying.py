@@ -19,7 +19,7 @@ from latchlog.engine.model.views import Changes
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import plan
-from latchlog.engine.rules.waits import retry_debts
+from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.projections.definitions import automatic_waits, digest_of
 from latchlog.projections.outcomes import NOT_NEEDED
 from latchlog.projections.state import State
@@ -49,7 +49,7 @@ def changes_for(state: State, definitions: Definitions) -> Changes:
             if status is not None and status.raised and owner not in status.automatic:
                 name = definition_of(owner)
                 changes.notes.append(f"{event} is already Raised and will not submit {name}; submit it by hand")
-    for owner, by_event in state.debts.items():
+    for owner, by_event in state.auto_submits.items():
         for event in by_event:
             if owner not in automatic.get(event, ()):
                 changes.notes.append(f"the submits of {definition_of(owner)} that {event} had put off are dropped")
@@ -57,17 +57,19 @@ def changes_for(state: State, definitions: Definitions) -> Changes:
 
 
 def apply(d: Decision, report: DefinitionsApplied) -> None:
-    state, before, definitions = d.state, d.state.definitions, report.definitions
+    state = d.state
+    before = d.state.definitions
+    definitions = report.definitions
     if digest_of(definitions) == state.definitions_digest:
         return
     _refuse_if_in_use(state, definitions)
     d.admit(report)
-    for owner, by_event in list(state.debts.items()):
+    for owner, by_event in list(state.auto_submits.items()):
         for event, by_key in list(by_event.items()):
             if owner not in state.events[event].automatic:
-                for id in [id for line in by_key.values() for id in line]:
-                    d.emit(DebtEnded, event, id, owner, "undefined")
-        retry_debts(d, owner)
+                for id in [id for ids in by_key.values() for id in ids]:
+                    d.emit(DebtEnded, event, id, owner=owner, reason="undefined")
+        retry_auto_submits(d, owner)
     same_days = (before.timezone, before.calendars) == (definitions.timezone, definitions.calendars)
     for name, schedule in definitions.schedules.items():
         upcoming = state.schedules[name].next
@@ -79,7 +81,10 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
 
 
 def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
-    if d.state.sources.get(report.source) != d.state.definitions_digest:
+    files = d.state.source_files.get(report.source)
+    has_new_files = files is not None and report.fingerprint not in (None, files.fingerprint)
+    has_new_definitions = not report.unchanged and d.state.sources.get(report.source) != d.state.definitions_digest
+    if has_new_files or has_new_definitions:
         d.admit(report)
 
 
@@ -89,7 +94,7 @@ def set_property(d: Decision, command: SetProperty) -> None:
     if not command.secret and not isinstance(d.state.properties.get(command.name, ""), str):
         raise Refused("not_allowed", f"{command.name} is a secret; set it as one, or delete it first")
     d.accept(command)
-    d.act(PropertySet, command.name, as_text(command.value), command.secret)
+    d.act(PropertySet, command.name, value=as_text(command.value), secret=command.secret)
 
 
 def delete_property(d: Decision, command: DeleteProperty) -> None:

@@ -1,16 +1,26 @@
-"""Automatic submits: paying the job that each Raised event owes, or putting it off."""
+"""Auto-submits: making the job or run that a Raised event owes a definition.
+
+When an event becomes Raised, `waits.py` writes `event.owed` for each definition that has an `auto_submit` wait for it
+and no waiter to take it. The auto-submit then stands in `state.auto_submits`, oldest first, until a job or run of that
+definition takes the event. It outlasts another job's clear, so none is lost to a race. An operator's clear, an expiry
+or the removal of the wait drops it.
+
+An `AutoSubmit` step makes the oldest that is not postponed, and queues itself again. Whatever may end a postponement
+queues the step too: a change in one of the definition's jobs, the close of its run, an apply, or a timer. What stands
+still for an hour with no deliberate cause raises an alert (`check_stall`).
+"""
 
 from datetime import date, datetime, timedelta
 from itertools import chain
 
 from latchlog.engine.model.entries import BuildResumed, SubmitPostponed, TimerSet
-from latchlog.engine.model.owners import definition_of, is_workflow
+from latchlog.engine.model.owners import definition_of, is_workflow, workflow_owner
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.statuses import HELD
-from latchlog.engine.model.steps import Execute, FillDate, Pay
+from latchlog.engine.model.steps import AutoSubmit, Execute, ResumePostponed
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.blockers import current_blockers
-from latchlog.engine.rules.builds import create_run, has_jobs, run_for
+from latchlog.engine.rules.builds import create_run, has_jobs, open_run_for
 from latchlog.engine.rules.conditions import window_allows
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import STALLED
@@ -24,67 +34,73 @@ from latchlog.engine.rules.workflows import advance_run
 from latchlog.projections.events import STALLED_AFTER
 from latchlog.projections.runs import date_name
 from latchlog.projections.state import Occurrence
-from latchlog.projections.waiters import clears, lacking, workflow_owner
+from latchlog.projections.waiters import clears, lacking
 
 EMPTY_BUILD = "empty_build"
 
 
-def pay(d: Decision, owner: str, key: str) -> None:
+def submit_next(d: Decision, owner: str, key: str) -> None:
+    """Makes the definition's oldest auto-submit under the key that is not postponed."""
     state = d.state
-    by_event = state.debts.get(owner)
+    by_event = state.auto_submits.get(owner)
     if by_event is None:
         return
-    oldest = [line[0] for by_key in by_event.values() if (line := by_key.get(key) or by_key.get(NO_KEY))]
+    oldest = [ids[0] for by_key in by_event.values() if (ids := by_key.get(key) or by_key.get(NO_KEY))]
     for id in sorted(oldest):
         occurrence = state.occurrences[id]
         origin = occurrence.origin
         day = (origin and origin.date) or business_date(state.definitions, d.now)
-        reason = _obstacle(d, owner, occurrence, day)
+        reason = _reason_to_postpone(d, owner, occurrence, day)
         if reason is None:
             d.cause = id
             _submit(d, owner, occurrence, Origin(origin.root, origin.depth + 1) if origin else Origin(id, 1), day)
-            if owner in state.debts:
-                d.steps.append(Pay(id, owner, key))
+            if owner in state.auto_submits:
+                d.steps.append(AutoSubmit(id, owner, key))
             return
         if owner not in occurrence.postponed:
-            d.emit(SubmitPostponed, occurrence.event, id, owner, reason)
+            d.emit(SubmitPostponed, occurrence.event, id, owner, reason=reason)
 
 
-def fill_date(d: Decision, workflow: str, day: date) -> None:
-    """A run has closed. Only one can take its place, so the builds and debts that were put off go one at a time."""
-    state, owner, again = d.state, workflow_owner(workflow), FillDate(d.because, workflow, day)
-    if run_for(d, workflow, day) is not None:
+def resume_postponed(d: Decision, workflow: str, day: date) -> None:
+    """Starts the next postponed build or auto-submit for a date whose run has closed. Only one can take its place."""
+    state = d.state
+    owner = workflow_owner(workflow)
+    again = ResumePostponed(d.because, workflow, day)
+    if open_run_for(d, workflow, day) is not None:
         return
     if builds := state.postponed_builds.get(date_name(workflow, day)):
         d.steps += Execute(builds[0].position, builds[0].command, builds[0].source), again
         d.emit(BuildResumed, workflow, day)
         return
     today = business_date(state.definitions, d.now)
-    for by_key in state.debts.get(owner, {}).values():
-        for key, line in by_key.items():
-            occurrence = state.occurrences[line[0]]
-            if _obstacle(d, owner, occurrence, (occurrence.origin and occurrence.origin.date) or today) is None:
-                pay(d, owner, key)
+    for by_key in state.auto_submits.get(owner, {}).values():
+        for key, ids in by_key.items():
+            occurrence = state.occurrences[ids[0]]
+            if (
+                _reason_to_postpone(d, owner, occurrence, (occurrence.origin and occurrence.origin.date) or today)
+                is None
+            ):
+                submit_next(d, owner, key)
                 d.steps.append(again)
                 return
 
 
 def check_stall(d: Decision, queue: str) -> None:
-    """A queue that its jobs should keep moving has had events Pending for an hour."""
+    """Alerts when a Raised event has kept others Pending for an hour, unless the delay is deliberate."""
     name, _, key = queue.partition(",")
     status = d.state.events[name]
     head = status.raised.get(key)
     if head is None:
         return
     if head.raised_at + STALLED_AFTER > d.now:
-        d.emit(TimerSet, "stall", queue, head.raised_at + STALLED_AFTER)
-    elif _is_explained(d, head):
-        d.emit(TimerSet, "stall", queue, d.now + STALLED_AFTER)
+        d.emit(TimerSet, "stall", queue, due=head.raised_at + STALLED_AFTER)
+    elif _is_delay_deliberate(d, head):
+        d.emit(TimerSet, "stall", queue, due=d.now + STALLED_AFTER)
     else:
         holders = [f"{each.definition} ({id}) is {each.status}" for id in head.takers if (each := d.state.waiter(id))]
         holders += [f"the submit of {definition_of(owner)} is put off" for owner in head.owed]
-        blocker = "; ".join(holders[:5]) or "no job has taken it"
-        text = f"{name} ({head.id}) has stood for an hour with {len(status.pending[key]):,} Pending: {blocker}"
+        why = "; ".join(holders[:5]) or "no job has taken it"
+        text = f"{name} ({head.id}) has stood for an hour with {len(status.pending[key]):,} Pending: {why}"
         alert(d, STALLED, f"event:{head.id}", text)
 
 
@@ -104,10 +120,12 @@ def _submit(d: Decision, owner: str, occurrence: Occurrence, origin: Origin, day
         advance_run(d, run)
 
 
-def _obstacle(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str | None:
-    """Why the debt can't be paid now. Whatever ends the obstacle tries again."""
-    state, key = d.state, occurrence.key
-    definitions, wait = state.definitions, state.events[occurrence.event].automatic[owner]
+def _reason_to_postpone(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str | None:
+    """Says why the auto-submit can't be made now, and sets a timer where only time will change that."""
+    state = d.state
+    key = occurrence.key
+    definitions = state.definitions
+    wait = state.events[occurrence.event].automatic[owner]
     if wait.window is not None and not window_allows(definitions, wait.window, d.now):
         reason = f"the window {wait.window.name} is not {wait.window.state}"
         if (change := next_change(definitions, wait.window.name, d.now, wait.window.timezone)) is None:
@@ -125,7 +143,7 @@ def _obstacle(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str
             return f"job {id} of an open run has yet to reach its event gate"
     if is_workflow(owner):
         name = definition_of(owner)
-        if (run := run_for(d, name, day)) is not None:
+        if (run := open_run_for(d, name, day)) is not None:
             return f"the run for {day} ({run.id}) is still open"
         if not has_jobs(definitions, name, day):
             reason = f"no job of {name} has a frequency that matches {day}"
@@ -137,10 +155,10 @@ def _obstacle(d: Decision, owner: str, occurrence: Occurrence, day: date) -> str
 
 def _retry_at(d: Decision, owner: str, moment: datetime) -> None:
     if (due := d.state.timers.due("debts", owner)) is None or moment < due:
-        d.emit(TimerSet, "debts", owner, moment)
+        d.emit(TimerSet, "debts", owner, due=moment)
 
 
-def _is_explained(d: Decision, head: Occurrence) -> bool:
+def _is_delay_deliberate(d: Decision, head: Occurrence) -> bool:
     """Whether a hold or a window accounts for the queue standing still."""
     state = d.state
     if state.paused:

@@ -20,17 +20,18 @@ from latchlog.engine.rules.time.days import business_date, day_start
 
 
 def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None) -> int | None:
-    definitions, source = d.state.definitions, d.source
+    definitions = d.state.definitions
+    source = d.source
     name = command.workflow or (source and source.workflow) or ""
     if name not in definitions.workflows:
         raise unknown("workflow", name, definitions.workflows)
     day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, d.now)
-    blocker = run_for(d, name, day)
-    if blocker is not None and source is not None:
-        d.emit(BuildPostponed, blocker.id, replace(command, date=day.isoformat()), source)
+    open_run = open_run_for(d, name, day)
+    if open_run is not None and source is not None:
+        d.emit(BuildPostponed, open_run.id, command=replace(command, date=day.isoformat()), source=source)
         return None
-    if blocker is not None:
-        raise Refused("conflict", f"the run of {name} for {day} ({blocker.id}) is still open")
+    if open_run is not None:
+        raise Refused("conflict", f"the run of {name} for {day} ({open_run.id}) is still open")
     if source is None and not command.force and day in d.state.built.get(name, ()):
         raise Refused("conflict", f"{name} was already built for {day}; use force to build it again")
     if not has_jobs(definitions, name, day):
@@ -42,7 +43,7 @@ def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None
     return run.id
 
 
-def run_for(d: Decision, workflow: str, day: date) -> Run | None:
+def open_run_for(d: Decision, workflow: str, day: date) -> Run | None:
     return next((run for run in open_runs(d, workflow) if run.date == day), None)
 
 
@@ -70,9 +71,17 @@ def create_run(
     definitions = d.state.definitions
     requested = requested or max(d.now, day_start(definitions, day))
     runaway = is_runaway(d.state, origin)
-    id = d.act(
-        RunBuilt, name, key or day.isoformat(), day, requested, origin, properties or {}, held or runaway
-    ).position
+    built = d.act(
+        RunBuilt,
+        workflow=name,
+        key=key or day.isoformat(),
+        date=day,
+        requested=requested,
+        origin=origin,
+        properties=properties or {},
+        held=held or runaway,
+    )
+    id = built.position
     run = d.state.runs[id]
     if runaway:
         alert_runaway(d, origin, f"the run of {name} ({id}) is held, and releasing it lets the chain go on")

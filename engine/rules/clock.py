@@ -15,24 +15,26 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.actions import give_up
+from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.auto_submit import check_stall
-from latchlog.engine.rules.deadlines import came_due
+from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
 from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
-from latchlog.engine.rules.waits import retry_debts
+from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.projections.engine import CLOCK_LEAP
 
 LEAP = timedelta(days=1)
 
 
 def timer_fired(d: Decision, report: TimerFired) -> None:
-    state, kind, subject = d.state, report.kind, report.subject
+    state = d.state
+    kind = report.kind
+    subject = report.subject
     if not state.timers.is_set(kind, subject):
         return
     occurrence = state.occurrences[int(subject)] if kind == "expiry" else None
@@ -47,7 +49,7 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
     elif kind == "queue_window":
         d.dispatch(subject)
     elif kind == "debts":
-        retry_debts(d, subject)
+        retry_auto_submits(d, subject)
     elif kind == "stall":
         check_stall(d, subject)
     else:
@@ -69,9 +71,9 @@ def clock_jumped(d: Decision, report: ClockJumped) -> None:
     for job in state.jobs.values():
         # A retry's delay was counted on the old clock.
         if job.retries and job.due is not None and job.spec.retries and job.due > d.now + job.spec.retries.delay:
-            d.emit(TimerSet, "due", str(job.id), d.now + job.spec.retries.delay)
-    for owner in state.debts:
-        retry_debts(d, owner)
+            d.emit(TimerSet, "due", str(job.id), due=d.now + job.spec.retries.delay)
+    for owner in state.auto_submits:
+        retry_auto_submits(d, owner)
     dispatch_all(d)
 
 
@@ -81,11 +83,11 @@ def recovered(d: Decision, report: EngineRecovered) -> None:
 
 
 def restored(d: Decision, report: LogRestored) -> None:
-    """What was running when the backup was made went on in a history that is lost."""
+    """Abandons the jobs that were active at the backup, since they went on in a history that is lost."""
     d.admit(report)
     cause = d.cause
     for job in [job for job in d.state.jobs.values() if job.status in ACTIVE]:
-        give_up(d, job, "the log was restored", "outcome_lost")
+        abandon(d, job, "the log was restored", "outcome_lost")
         d.cause = cause
     alert(d, "restored", "engine", "the log was restored from a backup; check what ran since then, and resume")
 
@@ -113,4 +115,4 @@ def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:
     elif timer.kind == "latest_start":
         miss_latest_start(d, job)
     else:
-        came_due(d, job, timer)
+        deadline_reached(d, job, timer)

@@ -31,7 +31,9 @@ def check(
     error = None
     if expression is not None:
         evaluation = evaluate(expression, scope)
-        result, values, error = evaluation.result, dict(evaluation.values), evaluation.error
+        result = evaluation.result
+        values = dict(evaluation.values)
+        error = evaluation.error
     if result and window is not None:
         if window.name in d.state.definitions.windows:
             result = window_allows(d.state.definitions, window, d.now)

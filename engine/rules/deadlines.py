@@ -1,4 +1,4 @@
-"""The deadlines of an active job. Those of a job on an agent wait while its word on what happened is expected."""
+"""The deadlines of an active job. Those of a job on an agent wait until the agent has reported what happened."""
 
 from datetime import datetime
 
@@ -17,22 +17,22 @@ from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.triggers import fire_triggers
 
 
-def came_due(d: Decision, job: Job, timer: TimerFired) -> None:
+def deadline_reached(d: Decision, job: Job, timer: TimerFired) -> None:
     if job.agent is not None and d.state.agents[job.agent].awaited:
         d.emit(DeadlinePostponed, job.id, timer.kind, timer.due)
     else:
-        _miss(d, job, timer.kind)
+        _miss_deadline(d, job, timer.kind)
 
 
 def judge_overdue(d: Decision, job: Job, at: datetime) -> None:
-    """The job is known to have been going on until `at`."""
+    """Applies the postponed deadlines that the job missed, now that it is known to have gone on until `at`."""
     for kind, due in job.overdue.items():
         if due < at:
-            _miss(d, job, kind)
+            _miss_deadline(d, job, kind)
 
 
-def _miss(d: Decision, job: Job, kind: str) -> None:
-    """Each deadline is missed once, however often it is judged."""
+def _miss_deadline(d: Decision, job: Job, kind: str) -> None:
+    """Acts on a missed deadline, only once however often it is judged."""
     if kind == "start_unconfirmed" and job.status is START_ATTEMPTED:
         set_status(d, job, STILL_ATTEMPTING_START)
         if job.id in d.state.unassigned.get(job.spec.agent or "", ()):

@@ -1,4 +1,15 @@
-"""The one way in to the rules: an input and the time go in, and entries come out."""
+"""The one way in to the rules: an input and the time go in, and entries come out.
+
+An input is a command, which may be refused, or a report of something that has happened. The tables at the end of this
+file give the rule for each. A rule writes entries to the `Decision`, which folds each at once, and queues what should
+follow as steps. `_run_cascade` then works through those in three ranks:
+
+1. Steps, first in first out. Each looks at the state afresh, and may queue more.
+2. Runs that may be done or stuck, once no step is left that could move one of their jobs.
+3. Queues, one start at a time. So every waiting job takes an event before a starting one can clear it.
+
+A cascade longer than `STEPS_PER_SLICE` leaves its other steps in the log, to be continued between later inputs.
+"""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,7 +19,7 @@ from typing import Any
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.steps import Advance, Dispatch, Execute, FillDate, Pay, Promote, Propagate
+from latchlog.engine.model.steps import Advance, AutoSubmit, Dispatch, Execute, Promote, Propagate, ResumePostponed
 from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules import (
     actions,
@@ -45,24 +56,31 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
             if earlier.digest != digest_of(command):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
-    d.actor, d.now, d.cause = actor, now, None
+    d.actor = actor
+    d.now = now
+    d.cause = None
     receipt = c.Receipt(d.state.position + 1, _COMMANDS[type(command)](d, command))
     if d.steps or d.queues:
-        _settle(d)
+        _run_cascade(d)
     return receipt
 
 
 def decide_report(d: Decision, report: e.Report, now: datetime) -> None:
     """Adds a report's entries to `d.entries`: none, if it tells the engine nothing new."""
-    d.actor, d.now, d.cause = report.actor, now, None
+    d.actor = report.actor
+    d.now = now
+    d.cause = None
     _REPORTS[type(report)](d, report)
     if d.steps or d.queues:
-        _settle(d)
+        _run_cascade(d)
 
 
-def _settle(d: Decision) -> None:
+def _run_cascade(d: Decision) -> None:
     """Works through the consequences: every step, and only then a start. What exceeds a slice is left in the log."""
-    steps, due_runs, due_queues, cause = d.steps, d.runs, d.queues, d.cause
+    steps = d.steps
+    due_runs = d.runs
+    due_queues = d.queues
+    cause = d.cause
     d.actor = e.ENGINE
     for _ in range(STEPS_PER_SLICE):
         if steps:
@@ -105,10 +123,13 @@ def _propagate(d: Decision, step: Propagate) -> None:
 
 
 def _execute(d: Decision, step: Execute) -> None:
-    command, source = step.command, step.source
+    command = step.command
+    source = step.source
     # A raise or a submit goes through, since it can lead only to a job that is created Held.
     if loops.is_runaway(d.state, source.origin) and not isinstance(command, c.RaiseEvent | c.SubmitJob):
-        d.emit(e.CommandRefused, "not_allowed", "too many automatic steps from one cause", command)
+        d.emit(
+            e.CommandRefused, reason="not_allowed", message="too many automatic steps from one cause", command=command
+        )
         loops.alert_runaway(d, source.origin, f"{command.type}, fired by {source.actor}, was refused")
         return
     d.actor, d.source = source.actor, source
@@ -159,7 +180,7 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
     e.AgentCaughtUp: agents.caught_up,
     e.AgentSilent: agents.fell_silent,
     e.JobAssigned: agents.assigned,
-    e.TroubleReported: alerts.trouble_reported,
+    e.TroubleReported: alerts.external_alert_changed,
     e.NotificationEnded: alerts.notification_ended,
 }
 
@@ -167,8 +188,8 @@ _STEPS: dict[type, Callable[[Decision, Any], None]] = {
     Advance: _advance,
     Propagate: _propagate,
     Promote: lambda d, step: events.promote(d, step.event, step.key),
-    Pay: lambda d, step: auto_submit.pay(d, step.owner, step.key),
-    FillDate: lambda d, step: auto_submit.fill_date(d, step.workflow, step.date),
+    AutoSubmit: lambda d, step: auto_submit.submit_next(d, step.owner, step.key),
+    ResumePostponed: lambda d, step: auto_submit.resume_postponed(d, step.workflow, step.date),
     Dispatch: lambda d, step: d.dispatch(step.queue),
     Execute: _execute,
 }

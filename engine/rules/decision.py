@@ -29,8 +29,9 @@ class FinishedJobs(Protocol):
 
 
 class Decision:
-    """Each entry is folded as it is written, so later steps see it. A rule that refuses does so before it writes.
+    """What a rule reads the state from, and writes its entries to.
 
+    Each entry is folded as it is written, so later steps see it. A rule that refuses does so before it writes.
     `actor` is who gave the input, and `source` is set while a command that the engine fired is carried out.
     `cause` is the position that the next entry will name; it is absent until the input is written.
     """

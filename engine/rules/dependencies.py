@@ -3,18 +3,20 @@
 from latchlog.engine.model.definitions import Outcome
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import EVENT_WAIT, FAILED, QUEUED
-from latchlog.projections.outcomes import is_handled, is_not_needed, went_well
+from latchlog.projections.outcomes import counts_as_success, is_handled, is_not_needed
 from latchlog.projections.state import State
 
 
 def is_met(predecessor: Job, outcome: Outcome) -> bool:
-    return (outcome != "failed" and went_well(predecessor)) or (outcome != "ok" and predecessor.status is FAILED)
+    return (outcome != "failed" and counts_as_success(predecessor)) or (
+        outcome != "ok" and predecessor.status is FAILED
+    )
 
 
 def rules_out(predecessor: Job, outcome: Outcome) -> bool:
     """Whether this one predecessor makes its dependant a branch not taken."""
     if outcome == "failed":
-        return went_well(predecessor) or is_not_needed(predecessor)
+        return counts_as_success(predecessor) or is_not_needed(predecessor)
     return outcome == "ok" and is_handled(predecessor)
 
 

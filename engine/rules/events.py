@@ -17,14 +17,14 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
-from latchlog.engine.model.steps import Advance, Pay, Promote, Source
+from latchlog.engine.model.steps import Advance, AutoSubmit, Promote, Source
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.triggers import alert_refused, fire_all, plain_text, source_of
-from latchlog.engine.rules.waits import events_to_clear, offer
+from latchlog.engine.rules.waits import events_to_clear, offer_event
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.events import index_of
 from latchlog.projections.state import EventStatus, Occurrence, State
@@ -34,23 +34,29 @@ STALLED = "queue_stalled"
 
 
 def raise_event(d: Decision, command: RaiseEvent) -> int:
-    state, name, key, comment = d.state, command.event, command.key, command.comment
+    state = d.state
+    name = command.event
+    key = command.key
+    comment = command.comment
     status = state.events.get(name)
     if status is None or key is not None or status.spec.keyed:
         status = _queue_of(state, command)
-    spec, source = status.spec, d.source
+    spec = status.spec
+    source = d.source
     if spec.require_raise_comment:
         _require_comment(d, command, "raise")
     if defaulted := comment is None and spec.raise_comment is not None:
         comment = spec.raise_comment
-    id, queue = state.position + 1, key or NO_KEY
+    id = state.position + 1
+    queue = key or NO_KEY
     behind = queue in status.raised or queue in status.pending
     origin = None if source is None else source.origin
     kind = EventQueued if behind else EventRaised
+    # Raises and clears give their fields by position, since keywords would slow the hottest paths.
     d.record(kind(id, d.now, d.actor, d.cause, name, key, comment, command.data, origin, command.request_id, defaulted))
     if not behind:
         d.cause = id
-        offer(d, status, status.raised[queue])
+        offer_event(d, status, status.raised[queue])
     elif status.watched:
         d.cause = id
         _alert_if_blocking(d, status, queue)
@@ -58,7 +64,9 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
 
 
 def clear_event(d: Decision, command: ClearEvent) -> int:
-    name, key, comment = command.event, command.key, command.comment
+    name = command.event
+    key = command.key
+    comment = command.comment
     status = _queue_of(d.state, command)
     occurrence = status.raised.get(key or NO_KEY)
     if occurrence is None:
@@ -68,7 +76,8 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
         _require_comment(d, command, "clear")
     if defaulted := comment is None and spec.clear_comment is not None:
         comment = spec.clear_comment
-    position, id = d.state.position + 1, occurrence.id
+    position = d.state.position + 1
+    id = occurrence.id
     d.record(
         EventCleared(
             position, d.now, d.actor, d.cause, name, id, key, comment, command.data, command.request_id, defaulted
@@ -77,7 +86,7 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
     d.cause = position
     if d.source is None:
         for owner in occurrence.owed:
-            d.emit(DebtEnded, name, id, owner, "cleared")
+            d.emit(DebtEnded, name, id, owner=owner, reason="cleared")
     if spec.on_clear or d.state.alerted:
         _after_clearing(d, occurrence, d.origin())
     if status.pending:
@@ -87,7 +96,9 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
 
 def clear_taken(d: Decision, waiter: Job | Run) -> None:
     """Clears the events it took under waits that clear, all of them before any successor is Raised."""
-    state, cause, cleared = d.state, d.cause, []
+    state = d.state
+    cause = d.cause
+    cleared = []
     for occurrence, wait in events_to_clear(d, waiter):
         spec = state.events[occurrence.event].spec
         comment = wait.clear_comment or spec.clear_comment
@@ -101,7 +112,8 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
         if spec.on_clear or state.alerted:
             _after_clearing(d, occurrence, source_of(waiter).origin)
         cleared.append((position, occurrence))
-    for d.cause, occurrence in cleared:
+    for position, occurrence in cleared:
+        d.cause = position
         promote(d, occurrence.event, occurrence.key)
     d.cause = cause
 
@@ -111,9 +123,10 @@ def promote(d: Decision, name: str, key: str) -> None:
     status = state.events.get(name)
     if status is None or key in status.raised or key not in status.pending:
         return
-    head, lifetime = status.pending[key][0], status.spec.expire_after
+    head = status.pending[key][0]
+    lifetime = status.spec.expire_after
     if lifetime is not None and head.queued_at + lifetime <= d.now and not state.expiry_suspended:
-        d.emit(EventCleared, name, head.id, key or None, expired=True)
+        d.emit(EventCleared, name, head.id, key=key or None, expired=True)
         _alert_expired(d, name, key, head.id, "while still Pending")
         d.steps.append(Promote(d.because, name, key))
         return
@@ -125,7 +138,7 @@ def promote(d: Decision, name: str, key: str) -> None:
     )
     d.cause = position
     occurrence = status.raised[key]
-    offer(d, status, occurrence)
+    offer_event(d, status, occurrence)
     if occurrence.declined:
         _alert_if_blocking(d, status, key)
 
@@ -147,22 +160,25 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
     d.accept(command)
     for name, key in queues:
         status = d.state.events[name]
-        d.act(EventsWithdrawn, name, key or None, command.id, 1 if command.id else len(status.pending[key]))
+        count = 1 if command.id else len(status.pending[key])
+        d.act(EventsWithdrawn, name, key=key or None, id=command.id, count=count)
         if key not in status.pending and key in status.raised:
             resolve(d, f"event:{status.raised[key].id}", STALLED)
 
 
 def expire(d: Decision, occurrence: Occurrence) -> None:
-    name, id, harm = occurrence.event, occurrence.id, []
+    name = occurrence.event
+    id = occurrence.id
+    harm = []
     if not occurrence.takers and not occurrence.cleared:
         harm.append("untaken")
     for owner in occurrence.owed:
-        d.emit(DebtEnded, name, id, owner, "expired")
-        d.steps.append(Pay(d.because, owner, occurrence.key))
+        d.emit(DebtEnded, name, id, owner=owner, reason="expired")
+        d.steps.append(AutoSubmit(d.because, owner, occurrence.key))
         harm.append(f"before it submitted {definition_of(owner)}")
     losers = [waiter for taker in occurrence.takers if (waiter := d.state.waiter(taker)) and lacking(waiter)]
     for waiter in losers:
-        d.emit(EventReturned, name, id, waiter.id, "expired")
+        d.emit(EventReturned, name, id, waiter=waiter.id, reason="expired")
         d.steps.append(Advance(d.because, waiter.id))
     if losers:
         names = ", ".join(f"{waiter.definition} ({waiter.id})" for waiter in losers[:5])
@@ -170,7 +186,7 @@ def expire(d: Decision, occurrence: Occurrence) -> None:
     if harm:
         _alert_expired(d, name, occurrence.key, id, ", ".join(harm))
     if not occurrence.cleared:
-        d.cause = d.emit(EventCleared, name, id, occurrence.key or None, expired=True).position
+        d.cause = d.emit(EventCleared, name, id, key=occurrence.key or None, expired=True).position
         _after_clearing(d, occurrence, Origin(d.because))
         promote(d, name, occurrence.key)
 

@@ -33,7 +33,7 @@ from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.lifecycle import label, set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.phases import proceed
-from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
+from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older
 from latchlog.projections.outcomes import NOT_NEEDED
 
 
@@ -50,7 +50,7 @@ def advance(d: Decision, job: Job) -> None:
     run = None if job.run is None else d.state.runs.get(job.run)
     in_started_run = run is not None and run.gate is None and gate is not HELD
     if in_started_run and not has_passed_dependency_gate(job) and is_ruled_out(d.state, job):
-        give_back(d, job, "skipped")
+        return_events(d, job, "skipped")
         set_status(d, job, SKIPPED, NOT_NEEDED)
         return
     if gate is not None:
@@ -99,7 +99,7 @@ def end_unstarted(
     if status is SKIPPED or status is FINISHED_OK:
         clear_taken(d, job)
     else:
-        give_back(d, job, status)
+        return_events(d, job, status)
 
 
 def _passes_event_gate(d: Decision, job: Job) -> bool:
@@ -107,7 +107,7 @@ def _passes_event_gate(d: Decision, job: Job) -> bool:
     if error is not None:
         end_unstarted(d, job, FAILED, "initialization", None, error)
         return False
-    if collect(d, job):
+    if take_available(d, job):
         return True
     wait_at(d, job, EVENT_WAIT)
     yield_to_older(d, job)

@@ -19,13 +19,13 @@ from latchlog.engine.model.statuses import (
     UNKNOWN,
     Status,
 )
-from latchlog.engine.model.steps import Advance, Pay, Propagate
+from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate
 from latchlog.engine.rules.alerts import alert, notify, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_report import report_of, subject_of
 from latchlog.engine.rules.loops import is_runaway
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
-from latchlog.projections.outcomes import guarded_by, is_not_needed, went_well
+from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_needed
 
 # What a job can become while loop protection holds it.
 _WHILE_HELD = frozenset({SCHEDULED, HELD, LATE_TO_START, MISSED_LATEST_START})
@@ -47,12 +47,17 @@ def set_status(
     description: str | None = None,
     origin: Origin | None = None,
 ) -> None:
-    """`command` is the one that asked for this change, if any did."""
-    state, before, had_slot = d.state, job.status, job.has_slot
-    was_well = job.run is not None and went_well(job)
+    """Changes a job's status and sets off all that follows. `command` is the one that asked for it, if any did."""
+    state = d.state
+    before = job.status
+    had_slot = job.has_slot
+    was_finished = before in FINISHED
+    was_success = was_finished and counts_as_success(job)
     assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
     actor, comment = (ENGINE, None) if command is None else (d.actor, command.comment)
-    position, id, name = state.position + 1, job.id, job.definition
+    position = state.position + 1
+    id, name = job.id, job.definition
+    # A job's life writes four of these or more, so the fields go by position: keywords cost measurably.
     d.record(
         JobStatusChanged(
             position, d.now, actor, d.cause, id, name, status, reason, at, exit_code, description, comment, origin
@@ -62,22 +67,24 @@ def set_status(
     if state.alerted:
         resolve(d, f"job:{job.id}")
     if (job.spec.raises or job.spec.triggers) and status is not before:
-        announce(d, job)
+        fire_for_status(d, job)
     if had_slot and not job.has_slot:
         d.queues[job.spec.queue] = position
-    if job.owner in state.debts:
-        d.steps.append(Pay(position, job.owner, job.key))
-    if status in FINISHED and before not in FINISHED:
+    if job.owner in state.auto_submits:
+        d.steps.append(AutoSubmit(position, job.owner, job.key))
+    if status in FINISHED and not was_finished:
         _ended(d, job)
-    if job.run is not None and (status in FINISHED or before in FINISHED) and job.run in state.runs:
-        d.steps.append(Propagate(position, id, status, before in FINISHED))
-        if went_well(job) is not was_well:
+    if job.run is not None and (status in FINISHED or was_finished) and job.run in state.runs:
+        d.steps.append(Propagate(position, id, status, revised=was_finished))
+        if counts_as_success(job) is not was_success:
             # The failures that this job has made handled, or unhandled again.
-            changed = (each for each in guarded_by(state, job) if each.handlers_left == int(was_well))
-            d.steps.extend(Propagate(position, each.id, FAILED, was_well) for each in changed if each.status is FAILED)
+            changed = (each for each in guarded_by(state, job) if each.handlers_left == int(was_success))
+            d.steps.extend(
+                Propagate(position, each.id, FAILED, was_success) for each in changed if each.status is FAILED
+            )
 
 
-def announce(d: Decision, job: Job) -> None:
+def fire_for_status(d: Decision, job: Job) -> None:
     """Fires what a job's present status sets off."""
     status = job.status
     if status is SCHEDULED and job.due is None:  # It is only passing through, after a restart.
@@ -93,8 +100,8 @@ def wait_at(d: Decision, job: Job, gate: Status) -> None:
         return
     if job.status is LATE_TO_START:
         d.emit(JobGateChanged, job.id, gate)
-        if job.owner in d.state.debts:
-            d.steps.append(Pay(d.because, job.owner, job.key))
+        if job.owner in d.state.auto_submits:
+            d.steps.append(AutoSubmit(d.because, job.owner, job.key))
     else:
         set_status(d, job, gate)
     if gate is QUEUED:
@@ -112,7 +119,7 @@ def new_attempt(
 ) -> None:
     """Sends a job back to its first gate. Without a command, it is a retry."""
     retry = command is None
-    d.emit(JobRestarted, job.id, job.attempt + 1, origin, due, retry, succeeded)
+    d.emit(JobRestarted, job.id, attempt=job.attempt + 1, origin=origin, due=due, retry=retry, succeeded=succeeded)
     set_status(d, job, SCHEDULED, "retry" if retry else "restart", command=command)
     d.steps.append(Advance(d.because, job.id))
 
@@ -125,5 +132,10 @@ def _ended(d: Decision, job: Job) -> None:
         notify(d, job.spec.notify, subject_of(job), report_of(job))
     parent = None if job.parent is None else d.state.jobs.get(job.parent)
     if parent is not None and parent.child == job.id:
-        d.emit(ChildEnded, parent.id, job.id, None if went_well(job) else f"{label(job)} ended {job.status}")
+        d.emit(
+            ChildEnded,
+            parent.id,
+            child=job.id,
+            error=None if counts_as_success(job) else f"{label(job)} ended {job.status}",
+        )
         d.steps.append(Advance(d.because, parent.id))

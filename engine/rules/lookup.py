@@ -7,13 +7,13 @@ from itertools import islice
 
 from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
 from latchlog.engine.model.steps import Source
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import business_date
-from latchlog.projections.waiters import job_owner, workflow_owner
 
 MOST_NAMED = 5
 _YEARS = range(1970, 9000)
@@ -30,7 +30,7 @@ def given_date(d: Decision, text: str | None) -> date | None:
 
 
 def check_year(year: int) -> None:
-    """Deadlines are added to dates, and the sum must still be one."""
+    """Refuses a year so remote that adding a deadline to it might overflow."""
     if year not in _YEARS:
         raise Refused("invalid", f"dates must lie in the years {_YEARS[0]} to {_YEARS[-1]}")
 
@@ -42,7 +42,8 @@ def open_runs(d: Decision, workflow: str) -> list[Run]:
 def open_run(d: Decision, workflow: str, date_text: str | None) -> Run:
     """The workflow's open run for the date given, else for the firing job's, else its only one."""
     name = workflow or (d.source and d.source.workflow) or ""
-    runs, day = open_runs(d, name), given_date(d, date_text)
+    runs = open_runs(d, name)
+    day = given_date(d, date_text)
     if not runs and name not in d.state.definitions.workflows:
         raise unknown("workflow", name, d.state.definitions.workflows)
     if wanted := day or (d.source and d.source.origin.date):
@@ -56,12 +57,16 @@ def open_run(d: Decision, workflow: str, date_text: str | None) -> Run:
 
 
 def target_job(d: Decision, command: JobAction) -> Job:
-    reference, source = command.job, d.source
+    reference = command.job
+    source = d.source
     if isinstance(reference, int) or _is_id(d, reference):
         return _by_id(d, int(reference))
     if not reference and (source is None or source.job is None):
         raise Refused("invalid", "say which job: give its id or its definition's name")
-    name, workflow, day, run = reference, command.workflow or None, given_date(d, command.date), None
+    name = reference
+    workflow = command.workflow or None
+    day = given_date(d, command.date)
+    run = None
     if source is not None:
         name = name or source.definition or ""
         same_run = workflow in (None, source.workflow) and day in (None, source.origin.date)

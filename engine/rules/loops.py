@@ -26,7 +26,7 @@ def alert_runaway(d: Decision, origin: Origin, outcome: str) -> None:
 
 
 def origin_on_release(d: Decision, origin: Origin) -> Origin | None:
-    """An operator's release starts the count again for what a loop left held."""
+    """A fresh origin for what loop protection held and an operator now releases. None for any other release."""
     if d.source is not None or not is_runaway(d.state, origin):
         return None
     resolve(d, f"cause:{origin.root}")

@@ -47,7 +47,8 @@ def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) ->
     A value sees the others once they are resolved, so one that names itself means the property of that name.
     """
     known = {name: value for name, value in values.items() if name not in names}
-    scope, left = replace(scope, parameters=known), dict.fromkeys(names)
+    scope = replace(scope, parameters=known)
+    left = dict.fromkeys(names)
     for _ in names:
         before = len(left)
         for name in list(left):
@@ -64,6 +65,6 @@ def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) ->
 
 
 def resolve_parameters(d: Decision, job: Job) -> None:
-    """Done when the job is made. What has no value then, such as an event yet to come, is tried again at its start."""
+    """Resolves the tokens in a job's parameters: when it is made, and at its start for those that had no value."""
     if values := resolved(scope_of(d.state, d.now, job), job.parameters, job.unresolved):
         d.emit(ParametersResolved, job.id, values)

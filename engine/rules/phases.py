@@ -1,10 +1,21 @@
-"""Taking an active job through its phases, to its outcome."""
+"""Taking an active job through its phases, to its outcome.
+
+Phases run in order. Each takes its `before` steps, runs its tasks side by side, and takes its `after` steps. A phase
+that fails sets the job's error flag, which decides whether later phases run and, unless one clears it, fails the job.
+
+`proceed` is the only driver. It reads from the job's record how far it has got, and goes on until it must wait for a
+task, a child job or a queue slot. The end of any of those calls it again, and a needless call does nothing.
+
+A job gives up its slot while it waits only for a child or for services, so that it can't block what it waits for. It
+ends once no task of it is live: Unknown if an outcome was lost, else Failed, retried or FinishedOk.
+"""
 
 from datetime import datetime
 
 from latchlog.engine.model.definitions import Phase, PhaseStep
 from latchlog.engine.model.entries import JobSlotChanged, PhaseStatusChanged, StepTaken, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, PhaseRun, TaskRun
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -24,11 +35,10 @@ from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, job_definition
 from latchlog.engine.rules.tasks import request_tasks, stop_tasks
 from latchlog.projections.phases import is_live, phase_index, step_name
-from latchlog.projections.waiters import job_owner
 
 
 def task_started(d: Decision, report: TaskStarted) -> None:
-    job, task = _reported(d, report)
+    job, task = _reported_task(d, report)
     if job is not None and task is not None and task.started_at is None:
         d.admit(report)
         if job.overdue:
@@ -37,7 +47,7 @@ def task_started(d: Decision, report: TaskStarted) -> None:
 
 
 def task_ended(d: Decision, report: TaskEnded) -> None:
-    job, task = _reported(d, report)
+    job, task = _reported_task(d, report)
     if job is not None and task is not None:
         d.admit(report)
         if job.overdue:
@@ -46,7 +56,7 @@ def task_ended(d: Decision, report: TaskEnded) -> None:
 
 
 def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
-    """Goes as far as it can without waiting. `at` is when the task ended that let it go on."""
+    """Takes a job as far as it can go without waiting. `at` is when the task ended that let it go on."""
     specs, phases = job.spec.phases, job.phases
     while job.child is None:
         phase = phases[-1] if phases and phases[-1].status == "Running" else None
@@ -55,7 +65,7 @@ def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
             return
         if phase is None:
             _open_phase(d, job, specs[len(phases)])
-        elif not _work_through(d, job, phase, specs[len(phases) - 1]):
+        elif not _continue_phase(d, job, phase, specs[len(phases) - 1]):
             return
 
 
@@ -71,7 +81,7 @@ def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
     d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
 
 
-def _work_through(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:
+def _continue_phase(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:
     """Does the phase's next piece of work. Returns false if it has to wait."""
     if phase.steps < len(spec.before):
         # After a failed step the rest are passed over, and so are the tasks.
@@ -86,7 +96,8 @@ def _work_through(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:
     for name, task in phase.tasks.items():
         if is_live(task) and not spec.tasks[name].service:
             return False
-        failed, lost = failed or task.status == "Failed", lost or task.status == "Unknown"
+        failed = failed or task.status == "Failed"
+        lost = lost or task.status == "Unknown"
     if not lost and phase.steps < len(spec.before) + len(spec.after):
         _take_step(d, job, phase, spec.after[phase.steps - len(spec.before)])
         return True
@@ -98,12 +109,12 @@ def _work_through(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:
 def _take_step(d: Decision, job: Job, phase: PhaseRun, step: PhaseStep, *, passed_over: bool = False) -> None:
     title = f"stop {step.stop}" if step.run_job is None else f"run_job {step.run_job}"
     if passed_over:
-        d.emit(StepTaken, job.id, phase.name, title, error="an earlier step failed")
+        d.emit(StepTaken, job.id, phase.name, step=title, error="an earlier step failed")
     elif step.run_job is None:
-        d.cause = d.emit(StepTaken, job.id, phase.name, title).position
+        d.cause = d.emit(StepTaken, job.id, phase.name, step=title).position
         _stop_service(d, job, step.stop or "")
     elif step_name(phase.name, phase.steps + 1) in job.succeeded:
-        d.emit(StepTaken, job.id, phase.name, f"{title} (done in an earlier attempt)")
+        d.emit(StepTaken, job.id, phase.name, step=f"{title} (done in an earlier attempt)")
     else:
         _run_child(d, job, phase, step.run_job, title, blocking=step.blocking)
 
@@ -114,11 +125,11 @@ def _run_child(d: Decision, job: Job, phase: PhaseRun, name: str, title: str, *,
         job_definition(definitions, name)
         parameters = parameters_for(definitions, name, {})
     except Refused as refusal:  # The definitions changed after this job was made.
-        d.emit(StepTaken, job.id, phase.name, title, error=str(refusal))
+        d.emit(StepTaken, job.id, phase.name, step=title, error=str(refusal))
         return
     origin = step_from(job.origin, job.date)
     child = create_job(d, name, origin, d.now, job.date, parameters, actor=f"job:{job.id}", parent=job.id)
-    d.emit(StepTaken, job.id, phase.name, title, child.id if blocking else None)
+    d.emit(StepTaken, job.id, phase.name, step=title, child=child.id if blocking else None)
     d.steps.append(Advance(child.id, child.id))
     if blocking:
         _confirm_start(d, job, None)
@@ -138,7 +149,8 @@ def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
     tasks: list[TaskRun] = []
     for phase in job.phases:
         tasks += phase.tasks.values()
-    lost, failed = job.lost, job.killed or job.error_flag
+    lost = job.lost
+    failed = job.killed or job.error_flag
     if any(map(is_live, tasks)):
         if not job.killed:
             if failed or lost:
@@ -146,19 +158,19 @@ def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
             _release_slot(d, job)
         return
     if job.phases and job.phases[-1].status == "Running":
-        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, "Unknown" if lost else "Failed", "killed")
+        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, status="Unknown" if lost else "Failed", reason="killed")
     if lost:
-        set_status(d, job, UNKNOWN, "outcome_lost", at=at, description=_telling(tasks, "Unknown")[1])
+        set_status(d, job, UNKNOWN, "outcome_lost", at=at, description=_exit_of(tasks, "Unknown")[1])
     elif not failed:
-        exit_code, description = _telling(tasks, None)
+        exit_code, description = _exit_of(tasks, None)
         set_status(d, job, FINISHED_OK, "completed", at=at, exit_code=exit_code, description=description)
     else:
         _fail(d, job, at)
 
 
 def _fail(d: Decision, job: Job, at: datetime | None) -> None:
-    phases = _uncleared(job)
-    exit_code, description = _telling([task for phase in phases for task in phase.tasks.values()], "Failed")
+    phases = _phases_to_blame(job)
+    exit_code, description = _exit_of([task for phase in phases for task in phase.tasks.values()], "Failed")
     step_error = next((phase.error for phase in phases if phase.error is not None), None)
     if job.killed:
         reason = "killed"
@@ -175,7 +187,7 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
         set_status(d, job, FAILED, reason, at=at, exit_code=exit_code, description=description)
 
 
-def _uncleared(job: Job) -> list[PhaseRun]:
+def _phases_to_blame(job: Job) -> list[PhaseRun]:
     """The phases to blame: an error that was cleared is not why the job failed."""
     for index in range(len(job.phases) - 1, 0, -1):
         if job.spec.phases[index].clear_error and job.phases[index].status != "Skipped":
@@ -185,7 +197,7 @@ def _uncleared(job: Job) -> list[PhaseRun]:
     return job.phases
 
 
-def _telling(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]:
+def _exit_of(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]:
     """The exit code and description of the first task to end with that status or, with none, of the last to end."""
     if len(tasks) > 1:
         # A service that was told to stop says nothing about how the job went.
@@ -197,7 +209,7 @@ def _telling(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]
     return None, ""
 
 
-def _reported(d: Decision, report: TaskStarted | TaskEnded) -> tuple[Job | None, TaskRun | None]:
+def _reported_task(d: Decision, report: TaskStarted | TaskEnded) -> tuple[Job | None, TaskRun | None]:
     """The live task a report is about. A repeated or late report finds none."""
     job = d.state.jobs.get(report.job)
     if job is None or job.attempt != report.attempt or job.status not in ACTIVE:

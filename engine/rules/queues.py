@@ -35,9 +35,10 @@ def start_next(d: Decision, name: str) -> None:
 
 
 def wake_at_opening(d: Decision, name: str, queue: QueueStatus) -> None:
-    definitions, window = d.state.definitions, queue.spec.window
+    definitions = d.state.definitions
+    window = queue.spec.window
     if window is not None and (change := next_change(definitions, window, d.now)) is not None:
-        d.emit(TimerSet, "queue_window", name, change)
+        d.emit(TimerSet, "queue_window", name, due=change)
     elif window is not None and queue.ready and not is_open(definitions, window, d.now):
         text = f"jobs wait in the queue {name}, but its window {window} never opens again; start them or change it"
         alert(d, "window_closed", f"queue:{name}", text)

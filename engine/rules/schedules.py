@@ -43,15 +43,16 @@ _INSTANT = timedelta(microseconds=1)
 def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
     """Deals with the times that have come, unless something postpones them."""
     state = d.state
-    status, policy = state.schedules[name], state.definitions.schedules[name].missed
+    status = state.schedules[name]
+    policy = state.definitions.schedules[name].missed
     first = status.next
     if first is None or state.paused:
         return
     if first > d.now:
         if not state.timers.is_set("schedule", name):  # It was postponed, and then the clock was set back.
-            d.emit(TimerSet, "schedule", name, first)
+            d.emit(TimerSet, "schedule", name, due=first)
     elif status.suspended:
-        _drop(d, name, d.now)
+        _log_missed(d, name, d.now)
     elif not status.held:
         missed = starting or not state.ready or d.now - first > MISSED_AFTER
         for _ in range({"once": 1, "all": MOST_CAUGHT_UP, "skip": 0}[policy] if missed else 1):
@@ -59,14 +60,14 @@ def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
                 break
             _fire(d, name, status.next)
         if missed:
-            _drop(d, name, d.now)
+            _log_missed(d, name, d.now)
 
 
 def plan(d: Decision, name: str) -> None:
     """Counts a schedule's next time from now."""
     planned, upcoming = d.state.schedules[name].next, _next_after(d, name, d.now)
     if planned is not None and planned <= d.now:
-        d.emit(ScheduleMissed, name, planned, d.now, None, upcoming)
+        d.emit(ScheduleMissed, name, first=planned, until=d.now, count=None, next=upcoming)
     elif upcoming != planned:
         d.emit(SchedulePlanned, name, upcoming)
 
@@ -87,21 +88,25 @@ def act_on_schedule(d: Decision, command: ScheduleAction) -> None:
     suspended = isinstance(command, SuspendSchedule) or (was_suspended and not isinstance(command, ResumeSchedule))
     d.act(ScheduleModeChanged, name, held, suspended)
     if suspended or was_suspended:
-        _drop(d, name, d.now)
+        _log_missed(d, name, d.now)
     elif was_held and not held and status.next is not None and status.next <= d.now:
         definitions = d.state.definitions
         latest = latest_time(definitions, definitions.schedules[name], status.next, d.now) or status.next
-        _drop(d, name, latest - _INSTANT)
+        _log_missed(d, name, latest - _INSTANT)
         if not d.state.paused:
             _fire(d, name, latest)
     fire_due(d, name)
 
 
 def _fire(d: Decision, name: str, scheduled: datetime | None) -> None:
-    definitions, actor, source = d.state.definitions, d.actor, d.source
-    spec, requested = definitions.schedules[name], scheduled or d.now
+    definitions = d.state.definitions
+    actor = d.actor
+    source = d.source
+    spec = definitions.schedules[name]
+    requested = scheduled or d.now
     upcoming = d.state.schedules[name].next if scheduled is None else _next_after(d, name, scheduled)
-    d.cause = (d.act if scheduled is None else d.emit)(ScheduleFired, name, scheduled, upcoming).position
+    write = d.act if scheduled is None else d.emit
+    d.cause = write(ScheduleFired, name, scheduled=scheduled, next=upcoming).position
     day = business_date(definitions, requested)
     origin = replace(d.origin(), date=day)
     if spec.build is not None and has_jobs(definitions, spec.build, day):
@@ -119,7 +124,7 @@ def _fire(d: Decision, name: str, scheduled: datetime | None) -> None:
         d.emit(ScheduleDeclined, name, day)
 
 
-def _drop(d: Decision, name: str, until: datetime) -> None:
+def _log_missed(d: Decision, name: str, until: datetime) -> None:
     """Logs the times up to `until` as not run."""
     first = d.state.schedules[name].next
     if first is None or first > until:
@@ -127,7 +132,8 @@ def _drop(d: Decision, name: str, until: datetime) -> None:
     times = [first, *islice(takewhile(lambda time: time <= until, _times_after(d, name, first)), MOST_COUNTED)]
     counted = len(times) <= MOST_COUNTED
     last = times[-1] if counted else until
-    d.emit(ScheduleMissed, name, first, last, len(times) if counted else None, _next_after(d, name, until))
+    count = len(times) if counted else None
+    d.emit(ScheduleMissed, name, first=first, until=last, count=count, next=_next_after(d, name, until))
 
 
 def _next_after(d: Decision, name: str, moment: datetime) -> datetime | None:

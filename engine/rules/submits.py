@@ -10,7 +10,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.lifecycle import announce, label
+from latchlog.engine.rules.lifecycle import fire_for_status, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters, with_tokens
@@ -19,7 +19,8 @@ from latchlog.engine.rules.time.zones import zone
 
 
 def submit(d: Decision, command: SubmitJob) -> int:
-    definitions, source = d.state.definitions, d.source
+    definitions = d.state.definitions
+    source = d.source
     name = command.job or (source and source.definition) or ""
     spec = job_definition(definitions, name)
     parameters = parameters_for(definitions, name, command.parameters, command.profile)
@@ -88,26 +89,26 @@ def create_job(
     id = state.position + 1
     d.record(
         JobSubmitted(
-            id,
-            d.now,
-            actor,
-            d.cause,
-            name,
-            key or (run.key if run else day.isoformat()),
-            day,
-            requested,
-            origin,
-            parameters,
-            held or runaway,
-            frequency or None,
-            profile,
-            enabled,
-            run.id if run else None,
-            after,
-            orphaned_handler,
-            parent,
-            _late_at(definitions, spec, requested),
-            with_tokens(parameters, literal) if parameters else (),
+            position=id,
+            time=d.now,
+            actor=actor,
+            cause=d.cause,
+            definition=name,
+            key=key or (run.key if run else day.isoformat()),
+            date=day,
+            requested=requested,
+            origin=origin,
+            parameters=parameters,
+            held=held or runaway,
+            frequency=frequency or None,
+            profile=profile,
+            enabled=enabled,
+            run=run.id if run else None,
+            after=after,
+            orphaned_handler=orphaned_handler,
+            parent=parent,
+            late_at=_late_at(definitions, spec, requested),
+            unresolved=with_tokens(parameters, literal) if parameters else (),
         )
     )
     job = state.jobs[id]
@@ -116,7 +117,7 @@ def create_job(
     if runaway:
         alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:
-        announce(d, job)
+        fire_for_status(d, job)
     return job
 
 

@@ -51,10 +51,10 @@ def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
         reused = job.succeeded and f"{phase.name}/{chain[0]}" in job.succeeded
         for name, (arguments, env) in values.items():
             if reused:
-                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, name)
+                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name)
             elif unresolved:
                 error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
-                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, name, error)
+                d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name, error=error)
             else:
                 d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env)
 
@@ -62,9 +62,9 @@ def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
 def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = None) -> None:
     for phase, name, task in list(live_tasks(job)):
         if task.stopping is None and only in (None, name):
-            d.emit(TaskStopRequested, job.id, job.attempt, phase.name, name, reason)
+            d.emit(TaskStopRequested, job.id, job.attempt, phase.name, task=name, reason=reason)
             if job.spec.agent is not None and job.agent is None and task.started_at is None:
-                d.emit(TaskEnded, job.id, job.attempt, phase.name, name, d.now, error="no agent had taken it")
+                d.emit(TaskEnded, job.id, job.attempt, phase.name, task=name, at=d.now, error="no agent had taken it")
                 d.steps.append(Advance(d.because, job.id))
 
 
@@ -80,10 +80,9 @@ def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
     if arguments is None and not task.env and not job.spec.env:
         return None, None
     resolved = partial(_resolved, scope_of(d.state, d.now, job), unresolved)
-    env = job.spec.env | task.env
-    return arguments and tuple(map(resolved, arguments)), dict(
-        zip(env, map(resolved, env.values()), strict=True)
-    ) or None
+    resolved_arguments = None if arguments is None else tuple(map(resolved, arguments))
+    env = {name: resolved(value) for name, value in (job.spec.env | task.env).items()}
+    return resolved_arguments, env or None
 
 
 def _resolved(scope: Scope, unresolved: list[str], text: str) -> Resolved:

@@ -32,7 +32,10 @@ MOST_RESOLVED_CHARACTERS = 65_536
 def source_of(waiter: Job | Run) -> Source:
     origin = step_from(waiter.origin, waiter.date)
     if isinstance(waiter, Job):
-        return Source(f"job:{waiter.id}", origin, waiter.id, waiter.definition, waiter.run, waiter.workflow)
+        actor = f"job:{waiter.id}"
+        return Source(
+            actor, origin, job=waiter.id, definition=waiter.definition, run=waiter.run, workflow=waiter.workflow
+        )
     return Source(f"run:{waiter.id}", origin, run=waiter.id, workflow=waiter.definition)
 
 
@@ -80,12 +83,20 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
         own_key = waiter.key if waiter else scope.event and scope.event.key
         changes["key"] = own_key if status is not None and status.spec.keyed else None
     command = replace(command, **changes)
-    entry = d.emit(TriggerFired, kind, number, command, source.origin, waiter.id if waiter else None, tuple(unresolved))
+    entry = d.emit(
+        TriggerFired,
+        kind,
+        number,
+        command,
+        origin=source.origin,
+        waiter=waiter.id if waiter else None,
+        unresolved=tuple(unresolved),
+    )
     d.steps.append(Execute(entry.position, command, source))
 
 
 def alert_refused(d: Decision, command: Command, source: Source, refusal: Refused) -> None:
-    d.act(CommandRefused, refusal.reason, str(refusal), command)
+    d.act(CommandRefused, refusal.reason, message=str(refusal), command=command)
     name = source.definition or source.workflow
     firer = f"{name} ({source.actor})" if name else source.actor
     text = f"{command.type}, fired by {firer}, was refused: {refusal}"

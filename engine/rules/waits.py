@@ -1,10 +1,21 @@
-"""The event gate: how jobs and runs take events, and when an event owes a job."""
+"""The event gate: how jobs and runs, together called waiters, take events.
+
+A waiter needs one event for each of its waits. It meets an event in one of two ways: the event becomes Raised while it
+waits (`offer_event`), or it reaches the gate while the event is Raised (`take_available`). What it takes stays taken,
+even if someone else then clears the event.
+
+A wait that clears *claims* the event for its definition: only the oldest waiter of that definition gets it, and clears
+it on starting. If that waiter ends unstarted, the event passes to the next. Any number may take an event unclaimed.
+
+Two waiters that each hold half of a set would wait for ever. So one that holds part of a set takes the rest from
+younger waiters of its definition and key, and one that comes to wait wakes the oldest that needs what it holds.
+"""
 
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
 from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.steps import Advance, Pay
+from latchlog.engine.model.steps import Advance, AutoSubmit
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.decision import Decision
@@ -13,23 +24,23 @@ from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.days import business_date
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.state import EventStatus, Occurrence
-from latchlog.projections.waiters import EVERYONE, clears, holders_key, key_for, lacking, pairing_key
+from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key
 
 RETURNED = "event_returned"
 
 
-def offer(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:
-    """An event has become Raised: those waiting take it, and it owes a job to each automatic wait that didn't."""
-    served = _hand_out(d, status, occurrence) if status.waiters else ()
+def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:
+    """Hands a newly Raised event to its waiters, and queues an auto-submit for each definition that had none."""
+    served = _distribute(d, status, occurrence) if status.waiters else ()
     for owner, wait in status.automatic.items():
         if owner not in served and (wait.when is None or _submit_condition_holds(d, occurrence, owner, wait)):
             entry = d.emit(EventOwed, occurrence.event, occurrence.id, owner)
-            d.steps.append(Pay(entry.position, owner, occurrence.key))
+            d.steps.append(AutoSubmit(entry.position, owner, occurrence.key))
 
 
-def retry_debts(d: Decision, owner: str) -> None:
-    keys = {key: None for by_key in d.state.debts.get(owner, {}).values() for key in by_key}
-    d.steps.extend(Pay(d.because, owner, key) for key in keys)
+def retry_auto_submits(d: Decision, owner: str) -> None:
+    keys = {key: None for by_key in d.state.auto_submits.get(owner, {}).values() for key in by_key}
+    d.steps.extend(AutoSubmit(d.because, owner, key) for key in keys)
 
 
 def check_conditions(d: Decision, waiter: Job | Run) -> str | None:
@@ -42,8 +53,8 @@ def check_conditions(d: Decision, waiter: Job | Run) -> str | None:
     return None
 
 
-def collect(d: Decision, waiter: Job | Run) -> bool:
-    """Takes all it may of what it lacks, and says whether it now has everything."""
+def take_available(d: Decision, waiter: Job | Run) -> bool:
+    """Takes the events that a waiter needs and may have, and says whether it now has them all."""
     for wait in lacking(waiter):
         id = _available(d, waiter, wait)
         if id is not None:
@@ -62,20 +73,20 @@ def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
 
 
 def yield_to_older(d: Decision, waiter: Job | Run) -> None:
-    """It has come to wait holding events: older ones that hold the rest of a set get to take them."""
+    """Wakes an older waiter that holds the rest of a set, so that it takes what this one holds."""
     for event in waiter.taken:
-        seekers = d.state.seekers.get(holders_key(waiter.owner, event, pairing_key(d.state, waiter)))
-        if seekers and seekers.first < waiter.id:
+        older = d.state.partial_waiters.get(partial_key(waiter.owner, event, pairing_key(d.state, waiter)))
+        if older and older.first < waiter.id:
             # It looks again afterwards, since that one may be served by another.
-            d.steps += Advance(d.because, seekers.first), Advance(d.because, waiter.id)
+            d.steps += Advance(d.because, older.first), Advance(d.because, waiter.id)
             return
 
 
-def give_back(d: Decision, waiter: Job | Run, ending: str) -> None:
-    """It has ended without starting: the events it would have cleared stay Raised, for another to take."""
+def return_events(d: Decision, waiter: Job | Run, ending: str) -> None:
+    """Passes on the events that a waiter claimed but ended without clearing. They stay Raised, for another to take."""
     for occurrence, _ in events_to_clear(d, waiter):
-        d.emit(EventReturned, occurrence.event, occurrence.id, waiter.id, "not_started")
-        if waiter.owner not in _hand_out(d, d.state.events[occurrence.event], occurrence):
+        d.emit(EventReturned, occurrence.event, occurrence.id, waiter=waiter.id, reason="not_started")
+        if waiter.owner not in _distribute(d, d.state.events[occurrence.event], occurrence):
             text = (
                 f"{waiter.definition} ({waiter.id}) was {ending} before it started, so {occurrence.event} "
                 f"({occurrence.id}) is still Raised; restart or submit the job, or clear the event"
@@ -94,7 +105,7 @@ def events_to_clear(d: Decision, waiter: Job | Run) -> list[tuple[Occurrence, Wa
     return found
 
 
-def _hand_out(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[str]:
+def _distribute(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[str]:
     """Gives the event to everyone waiting for it, but to only the oldest of a definition that clears."""
     takers: list[int] = []
     for owner, ids in status.waiters.get(occurrence.key, {}).items():
@@ -113,7 +124,7 @@ def _hand_out(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[s
 def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
     state = d.state
     key = key_for(state, waiter, wait.event)
-    if waiter.owner in state.debts and (owed := state.debts[waiter.owner].get(wait.event, {}).get(key)):
+    if waiter.owner in state.auto_submits and (owed := state.auto_submits[waiter.owner].get(wait.event, {}).get(key)):
         return owed[0]
     occurrence = state.events[wait.event].raised.get(key)
     if occurrence is None or (wait.clears and waiter.owner in occurrence.claims):
@@ -124,10 +135,10 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
 def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> None:
     key = pairing_key(d.state, waiter)
     for wait in missing:
-        holders = d.state.holders.get(holders_key(waiter.owner, wait.event, key))
+        holders = d.state.partial_holders.get(partial_key(waiter.owner, wait.event, key))
         if holders and (id := holders.first_after(waiter.id)):
             donor = d.state.record(id)
-            entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter.id, donor=donor.id)
+            entry = d.emit(EventTaken, wait.event, donor.taken[wait.event].id, waiter=waiter.id, donor=donor.id)
             d.steps.append(Advance(entry.position, donor.id))
 
 

@@ -22,7 +22,7 @@ from latchlog.engine.model.statuses import (
     NOT_STARTED,
     SCHEDULED,
 )
-from latchlog.engine.model.steps import Advance, FillDate, Pay, Propagate
+from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.blockers import before_event_gate, run_before_event_gate
 from latchlog.engine.rules.decision import Decision
@@ -34,7 +34,7 @@ from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
-from latchlog.engine.rules.waits import check_conditions, collect, give_back, yield_to_older
+from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older
 from latchlog.projections.outcomes import guarded_by, is_not_needed
 from latchlog.projections.state import State
 
@@ -55,12 +55,12 @@ def advance_run(d: Decision, run: Run) -> None:
         alert(d, "condition_failed", f"run:{run.id}", f"the run of {run.definition} ({run.id}) is held: {error}")
         gate = HELD
         jobs_must_move = True
-    if gate is None and not collect(d, run):
+    if gate is None and not take_available(d, run):
         gate = EVENT_WAIT
     if gate is not run.gate:
         d.cause = d.emit(RunGateChanged, run.id, gate).position
-        if gate is HELD and run.owner in d.state.debts:
-            d.steps.append(Pay(d.because, run.owner, run.key))
+        if gate is HELD and run.owner in d.state.auto_submits:
+            d.steps.append(AutoSubmit(d.because, run.owner, run.key))
     if gate is None:
         clear_taken(d, run)
     elif gate is EVENT_WAIT:
@@ -70,14 +70,14 @@ def advance_run(d: Decision, run: Run) -> None:
 
 
 def propagate(d: Decision, job: Job, step: Propagate) -> None:
-    """A job of a run has finished, been marked or been restarted, or its failure has been handled."""
+    """Tells a job's run and dependants that it has finished, been marked or restarted, or had its failure handled."""
     state = d.state
     run = state.runs.get(job.run or 0)
     if run is None:
         return
     if job.status is not step.status and job.status in FINISHED and step.status in FINISHED:
         return  # It has been marked since, and the step for that comes after the triggers that may mend it.
-    _tell_dependants(d, run, job, revised=step.revised)
+    _wake_dependants(d, run, job, revised=step.revised)
     if _will_not_run(job):
         for guarded in guarded_by(state, job):
             if guarded.status is FAILED:
@@ -90,9 +90,10 @@ def propagate(d: Decision, job: Job, step: Propagate) -> None:
 
 
 def set_hold(d: Decision, command: HoldWorkflow | ReleaseWorkflow) -> None:
-    run, held = open_run(d, command.workflow, command.date), isinstance(command, HoldWorkflow)
+    run = open_run(d, command.workflow, command.date)
+    held = isinstance(command, HoldWorkflow)
     d.accept(command)
-    d.act(RunHoldChanged, run.id, held, None if held else origin_on_release(d, run.origin))
+    d.act(RunHoldChanged, run.id, held, origin=None if held else origin_on_release(d, run.origin))
     resolve(d, f"run:{run.id}")
     d.steps.append(Advance(d.because, run.id))
     _advance_jobs(d, run)
@@ -111,13 +112,14 @@ def cancel(d: Decision, command: CancelWorkflow) -> None:
 
 
 def _advance_jobs(d: Decision, run: Run) -> None:
-    cause, jobs = d.because, d.state.jobs
+    cause = d.because
+    jobs = d.state.jobs
     d.steps.extend(Advance(cause, id) for id in run.jobs if jobs[id].gate is not None)
     if not run.unfinished:
         d.steps.append(Advance(cause, run.id))
 
 
-def _tell_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
+def _wake_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
     state = d.state
     blocked = None
     for edge in run.dependants.get(job.id, ()):
@@ -141,7 +143,7 @@ def _tell_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
 
 
 def _is_being_handled(d: Decision, run: Run, job: Job) -> bool:
-    """A handler that fails has an alert of its own."""
+    """Whether the job failed and its handlers will run. A handler that fails has an alert of its own."""
     handlers = (d.state.jobs[each.job] for each in run.dependants.get(job.id, ()) if each.outcome == "failed")
     return job.status is FAILED and job.handlers > 0 and not any(map(_will_not_run, handlers))
 
@@ -181,11 +183,12 @@ def _has_dependency_blocker(state: State, job: Job) -> bool:
 
 
 def _close(d: Decision, run: Run, status: RunStatus) -> None:
-    state, passed = d.state, run.gate is None
+    state = d.state
+    passed = run.gate is None
     write = d.emit if status == "Completed" else d.act
     d.cause = write(RunClosed, run.id, run.definition, status).position
     if not passed:
-        give_back(d, run, status)
+        return_events(d, run, status)
     if state.alerted:
         resolve(d, f"run:{run.id}")
         for id in run.jobs:
@@ -193,5 +196,5 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
     if status == "Completed":
         fire_raises(d, run, (None, "Completed"))
         fire_all(d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run), source_of(run))
-    if state.postponed_builds or run.owner in state.debts:
-        d.steps += FillDate(d.because, run.definition, run.date), Pay(d.because, run.owner, run.key)
+    if state.postponed_builds or run.owner in state.auto_submits:
+        d.steps += ResumePostponed(d.because, run.definition, run.date), AutoSubmit(d.because, run.owner, run.key)

@@ -50,7 +50,9 @@ def forecast(
     starts, waiting = [], []
     for record in simulation.all_records():
         id = record.id if record.id <= last_real else None
-        name, requested, day = record.definition, record.requested, record.date
+        name = record.definition
+        requested = record.requested
+        day = record.date
         if record.gate is not None or record.status is MISSED_LATEST_START:
             reason = in_brief(state, record, simulation.now)
             status = record.status if isinstance(record, Job) else str(record.gate)
@@ -68,7 +70,8 @@ async def forecast_aside(
     snapshot: bytes, start: datetime, until: datetime, definitions: Definitions | None = None
 ) -> Forecast:
     """Works on a copy of the state in a thread, which gives way to the engine's loop and ends when cancelled."""
-    cancelled, turn_ends_s = threading.Event(), 0.0
+    cancelled = threading.Event()
+    turn_ends_s = 0.0
 
     def interrupted() -> bool:
         nonlocal turn_ends_s

@@ -1,4 +1,4 @@
-"""The real rules on a virtual clock, with pretended tasks."""
+"""The real rules on a virtual clock, with simulated tasks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -37,8 +37,8 @@ OPERATOR = "operator"
 TERMINATED = 143
 
 
-class Pretence(Struct, frozen=True, forbid_unknown_fields=True):
-    """How a pretended task goes. Without `takes`, a service runs until stopped and any other task for a minute."""
+class SimulatedOutcome(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a simulated task goes. Without `takes`, a service runs until stopped and any other task for a minute."""
 
     exit: int = 0
     takes: timedelta | None = None
@@ -59,27 +59,29 @@ class Records(dict[int, Job | Run]):
                 yield record
 
 
-class PretendedWorld:
+class SimulatedWorld:
     """Stands in for the runner and the notifier. `outcomes` are by `Job` or `Job/task`."""
 
-    def __init__(self, now: Callable[[], datetime], outcomes: Mapping[str, Pretence]) -> None:
+    def __init__(self, now: Callable[[], datetime], outcomes: Mapping[str, SimulatedOutcome]) -> None:
         self.outcomes = outcomes
         self.launched: list[str] = []
         self.agenda: list[tuple[datetime, int, TaskStarted | TaskEnded | NotificationEnded]] = []
-        self._now, self._serials = now, count()
+        self._now = now
+        self._serials = count()
         self._running: dict[str, TaskEnded] = {}
 
     def launch(self, launch: Launch) -> None:
         for task in launch.tasks:
-            pretence = self.outcomes.get(f"{launch.definition}/{task.name}") or self.outcomes.get(launch.definition)
-            pretence = pretence or Pretence()
+            outcome = self.outcomes.get(f"{launch.definition}/{task.name}") or self.outcomes.get(launch.definition)
+            outcome = outcome or SimulatedOutcome()
             names = (launch.job, launch.attempt, launch.phase, task.name)
-            start = self._now() + pretence.starts_after
-            end = start + (timedelta(minutes=1) if pretence.takes is None else pretence.takes)
+            start = self._now() + outcome.starts_after
+            end = start + (timedelta(minutes=1) if outcome.takes is None else outcome.takes)
             self.launched.append(task.id)
-            self._running[task.id] = ended = TaskEnded(*UNSTAMPED, *names, end, pretence.exit, pretence.description)
+            ended = TaskEnded(*UNSTAMPED, *names, at=end, exit_code=outcome.exit, description=outcome.description)
+            self._running[task.id] = ended
             self._plan(start, TaskStarted(*UNSTAMPED, *names, start))
-            if pretence.takes is not None or not task.spec.service:
+            if outcome.takes is not None or not task.spec.service:
                 self._plan(end, ended)
 
     def stop(self, task_id: str) -> None:
@@ -94,14 +96,16 @@ class PretendedWorld:
 
 
 class Simulation:
-    """Starts from an empty log or, to look ahead, from a `state` that it then owns and keeps no log of.
+    """An engine in memory whose clock moves only when told, and whose tasks go as `outcomes` says.
 
-    `halts` is asked before each of the engine's own inputs. Once it says yes, time stands still."""
+    It starts from an empty log or, to look ahead, from a `state` that it then owns and keeps no log of.
+    `halts` is asked before each of the engine's own inputs. Once it says yes, time stands still.
+    """
 
     def __init__(
         self,
         start: datetime,
-        outcomes: Mapping[str, Pretence] | None = None,
+        outcomes: Mapping[str, SimulatedOutcome] | None = None,
         state: State | None = None,
         halts: Callable[[State], bool] = lambda state: False,
     ) -> None:
@@ -109,7 +113,7 @@ class Simulation:
         self._halts = halts
         self.log: list[BaseEntry] = []
         self.records = Records()
-        self.world = PretendedWorld(lambda: self.now, outcomes or {})
+        self.world = SimulatedWorld(lambda: self.now, outcomes or {})
         self._keeps_log = state is None
         self._decision = Decision(state or State(), self.records)
         for launch in effects.open_launches(self.state)[0]:
@@ -138,7 +142,8 @@ class Simulation:
 
     def advance(self, duration: timedelta) -> None:
         """Everything due up to and including the new time happens, in order. At one instant, tasks come first."""
-        until, agenda = self.now + duration, self.world.agenda
+        until = self.now + duration
+        agenda = self.world.agenda
         while True:
             self._commit()
             timer = due_timer(self.state, until)
@@ -147,7 +152,8 @@ class Simulation:
                 at, _, report = heappop(agenda)
                 self.now = max(self.now, at)
             elif report is None and timer is not None:
-                report, self.now = timer, max(self.now, timer.due)
+                report = timer
+                self.now = max(self.now, timer.due)
             if report is None:
                 break
             if self._halts(self.state):
@@ -166,7 +172,8 @@ class Simulation:
         state.retired.clear()
         state.effects.clear()
         self._decision = Decision(state, self.records)
-        agenda, happened = self.world.agenda, []
+        agenda = self.world.agenda
+        happened = []
         while agenda and agenda[0][0] <= self.now:
             if isinstance(report := heappop(agenda)[2], TaskStarted | TaskEnded):
                 happened.append(report)
@@ -190,7 +197,8 @@ class Simulation:
         self.advance(timedelta(0))
 
     def _commit(self) -> None:
-        state, entries = self.state, self._decision.entries
+        state = self.state
+        entries = self._decision.entries
         if self._keeps_log:
             self.log += entries
         entries.clear()

@@ -93,14 +93,14 @@ def never_notice_a_stall(plant):
     plant(clock, "check_stall", lambda d, queue: None)
 
 
-def never_pay_a_debt_that_was_put_off(plant):
-    pay = auto_submit.pay
+def never_make_a_postponed_auto_submit(plant):
+    submit_next = auto_submit.submit_next
 
     def faulty(d, owner, key):
         if not any(owner in each.postponed for each in d.state.occurrences.values()):
-            pay(d, owner, key)
+            submit_next(d, owner, key)
 
-    plant(auto_submit, "pay", faulty)
+    plant(auto_submit, "submit_next", faulty)
 
 
 def decide_by_something_outside_the_log(plant):
@@ -116,7 +116,7 @@ def split_a_raised_event_in_snapshots(plant):
 
 
 def fail_in_a_rule(plant):
-    plant(auto_submit, "pay", lambda d, owner, key: 1 / 0)
+    plant(auto_submit, "submit_next", lambda d, owner, key: 1 / 0)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def fail_in_a_rule(plant):
         (launch_before_the_commit, checkers.no_effect_comes_before_it_is_durable, "early"),
         (leave_open_effects_at_a_start, checkers.no_effect_is_lost, "not sent|never stopped"),
         (never_notice_a_stall, checkers.no_event_is_stranded_without_an_alert, "stalled with no alert"),
-        (never_pay_a_debt_that_was_put_off, checkers.no_event_is_stranded_without_an_alert, "never submitted"),
+        (never_make_a_postponed_auto_submit, checkers.no_event_is_stranded_without_an_alert, "never submitted"),
         (decide_by_something_outside_the_log, checkers.replay_agrees, "recorded|not the fold"),
         (split_a_raised_event_in_snapshots, checkers.replay_agrees, "recorded|not the fold"),
         (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),

@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import COMMAND_TYPES
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.simulation.simulator import Pretence, Simulation
+from latchlog.engine.simulation.simulator import SimulatedOutcome, Simulation
 
 MONDAY = "2027-03-01T09:00"
 
@@ -31,7 +31,7 @@ def errors_in(yaml):
 
 
 def goes(exit=0, takes="1m", description=None, starts_after="0s"):
-    return Pretence(exit, parse_duration(takes), description, parse_duration(starts_after))
+    return SimulatedOutcome(exit, parse_duration(takes), description, parse_duration(starts_after))
 
 
 class Bench(Simulation):

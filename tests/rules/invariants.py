@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 
+from latchlog.engine.explain.blockers import in_brief, obstacles
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
+from latchlog.engine.rules.blockers import current_blockers
 from latchlog.engine.rules.conditions import window_allows
 from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.evolve import evolve
@@ -25,6 +27,7 @@ def assert_consistent(sim):
         for run in state.runs.values():
             _assert_run_cannot_move(state, run)
         _assert_nothing_stranded(sim)
+        _assert_waits_are_explained(sim)
 
 
 def assert_rebuilds(sim, snapshot=None):
@@ -45,12 +48,22 @@ def assert_rebuilds(sim, snapshot=None):
 
 
 def assert_memory_is_empty(state):
-    for field in "jobs runs occurrences debts owned busy upstream holders seekers postponed_builds backlog".split():  # noqa: SIM905
+    indexes = "auto_submits", "owned", "busy", "upstream", "partial_holders", "partial_waiters"
+    for field in ("jobs", "runs", "occurrences", "postponed_builds", "backlog", *indexes):
         assert not getattr(state, field), field
     assert not (state.alerts or state.alerted or state.notifications or state.live_events)
     assert not any(event.raised or event.pending or event.waiters for event in state.events.values())
     assert not any(queue.active or queue.queued or queue.ready or queue.returning for queue in state.queues.values())
     assert {name.partition(":")[0] for name in state.timers.live} <= {"schedule", "debts", "queue_window"}
+
+
+def _assert_waits_are_explained(sim):
+    """Whatever stands at a gate has a blocker there, and `why` and `forecast` have words for all its blockers."""
+    for waiter in _waiters(sim.state):
+        words = obstacles(sim.state, waiter, sim.now)
+        if waiter.gate is not None:
+            assert current_blockers(sim.state, waiter, sim.now), f"nothing keeps {waiter.id} at {waiter.gate}"
+            assert words and in_brief(sim.state, waiter, sim.now)
 
 
 def _waiters(state):
@@ -124,16 +137,16 @@ def _assert_event_indexes(state):
     assert raised == {id: each for id, each in state.occurrences.items() if not each.cleared}
     lines = [line for event in state.events.values() for line in event.pending.values()]
     assert all(lines) and state.live_events == len(raised) + sum(map(len, lines))
-    debts = {}
+    auto_submits = {}
     for id, each in sorted(state.occurrences.items()):
         assert each.owed or not each.cleared or state.timers.is_set("expiry", id) or state.expiry_suspended
         for owner in each.owed:
-            debts.setdefault(owner, {}).setdefault(each.event, {}).setdefault(each.key, deque()).append(id)
-    assert debts == state.debts
+            auto_submits.setdefault(owner, {}).setdefault(each.event, {}).setdefault(each.key, deque()).append(id)
+    assert auto_submits == state.auto_submits
 
 
 def _assert_waiter_indexes(state):
-    waiting, holders, seekers = defaultdict(dict), defaultdict(list), defaultdict(list)
+    waiting, holders, waiters = defaultdict(dict), defaultdict(list), defaultdict(list)
     owned, upstream, busy = defaultdict(dict), defaultdict(dict), defaultdict(Counter)
     for each in _waiters(state):
         owned[each.owner][each.id] = None
@@ -155,13 +168,13 @@ def _assert_waiter_indexes(state):
             groups.setdefault(each.owner if wait.clears else "", []).append(each.id)
         if missing and each.taken:
             keyed = any(event.key for event in each.taken.values()) or any(_key(state, each, w.event) for w in missing)
-            for index, events in (holders, each.taken), (seekers, [wait.event for wait in missing]):
+            for index, events in (holders, each.taken), (waiters, [wait.event for wait in missing]):
                 for event in events:
                     index[f"{each.owner},{event},{each.key if keyed else ''}"].append(each.id)
     by_event = {name: event.waiters for name, event in state.events.items() if event.waiters}
     assert waiting == {name: {key: _listed(lines) for key, lines in each.items()} for name, each in by_event.items()}
     assert (owned, upstream, busy) == (state.owned, state.upstream, state.busy)
-    assert (holders, seekers) == (_listed(state.holders), _listed(state.seekers))
+    assert (holders, waiters) == (_listed(state.partial_holders), _listed(state.partial_waiters))
     alerted = defaultdict(dict)
     for id, alert in state.alerts.items():
         assert alert.kind not in alerted[alert.subject]
@@ -226,7 +239,7 @@ def _assert_lacks_what_is_not_there(state, waiter):
     assert _lacking(waiter) and not waiter.held
     for wait in _lacking(waiter):
         key = _key(state, waiter, wait.event)
-        assert not state.debts.get(waiter.owner, {}).get(wait.event, {}).get(key)
+        assert not state.auto_submits.get(waiter.owner, {}).get(wait.event, {}).get(key)
         head = state.events[wait.event].raised.get(key)
         assert head is None or (wait.clears and waiter.owner in head.claims)
 
@@ -260,13 +273,13 @@ def _assert_run_cannot_move(state, run):
 
 def _assert_nothing_stranded(sim):
     state = sim.state
-    for name, ids in state.seekers.items():
-        assert ids.first > max(state.holders.get(name, [0])), "two jobs split a set"
+    for name, ids in state.partial_waiters.items():
+        assert ids.first > max(state.partial_holders.get(name, [0])), "two jobs split a set"
     open_dates = {f"{run.definition},{run.date}" for run in state.runs.values()}
     assert set(state.postponed_builds) <= open_dates
-    for owner, by_event in state.debts.items():
+    for owner, by_event in state.auto_submits.items():
         for event, by_key in by_event.items():
-            assert all(_is_put_off(sim, owner, event, key) for key in by_key), "a debt could be paid"
+            assert all(_is_put_off(sim, owner, event, key) for key in by_key), "an auto-submit could be made"
     seen = {entry.subject for entry in sim.entries("alert.raised")} if state.runs or state.live_events else ()
     for run in state.runs.values():
         if run.gate is None and run.unfinished == run.waiting:

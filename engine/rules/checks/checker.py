@@ -129,7 +129,8 @@ class Checker(Report):
 
     def submit(self, path: KeyPath, name: str, given: Collection[str] = (), profile: str | None = None) -> None:
         """Checks that the job `name`, which exists, has every parameter when the engine submits it with these."""
-        declared, profiles = self.definitions.jobs[name].parameters, self.definitions.profiles
+        declared = self.definitions.jobs[name].parameters
+        profiles = self.definitions.profiles
         for parameter in given:
             self.known((*path, "parameters", parameter), f"parameter of job {name!r}", parameter, declared)
         if profile is not None and not self.known((*path, "profile"), "profile", profile, profiles):

@@ -18,7 +18,9 @@ def cycles(
         if root in visited:
             continue
         visited.add(root)
-        trail, places, untried = [root], {root: 0}, [iter(edges[root])]
+        trail = [root]
+        places = {root: 0}
+        untried = [iter(edges[root])]
         while trail:
             vertex = next(untried[-1], None)
             if vertex is None:

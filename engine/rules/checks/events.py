@@ -56,7 +56,7 @@ def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: boo
 
 
 def _pattern_problem(pattern: str) -> str | None:
-    """Other notations are valid as a glob too, so a rule written in one would wait for ever and say nothing."""
+    """Spots a pattern in another notation, which is a valid glob too and would silently never match."""
     if not pattern or "/" in pattern:
         return "must be a glob for a file's name, like *.csv; put folders in directory"
     if has_tokens(pattern):
@@ -81,7 +81,7 @@ def _regex_problem(pattern: str, longest: int) -> str | None:
 def check_waits_and_raises(
     checker: Checker, path: KeyPath, owner: JobDefinition | WorkflowDefinition, parameters: Collection[str]
 ) -> None:
-    """A raise's status is left to the caller, since jobs and runs have different ones."""
+    """Checks a job's or workflow's waits and raises, but not a raise's status, which differs between the two."""
     checker.unique((*path, "wait"), (wait.event for wait in owner.wait), "there is already a wait for {}; keep one")
     for index, wait in enumerate(owner.wait):
         at = (*path, "wait", index)

@@ -68,7 +68,7 @@ def _check_frequencies(checker: Checker, path: KeyPath, job: JobDefinition) -> N
 
 
 def _check_profiles(checker: Checker) -> None:
-    """A profile may serve several jobs, so a name in it need only be known to one of them."""
+    """Checks the names in each profile. It may serve several jobs, so one of them knowing a name is enough."""
     jobs = checker.definitions.jobs.values()
     phases = {phase.name for job in jobs for phase in job.phases}
     parameters = {parameter for job in jobs for parameter in job.parameters}

@@ -108,7 +108,8 @@ def _unpipeable(task: Task) -> str | None:
 def _check_pipes(checker: Checker, path: KeyPath, phase: Phase) -> None:
     consumers: dict[str, str] = {}
     for name, task in phase.tasks.items():
-        at, producer = (*path, name, "input_from"), task.input_from
+        at = (*path, name, "input_from")
+        producer = task.input_from
         if producer is None or not checker.known(at, "task in this phase", producer, phase.tasks):
             continue
         if kind := _unpipeable(task) or _unpipeable(phase.tasks[producer]):

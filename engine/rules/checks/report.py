@@ -35,7 +35,7 @@ class Report:
         self._comparisons_left = _COMPARISONS
 
     def error(self, path: KeyPath, message: str | None) -> None:
-        """Does nothing without a message, so that it can be handed the result of a `..._problem` function."""
+        """Records an error. With no message it does nothing, so it takes the result of a `..._problem` function."""
         if message:
             self.problems.append(Problem(self.sentence(path, message), path))
 

@@ -30,8 +30,9 @@ def check_times(checker: Checker) -> None:
 
 
 def _check_window(checker: Checker, name: str, window: Window) -> None:
-    """The parts go first, so that a fault in one is reported at its own line."""
-    path, found = ("windows", name), len(checker.problems)
+    """Checks a window, its parts first, so that a fault in one is reported at its own line."""
+    path = ("windows", name)
+    found = len(checker.problems)
     checker.zone((*path, "timezone"), window.timezone)
     if window.excluded is not None:
         checker.known((*path, "except"), "window", window.excluded, checker.definitions.windows)
@@ -51,7 +52,7 @@ def _check_timing(checker: Checker, path: KeyPath, schedule: Schedule) -> None:
 
 
 def check_frequencies_are_met(checker: Checker) -> None:
-    """It works out days, so it looks only at definitions that are otherwise sound."""
+    """Checks that frequencies match days that can come. The definitions must be otherwise sound."""
     definitions = checker.definitions
     if not all(problem.warning for problem in checker.problems):
         return
@@ -65,7 +66,8 @@ def check_frequencies_are_met(checker: Checker) -> None:
 def _may_meet(definitions: Definitions, schedule: Schedule, frequency: DayRule) -> bool:
     if schedule.dates or frequency.dates:
         return True
-    days, fired = days_of(definitions, frequency), CHECKED_FROM
+    days = days_of(definitions, frequency)
+    fired = CHECKED_FROM
     while (wanted := next(days.walk(fired), _HORIZON)) < _HORIZON:
         moment = next(times_after(definitions, schedule, day_start(definitions, wanted) - timedelta(seconds=1)), None)
         if moment is None:

@@ -67,7 +67,8 @@ def _comparison_problem(comparison: Comparison) -> str | None:
 
 
 def _warn_if_always_refused(checker: Checker, path: KeyPath, name: str, trigger: Trigger) -> None:
-    command, status = trigger.command, trigger.status
+    command = trigger.command
+    status = trigger.status
     if not isinstance(command, JobAction) or command.workflow or command.date or status not in _RAISE_STATUSES:
         return
     if command.job in ("", name, "[[$JOB NAME]]", "[[$JOBID]]") and status not in ACTIONS[command.action]:

@@ -31,7 +31,8 @@ def date_problem(text: str) -> str | None:
 def _split(text: str, separator: str, most: int = -1) -> list[str]:
     """Like `str.split`, but blind to separators inside tokens."""
     masked = TOKEN.sub(lambda token: "_" * len(token[0]), text)
-    pieces, start = [], 0
+    pieces = []
+    start = 0
     for piece in masked.split(separator, most):
         pieces.append(text[start : start + len(piece)].strip())
         start += len(piece) + 1
@@ -119,7 +120,10 @@ _FORMS = {
 
 
 def parse_text_command(text: str) -> Command:
-    """Tokens stay as written. Fields left off the end are blank. Raises `Refused`, naming the field at fault."""
+    """Reads a text command, or raises `Refused` naming the field at fault.
+
+    Tokens stay as written. Fields left off the end are blank.
+    """
     word, _, rest = text.strip().partition(",")
     word = word.strip().upper()
     form = _FORMS.get(word)

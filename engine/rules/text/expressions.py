@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation(Struct, frozen=True):
-    """Has a `result` or an `error`. `values` are what the expression read."""
+    """The outcome of an expression: a `result` or an `error`, and the `values` that it read."""
 
     result: bool | None = None
     error: str | None = None
@@ -104,7 +104,10 @@ def _is_window_open(scope: Scope, name: str) -> bool:
 
 
 class _Function(NamedTuple):
-    """Takes as many text arguments as one of `arities`. `label` formats the key under which a call is recorded."""
+    """A function for expressions to call, with a number of text arguments that is one of `arities`.
+
+    `label` formats the key under which a call is recorded.
+    """
 
     read: Callable[..., object]
     returns: str
@@ -204,7 +207,7 @@ def _type(name: str, strict: bool = False) -> "cel.Type":
 
 @cache
 def _environment(strict: bool) -> "cel.Env":
-    """The `strict` one, for checks, types the job's fields as if none could be null."""
+    """Declares what expressions may name. The `strict` one, for checks, types no field of the job as null."""
     from cel_expr_python import cel
 
     declarations = [
@@ -301,7 +304,8 @@ def _check(source: str, definitions: Definitions, parameters: Collection[str]) -
     literals = list(_LITERAL_CALL.finditer(text))
     guarded = {found["name"] for found in literals if found["function"] == "_has_parameters"}
     for found in literals:
-        function, name = found["function"] or "", found["name"]
+        function = found["function"] or ""
+        name = found["name"]
         if function == "_parameters" and name not in parameters and name not in guarded:
             raise unknown("parameter", name, parameters)
         if function == "Time.isTimeWindowOpenNow" and name not in definitions.windows:

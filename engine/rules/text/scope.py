@@ -9,7 +9,10 @@ from latchlog.projections.state import State
 
 
 class Scope(Struct, frozen=True):
-    """`parameters` are the job's, or its defaults before it exists; `date` is the business date."""
+    """What tokens and expressions can see.
+
+    `parameters` are the job's, or its defaults before it exists. `date` is the business date.
+    """
 
     state: State
     now: datetime

@@ -30,7 +30,7 @@ _DATE_WORDS = {"": 0, "CURRENT": 0, "NEXT": 1, "PREVIOUS": -1}
 
 
 class Expansion(Struct, frozen=True):
-    """`unresolved` holds the tokens that stayed in the text, as written."""
+    """Text with its tokens replaced. `unresolved` holds those that stayed in it, as written."""
 
     text: Resolved
     unresolved: tuple[str, ...] = ()
@@ -179,7 +179,7 @@ def _value(body: str, scope: Scope) -> str | Secret | None:
 
 
 def expand(text: str, scope: Scope) -> Expansion:
-    """One pass: a value is never expanded again."""
+    """Replaces the tokens in the text, in one pass: a value is never expanded again."""
     if "[[" not in text:
         return Expansion(text)
     pieces: list[str | Secret] = []
@@ -200,7 +200,7 @@ def expand(text: str, scope: Scope) -> Expansion:
 
 
 def resolve_date(text: str, definitions: Definitions, current: date) -> date:
-    """A time with its offset, which is what `[[$NOW]]` gives, stands for its business date."""
+    """Reads a command's date field. A time with its offset, as `[[$NOW]]` gives, stands for its business date."""
     word = text.strip().upper()
     if word in _DATE_WORDS and (day := add_days(current, _DATE_WORDS[word])):
         return day

@@ -25,7 +25,7 @@ def days_of_month(year: int, month: int) -> list[date]:
 
 
 def add_days(day: date, count: int) -> date | None:
-    """None past the ends of the calendar."""
+    """The day `count` days later, or None past the ends of the calendar."""
     ordinal = day.toordinal() + count
     return date.fromordinal(ordinal) if 1 <= ordinal <= _LAST_ORDINAL else None
 
@@ -64,7 +64,7 @@ def is_working(calendar: Calendar, day: date) -> bool:
 
 
 def next_working_day(calendar: Calendar, day: date, step: int) -> date | None:
-    """The nearest one after `day` if `step` is 1, or before it if -1."""
+    """The nearest working day after `day` if `step` is 1, or before it if -1."""
     for distance in range(1, LONGEST_CLOSURE_DAYS + 1):
         candidate = add_days(day, distance * step)
         if candidate is None or is_working(calendar, candidate):

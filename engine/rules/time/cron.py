@@ -114,7 +114,7 @@ def _times(*time_fields: str) -> _Times:
 
 @lru_cache(maxsize=16_384)
 def _parse(line: str) -> tuple[_Times, DayTest]:
-    """Lines share their halves, so that what is worked out for one serves the others."""
+    """Reads a cron line. Lines share their halves, so that what is worked out for one serves the others."""
     fields = _fields(line)
     return _times(*fields[:3]), _day_test(*fields[3:])
 
@@ -164,7 +164,7 @@ def latest_time(definitions: Definitions, schedule: Schedule, since: datetime, u
 
 
 def schedule_problem(definitions: Definitions, schedule: Schedule) -> str | None:
-    """Faults in its calendar and in the definitions' zone are left to their own checks."""
+    """Says what is wrong with a schedule's times. Its calendar and the default zone are checked elsewhere."""
     try:
         _, is_named = _parse(schedule.cron)
     except Refused as error:

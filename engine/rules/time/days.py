@@ -166,7 +166,7 @@ def day_start(definitions: Definitions, day: date) -> datetime:
 
 
 def next_time_of_day(definitions: Definitions, moment: datetime, at: time) -> datetime:
-    """The first at or after `moment`; `moment` itself if the calendar ends before that."""
+    """When the clock next shows the time, at or after `moment`; `moment` itself if the calendar ends first."""
     today = local_time(moment, zone(definitions.timezone)).date()
     for distance in range(-1, 3):
         day = add_days(today, distance)

@@ -1,4 +1,11 @@
-"""Time windows. Each is worked out a year at a time, as the sorted instants at which it opens and closes in turn."""
+"""Time windows: whether one is open at a moment, and when that next changes.
+
+A window is a set of daily ranges in local time, less the window that it excepts, which may except another in turn.
+That chain is its *layers*. For one year in UTC, the layers are flattened into *edges*: the sorted instants at which
+the window opens and closes in turn. A moment is inside if an odd number of edges lie at or before it.
+
+Edges are cached by the layers' values, so a question costs a binary search and an edited window is never stale.
+"""
 
 from array import array
 from bisect import bisect_right
@@ -105,7 +112,7 @@ def _years_near_dates(layers: _Layers) -> set[int]:
 
 
 def is_open(definitions: Definitions, name: str, moment: datetime, timezone: str | None = None) -> bool:
-    """A window that is no longer defined is closed."""
+    """Whether the window is open at the moment. One that is no longer defined is closed."""
     return _is_inside(_edges(_layers(definitions, name, timezone), moment.year), to_seconds(moment))
 
 
@@ -118,7 +125,8 @@ def next_change(definitions: Definitions, name: str, moment: datetime, timezone:
         return to_moment(edges[passed])
     horizon = range(moment.year, min(moment.year + HORIZON_YEARS, date.max.year) + 1)
     for year in sorted(year for year in {*horizon, *_years_near_dates(layers)} if year > moment.year):
-        edges, start_s = _edges(layers, year), _year_start_s(year)
+        edges = _edges(layers, year)
+        start_s = _year_start_s(year)
         opened = bisect_right(edges, start_s)
         if opened != passed % 2:
             return to_moment(start_s)
@@ -128,7 +136,7 @@ def next_change(definitions: Definitions, name: str, moment: datetime, timezone:
 
 
 def window_problem(definitions: Definitions, name: str) -> str | None:
-    """Faults in the windows it excepts, in calendars and in the definitions' zone are left to their own checks."""
+    """Says what is wrong with a window. Windows it excepts, calendars and the default zone are checked elsewhere."""
     if name not in definitions.windows:
         return str(unknown("window", name, definitions.windows))
     window = definitions.windows[name]

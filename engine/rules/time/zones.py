@@ -22,7 +22,7 @@ LAST_S = to_seconds(datetime.max.replace(tzinfo=UTC))
 
 
 def to_moment(instant_s: int) -> datetime:
-    """Stops at the ends of the calendar."""
+    """Turns seconds since the epoch into a time in UTC, stopping at the ends of the calendar."""
     return _EPOCH + timedelta(0, min(max(instant_s, FIRST_S), LAST_S))
 
 
@@ -39,7 +39,7 @@ def _zone_names() -> dict[str, str]:
 
 @lru_cache(maxsize=1024)
 def zone(name: str) -> tzinfo:
-    """Reads the tzdata package, never the system's files, so that every node agrees and the version is known."""
+    """Loads a zone from tzdata, never the system's files, so that every node agrees and the version is known."""
     if name.casefold() == "utc":
         return UTC
     from importlib.resources import files

@@ -17,9 +17,8 @@ from msgspec.structs import replace
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
-from latchlog.engine.rules import decide, loops
-from latchlog.engine.rules import input_order as machine
-from latchlog.engine.simulation import simulator as simulation
+from latchlog.engine.rules import decide, input_order, loops
+from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
 from tests.rules.invariants import assert_consistent, assert_memory_is_empty, assert_rebuilds
@@ -37,8 +36,8 @@ class Scheduler(RuleBasedStateMachine):
         self.patches, self.slices_left = ExitStack(), 0
         for module, name, value in [
             (decide, "STEPS_PER_SLICE", slice),
-            (machine, "STEPS_PER_CONTINUATION", slice // 2),
-            (simulation, "continuation", self.continuation),
+            (input_order, "STEPS_PER_CONTINUATION", slice // 2),
+            (simulator, "continuation", self.continuation),
             (loops, "MOST_DEPTH", 6),
             (loops, "MOST_STEPS", 25),
         ]:
@@ -50,7 +49,7 @@ class Scheduler(RuleBasedStateMachine):
         if not state.backlog or self.slices_left <= 0:
             return None
         self.slices_left -= 1
-        return machine.continuation(state)
+        return input_order.continuation(state)
 
     def send(self, type, **fields):
         before = encode_state(self.sim.state)

@@ -8,7 +8,6 @@ import pytest
 import latchlog
 from latchlog import LatchlogError, RaiseEvent, Unavailable
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.stores.sqlite import log as sqlite
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, healthy, sql
 
@@ -111,7 +110,7 @@ async def test_a_copy_without_a_write_ahead_log_can_be_served(home, log):
 
 @pytest.mark.parametrize("name", ["log.db", "log.db-wal"])
 async def test_nothing_is_acknowledged_while_the_log_is_gone(home, monkeypatch, name):
-    monkeypatch.setattr(sqlite, "LOOK_FOR_FILES_EVERY_S", -1)
+    monkeypatch.setattr("latchlog.adapters.stores.sqlite.log.LOOK_FOR_FILES_EVERY_S", -1)
     async with latchlog.open(home, DEFINITIONS) as engine:
         (home / name).rename(home / "elsewhere")
         with pytest.raises(Unavailable, match="is gone"):

@@ -12,7 +12,7 @@ import latchlog
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
-from latchlog.adapters.stores.sqlite import log as sqlite
+from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.engine.model.commits import Head, seal
 from latchlog.engine.model.entries import FORMAT_VERSION, MessagePosted
 from latchlog.engine.model.errors import LatchlogError, Unavailable
@@ -30,7 +30,7 @@ class OnSqlite:
         home.path.mkdir()
 
     def writer(self):
-        return sqlite.open_store(self.home.log)
+        return open_store(self.home.log)
 
     async def sql(self, statement):
         with closing(sqlite3.connect(self.home.log)) as connection, connection:

@@ -23,7 +23,7 @@ async def copy(source: str, target: str, as_json: bool) -> None:
     again to go on where it ended. No engine starts on TARGET until it has been run with SOURCE stopped.
 
     SOURCE may also be an export, which gives a home to read with `why`, `log`, `status` and the rest."""
-    from latchlog.adapters.stores.copying import copy_log
+    from latchlog.adapters.audit.migrating import copy_log
 
     with progress_bar("Copying", 1) as progress:
         copied = await copy_log(source, target, progress)

@@ -286,7 +286,7 @@ async def test_a_lone_home_keeps_its_tasks_when_it_is_moved_and_its_host_renamed
 
 
 async def test_a_lone_engine_never_launches_what_another_node_left_open(nodes):
-    from latchlog.adapters.stores.copying import copy_log
+    from latchlog.adapters.audit.migrating import copy_log
 
     _, job = await nodes.hand_over("a", "b")
     await nodes.stop("b")

@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 import latchlog
+from latchlog.adapters.audit.migrating import copy_log
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
-from latchlog.adapters.stores.copying import copy_log
 from latchlog.engine.model.errors import LatchlogError
 from tests.replaying import assert_home_replays
 from tests.waiting import until

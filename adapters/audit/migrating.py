@@ -24,7 +24,7 @@ Spaces = dict[str, dict[str, bytes]]
 
 
 class Copied(Struct, frozen=True):
-    """`entries` were copied this time. It is `finished` unless an engine was still writing the source."""
+    """What one run of a copy did. It is `finished` unless an engine was still writing the source."""
 
     entries: int
     position: int
@@ -41,8 +41,9 @@ class _Values(SharedValues, Protocol):
 
 
 async def copy_log(source: str, target: str, progress: Callable[[float], None] = lambda share: None) -> Copied:
-    """Each is a home or a PostgreSQL URL. It goes on where an earlier copy ended, and until it has `finished` no
-    engine starts on the target. The source may also be an export, whose copy is never finished."""
+    """Copies a log between homes or PostgreSQL URLs, going on where an earlier copy ended.
+
+    Until it has `finished`, no engine starts on the target. The copy of an export is never finished."""
     if not _is_url(source) and Path(source).is_file():
         return await _copy_export(Path(source), target, progress)
     async with _reading(source) as (log, in_use, spaces), _writing(target) as (copy, values, home):
@@ -69,7 +70,7 @@ async def copy_log(source: str, target: str, progress: Callable[[float], None] =
 
 
 async def _copy_export(source: Path, target: str, progress: Callable[[float], None]) -> Copied:
-    """An engine started on the copy would run again whatever has run since the export, so it is only for reading."""
+    """Makes a log that is only for reading. An engine started on it would repeat whatever ran since the export."""
     size = max(source.stat().st_size, 1)
     async with _writing(target) as (copy, values, _):
         chain = Chain(await copy.head())
@@ -133,7 +134,7 @@ async def _everything(values: _Values) -> Spaces:
 
 
 async def _mirror(spaces: Mapping[str, dict[str, bytes]], values: _Values) -> None:
-    """What went since an earlier copy, such as a revoked token, goes from the target too."""
+    """Makes the target's values the same. What went since an earlier copy, such as a revoked token, goes too."""
     for space in {*spaces, *await values.spaces()} - {COPYING}:
         wanted, there = spaces.get(space, {}), await values.items(space)
         for key in there.keys() - wanted.keys():

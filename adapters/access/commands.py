@@ -20,7 +20,8 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
     """Gives a refusal for each forbidden command, by index. A scoped caller's ids are pinned in place."""
     if caller.role == "admin" or (not caller.scope and set(map(type, commands)) == {RaiseEvent}):
         return {}
-    state, given = runtime.state, [(i, each) for i, each in enumerate(commands) if type(each) is not Refused]
+    state = runtime.state
+    given = [(i, each) for i, each in enumerate(commands) if type(each) is not Refused]
     denials = {i: denial for i, each in given if (denial := _by_role(state, caller, each))}
     if caller.scope:
         subjects = {}
@@ -52,7 +53,7 @@ def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
 
 
 def _pinned(state: State, command: Command) -> Command:
-    """Digits may be an id or a name. Settling which here means that the rules act on what was checked."""
+    """Settles whether digits are a job's id or a name, so that the rules act on what was checked."""
     if isinstance(command, JobAction) and isinstance(job := command.job, str):
         is_id = job.isascii() and job.isdigit() and len(job) < 19 and job not in state.definitions.jobs
         return replace(command, job=int(job)) if is_id else command

@@ -1,6 +1,5 @@
 """Tokens. The log says which are in force. Their hashes stay out of it, in the values that every node shares."""
 
-import asyncio
 import re
 import secrets
 import time
@@ -9,6 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import cast
+
+import anyio
 
 from latchlog.adapters.access.roles import GRANTS, Caller, Role
 from latchlog.adapters.stores.choosing import ADMINS
@@ -36,13 +37,16 @@ _RESERVED = frozenset({ADMIN.name, "engine", "file", "python"})
 
 
 class Keyring:
-    """Knows the hashes as of the last `refresh`. A revocation needs none, since it comes through the log."""
+    """Says who holds a token. A new one is known after a `refresh`; a revocation comes at once, through the log."""
 
     def __init__(self, runtime: Runtime, shared: SharedValues, admin_secret: str) -> None:
-        self._runtime, self._shared, self._admin_digest = runtime, shared, digest_of(admin_secret)
+        self._runtime = runtime
+        self._shared = shared
+        self._admin_digest = digest_of(admin_secret)
         self._admins = {self._admin_digest}
         self._ids: dict[str, str] = {}
-        self._turn, self._refreshed_s = asyncio.Lock(), 0.0
+        self._lock = anyio.Lock()
+        self._refreshed_s = 0.0
 
     def holder(self, digest: str) -> Caller | None:
         if digest in self._admins:
@@ -53,7 +57,7 @@ class Keyring:
     async def refresh(self) -> None:
         """Learns of every token made before the call, on any node. Callers that come together share one read."""
         asked_s = time.monotonic()
-        async with self._turn:
+        async with self._lock:
             if self._refreshed_s <= asked_s:
                 began_s = time.monotonic()
                 self._ids = {digest.decode(): id for id, digest in (await self._shared.items(TOKENS)).items()}
@@ -64,7 +68,7 @@ class Keyring:
 
     @asynccontextmanager
     async def kept_fresh(self) -> AsyncIterator[None]:
-        """In a cluster, the admin token of every node's home is good on all of them."""
+        """Shares admin tokens while it is entered, so that in a cluster each home's is good on every node."""
 
         async def follow_admins() -> None:
             async for admins in self._shared.watch(ADMINS):
@@ -103,7 +107,9 @@ def listed(state: State) -> list[Caller]:
 
 
 async def create(runtime: Runtime, shared: SharedValues, actor: str, name: str, role: str, scope: Sequence[str]) -> str:
-    role, globs, secret = role.lower(), (scope,) if isinstance(scope, str) else tuple(scope), _new_secret()
+    role = role.lower()
+    globs = (scope,) if isinstance(scope, str) else tuple(scope)
+    secret = _new_secret()
     _check(name, role, globs, runtime.limits.name_characters)
 
     def work(transaction: Transaction) -> str:

@@ -1,10 +1,11 @@
 """Reaching the engine from a command, or its log when no engine runs."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import anyio
 
 from latchlog.adapters.cli.address import has_engine, home, names_several
 from latchlog.adapters.cli.options import given_home, given_store
@@ -28,7 +29,7 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
 
     @wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        asyncio.run(command(*args, **kwargs))
+        anyio.run(partial(command, *args, **kwargs))
 
     return run
 
@@ -68,11 +69,11 @@ async def across_restarts(work: Callable[["Client"], Awaitable[T]]) -> T:
             if not told:
                 warn("The engine is away; waiting for it.")
             told = True
-            await asyncio.sleep(RECONNECT_DELAY_S)
+            await anyio.sleep(RECONNECT_DELAY_S)
 
 
 async def job_id(engine: "Client | HomeQueries", job: int | str) -> int:
-    """A definition's name stands for its newest job."""
+    """The id of a job that the user named. A definition's name stands for its newest job."""
     if isinstance(job, int):
         return job
     if not (newest := await engine.jobs(job, limit=1, newest=True)):

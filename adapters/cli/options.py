@@ -13,7 +13,7 @@ def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> 
         ctx.meta[f"latchlog.{param.name}"] = value
 
 
-# Every command gets this one without asking, and reads it through `finding.home`.
+# Every command gets this one without asking, and reads it through `address.home`.
 home_option = click.option(
     "--home",
     metavar="FOLDER",

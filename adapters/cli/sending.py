@@ -37,7 +37,7 @@ def report(receipt: dict[str, Any], done: str, as_json: bool) -> None:
 
 
 def send(type: str, **fields: Any) -> dict[str, Any]:
-    """Gives the receipt. Fields that are None are left out."""
+    """Sends a command and returns its receipt. Fields that are None are left out."""
     url, token = locate(None, None, home(), given_home() is not None)
     command = {"type": type, **{name: value for name, value in fields.items() if value is not None}}
     if names_several():
@@ -90,9 +90,8 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
 
 
 def _send_to_leader(command: dict[str, Any]) -> dict[str, Any]:
-    """Finding the leader of a cluster is the full client's work."""
-    import asyncio
-
+    """Sends a command through the full client, which can find the leader of a cluster."""
+    import anyio
     from msgspec import to_builtins
 
     from latchlog.adapters.cli.engines import TAKEOVER_S, connected
@@ -101,7 +100,7 @@ def _send_to_leader(command: dict[str, Any]) -> dict[str, Any]:
         async with connected(TAKEOVER_S) as engine:
             return dict(to_builtins(await engine.execute(command)))
 
-    return asyncio.run(execute())
+    return anyio.run(execute)
 
 
 def _cause(error: Exception) -> str:

@@ -1,12 +1,12 @@
 """Waiting for a job's end, with the progress of its tasks on a terminal."""
 
-import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import anyio
 import click
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous
@@ -23,11 +23,11 @@ REFRESH_S = 0.25
 
 @asynchronous
 async def wait_for(id: int, definition: str | None, timeout: timedelta | None, as_json: bool) -> None:
-    """Exits 1 unless the job ends OK."""
+    """Waits for the job and prints how it ended. Exits 1 unless that was OK."""
     sys.stdout.flush()
     on_terminal = sys.stdout.isatty() and not as_json
     try:
-        async with asyncio.timeout(None if timeout is None else timeout.total_seconds()):
+        with anyio.fail_after(None if timeout is None else timeout.total_seconds()):
             if on_terminal:
                 with _progress() as show:
                     job = await across_restarts(partial(_watch, id, show))
@@ -50,7 +50,7 @@ async def wait_for(id: int, definition: str | None, timeout: timedelta | None, a
 async def _watch(id: int, show: Callable[[JobView], None], engine: Client) -> JobView:
     while (job := await engine.job(id)).status not in FINISHED:
         show(job)
-        await asyncio.sleep(REFRESH_S)
+        await anyio.sleep(REFRESH_S)
     return job
 
 

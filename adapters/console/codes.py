@@ -12,7 +12,7 @@ MOST_PER_TOKEN = 20
 
 
 class SignInCodes:
-    """They are kept in memory only, so a restart ends them."""
+    """The codes that have not been used. They are kept in memory only, so a restart ends them."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

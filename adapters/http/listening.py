@@ -24,7 +24,7 @@ UNSENT_BYTES = 2**17
 
 
 def bind(listen: str, *, protected: bool) -> socket.socket:
-    """`protected` says that TLS is provided, here or by a proxy."""
+    """Listens on HOST:PORT. Beyond loopback it must be `protected` by TLS, here or at a proxy."""
     host, _, port = listen.rpartition(":")
     if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 2**16):
         raise LatchlogError(f"cannot listen on {listen!r}: give HOST:PORT, such as 127.0.0.1:7420")
@@ -48,7 +48,7 @@ def bind(listen: str, *, protected: bool) -> socket.socket:
 
 
 def url_of(listener: socket.socket, listen: str, *, tls: bool) -> str:
-    """Keeps the host as it was given, since that is the name a certificate has."""
+    """The URL for clients. It keeps the host as it was given, since that is the name a certificate has."""
     address, port = listener.getsockname()[:2]
     host = listen.rpartition(":")[0].strip("[]") or address
     if ipaddress.ip_address(address).is_unspecified:
@@ -73,7 +73,7 @@ def tls_context(certificate: str | Path | None, key: str | Path | None) -> ssl.S
 
 
 class _Protocol(HttpToolsProtocol):
-    """uvicorn's parser keeps headers of any size, and does so before anyone is authenticated."""
+    """Limits the size of headers, which uvicorn keeps in full, and before anyone is authenticated."""
 
     _head_bytes = 0
 

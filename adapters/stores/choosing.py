@@ -32,7 +32,7 @@ def store_url(home: Home, given: str | None) -> str | None:
 
 @asynccontextmanager
 async def open_log(home: Home, store: str | None = None) -> AsyncIterator[LogReader]:
-    """For reading, whether or not an engine is running."""
+    """Opens the home's log for reading, whether or not an engine is running."""
     if (url := store_url(home, store)) is None:
         async with sqlite.open_reader(home.log) as file:
             yield file
@@ -55,7 +55,7 @@ async def adopt_store(home: Home, log: LogReader, name: str) -> None:
 
 
 async def allow_running(shared: SharedValues) -> None:
-    """The log is now a whole one, whatever copy it began as."""
+    """Marks the log as whole, so that an engine may start on it, whatever copy it began as."""
     for reason in await shared.items(COPYING):
         await shared.delete(COPYING, reason)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 
-from anyio import to_thread
+from anyio import Lock, to_thread
 
 from latchlog.adapters.files import journal
 from latchlog.engine.model.errors import Unavailable
@@ -18,7 +18,7 @@ class HomeValues:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._watchers: defaultdict[str, Listeners] = defaultdict(Listeners)
-        self._turn = asyncio.Lock()
+        self._lock = Lock()
 
     async def spaces(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json"))
@@ -47,8 +47,8 @@ class HomeValues:
         return self._folder / f"{space}.json"
 
     async def _change(self, space: str, change: Callable[[dict[str, bytes]], dict[str, bytes]]) -> None:
-        async def in_turn() -> None:
-            async with self._turn:
+        async def write() -> None:
+            async with self._lock:
                 items = change(await self.items(space))
                 try:
                     await to_thread.run_sync(journal.save, self._path(space), items)
@@ -57,4 +57,5 @@ class HomeValues:
                 self._watchers[space].release()
 
         # Cancelling the caller would not stop the thread, and the next change would be written beside it.
-        await asyncio.shield(in_turn())
+        # anyio's shield would not hold off `Task.cancel`, which a program that embeds the engine may use.
+        await asyncio.shield(write())

@@ -1,11 +1,12 @@
 """Reaching PostgreSQL: its URL, connections that come back by themselves, and errors that hold no password."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
+
+import anyio
 
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
@@ -61,7 +62,7 @@ class Address:
         return self._shown
 
     async def connect(self) -> asyncpg.Connection:
-        """Every connection sees the log's schema and commits synchronously, whatever the server's defaults are."""
+        """A new connection, which sees the log's schema and commits synchronously whatever the server's defaults."""
         settings = _SETTINGS | {"search_path": f'"{self.schema}"'}
         try:
             connection = await asyncpg.connect(
@@ -92,13 +93,13 @@ class Link:
     ) -> None:
         self._address, self._prepare = address, prepare
         self._connection: asyncpg.Connection | None = None
-        self._turn = asyncio.Lock()
+        self._lock = anyio.Lock(fast_acquire=True)
 
     @asynccontextmanager
     async def use(self, timeout_s: float | None = None) -> AsyncIterator[asyncpg.Connection]:
-        async with self._turn:
+        async with self._lock:
             try:
-                async with asyncio.timeout(timeout_s):
+                with anyio.fail_after(timeout_s):
                     if self._connection is None or self._connection.is_closed():
                         self._connection = await self._address.connect()
                         if self._prepare is not None:

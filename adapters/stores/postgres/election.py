@@ -1,12 +1,19 @@
-"""Which node writes the log. Every node beats twice a second, and learns from the answer whether the post is vacant.
+"""Decides which node writes the log.
 
-It is vacant as soon as the leader's connection is gone, and when the leader has not beaten for as long as it asked
-the others to wait. Only the server's clock is compared, and a wrong verdict costs a takeover and nothing else.
+The head row names the leader and its epoch. A node takes over by raising the epoch, after which the old leader's
+appends fail (see `log.py`). Safety rests on that alone: the election only chooses when to try, so a wrong verdict
+costs a takeover and nothing else.
+
+Every node sends a heartbeat twice a second, and learns from the answer whether the lead is vacant. It is vacant
+as soon as the leader's connection is gone, or once the leader has been silent for its own `takeover_after`.
+Only the server's clock measures that silence.
+
+A heartbeat also gives its node a lease of `takeover_after`, counted from before it was sent. When the lease runs
+out the node neither leads nor campaigns, since what it knows may be out of date.
 """
 
-import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack
 from datetime import timedelta
 from time import monotonic
 from typing import Any, Self
@@ -17,11 +24,12 @@ from msgspec.structs import replace
 from latchlog.adapters.stores.postgres.connections import CONNECT_TIMEOUT_S, Link
 from latchlog.adapters.stores.postgres.log import LOCK_CLASS, PostgresStore
 from latchlog.adapters.stores.postgres.values import CHANNEL, PostgresValues
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.views import NodeView
 
 BEAT_S = 0.5
-LEAST_PATIENCE = timedelta(seconds=4 * BEAT_S)
+SHORTEST_TAKEOVER = timedelta(seconds=4 * BEAT_S)
 
 _ANSWERS = "now() <= greatest(seen, pg_postmaster_start_time()) + patience"
 # A restart of the server cuts off every node, and the leader gets a moment to return before the others try.
@@ -42,18 +50,22 @@ _LAST_BEAT = f"SELECT seen, machine FROM nodes WHERE id = $1 AND {_ANSWERS}"
 class PostgresElection:
     """The `Election` port."""
 
-    def __init__(self, store: PostgresStore, values: PostgresValues, me: NodeView, patience: timedelta) -> None:
-        if patience < LEAST_PATIENCE:
-            raise LatchlogError(f"the time before a takeover must be at least {LEAST_PATIENCE.seconds}s")
+    def __init__(self, store: PostgresStore, values: PostgresValues, me: NodeView, takeover_after: timedelta) -> None:
+        if takeover_after < SHORTEST_TAKEOVER:
+            raise LatchlogError(f"the time before a takeover must be at least {SHORTEST_TAKEOVER.seconds}s")
         self.nodes: list[NodeView] = []
         self.on_news: Callable[[], None] = lambda: None
-        self._store, self._values, self._me, self._patience = store, values, me, patience
+        self._store = store
+        self._values = values
+        self._me = me
+        self._takeover_after = takeover_after
         self._link = Link(store.address, self._prepare)
         self._epoch: int | None = None
         self._vacant_epoch: int | None = None
-        self._safe_until_s = 0.0
+        self._lease_ends_s = 0.0
         self._hears_commits = False
-        self._beat_now = asyncio.Event()
+        self._beat_now = anyio.Event()
+        self._heartbeat = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         try:
@@ -62,24 +74,24 @@ class PostgresElection:
         except BaseException:
             self._link.close()
             raise
-        self._beating = asyncio.create_task(self._keep_beating(), name="latchlog heartbeat")
+        await self._heartbeat.enter_async_context(running(self._keep_beating))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._beating.cancel()
         with anyio.CancelScope(shield=True):
-            await asyncio.wait([self._beating])
+            await self._heartbeat.aclose()
             self._link.close()
             await self._store.resign()
 
     @property
     def leads(self) -> bool:
         # A leader that has not beaten in time may have been replaced, and knows so without asking.
-        return self._store.epoch is not None and monotonic() < self._safe_until_s
+        return self._store.epoch is not None and monotonic() < self._lease_ends_s
 
     async def campaign(self, *, oust: bool = False) -> bool:
-        epoch, self._vacant_epoch = self._epoch if oust else self._vacant_epoch, None
-        if epoch is None or monotonic() >= self._safe_until_s:
+        epoch = self._epoch if oust else self._vacant_epoch
+        self._vacant_epoch = None
+        if epoch is None or monotonic() >= self._lease_ends_s:
             return False
         try:
             won = await self._store.claim(epoch, self._me.id)
@@ -90,7 +102,7 @@ class PostgresElection:
         return won
 
     def step_down(self) -> None:
-        self._store.let_go()
+        self._store.drop_epoch()
         self._beat_now.set()
 
     async def forget(self, node: str) -> None:
@@ -104,7 +116,9 @@ class PostgresElection:
         self._values.changed(None)  # Whatever was announced meanwhile went unheard.
 
     async def _refuse_twin(self) -> None:
-        """Two nodes with one identity would both launch its tasks. The lock may also be left by a crashed host."""
+        """Raises if a node with this identity is running, since both would launch its tasks.
+
+        A crashed host may have left the lock, so only a new heartbeat proves that the other is alive."""
         first = None
         while True:
             async with self._link.use() as connection:
@@ -113,48 +127,52 @@ class PostgresElection:
                 last = await connection.fetchrow(_LAST_BEAT, self._me.id)
             if last is None:
                 return
-            if last != (first := first or last):
+            first = first or last
+            if last != first:
                 raise LatchlogError(
                     f"this home is a copy of that of a node running on {last['machine']}; give each node a new home"
                 )
-            await asyncio.sleep(BEAT_S / 2)
+            await anyio.sleep(BEAT_S / 2)
 
     async def _keep_beating(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(BEAT_S):
-                    await self._beat_now.wait()
-            self._beat_now.clear()
+            with anyio.move_on_after(BEAT_S):
+                await self._beat_now.wait()
+            self._beat_now = anyio.Event()
             try:
                 await self._beat()
             except LatchlogError:
                 # Out of reach of the store, a leader can't tell whether it has been replaced.
                 self._link.close()
                 if self._store.epoch is not None:
-                    self._store.let_go()
-                self._vacant_epoch, self.nodes = None, []
+                    self._store.drop_epoch()
+                self._vacant_epoch = None
+                self.nodes = []
             self.on_news()
 
     async def _beat(self) -> None:
-        me, store, held, began_s = self._me, self._store, self._store.epoch, monotonic()
-        async with self._link.use(max(self._patience.total_seconds(), CONNECT_TIMEOUT_S)) as connection:
+        me, store = self._me, self._store
+        held = store.epoch
+        began_s = monotonic()
+        async with self._link.use(max(self._takeover_after.total_seconds(), CONNECT_TIMEOUT_S)) as connection:
             # A leader has no use for news of its own commits, and would pay for each.
             if self._hears_commits == (held is not None):
                 self._hears_commits = not self._hears_commits
                 change = connection.add_listener if self._hears_commits else connection.remove_listener
                 await change(store.address.schema, self._on_commit)
-            row = await connection.fetchrow(_BEAT, me.id, me.machine, me.url, self._patience)
+            row = await connection.fetchrow(_BEAT, me.id, me.machine, me.url, self._takeover_after)
         if row is None:
             raise Unavailable(f"the log {store.address} has lost its head row")
         epoch, leader, connected, restarted, nodes = row
         if store.epoch != held:  # The answer may be older than the change.
             return
         if held is not None and (held != epoch or not connected):
-            store.let_go()
-        self._safe_until_s = began_s + self._patience.total_seconds()
+            store.drop_epoch()
+        self._lease_ends_s = began_s + self._takeover_after.total_seconds()
         silent = any(id == leader and not answers for id, _, _, answers in nodes)
         vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
-        self._epoch, self._vacant_epoch = epoch, epoch if vacant else None
+        self._epoch = epoch
+        self._vacant_epoch = epoch if vacant else None
         leader = leader if connected and not vacant else None
         nodes = sorted([*nodes, (me.id, me.machine, me.url, True)])
         self.nodes = [NodeView(id, machine, url, answers, id == leader) for id, machine, url, answers in nodes]

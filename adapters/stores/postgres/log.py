@@ -71,7 +71,7 @@ class PostgresReader:
 
 
 class PostgresStore(PostgresReader):
-    """It can append only while it has an `epoch`, which `claim` gives and any failure takes away."""
+    """The log's writer. It can append only while it has an `epoch`, which `claim` gives and any failure ends."""
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
@@ -81,14 +81,14 @@ class PostgresStore(PostgresReader):
 
     async def claim(self, after_epoch: int, node: str | None) -> bool:
         """Becomes the writer in place of that epoch's, unless another has already done so."""
-        self.let_go()
+        self.drop_epoch()
         async with self._writer.use() as connection:
             if await connection.fetchval(f"SELECT pg_try_advisory_lock({LOCK_CLASS}, $1)", after_epoch + 1):
                 await connection.execute(_EVICT, after_epoch)
                 self._append = await connection.prepare(_APPEND)
                 self.epoch = await connection.fetchval(_RAISE_EPOCH, after_epoch, node)
         if self.epoch is None:
-            self.let_go()
+            self.drop_epoch()
         return self.epoch is not None
 
     async def claim_if_vacant(self) -> bool:
@@ -101,15 +101,15 @@ class PostgresStore(PostgresReader):
             try:
                 stored = await self._append.fetchval(commit.last, commit.first, epoch, commit.hash, commit.data)
             except FAILURES as error:
-                self.let_go()
+                self.drop_epoch()
                 raise self.address.unavailable(error, "written") from None
             if stored and (monotonic() - began_s < _SUSPICIOUS_S or await self._still_has(epoch)):
                 return
-        self.let_go()
+        self.drop_epoch()
         raise self._replaced()
 
     async def append_all(self, commits: list[Commit]) -> None:
-        """In one transaction, for a copy."""
+        """Appends a page of a copy, in one transaction."""
         async with self._writer.use() as connection, connection.transaction():
             if not await connection.fetchval(_MOVE, commits[-1].last, commits[0].first, self.epoch):
                 raise self._replaced()
@@ -123,14 +123,14 @@ class PostgresStore(PostgresReader):
             with suppress(Unavailable):
                 async with self._writer.use(_RESIGN_TIMEOUT_S) as connection:
                     await connection.execute(_RESIGN, epoch)
-        self.let_go()
+        self.drop_epoch()
 
-    def let_go(self) -> None:
+    def drop_epoch(self) -> None:
         self.epoch = None
         self._writer.close()
 
     def close(self) -> None:
-        self.let_go()
+        self.drop_epoch()
         super().close()
 
     def _replaced(self) -> Unavailable:

@@ -1,8 +1,9 @@
 """Shared values in a table beside the log."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator
+
+import anyio
 
 from latchlog.adapters.stores.postgres.connections import Address, Link
 from latchlog.engine.model.errors import LatchlogError
@@ -45,7 +46,7 @@ class PostgresValues:
                 items = await self.items(space)
             except LatchlogError:
                 change.cancel()
-                await asyncio.sleep(_RETRY_S)
+                await anyio.sleep(_RETRY_S)
             else:
                 yield items
                 await change

@@ -19,8 +19,8 @@ _LOCKING, _IMMUTABLE = "mode=ro", "mode=ro&immutable=1"
 _OWN_INDEX = "mode=ro&vfs=unix-none"
 
 
-class _Stamp(NamedTuple):
-    way: str
+class _FileState(NamedTuple):
+    options: str
     inode: int | None = None
     size: int = 0
     modified_ns: int = 0
@@ -34,14 +34,15 @@ class Reader:
     """
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self._connect(_stamp_of(path))
+        self._path = path
+        self._lock = threading.Lock()
+        self._connect(_state_of(path))
 
     async def run(self, query: Callable[[sqlite3.Connection], T]) -> T:
         return await to_thread.run_sync(self.run_blocking, query)
 
     def run_blocking(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """`query` may be run more than once."""
+        """Runs `query` in this thread, and again if the file changed under it."""
         with self._lock:
             while True:
                 try:
@@ -51,7 +52,7 @@ class Reader:
                         raise
                 else:
                     # From its first answer, an ordinary connection holds a lock that keeps the write-ahead log there.
-                    self._is_settled |= self._stamp.way == _LOCKING
+                    self._is_settled |= self._file_state.options == _LOCKING
                     if self._is_settled or not self._reopen_if_changed():
                         return answer
 
@@ -60,31 +61,32 @@ class Reader:
             self._connection.close()
             self._is_settled = True
 
-    def _connect(self, stamp: _Stamp) -> None:
-        uri = f"{self._path.absolute().as_uri()}?{stamp.way}"
+    def _connect(self, file_state: _FileState) -> None:
+        uri = f"{self._path.absolute().as_uri()}?{file_state.options}"
         self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
-        if stamp.way == _OWN_INDEX:
+        if file_state.options == _OWN_INDEX:
             self._connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        self._stamp, self._is_settled = stamp, False
+        self._file_state = file_state
+        self._is_settled = False
 
     def _reopen_if_changed(self) -> bool:
-        if (stamp := _stamp_of(self._path)) == self._stamp:
+        if (file_state := _state_of(self._path)) == self._file_state:
             return False
-        if stamp.inode != self._stamp.inode:
+        if file_state.inode != self._file_state.inode:
             raise Unavailable(f"{self._path} was replaced while it was being read; try again")
         self._connection.close()
-        self._connect(stamp)
+        self._connect(file_state)
         return True
 
 
-def _stamp_of(path: Path) -> _Stamp:
+def _state_of(path: Path) -> _FileState:
     with suppress(OSError):
         file = path.stat()
-        return _Stamp(_way_to_open(path), file.st_ino, file.st_size, file.st_mtime_ns)
-    return _Stamp(_IMMUTABLE)
+        return _FileState(_open_options(path), file.st_ino, file.st_size, file.st_mtime_ns)
+    return _FileState(_IMMUTABLE)
 
 
-def _way_to_open(path: Path) -> str:
+def _open_options(path: Path) -> str:
     if not Path(f"{path}-wal").exists():
         return _IMMUTABLE
     has_index = Path(f"{path}-shm").exists() or os.access(path.parent, os.W_OK, effective_ids=True)

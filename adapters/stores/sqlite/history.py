@@ -1,4 +1,15 @@
-"""The history index and the snapshots, in a SQLite file that can be deleted whenever no engine is running."""
+"""The history index and the snapshots, in a SQLite file that can be deleted whenever no engine is running.
+
+Finished jobs and runs leave the state and come here, so that memory follows only what is live. A record passes
+through three places: `_unsaved`, then `_saving` while a thread writes its batch, then the file. Every read merges
+all three, the newer first, so a record is never missing and a reader never waits for a write.
+
+Each write stores a mark: the commit that it had reached, and the layout of the state. If at start the log does not
+have that commit, or the layout has changed, the file is discarded and made again from the log.
+
+A snapshot is written in the same transaction as the records before it, so that a start from it misses none. With it
+go `spans`: the events that were named since the last one, which lets a search for an event skip the other stretches.
+"""
 
 import asyncio
 import logging
@@ -61,10 +72,11 @@ _LATEST = 2**63 - 1
 
 
 class SqliteHistory:
-    """Opened read-only, it keeps what is added in memory. A failed write loses nothing: it is tried again later."""
+    """The `History` port. Read-only, it keeps what is added in memory. A write that fails is tried again later."""
 
     def __init__(self, path: Path, *, writable: bool) -> None:
-        self._path, self._writable = path, writable
+        self._path = path
+        self._writable = writable
         self._unsaved: dict[int, Job | Run] = {}
         self._saving: dict[int, Job | Run] = {}
         self._write_task: asyncio.Task[None] | None = None
@@ -108,11 +120,13 @@ class SqliteHistory:
         if self._writer is None or (state is None and len(self._unsaved) < self._write_at):
             return
         # Waiting here is what keeps memory bounded if the disk can't keep up.
-        await self._written()
+        await self._wait_for_write()
         snapshot = None if state is None else encode_state(state)
         touched = {} if state is None else state.last_named()
-        self._saving, self._unsaved = self._unsaved, {}
+        self._saving = self._unsaved
+        self._unsaved = {}
         records = msgspec.json.encode(list(self._saving.values()))
+        # The commit loop goes on meanwhile, and its cancellation must not cut the write short.
         self._write_task = asyncio.create_task(self._write(head, records, snapshot, touched))
 
     def job(self, id: int) -> Job | None:
@@ -150,7 +164,7 @@ class SqliteHistory:
         return [*spans, (last, None)]
 
     async def close(self) -> None:
-        await self._written()
+        await self._wait_for_write()
         for connection in (self._reader, self._direct, self._writer):
             if connection is not None:
                 connection.close()
@@ -158,7 +172,7 @@ class SqliteHistory:
 
     @contextmanager
     def _noticing_damage(self) -> Iterator[None]:
-        """If it was a decision that failed, the rebuild that follows makes the index anew."""
+        """Turns a failed read into `Unavailable`. If a decision needed it, the rebuild that follows mends the file."""
         try:
             yield
         except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
@@ -197,7 +211,7 @@ class SqliteHistory:
             if reader is not self._reader:
                 raise Unavailable("the engine is stopping, or rebuilding its state from the log; try again")
 
-    async def _written(self) -> None:
+    async def _wait_for_write(self) -> None:
         if self._write_task is not None:
             await asyncio.shield(self._write_task)
             self._write_task = None
@@ -245,7 +259,7 @@ def _write_snapshot(connection: sqlite3.Connection, position: int, snapshot: byt
 
 
 def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[object]]:
-    """Rows that a newer record in memory replaces are left out, so that they don't use up the limit."""
+    """The SQL for a query. It leaves out rows that a `recent` record replaces, lest they use up the limit."""
     conditions = ["id > ?", "id < ?", "kind = 'run'" if query.kind == "run" else "kind = 'job'"]
     parameters: list[object] = [query.after, query.before]
     for column, value in (("definition", query.definition), ("run", query.run)):

@@ -119,7 +119,8 @@ class SqliteStore(SqliteReader):
     def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
         super().__init__(path)
         self._writer = writer
-        self._inodes, self._look_at_s = _inodes(path), 0.0
+        self._inodes = _inodes(path)
+        self._look_at_s = 0.0
 
     async def append(self, commit: Commit) -> None:
         if (now_s := time.monotonic()) > self._look_at_s:
@@ -132,7 +133,7 @@ class SqliteStore(SqliteReader):
             raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
 
     async def append_all(self, commits: list[Commit]) -> None:
-        """With one fsync, for a copy. Nothing else may be writing."""
+        """Appends a page of a copy, with one fsync. Nothing else may be writing."""
         with _failing_as_unavailable(self.path):
             await self._writer.execute("BEGIN")
             await self._writer.executemany(_APPEND, [(each.last, each.first, each.hash, each.data) for each in commits])

@@ -17,22 +17,28 @@ from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.notifier import AppriseNotifier
-from latchlog.adapters.python.engine import DefinitionsLike, Engine, checked_definitions
+from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
+from latchlog.adapters.protocol.reads import Reads
+from latchlog.adapters.python.engine import Engine
+from latchlog.adapters.python.node import Node
+from latchlog.adapters.python.reading import LocalReader
 from latchlog.adapters.secrets.vault import FileVault
 from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
-from latchlog.adapters.tasks.output import HomeQueries
+from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.cluster.sources import running_source
 from latchlog.engine.log.rebuild import rebuild
+from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
+from latchlog.engine.reads.service import ReadService
 from latchlog.engine.runtime.admission import check_actor
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.definitions import digest_of
@@ -113,22 +119,24 @@ async def open(
         await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
         for source in _event_sources(place):
             await stack.enter_async_context(running_source(runtime, source))
-        engine = Engine(runtime, place, vault, actor, shared, dispatcher)
-        await stack.enter_async_context(while_leading(runtime, partial(running, engine.deliveries.run)))
-        yield engine
+        node = Node(runtime, place, vault, shared, dispatcher)
+        await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
+        yield Engine(node, actor)
 
 
 @asynccontextmanager
-async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[HomeQueries]:
+async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[Reads]:
     """Answers reads from a home as it is now, with or without an engine running, and writes nothing."""
     place = Home(home)
-    async with open_log(place, store) as log, open_history(place.history, writable=False) as history:
-        state = (await rebuild(log, history)).state
+    async with open_source(place, store) as source:
+        yield Reads(LocalReader(ReadService(source), Outputs(source, place.spool)))
 
-        async def read(view: Callable[[State], object]) -> object:
-            return view(state)
 
-        yield HomeQueries(log, history, read, place.spool)
+@asynccontextmanager
+async def open_source(home: Home, store: str | None = None) -> AsyncIterator[StoredSource]:
+    """A home's log and the state that it folds to, read-only."""
+    async with open_log(home, store) as log, open_history(home.history, writable=False) as history:
+        yield StoredSource(log, history, (await rebuild(log, history)).state)
 
 
 def _event_sources(home: Home) -> list[EventSource]:

@@ -39,7 +39,7 @@ async def embedded(trial: Trial, definitions: Definitions | None = None) -> Asyn
     async with scratch_store(trial) as store, latchlog.open(trial.home, definitions, store=store) as engine:
         yield engine
     if not trial.settings.store:
-        trial.record_size([engine.home.log, engine.home.history], engine.runtime.head.position)
+        trial.record_size([engine._node.home.log, engine._node.home.history], engine._node.runtime.head.position)
 
 
 async def execute_all(engine: Engine, commands: list[latchlog.Command]) -> None:
@@ -51,8 +51,8 @@ async def execute_all(engine: Engine, commands: list[latchlog.Command]) -> None:
 
 
 async def until_no_jobs(engine: Engine) -> None:
-    while engine.runtime.state.jobs or engine.runtime.head.position < engine.runtime.state.position:
-        await engine.runtime.changed()
+    while engine._node.runtime.state.jobs or engine._node.runtime.head.position < engine._node.runtime.state.position:
+        await engine._node.runtime.changed()
 
 
 def is_finish(entry: Entry) -> bool:

@@ -63,7 +63,7 @@ async def mixed_history(trial: Trial, entries: int) -> History:
     async def write(engine: Engine) -> None:
         for part in range(1, rare_jobs + 1):
             await engine.raise_event(RARE, data=payload)
-            while engine.runtime.head.position < entries * part / rare_jobs:
+            while engine._node.runtime.head.position < entries * part / rare_jobs:
                 commands: list[Command] = [RaiseEvent(name, data=payload) for name in ROUTINE]
                 for name in EVENTS[: (BATCH - len(ROUTINE)) // 2]:
                     commands += (RaiseEvent(name, data=payload), ClearEvent(name))
@@ -84,5 +84,5 @@ async def _kept(trial: Trial, name: str, write: Callable[[Engine], Awaitable[Non
         shutil.rmtree(home, ignore_errors=True)
         async with latchlog.open(home, _DEFINITIONS) as engine:
             await write(engine)
-        finished.write_bytes(msgspec.json.encode(engine.runtime.head.position))
+        finished.write_bytes(msgspec.json.encode(engine._node.runtime.head.position))
     return History(home, msgspec.json.decode(finished.read_bytes(), type=int))

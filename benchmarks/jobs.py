@@ -40,7 +40,7 @@ async def triggering(
 
 async def check_jobs(trial: Trial, engine: Engine, expected: int) -> None:
     await until_no_jobs(engine)
-    check_count("finished jobs", found=(await stored(engine.log, trial.payload))["jobs"], expected=expected)
+    check_count("finished jobs", found=(await stored(engine._node.log, trial.payload))["jobs"], expected=expected)
 
 
 async def run_callables(trial: Trial, callers: int) -> None:

@@ -13,7 +13,7 @@ MANY_CALLERS = 256
 async def raise_singly(trial: Trial, engine: Engine, callers: int, already: int = 0) -> None:
     names, payload = cycle(EVENTS), trial.payload
     raised = await drive(trial, lambda _: engine.raise_event(next(names), data=payload), callers)
-    check_count("raises", found=(await stored(engine.log, payload))["raises"], expected=already + raised)
+    check_count("raises", found=(await stored(engine._node.log, payload))["raises"], expected=already + raised)
 
 
 async def raise_concurrently(trial: Trial) -> None:
@@ -29,7 +29,7 @@ async def raise_in_batches(trial: Trial) -> None:
 
     async with embedded(trial) as engine:
         raised = await drive(trial, call, trial.callers(1), each=BATCH)
-        check_count("raises", found=(await stored(engine.log, trial.payload))["raises"], expected=raised)
+        check_count("raises", found=(await stored(engine._node.log, trial.payload))["raises"], expected=raised)
 
 
 def raises(payload: str | None) -> list[Command]:

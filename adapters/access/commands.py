@@ -5,11 +5,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
-from latchlog.engine.log.feed import matcher
 from latchlog.engine.log.filtering import names_of
 from latchlog.engine.model.commands import Command, DeleteProperty, JobAction, RaiseEvent, SetProperty, WithdrawEvent
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
+from latchlog.engine.reads.scope import Scope
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.state import State
 
@@ -30,16 +30,12 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
                 commands[i] = _pinned(state, each)
                 subjects[i] = _subjects(commands[i])
         names = await names_of(runtime.log, {id for each in subjects.values() for id in each if isinstance(id, int)})
-        allows = matcher(caller.scope)
+        scope = Scope(caller.scope, caller.name)
         for i, each in subjects.items():
             named = [names.get(subject) if isinstance(subject, int) else subject for subject in each]
-            if not (named and all(name and allows(name) for name in named)):
-                denials[i] = outside_scope(caller, " ".join([commands[i].type, *(str(s)[:256] for s in each)]))
+            if not (named and all(name and scope.allows(name) for name in named)):
+                denials[i] = scope.denial(" ".join([commands[i].type, *(str(s)[:256] for s in each)]))
     return denials
-
-
-def outside_scope(caller: Caller, what: str) -> Refused:
-    return Refused("denied", f"{what} is outside the scope of the token {caller.name} ({', '.join(caller.scope)})")
 
 
 def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from latchlog.adapters.audit.copies import write_backup, write_export
 from latchlog.adapters.audit.files import PathLike
+from latchlog.adapters.protocol.definitions import checked_definitions
 from latchlog.adapters.stores.archives import Block
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
@@ -57,8 +58,6 @@ class Audits(ABC):
         from latchlog.adapters.audit.replaying import replay
 
         if definitions is not None:
-            from latchlog.adapters.python.engine import checked_definitions
-
             definitions, _ = await to_thread.run_sync(checked_definitions, definitions, Limits())
         return await replay(self.commits(), definitions, since=since, most_shown=most_shown, progress=progress)
 
@@ -66,17 +65,17 @@ class Audits(ABC):
         """Writes the log as JSON Lines, compressed if the name ends in .gz.
 
         It ends with the commit that holds the position `until`, if given."""
-        await self.check_until(until)
+        check_until(until, await self.checkpoint())
         return await write_export(partial(self.commits, until=until), Path(path), progress)
-
-    async def check_until(self, until: int | None) -> None:
-        """Refuses an end that the log has not reached, since a shorter export would pass for the one asked for."""
-        end = (await self.checkpoint()).position
-        if until is not None and not 1 <= until <= end:
-            raise Refused("invalid", f"until must be a position in the log, from 1 to {end}")
 
     async def backup(self, path: PathLike, *, progress: Progress | None = None) -> Backup:
         """Writes a copy that is itself a valid log.db."""
         plan = await self.backup_plan()
         head = await write_backup(self.commits, plan.blocks, Path(path), progress)
         return Backup(head.position, head.hash, plan.keep)
+
+
+def check_until(until: int | None, head: Head) -> None:
+    """Refuses an end that the log has not reached, since a shorter export would pass for the one asked for."""
+    if until is not None and not 1 <= until <= head.position:
+        raise Refused("invalid", f"until must be a position in the log, from 1 to {head.position}")

@@ -16,7 +16,7 @@ from latchlog.adapters.cli.options import given_store, json_option
 from latchlog.adapters.cli.progress import progress_bar
 from latchlog.adapters.cli.tables import cell
 from latchlog.adapters.cli.terminal import counted, plain, print_json, say
-from latchlog.adapters.cli.values import MOMENT, PAST_TIME
+from latchlog.adapters.cli.values import MOMENT, PAST_TIME, at_option
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
 from latchlog.engine.explain.explanations import Reason, Why
 from latchlog.engine.explain.sentences import sentence
@@ -36,14 +36,15 @@ checkpoint_option = click.option(
 
 @click.command()
 @click.argument("subject", metavar="ID")
+@at_option
 @json_option
 @asynchronous
-async def why(subject: str, as_json: bool) -> None:
+async def why(subject: str, at: int | datetime | None, as_json: bool) -> None:
     """Say why a job ran, or what it still waits for.
 
     ID is that of a job, run or event, or the name of a job definition, for its newest job."""
     async with reading() as engine:
-        answer = await engine.why(subject)
+        answer = await engine.why(subject, at=at)
     if as_json:
         print_json(answer)
     else:

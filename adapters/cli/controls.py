@@ -1,6 +1,7 @@
 """The operator's commands for queues, schedules, workflows, properties, alerts and the engine itself."""
 
 import sys
+from datetime import datetime
 from typing import Any
 
 import click
@@ -12,7 +13,7 @@ from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
-from latchlog.adapters.cli.values import ID, date_option, pairs_option
+from latchlog.adapters.cli.values import ID, at_option, date_option, pairs_option
 
 
 def _add_action(group: click.Group, action: str, help: str, done: str, *options: Any) -> None:
@@ -28,11 +29,12 @@ def _add_action(group: click.Group, action: str, help: str, done: str, *options:
 
 def _add_list(group: click.Group, section: str) -> None:
     @group.command("list", help=f"List the {section}.")
+    @at_option
     @json_option
     @asynchronous
-    async def list_them(as_json: bool) -> None:
+    async def list_them(at: int | datetime | None, as_json: bool) -> None:
         async with reading() as engine:
-            status = await engine.status(most_jobs=0)
+            status = await engine.status(most_jobs=0, at=at)
         items = getattr(status, section)
         if not as_json:
             render.print_section(status, section) if items else warn(f"There are no {section}.")

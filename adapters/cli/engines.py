@@ -11,10 +11,11 @@ from latchlog.adapters.cli.address import has_engine, home, names_several
 from latchlog.adapters.cli.options import given_home, given_store
 from latchlog.adapters.cli.terminal import warn
 from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.moments import Moment
 
 if TYPE_CHECKING:
     from latchlog.adapters.client import Client
-    from latchlog.adapters.tasks.output import HomeQueries
+    from latchlog.adapters.protocol.reads import Reads
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,7 +45,7 @@ async def connected(retry_for_s: float = 0) -> AsyncIterator["Client"]:
 
 
 @asynccontextmanager
-async def reading(retry_for_s: float = 0) -> AsyncIterator["Client | HomeQueries"]:
+async def reading(retry_for_s: float = 0) -> AsyncIterator["Reads"]:
     """The running engine if there is one, else the home's log, read only."""
     if has_engine():
         async with connected(retry_for_s) as client:
@@ -72,10 +73,10 @@ async def across_restarts(work: Callable[["Client"], Awaitable[T]]) -> T:
             await anyio.sleep(RECONNECT_DELAY_S)
 
 
-async def job_id(engine: "Client | HomeQueries", job: int | str) -> int:
+async def job_id(engine: "Reads", job: int | str, at: Moment | None = None) -> int:
     """The id of a job that the user named. A definition's name stands for its newest job."""
     if isinstance(job, int):
         return job
-    if not (newest := await engine.jobs(job, limit=1, newest=True)):
+    if not (newest := await engine.jobs(job, limit=1, newest=True, at=at)):
         raise Refused("not_found", f"{job} has no job yet")
     return newest[0].id

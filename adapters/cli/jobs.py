@@ -10,7 +10,7 @@ from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import command_options, report, send
 from latchlog.adapters.cli.terminal import print_json
-from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, date_option, pairs_option
+from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, at_option, date_option, pairs_option
 
 # Each action's help, and what is said when it is done.
 _ACTIONS = {
@@ -70,16 +70,17 @@ def job() -> None:
 
 @job.command()
 @click.argument("target", metavar="JOB", type=ID_OR_NAME)
+@at_option
 @json_option
 @asynchronous
-async def show(target: int | str, as_json: bool) -> None:
+async def show(target: int | str, at: int | datetime | None, as_json: bool) -> None:
     """Show a job with its phases and tasks.
 
     JOB is an id, or the name of a job definition, for its newest job."""
     from latchlog.adapters.cli.render import print_job
 
     async with reading() as engine:
-        (print_json if as_json else print_job)(await engine.job(await job_id(engine, target)))
+        (print_json if as_json else print_job)(await engine.job(await job_id(engine, target, at), at=at))
 
 
 def _add_action(action: str, help: str, done: str) -> None:

@@ -14,7 +14,7 @@ from latchlog.adapters.cli.options import given_store, json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import ID, PAST_TIME
-from latchlog.engine.log.feed import Feed
+from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 
 Printer = Callable[[Sequence[Entry]], None]
@@ -50,9 +50,9 @@ async def log(after: int, limit: int | None, follow: bool, as_csv: bool, as_json
     printer: Printer | None = None
     cursor, left = None, limit or sys.maxsize
 
-    async def read(feed: Feed) -> None:
+    async def read(engine: Reads) -> None:
         nonlocal printer, cursor, left
-        async with aclosing(feed.batches(cursor, after=after, follow=follow, **filters)) as batches:
+        async with aclosing(engine.batches(cursor, after=after, follow=follow, **filters)) as batches:
             async for batch in batches:
                 printer = printer or (_print_json if as_json else _csv_printer() if as_csv else _table_printer())
                 printer(batch.entries[:left])

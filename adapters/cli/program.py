@@ -49,6 +49,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "log": "log:log",
         "definitions": "reads:definitions",
         "forecast": "simulating:forecast",
+        "get": "get:get",
     },
     "Audit": {
         "why": "audit:why",
@@ -69,7 +70,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "copy": "stores:copy",
     },
 }
-_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console"}
+_READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console", "get"}
 _READING_THE_LOG |= {"job show", "queue list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
@@ -88,7 +89,8 @@ class Actions(click.Group):
         name_found, command, rest = super().resolve_command(ctx, [name, *args[1:]])
         if command is not None and not any(each.name == "home" for each in command.params):
             home_option(command)
-            if (f"{ctx.command.name} {name}" if ctx.parent else name) in _READING_THE_LOG:
+            path = f"{ctx.command.name} {name}" if ctx.parent else name
+            if path in _READING_THE_LOG or path.startswith("get "):
                 store_option(command)
         return name_found, command, rest
 

@@ -106,11 +106,11 @@ def schema() -> None:
 
 
 async def _compare_with_the_log(definitions: Definitions) -> tuple[Definitions, Changes]:
-    from latchlog.adapters.app import open_read_only
+    from latchlog.adapters.app import open_source
     from latchlog.engine.rules.applying import changes_for
 
-    async with open_read_only(home().path) as log:
-        return await log.read(lambda state: (state.definitions, changes_for(state, definitions)))
+    async with open_source(home()) as source:
+        return source.state.definitions, changes_for(source.state, definitions)
 
 
 def _print_warnings(loaded: Loaded) -> None:

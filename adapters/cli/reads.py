@@ -15,15 +15,15 @@ from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
-from latchlog.adapters.cli.values import ID, ID_OR_NAME, MOMENT
+from latchlog.adapters.cli.values import ID, ID_OR_NAME, at_option
 from latchlog.engine.model.views import EventView, JobView, RunView
+from latchlog.engine.reads.paging import pages
 
 V = TypeVar("V", EventView, JobView, RunView)
 
 PAGE_ITEMS = 2_000
 FOLLOW_PATIENCE_S = 60
 
-at_option = click.option("--at", type=MOMENT, help="As it was just after this position, or at this time.")
 after_option = click.option("--after", type=ID, default=0, help="Only those with a greater id.")
 limit_option = click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="Only the first N.")
 last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N", help="Only the last N.")
@@ -66,6 +66,7 @@ async def definitions(at: int | datetime | None, as_json: bool) -> None:
 @click.option("--key", help="Only this queue of a keyed event.")
 @after_option
 @limit_option
+@at_option
 @json_option
 @asynchronous
 async def events(name: str, key: str | None, **paging: Any) -> None:
@@ -81,6 +82,7 @@ async def events(name: str, key: str | None, **paging: Any) -> None:
 @after_option
 @limit_option
 @last_option
+@at_option
 @json_option
 @asynchronous
 async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | None, **paging: Any) -> None:
@@ -95,6 +97,7 @@ async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | Non
 @after_option
 @limit_option
 @last_option
+@at_option
 @json_option
 @asynchronous
 async def runs(workflow: str | None, **paging: Any) -> None:
@@ -107,9 +110,10 @@ async def runs(workflow: str | None, **paging: Any) -> None:
 @click.argument("job", type=ID_OR_NAME)
 @click.option("--task", metavar="NAME", help="Only this task: NAME or PHASE/NAME.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="This attempt, and not the latest.")
+@click.option("--tail", type=ID, metavar="BYTES", help="Only the last so many bytes of each task's output.")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
 @asynchronous
-async def output(job: int | str, task: str | None, attempt: int | None, follow: bool) -> None:
+async def output(job: int | str, task: str | None, attempt: int | None, tail: int | None, follow: bool) -> None:
     """Print what a job's tasks printed.
 
     JOB is an id, or the name of a job definition, for its newest job. A file or pipe gets the very bytes. On a
@@ -117,7 +121,7 @@ async def output(job: int | str, task: str | None, attempt: int | None, follow: 
     decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode if sys.stdout.isatty() else None
     async with (
         reading(FOLLOW_PATIENCE_S if follow else 0) as engine,
-        aclosing(engine.output(await job_id(engine, job), task, attempt, follow)) as chunks,
+        aclosing(engine.output(await job_id(engine, job), task, attempt, follow, tail=tail)) as chunks,
     ):
         async for chunk in chunks:
             if decode is None:
@@ -137,23 +141,20 @@ async def _list(
     *,
     after: int,
     limit: int | None,
+    at: int | datetime | None,
     as_json: bool,
     last: int | None = None,
 ) -> None:
     if last and limit:
         raise click.UsageError("give --limit or --last, not both")
-    if last and (newest := await fetch(after=after, limit=last, newest=True)):
+    if last and (newest := await fetch(after=after, limit=last, newest=True, at=at)):
         after, limit = newest[0].id - 1, len(newest)
-    table, left = Table(*headings), limit or sys.maxsize
-    while left:
-        page = await fetch(after=after, limit=min(left, PAGE_ITEMS))
+    table = Table(*headings)
+    async for page in pages(fetch, limit=limit or sys.maxsize, size=PAGE_ITEMS, after=after, at=at):
         if as_json:
             for item in page:
                 print_json(item)
         else:
             table.add(map(row, page))
-        if len(page) < min(left, PAGE_ITEMS):
-            break
-        after, left = page[-1].id, left - len(page)
     if not as_json and not table.rows:
         warn(f"No {plural} found.")

@@ -9,7 +9,7 @@ from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.tables import cell, print_table
 from latchlog.adapters.cli.terminal import complain, counted, print_json, say
-from latchlog.adapters.cli.values import FUTURE_TIME, read_time
+from latchlog.adapters.cli.values import FUTURE_TIME, at_option, read_time
 from latchlog.adapters.definitions import load
 from latchlog.adapters.scenarios import Failure, Scenario, read_scenarios, run_scenario
 from latchlog.engine.log.snapshots import encode_state
@@ -62,28 +62,37 @@ def _shown(value: object) -> str:
 @click.argument("path", required=False)
 @click.option("--until", default="7d", show_default=True, metavar="TIME", help="A time, or how long after the start.")
 @click.option("--from", "start", type=FUTURE_TIME, help="With PATH: start at this time, and not now.")
+@at_option
 @json_option
 @asynchronous
-async def forecast(path: str | None, until: str, start: datetime | None, as_json: bool) -> None:
+async def forecast(
+    path: str | None, until: str, start: datetime | None, at: int | datetime | None, as_json: bool
+) -> None:
     """Show what will run when, and what will be left waiting.
 
     It goes on from the engine's present state or, given PATH, from those definitions and nothing else. No event comes
     from outside, and every task takes a minute and succeeds."""
     if start is not None and path is None:
         raise click.UsageError("--from needs a PATH: the engine's own state is that of now")
-    start = start or datetime.now(UTC)
-    try:
-        end = read_time(until, ahead=True, now=start)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--until") from None
+    if at is not None and path is not None:
+        raise click.UsageError("--at is a moment of the engine's past; with a PATH, give --from")
     if path is None:
         async with reading() as engine:
-            result = await engine.forecast(end)
+            start = None if at is None else (await engine.summary(at=at)).time
+            result = await engine.forecast(_end_of(until, start), at=at)
     else:
-        result = await forecast_aside(encode_state(State()), start, end, load(path).definitions)
+        start = start or datetime.now(UTC)
+        result = await forecast_aside(encode_state(State()), start, _end_of(until, start), load(path).definitions)
     (print_json if as_json else _print_forecast)(result)
     if not result.complete:
         raise click.ClickException(f"the forecast stops at {cell(result.until)}: there is too much to work out")
+
+
+def _end_of(until: str, start: datetime | None) -> datetime:
+    try:
+        return read_time(until, ahead=True, now=start or datetime.now(UTC))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--until") from None
 
 
 def _print_forecast(result: Forecast) -> None:

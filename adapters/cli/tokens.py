@@ -1,5 +1,6 @@
 """Creating, listing and revoking tokens."""
 
+from datetime import datetime
 from typing import get_args
 
 import click
@@ -10,6 +11,7 @@ from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.tables import print_table
 from latchlog.adapters.cli.terminal import print_json, say
+from latchlog.adapters.cli.values import at_option
 
 token = Actions("token", help="Create, list or revoke tokens.")
 
@@ -45,12 +47,13 @@ async def revoke(name: str, as_json: bool) -> None:
 
 
 @token.command("list")
+@at_option
 @json_option
 @asynchronous
-async def list_tokens(as_json: bool) -> None:
+async def list_tokens(at: int | datetime | None, as_json: bool) -> None:
     """List the tokens, without their secrets."""
     async with connected() as engine:
-        callers = await engine.tokens()
+        callers = await engine.tokens(at=at)
     if as_json:
         for caller in callers:
             print_json(caller)

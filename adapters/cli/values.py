@@ -59,6 +59,7 @@ SIZE = Parsed("size", _read_size)
 ID = Parsed("id", _read_id)
 ID_OR_NAME = Parsed("job", lambda text: _read_id(text) if text.strip().isdecimal() else text)
 
+at_option = click.option("--at", type=MOMENT, help="As it was just after this position, or at this time.")
 date_option = click.option("--date", help="The business date: 2027-03-01, CURRENT, NEXT or PREVIOUS.")
 
 

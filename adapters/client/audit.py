@@ -7,11 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
-from latchlog.adapters.client.transport import Transport, segment
+from latchlog.adapters.client.transport import Transport
 from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.audit.exports import pages_in
 from latchlog.engine.audit.results import Archived
-from latchlog.engine.explain.explanations import Why
 from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.moments import zoned
@@ -25,10 +24,6 @@ class _Step(Struct):
 
 class RemoteAudits(Audits):
     transport: Transport
-
-    async def why(self, subject: int | str) -> Why:
-        """Explains a job, run or event by its id, or a job definition's newest job by its name."""
-        return await self.transport.get(f"/v1/why/{segment(str(subject))}", Why)
 
     async def checkpoint(self) -> Head:
         return await self.transport.get("/v1/checkpoint", Head)

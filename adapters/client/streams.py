@@ -21,11 +21,12 @@ async def read_batches(
     params = asdict(selection) | {"follow": follow, "cursor" if isinstance(start, str) else "after": start}
     params["type"] = params.pop("types")
     del params["scope"]
-    patience = RetryBudget(transport.retry_for_s)
+    retries = RetryBudget(transport.retry_for_s)
     while True:
         try:
             async with transport.opened("GET", "/v1/log/stream", params=params) as response:
-                unread, caught_up = bytearray(), False
+                unread = bytearray()
+                caught_up = False
                 async for chunk in response.aiter_bytes():
                     unread += chunk
                     # Only the new bytes are searched, or one huge entry would take quadratic time.
@@ -35,14 +36,14 @@ async def read_batches(
                         caught_up = caught_up or any(name == b"caught-up" for name, _, _ in frames)
                         batch = _batch_of(frames, caught_up)
                         params["cursor"] = batch.cursor
-                        patience.renew()
+                        retries.renew()
                         yield batch
                     del unread[: end + 2]
             if caught_up and not follow:
                 return
             raise Unavailable("the stream ended early")
         except Unavailable as error:
-            await patience.wait(error)
+            await retries.wait(error)
 
 
 def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batch:
@@ -51,10 +52,13 @@ def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batc
 
 
 async def read_output(transport: Transport, job: int, params: dict[str, Any]) -> AsyncGenerator[bytes, None]:
-    """What was already given is passed over after a break, once it has proved to be the same."""
-    patience, given, given_bytes = RetryBudget(transport.retry_for_s), sha256(), 0
+    """A job's output. After a break, what was already given is passed over, once it has proved to be the same."""
+    retries = RetryBudget(transport.retry_for_s)
+    given = sha256()
+    given_bytes = 0
     while True:
-        again, skip_bytes = sha256(), given_bytes
+        again = sha256()
+        skip_bytes = given_bytes
         try:
             async with transport.opened("GET", f"/v1/jobs/{job}/output", params=params, patient=True) as response:
                 async for chunk in response.aiter_bytes():
@@ -65,14 +69,15 @@ async def read_output(transport: Transport, job: int, params: dict[str, Any]) ->
                     if not skip_bytes and again.digest() != given.digest():
                         break
                     if not skip_bytes:
-                        patience.renew()
+                        retries.renew()
                     if chunk:
                         given.update(chunk)
-                        again, given_bytes = given, given_bytes + len(chunk)
+                        again = given
+                        given_bytes += len(chunk)
                         yield chunk
             if again.digest() == given.digest():
                 return
             # Tasks that run side by side are interleaved as their output happens to come.
             raise LatchlogError(f"the output of job {job} broke off and cannot be resumed; read it again")
         except Unavailable as error:
-            await patience.wait(error)
+            await retries.wait(error)

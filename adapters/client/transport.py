@@ -1,6 +1,5 @@
 """Requests to the engine: errors become ours, and what is safe to repeat is repeated for a bounded time."""
 
-import asyncio
 import random
 import ssl
 import time
@@ -16,6 +15,7 @@ import msgspec
 
 from latchlog.adapters.client.failover import Nodes
 from latchlog.adapters.protocol.problems import ProblemDocument
+from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError, NotLeader, Refused, Unavailable
 
 T = TypeVar("T")
@@ -33,28 +33,29 @@ class RetryBudget:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
+        self._backoff = Backoff.doubling(first_s=FIRST_DELAY_S, longest_s=LONGEST_DELAY_S)
         self.renew()
 
     def renew(self) -> None:
         self._deadline_s: float | None = None
-        self._delay_s = FIRST_DELAY_S
+        self._backoff.reset()
 
     async def wait(self, error: Unavailable) -> None:
         if self._deadline_s is None:
             self._deadline_s = time.monotonic() + self._seconds
         if (left_s := self._deadline_s - time.monotonic()) <= 0:
             raise error
-        await anyio.sleep(min(left_s, self._delay_s * random.uniform(0.5, 1)))
-        self._delay_s = min(2 * self._delay_s, LONGEST_DELAY_S)
+        await anyio.sleep(min(left_s, self._backoff.next_delay_s() * random.uniform(0.5, 1)))
 
 
 class Transport:
     def __init__(self, nodes: Nodes, retry_for_s: float) -> None:
-        self._nodes, self.retry_for_s = nodes, retry_for_s
+        self._nodes = nodes
+        self.retry_for_s = retry_for_s
 
     @property
     def url(self) -> str:
-        """Of the node that answered last."""
+        """The URL of the node that answered last."""
         return self._nodes.current
 
     async def get(self, path: str, kind: type[T], **params: Any) -> T:
@@ -69,19 +70,20 @@ class Transport:
         body: bytes | None = None,
         params: Mapping[str, Any] | None = None,
         repeatable: bool = True,
+        patient: bool = False,
     ) -> T:
-        """A request that is not `repeatable` is tried again only if it was never sent."""
-        patience = RetryBudget(self.retry_for_s)
+        """Makes a request and decodes its answer. One that is not `repeatable` is tried again only if never sent."""
+        retries = RetryBudget(self.retry_for_s)
         while True:
             try:
-                async with self.opened(method, path, body=body, params=params) as response:
+                async with self.opened(method, path, body=body, params=params, patient=patient) as response:
                     return msgspec.json.decode(await response.aread(), type=kind)
             except msgspec.DecodeError as error:
                 raise LatchlogError(f"the answer of {self._nodes.current} is not Latchlog's: {error}") from None
             except Unavailable as error:
                 if not repeatable and not isinstance(error, Unsent | NotLeader):
                     raise
-                await patience.wait(error)
+                await retries.wait(error)
 
     @asynccontextmanager
     async def opened(
@@ -119,14 +121,16 @@ class Transport:
 
         async def give_up_once_replaced() -> None:
             await self._nodes.until_replaced(url)
-            scope.cancel()
+            tasks.cancel_scope.cancel()
 
-        with anyio.CancelScope() as scope:
-            watching = asyncio.create_task(give_up_once_replaced())
-            try:
-                return await http.send(request, stream=True)
-            finally:
-                watching.cancel()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(give_up_once_replaced)
+                response = await http.send(request, stream=True)
+                tasks.cancel_scope.cancel()
+                return response
+        except ExceptionGroup as group:
+            raise group.exceptions[0]  # noqa: B904 (it keeps its own cause, which tells a distrusted certificate)
         raise httpx2.ReadTimeout("another node leads")
 
     @asynccontextmanager

@@ -154,7 +154,7 @@ class _Consumer:
             commands = list(asked.values())
             for index, denial in (await deny_forbidden(runtime, self._caller, commands)).items():
                 commands[index] = denial
-            results = await self._engine.execute_admitted(commands, self._caller.name) if commands else []
+            results = await self._runtime.submit(commands, self._caller.name) if commands else []
             for sequence, result in zip(asked, results, strict=True):
                 if isinstance(result, Refused):
                     refused.add(sequence)

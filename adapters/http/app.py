@@ -22,7 +22,6 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from latchlog.adapters.access.commands import outside_scope
 from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthenticated
 from latchlog.adapters.http.errors import problem_for
@@ -139,7 +138,7 @@ def _admit(call: Call, route: Route) -> None:
     if route.needs is None or not caller.may(route.needs):
         raise Refused("denied", f"the role {caller.role} does not allow {route.method} {route.path}")
     if caller.scope and not route.narrows:
-        raise outside_scope(caller, f"{route.method} {route.path}")
+        raise call.scope.denial(f"{route.method} {route.path}")
 
 
 class _Whole:

@@ -14,17 +14,17 @@ from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.adapters.access.tokens import Keyring
 from latchlog.adapters.console.codes import SignInCodes
 from latchlog.adapters.http.metrics import Metrics
-from latchlog.adapters.python.engine import Engine
+from latchlog.adapters.protocol.reads import Position as Position
+from latchlog.adapters.protocol.reads import Time
+from latchlog.adapters.python.node import Node
 from latchlog.engine.model.errors import Refused, Unavailable
-from latchlog.engine.reads.past import Past
-from latchlog.engine.reads.service import Queries
+from latchlog.engine.reads.scope import Scope
 
 T = TypeVar("T")
 
 JSON = "application/json"
 MOST_LISTED = 10_000
 
-Position = Annotated[int, Meta(ge=0, le=2**62)]
 Count = Annotated[int, Meta(ge=1, le=MOST_LISTED)]
 Chunks = AsyncGenerator[bytes, None]
 Handler = Callable[..., Awaitable[Any]]
@@ -35,7 +35,7 @@ def moment_of(name: str, text: str | None) -> int | datetime | None:
     if text is None:
         return None
     try:
-        kind: Any = Position if text.isdigit() else Annotated[datetime, Meta(tz=True)]
+        kind: Any = Position if text.isdigit() else Time
         moment: int | datetime = msgspec.convert(text, kind, strict=False)
     except msgspec.ValidationError:
         raise Refused("invalid", f"`{name}` is a position, or a time with a zone like 2027-03-01T09:00:00Z") from None
@@ -69,10 +69,10 @@ class Unauthenticated(Refused):
 class Service:
     """What all requests share."""
 
-    def __init__(self, engine: Engine, keyring: Keyring) -> None:
+    def __init__(self, engine: Node, keyring: Keyring) -> None:
         self.engine, self.keyring = engine, keyring
         self.metrics = Metrics(engine.runtime, engine.deliveries.consumers)
-        self.past, self.sign_in_codes = Past(engine), SignInCodes()
+        self.sign_in_codes = SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
         self.closing = False
 
@@ -112,10 +112,9 @@ class Call:
                 return str(value, "latin-1")
         return None
 
-    async def reads(self, at: str | None) -> Queries:
-        """Of the present or, given the parameter `at`, of that moment."""
-        moment = moment_of("at", at)
-        return self.engine if moment is None else await self.service.past.at(moment)
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.caller.scope, self.caller.name)
 
     def check_token(self) -> None:
         """Called again after any wait, since the token may have been revoked meanwhile."""

@@ -1,7 +1,7 @@
 """The OpenAPI description, made from the table of routes and the types that read and write their JSON."""
 
 import inspect
-from functools import cache
+from collections.abc import Iterable
 from importlib.metadata import version
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -11,7 +11,6 @@ import msgspec
 from latchlog.adapters.access.roles import GRANTS
 from latchlog.adapters.http.calls import JSON, Route
 from latchlog.adapters.http.parameters import ParamsReader
-from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol import problems
 from latchlog.engine.model.entries import Entry
 
@@ -61,11 +60,10 @@ class _Schemas:
         return components | {"Entry": made[0]}
 
 
-@cache
-def document() -> dict[str, Any]:
+def document(routes: Iterable[Route]) -> dict[str, Any]:
     schemas = _Schemas()
     paths: dict[str, dict[str, Any]] = {}
-    for route in ROUTES:
+    for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
     problem = {problems.MEDIA_TYPE: {"schema": schemas.of(problems.ProblemDocument)}}
     return {

@@ -1,88 +1,53 @@
 """The engine as a Python object, in the caller's own process."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
 from datetime import datetime
-from pathlib import Path
 
-import msgspec
 from anyio import to_thread
-from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.agent.server.dispatcher import Dispatcher
-from latchlog.adapters.audit.running import EngineAudits
-from latchlog.adapters.deliveries.streams import Streams
-from latchlog.adapters.home.layout import Home
-from latchlog.adapters.notifications.targets import target_warnings
-from latchlog.adapters.python.commands import CommandLike, Commands
-from latchlog.adapters.tasks.output import HomeQueries
-from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
-from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
-from latchlog.engine.model.errors import InvalidDefinitions, Refused
-from latchlog.engine.model.limits import Limits
+from latchlog.adapters.audit.auditing import Audits, BackupPlan
+from latchlog.adapters.protocol.commands import CommandLike, Commands
+from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
+from latchlog.adapters.protocol.reads import Reads
+from latchlog.adapters.python.node import Node
+from latchlog.adapters.python.reading import LocalReader
+from latchlog.engine.audit.results import Archived
+from latchlog.engine.model.commands import Receipt, SetProperty
+from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
-from latchlog.engine.ports import SharedValues, Vault
-from latchlog.engine.rules.applying import changes_for
-from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime import admission
-from latchlog.engine.runtime.commit_loop import Runtime
-
-DefinitionsLike = Definitions | str | os.PathLike[str]
 
 
-class Engine(HomeQueries, Commands, EngineAudits):
-    """What `latchlog.open` gives. Its commands are logged in the name of `actor`."""
+class Engine(Reads, Commands, Audits):
+    """An engine that runs in this event loop, as `latchlog.open` gives it.
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        home: Home,
-        vault: Vault,
-        actor: str,
-        shared: SharedValues,
-        dispatcher: Dispatcher | None = None,
-    ) -> None:
-        super().__init__(runtime.log, runtime.history, runtime.read, home.spool)
-        self.runtime, self.home, self.vault, self.actor = runtime, home, vault, actor
-        self.shared, self.dispatcher = shared, dispatcher
-        self.deliveries = Streams(self)
+    async with latchlog.open(".latchlog", definitions="latchlog.yaml") as engine:
+        await engine.raise_event("Bank.Statement", comment="resent")
+        job = await engine.wait(await engine.submit("Report"))
+        print(job.status, job.exit_code)
+    """
 
-    def now(self) -> datetime:
-        return self.runtime.clock.now()
-
-    async def nodes(self) -> list[NodeView]:
-        """The engines that share the log, as this one last saw them."""
-        return self.runtime.nodes
-
-    def other_nodes(self) -> list[NodeView]:
-        return [node for node in self.runtime.nodes if node.id != self.runtime.node]
+    def __init__(self, node: Node, actor: str) -> None:
+        super().__init__(LocalReader(node.reads, node.outputs))
+        self._node = node
+        self._runtime = node.runtime
+        self._actor = actor
 
     async def execute(self, command: CommandLike) -> Receipt:
-        checked = admission.copy_of(command, self.runtime.limits)
+        checked = admission.copy_of(command, self._runtime.limits)
         if type(checked) is SetProperty:
-            checked = await self.sealed(checked)
-        receipt: Receipt = await self.runtime.submit(checked, self.actor)
+            checked = await self._node.sealed(checked)
+        receipt: Receipt = await self._runtime.submit(checked, self._actor)
         return receipt
 
     async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
-        return await self.execute_admitted(admission.copies_of(list(commands), self.runtime.limits), self.actor)
-
-    async def execute_admitted(self, commands: list[Command | Refused], actor: str) -> list[Receipt | Refused]:
-        if SetProperty in set(map(type, commands)):
-            commands = [await self.sealed(each) if isinstance(each, SetProperty) else each for each in commands]
-        results: list[Receipt | Refused] = await self.runtime.submit(commands, actor)
-        return results
-
-    async def sealed(self, command: SetProperty) -> SetProperty:
-        """Moves a secret's value to the vault, so that the rules and the log see only its version."""
-        if not command.secret:
-            return command
-        return replace(command, value=await self.vault.store(command.name, as_text(command.value)))
+        return await self._node.execute_admitted(admission.copies_of(list(commands), self._runtime.limits), self._actor)
 
     async def apply(
         self,
@@ -92,87 +57,66 @@ class Engine(HomeQueries, Commands, EngineAudits):
         comment: str | None = None,
         source: str | None = None,
     ) -> Changes:
-        """`source` names the path of definitions that are loaded already."""
-        checked, path = await to_thread.run_sync(checked_definitions, definitions, self.runtime.limits)
-        return await self.apply_checked(checked, path or source, self.actor, dry_run=dry_run, comment=comment)
+        """Replaces all the definitions. `source` names the path of definitions that are loaded already.
 
-    async def apply_checked(
-        self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
-    ) -> Changes:
-        admission.check_comment(comment, self.runtime.limits)
-        if source is not None:
-            admission.checked_text("source", source)
-        warnings = await target_warnings(definitions)
-
-        def work(d: Decision, now: datetime) -> Changes:
-            changes, before = changes_for(d.state, definitions), d.state.position
-            changes.notes.extend(warnings)
-            if not dry_run:
-                decide_report(d, DefinitionsApplied(0, now, actor, None, definitions, source, comment), now)
-            if d.state.position > before:
-                return replace(changes, position=before + 1)
-            # A path edited to match what is in force must not look changed at the next start, and undo a later apply.
-            if not dry_run and source is not None and source in d.state.sources:
-                decide_report(d, DefinitionsConfirmed(*UNSTAMPED, source), now)
-            return changes
-
-        return await self.runtime.call(work)
+        changes = await engine.apply("latchlog.yaml", dry_run=True)
+        print(changes.added, changes.changed, changes.removed)
+        """
+        checked, path = await to_thread.run_sync(checked_definitions, definitions, self._runtime.limits)
+        return await self._node.apply_checked(checked, path or source, self._actor, dry_run=dry_run, comment=comment)
 
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""
         while True:
-            while (live := self.runtime.state.jobs.get(job)) is not None and live.status not in FINISHED:
-                await self.runtime.changed()
+            await self._node.wait_for_job(job)
             if (view := await self.job(job)).status in FINISHED:
                 return view
 
-    async def beyond(self, position: int) -> None:
-        while self.runtime.head.position <= position or not self._is_readable():
-            await self.runtime.changed()
-
-    def _is_readable(self) -> bool:
-        return self.runtime.failure is None or self.runtime.stands_by
-
     async def streams(self) -> list[StreamView]:
-        return await self.deliveries.views()
+        """The webhook and NATS streams, with how far behind each is and why it is failing."""
+        return await self._node.deliveries.views()
 
     async def rewind_stream(self, name: str, after: int) -> StreamView:
-        """Makes it go on after that position or, for raises coming in, that JetStream sequence."""
-        return await self.deliveries.rewind(name, after, self.actor)
+        """Makes a stream go on after that position or, for raises coming in, that JetStream sequence."""
+        return await self._node.deliveries.rewind(name, after, self._actor)
 
-    async def tokens(self) -> list[Caller]:
-        return await self.read(tokens.listed)
+    async def tokens(self, *, at: Moment | None = None) -> list[Caller]:
+        """The tokens that were created and not revoked, without their secrets."""
+        return await self._node.tokens(at)
 
     async def create_token(self, name: str, role: str, scope: Sequence[str] = ()) -> str:
-        """Returns the token's secret, which is kept nowhere."""
-        return await tokens.create(self.runtime, self.shared, self.actor, name, role, scope)
+        """Creates a token and returns its secret, which is kept nowhere."""
+        return await tokens.create(self._runtime, self._node.shared, self._actor, name, role, scope)
 
     async def revoke_token(self, name: str) -> None:
-        await tokens.revoke(self.runtime, self.shared, self.actor, name)
+        await tokens.revoke(self._runtime, self._node.shared, self._actor, name)
+
+    async def nodes(self) -> list[NodeView]:
+        """The engines that share the log, as this one last saw them."""
+        return self._runtime.nodes
 
     async def forget_node(self, id: str) -> NodeView:
-        return await tokens.forget_node(self.runtime, self.shared, self.actor, id)
+        """Takes a node that is gone for good off the list."""
+        return await tokens.forget_node(self._runtime, self._node.shared, self._actor, id)
+
+    async def checkpoint(self) -> Head:
+        return await self._node.audits.checkpoint()
+
+    def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
+        return self._node.audits.commits(after, until)
+
+    async def backup_plan(self) -> BackupPlan:
+        return await self._node.audits.backup_plan()
+
+    async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
+        """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""
+        async with aclosing(self._node.audits.archive_steps(before, self._actor)) as steps:
+            while not isinstance(step := await anext(steps), Archived):
+                if progress is not None:
+                    progress(step)
+        return step
 
 
-def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:
-    """Loads and checks a path, or checks a copy of an object. Gives them with the path they came from."""
-    if isinstance(definitions, str | os.PathLike):
-        from latchlog.adapters.definitions import load, source_of
-
-        return load(Path(definitions), limits).definitions, source_of(definitions)
-    return parse_definitions(admission.as_json("the definitions", definitions), limits), None
-
-
-def parse_definitions(encoded: bytes, limits: Limits) -> Definitions:
-    """Reads and checks definitions in their stored form."""
-    from latchlog.engine.rules.checks import check
-
-    if len(encoded) > limits.definitions_bytes:
-        raise Refused("too_large", f"the definitions are over the limit of {limits.definitions_bytes:,} bytes")
-    try:
-        definitions = msgspec.json.decode(encoded, type=Definitions)
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise Refused("invalid", f"the definitions cannot be read: {error}") from None
-    if errors := [problem for problem in check(definitions, limits) if not problem.warning]:
-        raise InvalidDefinitions(errors)
-    return definitions
+def node_of(engine: Engine) -> Node:
+    """An engine's parts, for what serves it over HTTP. They are no part of the public API."""
+    return engine._node

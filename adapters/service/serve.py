@@ -21,6 +21,7 @@ from latchlog.adapters.http.app import application
 from latchlog.adapters.http.calls import Service
 from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
 from latchlog.adapters.notifications.targets import target_warnings
+from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.service import diagnostics
 from latchlog.adapters.system.durable_files import write_whole
 from latchlog.adapters.system.signals import stop_on_signal
@@ -76,15 +77,16 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
                 agent_timeout=options.agent_timeout,
             )
         )
-        keyring = Keyring(engine.runtime, engine.shared, admin_secret(home.admin_token))
+        node = node_of(engine)
+        keyring = Keyring(node.runtime, node.shared, admin_secret(home.admin_token))
         await stack.enter_async_context(keyring.kept_fresh())
-        service = Service(engine, keyring)
+        service = Service(node, keyring)
         await stack.enter_async_context(serving(application(service), listener, tls))
         stack.callback(service.close)
         stack.enter_context(_advertised(home, url, options.tls_cert))
         print(f"Latchlog is serving {url}", flush=True)
-        logger.info("Started at position %d, with the home %s", engine.runtime.head.position, home.path)
-        for warning in await target_warnings(engine.runtime.state.definitions):
+        logger.info("Started at position %d, with the home %s", node.runtime.head.position, home.path)
+        for warning in await target_warnings(node.runtime.state.definitions):
             logger.warning(warning)
         await stop.wait()
         logger.info("Stopping; running tasks go on")

@@ -1,8 +1,7 @@
 """What a job's tasks printed, read from the spool."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from copy import deepcopy
-from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
@@ -10,75 +9,59 @@ from anyio import to_thread
 
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.log.reading import entries_at
-from latchlog.engine.log.snapshots import encode_state
+from latchlog.engine.log.source import Source
 from latchlog.engine.model.entries import ENGINE, TaskEnded, TaskRequested, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Refused, unknown
 from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.model.views import Forecast, NodeView
-from latchlog.engine.ports import History, LogReader
-from latchlog.engine.reads.service import Queries, Read
+from latchlog.engine.model.views import NodeView
 
 CHUNK_BYTES = 2**18
 POLL_S = 0.1
 
 
-class HomeQueries(Queries):
-    """The reads of a home, which holds tasks' output as well as the log."""
+class Outputs:
+    """Reads tasks' output. `other_nodes` gives the nodes to send a reader to, since each keeps what it ran."""
 
-    def __init__(self, log: LogReader, history: History, read: Read, spool: Path) -> None:
-        super().__init__(log, history, read)
+    def __init__(self, source: Source, spool: Path, other_nodes: Callable[[], list[NodeView]] = list) -> None:
+        self.source = source
         self.spool = spool
-        self._forecasting = anyio.Lock()
+        self.other_nodes = other_nodes
 
-    def other_nodes(self) -> list[NodeView]:
-        """Each keeps the output of the tasks that it ran."""
-        return []
-
-    async def forecast(self, until: datetime) -> Forecast:
-        """One is worked out at a time, which bounds the memory that copies of the state take."""
-        from latchlog.engine.simulation.forecast import forecast_aside
-
-        async with self._forecasting:
-            return await forecast_aside(await self.read(encode_state), datetime.now(UTC), until)
-
-    async def output(
-        self, job: int, task: str | None = None, attempt: int | None = None, follow: bool = False
+    async def read(
+        self, id: int, *, task: str | None, attempt: int | None, follow: bool, tail: int | None
     ) -> AsyncGenerator[bytes, None]:
-        """`task` is a name, or `phase/name`. Without it, a job of several tasks gets a heading for each."""
-        async for chunk in read_output(self, job, task, attempt, follow):
-            if chunk:
+        """A job's output, in chunks. An empty one comes whenever it is about to wait."""
+        job = await self.source.job(id, deepcopy)
+        if attempt is not None and not 0 < attempt <= job.attempt:
+            raise Refused("not_found", f"job {id} has no attempt {attempt}; its latest is {job.attempt}")
+        if tail is not None and tail < 0:
+            raise Refused("invalid", "`tail` is a number of bytes, 0 or more")
+        attempts = range(attempt, attempt + 1) if attempt else range(job.attempt, 2**62)
+        files = _Files(self, job, task, attempts, tail)
+        while True:
+            position = await self.source.read(lambda state: state.position)
+            positions, over = await self.source.job(id, files.look_at)
+            await files.learn(positions)
+            async for chunk in files.grown():
                 yield chunk
-
-
-async def read_output(
-    queries: HomeQueries, id: int, task: str | None, attempt: int | None, follow: bool, tail_bytes: int | None = None
-) -> AsyncGenerator[bytes, None]:
-    """Yields an empty chunk whenever it is about to wait."""
-    job = await queries.job_record(id, deepcopy)
-    if attempt is not None and not 0 < attempt <= job.attempt:
-        raise Refused("not_found", f"job {id} has no attempt {attempt}; its latest is {job.attempt}")
-    files = _Files(queries, job, task, range(attempt or job.attempt, attempt + 1 if attempt else 2**62), tail_bytes)
-    while True:
-        position = await queries.read(lambda state: state.position)
-        positions, over = await queries.job_record(id, files.look_at)
-        await files.learn(positions)
-        async for chunk in files.grown():
-            yield chunk
-        if over or not follow:
-            return
-        yield b""
-        await anyio.sleep(POLL_S)
-        with anyio.move_on_after(POLL_S):
-            await queries.beyond(position)
+            if over or not follow:
+                return
+            yield b""
+            await anyio.sleep(POLL_S)
+            with anyio.move_on_after(POLL_S):
+                await self.source.wait_beyond(position)
 
 
 class _Files:
     """The output files of the chosen tasks, and how much of each has been read."""
 
-    def __init__(self, queries: HomeQueries, job: Job, task: str | None, attempts: range, tail: int | None) -> None:
-        self.attempts, self._queries, self._tail_bytes = attempts, queries, tail
+    def __init__(self, outputs: Outputs, job: Job, task: str | None, attempts: range, tail: int | None) -> None:
+        self.attempts = attempts
+        self._outputs = outputs
+        self._source = outputs.source
+        self._tail_bytes = tail
         every = {
             (phase.name, name): (phase_index, task_index)
             for phase_index, phase in enumerate(job.spec.phases)
@@ -104,9 +87,9 @@ class _Files:
         return list(job.positions), job.status in FINISHED or job.attempt not in self.attempts
 
     async def learn(self, positions: list[int]) -> None:
-        entries = await entries_at(self._queries.log, positions[self._known :])
+        entries = await entries_at(self._source.log, positions[self._known :])
         self._known = len(positions)
-        current, earlier = await self._queries.read(lambda state: (state.incarnation, dict(state.ended_incarnations)))
+        current, earlier = await self._source.read(lambda state: (state.incarnation, dict(state.ended_incarnations)))
         for entry in entries:
             if not isinstance(entry, TaskRequested | TaskStarted | TaskEnded) or entry.attempt not in self.attempts:
                 continue
@@ -114,7 +97,7 @@ class _Files:
             if place is not None and isinstance(entry, TaskRequested):
                 incarnation = next((name for end, name in earlier.items() if entry.position < end), current)
                 name = task_id(incarnation, entry.job, entry.attempt, *place)
-                self._paths[key] = output_path(self._queries.spool, name)
+                self._paths[key] = output_path(self._outputs.spool, name)
             elif isinstance(entry, TaskStarted) and entry.machine:
                 self._machines[key] = entry.machine
             elif isinstance(entry, TaskEnded) and key in self._paths:
@@ -136,7 +119,7 @@ class _Files:
                     break
 
     def _next_chunk(self, key: tuple[int, str, str], path: Path) -> bytes:
-        task, others = "/".join(key[1:]), self._queries.other_nodes()
+        task, others = "/".join(key[1:]), self._outputs.other_nodes()
         try:
             with path.open("rb") as file:
                 if file.seek(0, 2) < self._sizes_from_agents.get(path, 0):  # This node led for part of the task.

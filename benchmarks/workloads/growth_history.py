@@ -30,7 +30,7 @@ async def measure(trial: Trial, size: int) -> None:
         with trial.timed("status_at_s", len(PLACES)):
             statuses = [await engine.status(at=position) for position in positions]
         check_count("past states", found=len({status.position for status in statuses}), expected=len(PLACES))
-    trial.record_size([engine.home.log, engine.home.history], history.entries)
+    trial.record_size([engine._node.home.log, engine._node.home.history], history.entries)
 
 
 WORKLOAD = tenfold(

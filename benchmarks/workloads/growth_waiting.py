@@ -13,7 +13,7 @@ async def measure(trial: Trial, size: int) -> None:
     async with embedded(trial, Definitions(events=events_named(EVENTS + OTHERS), jobs=jobs)) as engine:
         await execute_all(engine, [SubmitJob(OTHERS[number % len(OTHERS)]) for number in range(size)])
         await raise_singly(trial, engine, trial.callers(MANY_CALLERS))
-        check_count("waiting jobs", found=await engine.read(lambda state: len(state.jobs)), expected=size)
+        check_count("waiting jobs", found=await engine._node.read(lambda state: len(state.jobs)), expected=size)
 
 
 WORKLOAD = tenfold(

@@ -30,7 +30,7 @@ async def measure(trial: Trial, size: int) -> None:
         with trial.timed("build_and_run_s"):
             due_s = time.perf_counter()
             building = asyncio.create_task(engine.execute(BuildWorkflow("Large")))
-            while not building.done() or await engine.read(lambda state: bool(state.runs)):
+            while not building.done() or await engine._node.read(lambda state: bool(state.runs)):
                 await asyncio.sleep(max(0, due_s - time.perf_counter()))
                 await engine.raise_event("Probe", data=trial.payload)
                 # From when it was due, since a busy engine holds up the sleep too.

@@ -13,7 +13,7 @@ async def measure(trial: Trial) -> None:
 
     async with embedded(trial) as engine:
         sent = await drive(trial, call, each=2 * BATCH)
-        counts = await stored(engine.log, trial.payload)
+        counts = await stored(engine._node.log, trial.payload)
         check_count("raises and clears", found=counts["raises"] + counts["clears"], expected=sent)
 
 

@@ -30,7 +30,7 @@ async def measure(trial: Trial) -> None:
             with trial.timed("time_s"):
                 os.kill(leader.pid, signal.SIGKILL)
                 await raise_once_leading(standby, leader.events[0], trial.payload)
-            found = (await stored(standby.log, trial.payload))["raises"]
+            found = (await stored(standby._node.log, trial.payload))["raises"]
     check_count("raises", found=found, expected=batches * BATCH + 1)
 
 

@@ -1,19 +1,27 @@
-"""Following entries back to the person, file or schedule behind them."""
+"""Following entries back to the person, file or schedule behind them.
+
+Every entry names its `cause`, but that is only what set off the decision. A job also ran because of the events it
+took, the conditions that held and the predecessors that finished, and those are found among the job's own entries.
+`_causes_of` gives those links for each type of entry, and `tree` follows them as far as its bounds allow.
+"""
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from contextlib import aclosing
 
 from msgspec import Struct
 
-from latchlog.engine.explain.event_lifecycle import life_of, owner_of
+from latchlog.engine.explain.event_lifecycle import lifecycle_of, owner_of
 from latchlog.engine.explain.explanations import Reason
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.reading import entries_at
+from latchlog.engine.log.source import Source
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
+from latchlog.engine.model.owners import definition_of
+from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.ports import History, LogReader
+from latchlog.engine.ports import LogReader
 
 MOST_DEPTH = 24
 MOST_REASONS = 200
@@ -29,7 +37,7 @@ class Record(Struct, frozen=True):
     has_submit_condition: bool
 
 
-class _Remembering:
+class _CachingReader:
     """Keeps the commits last read one at a time, since an entry's causes mostly share its commit."""
 
     def __init__(self, log: LogReader) -> None:
@@ -51,8 +59,9 @@ class _Remembering:
 class Causes:
     """Builds trees breadth first, so that one deep chain doesn't crowd out the causes beside it."""
 
-    def __init__(self, log: LogReader, history: History, record: Callable[[int], Awaitable[Record | None]]) -> None:
-        self._log, self._history, self._find_record = _Remembering(log), history, record
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._log = _CachingReader(source.log)
         self._records: dict[int, Record | None] = {}
         self._expanded: set[int] = set()
         self._runs_shown: set[int] = set()
@@ -79,7 +88,7 @@ class Causes:
         return top
 
     async def outcomes(self, entries: Iterable[e.Entry]) -> list[Reason]:
-        """Each with the command behind it, if it was asked for."""
+        """Puts entries into words, each with the command behind it if someone asked for it."""
         reasons = []
         for entry in entries:
             reason = await self.reason(entry)
@@ -89,7 +98,7 @@ class Causes:
         return reasons
 
     async def reason(self, entry: e.Entry, inherited: tuple[str, ...] = ()) -> Reason:
-        """`inherited` are the names of the entry's consequence, which stand for those of a command or a timer."""
+        """Puts an entry into words. A command or timer that names nothing takes the `inherited` names of its effect."""
         id = _subject(entry)
         record = None if id is None else await self._record(id)
         if isinstance(entry, e.EventEntered | e.EventCleared):
@@ -111,11 +120,11 @@ class Causes:
 
     async def _record(self, id: int) -> Record | None:
         if id not in self._records:
-            self._records[id] = await self._find_record(id)
+            self._records[id] = await self._source.record(id, _record_of)
         return self._records[id]
 
     async def _causes_of(self, entry: e.Entry) -> list[int]:
-        """Positions, the nearest cause first."""
+        """The positions of the entries that led to this one, the nearest first."""
         causes: list[int | None] = [entry.cause]
         if isinstance(entry, e.JobSubmitted | e.RunBuilt):
             return await self._causes_of_start(entry)
@@ -172,11 +181,16 @@ class Causes:
         """The condition under which an event submitted it, evaluated as the event became Raised."""
         for event in await entries_at(self._log, [entry.cause or 0]):
             if isinstance(event, e.EventEntered):
-                async with aclosing(life_of(self._log, self._history, event, entry.position)) as life:
+                async with aclosing(lifecycle_of(self._log, self._source.history, event, entry.position)) as life:
                     async for each in life:
                         if isinstance(each, e.ConditionEvaluated | e.EventOwed) and each.owner == owner_of(entry):
                             return [each.position] if isinstance(each, e.ConditionEvaluated) else []
         return []
+
+
+def _record_of(waiter: Job | Run) -> Record:
+    has_submit_condition = any(wait.when and wait.auto_submit != "never" for wait in waiter.spec.wait)
+    return Record(waiter.definition, list(waiter.positions), has_submit_condition)
 
 
 def _subject(entry: e.Entry) -> int | None:
@@ -191,5 +205,5 @@ def _subject(entry: e.Entry) -> int | None:
 def _names_in(entry: e.Entry) -> list[str]:
     holders = (entry, getattr(entry, "command", None))
     names = [getattr(holder, field, None) for holder in holders for field in ("event", "job", "workflow", "schedule")]
-    names.append((getattr(entry, "owner", None) or "").partition(":")[2])
+    names.append(definition_of(getattr(entry, "owner", None) or ""))
     return [name for name in names if name and isinstance(name, str) and not name.isdigit()]

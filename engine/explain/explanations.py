@@ -44,10 +44,10 @@ class Obstacle(Struct, frozen=True):
 
 
 class Why(Struct, frozen=True):
-    """`cause` leads back from its making. `outcomes` are what became of it, oldest first.
+    """The explanation of a job, run or event. `cause` leads back from its making.
 
-    `origin` is the outside cause, given when the chain is too long for the tree to reach it, `steps` automatic steps
-    away."""
+    `outcomes` are what became of it, oldest first. `origin` is the outside cause, `steps` automatic steps away. It is
+    given when the chain is too long for the tree to reach it."""
 
     kind: Literal["job", "run", "event"]
     id: int

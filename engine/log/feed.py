@@ -1,13 +1,11 @@
-"""Reading entries, as every kind of reader offers it: a filter, and three ways to take what passes."""
+"""What a reader of entries asks for and is given. It imports little, since clients use it too."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from fnmatch import translate
 from functools import lru_cache
-from typing import TypedDict, Unpack
+from typing import TypedDict
 
 from msgspec import Struct
 
@@ -44,35 +42,6 @@ class Batch(Struct, frozen=True):
     cursors: list[str]
     cursor: str
     caught_up: bool
-
-
-class Feed(ABC):
-    @abstractmethod
-    def _batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
-        """`start` is a position or a cursor."""
-
-    def batches(
-        self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
-    ) -> AsyncGenerator[Batch, None]:
-        """Resumes from `cursor` or, without one, begins beyond the position `after`. A batch may be empty."""
-        return self._batches(Selection(**filters), cursor or after, follow)
-
-    async def stream(
-        self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
-    ) -> AsyncGenerator[tuple[Entry, str], None]:
-        """Each entry, with the cursor that resumes after it."""
-        async with aclosing(self.batches(cursor, after=after, follow=follow, **filters)) as batches:
-            async for batch in batches:
-                for pair in zip(batch.entries, batch.cursors, strict=True):
-                    yield pair
-
-    async def entries(
-        self, after: int = 0, follow: bool = False, **filters: Unpack[Filters]
-    ) -> AsyncGenerator[Entry, None]:
-        async with aclosing(self.batches(after=after, follow=follow, **filters)) as batches:
-            async for batch in batches:
-                for entry in batch.entries:
-                    yield entry
 
 
 @lru_cache(maxsize=1024)

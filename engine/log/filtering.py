@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from latchlog.engine.log.feed import Selection, matcher
 from latchlog.engine.log.reading import lines_at, rising_ranges
+from latchlog.engine.log.search import may_hold
 from latchlog.engine.model.commits import decode_with
 from latchlog.engine.model.entries import ENTRY_TYPES
 from latchlog.engine.model.errors import Refused, suggestion
+from latchlog.engine.model.owners import definition_of
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
 
@@ -20,7 +22,7 @@ Range = tuple[int, int]
 MOST_NAMES_KEPT = 10_000
 # A range this short is cheaper to read than to halve.
 SHORT_RANGE = 256
-_MAKERS = frozenset({"job.submitted", "run.built", "event.queued", "event.raised"})
+_CREATING_TYPES = frozenset({"job.submitted", "run.built", "event.queued", "event.raised"})
 
 
 class Outline(Struct, gc=False):
@@ -45,7 +47,7 @@ class Outline(Struct, gc=False):
     def subject(self) -> str | int | None:
         """The name of the one thing that the entry is about, or the id of that job or run."""
         if self.type == "condition.evaluated":
-            return self.waiter or (self.owner or "").partition(":")[2]
+            return self.waiter or definition_of(self.owner or "")
         if self.type in ("job.recalled", "build.postponed"):  # They hold whole records, which name other things.
             return None
         named = self.event or self.definition or self.workflow or self.queue or self.schedule or self.name
@@ -56,31 +58,31 @@ _outlines = msgspec.json.Decoder(Outline)
 
 
 class LineFilter:
-    """Applies all of a selection but `job`, which ranges settle alone."""
+    """Picks the stored lines that pass a selection. It ignores `job`, which is settled by what ranges are read."""
 
     def __init__(self, selection: Selection, log: LogReader) -> None:
-        self._selection, self._log = selection, log
+        self._selection = selection
+        self._log = log
         self._types = _types_matching(selection.types)
-        self.since, self.until = _zoned("since", selection.since), _zoned("until", selection.until)
-        texts = {b'"event":': selection.event, b'"actor":': selection.actor}
-        self._needles = [key + _encoded(text) for key, text in texts.items() if text is not None]
+        self.since = _zoned("since", selection.since)
+        self.until = _zoned("until", selection.until)
+        fields = {"event": selection.event, "actor": selection.actor}
+        self._fields = {field: value for field, value in fields.items() if value is not None}
         self._names: dict[int, str] = {}
-        self.passes_all = not (self._types or self._needles or self.since or self.until or selection.scope)
+        self.passes_all = not (self._types or self._fields or self.since or self.until or selection.scope)
 
     async def positions_in(self, data: bytes) -> list[int]:
-        if not all(needle in data for needle in self._needles):
+        if not all(may_hold(data, field, value) for field, value in self._fields.items()):
             return []
-        types, since, until = self._types, self.since, self.until
-        event, actor = self._selection.event, self._selection.actor
         outlines = decode_with(_outlines, data)
         kept = [
             each
             for each in outlines
-            if (not types or each.type in types)
-            and (event is None or each.event == event)
-            and (actor is None or each.actor == actor)
-            and (since is None or each.time >= since)
-            and (until is None or each.time < until)
+            if (not self._types or each.type in self._types)
+            and self._selection.event in (None, each.event)
+            and self._selection.actor in (None, each.actor)
+            and (self.since is None or each.time >= self.since)
+            and (self.until is None or each.time < self.until)
         ]
         if self._selection.scope:
             kept = await self._in_scope(kept, outlines)
@@ -89,8 +91,9 @@ class LineFilter:
     async def _in_scope(self, kept: list[Outline], nearby: list[Outline]) -> list[Outline]:
         if len(self._names) > MOST_NAMES_KEPT:
             self._names.clear()
-        names, subjects = self._names, [each.subject for each in kept]
-        names |= _names_made(each for each in nearby if each.event is None)
+        names = self._names
+        subjects = [each.subject for each in kept]
+        names |= _names_by_id(each for each in nearby if each.event is None)
         names |= await names_of(self._log, {id for id in subjects if isinstance(id, int) and id not in names})
         named = (names.get(subject) if isinstance(subject, int) else subject for subject in subjects)
         allows = matcher(self._selection.scope)
@@ -99,17 +102,18 @@ class LineFilter:
 
 async def names_of(log: LogReader, ids: Iterable[int]) -> dict[int, str]:
     """The definition's name for each id that is a job's, a run's or an event's."""
-    return _names_made(decode_with(_outlines, await lines_at(log, (id for id in ids if 0 < id < 2**63))))
+    return _names_by_id(decode_with(_outlines, await lines_at(log, (id for id in ids if 0 < id < 2**63))))
 
 
 async def ranges_in_time(
     log: LogReader, whole: Range, since: datetime | None, until: datetime | None, set_back_at: Sequence[int]
 ) -> list[Range]:
     """The parts of a range that can hold those times."""
-    drift, ranges = timedelta(seconds=LEAST_JUMP_S), []
+    drift = timedelta(seconds=LEAST_JUMP_S)
+    ranges = []
     for low, high in rising_ranges(*whole, set_back_at):
-        start = low if since is None else (await _narrowed(log, (low, high), since, drift))[0]
-        stop = high if until is None else (await _narrowed(log, (low, high), until, -drift))[1]
+        start = low if since is None else (await _bisect(log, (low, high), since, drift))[0]
+        stop = high if until is None else (await _bisect(log, (low, high), until, -drift))[1]
         ranges.append((start, stop))
     return ranges
 
@@ -125,7 +129,7 @@ def overlap(these: Sequence[Range], those: Sequence[Range]) -> list[Range]:
     return ranges
 
 
-async def _narrowed(log: LogReader, whole: Range, time: datetime, lead: timedelta) -> Range:
+async def _bisect(log: LogReader, whole: Range, time: datetime, lead: timedelta) -> Range:
     low, high = whole
     while high - low > SHORT_RANGE:
         middle = (low + high) // 2
@@ -134,8 +138,8 @@ async def _narrowed(log: LogReader, whole: Range, time: datetime, lead: timedelt
     return low, high
 
 
-def _names_made(outlines: Iterable[Outline]) -> dict[int, str]:
-    return {each.position: str(each.subject) for each in outlines if each.type in _MAKERS}
+def _names_by_id(outlines: Iterable[Outline]) -> dict[int, str]:
+    return {each.position: str(each.subject) for each in outlines if each.type in _CREATING_TYPES}
 
 
 def _types_matching(globs: Sequence[str]) -> set[str]:
@@ -151,7 +155,3 @@ def _zoned(field: str, time: datetime | None) -> datetime | None:
     if time is not None and time.tzinfo is None:
         raise Refused("invalid", f"{field} needs a time zone, as in {time.replace(tzinfo=UTC).isoformat()}")
     return time
-
-
-def _encoded(text: str) -> bytes:
-    return msgspec.json.encode(text.encode(errors="replace").decode())

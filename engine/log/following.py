@@ -1,22 +1,23 @@
-"""The one follower of the log. It hands out stored bytes, a bounded page at a time, each with its cursor."""
+"""The one follower of the log. It hands out stored bytes, a bounded page at a time, each with its cursor.
+
+A follower keeps only a position, so a slow reader costs the engine nothing. Each pass notes where the log ends, works
+out which ranges up to there can hold what is selected, and reads just those. It then waits for the log to grow and
+makes another pass. Catching up and following are thus the same code, with no seam at which to lose an entry.
+"""
 
 import re
 from bisect import bisect_right
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import AsyncGenerator, Sequence
 
 import anyio
 from msgspec import Struct
 
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, Range, overlap, ranges_in_time
+from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
-from latchlog.engine.model.records import Job
-from latchlog.engine.ports import History, LogReader
-from latchlog.projections.state import State
-
-T = TypeVar("T")
+from latchlog.engine.ports import LogReader
 
 # All that a stalled reader keeps in memory, give or take one entry.
 STREAM_PAGE_BYTES = 2**18
@@ -25,17 +26,6 @@ KEEP_ALIVE_S = 10.0
 # The incarnation, the start of the hash of the commit that holds the position, and the position. The hash stands for
 # all history so far, so a cursor outlives a restore exactly when what it had read does.
 _CURSOR = re.compile(r"([^.]{0,64})\.([0-9a-f]{12})\.([0-9]{1,18})")
-
-
-class Source(Protocol):
-    log: LogReader
-    history: History
-
-    def read(self, view: Callable[[State], T]) -> Awaitable[T]: ...
-
-    def job_record(self, id: int, view: Callable[[Job], T]) -> Awaitable[T]: ...
-
-    def beyond(self, position: int) -> Awaitable[None]: ...
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -68,10 +58,10 @@ async def follow_log(
 ) -> AsyncGenerator[Page, None]:
     """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`."""
     follower = _Follower(source, selection)
-    await follower.go_to(start, follow)
+    await follower.seek(start, follow)
     while True:
         try:
-            async for page in follower.to_the_end():
+            async for page in follower.catch_up():
                 yield page
         except Unavailable:
             if not follow:
@@ -79,11 +69,11 @@ async def follow_log(
         if not follow:
             return
         with anyio.move_on_after(KEEP_ALIVE_S):
-            await source.beyond(follower.end)
+            await source.wait_beyond(follower.end)
 
 
 async def position_of(log: LogReader, cursor: str) -> int:
-    """Refuses a cursor whose history this log does not have."""
+    """The position that a cursor stands for. One whose history this log does not have is refused."""
     if (match := _CURSOR.fullmatch(cursor)) is None:
         raise Refused("invalid", f"{cursor[:100]!r} is not a cursor; to begin at a position, give it as `after`")
     incarnation, hash, position = match[1], match[2], int(match[3])
@@ -99,19 +89,22 @@ async def position_of(log: LogReader, cursor: str) -> int:
 
 class _Follower:
     def __init__(self, source: Source, selection: Selection) -> None:
-        self._source, self._selection, self._log = source, selection, source.log
+        self._source = source
+        self._selection = selection
+        self._log = source.log
         self._filter = LineFilter(selection, source.log)
         self._position = self.end = 0
         self._cursor = self._incarnation = ""
         self._caught_up = False
 
-    async def go_to(self, start: int | str, follow: bool) -> None:
+    async def seek(self, start: int | str, follow: bool) -> None:
         if (event := self._selection.event) is not None:
             names = await self._source.read(lambda state: {*state.events, *state.removed_events})
             if event not in names:
                 raise unknown("event", event, names)
         if isinstance(start, str):
-            self._position, self._cursor = await position_of(self._log, start), start
+            self._position = await position_of(self._log, start)
+            self._cursor = start
         elif start < 0:
             raise Refused("invalid", "`after` cannot be negative")
         elif follow and start > (end := (await self._log.head()).position):
@@ -119,7 +112,7 @@ class _Follower:
         else:
             self._position = start
 
-    async def to_the_end(self) -> AsyncGenerator[Page, None]:
+    async def catch_up(self) -> AsyncGenerator[Page, None]:
         self.end, self._incarnation, set_back_at = await self._source.read(
             lambda state: (state.position, state.incarnation, tuple(state.clock_set_back_at))
         )
@@ -129,21 +122,21 @@ class _Follower:
                 if self._position == self.end:
                     return
         if self._position != self.end or not self._cursor:
-            self._position, self._cursor = self.end, f"{self._stem(await _hash_at(self._log, self.end))}{self.end}"
+            self._move_to(self.end, self._stem(await _hash_at(self._log, self.end)))
         self._caught_up = True
         yield Page([], self._position, self._cursor, caught_up=True)
 
     async def _ranges(self, set_back_at: Sequence[int]) -> list[Range]:
-        source, selection, since, until = self._source, self._selection, self._filter.since, self._filter.until
+        selection = self._selection
         whole = (self._position, self.end)
         ranges = [whole]
-        if since or until:
-            ranges = await ranges_in_time(self._log, whole, since, until, set_back_at)
+        if selection.since or selection.until:
+            ranges = await ranges_in_time(self._log, whole, selection.since, selection.until, set_back_at)
         if selection.job is not None:
-            positions = await source.job_record(selection.job, lambda job: sorted(set(job.positions)))
+            positions = await self._source.job(selection.job, lambda job: sorted(set(job.positions)))
             ranges = overlap([(position - 1, position) for position in positions], ranges)
         if selection.event is not None and self.end - self._position > SHORT_RANGE:
-            spans = await source.history.spans(selection.event)
+            spans = await self._source.history.spans(selection.event)
             ranges = overlap([(after, until or self.end) for after, until in spans], ranges)
         return ranges
 
@@ -152,7 +145,8 @@ class _Follower:
         commits = await self._log.read(after, min(STREAM_PAGE_BYTES, (until - after - 1) * 1024))
         if not commits or commits[0].first > after + 1:
             raise CorruptLog(f"the log lacks position {after + 1}; run `latchlog verify`")
-        parts, room = [], STREAM_PAGE_BYTES
+        parts = []
+        room = STREAM_PAGE_BYTES
         for commit in commits:
             if commit.first <= until:
                 parts.append(part := self._part(commit, after, until, room))
@@ -162,7 +156,7 @@ class _Follower:
         stem, position = parts[-1].stem, parts[-1].positions[-1]
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
-        self._position, self._cursor = position, f"{stem}{position}"
+        self._move_to(position, stem)
         self._caught_up |= position == self.end
         return Page(parts, position, self._cursor, self._caught_up)
 
@@ -176,6 +170,10 @@ class _Follower:
         if last > until:
             last, data = until, data.rsplit(b"\n", last - until + 1)[0] + b"\n"
         return Part(self._stem(commit.hash), range(first, last + 1), data)
+
+    def _move_to(self, position: int, stem: str) -> None:
+        self._position = position
+        self._cursor = f"{stem}{position}"
 
     def _stem(self, hash: str) -> str:
         return f"{self._incarnation}.{hash[:12]}."
@@ -192,7 +190,9 @@ def _only(parts: list[Part], positions: list[int]) -> list[Part]:
     kept, index = [], 0
     for part in parts:
         if (end := bisect_right(positions, part.positions[-1], index)) > index:
-            lines, first, wanted = part.data.splitlines(keepends=True), part.positions[0], positions[index:end]
+            lines = part.data.splitlines(keepends=True)
+            first = part.positions[0]
+            wanted = positions[index:end]
             kept.append(Part(part.stem, wanted, b"".join([lines[position - first] for position in wanted])))
             index = end
     return kept

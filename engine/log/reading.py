@@ -1,12 +1,9 @@
 """Reading ranges and single entries of the log."""
 
 from bisect import bisect_left
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-import msgspec
-
-from latchlog.engine.log.rebuild import pages
 from latchlog.engine.model.commits import Head, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
@@ -18,7 +15,10 @@ async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
 
 
 async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
-    wanted, lines, index = sorted(set(positions)), [], 0
+    """As `entries_at`, but not decoded."""
+    wanted = sorted(set(positions))
+    lines = []
+    index = 0
     while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):
         commit = page[0]
         end = bisect_left(wanted, commit.last + 1)
@@ -26,22 +26,6 @@ async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
         lines += [stored[position - commit.first] for position in wanted[index:end] if position >= commit.first]
         index = end
     return b"\n".join(lines)
-
-
-async def entries_naming(log: LogReader, event: str, after: int, until: int | None) -> AsyncIterator[list[Entry]]:
-    """The entries about an event definition in a range, a page at a time. Most others are never decoded."""
-    needle = b'"event":' + msgspec.json.encode(event)
-    async for page in pages(log, after):
-        lines = [
-            line for commit in page if needle in commit.data for line in commit.data.split(b"\n") if needle in line
-        ]
-        yield [
-            entry
-            for entry in decode(b"\n".join(lines))
-            if getattr(entry, "event", None) == event and after < entry.position <= (until or entry.position)
-        ]
-        if until is not None and page[-1].last >= until:
-            return
 
 
 def rising_ranges(after: int, until: int, set_back_at: Sequence[int]) -> list[tuple[int, int]]:

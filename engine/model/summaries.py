@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.views import (
     AgentView,
@@ -13,6 +14,9 @@ from latchlog.engine.model.views import (
     ScheduleView,
     View,
 )
+
+MOST_IN_QUEUE = 500
+MOST_RECENT = 1_000
 
 
 class Summary(View, frozen=True):
@@ -56,3 +60,16 @@ class EventQueue(View, frozen=True):
     definition: EventStanding
     raised: list[EventView]
     pending: list[EventView]
+
+
+class WordedEntry(View, frozen=True):
+    text: str
+    entry: Entry
+
+
+class Recent(View, frozen=True):
+    """Oldest first: all that passes the filter from position `first` to `last`. Go on with `first` as `before`."""
+
+    entries: list[WordedEntry]
+    first: int
+    last: int

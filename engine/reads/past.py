@@ -1,86 +1,139 @@
-"""Jobs, runs and queues as they were at a position, through the same reads that answer for the present."""
+"""The one way to read the past: a source whose state is the one just after some position.
+
+That state is folded from the nearest earlier snapshot. The log and the history index are those of the present, and
+reads look no further into them than the state's position. That leaves one thing wrong: the index holds only a job's
+latest end, and a job may have been restarted or marked since. Whatever acts on a finished job first writes its record
+in a `job.recalled`, so the first of those after the position holds the job as it was. Finding them means searching
+the rest of the log, which is done only for reads that look at finished jobs, and only once for each stretch.
+"""
 
 import asyncio
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
 import anyio
 
-from latchlog.engine.audit.chain import pages_between, slices
-from latchlog.engine.log.reading import entries_at
-from latchlog.engine.model.commits import decode
+from latchlog.engine.audit.chain import Chain, pages_between, slices
+from latchlog.engine.log.reading import entries_at, rising_ranges
+from latchlog.engine.log.rebuild import fold
+from latchlog.engine.log.search import search
+from latchlog.engine.log.source import Source, StoredSource
 from latchlog.engine.model.entries import JobRecalled
-from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.moments import Moment, zoned
 from latchlog.engine.model.stored import load_job
-from latchlog.engine.reads.service import Queries
-from latchlog.engine.reads.state_at import state_at
+from latchlog.engine.ports import History, LogReader
 from latchlog.projections.state import State
 
 T = TypeVar("T")
 
 KEEP_S = 60
-_RECALL = b'{"type":"job.recalled"'
-_RECALL_LINE = re.compile(b"^" + re.escape(_RECALL) + b".*\n", re.MULTILINE)
-
-
-class _Then(Queries):
-    def __init__(self, present: Queries, state: State, time: datetime) -> None:
-        async def read(view: Callable[[State], T]) -> T:
-            return view(state)
-
-        super().__init__(present.log, present.history, read)
-        self._time = time
-
-    def now(self) -> datetime:
-        return self._time
 
 
 class Past:
-    """Keeps the last state it folded for a while, since one look at the past takes several reads."""
+    """Makes sources for past moments. It keeps the last for a while, since one look at the past takes several reads."""
 
-    def __init__(self, present: Queries) -> None:
-        self._present, self._lock = present, anyio.Lock()
-        self._state: State | None = None
-        self._forgetting: asyncio.TimerHandle | None = None
-        self._recalls: list[JobRecalled] = []
+    def __init__(self, present: Source) -> None:
+        self._present = present
+        self._recalls = _Recalls(present.log)
+        self._folding = anyio.Lock()
+        self._last: _PastSource | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+
+    async def at(self, moment: Moment) -> Source:
+        log = self._present.log
+        position = await position_at(self._present, moment)
+        entries = await entries_at(log, [max(position, 1)])
+        time = entries[0].time if entries else self._present.now()
+        async with self._folding:
+            # After a takeover by a replica that lagged, the same position can hold another entry.
+            if self._last is None or (self._last.state.position, self._last.time) != (position, time):
+                self._forget()  # One past state in memory is enough.
+                state = await state_at(log, self._present.history, position)
+                self._last = _PastSource(self._present, state, time, self._recalls)
+            if self._expiry is not None:
+                self._expiry.cancel()
+            self._expiry = asyncio.get_running_loop().call_later(KEEP_S, self._forget)
+            return self._last
+
+    def _forget(self) -> None:
+        self._last = None
+
+
+class _Recalls:
+    """The `job.recalled` entries in the part of the log searched so far."""
+
+    def __init__(self, log: LogReader) -> None:
+        self._log = log
+        self._searching = anyio.Lock()
         self._searched: tuple[int, int] | None = None
+        self._found: list[JobRecalled] = []
 
-    async def at(self, moment: Moment) -> Queries:
-        log, history = self._present.log, self._present.history
-        async with self._lock:
-            position, state = await self._present.position_at(moment), self._state
-            if state is None or state.position != position:
-                state = self._state = None  # One past state in memory is enough.
-                state = await state_at(log, history, position)
-            # The index holds only a job's latest end. Its end as of then is in the first entry to recall it since.
-            state.retired = {
-                recall.job: load_job(recall.record)
-                for recall in reversed(await self._recalls_after(position))
-                if recall.job <= position and recall.job not in state.jobs
-            }
-            self._keep(state)
-        (entry,) = await entries_at(log, [max(position, 1)])
-        return _Then(self._present, state, entry.time)
+    async def after(self, position: int) -> list[JobRecalled]:
+        async with self._searching:
+            end = (await self._log.head()).position
+            low, high = self._searched or (end, end)
+            self._found = await self._between(position, low) + self._found + await self._between(high, end)
+            self._searched = (min(low, position), end)
+            return [recall for recall in self._found if recall.position > position]
 
-    def _keep(self, state: State) -> None:
-        if self._forgetting is not None:
-            self._forgetting.cancel()
-        self._state = state
-        self._forgetting = asyncio.get_running_loop().call_later(KEEP_S, setattr, self, "_state", None)
+    async def _between(self, after: int, until: int) -> list[JobRecalled]:
+        pages = search(self._log, after, until, type="job.recalled")
+        return [entry async for page in pages for entry in page if isinstance(entry, JobRecalled)]
 
-    async def _recalls_after(self, position: int) -> list[JobRecalled]:
-        end = (await self._present.log.head()).position
-        low, high = self._searched or (end, end)
-        self._recalls = await self._recalls_in(position, low) + self._recalls + await self._recalls_in(high, end)
-        self._searched = (min(low, position), end)
-        return [recall for recall in self._recalls if recall.position > position]
 
-    async def _recalls_in(self, after: int, until: int) -> list[JobRecalled]:
-        lines: list[bytes] = []
-        async for commits in slices(pages_between(self._present.log, after, until)):
-            lines += [line for each in commits if _RECALL in each.data for line in _RECALL_LINE.findall(each.data)]
-        return [
-            each for each in decode(b"".join(lines)) if type(each) is JobRecalled and after < each.position <= until
-        ]
+class _PastSource(StoredSource):
+    def __init__(self, present: Source, state: State, time: datetime, recalls: _Recalls) -> None:
+        super().__init__(present.log, present.history, state)
+        self.time = time
+        self._recalls = recalls
+
+    def now(self) -> datetime:
+        return self.time
+
+    async def read_records(self, view: Callable[[State], T]) -> T:
+        state = self.state
+        state.retired = {
+            recall.job: load_job(recall.record)
+            for recall in reversed(await self._recalls.after(state.position))
+            if recall.job <= state.position and recall.job not in state.jobs
+        }
+        return view(state)
+
+
+async def position_at(source: Source, moment: Moment) -> int:
+    """The position that a moment stands for. For a time, that is the last entry written at or before it."""
+    set_back_at = await source.read(lambda state: tuple(state.clock_set_back_at))
+    end = (await source.log.head()).position
+    if isinstance(moment, datetime):
+        return await _last_written_by(source.log, rising_ranges(0, end, set_back_at), zoned(moment))
+    if not isinstance(moment, int) or not 0 <= moment <= end:
+        raise Refused("not_found", f"there is no position {moment!r:.40}; the log ends at {end}")
+    return moment
+
+
+async def _last_written_by(log: LogReader, ranges: Sequence[tuple[int, int]], time: datetime) -> int:
+    for after, until in reversed(ranges):
+        low, high = after, until
+        while low < high:
+            middle = (low + high + 1) // 2
+            found = await entries_at(log, [middle])
+            low, high = (middle, high) if found and found[0].time <= time else (low, middle - 1)
+        if low > after:
+            return low
+    return 0
+
+
+async def state_at(log: LogReader, history: History, position: int) -> State:
+    """The state just after that entry, folded from the nearest snapshot."""
+    state = await history.snapshot(position) or State()
+    chain = Chain((await log.read(state.position - 1, 0))[0].head if state.position else None)
+    async for commits in slices(pages_between(log, state.position, position)):
+        for commit in commits:
+            chain.add(commit)
+        data = b"".join(commit.data for commit in commits)
+        fold(state, data.rsplit(b"\n", max(0, chain.head.position - position) + 1)[0])
+        state.retired.clear()
+        state.effects.clear()
+    return state

@@ -2,30 +2,16 @@
 
 from contextlib import aclosing
 
-from msgspec import Struct
-
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.feed import Selection
-from latchlog.engine.log.following import Source, follow_log
+from latchlog.engine.log.following import follow_log
+from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import decode
-from latchlog.engine.model.entries import Entry
+from latchlog.engine.model.summaries import Recent, WordedEntry
 
 MOST_SEARCHED = 250_000
 MOST_BYTES = 2**21
 LONGEST_STRETCH = 2**15
-
-
-class WordedEntry(Struct, frozen=True):
-    text: str
-    entry: Entry
-
-
-class Recent(Struct, frozen=True):
-    """Oldest first: all that passes the filter from position `first` to `last`. Go on with `first` as `before`."""
-
-    entries: list[WordedEntry]
-    first: int
-    last: int
 
 
 async def recent(source: Source, selection: Selection, after: int, before: int, limit: int) -> Recent:
@@ -33,12 +19,16 @@ async def recent(source: Source, selection: Selection, after: int, before: int, 
     # A job's entries are indexed, so they need no search.
     indexed = selection.job is not None
     floor = after if indexed else max(after, last - MOST_SEARCHED)
-    high, stretch, lines = last, last if indexed else limit, list[tuple[int, bytes]]()
+    high = last
+    stretch = last if indexed else limit
+    lines: list[tuple[int, bytes]] = []
     while high > floor and len(lines) < limit and sum(len(line) for _, line in lines) < MOST_BYTES:
         low = max(floor, high - stretch)
         lines = await _lines_in(source, selection, low, high, limit - len(lines)) + lines
-        high, stretch = low, min(4 * stretch, LONGEST_STRETCH)
-    kept, size = list[tuple[int, bytes]](), 0
+        high = low
+        stretch = min(4 * stretch, LONGEST_STRETCH)
+    kept: list[tuple[int, bytes]] = []
+    size = 0
     while lines and size < MOST_BYTES:
         kept.append(lines.pop())
         size += len(kept[-1][1])

@@ -1,196 +1,216 @@
-"""The reads, answered from the state, the history index and the log, whether or not an engine is running."""
+"""The one read service, under Python, HTTP and the command line.
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import aclosing
-from datetime import UTC, datetime
-from typing import Any, TypeVar
+`Queries` has a method for each read. It is written once, against a `Source` and a `Scope`, and knows neither who asks
+nor what moment it looks at. `ReadService` picks the source: the present, or the past that `at` names. Each read's
+signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
+"""
 
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar, Unpack
+
+import anyio
 from msgspec.structs import replace
 
-from latchlog.engine.explain.explanations import Why
+from latchlog.engine.explain.explanations import Why, within_scope
 from latchlog.engine.explain.why import explain
-from latchlog.engine.log.feed import Batch, Feed, Selection
-from latchlog.engine.log.following import follow_log
-from latchlog.engine.log.reading import entries_naming
+from latchlog.engine.log.feed import Filters, Selection
+from latchlog.engine.log.following import Page, follow_log
+from latchlog.engine.log.search import search
+from latchlog.engine.log.snapshots import encode_state
+from latchlog.engine.log.source import Source
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
+from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
-from latchlog.engine.ports import History, LogReader
-from latchlog.engine.reads.state_at import position_at, state_at
+from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
+from latchlog.engine.model.views import EventView, Forecast, JobView, RunView, StatusView
+from latchlog.engine.reads.paging import pages
+from latchlog.engine.reads.past import Past
+from latchlog.engine.reads.recent import recent
+from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
+from latchlog.projections.summary import event_queue, event_standings, summary
 from latchlog.projections.views import job_view, run_view, status_view
-from latchlog.projections.waiters import job_owner
 
 T = TypeVar("T")
-Read = Callable[[Callable[[State], Any]], Awaitable[Any]]
 
-NO_LIMIT = 2**62
+# A scope may hide most records, so they are fetched at least this many at a time.
+SCOPED_PAGE_ITEMS = 1_000
 
 
-class Queries(Feed):
-    """Lists are oldest first. `after` and `before` are ids, for paging."""
+class ReadService:
+    def __init__(self, present: Source) -> None:
+        self.present = present
+        # Each forecast holds a copy of the state, so they take turns.
+        self.forecasting = anyio.Lock()
+        self._past = Past(present)
 
-    def __init__(self, log: LogReader, history: History, read: Read) -> None:
-        self.log, self.history, self._read = log, history, read
+    async def source_at(self, at: Moment | None) -> Source:
+        return self.present if at is None else await self._past.at(at)
 
-    async def read(self, view: Callable[[State], T]) -> T:
-        answer: T = await self._read(view)
-        return answer
+    async def answer(self, read: str, scope: Scope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
+        """Answers the read of that name, which must be given all its arguments."""
+        queries = Queries(self, await self.source_at(at), scope)
+        return await getattr(queries, read)(**arguments)
 
-    async def read_at(self, view: Callable[[State], T], at: Moment | None) -> T:
-        """As `read` or, given a position or a time, of the state as it was then."""
-        if at is None:
-            return await self.read(view)
-        return view(await state_at(self.log, self.history, await self.position_at(at)))
+    async def follow(
+        self, selection: Selection, start: int | str, scope: Scope = UNSCOPED, *, follow: bool
+    ) -> AsyncGenerator[Page, None]:
+        """The log's pages, beyond a position or a cursor."""
+        return follow_log(self.present, await scope.narrow_selection(self.present.log, selection), start, follow=follow)
 
-    async def position_at(self, at: Moment) -> int:
-        return await position_at(self.log, at, await self.read(lambda state: tuple(state.clock_set_back_at)))
+
+class Queries:
+    def __init__(self, service: ReadService, source: Source, scope: Scope) -> None:
+        self._service = service
+        self._source = source
+        self._scope = scope
+        self._allows = scope.allows if scope.globs else None
+
+    async def status(self, most_jobs: int | None) -> StatusView:
+        if self._scope.globs:
+            return self._scope.narrow_status(await self._source.read(status_view), most_jobs)
+        return await self._source.read(lambda state: status_view(state, most_jobs))
+
+    async def summary(self) -> Summary:
+        found = await self._source.read(lambda state: summary(state, self._allows))
+        present = self._service.present
+        end = found.position if self._source is present else await present.read(lambda state: state.position)
+        return replace(found, time=self._source.now(), end=end)
+
+    async def definitions(self) -> Definitions:
+        return await self._source.read(lambda state: state.definitions)
+
+    async def forecast(self, until: datetime) -> Forecast:
+        from latchlog.engine.simulation.forecast import forecast_aside
+
+        async with self._service.forecasting:
+            return await forecast_aside(await self._source.read(encode_state), self._source.now(), until)
+
+    async def job(self, id: int, wait: float) -> JobView:
+        await self._scope.require_id(self._source.log, id)
+        if wait:
+            with anyio.move_on_after(wait):
+                await self._source.wait_for_job(id)
+        return self._scope.narrow_job(await self._source.job(id, job_view))
+
+    async def jobs(self, definition: str | None, statuses: Sequence[str] = (), **bounds: Any) -> list[JobView]:
+        query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
+        return [self._scope.narrow_job(job) for job in await self._listed(query, job_view)]
+
+    async def latest_jobs(self, definitions: Sequence[str]) -> list[JobView]:
+        names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
+        return [job for name in names for job in await self.jobs(name, limit=1, newest=True)]
+
+    async def runs(self, workflow: str | None, **bounds: Any) -> list[RunView]:
+        return await self._listed(RecordQuery(kind="run", definition=workflow, **bounds), run_view)
+
+    async def event_definitions(self) -> list[EventStanding]:
+        return await self._source.read(lambda state: event_standings(state, self._allows))
+
+    async def event_queue(self, event: str, limit: int) -> EventQueue:
+        def view(state: State) -> EventQueue:
+            if event not in state.events:
+                raise unknown("event", event, state.events)
+            return event_queue(event, state.events[event], limit)
+
+        _check_bounds(limit=limit, most=MOST_IN_QUEUE)
+        self._check_name(event)
+        return await self._source.read(view)
+
+    async def events(self, name: str, key: str | None, after: int, limit: int) -> list[EventView]:
+        _check_bounds(after, limit=limit)
+        self._check_name(name)
+        history = EventHistory(limit, key)
+        end = await self._source.read(lambda state: state.position)
+        for start, until in await self._source.history.spans(name):
+            async for entries in search(self._source.log, max(start, after), min(until or end, end), event=name):
+                for entry in entries:
+                    if getattr(entry, "event", None) == name:
+                        history.add(entry)
+                if history.is_full and await self._source.read(history.is_current):
+                    return list(history.events.values())
+        if not history.events and name not in (defined := (await self.definitions()).events):
+            raise unknown("event", name, defined)
+        return list(history.events.values())
+
+    async def recent(self, after: int, before: int, limit: int, **filters: Unpack[Filters]) -> Recent:
+        _check_bounds(after, before, limit=limit, most=MOST_RECENT)
+        selection = await self._scope.narrow_selection(self._source.log, Selection(**filters))
+        return await recent(self._source, selection, after, before, limit)
 
     async def why(self, subject: int | str) -> Why:
-        """Explains a job, run or event by its id, or a job definition's newest job by its name."""
-        return await explain(self, subject, self.now())
+        if isinstance(subject, int) or (subject.isascii() and subject.isdigit() and len(subject) < 19):
+            id = int(subject)
+            await self._scope.require_id(self._source.log, id)
+        elif newest := await self.latest_jobs([subject]):
+            id = newest[0].id
+        else:
+            raise Refused("not_found", f"{subject} has no job yet; ask about the event that should have submitted one")
+        why = await explain(self._source, id)
+        return within_scope(why, self._scope.allows) if self._scope.globs else why
 
-    def now(self) -> datetime:
-        return datetime.now(UTC)
-
-    async def beyond(self, position: int) -> None:
-        """Returns once the log has grown past `position`."""
-        raise Unavailable("no engine is running, so there is nothing to follow; start one with `latchlog serve`")
-
-    async def _batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
-        async with aclosing(follow_log(self, selection, start, follow=follow)) as pages:
-            async for page in pages:
-                yield page.decoded()
-
-    async def status(self, most_jobs: int | None = None, *, at: Moment | None = None) -> StatusView:
-        return await self.read_at(lambda state: status_view(state, most_jobs), at)
-
-    async def definitions(self, *, at: Moment | None = None) -> Definitions:
-        return await self.read_at(lambda state: state.definitions, at)
-
-    async def job(self, id: int) -> JobView:
-        return await self.job_record(id, job_view)
-
-    async def job_record(self, id: int, view: Callable[[Job], T]) -> T:
-        jobs = await self._records(RecordQuery(after=id - 1, before=id + 1), view) if 0 < id < NO_LIMIT else []
-        if not jobs:
-            raise Refused("not_found", f"there is no job {id}")
-        return jobs[0]
-
-    async def jobs(
-        self,
-        definition: str | None = None,
-        *,
-        statuses: Sequence[str] = (),
-        run: int | None = None,
-        after: int = 0,
-        before: int = NO_LIMIT,
-        limit: int = NO_LIMIT,
-        newest: bool = False,
-    ) -> list[JobView]:
-        """With `newest`, the limit keeps the newest jobs and not the oldest."""
-        query = RecordQuery(
-            definition=definition,
-            statuses=tuple(map(status_named, statuses)),
-            run=run,
-            after=after,
-            before=before,
-            limit=limit,
-            newest=newest,
-        )
-        jobs = await self._records(query, job_view)
-        if not jobs and definition is not None:
-            await self._check_known("job definition", query, (await self.definitions()).jobs)
-        return jobs
-
-    async def _check_known(self, noun: str, query: RecordQuery, defined: Collection[str]) -> None:
-        """A name that is no longer defined is still known if it has a history."""
-        name = query.definition or ""
-        any_of_them = RecordQuery(kind=query.kind, definition=name, limit=1)
-        if name not in defined and not await self._records(any_of_them, lambda record: record.id):
-            raise unknown(noun, name, defined)
-
-    async def runs(
-        self,
-        workflow: str | None = None,
-        *,
-        after: int = 0,
-        before: int = NO_LIMIT,
-        limit: int = NO_LIMIT,
-        newest: bool = False,
-    ) -> list[RunView]:
-        query = RecordQuery(kind="run", definition=workflow, after=after, before=before, limit=limit, newest=newest)
-        runs = await self._records(query, run_view)
-        if not runs and workflow is not None:
-            await self._check_known("workflow", query, (await self.definitions()).workflows)
-        return runs
-
-    async def events(
-        self, name: str, *, key: str | None = None, after: int = 0, limit: int = NO_LIMIT
-    ) -> list[EventView]:
-        _check_paging(after, NO_LIMIT, limit)
-        _check_name(name)
-        events = EventHistory(limit, key)
-        for start, until in await self.history.spans(name):
-            if until is None or until > after:
-                async for entries in entries_naming(self.log, name, max(start, after), until):
-                    for entry in entries:
-                        events.add(entry)
-                    if events.is_full and await self.read(events.is_current):
-                        return list(events.events.values())
-        if not events.events and name not in (known := (await self.definitions()).events):
-            raise unknown("event", name, known)
-        return list(events.events.values())
+    async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
+        """The records that a user asks for. A name is refused if it is not defined and has no history either."""
+        _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
+        if (name := query.definition) is not None:
+            self._check_name(name)
+        found = await self._records(query, view)
+        if not found and name is not None:
+            definitions = await self.definitions()
+            defined = definitions.workflows if query.kind == "run" else definitions.jobs
+            any_of_them = RecordQuery(kind=query.kind, definition=name, limit=1)
+            if name not in defined and not await self._records(any_of_them, view):
+                raise unknown("workflow" if query.kind == "run" else "job definition", name, defined)
+        return found
 
     async def _records(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
+        """Merges the records in memory with those in the index, which may hold the earlier end of a restarted job."""
+
         def in_memory(state: State) -> tuple[int, dict[int, T], set[int]]:
             live = [*_candidates(state, query), *state.retired.values()]
-            return state.position, {each.id: view(each) for each in query.select(live)}, {each.id for each in live}
+            visible = [each for each in live if self._scope.allows(each.definition)] if self._scope.globs else live
+            return state.position, {each.id: view(each) for each in query.select(visible)}, {each.id for each in live}
 
-        _check_paging(query.after, query.before, query.limit, query.run or 0)
-        _check_name(query.definition or "")
-        position, views, in_state = await self.read(in_memory)
-        # The index may still hold the earlier end of a job that has since been restarted.
-        page, found = replace(query, before=min(query.before, position + 1)), 0
-        while found < query.limit:
-            stored = await self.history.records(page)
-            fresh = {each.id: view(each) for each in stored if each.id not in in_state}
-            views |= fresh
-            found += len(fresh)
-            if len(stored) < query.limit:
-                break
-            page = replace(page, before=stored[0].id) if query.newest else replace(page, after=stored[-1].id)
+        position, views, in_state = await self._source.read_records(in_memory)
+        async for page in pages(
+            lambda **bounds: self._source.history.records(replace(query, **bounds)),
+            limit=query.limit,
+            size=max(query.limit, SCOPED_PAGE_ITEMS) if self._scope.globs and not query.definition else query.limit,
+            keep=lambda each: each.id not in in_state and self._scope.allows(each.definition),
+            before=min(query.before, position + 1),
+            newest=query.newest,
+        ):
+            views |= {each.id: view(each) for each in page}
         ids = sorted(views)
         return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
 
+    def _check_name(self, name: str) -> None:
+        # A command line that is not UTF-8 gives surrogates, which no index or log can be searched for.
+        if not isinstance(name, str) or name != name.encode(errors="replace").decode():
+            raise Refused("invalid", f"{name!a:.256} is not a name")
+        self._scope.require_name(name)
 
-def status_named(name: str) -> str:
+
+def _status_named(name: str) -> str:
     by_folded = {status.casefold(): status.value for status in Status}
     if name.casefold() not in by_folded:
         raise Refused("invalid", f"there is no status {name[:256]!r}{suggestion(name, by_folded.values())}")
     return by_folded[name.casefold()]
 
 
-def _check_paging(after: int, before: int, limit: int, run: int = 0) -> None:
-    if not all(isinstance(id, int) and 0 <= id < 2**63 for id in (after, before, run)):
+def _check_bounds(*ids: int, limit: int, most: int | None = None) -> None:
+    if not all(isinstance(id, int) and 0 <= id < 2**63 for id in ids):
         raise Refused("invalid", "an id is a whole number, from 0 to 2^63 - 1")
-    if not (isinstance(limit, int) and 0 < limit < 2**63):
-        raise Refused("invalid", "a limit is a whole number, from 1 to 2^63 - 1")
-
-
-def _check_name(name: str) -> None:
-    # A command line that is not UTF-8 gives surrogates, which no index or log can be searched for.
-    if not isinstance(name, str) or name != name.encode(errors="replace").decode():
-        raise Refused("invalid", f"{name!a:.256} is not a name")
+    if not (isinstance(limit, int) and 0 < limit <= (most or 2**63 - 1)):
+        raise Refused("invalid", f"a limit is a whole number, from 1 to {most or '2^63 - 1'}")
 
 
 def _candidates(state: State, query: RecordQuery) -> Iterable[Job | Run]:
-    if query.before - query.after == 2:
-        return filter(None, [state.waiter(query.after + 1)])
     if query.kind == "run":
         return state.runs.values()
     if query.definition is not None:

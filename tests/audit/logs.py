@@ -48,5 +48,5 @@ async def store(commits, home):
 async def asking(sim, home):
     """The reads of a home that holds the simulation's log, at its time."""
     async with open_read_only(await store(commits_of(sim.log), home)) as queries:
-        queries.now = lambda: sim.now
+        queries._reader.service.present.now = lambda: sim.now
         yield queries

@@ -141,7 +141,7 @@ import latchlog
 async def main(home, before, share):
     async with latchlog.open(home) as engine:
         if share == "listed":
-            engine.log.drop_archived = lambda until: os._exit(9)
+            engine._node.log.drop_archived = lambda until: os._exit(9)
         crash = lambda done: share != "listed" and done >= float(share) and os._exit(9)
         await engine.archive(datetime.fromisoformat(before), progress=crash)
 

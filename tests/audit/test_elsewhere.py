@@ -28,6 +28,6 @@ async def test_a_log_in_postgresql(tmp_path, postgres_url):  # noqa: F811
         head = await engine.export(tmp_path / "export")
         await engine.backup(tmp_path / "log.db")
         with pytest.raises(Refused, match="only a SQLite log"):
-            await engine.archive(engine.now())
+            await engine.archive(engine._node.now())
     assert (await verify(read_export(tmp_path / "export"), [head])).proven == head.position
     assert_home_replays(tmp_path)

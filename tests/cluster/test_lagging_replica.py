@@ -19,7 +19,9 @@ async def cut_back(url, position):
 
 
 async def restored_leader(*engines):
-    leader = await until(lambda: next((e for e in engines if e.runtime.leads and e.runtime.state.paused), None))
+    leader = await until(
+        lambda: next((e for e in engines if e._node.runtime.leads and e._node.runtime.state.paused), None)
+    )
     assert len(await alerts(leader, "restored")) == 1
     return leader
 
@@ -32,14 +34,14 @@ async def test_a_job_that_ran_in_the_lost_commits_does_not_run_again(nodes):  # 
     first, second = await nodes.start("a"), await nodes.start("b")
     await first.execute({"type": "queue.hold", "queue": "default"})
     job = await first.submit("Hold")
-    kept, incarnation = (await first.status()).position, first.runtime.state.incarnation
+    kept, incarnation = (await first.status()).position, first._node.runtime.state.incarnation
     await first.execute({"type": "queue.release", "queue": "default"})
     await status_becomes(second, job, "Running")
     await cut_back(nodes.url, kept)
     leader = await restored_leader(first, second)
     await leader.execute({"type": "queue.release", "queue": "default"})
     assert (await leader.job(job)).status == "Queued"
-    assert leader.runtime.state.incarnation != incarnation
+    assert leader._node.runtime.state.incarnation != incarnation
     assert [entry.position for entry in await restorations(leader)] == [kept + 1]
 
 
@@ -69,7 +71,7 @@ async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of
     await nodes.stop("a")
     await cut_back(nodes.url, kept)
     unaware = await nodes.start("b")
-    await until(lambda: unaware.runtime.leads)
+    await until(lambda: unaware._node.runtime.leads)
     await unaware.execute_many([{"type": "event.raise", "event": "Tick"}] * 100)
     leader = await restored_leader(await nodes.start("a"))
     await leader.execute({"type": "engine.resume"})

@@ -134,7 +134,7 @@ async def test_a_failing_receiver_causes_one_alert_even_if_it_stumbles_over_that
         await engine.raise_event("Order")
         assert "answered 500" in (await alerted(engine, "stream_failing")).text
         await engine.apply(written(tmp_path, EVENTS))
-        await until(lambda: not engine.runtime.state.alerts)
+        await until(lambda: not engine._node.runtime.state.alerts)
         assert await engine.streams() == []
 
 
@@ -229,7 +229,7 @@ async def test_only_the_leader_delivers_and_the_next_goes_on(tmp_path, receiver,
             with pytest.raises(Unavailable):
                 await engine.rewind_stream("hook", 0)
             taken_over.set()
-            await until(lambda: engine.runtime.leads)
+            await until(lambda: engine._node.runtime.leads)
             await engine.execute_many(orders(range(5, 10)))
             await caught_up(engine)
 

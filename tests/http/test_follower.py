@@ -29,14 +29,15 @@ async def listed(iterator):
 
 def count_reads(engine):
     """Gives a list that gains the size of each commit read."""
-    sizes, read = [], engine.log.read
+    log = engine._reader.service.present.log
+    sizes, read = [], log.read
 
     async def counted(*arguments):
         commits = await read(*arguments)
         sizes.extend(len(commit.data) for commit in commits)
         return commits
 
-    engine.log.read = counted
+    log.read = counted
     return sizes
 
 
@@ -91,9 +92,9 @@ async def test_pages_are_bounded_and_join_up(tmp_path, definitions, monkeypatch,
     async with latchlog.open(tmp_path / "home", definitions) as engine:
         for size in (1, 60, 2, 1, 1, 25):
             await engine.execute_many([RaiseEvent("Bulk")] * size)
-        lines = b"".join(commit.data for commit in await engine.log.read(0)).splitlines(keepends=True)
+        lines = b"".join(commit.data for commit in await engine._node.log.read(0)).splitlines(keepends=True)
         for after in (0, 4, 5, 30, 66, len(lines) - 1, len(lines)):
-            pages = await listed(following.follow_log(engine, Selection(), after))
+            pages = await listed(following.follow_log(engine._node, Selection(), after))
             assert b"".join(page.data for page in pages) == b"".join(lines[after:])
             assert all(len(b"".join(page.data.splitlines(keepends=True)[:-1])) <= page_bytes for page in pages)
             assert [page.caught_up for page in pages] == [False] * (len(pages) - 1) + [True]

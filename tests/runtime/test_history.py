@@ -129,7 +129,7 @@ async def test_damage_that_a_decision_meets_is_repaired(home):
 async def test_a_read_that_a_rebuild_overtakes_is_not_answered_in_part(home):
     await work(home, 4)
     async with latchlog.open(home) as engine:
-        reader, let_go = engine.history._reader, asyncio.Event()
+        reader, let_go = engine._node.history._reader, asyncio.Event()
         run = reader.run
 
         async def slow(query):
@@ -141,7 +141,7 @@ async def test_a_read_that_a_rebuild_overtakes_is_not_answered_in_part(home):
         reader.run, arrived = slow, asyncio.Event()
         listing = asyncio.create_task(engine.jobs())
         await arrived.wait()
-        await engine.history.check(engine.log)
+        await engine._node.history.check(engine._node.log)
         let_go.set()
         with pytest.raises(Unavailable, match="try again"):
             await listing
@@ -165,7 +165,7 @@ async def test_a_raised_event_is_whole_after_a_start_from_a_snapshot(home):
 async def test_acting_on_jobs_that_left_memory(home):
     _, jobs, _, _ = await work(home, 4)
     async with latchlog.open(home) as engine:
-        assert engine.runtime.state.jobs == {}
+        assert engine._node.runtime.state.jobs == {}
         await engine.execute(latchlog.FixJob("Quick"))
         await engine.execute_many([MarkJobFailed(jobs[0].id), RestartJob(jobs[0].id), MarkJobFailed(jobs[1].id)])
         with pytest.raises(Refused, match="several jobs"):
@@ -228,7 +228,7 @@ async def test_the_history_of_events_spans_snapshots(home):
             (ids[4], "Withdrawn"),
         ]
         assert await reader.events("A", after=ids[0], limit=1) == events[1:2]
-        assert len(await reader.history.spans("B")) == 2
+        assert len(await reader._reader.service.present.history.spans("B")) == 2
 
 
 @pytest.mark.parametrize("defined_again", [False, True])

@@ -115,7 +115,7 @@ async def test_nothing_is_acknowledged_while_the_log_is_gone(home, monkeypatch, 
         (home / name).rename(home / "elsewhere")
         with pytest.raises(Unavailable, match="is gone"):
             await engine.execute(command := RaiseEvent("A", request_id="r"))
-        assert "is gone" in engine.runtime.failure
+        assert "is gone" in engine._node.runtime.failure
         (home / "elsewhere").rename(home / name)
         await healthy(engine)
         await engine.execute(command)

@@ -104,7 +104,7 @@ async def test_those_who_wait_are_told_when_the_engine_stops(home):
 
     async with latchlog.open(home, DEFINITIONS) as engine:
         held = await engine.submit("Quick", hold=True)
-        waits = (engine.wait(held), drain(engine.entries(follow=True)), drain(engine.runtime.watch_definitions()))
+        waits = (engine.wait(held), drain(engine.entries(follow=True)), drain(engine._node.runtime.watch_definitions()))
         tasks = list(map(asyncio.create_task, waits))
         await a_few_turns()
     late = (engine.status(), engine.raise_event("A"), engine.events("A"), engine.jobs())
@@ -114,17 +114,17 @@ async def test_those_who_wait_are_told_when_the_engine_stops(home):
 async def test_stopping_does_not_wait_for_a_store_that_is_away(home):
     async with latchlog.open(home, DEFINITIONS) as engine:
         Disk(engine).fail(1000)
-        reported = engine.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone"))
-        await until(lambda: engine.runtime.failure is not None)
+        reported = engine._node.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone"))
+        await until(lambda: engine._node.runtime.failure is not None)
     assert reported.cancelled()
 
 
 async def test_a_failed_commit_while_stopping_starts_no_job(home):
     async with latchlog.open(home, DEFINITIONS) as engine:
-        engine.runtime.wind_down()
+        engine._node.runtime.wind_down()
         job = await engine.submit("Quick")
         Disk(engine).fail()
-        await engine.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone"))
+        await engine._node.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone"))
         assert (await engine.job(job)).status == "Queued"
 
 

@@ -80,7 +80,7 @@ async def test_two_jobs_that_trigger_each_other_are_stopped_while_the_engine_ans
     async with latchlog.open(home, definitions) as engine:
         await engine.submit("A")
         meanwhile = await engine.execute(latchlog.Message("still there?"))
-        await until(lambda: engine.runtime.state.alerts)
+        await until(lambda: engine._node.runtime.state.alerts)
         status, [alert] = await engine.status(), await logged(engine, "alert.raised")
     assert alert.kind == "loop" and meanwhile.position < alert.position
     assert [job.status for job in status.jobs] == ["Held"]

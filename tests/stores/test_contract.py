@@ -171,16 +171,16 @@ async def test_an_engine_goes_on_where_it_stopped(place, tmp_path):
 
 async def test_shared_values_last_and_can_be_watched(place):
     async with latchlog.open(place.home.path, store=place.url) as engine:
-        changes = engine.shared.watch("cursors")
+        changes = engine._node.shared.watch("cursors")
         assert await anext(changes) == {}
-        await engine.shared.put("cursors", "a/ü", b"\x00\xff")
+        await engine._node.shared.put("cursors", "a/ü", b"\x00\xff")
         assert await anext(changes) == {"a/ü": b"\x00\xff"}
-        await asyncio.gather(*(engine.shared.put("cursors", key, b"1") for key in "bcd"))
-        await engine.shared.put("other", "b", b"2")
-        await engine.shared.delete("cursors", "b")
-        await engine.shared.delete("cursors", "c", only=b"1")
-        await engine.shared.delete("cursors", "d", only=b"2")
+        await asyncio.gather(*(engine._node.shared.put("cursors", key, b"1") for key in "bcd"))
+        await engine._node.shared.put("other", "b", b"2")
+        await engine._node.shared.delete("cursors", "b")
+        await engine._node.shared.delete("cursors", "c", only=b"1")
+        await engine._node.shared.delete("cursors", "d", only=b"2")
         await changes.aclose()
     async with latchlog.open(place.home.path, store=place.url) as engine:
-        assert await engine.shared.items("cursors") == {"a/ü": b"\x00\xff", "d": b"1"}
-        assert await engine.shared.items("other") == {"b": b"2"}
+        assert await engine._node.shared.items("cursors") == {"a/ü": b"\x00\xff", "d": b"1"}
+        assert await engine._node.shared.items("other") == {"b": b"2"}

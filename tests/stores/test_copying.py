@@ -25,7 +25,7 @@ async def home(tmp_path):
     (path := tmp_path / "latchlog.yaml").write_text(DEFINITIONS)
     async with latchlog.open(tmp_path / "home", path) as engine:
         await engine.execute(latchlog.SetProperty("Word", "swordfish", secret=True))
-        await engine.shared.put("cursors", "warehouse", b"7")
+        await engine._node.shared.put("cursors", "warehouse", b"7")
         for _ in range(3):
             await engine.execute_many([latchlog.RaiseEvent("Go", data="x" * 60_000)] * 20)
     return str(tmp_path / "home")
@@ -45,8 +45,8 @@ async def test_a_log_goes_there_and_back_with_its_hashes_values_and_secrets(home
     assert await commits(home, postgres_url) == original
 
     async with latchlog.open(home, store=postgres_url) as engine:
-        assert await engine.shared.items("cursors") == {"warehouse": b"7"}
-        await engine.shared.delete("cursors", "warehouse")
+        assert await engine._node.shared.items("cursors") == {"warehouse": b"7"}
+        await engine._node.shared.delete("cursors", "warehouse")
         await engine.raise_event("Go")
     for target in (home, str(tmp_path / "new")):
         assert (await copy_log(postgres_url, target)).finished
@@ -55,7 +55,7 @@ async def test_a_log_goes_there_and_back_with_its_hashes_values_and_secrets(home
     (tmp_path / "new" / "secret.key").write_bytes((tmp_path / "home" / "secret.key").read_bytes())
     for target in (home, tmp_path / "new"):
         async with latchlog.open(target) as engine:
-            assert await engine.shared.items("cursors") == {}
+            assert await engine._node.shared.items("cursors") == {}
             assert (await engine.wait(await engine.submit("Tell"))).status == "FinishedOk"
         assert (tmp_path / "told").read_text() == "swordfish"
         assert_home_replays(target)

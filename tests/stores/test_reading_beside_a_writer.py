@@ -81,7 +81,7 @@ async def test_a_home_is_read_whole_after_an_engine_came_and_went(tmp_path):
         end = (await queries.status()).position
         await raise_many(tmp_path, 3000)
         assert [entry.position async for entry in queries.entries()] == list(range(1, end + 1))
-        assert (await queries.log.head()).position > end + 3000
+        assert (await queries._reader.service.present.log.head()).position > end + 3000
 
 
 async def test_a_log_is_followed_into_the_write_ahead_log_of_an_engine_that_started(tmp_path):

@@ -1,6 +1,10 @@
 """The table of routes. A module for a new subject adds its own here."""
 
-from latchlog.adapters.http.calls import Route
+from functools import cache
+from typing import Any
+
+from latchlog.adapters.http.calls import Call, Route
+from latchlog.adapters.http.openapi import document
 from latchlog.adapters.http.routes import (
     agents,
     audit,
@@ -8,26 +12,33 @@ from latchlog.adapters.http.routes import (
     commands,
     console,
     definitions,
-    forecast,
-    jobs,
     log,
     nodes,
+    output,
+    reads,
     service,
-    status,
     streams,
-    summaries,
     tokens,
 )
+
+
+async def get_openapi(call: Call) -> dict[str, Any]:
+    """This description."""
+    return _description()
+
+
+@cache
+def _description() -> dict[str, Any]:
+    return document(ROUTES)
+
 
 ROUTES: list[Route] = [
     *commands.ROUTES,
     *cloudevents.ROUTES,
-    *status.ROUTES,
-    *summaries.ROUTES,
-    *jobs.ROUTES,
+    *reads.ROUTES,
+    *output.ROUTES,
     *log.ROUTES,
     *definitions.ROUTES,
-    *forecast.ROUTES,
     *audit.ROUTES,
     *tokens.ROUTES,
     *nodes.ROUTES,
@@ -35,4 +46,5 @@ ROUTES: list[Route] = [
     *streams.ROUTES,
     *service.ROUTES,
     *console.ROUTES,
+    Route("GET", "/openapi.json", get_openapi, "identify", narrows=True),
 ]

@@ -1,34 +1,25 @@
-"""Why, and the audits of the whole log."""
+"""The audits of the whole log."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
-from functools import partial
 from typing import Annotated
 
 import msgspec
 from anyio import to_thread
 from msgspec import Meta
 
-from latchlog.adapters.access.views import require_id, require_name, sees
-from latchlog.adapters.audit.auditing import BackupPlan
+from latchlog.adapters.audit.auditing import BackupPlan, check_until
 from latchlog.adapters.audit.replaying import replay
 from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
+from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.adapters.protocol.problems import document_of
-from latchlog.adapters.python.engine import parse_definitions
 from latchlog.engine.audit.exports import exported, exported_failure
 from latchlog.engine.audit.results import MOST_SHOWN, Archived, Replay, Verification
-from latchlog.engine.explain.explanations import Why, within_scope
-from latchlog.engine.explain.why import id_in
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 LINES = "application/x-ndjson"
-
-
-class WhyParams(Params, frozen=True):
-    subject: str
-    at: str | None = None
 
 
 class ExportParams(Params, frozen=True):
@@ -50,31 +41,20 @@ class ArchiveParams(Params, frozen=True):
     before: Annotated[datetime, Meta(tz=True)]
 
 
-async def get_why(call: Call, params: WhyParams) -> Why:
-    """Why a job, run or event came to be, what became of it, and what it waits for.
-
-    `subject` is its id, or a job definition's name for its newest job."""
-    if (id := id_in(params.subject)) is None:
-        require_name(call.caller, params.subject)
-    await require_id(call.caller, call.engine.log, id)
-    why = await (await call.reads(params.at)).why(params.subject)
-    return within_scope(why, partial(sees, call.caller)) if call.caller.scope else why
-
-
 async def get_checkpoint(call: Call) -> Head:
     """The log's last position and hash, to keep elsewhere."""
-    return await call.engine.checkpoint()
+    return await call.engine.audits.checkpoint()
 
 
 async def get_export(call: Call, params: ExportParams) -> Chunks:
     """The log with its hash chain, as JSON Lines, up to the commit that holds `until`, or the last.
 
     If the log cannot be read on, a last line `{"commit":null,"error":…}` says why."""
-    await call.engine.check_until(params.until)
+    check_until(params.until, await call.engine.audits.checkpoint())
 
     async def chunks() -> Chunks:
         try:
-            async for page in call.engine.commits(params.after, params.until):
+            async for page in call.engine.audits.commits(params.after, params.until):
                 yield exported(page)
         except LatchlogError as error:
             yield exported_failure(error)
@@ -89,7 +69,7 @@ async def get_verification(call: Call, params: VerifyParams) -> Verification:
     if (params.position is None) is not (params.hash is None):
         raise Refused("invalid", "a checkpoint is a position and a hash; give both")
     with call.service.until_closing():
-        return await call.engine.verify([] if params.hash is None else [Head(params.position or 0, params.hash)])
+        return await call.engine.audits.verify([] if params.hash is None else [Head(params.position or 0, params.hash)])
 
 
 async def post_replay(call: Call, params: ReplayParams) -> Replay:
@@ -101,21 +81,20 @@ async def post_replay(call: Call, params: ReplayParams) -> Replay:
     if since and definitions is None:
         raise Refused("invalid", "`since` is for a what-if; give definitions as the body")
     with call.service.until_closing():
-        # Each replay holds a copy of the live state.
-        async with call.engine.replaying:
-            return await replay(call.engine.commits(), definitions, since=since, most_shown=params.most_shown)
+        async with call.engine.audits.replaying:
+            return await replay(call.engine.audits.commits(), definitions, since=since, most_shown=params.most_shown)
 
 
 async def get_backup_plan(call: Call) -> BackupPlan:
     """What a backup needs besides the export of what is not archived."""
-    return await call.engine.backup_plan()
+    return await call.engine.audits.backup_plan()
 
 
 async def post_archive(call: Call, params: ArchiveParams) -> Chunks:
     """Move the commits before a time to a compressed file.
 
     Each line is `{"done": SHARE}`, and the last `{"result": …}` or `{"error": …}`."""
-    return _reported(call.engine.archive_steps(params.before, call.caller.name))
+    return _reported(call.engine.audits.archive_steps(params.before, call.caller.name))
 
 
 async def _reported(steps: AsyncGenerator[float | Archived, None]) -> Chunks:
@@ -132,7 +111,6 @@ async def _reported(steps: AsyncGenerator[float | Archived, None]) -> Chunks:
 
 
 ROUTES = [
-    Route("GET", "/v1/why/{subject}", get_why, "read", narrows=True),
     Route("GET", "/v1/checkpoint", get_checkpoint, "audit"),
     Route("GET", "/v1/export", get_export, "audit", media=LINES),
     Route("GET", "/v1/verify", get_verification, "audit"),

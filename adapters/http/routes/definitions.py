@@ -1,9 +1,9 @@
-"""The definitions in force."""
+"""Applying definitions."""
 
 from anyio import to_thread
 
-from latchlog.adapters.http.calls import Call, Params, Route, moment_of
-from latchlog.adapters.python.engine import parse_definitions
+from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.views import Changes
 
@@ -12,15 +12,6 @@ class ApplyParams(Params, frozen=True):
     dry_run: bool = False
     source: str | None = None
     comment: str | None = None
-
-
-class ReadParams(Params, frozen=True):
-    at: str | None = None
-
-
-async def get_definitions(call: Call, params: ReadParams) -> Definitions:
-    """The definitions in force, in their stored form: now, or `at` a position or a time."""
-    return await call.engine.definitions(at=moment_of("at", params.at))
 
 
 async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
@@ -34,7 +25,4 @@ async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
     )
 
 
-ROUTES = [
-    Route("GET", "/v1/definitions", get_definitions, "read"),
-    Route("PUT", "/v1/definitions", apply_definitions, "administer", body=Definitions),
-]
+ROUTES = [Route("PUT", "/v1/definitions", apply_definitions, "administer", body=Definitions)]

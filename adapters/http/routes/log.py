@@ -3,21 +3,17 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta
 
-from latchlog.adapters.access.views import require_id, require_name
 from latchlog.adapters.http.calls import Call, Chunks, Params, Position, Route
+from latchlog.adapters.protocol.reads import Time
 from latchlog.engine.log.feed import Selection
-from latchlog.engine.log.following import Page, follow_log
-from latchlog.engine.reads.recent import Recent, recent
+from latchlog.engine.log.following import Page
 
 # A filter that matches nothing still moves the cursor, but no more often than this.
 LEAST_SILENCE_S = 1.0
-
-Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Selecting(Params, frozen=True):
@@ -39,18 +35,6 @@ class StreamParams(Selecting, frozen=True):
     follow: bool = True
 
 
-class RecentParams(Selecting, frozen=True):
-    before: Position = 2**62
-    limit: Annotated[int, Meta(ge=1, le=1_000)] = 100
-
-
-async def read_recent(call: Call, params: RecentParams) -> Recent:
-    """The newest entries between `after` and `before`, each also in words.
-
-    One request searches at most 250,000 positions, and says how far it came."""
-    return await recent(call.engine, await _selection(call, params), params.after, params.before, params.limit)
-
-
 async def read_log(call: Call, params: LogParams) -> Chunks:
     """Entries as they are stored, one on each line, up to the log's present end."""
     return _lines(await _pages(call, params, params.after, follow=False), params.limit)
@@ -66,21 +50,15 @@ async def stream_log(call: Call, params: StreamParams) -> Chunks:
 
 
 async def _pages(call: Call, params: Selecting, start: int | str, *, follow: bool) -> AsyncGenerator[Page, None]:
-    return follow_log(call.engine, await _selection(call, params), start, follow=follow)
-
-
-async def _selection(call: Call, params: Selecting) -> Selection:
-    require_name(call.caller, params.event)
-    await require_id(call.caller, call.engine.log, params.job)
-    return Selection(
+    selection = Selection(
         types=params.type,
         job=params.job,
         event=params.event,
         actor=params.actor,
         since=params.since,
         until=params.until,
-        scope=call.caller.scope,
     )
+    return await call.engine.reads.follow(selection, start, call.scope, follow=follow)
 
 
 async def _lines(pages: AsyncGenerator[Page, None], limit: int | None) -> Chunks:
@@ -96,12 +74,15 @@ async def _lines(pages: AsyncGenerator[Page, None], limit: int | None) -> Chunks
 
 
 async def _events(call: Call, pages: AsyncGenerator[Page, None]) -> Chunks:
-    consumers, behind, sent_s = call.service.metrics.consumers, True, -LEAST_SILENCE_S
+    consumers = call.service.metrics.consumers
+    behind = True
+    sent_s = -LEAST_SILENCE_S
     try:
         async for page in pages:
             chunk = _framed(page)
             if behind and page.caught_up:
-                chunk, behind = chunk + _marker(b"caught-up", page), False
+                chunk += _marker(b"caught-up", page)
+                behind = False
             elif not chunk and time.monotonic() - sent_s >= LEAST_SILENCE_S:
                 chunk = _marker(b"keep-alive", page)
             if chunk:
@@ -127,6 +108,5 @@ def _marker(name: bytes, page: Page) -> bytes:
 
 ROUTES = [
     Route("GET", "/v1/log", read_log, "read", narrows=True, media="application/x-ndjson"),
-    Route("GET", "/v1/log/recent", read_recent, "read", narrows=True),
     Route("GET", "/v1/log/stream", stream_log, "read", narrows=True, media="text/event-stream"),
 ]

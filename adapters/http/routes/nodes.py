@@ -11,7 +11,7 @@ class NodeParams(Params, frozen=True):
 
 async def list_nodes(call: Call) -> list[NodeView]:
     """Every engine that has used the log, and which of them leads. On SQLite there is one."""
-    return await call.engine.nodes()
+    return call.engine.runtime.nodes
 
 
 async def forget_node(call: Call, params: NodeParams) -> NodeView:

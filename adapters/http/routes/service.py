@@ -28,7 +28,7 @@ async def get_health(call: Call, params: HealthParams) -> Health:
     A standby that is following the log answers 200 too, unless `leader` is asked for."""
     if call.engine.runtime.stands_by and not params.leader:
         return Health("standby")
-    if call.engine.runtime.failure is not None:  # The cause names paths, and this route needs no token.
+    if not call.engine.runtime.is_writable:  # The cause names paths, and this route needs no token.
         raise Unavailable("the engine is not accepting commands; see its log")
     return Health("ok")
 
@@ -36,13 +36,6 @@ async def get_health(call: Call, params: HealthParams) -> Health:
 async def get_metrics(call: Call) -> bytes:
     """Metrics in Prometheus's text format."""
     return generate_latest(call.service.metrics.registry)
-
-
-async def get_openapi(call: Call) -> dict[str, Any]:
-    """This description."""
-    from latchlog.adapters.http.openapi import document
-
-    return document()
 
 
 async def get_entry_schema(call: Call) -> dict[str, Any]:
@@ -58,7 +51,6 @@ async def get_command_schema(call: Call) -> dict[str, Any]:
 ROUTES = [
     Route("GET", "/healthz", get_health, None),
     Route("GET", "/metrics", get_metrics, "read", media="text/plain; version=0.0.4; charset=utf-8"),
-    Route("GET", "/openapi.json", get_openapi, "identify", narrows=True),
     Route("GET", "/v1/schemas/entries", get_entry_schema, "identify", narrows=True),
     Route("GET", "/v1/schemas/commands", get_command_schema, "identify", narrows=True),
 ]

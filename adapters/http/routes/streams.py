@@ -11,7 +11,7 @@ class RewindParams(Params, frozen=True):
 
 async def list_streams(call: Call) -> list[StreamView]:
     """Each stream of the definitions, with how far behind it is and why it is failing."""
-    return await call.engine.streams()
+    return await call.engine.deliveries.views()
 
 
 async def rewind_stream(call: Call, params: RewindParams) -> StreamView:

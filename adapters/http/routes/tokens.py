@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.adapters.http.calls import Call, Params, Route, moment_of
 
 
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,14 +28,18 @@ class TokenParams(Params, frozen=True):
     name: str
 
 
+class ListParams(Params, frozen=True):
+    at: str | None = None
+
+
 async def get_me(call: Call) -> Caller:
     """The name, role and scope of the token in use."""
     return call.caller
 
 
-async def list_tokens(call: Call) -> list[Caller]:
-    """The tokens that were created and not revoked, without their secrets."""
-    return await call.engine.tokens()
+async def list_tokens(call: Call, params: ListParams) -> list[Caller]:
+    """The tokens that were created and not revoked, without their secrets: now, or `at` a position or a time."""
+    return await call.engine.tokens(moment_of("at", params.at))
 
 
 async def create_token(call: Call) -> CreatedToken:

@@ -1,0 +1,46 @@
+"""A route for each row of the table of reads."""
+
+from collections.abc import Sequence
+from inspect import Parameter
+from typing import Any, get_origin
+
+from msgspec import NODEFAULT, defstruct
+from msgspec.structs import asdict
+
+from latchlog.adapters.http.calls import Call, Count, Params, Route, moment_of
+from latchlog.adapters.protocol.reads import READS, SINGULAR, Read
+
+DEFAULT_PAGE_ITEMS = 1_000
+
+
+def _route(read: Read) -> Route:
+    async def handler(call: Call, params: Params) -> Any:
+        arguments = asdict(params)
+        arguments["at"] = moment_of("at", arguments["at"])
+        if not (read.slow or arguments.get("wait")):
+            return await call.engine.reads.answer(read.name, call.scope, **arguments)
+        with call.service.until_closing():
+            answer = await call.engine.reads.answer(read.name, call.scope, **arguments)
+        call.check_token()
+        return answer
+
+    fields = [_field(read, parameter) for parameter in read.parameters]
+    params = defstruct("ReadParams", fields, bases=(Params,), kw_only=True, frozen=True, rename=SINGULAR)
+    returned = read.signature.return_annotation
+    handler.__name__ = f"list_{read.name}" if get_origin(returned) is list else f"get_{read.name}"
+    handler.__doc__ = f"{read.description}\n\nWith `at`, a position or a time, the answer is as it was then."
+    handler.__annotations__ |= {"params": params, "return": returned}
+    return Route("GET", read.path, handler, read.needs, narrows=read.narrows)
+
+
+def _field(read: Read, parameter: Parameter) -> tuple[str, Any, Any]:
+    """The name, type and default that a Python parameter has in a request."""
+    if parameter.name == "at":
+        return "at", str | None, None
+    if parameter.name == "limit" and read.paged:
+        return "limit", Count, DEFAULT_PAGE_ITEMS
+    kind = tuple[str, ...] if parameter.annotation == Sequence[str] else parameter.annotation
+    return parameter.name, kind, NODEFAULT if parameter.default is Parameter.empty else parameter.default
+
+
+ROUTES = [_route(read) for read in READS.values()]

@@ -1,0 +1,252 @@
+"""The table of reads, which Python, HTTP and the command line all offer.
+
+A read is declared once, as a typed method of `Reads` marked with `@read`. It has no body: a call goes to a `Reader`,
+which asks the read service in this process or sends a request. The route, its parameters, its OpenAPI description and
+`latchlog get` are all made from the signature and the docstring. The answer is worked out by the method of the same
+name in `engine/reads/service.py`.
+"""
+
+# mypy: disable-error-code="empty-body"
+
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from datetime import datetime
+from functools import wraps
+from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
+
+from msgspec import Meta, Struct
+
+from latchlog.adapters.access.roles import Permission
+from latchlog.engine.explain.explanations import Why
+from latchlog.engine.log.feed import Batch, Filters, Selection
+from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import Entry
+from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
+from latchlog.engine.model.views import EventView, Forecast, JobView, RunView, StatusView
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+NO_LIMIT = 2**62
+
+Position = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
+Time = Annotated[datetime, Meta(tz=True)]
+
+# A list is sent as a repeated parameter, whose name is in the singular.
+SINGULAR = {"statuses": "status", "types": "type", "definitions": "definition"}
+
+
+class Read(Struct, frozen=True, kw_only=True):
+    """A row of the table.
+
+    A token with a scope is denied unless the read `narrows` its answer. A `paged` one takes `after` and `limit`, and
+    travels a page at a time. The client waits for a `slow` one however long it takes."""
+
+    name: str
+    signature: inspect.Signature
+    description: str
+    path: str
+    needs: Permission = "read"
+    narrows: bool = False
+    paged: bool = False
+    slow: bool = False
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(self.signature.parameters.values())[1:]
+
+
+READS: dict[str, Read] = {}
+
+
+class Reader(Protocol):
+    """Carries out reads, in this process or over HTTP."""
+
+    def answer(self, read: Read, arguments: Mapping[str, Any]) -> Awaitable[Any]: ...
+
+    def batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
+        """The log's entries beyond `start`, a position or a cursor."""
+
+    def output(self, job: int, **options: Any) -> AsyncGenerator[bytes, None]: ...
+
+
+def read(path: str, **options: Any) -> Callable[[F], F]:
+    """Enters a method in the table. `options` are fields of `Read`."""
+
+    def declare(method: F) -> F:
+        row = READS[method.__name__] = Read(
+            name=method.__name__,
+            signature=inspect.signature(method),
+            description=inspect.getdoc(method) or "",
+            path=path,
+            **options,
+        )
+
+        @wraps(method)
+        async def ask(self: "Reads", *args: Any, **kwargs: Any) -> Any:
+            call = row.signature.bind(self, *args, **kwargs)
+            call.apply_defaults()
+            del call.arguments["self"]
+            return await self._reader.answer(row, call.arguments)
+
+        return cast(F, ask)
+
+    return declare
+
+
+class Reads:
+    """What can be asked of an engine, a client, or a home that was opened read-only.
+
+    Lists are oldest first. `after` and `before` are ids. With `at`, a position or a time, the answer is as it was then:
+
+        failed = await engine.jobs("Load", statuses=["Failed"], limit=10, newest=True)
+        before_it_failed = await engine.status(at=failed[-1].started_at)
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    @read("/v1/status", narrows=True)
+    async def status(self, most_jobs: Position | None = None, *, at: Moment | None = None) -> StatusView:
+        """Events, unfinished jobs and runs, queues, schedules, alerts and properties."""
+
+    @read("/v1/summary", narrows=True)
+    async def summary(self, *, at: Moment | None = None) -> Summary:
+        """Counts, and the first few of each thing that may need attention."""
+
+    @read("/v1/definitions")
+    async def definitions(self, *, at: Moment | None = None) -> Definitions:
+        """The definitions in force, in their stored form."""
+
+    @read("/v1/forecast", slow=True)
+    async def forecast(self, until: datetime, *, at: Moment | None = None) -> Forecast:
+        """What will start from now to `until`, and what will be left waiting.
+
+        No event comes from outside, and every task takes a minute and succeeds."""
+
+    @read("/v1/jobs/{id}", narrows=True)
+    async def job(
+        self, id: Position, *, wait: Annotated[float, Meta(ge=0, le=300)] = 0, at: Moment | None = None
+    ) -> JobView:
+        """One job.
+
+        With `wait`, the answer comes when the job has finished or after that many seconds, whichever is first."""
+
+    @read("/v1/jobs", narrows=True, paged=True)
+    async def jobs(
+        self,
+        definition: str | None = None,
+        *,
+        statuses: Sequence[str] = (),
+        run: Position | None = None,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        limit: int = NO_LIMIT,
+        newest: bool = False,
+        at: Moment | None = None,
+    ) -> list[JobView]:
+        """Jobs with ids between `after` and `before`, oldest first.
+
+        With `newest`, the limit keeps the newest and not the oldest."""
+
+    @read("/v1/latest-jobs", narrows=True)
+    async def latest_jobs(self, definitions: Sequence[str] = (), *, at: Moment | None = None) -> list[JobView]:
+        """The newest job of each of those definitions that has had one."""
+
+    @read("/v1/runs", narrows=True, paged=True)
+    async def runs(
+        self,
+        workflow: str | None = None,
+        *,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        limit: int = NO_LIMIT,
+        newest: bool = False,
+        at: Moment | None = None,
+    ) -> list[RunView]:
+        """Workflow runs, paged as jobs are."""
+
+    @read("/v1/events/{name}", narrows=True, paged=True)
+    async def events(
+        self, name: str, *, key: str | None = None, after: Position = 0, limit: int = NO_LIMIT, at: Moment | None = None
+    ) -> list[EventView]:
+        """The events of one definition, oldest first."""
+
+    @read("/v1/events", narrows=True)
+    async def event_definitions(self, *, at: Moment | None = None) -> list[EventStanding]:
+        """Each event definition's status, and whether it needs a key or a comment."""
+
+    @read("/v1/event-queue", narrows=True)
+    async def event_queue(
+        self, event: str, *, limit: Annotated[int, Meta(ge=1, le=MOST_IN_QUEUE)] = 100, at: Moment | None = None
+    ) -> EventQueue:
+        """The oldest Raised and Pending events of one definition."""
+
+    @read("/v1/why/{subject}", narrows=True)
+    async def why(self, subject: int | str, *, at: Moment | None = None) -> Why:
+        """Why a job, run or event came to be, what became of it, and what it waits for.
+
+        `subject` is its id, or a job definition's name for its newest job."""
+
+    @read("/v1/log/recent", narrows=True)
+    async def recent(
+        self,
+        *,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        limit: Annotated[int, Meta(ge=1, le=MOST_RECENT)] = 100,
+        types: Sequence[str] = (),
+        job: Position | None = None,
+        event: str | None = None,
+        actor: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        at: Moment | None = None,
+    ) -> Recent:
+        """The newest entries between `after` and `before`, each also in words.
+
+        One call searches at most 250,000 positions, and says how far it came."""
+
+    def output(
+        self,
+        job: int,
+        task: str | None = None,
+        attempt: int | None = None,
+        follow: bool = False,
+        *,
+        tail: int | None = None,
+    ) -> AsyncGenerator[bytes, None]:
+        """What a job's tasks printed, in its latest attempt unless another is named.
+
+        `task` is a name, or `phase/name`. Without it, a job of several tasks gets a heading for each. `tail` starts
+        each task's output at most that many bytes from its present end."""
+        return self._reader.output(job, task=task, attempt=attempt, follow=follow, tail=tail)
+
+    def batches(
+        self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
+    ) -> AsyncGenerator[Batch, None]:
+        """The log in batches, from `cursor` or, without one, beyond the position `after`. A batch may be empty."""
+        return self._reader.batches(Selection(**filters), cursor or after, follow)
+
+    async def stream(
+        self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
+    ) -> AsyncGenerator[tuple[Entry, str], None]:
+        """Each entry, with the cursor that resumes after it.
+
+        async for entry, cursor in engine.stream(saved_cursor, types=["job.*"]):
+            save(entry, cursor)
+        """
+        async with aclosing(self.batches(cursor, after=after, follow=follow, **filters)) as batches:
+            async for batch in batches:
+                for pair in zip(batch.entries, batch.cursors, strict=True):
+                    yield pair
+
+    async def entries(
+        self, after: int = 0, follow: bool = False, **filters: Unpack[Filters]
+    ) -> AsyncGenerator[Entry, None]:
+        """The entries beyond a position."""
+        async with aclosing(self.batches(after=after, follow=follow, **filters)) as batches:
+            async for batch in batches:
+                for entry in batch.entries:
+                    yield entry

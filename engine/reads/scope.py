@@ -1,0 +1,71 @@
+"""What a token with a scope may see. Every read is narrowed through this module."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from latchlog.engine.log.feed import Selection, matcher
+from latchlog.engine.log.filtering import names_of
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.views import JobView, StatusView
+from latchlog.engine.ports import LogReader
+
+T = TypeVar("T")
+
+
+class Scope(Struct, frozen=True):
+    """The names that match `globs`, or every name if there are none. `token` is named in denials."""
+
+    globs: tuple[str, ...] = ()
+    token: str = ""
+
+    def allows(self, name: str) -> bool:
+        return not self.globs or bool(matcher(self.globs)(name))
+
+    def denial(self, what: str) -> Refused:
+        return Refused("denied", f"{what} is outside the scope of the token {self.token} ({', '.join(self.globs)})")
+
+    def require_name(self, name: str | None) -> None:
+        if name is not None and not self.allows(name):
+            raise self.denial(name[:256])
+
+    async def require_id(self, log: LogReader, id: int | None) -> None:
+        """Denies a job, run or event outside the scope. An unused id is denied too, so that nothing is given away."""
+        if id is not None and self.globs:
+            name = (await names_of(log, [id])).get(id)
+            if name is None or not self.allows(name):
+                raise self.denial(f"the id {id}")
+
+    async def narrow_selection(self, log: LogReader, selection: Selection) -> Selection:
+        self.require_name(selection.event)
+        await self.require_id(log, selection.job)
+        return replace(selection, scope=self.globs)
+
+    def narrow_job(self, job: JobView) -> JobView:
+        return replace(job, events=[each for each in job.events if self.allows(each.event)]) if self.globs else job
+
+    def narrow_status(self, status: StatusView, most_jobs: int | None) -> StatusView:
+        def visible(named: Mapping[str, T]) -> dict[str, T]:
+            return {name: value for name, value in named.items() if self.allows(name)}
+
+        jobs = [self.narrow_job(job) for job in status.jobs if self.allows(job.definition)]
+        subjects = {f"job:{job.id}" for job in jobs}
+        # Built field by field, so that a new one is not shown until someone has decided how.
+        return StatusView(
+            position=status.position,
+            paused=status.paused,
+            events=visible(status.events),
+            raised=[event for event in status.raised if self.allows(event.event)],
+            jobs=jobs[:most_jobs],
+            runs=[run for run in status.runs if self.allows(run.workflow)],
+            queues=visible(status.queues),
+            schedules=visible(status.schedules),
+            agents=visible(status.agents),
+            alerts=[alert for alert in status.alerts if alert.subject in subjects],
+            properties=visible(status.properties),
+        )
+
+
+UNSCOPED = Scope()

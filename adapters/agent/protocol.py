@@ -21,7 +21,7 @@ Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{1,64}\Z")]
 
 
 class Hello(Struct, frozen=True):
-    """`process` names this start of the agent, and `earlier` the starts before it that used the same home."""
+    """Opens a session. `process` names this start of the agent, and `earlier` its home's starts before it."""
 
     process: Id
     earlier: list[Id]
@@ -43,7 +43,7 @@ class Orders(Struct, frozen=True, omit_defaults=True):
 
 
 class Welcome(Struct, frozen=True):
-    """`ancestors` are the log's earlier incarnations. `orders` hold everything that the agent has."""
+    """Answers `Hello`. `ancestors` are the log's earlier incarnations, and `orders` cover all of the agent's jobs."""
 
     session: str
     incarnation: str
@@ -69,7 +69,7 @@ Sizes = dict[str, int | None]
 
 
 class Reports(Struct, frozen=True):
-    """`sent_at` is by the agent's clock, as the times in the reports are.
+    """What has happened on the agent. `sent_at` is by its clock, as the times in the reports are.
 
     `caught_up` says that these are the last of what happened before the session."""
 

@@ -22,7 +22,7 @@ from msgspec import Struct
 
 from latchlog.adapters.files import journal
 from latchlog.adapters.files.reading import TRANSIT_PREFIX, Changed, Stamp, chunks, opened, unchanged
-from latchlog.adapters.files.rules import Signal, Unusable
+from latchlog.adapters.files.rules import MOVED_PREFIX, Signal, Unusable
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 
@@ -52,7 +52,7 @@ class Move(Struct, array_like=True):
 
     @property
     def source(self) -> str:
-        return f"move/{self.id}"
+        return MOVED_PREFIX + self.id
 
     def hidden_in(self, directory: str) -> str:
         return f"{directory}/{TRANSIT_PREFIX}{self.id}"

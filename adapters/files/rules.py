@@ -15,6 +15,8 @@ from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
 
 UNFINISHED_ENDINGS = (".part", ".tmp", "~")
+# Starts the `source` by which the log knows a file that was moved.
+MOVED_PREFIX = "move/"
 KEY_CHARACTERS = Limits().name_characters
 
 
@@ -30,6 +32,11 @@ def folded(name: str) -> str:
 def readable(text: str) -> str:
     """Replaces the bytes of a file name that are not UTF-8."""
     return os.fsencode(text).decode(errors="replace")
+
+
+def source_prefix(agent: str | None) -> str:
+    """Starts the `source` by which the log knows a file that stays where it arrived."""
+    return f"{quote(agent or '')}:"
 
 
 class Signal(Struct, frozen=True, array_like=True):
@@ -57,7 +64,7 @@ class Place(Struct, frozen=True):
     directory: str
 
     def source(self, name: str) -> str:
-        return f"{quote(self.agent or '')}:{quote_from_bytes(os.fsencode(os.path.join(self.directory, name)))}"
+        return source_prefix(self.agent) + quote_from_bytes(os.fsencode(os.path.join(self.directory, name)))
 
     def signatures_by_name(self, by_source: dict[str, str]) -> dict[str, str]:
         prefix = self.source("")

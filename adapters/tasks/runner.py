@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
+import anyio
+
 from latchlog.adapters.tasks.command_lines import inheritable_environment
 from latchlog.adapters.tasks.inline import InlineTasks
 from latchlog.adapters.tasks.keeper_client import KeptTasks
@@ -61,13 +63,14 @@ class LocalRunner:
 
     async def __aexit__(self, *_: object) -> None:
         self._pruning.cancel()
-        try:
-            await self._inline.close(_INLINE_GRACE_S)
-            self._closed = True
-            await self._kept.sync(_HANDOVER_TIMEOUT_S)
-        finally:
-            self._closed = True
-            await self._kept.close()
+        with anyio.CancelScope(shield=True):
+            try:
+                await self._inline.close(_INLINE_GRACE_S)
+                self._closed = True
+                await self._kept.sync(_HANDOVER_TIMEOUT_S)
+            finally:
+                self._closed = True
+                await self._kept.close()
 
     async def recover(self, launches: Sequence[Launch], open_ids: Collection[str]) -> list[TaskStarted | TaskEnded]:
         ledger = self._ledger

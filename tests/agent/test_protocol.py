@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from latchlog.adapters.agent.protocol import Orders, Welcome
-from latchlog.adapters.agent.worker.identity import Memory
+from latchlog.adapters.agent.worker.identity import Identity
 from latchlog.engine.model.errors import Unavailable
 from tests.http.helpers import do, logged, new_token
 from tests.waiting import eventually
@@ -126,7 +126,7 @@ def test_polls_are_not_logged(new_site):
 
 def test_an_agent_never_goes_back_to_an_older_epoch_or_incarnation(tmp_path):
     def follow(incarnation, ancestors, epoch):
-        Memory(tmp_path, "one").follow(Welcome("s", incarnation, ancestors, epoch, 1, 1, 1, Orders()))
+        Identity(tmp_path, "one").follow(Welcome("s", incarnation, ancestors, epoch, 1, 1, 1, Orders()))
 
     follow("a", [], 5)
     follow("a", [], 9)

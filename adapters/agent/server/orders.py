@@ -17,7 +17,7 @@ from latchlog.projections.state import State
 
 
 def orders_for(state: State, name: str, changed: Iterable[int] | None, *, with_rules: bool) -> Orders:
-    """About the jobs that have `changed` or, for an agent that has just connected, about all it has."""
+    """The orders about the jobs that have `changed`, or with None about all of the agent's jobs."""
     own = state.agents[name].jobs
     jobs = [state.jobs[id] for id in (own if changed is None else changed) if id in own]
     tasks = {task.id or "": task for job in jobs for _, _, task in live_tasks(job)}
@@ -36,7 +36,7 @@ def orders_for(state: State, name: str, changed: Iterable[int] | None, *, with_r
     ]
     launches.sort(key=lambda launch: launch.requested_at)
     rules = _file_rules_of(state.definitions, name) if with_rules else None
-    return Orders(launches, list(tasks), sorted(stops), file_rules=rules)
+    return Orders(launches=launches, open_ids=list(tasks), stops=sorted(stops), file_rules=rules)
 
 
 def _file_rules_of(definitions: Definitions, name: str) -> dict[str, tuple[FileRule, ...]]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from urllib.parse import quote
 
 from anyio import to_thread
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 from latchlog.adapters.agent.protocol import Piece, Reports, Sizes
 from latchlog.adapters.agent.server.dispatcher import Session
 from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED
+from latchlog.adapters.files.rules import MOVED_PREFIX, source_prefix
 from latchlog.adapters.tasks.capture import describe_text, measure_output
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
@@ -32,10 +32,9 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.launches import job_of
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.records import Output
-from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.input_order import due_timer
 from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.commit_loop import Runtime
 from latchlog.projections.agents import agent_subject
@@ -45,12 +44,12 @@ _NO_OUTPUT = Output(0, hashlib.sha256().hexdigest())
 _MOST_DROPPED_BYTES = 2**53
 # Enough for the longest path, with every byte escaped.
 _SOURCE_CHARACTERS = 2**14
-_MOVED = "move/"
 
 
 async def take_output(runtime: Runtime, spool: Path, name: str, pieces: Sequence[Piece]) -> Sizes:
-    state, node = runtime.state, agent_subject(name)
-    jobs = filter(None, (state.jobs.get(id) for id in {job_of(piece.task) for piece in pieces}))
+    """Adds pieces to the output of the agent's open tasks, and returns how much of each the engine now has."""
+    node = agent_subject(name)
+    jobs = filter(None, (runtime.state.jobs.get(id) for id in {job_of(piece.task) for piece in pieces}))
     wanted = {task.id for job in jobs for _, _, task in live_tasks(job) if task.node == node}
 
     def store_all() -> Sizes:
@@ -61,9 +60,9 @@ async def take_output(runtime: Runtime, spool: Path, name: str, pieces: Sequence
 
 
 async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: str, batch: Reports) -> None:
-    """Returns once they are durable. None is refused, since the agent would offer it for ever."""
-    name, received_at = session.name, runtime.clock.now()
-    node = agent_subject(name)
+    """Logs an agent's reports, and returns once they are durable. A bad one is left out, or it would come for ever."""
+    received_at = runtime.clock.now()
+    node = agent_subject(session.name)
     reports = list(batch.reports)
     ends = {
         index: (report, output_path(spool, task.id or ""))
@@ -78,35 +77,35 @@ async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: s
     if ends:
         await to_thread.run_sync(measure_all)
 
-    def work(d: Decision, now: datetime) -> None:
+    def work(transaction: Transaction) -> None:
         for report in reports:
             if not isinstance(report, TaskStarted | TaskEnded):
-                taken = _about_files(d.state, name, report, runtime.limits)
-            elif task := owned_task(d.state, node, report):
+                taken = _about_files(transaction.state, session.name, report, runtime.limits)
+            elif task := owned_task(transaction.state, node, report):
                 # The two clocks needn't agree: only how long ago it happened is taken from the agent's.
                 age = batch.sent_at - report.at if report.at.tzinfo else timedelta(0)
-                latest = min(received_at, now)
+                latest = min(received_at, transaction.now)
                 at = latest - max(timedelta(0), min(age, latest - (task.started_at or task.requested_at)))
-                while (timer := due_timer(d.state, at)) is not None:
-                    decide_report(d, timer, now)
-                taken = _bounded(report, at, session.machine)
+                while (timer := due_timer(transaction.state, at)) is not None:
+                    transaction.record(timer)
+                taken = _bounded(report, at, session.hello.machine)
             else:
                 continue
             if taken is not None:
-                decide_report(d, replace(taken, actor=actor, cause=None), now)
+                transaction.record(replace(taken, actor=actor, cause=None))
         if batch.caught_up:
-            decide_report(d, AgentCaughtUp(0, now, actor, None, name), now)
+            transaction.record(replace(AgentCaughtUp(*UNSTAMPED, agent=session.name), actor=actor))
 
-    await runtime.call(work)
+    await runtime.transact(work)
 
 
 def signatures(state: State, name: str, event: str) -> dict[str, str]:
-    prefix = _source_prefix(name)
+    prefix = source_prefix(name)
     return {source: known for source, known in state.files.get(event, {}).items() if source.startswith(prefix)}
 
 
 def _store(spool: Path, piece: Piece, most_bytes: int) -> int | None:
-    """A piece may come twice. What can't be stored counts as dropped, as it does on the engine's own machine."""
+    """Writes a piece, which may come twice. Returns the file's size, or None if the rest is to be dropped."""
     with suppress(OSError), open(os.open(output_path(spool, piece.task), os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
         size = file.seek(0, os.SEEK_END)
         if piece.offset <= size < most_bytes:
@@ -119,7 +118,7 @@ def _store(spool: Path, piece: Piece, most_bytes: int) -> int | None:
 
 
 def _as_stored(path: Path, claimed: Output) -> Output:
-    """The log describes the engine's copy, whatever the agent says of its own."""
+    """Describes the engine's copy of the output for the log, whatever the agent says of its own."""
     stored = measure_output(path) or _NO_OUTPUT
     with suppress(OSError):
         os.utime(path)  # It is kept for a time counted from now.
@@ -142,13 +141,12 @@ def _about_files(state: State, name: str, report: RemoteReport, limits: Limits) 
         # It may have been moved already, so someone must be told.
         path = str(report.data.get("path"))
         text = f"on {name}, the file {path[:1024]} raised no event: {problem}"
-        report = TroubleReported(*UNSTAMPED, FILE_UNUSABLE, f"file:{name}:{path}", text)
+        report = TroubleReported(*UNSTAMPED, kind=FILE_UNUSABLE, subject=f"file:{name}:{path}", text=text)
     if isinstance(report, FilesForgotten):
-        known, moves = state.files.get(report.event, {}), _watches(state, name, report.event)
-        prefixes = (_source_prefix(name), _MOVED) if moves else (_source_prefix(name),)
-        return replace(
-            report, sources=tuple({each: 0 for each in report.sources if each in known and each.startswith(prefixes)})
-        )
+        known = state.files.get(report.event, {})
+        prefixes = (source_prefix(name), MOVED_PREFIX) if _watches(state, name, report.event) else source_prefix(name)
+        own = [source for source in report.sources if source in known and source.startswith(prefixes)]
+        return replace(report, sources=tuple(dict.fromkeys(own)))
     if (
         isinstance(report, TroubleReported)
         and report.kind in (FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED)
@@ -164,7 +162,7 @@ def _problem_with(state: State, name: str, report: FileArrived, limits: Limits) 
     if not _watches(state, name, report.event):
         return f"no file rule of {report.event[:256]} names this agent"
     is_long = len(report.source) + len(report.signature) > _SOURCE_CHARACTERS
-    if is_long or not report.source.startswith((_source_prefix(name), _MOVED)) or not is_storable(report):
+    if is_long or not report.source.startswith((source_prefix(name), MOVED_PREFIX)) or not is_storable(report):
         return "its report is malformed"
     try:
         admission.check(RaiseEvent(report.event, report.key, report.data, comment=report.comment), limits)
@@ -175,10 +173,6 @@ def _problem_with(state: State, name: str, report: FileArrived, limits: Limits) 
 
 def _watches(state: State, name: str, event: str) -> bool:
     return event in state.events and any(rule.agent == name for rule in state.events[event].spec.files)
-
-
-def _source_prefix(name: str) -> str:
-    return f"{quote(name)}:"
 
 
 def _short(text: str | None) -> str | None:

@@ -1,10 +1,10 @@
 """An agent's requests. Each is tried once."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import anyio
 import msgspec
 
 from latchlog.adapters.agent.protocol import Hello, Orders, Piece, Reports, Sizes, Welcome
@@ -18,9 +18,10 @@ T = TypeVar("T")
 POLL_SLACK_S = 10
 
 
-class Link:
+class EngineConnection:
     def __init__(self, transport: Transport, name: str) -> None:
-        self._transport, self._path = transport, f"/v1/agents/{segment(name)}"
+        self._transport = transport
+        self._path = f"/v1/agents/{segment(name)}"
         self._session: str | None = None
         self._poll_s = 0.0
 
@@ -29,16 +30,17 @@ class Link:
         return self._transport.url
 
     async def connect(self, hello: Hello, follow: Callable[[Welcome], None]) -> Welcome:
-        """If `follow` raises `Unavailable`, the next try goes to another node."""
+        """Opens a session. If `follow` raises `Unavailable`, the next try goes to another node."""
         async with self._transport.opened("POST", f"{self._path}/session", body=msgspec.json.encode(hello)) as answer:
             welcome = _decoded(await answer.aread(), Welcome)
             follow(welcome)
-        self._session, self._poll_s = welcome.session, welcome.poll_s
+        self._session = welcome.session
+        self._poll_s = welcome.poll_s
         return welcome
 
     async def orders(self) -> Orders:
         try:
-            async with asyncio.timeout(self._poll_s + POLL_SLACK_S):
+            with anyio.fail_after(self._poll_s + POLL_SLACK_S):
                 return await self._ask("POST", "orders", Orders)
         except TimeoutError:
             raise Unavailable(f"{self.url} does not answer") from None
@@ -53,7 +55,8 @@ class Link:
         return await self._ask("GET", "files", dict[str, str], event=event)
 
     async def _ask(self, method: str, part: str, kind: type[T], body: object = None, **params: Any) -> T:
-        encoded, params["session"] = None if body is None else msgspec.json.encode(body), self._session
+        encoded = None if body is None else msgspec.json.encode(body)
+        params["session"] = self._session
         async with self._transport.opened(method, f"{self._path}/{part}", body=encoded, params=params) as answer:
             return _decoded(await answer.aread(), kind)
 

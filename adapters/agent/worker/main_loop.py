@@ -1,24 +1,24 @@
 """What `latchlog agent` runs: one session after another, until it is stopped."""
 
-import asyncio
 import logging
 import math
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+import anyio
 import uvloop
 
 from latchlog.adapters.agent.protocol import Hello
-from latchlog.adapters.agent.worker.connection import Link
-from latchlog.adapters.agent.worker.identity import Memory
-from latchlog.adapters.agent.worker.session import Shift
+from latchlog.adapters.agent.worker.connection import EngineConnection
+from latchlog.adapters.agent.worker.identity import Identity
+from latchlog.adapters.agent.worker.session import AgentSession
 from latchlog.adapters.client.connecting import connect
 from latchlog.adapters.client.transport import RetryBudget
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.system.signals import stop_on_signal
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 
 logger = logging.getLogger("latchlog")
@@ -28,7 +28,7 @@ STEADY_S = 1.0
 
 
 def run_agent(name: str, urls: Sequence[str], token: str, home: Home, ca_file: str | None) -> None:
-    """Blocks until SIGTERM or SIGINT. Raises `LatchlogError` if the engine will never have it as it is."""
+    """Works for an engine until SIGTERM or SIGINT. Raises `LatchlogError` if the engine refuses it for good."""
     if home.log.exists() or home.store.exists():
         raise LatchlogError(f"{home.path} is an engine's home; give the agent its own with --home")
     if home.is_locked():
@@ -39,31 +39,37 @@ def run_agent(name: str, urls: Sequence[str], token: str, home: Home, ca_file: s
 
 async def _until_stopped(name: str, urls: Sequence[str], token: str, home: Home, ca_file: str | None) -> None:
     stop = stop_on_signal()
-    async with connect(urls, token, home=home.path, ca_file=ca_file) as client:
-        work = asyncio.create_task(_work(Link(client.transport, name), name, home.path / "agent"))
-        work.add_done_callback(lambda _: stop.set())
+    scope = anyio.CancelScope()
+
+    async def cancel_on_signal() -> None:
         await stop.wait()
-        if work.cancel():
-            logger.info("Stopping; running tasks go on")
-        with suppress(asyncio.CancelledError):
-            await work
+        logger.info("Stopping; running tasks go on")
+        scope.cancel()
+
+    async with connect(urls, token, home=home.path, ca_file=ca_file) as client, running(cancel_on_signal):
+        with scope:
+            await _work(EngineConnection(client.transport, name), name, home.path / "agent")
 
 
-async def _work(link: Link, name: str, folder: Path) -> None:
-    memory, patience, complaint = Memory(folder, name), RetryBudget(math.inf), None
-    task = asyncio.current_task()
-    while task is not None and not task.cancelling():
+async def _work(engine: EngineConnection, name: str, folder: Path) -> None:
+    identity = Identity(folder, name)
+    retries = RetryBudget(math.inf)
+    last_warning = None
+    while True:
         began_s = math.inf
         try:
-            welcome = await link.connect(Hello(memory.process, memory.earlier, socket.gethostname()), memory.follow)
-            logger.info("The agent %s is connected to %s", name, link.url)
-            began_s, complaint = time.monotonic(), None
-            await Shift(link, name, folder, welcome).work()
+            hello = Hello(process=identity.process, earlier=identity.earlier, machine=socket.gethostname())
+            welcome = await engine.connect(hello, identity.follow)
+            logger.info("The agent %s is connected to %s", name, engine.url)
+            began_s = time.monotonic()
+            last_warning = None
+            await AgentSession(engine, name, folder, welcome).work()
         except LatchlogError as error:
             if isinstance(error, Refused) and error.reason in ("denied", "invalid") and began_s == math.inf:
                 raise
-            if str(error) != complaint:
-                logger.warning("Not connected, and trying again: %s", complaint := str(error))
+            if str(error) != last_warning:
+                last_warning = str(error)
+                logger.warning("Not connected, and trying again: %s", error)
             if time.monotonic() - began_s > STEADY_S:
-                patience.renew()
-            await patience.wait(Unavailable(str(error)))
+                retries.renew()
+            await retries.wait(Unavailable(str(error)))

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from anyio import to_thread
 
 from latchlog.adapters.agent.protocol import PIECES_PER_REQUEST, Piece
-from latchlog.adapters.agent.worker.connection import Link
+from latchlog.adapters.agent.worker.connection import EngineConnection
 from latchlog.adapters.tasks.spool import output_path
 
 # Small enough, in Base64, for the megabyte that proxies let through by default.
@@ -17,13 +18,14 @@ BYTES_PER_REQUEST = 2**19
 LOOK_EVERY_S = 0.2
 
 
-class OutputSender:
-    def __init__(self, link: Link, spool: Path) -> None:
-        self._link, self._spool = link, spool
+class OutputUploader:
+    def __init__(self, engine: EngineConnection, spool: Path) -> None:
+        self._engine = engine
+        self._spool = spool
         # By task id, for those whose output the engine still wants.
         self._offsets: dict[str, int] = {}
         self._has_tasks = asyncio.Event()
-        self._turn = asyncio.Lock()
+        self._lock = anyio.Lock()
 
     def follow(self, task_id: str) -> None:
         self._offsets.setdefault(task_id, 0)
@@ -39,18 +41,18 @@ class OutputSender:
 
     async def send_forever(self) -> None:
         while await self._has_tasks.wait():
-            await asyncio.sleep(LOOK_EVERY_S)
+            await anyio.sleep(LOOK_EVERY_S)
             while await self._send_some(self._offsets):
                 pass
             if not self._offsets:
                 self._has_tasks.clear()
 
     async def _send_some(self, task_ids: Iterable[str]) -> bool:
-        """Returns whether there may be more."""
-        async with self._turn:
+        """Sends one request's worth, and returns whether there may be more."""
+        async with self._lock:
             offsets = {id: self._offsets[id] for id in task_ids if id in self._offsets}
             pieces, is_full = await to_thread.run_sync(self._read, offsets)
-            sizes = await self._link.send_output(pieces) if pieces else {}
+            sizes = await self._engine.send_output(pieces) if pieces else {}
             for id, size in sizes.items():
                 # To the back of the line, so that one loud task doesn't keep the others waiting.
                 if self._offsets.pop(id, None) is not None and size is not None:
@@ -58,7 +60,8 @@ class OutputSender:
         return is_full or any(sizes.get(each.task) != each.offset + len(each.data) for each in pieces)
 
     def _read(self, offsets: dict[str, int]) -> tuple[list[Piece], bool]:
-        pieces, room = list[Piece](), BYTES_PER_REQUEST
+        pieces: list[Piece] = []
+        room = BYTES_PER_REQUEST
         for id, offset in offsets.items():
             path = output_path(self._spool, id)
             with suppress(OSError):

@@ -2,6 +2,10 @@
 
 A session is to an agent what a start is to an engine: it gets a runner of its own, which takes up what the log shows as
 open. Between sessions the keeper holds the tasks, and their outcomes on disk.
+
+Three loops run side by side: one follows orders, one uploads output, and one sends reports in order. A task's end is
+sent only after all its output. No request is retried: the first failure ends the session, and the next one reports
+again whatever the log still lacks.
 """
 
 import asyncio
@@ -11,9 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn, cast
 
+import anyio
+
 from latchlog.adapters.agent.protocol import Orders, Welcome
-from latchlog.adapters.agent.worker.connection import Link
-from latchlog.adapters.agent.worker.output_upload import OutputSender
+from latchlog.adapters.agent.worker.connection import EngineConnection
+from latchlog.adapters.agent.worker.output_upload import OutputUploader
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.forwarding import Outbox, RemoteReport
@@ -28,7 +34,7 @@ from latchlog.engine.model.records import Resolved, Secret
 KEEP_OUTPUT = timedelta(days=1)
 
 
-class LentSecrets:
+class SessionSecrets:
     """The `Vault` of an agent: the secrets that came with the latest orders, in memory alone."""
 
     def __init__(self) -> None:
@@ -51,64 +57,77 @@ class LentSecrets:
         return self.orders.secrets[piece.version]
 
 
-class Shift:
-    """Implements `SourceHost`."""
+class AgentSession:
+    """Runs an agent's tasks, and is the `SourceHost` of its file watcher."""
 
-    def __init__(self, link: Link, name: str, folder: Path, welcome: Welcome) -> None:
-        self._link, self._name, self._folder, self._welcome = link, name, folder, welcome
-        self._outbox, self._secrets = Outbox(), LentSecrets()
-        self._output = OutputSender(link, folder / "spool")
+    def __init__(self, engine: EngineConnection, name: str, folder: Path, welcome: Welcome) -> None:
+        self._engine = engine
+        self._name = name
+        self._folder = folder
+        self._welcome = welcome
+        self._outbox = Outbox()
+        self._secrets = SessionSecrets()
+        self._output = OutputUploader(engine, folder / "spool")
+        # By job, attempt, phase and task, which is how a report names it.
         self._task_ids: dict[tuple[int, int, str, str], str] = {}
-        self._definitions, self._redefined = Definitions(), asyncio.Event()
-        self._failure: asyncio.Future[LatchlogError] = asyncio.get_running_loop().create_future()
+        self._definitions = Definitions()
+        self._definitions_changed = asyncio.Event()
+        self._failures: asyncio.Queue[LatchlogError] = asyncio.Queue()
 
-    async def work(self) -> NoReturn:
-        """Raises the `LatchlogError` that ends the session."""
-        welcome, limits = self._welcome, Limits(output_bytes=self._welcome.output_bytes)
-        spool, grace_s = self._folder / "spool", welcome.kill_grace_s
-        async with LocalRunner(
-            spool, self.report, self._secrets, limits, kill_grace_s=grace_s, keep_output=KEEP_OUTPUT
-        ) as runner:
-            self._note(welcome.orders)
+    async def work(self) -> None:
+        """Works until the session is over, and raises the `LatchlogError` that ended it."""
+        welcome = self._welcome
+        runner = LocalRunner(
+            self._folder / "spool",
+            self.report,
+            self._secrets,
+            Limits(output_bytes=welcome.output_bytes),
+            kill_grace_s=welcome.kill_grace_s,
+            keep_output=KEEP_OUTPUT,
+        )
+        async with runner:
+            self._remember(welcome.orders)
             happened = await runner.recover(welcome.orders.launches, welcome.orders.open_ids)
-            receipts = [self.report(report) for report in sorted(happened, key=_when)]
+            receipts = [self.report(report) for report in sorted(happened, key=_in_order)]
             for task_id in welcome.orders.stops:
                 runner.stop(task_id)
-            async with running(partial(watch_files, self, journal=self._folder / "files", agent=self._name)):
-                try:
-                    async with asyncio.TaskGroup() as group:
-                        group.create_task(self._obey(runner))
-                        group.create_task(self._catch_up(runner, receipts))
-                        group.create_task(self._output.send_forever())
-                        group.create_task(self._outbox.send_forever(self._deliver))
-                        raise await asyncio.shield(self._failure)
-                except ExceptionGroup as errors:
-                    raise errors.exceptions[0] from None
+            try:
+                async with (
+                    running(partial(watch_files, self, journal=self._folder / "files", agent=self._name)),
+                    anyio.create_task_group() as group,
+                ):
+                    group.start_soon(self._follow_orders, runner)
+                    group.start_soon(self._catch_up, runner, receipts)
+                    group.start_soon(self._output.send_forever)
+                    group.start_soon(self._outbox.send_forever, self._deliver)
+                    raise await self._failures.get()
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
 
     def report(self, report: Report) -> asyncio.Future[None]:
         return self._outbox.report(cast(RemoteReport, report))
 
     async def watch_definitions(self) -> AsyncIterator[Definitions]:
-        while await self._redefined.wait():
-            self._redefined.clear()
+        while await self._definitions_changed.wait():
+            self._definitions_changed.clear()
             yield self._definitions
 
     async def signatures(self, event: str) -> dict[str, str]:
         try:
-            return await self._link.signatures(event)
+            return await self._engine.signatures(event)
         except LatchlogError as error:
-            await self._give_up(error)
+            await self._end_session(error)
 
-    async def _obey(self, runner: LocalRunner) -> None:
+    async def _follow_orders(self, runner: LocalRunner) -> None:
         while True:
-            orders = await self._link.orders()
-            self._note(orders)
+            orders = await self._engine.orders()
+            self._remember(orders)
             for launch in orders.launches:
                 runner.launch(launch)
             for task_id in orders.stops:
                 runner.stop(task_id)
 
-    def _note(self, orders: Orders) -> None:
+    def _remember(self, orders: Orders) -> None:
         self._secrets.orders = orders
         open_ids = set(orders.open_ids)
         for launch in orders.launches:
@@ -119,13 +138,13 @@ class Shift:
         if orders.file_rules is not None:
             events = {event: EventDefinition(files=rules) for event, rules in orders.file_rules.items()}
             self._definitions = Definitions(events=events)
-            self._redefined.set()
+            self._definitions_changed.set()
 
     async def _catch_up(self, runner: LocalRunner, receipts: list[asyncio.Future[None]]) -> None:
         if receipts:
             await asyncio.wait(receipts)
         runner.recovered()
-        await self._link.send_reports([], caught_up=True)
+        await self._engine.send_reports([], caught_up=True)
 
     async def _deliver(self, reports: list[RemoteReport]) -> None:
         ends = {
@@ -136,19 +155,18 @@ class Shift:
         try:
             if written := [self._task_ids[key] for key, report in ends.items() if report.output]:
                 await self._output.finish(written)
-            await self._link.send_reports(reports)
+            await self._engine.send_reports(reports)
         except LatchlogError as error:
-            await self._give_up(error)
+            await self._end_session(error)
         for key in ends:
             self._output.forget(self._task_ids.pop(key))
 
-    async def _give_up(self, error: LatchlogError) -> NoReturn:
-        """For callers that would try again. It ends the session, and waits to be cancelled with it."""
-        if not self._failure.done():
-            self._failure.set_result(error)
+    async def _end_session(self, error: LatchlogError) -> NoReturn:
+        """Ends the session for a caller that would retry an error, and waits to be cancelled with it."""
+        self._failures.put_nowait(error)
         while True:
-            await asyncio.Event().wait()
+            await anyio.sleep_forever()
 
 
-def _when(report: TaskStarted | TaskEnded) -> tuple[object, bool]:
+def _in_order(report: TaskStarted | TaskEnded) -> tuple[object, bool]:
     return report.at, isinstance(report, TaskEnded)

@@ -1,8 +1,8 @@
 """What remote agents ask and report. A token acts as the agent it is named for or, with a scope, as those in it."""
 
-import asyncio
 from typing import Annotated
 
+from anyio.lowlevel import checkpoint
 from msgspec import Meta
 
 from latchlog.adapters.access.views import require_name
@@ -34,14 +34,15 @@ async def open_agent_session(call: Call, params: AgentParams) -> Welcome:
 
 async def take_agent_orders(call: Call, params: SessionParams) -> Orders:
     """Wait for launches, kills and changed file rules. Each is given once in a session, which a lost answer ends."""
-    dispatcher, session = _dispatcher(call, params), _session(call, params)
+    dispatcher = _dispatcher(call, params)
+    session = _session(call, params)
 
-    async def notice_hanging_up() -> None:
+    async def close_on_disconnect() -> None:
         while (await call.request.receive())["type"] == "http.request":
-            await asyncio.sleep(0)
-        dispatcher.hang_up(session)
+            await checkpoint()
+        dispatcher.close_session(session)
 
-    async with running(notice_hanging_up):
+    async with running(close_on_disconnect):
         with call.service.until_closing():
             orders = await dispatcher.orders(session)
     call.check_token()
@@ -58,7 +59,8 @@ async def send_agent_output(call: Call, params: SessionParams) -> Sizes:
 async def send_agent_reports(call: Call, params: SessionParams) -> dict[str, int]:
     """Report on the agent's own tasks, files and folders. A repeat counts once, and anything else is left out."""
     _session(call, params)
-    reports, runtime = await call.decoded(Reports, REQUEST_BYTES), call.engine.runtime
+    reports = await call.decoded(Reports, REQUEST_BYTES)
+    runtime = call.engine.runtime
     await receiving.take_reports(runtime, call.engine.spool, _session(call, params), call.caller.name, reports)
     return {"position": runtime.head.position}
 

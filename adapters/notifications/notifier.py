@@ -105,6 +105,7 @@ class AppriseNotifier:
 
     def send(self, notification: NotificationRequested, stable_id: str) -> None:
         if stable_id not in self._under_way and not self._closed:
+            # A bare task: the engine is closed from another task than opened it, which a task group does not allow.
             task = self._under_way[stable_id] = asyncio.create_task(self._send(notification, stable_id))
             task.add_done_callback(lambda _: self._under_way.pop(stable_id))
 

@@ -71,6 +71,14 @@ def test_errors_are_problem_documents(server, asked, status, said):
     assert response.json()["status"] == status and said in response.json()["detail"]
 
 
+def test_spare_slashes_are_ignored_and_a_path_tells_its_methods(server):
+    with server.http() as http:
+        assert http.get("/v1/me/").json() == http.get("/v1//me").json() == http.get("/v1/me").json()
+        for method, status in (("OPTIONS", 204), ("PUT", 405), ("HEAD", 405)):
+            response = http.request(method, "/v1/tokens")
+            assert (response.status_code, response.headers["allow"]) == (status, "GET, OPTIONS, POST")
+
+
 def test_nonsense_gets_a_problem_document(server):
     with raw_request(server, "hello\n\n") as connection:
         assert b"application/problem+json" in connection.recv(4096)

@@ -52,13 +52,14 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
         parameters=entry.parameters,
         spec=spec,
         status=SCHEDULED,
-        frequency=entry.frequency,
-        profile=entry.profile,
-        enabled=entry.enabled,
-        parent=entry.parent,
-        late_at=entry.late_at,
-        unresolved=entry.unresolved,
     )
+    # Python passes more than 15 keywords through a dict, which would cost a microsecond.
+    job.frequency = entry.frequency
+    job.profile = entry.profile
+    job.enabled = entry.enabled
+    job.parent = entry.parent
+    job.late_at = entry.late_at
+    job.unresolved = entry.unresolved
     state.owned.setdefault(owner, {})[id] = None
     if entry.requested > entry.time:
         job.due = entry.requested
@@ -114,7 +115,8 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         job.origin = entry.origin
     if entry.description is not None:
         job.exit_code, job.description = entry.exit_code, entry.description
-    _update_busy(state, job)
+    if before not in ACTIVE or status not in ACTIVE:
+        _update_busy(state, job)
 
     finished = status in FINISHED
     if finished is not was_finished:

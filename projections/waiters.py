@@ -19,14 +19,6 @@ EVERYONE = ""
 MOST_ROOTS = 10_000
 
 
-def job_owner(name: str) -> str:
-    return f"job:{name}"
-
-
-def workflow_owner(name: str) -> str:
-    return f"workflow:{name}"
-
-
 def lacking(waiter: Job | Run) -> list[Wait]:
     """The waits for which it has taken no event, and which are not excused."""
     return [wait for wait in waiter.spec.wait if wait.event not in waiter.taken and wait.event not in waiter.excused]

@@ -8,6 +8,7 @@ import msgspec
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand
+from latchlog.engine.model.owners import definition_of
 
 MOST_VALUE_CHARACTERS = 200
 _COMMON = ("type", *e.BaseEntry.__struct_fields__)
@@ -69,7 +70,7 @@ def _cleared(entry: e.EventCleared, label: Label) -> str:
 def _evaluated(entry: e.ConditionEvaluated, label: Label) -> str:
     purpose = {
         "wait": f"for waiting on {entry.event}",
-        "submit": f"for submitting {_owner(entry.owner or '')}",
+        "submit": f"for submitting {definition_of(entry.owner or '')}",
         "raise": f"for raising {entry.event}",
         "trigger": "of a trigger",
     }[entry.purpose]
@@ -117,10 +118,6 @@ def _task_ended(entry: e.TaskEnded, label: Label) -> str:
     return f"the task {entry.task} of {label(entry.job)} ended with {outcome}"
 
 
-def _owner(owner: str) -> str:
-    return owner.partition(":")[2]
-
-
 def _hold(held: bool) -> str:
     return "held" if held else "released"
 
@@ -140,10 +137,10 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.DefinitionsApplied: lambda x, _: f"definitions were applied{_by(x)}{_saying(x.comment)}",
     e.FileArrived: lambda x, _: f"the file {x.data.get('path', x.source)} arrived for {x.event}",
     e.EventsWithdrawn: lambda x, _: f"{x.count:,} Pending of {event_label(x.event, x.key, x.id)} withdrawn{_by(x)}",
-    e.EventOwed: lambda x, _: f"{x.event} ({x.id}) was due to submit {_owner(x.owner)}",
-    e.SubmitPostponed: lambda x, _: f"the submit of {_owner(x.owner)} was put off: {x.reason}",
+    e.EventOwed: lambda x, _: f"{x.event} ({x.id}) was due to submit {definition_of(x.owner)}",
+    e.SubmitPostponed: lambda x, _: f"the submit of {definition_of(x.owner)} was put off: {x.reason}",
     e.DebtEnded: lambda x, _: (
-        f"{x.event} ({x.id}) will not submit {_owner(x.owner)}: "
+        f"{x.event} ({x.id}) will not submit {definition_of(x.owner)}: "
         + ("its automatic wait was removed" if x.reason == "undefined" else f"it was {x.reason} first")
     ),
     e.EventReturned: lambda x, label: (

@@ -12,6 +12,7 @@ still for an hour with no deliberate cause raises an alert (`check_stall`).
 
 from datetime import date, datetime, timedelta
 from itertools import chain
+from typing import Final
 
 from latchlog.engine.model.entries import BuildResumed, SubmitPostponed, TimerSet
 from latchlog.engine.model.owners import definition_of, is_workflow, workflow_owner
@@ -37,6 +38,8 @@ from latchlog.projections.state import Occurrence
 from latchlog.projections.waiters import clears, lacking
 
 EMPTY_BUILD = "empty_build"
+# The stored name of the timer that tries a definition's auto-submits again.
+RETRY_TIMER: Final = "debts"
 
 
 def submit_next(d: Decision, owner: str, key: str) -> None:
@@ -154,8 +157,8 @@ def _reason_to_postpone(d: Decision, owner: str, occurrence: Occurrence, day: da
 
 
 def _retry_at(d: Decision, owner: str, moment: datetime) -> None:
-    if (due := d.state.timers.due("debts", owner)) is None or moment < due:
-        d.emit(TimerSet, "debts", owner, due=moment)
+    if (due := d.state.timers.due(RETRY_TIMER, owner)) is None or moment < due:
+        d.emit(TimerSet, RETRY_TIMER, owner, due=moment)
 
 
 def _is_delay_deliberate(d: Decision, head: Occurrence) -> bool:

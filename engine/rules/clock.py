@@ -17,7 +17,7 @@ from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, resolve
-from latchlog.engine.rules.auto_submit import check_stall
+from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
 from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
@@ -48,7 +48,7 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         fire_due(d, subject)
     elif kind == "queue_window":
         d.dispatch(subject)
-    elif kind == "debts":
+    elif kind == RETRY_TIMER:
         retry_auto_submits(d, subject)
     elif kind == "stall":
         check_stall(d, subject)

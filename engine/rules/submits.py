@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from datetime import UTC, date, datetime
+from functools import lru_cache
 
 from latchlog.engine.model.commands import SubmitJob
 from latchlog.engine.model.definitions import Definitions, JobDefinition
@@ -16,6 +17,9 @@ from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
 from latchlog.engine.rules.time.zones import zone
+
+# A job's default key. Most jobs share a few dates, and formatting one is slow.
+_date_key = lru_cache(maxsize=64)(date.isoformat)
 
 
 def submit(d: Decision, command: SubmitJob) -> int:
@@ -32,8 +36,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
         run = open_run(d, command.workflow, command.date)
     elif command.workflow is not None and source is not None and day == source.origin.date:
         run = d.state.runs.get(source.run or 0)
-    frequencies = [frequency.name for frequency in spec.frequencies]
-    if command.frequency and command.frequency not in frequencies:
+    if command.frequency and command.frequency not in (frequencies := [each.name for each in spec.frequencies]):
         hint = suggestion(command.frequency, frequencies)
         raise Refused("not_found", f"{name} has no frequency named {command.frequency!r}{hint}")
     d.accept(command)
@@ -87,18 +90,20 @@ def create_job(
         enabled = definitions.profiles[profile].phases or None
     runaway = origin.depth > 1 and is_runaway(state, origin) and not (run and run.held)
     id = state.position + 1
+    key = key or (run.key if run else _date_key(day))
+    # The leading fields go by position, as more keywords would be passed through a dict, at a microsecond a job.
     d.record(
         JobSubmitted(
-            position=id,
-            time=d.now,
-            actor=actor,
-            cause=d.cause,
-            definition=name,
-            key=key or (run.key if run else day.isoformat()),
-            date=day,
-            requested=requested,
-            origin=origin,
-            parameters=parameters,
+            id,
+            d.now,
+            actor,
+            d.cause,
+            name,
+            key,
+            day,
+            requested,
+            origin,
+            parameters,
             held=held or runaway,
             frequency=frequency or None,
             profile=profile,

@@ -36,8 +36,10 @@ def _add_list(group: click.Group, section: str) -> None:
         async with reading() as engine:
             status = await engine.status(most_jobs=0, at=at)
         items = getattr(status, section)
-        if not as_json:
-            render.print_section(status, section) if items else warn(f"There are no {section}.")
+        if not as_json and not items:
+            warn(f"There are no {section}.")
+        elif not as_json:
+            render.print_section(status, section)
         elif isinstance(items, list):
             for item in items:
                 print_json(item)

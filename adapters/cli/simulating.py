@@ -36,7 +36,8 @@ def simulate(files: tuple[str, ...], as_json: bool) -> None:
             continue
         for scenario in scenarios:
             failure = run_scenario(scenario).failure
-            passed, failed = passed + (failure is None), failed + (failure is not None)
+            passed += failure is None
+            failed += failure is not None
             if as_json:
                 print_json({"name": scenario.name, "file": file, "passed": failure is None, "failure": failure})
             else:

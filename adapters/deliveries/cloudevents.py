@@ -21,11 +21,12 @@ from latchlog.engine.runtime import admission
 VERSION = "1.0"
 STRUCTURED = "application/cloudevents+json"
 # How the source and the type of an entry's own CloudEvent begin.
-SOURCE_PREFIX, ENTRY_TYPE_PREFIX = "urn:latchlog:", "latchlog."
+SOURCE_PREFIX = "urn:latchlog:"
+ENTRY_TYPE_PREFIX = "latchlog."
 NULL = Raw(b"null")
 UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
 
-Filled = Annotated[str, Meta(min_length=1)]
+NonEmpty = Annotated[str, Meta(min_length=1)]
 # What a client sends when it is told no type.
 _UNDECLARED = ("", "application/x-www-form-urlencoded")
 _encode = msgspec.json.Encoder().encode
@@ -35,9 +36,9 @@ class CloudEvent(Struct, frozen=True):
     """Raises the event named by `type`. `subject` is the key of a keyed event, and `comment` is an extension."""
 
     specversion: Literal["1.0"]
-    id: Filled
-    source: Filled
-    type: Filled
+    id: NonEmpty
+    source: NonEmpty
+    type: NonEmpty
     subject: str | None = None
     comment: str | None = None
     datacontenttype: str | None = None
@@ -75,12 +76,13 @@ def read_structured(encoded: bytes | Raw) -> CloudEvent:
 def raise_of(event: CloudEvent, definitions: Definitions, limits: Limits) -> Command:
     # Many producers give every event a subject.
     is_keyed = event.type in definitions.events and definitions.events[event.type].keyed
-    key, request_id = event.subject if is_keyed else None, request_id_of(limits, event.source, event.id)
+    key = event.subject if is_keyed else None
+    request_id = request_id_of(limits, event.source, event.id)
     return checked_raise(event.type, key, _data_of(event), event.comment, request_id, limits)
 
 
 def checked_raise(event: str, key: str | None, data: Any, comment: str | None, id: str, limits: Limits) -> Command:
-    """Data that is still JSON text is not decoded until its size has been looked at."""
+    """A raise that is within the limits. Data that is still JSON text is measured before it is decoded."""
     fields = {"type": "event.raise", "event": event, "key": key, "data": data, "comment": comment, "request_id": id}
     return admission.copy_of(fields, limits)
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 from msgspec import json
 
 from latchlog.adapters.tasks.keeper_connection import module_command
-from latchlog.adapters.tasks.keeper_protocol import Command
+from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
 from latchlog.engine.model.records import Resolved, TakenEvent
@@ -45,15 +45,15 @@ def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, 
     )
 
 
-def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
+def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> ProcessSpec:
     if launch.stopped:
         raise LatchlogError("it was stopped before it started")
     spec = task.spec
     shown_file, real_file = _event_file(launch.events)
-    own_env = {name: value.replace(shown_file, real_file) for name, value in reveal_env(task, vault).items()}
+    env = reveal_env(task, vault)
     variables: dict[str, str | bytes] = {
         **launch.parameters,
-        **own_env,
+        **{name: value.replace(shown_file, real_file) for name, value in env.items()},
         "LATCHLOG_JOB_ID": str(launch.job),
         "LATCHLOG_JOB_NAME": launch.definition,
         "LATCHLOG_DATE": launch.date.isoformat(),
@@ -64,7 +64,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
     partial_file = None
     if spec.python is not None:
         argv = [*module_command("python_task"), spec.python]
-        variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, reveal_env(task, vault), ()))
+        variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, env, ()))
     elif spec.download is not None:
         url, to = task.arguments or ()
         if not isinstance(to, str):
@@ -81,22 +81,24 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> Command:
         argv = [vault.reveal(argument).replace(shown_file, real_file) for argument in task.arguments]
     else:
         raise LatchlogError("it has no program to run")
-    return Command(
-        task.id,
-        [os.fsencode(argument) for argument in argv],
-        {os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
+    return ProcessSpec(
+        id=task.id,
+        argv=[os.fsencode(argument) for argument in argv],
+        env={os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
         worker=spec.run is None,
         partial_file=partial_file,
     )
 
 
 def _download_url(url: Resolved, vault: Vault) -> str:
-    """A secret before the `@` is percent-encoded, or a `/` in a password would end the host's name early.
+    """Fills in the URL's secrets as they are, since one may be a whole URL or a signed query.
 
-    Any other is taken as it is, since it may be a whole URL or a signed query."""
-    pieces, revealed = (url,) if isinstance(url, str) else url, ""
+    One before the `@` is percent-encoded, or a `/` in a password would end the host's name early."""
+    pieces = (url,) if isinstance(url, str) else url
+    revealed = ""
     for index, piece in enumerate(pieces):
-        text, rest = vault.reveal((piece,)), "".join(each for each in pieces[index:] if isinstance(each, str))
+        text = vault.reveal((piece,))
+        rest = "".join(each for each in pieces[index:] if isinstance(each, str))
         is_login = re.fullmatch(r"\w+://[^/?#]*", revealed) and re.match(r"[^/?#]*@", rest)
         revealed += quote(text, safe=":") if is_login and not isinstance(piece, str) else text
     return revealed

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import httpx2
 
-from latchlog.adapters.tasks.task_program import Worker
+from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.errors import LatchlogError
 
 _MOST_REDIRECTS = 20
 
 
 def _open(client: httpx2.Client, url: str) -> httpx2.Response:
-    """Follows redirects here, because the client would read each one's body into memory, however large."""
+    """Requests the URL and follows its redirects. The client would read each one's body into memory, however large."""
     request = client.build_request("GET", url)
     for _ in range(_MOST_REDIRECTS + 1):
         if request.url.scheme not in ("http", "https"):
@@ -74,21 +74,21 @@ def _download(url: str, partial_file: Path, destination: Path, max_bytes: int, t
 
 
 def main() -> None:
-    worker = Worker()
-    destination, partial_file, max_bytes, timeout_s = worker.arguments
+    program = TaskProgram()
+    destination, partial_file, max_bytes, timeout_s = program.arguments
     url = os.environ["LATCHLOG_DOWNLOAD_URL"]
     try:
         _download(url, Path(partial_file), Path(destination), int(max_bytes), float(timeout_s))
     except LatchlogError as error:
-        worker.exit(1, str(error))
+        program.exit(1, str(error))
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, UnicodeError):
-        worker.exit(1, "the URL is not valid")
+        program.exit(1, "the URL is not valid")
     except httpx2.ConnectError as error:
-        worker.exit(1, f"cannot connect to the server: {error}")
+        program.exit(1, f"cannot connect to the server: {error}")
     except httpx2.HTTPError as error:
-        worker.exit(1, f"the download was cut off or garbled: {error}")
+        program.exit(1, f"the download was cut off or garbled: {error}")
     except OSError as error:
-        worker.exit(1, f"cannot write {destination}: {error.strerror}")
+        program.exit(1, f"cannot write {destination}: {error.strerror}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How a Python task's function is found and its ending read, in the engine's process or its own."""
+"""How a Python task's function is found and its result read, in the engine's process or its own."""
 
 import inspect
 import traceback
@@ -15,13 +15,13 @@ class Function(NamedTuple):
     is_async: bool
 
 
-class Ending(NamedTuple):
+class CallResult(NamedTuple):
     exit_code: int
     description: str | None = None
     traceback: str | None = None
 
 
-_PLAIN_SUCCESS = Ending(0)
+_PLAIN_SUCCESS = CallResult(0)
 
 
 def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Function:
@@ -39,19 +39,19 @@ def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Fu
     return Function(call, takes_context, inspect.iscoroutinefunction(call))
 
 
-def returned(value: object) -> Ending:
-    return Ending(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
+def returned(value: object) -> CallResult:
+    return CallResult(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
 
 
-def raised(error: BaseException) -> Ending:
+def raised(error: BaseException) -> CallResult:
     if isinstance(error, SystemExit):
         if error.code is None or error.code == 0:
             return _PLAIN_SUCCESS
         if isinstance(error.code, int):
             # An exit code is one byte, and 256 must not read as success.
-            return Ending(error.code % 256 or 1)
-        return Ending(1, _message(error))
-    return Ending(1, _message(error), "".join(traceback.format_exception(error)))
+            return CallResult(error.code % 256 or 1)
+        return CallResult(1, _message(error))
+    return CallResult(1, _message(error), "".join(traceback.format_exception(error)))
 
 
 def _message(error: BaseException) -> str:

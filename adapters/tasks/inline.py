@@ -1,9 +1,12 @@
-"""Python tasks that share the engine's process: coroutines on its loop, plain functions in threads."""
+"""Python tasks that share the engine's process: coroutines on its loop, plain functions in threads.
+
+Every inline job passes through here, so a call is a bare asyncio task, and is cancelled as one.
+"""
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from inspect import isawaitable
@@ -11,34 +14,34 @@ from pathlib import Path
 from signal import SIGTERM
 from typing import Any
 
+import anyio
+
 from latchlog.adapters.tasks.capture import Capture, describe_text
 from latchlog.adapters.tasks.command_lines import reveal_env, task_context
-from latchlog.adapters.tasks.functions import Ending, Function, find_function, raised, returned
+from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised, returned
 from latchlog.adapters.tasks.inline_imports import import_from
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
-from latchlog.adapters.tasks.ledger import Ledger, OpenTask
 from latchlog.adapters.tasks.masking import secret_bytes
 from latchlog.adapters.tasks.spool import output_path
-from latchlog.adapters.tasks.threads import Threads
+from latchlog.adapters.tasks.thread_pool import ThreadPool
+from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import Vault
 
-_CANCELLED = Ending(128 + SIGTERM, "cancelled")
+_CANCELLED = CallResult(128 + SIGTERM, "cancelled")
 
 
+@dataclass(slots=True)
 class _Call:
-    __slots__ = ("begun", "cancelled", "coroutine", "ending", "env", "function", "pending", "target", "task")
-
-    def __init__(self, task: OpenTask, target: tuple[str, str], env: dict[str, str], function: Function | None) -> None:
-        self.task = task
-        self.target = target
-        self.env = env
-        self.function = function
-        self.coroutine: asyncio.Task[None] | None = None
-        self.pending: Awaitable[object] | None = None
-        self.ending: Ending | None = None
-        self.begun = False
-        self.cancelled = False
+    task: OpenTask
+    target: tuple[str, str]
+    env: dict[str, str]
+    function: Function | None
+    coroutine: asyncio.Task[None] | None = None
+    pending: Awaitable[object] | None = None
+    result: CallResult | None = None
+    begun: bool = False
+    cancelled: bool = False
 
     def invoke(self, function: Function) -> Any:
         if not function.takes_context:
@@ -50,13 +53,16 @@ class _Call:
 
 
 class InlineTasks:
-    def __init__(self, spool: Path, settings: Settings, ledger: Ledger, vault: Vault) -> None:
-        self._spool, self._settings, self._ledger, self._vault = spool, settings, ledger, vault
+    def __init__(self, spool: Path, settings: Settings, tracker: TaskTracker, vault: Vault) -> None:
+        self._spool = spool
+        self._settings = settings
+        self._tracker = tracker
+        self._vault = vault
         self._loop = asyncio.get_running_loop()
-        self._threads = Threads(self._run_in_thread, self._back_from_thread)
+        self._threads = ThreadPool(self._run_in_thread, self._back_from_thread)
         self._functions: dict[tuple[str, str], Function] = {}
         self._calls: dict[str, _Call] = {}
-        self._all_ended: asyncio.Event | None = None
+        self._all_ended: anyio.Event | None = None
 
     def launch(self, task: OpenTask) -> None:
         launch = task.launch
@@ -64,7 +70,7 @@ class InlineTasks:
         try:
             env = reveal_env(launched, self._vault)
         except LatchlogError as error:
-            self._ledger.end(task, Outcome(error=describe_text(str(error), ())))
+            self._tracker.end(task, Outcome(error=describe_text(str(error), ())))
             return
         target = (launch.directory, launched.spec.python or "")
         function = self._functions.get(target)
@@ -74,7 +80,7 @@ class InlineTasks:
             call.coroutine = self._loop.create_task(self._run_on_loop(call))
         else:
             self._threads.submit(call)
-        self._ledger.start(task, now)
+        self._tracker.start(task, now)
 
     def stop(self, task_id: str) -> None:
         call = self._calls.get(task_id)
@@ -85,10 +91,9 @@ class InlineTasks:
 
     async def close(self, grace_s: float) -> None:
         if self._calls:
-            self._all_ended = asyncio.Event()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(grace_s):
-                    await self._all_ended.wait()
+            self._all_ended = anyio.Event()
+            with anyio.move_on_after(grace_s):
+                await self._all_ended.wait()
         calls = list(self._calls.values())
         for call in calls:
             _cancel(call)
@@ -98,7 +103,7 @@ class InlineTasks:
             await asyncio.wait(coroutines, timeout=grace_s)
 
     def _run_in_thread(self, call: _Call) -> None:
-        """Also imports a function the first time, since that can take long."""
+        """Calls a plain function. Any function is imported here the first time, since that can take long."""
         try:
             function = call.function
             if function is None:
@@ -106,19 +111,19 @@ class InlineTasks:
                 function = find_function(name, partial(import_from, directory))
                 call.function = self._functions[call.target] = function
             if call.cancelled:
-                call.ending = _CANCELLED
+                call.result = _CANCELLED
             elif not function.is_async:
-                result = call.invoke(function)
-                if result is not None and isawaitable(result):
-                    call.pending = result
+                value = call.invoke(function)
+                if value is not None and isawaitable(value):
+                    call.pending = value
                 else:
-                    call.ending = returned(result)
+                    call.result = returned(value)
         except BaseException as error:
-            call.ending = raised(error)
+            call.result = raised(error)
 
     def _back_from_thread(self, call: _Call) -> None:
-        if call.ending:
-            self._finish(call, call.ending)
+        if call.result:
+            self._finish(call, call.result)
         else:
             call.coroutine = self._loop.create_task(self._run_on_loop(call))
 
@@ -128,18 +133,18 @@ class InlineTasks:
             if call.cancelled:
                 raise asyncio.CancelledError
             assert call.function
-            ending = returned(await (call.pending or call.invoke(call.function)))
+            result = returned(await (call.pending or call.invoke(call.function)))
         except GeneratorExit:
             raise
         except BaseException as error:
-            ending = _CANCELLED if call.cancelled and isinstance(error, asyncio.CancelledError) else raised(error)
+            result = _CANCELLED if call.cancelled and isinstance(error, asyncio.CancelledError) else raised(error)
         call.coroutine = None
-        self._finish(call, ending)
+        self._finish(call, result)
 
-    def _finish(self, call: _Call, ending: Ending) -> None:
+    def _finish(self, call: _Call, result: CallResult) -> None:
         if call.task.ended:
             return
-        exit_code, description, traceback = ending
+        exit_code, description, traceback = result
         output = None
         if description is not None:
             secrets = secret_bytes(self._vault.values())
@@ -156,7 +161,7 @@ class InlineTasks:
 
     def _end(self, call: _Call, outcome: Outcome) -> None:
         del self._calls[call.task.id]
-        self._ledger.end(call.task, outcome)
+        self._tracker.end(call.task, outcome)
         if self._all_ended and not self._calls:
             self._all_ended.set()
 

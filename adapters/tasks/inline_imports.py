@@ -66,7 +66,7 @@ class _Directory:
         return private
 
     def _holds_its_own(self, top: str) -> bool:
-        """False also when a plain import finds the same file, so a program that embeds the engine shares its module."""
+        """Whether a plain import would miss the directory's module. One that it finds is shared with the program."""
         local = PathFinder.find_spec(top, [self._path])
         if local is None or top == "__main__":
             return False

@@ -1,4 +1,4 @@
-"""The keeper's memory on disk: a line of JSON for each step of each task whose outcome is not yet durable elsewhere.
+"""The keeper's record on disk: a line of JSON for each step of each task whose outcome is not yet durable elsewhere.
 
 A task is claimed here before it is spawned. Lines are not fsynced, so a missing claim proves that a task never ran
 only within one boot; the runner sees to that.
@@ -17,7 +17,7 @@ from latchlog.adapters.tasks.spool import JOURNAL
 _SPARE_LINES = 20_000
 
 
-class Record(Struct, tag=True, omit_defaults=True):
+class Record(Struct, tag="Record", omit_defaults=True):
     """A task's latest state. `birth` tells its process from a later one with the same `pid`."""
 
     id: str
@@ -29,12 +29,12 @@ class Record(Struct, tag=True, omit_defaults=True):
     outcome: Outcome | None = None
 
 
-class Claimed(Struct, tag=True):
+class Claimed(Struct, tag="Claimed"):
     requested_at: datetime
     ids: set[str]
 
 
-class Forgotten(Struct, tag=True):
+class Forgotten(Struct, tag="Forgotten"):
     id: str
 
 
@@ -44,7 +44,7 @@ _encode = json.Encoder().encode_lines
 _decode = json.Decoder(Line).decode
 
 
-class History:
+class JournalReader:
     """What the journal says, read without changing it."""
 
     def __init__(self, spool: Path) -> None:
@@ -73,8 +73,8 @@ class History:
             self._newest = line
 
 
-class Journal(History):
-    """Written only by the keeper that holds the spool's lock. It is `behind` while the disk lacks something."""
+class Journal(JournalReader):
+    """The journal as the keeper that holds the spool's lock writes it. It is `behind` while the disk lacks a line."""
 
     def __init__(self, spool: Path) -> None:
         super().__init__(spool)
@@ -83,7 +83,7 @@ class Journal(History):
         self.behind = False
 
     def claim(self, records: list[Record], requested_at: datetime) -> None:
-        """Raises `OSError` if it can't be written, and then the tasks must not start."""
+        """Records that the tasks are about to start. If it raises `OSError`, they must not."""
         self._append([*records, Claimed(requested_at, {record.id for record in records})])
 
     def note(self, line: Record | Forgotten) -> None:

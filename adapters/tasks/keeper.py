@@ -1,6 +1,15 @@
 """The keeper: one process per spool that is the parent of every task, so that tasks and outcomes outlive the engine.
 
-It serves the engine that connected last, and exits when it has neither an engine nor a task.
+It serves the engine that connected last, and exits when it has neither an engine nor a task. Each step of a task is
+written to the journal before the engine hears of it:
+
+claimed    Just before the spawn. A `Start` for a claimed task is answered with what is known, and never runs it again.
+started    With its PID and birth, by which a later keeper can find its processes if this one dies.
+ended      With its outcome, which stays until the engine says that the log has it.
+forgotten  The journal drops it at the next compaction.
+
+Where it can't tell whether a task ran, it reports the task as lost. It is callbacks on bare asyncio, since nothing in
+it is cancelled and the first launch waits for its imports. Any fault ends it, and the next starts from the journal.
 """
 
 import asyncio
@@ -20,22 +29,23 @@ from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
 from latchlog.adapters.tasks.keeper_protocol import (
     Channel,
     Forget,
-    Message,
+    KeeperMessage,
     Outcome,
     Settings,
     Start,
-    Status,
     Stop,
     Sync,
+    TaskUpdate,
 )
 from latchlog.adapters.tasks.processes import look_up
 from latchlog.adapters.tasks.spawning import Account, collect_files, explain
 from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
-from latchlog.adapters.tasks.supervision import Orphan, Running, Watch
+from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask
 from latchlog.engine.model.errors import LatchlogError
 
 _FULL_DISK_RETRY_S = 5
 _DESCRIPTORS_PER_TASK = 3
+# Killing a task needs some too.
 _SPARE_DESCRIPTORS = 64
 
 
@@ -48,14 +58,14 @@ class Keeper:
         self._descriptions = os.fsencode(spool / DESCRIPTIONS)
         self._loop = asyncio.get_running_loop()
         self._journal = Journal(spool)
-        self._watch = Watch()
+        self._poller = ExitPoller()
         self._no_input = os.open(os.devnull, os.O_RDONLY)
         self._engine: Channel | None = None
-        self._sessions: set[asyncio.Task[None]] = set()
+        self._connections: set[asyncio.Task[None]] = set()
         self._maybe_idle = asyncio.Event()
-        self._children: dict[int, Running] = {}
-        self._tasks: dict[str, Running | Orphan] = {
-            record.id: Orphan(record, spool, self._watch, self._end)
+        self._children: dict[int, ChildTask] = {}
+        self._tasks: dict[str, ChildTask | OrphanTask] = {
+            record.id: OrphanTask(record, spool, self._poller, self._end)
             for record in self._journal.records.values()
             if record.outcome is None
         }
@@ -85,21 +95,21 @@ class Keeper:
             if self._engine:
                 self._engine.close()
             self._engine = Channel(self._receive)
-            session = self._loop.create_task(self._attend(self._engine, connection))
-            self._sessions.add(session)
-            session.add_done_callback(self._sessions.remove)
+            serving = self._loop.create_task(self._serve_engine(self._engine, connection))
+            self._connections.add(serving)
+            serving.add_done_callback(self._connections.remove)
 
-    async def _attend(self, channel: Channel, connection: socket.socket) -> None:
+    async def _serve_engine(self, channel: Channel, connection: socket.socket) -> None:
         await self._loop.connect_accepted_socket(lambda: channel, connection)
         await channel.closed.wait()
         if self._engine is channel:
             self._engine = None
             self._maybe_idle.set()
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: KeeperMessage) -> None:
         match message:
             case Start():
-                self._take_up(message)
+                self._adopt(message)
             case Forget():
                 self._journal.note(Forgotten(message.id))
             case Stop() if task := self._tasks.get(message.id):
@@ -112,7 +122,7 @@ class Keeper:
                         self._journal.note(Forgotten(task_id))
                 self._send(Sync())
 
-    def _take_up(self, start: Start) -> None:
+    def _adopt(self, start: Start) -> None:
         records = self._journal.records
         may_have_run = (
             start.doubtful
@@ -125,7 +135,7 @@ class Keeper:
             return
         for task_id in start.open_ids:
             if record := records.get(task_id):
-                self._send(Status(task_id, record.started_at, record.outcome))
+                self._send(TaskUpdate(task_id, record.started_at, record.outcome))
             else:
                 error = "whether it ran is not known: the machine restarted, or the spool is not the log's"
                 self._end(Record(task_id), Outcome(lost=True, error=error))
@@ -141,9 +151,9 @@ class Keeper:
                 record.description_file = account.description_file(self._descriptions, record.id)
             self._journal.claim(records, start.requested_at)
         except LatchlogError as error:
-            self._refuse(records, str(error).encode(errors="replace"), start)
+            self._fail(records, str(error).encode(errors="replace"), start)
         except OSError as error:
-            self._refuse(records, f"cannot record its start in the spool: {error.strerror}".encode(), start)
+            self._fail(records, f"cannot record its start in the spool: {error.strerror}".encode(), start)
         else:
             self._spawn(start, records, account)
 
@@ -159,8 +169,8 @@ class Keeper:
                 )
             except (OSError, ValueError) as error:
                 record.started_at = None
-                self._refuse([record], explain(error, command, start.directory), start)
-                self._refuse(records[index + 1 :], b"an earlier task in its pipe could not start", start)
+                self._fail([record], explain(error, command, start.directory), start)
+                self._fail(records[index + 1 :], b"an earlier task in its pipe could not start", start)
                 return
             finally:
                 if piped is not None:
@@ -169,13 +179,13 @@ class Keeper:
             record.pid = child.process.pid
             if process := look_up(record.pid):
                 record.birth = process.birth
-            self._tasks[record.id] = self._children[record.pid] = Running(
-                record, child, self._spool, self._settings.output_bytes, start.secrets, self._watch, self._end
+            self._tasks[record.id] = self._children[record.pid] = ChildTask(
+                record, child, self._spool, self._settings.output_bytes, start.secrets, self._poller, self._end
             )
             self._publish(record)
 
     def _reserve_descriptors(self, tasks: int) -> None:
-        """Raises the soft limit only when it is in the way, since tasks inherit it. Killing needs some to spare."""
+        """Makes room for that many tasks' open files. Tasks inherit the soft limit, so it rises only when it must."""
         lowest_free = os.dup(self._no_input)
         os.close(lowest_free)
         # Background processes of tasks that have ended hold descriptors too.
@@ -187,7 +197,7 @@ class Keeper:
             except (ValueError, OSError):
                 raise LatchlogError("too many tasks are running for the hard limit on open files") from None
 
-    def _refuse(self, records: list[Record], reason: bytes, start: Start) -> None:
+    def _fail(self, records: list[Record], reason: bytes, start: Start) -> None:
         for record in records:
             collect_files(record)
             self._end(record, Outcome(error=describe(reason, start.secrets)))
@@ -207,15 +217,15 @@ class Keeper:
 
     def _publish(self, record: Record) -> None:
         self._journal.note(record)
-        self._send(Status(record.id, record.started_at, record.outcome))
+        self._send(TaskUpdate(record.id, record.started_at, record.outcome))
 
-    def _send(self, message: Message) -> None:
+    def _send(self, message: KeeperMessage) -> None:
         if self._engine:
             self._engine.send(message)
 
 
 def _crash(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """The next keeper starts from the journal. The exception's text is left out, as it could hold a secret."""
+    """Logs where a fault happened, and exits. The exception's text is left out, as it could hold a secret."""
     try:
         if error := context.get("exception"):
             print(datetime.now(UTC), type(error).__name__, file=sys.stderr)
@@ -231,7 +241,8 @@ async def _serve(spool: Path, listener: socket.socket) -> None:
 
 def main() -> None:
     """Takes the spool and a listening socket. It also inherits the spool's lock, which it holds by never closing it."""
-    spool, listener = Path(sys.argv[1]), socket.socket(fileno=int(sys.argv[2]))
+    spool = Path(sys.argv[1])
+    listener = socket.socket(fileno=int(sys.argv[2]))
     log = os.open(spool / KEEPER_LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     if os.fork():
         os._exit(0)

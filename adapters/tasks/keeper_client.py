@@ -1,4 +1,12 @@
-"""The engine's side of the tasks that run under the keeper."""
+"""The runner's side of the tasks that run under the keeper.
+
+It remembers each launch until its end is durable, and connects, starting a keeper if need be, only once there is one.
+Every connection begins by repeating all open launches and stops. The keeper's journal makes that harmless, so a broken
+connection or a dead keeper needs no more than connecting again.
+
+The journal is not fsynced, so it proves that a task never ran only within the boot that the spool is marked with. After
+a reboot, inherited launches are sent as `doubtful`, and the mark is renewed once all of them have their verdict.
+"""
 
 import asyncio
 import logging
@@ -6,52 +14,52 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
+
 from latchlog.adapters.tasks.capture import describe_text
 from latchlog.adapters.tasks.command_lines import prepare
 from latchlog.adapters.tasks.keeper_connection import connect
 from latchlog.adapters.tasks.keeper_protocol import (
     Channel,
-    Command,
     Forget,
-    Message,
+    KeeperMessage,
     Outcome,
+    ProcessSpec,
     Settings,
     Start,
-    Status,
     Stop,
     Sync,
+    TaskUpdate,
 )
-from latchlog.adapters.tasks.ledger import Ledger
 from latchlog.adapters.tasks.masking import secret_bytes
 from latchlog.adapters.tasks.processes import boot_id
 from latchlog.adapters.tasks.spool import BOOT, KEEPER_LOG
+from latchlog.adapters.tasks.tracker import TaskTracker
+from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.ports import Vault
 
 logger = logging.getLogger(__name__)
 
-_FIRST_RETRY_S = 0.05
-_LONGEST_RETRY_S = 5
 
-
-class KeptTasks:
-    """Every connection repeats all open launches and stops. The keeper's journal makes that harmless."""
-
-    def __init__(self, spool: Path, settings: Settings, ledger: Ledger, vault: Vault) -> None:
-        self._spool, self._settings, self._ledger, self._vault = spool, settings, ledger, vault
+class KeeperClient:
+    def __init__(self, spool: Path, settings: Settings, tracker: TaskTracker, vault: Vault) -> None:
+        self._spool = spool
+        self._settings = settings
+        self._tracker = tracker
+        self._vault = vault
         self._starts: dict[str, Start] = {}
         self._unsent: set[str] = set()
         self._stopping: set[str] = set()
         self._secret_values: tuple[str, ...] = ()
         self._secrets: tuple[bytes, ...] = ()
         self._channel: Channel | None = None
-        self._connection: asyncio.Task[None] | None = None
+        self._needed = asyncio.Event()
         self._unanswered = 0
         self._synced = asyncio.Event()
         self._synced.set()
         self._knows_all_open = False
-        # The journal is complete if the spool was marked in this boot: nothing written since can have been lost.
         self._journal_complete = False
         with suppress(OSError):
             self._journal_complete = (spool / BOOT).read_bytes() == boot_id().encode()
@@ -61,13 +69,14 @@ class KeptTasks:
         start.doubtful = inherited and not self._journal_complete
         try:
             if (values := tuple(self._vault.values())) != self._secret_values:
-                self._secret_values, self._secrets = values, secret_bytes(values)
+                self._secret_values = values
+                self._secrets = secret_bytes(values)
             start.secrets = self._secrets
             start.directory = os.fsencode(os.path.abspath(launch.directory))
             start.commands = [prepare(launch, task, self._vault) for task in launch.tasks]
         except (LatchlogError, OSError, ValueError) as error:
             # The keeper has the last word: this may be a task that is already running.
-            start.commands = [Command(task.id) for task in launch.tasks]
+            start.commands = [ProcessSpec(task.id) for task in launch.tasks]
             start.error = describe_text(str(error), self._secrets)
         for task_id in open_ids:
             self._starts[task_id] = start
@@ -76,9 +85,9 @@ class KeptTasks:
             return
         if not inherited:
             self._unsent.update(open_ids)
-        if not self._connection:
+        if not self._needed.is_set():
             self._synced.clear()
-            self._connection = asyncio.create_task(self._stay_connected())
+            self._needed.set()
 
     def stop(self, task_id: str) -> None:
         if task_id in self._starts:
@@ -93,7 +102,7 @@ class KeptTasks:
             if self._channel:
                 self._channel.send(Forget(task_id))
 
-    def took_up_all(self) -> None:
+    def adopted_all(self) -> None:
         """Every open launch has been given to `launch`, so whatever else the keeper remembers is stale."""
         self._knows_all_open = True
         if not self._starts:
@@ -102,40 +111,41 @@ class KeptTasks:
     async def sync(self, timeout_s: float) -> None:
         """Waits until the keeper has answered everything sent so far, or is found to be out of reach."""
         if self._channel:
-            self._ask(self._channel)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                await self._synced.wait()
+            self._request_sync(self._channel)
+        with anyio.move_on_after(timeout_s):
+            await self._synced.wait()
 
-    async def close(self) -> None:
-        if connection := self._connection:
-            connection.cancel()
-            await asyncio.wait([connection])
+    async def run(self) -> None:
+        """Keeps a connection whenever there are open launches, until it is cancelled."""
+        while await self._needed.wait():
+            await self._stay_connected()
+            self._needed.clear()
+            self._synced.set()
 
     async def _stay_connected(self) -> None:
-        retry_s = 0.0
+        backoff = Backoff.doubling(first_s=0.05, longest_s=5)
         while self._starts:
             try:
-                await self._converse()
+                await self._run_connection()
+                if not self._unanswered:
+                    backoff.reset()
+                    continue
                 problem = f"it stopped; see {self._spool / KEEPER_LOG}"
             except OSError as error:
                 problem = str(error)
-                self._give_up_unsent(problem)
-                self._unanswered = 1
-            retry_s = min(2 * retry_s or _FIRST_RETRY_S, _LONGEST_RETRY_S) if self._unanswered else 0
-            if retry_s > _FIRST_RETRY_S:
+                self._fail_unsent(problem)
+            if backoff.failures:
                 logger.error("Cannot reach the keeper of %s: %s", self._spool, problem)
                 self._synced.set()
-            await asyncio.sleep(retry_s)
-        self._connection = None
-        self._synced.set()
+            await anyio.sleep(backoff.next_delay_s())
 
-    async def _converse(self) -> None:
-        connection = await asyncio.to_thread(connect, self._spool, self._settings.environment)
+    async def _run_connection(self) -> None:
+        connection = await anyio.to_thread.run_sync(connect, self._spool, self._settings.environment)
         channel = Channel(self._receive)
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: channel, sock=connection)
-            self._channel, self._unanswered = channel, 0
+            self._channel = channel
+            self._unanswered = 0
             self._unsent.clear()
             channel.send(self._settings)
             for task_id, start in self._starts.items():
@@ -143,39 +153,39 @@ class KeptTasks:
                     channel.send(start)
             for task_id in self._stopping:
                 channel.send(Stop(task_id))
-            self._ask(channel)
+            self._request_sync(channel)
             await channel.closed.wait()
         finally:
             self._channel = None
             channel.close()
 
-    def _give_up_unsent(self, problem: str) -> None:
-        """Only a task that no keeper can have heard of is certain not to be running."""
+    def _fail_unsent(self, problem: str) -> None:
+        """Fails the tasks that no keeper can have heard of, which alone are certain not to be running."""
         unsent, self._unsent = self._unsent, set()
         error = describe_text(f"cannot start the keeper process: {problem}", ())
         for task_id in unsent:
             self.forget(task_id)
-            self._ledger.end(self._ledger.open[task_id], Outcome(error=error))
+            self._tracker.end(self._tracker.open[task_id], Outcome(error=error))
 
-    def _ask(self, channel: Channel) -> None:
+    def _request_sync(self, channel: Channel) -> None:
         self._unanswered += 1
         self._synced.clear()
         channel.send(Sync(list(self._starts) if self._knows_all_open else None))
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: KeeperMessage) -> None:
         if isinstance(message, Sync):
             self._unanswered -= 1
             if not self._unanswered:
                 self._mark_boot()
                 self._synced.set()
-        elif isinstance(message, Status) and (task := self._ledger.open.get(message.id)):
+        elif isinstance(message, TaskUpdate) and (task := self._tracker.open.get(message.id)):
             if message.started_at:
-                self._ledger.start(task, message.started_at)
+                self._tracker.start(task, message.started_at)
             if message.outcome:
-                self._ledger.end(task, message.outcome)
+                self._tracker.end(task, message.outcome)
 
     def _mark_boot(self) -> None:
-        """Called once every task from before this boot has its verdict in the journal."""
+        """Marks the spool with this boot, now that every task from before it has its verdict in the journal."""
         if self._knows_all_open and not self._journal_complete:
             with suppress(OSError):
                 (self._spool / BOOT).write_text(boot_id())

@@ -14,7 +14,7 @@ from pathlib import Path
 from latchlog.adapters.tasks.spool import KEEPER_LOCK, KEEPER_SOCKET, create_spool
 
 _LONGEST_ADDRESS_BYTES = 100
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 _RETRY_S = 0.02
 
 
@@ -24,9 +24,9 @@ def module_command(name: str) -> list[str]:
 
 
 def connect(spool: Path, environment: dict[bytes, bytes]) -> socket.socket:
-    """Blocks. Raises `OSError` if no keeper can be had."""
+    """Blocks until it is connected to the spool's keeper. Raises `OSError` if none can be had."""
     create_spool(spool)
-    deadline = time.monotonic() + _PATIENCE_S
+    deadline = time.monotonic() + _TIMEOUT_S
     with _address(spool) as address, open(spool / KEEPER_LOCK, "ab") as lock:
         while time.monotonic() < deadline:
             try:
@@ -44,14 +44,14 @@ def connect(spool: Path, environment: dict[bytes, bytes]) -> socket.socket:
 def _dial(address: str) -> socket.socket:
     with ExitStack() as on_failure:
         connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
-        connection.settimeout(_PATIENCE_S)
+        connection.settimeout(_TIMEOUT_S)
         connection.connect(address)
         on_failure.pop_all()
     return connection
 
 
 def _start_keeper(spool: Path, address: str, lock: int, environment: dict[bytes, bytes]) -> socket.socket:
-    """The keeper is born with the lock and a connection waiting, so there is never a second one, nor one left idle."""
+    """Starts a keeper with the lock and a connection waiting, so there is never a second one, nor one left idle."""
     (spool / KEEPER_SOCKET).unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
@@ -69,15 +69,15 @@ def _start_keeper(spool: Path, address: str, lock: int, environment: dict[bytes,
                 start_new_session=True,
             )
             if started.returncode:
-                last_words = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-                raise ChildProcessError(last_words or f"it exited with {started.returncode}")
+                last_line = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise ChildProcessError(last_line or f"it exited with {started.returncode}")
             on_failure.pop_all()
     return connection
 
 
 @contextmanager
 def _address(spool: Path) -> Iterator[str]:
-    """A socket's path must be short, so a deep spool is reached through a link in a private folder."""
+    """A path to the keeper's socket. It must be short, so a deep spool is reached through a private link."""
     if len(os.fsencode(spool / KEEPER_SOCKET)) <= _LONGEST_ADDRESS_BYTES:
         yield str(spool / KEEPER_SOCKET)
         return

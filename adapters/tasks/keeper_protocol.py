@@ -1,4 +1,7 @@
-"""What a runner and its keeper say to each other. A keeper can outlive an upgrade: add fields, never change them."""
+"""What a runner and its keeper say to each other.
+
+A keeper can outlive an upgrade, so add fields and messages, and never change a field or a tag.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -21,7 +24,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     output: Output | None = None
 
 
-class Settings(Struct, tag=True):
+class Settings(Struct, tag="Settings"):
     """Opens every connection."""
 
     environment: dict[bytes, bytes]
@@ -29,8 +32,8 @@ class Settings(Struct, tag=True):
     kill_grace_s: float
 
 
-class Command(Struct, omit_defaults=True):
-    """A `worker` is one of our own programs. `partial_file` is a download's, to be removed however it ends."""
+class ProcessSpec(Struct, omit_defaults=True):
+    """How to start a task. A `worker` is a `TaskProgram`, and a download's `partial_file` goes however it ends."""
 
     id: str
     argv: list[bytes] = []
@@ -39,14 +42,14 @@ class Command(Struct, omit_defaults=True):
     partial_file: bytes | None = None
 
 
-class Start(Struct, tag=True, omit_defaults=True):
+class Start(Struct, tag="Start", omit_defaults=True):
     """Asks for the status of the `open_ids` of a chain, and starts the chain if it is certain never to have run.
 
     It is `inherited` if an earlier engine may have sent it, and `doubtful` if the journal may have missed that.
     With an `error` it could not be prepared.
     """
 
-    commands: list[Command]
+    commands: list[ProcessSpec]
     open_ids: list[str]
     requested_at: datetime
     directory: bytes = b""
@@ -57,52 +60,52 @@ class Start(Struct, tag=True, omit_defaults=True):
     doubtful: bool = False
 
 
-class Stop(Struct, tag=True):
+class Stop(Struct, tag="Stop"):
     id: str
 
 
-class Forget(Struct, tag=True):
+class Forget(Struct, tag="Forget"):
     """The task's outcome is durable elsewhere."""
 
     id: str
 
 
-class Sync(Struct, tag=True):
+class Sync(Struct, tag="Sync"):
     """Echoed once all before it is answered. With `open_ids`, the outcomes of all other tasks are forgotten."""
 
     open_ids: list[str] | None = None
 
 
-class Status(Struct, tag=True):
+class TaskUpdate(Struct, tag="Status"):
     id: str
     started_at: datetime | None
     outcome: Outcome | None
 
 
-Message = Settings | Start | Stop | Forget | Sync | Status
+KeeperMessage = Settings | Start | Stop | Forget | Sync | TaskUpdate
 
 _encode = msgpack.Encoder().encode
-_decode = msgpack.Decoder(list[Message]).decode
+_decode = msgpack.Decoder(list[KeeperMessage]).decode
 
 
 class Channel(asyncio.Protocol):
     """Carries messages in order. All that are sent in one turn of the loop share a write."""
 
-    def __init__(self, receive: Callable[[Message], None]) -> None:
+    def __init__(self, receive: Callable[[KeeperMessage], None]) -> None:
         self._receive = receive
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
         self._incoming = bytearray()
-        self._outgoing: list[Message] = []
+        self._outgoing: list[KeeperMessage] = []
         self.closed = asyncio.Event()
 
-    def send(self, message: Message) -> None:
+    def send(self, message: KeeperMessage) -> None:
         if not self._outgoing:
             self._loop.call_soon(self._flush)
         self._outgoing.append(message)
 
     def close(self) -> None:
-        """Nothing more is received, even if it has already arrived."""
+        """Drops the connection. Nothing more is received, even if it has already arrived."""
         self.closed.set()
         if self._transport:
             self._transport.abort()

@@ -35,7 +35,8 @@ class Masker:
                 pieces += [data[position:start], MASK]
             position = max(position, end)
         pieces.append(data[position:cut])
-        self._held, self._covered = data[cut:], max(position - cut, 0)
+        self._held = data[cut:]
+        self._covered = max(position - cut, 0)
         return b"".join(pieces)
 
 

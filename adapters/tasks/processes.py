@@ -66,7 +66,7 @@ def _mark_of(pid: int) -> bytes | None:
     return None
 
 
-class Census:
+class ProcessTable:
     """The machine's processes at one moment."""
 
     def __init__(self) -> None:
@@ -82,7 +82,7 @@ class Census:
                 self.by_mark[mark].append(process)
 
 
-class Family:
+class ProcessTree:
     """A task's processes: its first, those that carry its mark, their children, and the sessions any of them lead."""
 
     def __init__(self, pid: int | None, birth: str | None, mark: bytes | None, *, just_seen: bool) -> None:
@@ -93,7 +93,7 @@ class Family:
         self.living: list[Process] = []
 
     def has_survivor(self) -> bool:
-        """Cheaper than a census, but looks only at those found before."""
+        """Whether one of the processes found before still lives. It is cheaper than reading the whole table."""
         for known in self.living:
             process = look_up(known.pid)
             if process and process.birth == known.birth and not process.zombie:
@@ -101,29 +101,29 @@ class Family:
                 return True
         return False
 
-    def update(self, census: Census) -> None:
+    def update(self, table: ProcessTable) -> None:
         def is_stranger(pid: int) -> bool:
-            return pid in census.by_pid and census.by_pid[pid].birth != self._births.get(pid)
+            return pid in table.by_pid and table.by_pid[pid].birth != self._births.get(pid)
 
         sessions = {session for session in self._sessions if not is_stranger(session)}
-        found = [census.by_pid[pid] for pid in self._births if pid in census.by_pid and not is_stranger(pid)]
-        found += census.by_mark[self._mark] if self._mark else []
-        found += [process for session in sessions for process in census.by_session[session]]
+        found = [table.by_pid[pid] for pid in self._births if pid in table.by_pid and not is_stranger(pid)]
+        found += table.by_mark[self._mark] if self._mark else []
+        found += [process for session in sessions for process in table.by_session[session]]
         members: dict[int, Process] = {}
         while found:
             process = found.pop()
             if process.pid not in members:
                 members[process.pid] = process
-                found += census.by_parent[process.pid]
+                found += table.by_parent[process.pid]
                 if process.session == process.pid:
                     sessions.add(process.pid)
-                    found += census.by_session[process.pid]
+                    found += table.by_session[process.pid]
         self._births = {pid: process.birth for pid, process in members.items()}
-        self._sessions = {session for session in sessions if census.by_session[session] or not members}
+        self._sessions = {session for session in sessions if table.by_session[session] or not members}
         self.living = [process for process in members.values() if not process.zombie]
 
     def send(self, signal_number: int) -> None:
-        """Signals each process once: by group where it can, which also reaches those forked since the census."""
+        """Signals each process once: by group where it can, which also reaches those forked since `update`."""
         for target in {-each.group if each.session in self._sessions else each.pid for each in self.living}:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(target, signal_number)

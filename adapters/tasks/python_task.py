@@ -9,18 +9,18 @@ from importlib import import_module
 from msgspec import json, structs
 
 from latchlog.adapters.tasks.functions import find_function, raised, returned
-from latchlog.adapters.tasks.task_program import Worker
+from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
 
 
-async def _await(result: Awaitable[object]) -> object:
-    return await result
+async def _await(value: Awaitable[object]) -> object:
+    return await value
 
 
 def main() -> None:
-    worker = Worker()
-    (target,) = worker.arguments
+    program = TaskProgram()
+    (target,) = program.arguments
     context = structs.replace(
         json.decode(os.environb.pop(b"LATCHLOG_CONTEXT"), type=TaskContext),
         events=json.decode(os.environb[b"LATCHLOG_EVENTS"], type=tuple[TakenEvent, ...]),
@@ -28,17 +28,17 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     try:
         function = find_function(target, import_module)
-        result = function.call(context) if function.takes_context else function.call()
-        if inspect.isawaitable(result):
+        value = function.call(context) if function.takes_context else function.call()
+        if inspect.isawaitable(value):
             import asyncio
 
-            result = asyncio.run(_await(result))
-        ending = returned(result)
+            value = asyncio.run(_await(value))
+        result = returned(value)
     except BaseException as error:
-        ending = raised(error)
-    if ending.traceback:
-        sys.stderr.write(ending.traceback)
-    worker.exit(ending.exit_code, ending.description)
+        result = raised(error)
+    if result.traceback:
+        sys.stderr.write(result.traceback)
+    program.exit(result.exit_code, result.description)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
 from latchlog.adapters.tasks.journal import Record
-from latchlog.adapters.tasks.keeper_protocol import Command
+from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
 from latchlog.engine.model.errors import LatchlogError
 
@@ -22,7 +22,7 @@ _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
 class Child(NamedTuple):
-    """The descriptors are the reading ends of pipes: to capture, to describe a worker's end, to feed the next task."""
+    """A spawned process, and the reading ends of its pipes: its output, its description, and the next task's input."""
 
     process: subprocess.Popen[bytes]
     output: int
@@ -65,7 +65,9 @@ class Account:
         os.chmod(shared, 0o711)
         return path
 
-    def spawn(self, command: Command, directory: bytes, description_file: bytes, stdin: int, *, pipes: bool) -> Child:
+    def spawn(
+        self, command: ProcessSpec, directory: bytes, description_file: bytes, stdin: int, *, pipes: bool
+    ) -> Child:
         with ExitStack() as writers, ExitStack() as readers:
 
             def pipe() -> tuple[int, int]:
@@ -97,7 +99,7 @@ class Account:
         return Child(process, output, description, piped)
 
 
-def explain(error: OSError | ValueError, command: Command, directory: bytes) -> bytes:
+def explain(error: OSError | ValueError, command: ProcessSpec, directory: bytes) -> bytes:
     """Why a spawn failed. Names are not quoted with escapes, which would hide a secret from masking."""
     if not isinstance(error, OSError):
         return b"an argument or variable holds a NUL character, or a variable's name holds '='"

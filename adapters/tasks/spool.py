@@ -1,8 +1,5 @@
-"""The spool folder: where tasks' output is, and how long it stays."""
+"""The spool folder: where the keeper's files and the tasks' output are."""
 
-import os
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 OUTPUT = "output"
@@ -21,23 +18,5 @@ def create_spool(spool: Path) -> None:
 
 
 def output_path(spool: Path, task_id: str) -> Path:
-    """The file grows while the task runs, and is absent if the task wrote nothing."""
+    """Where a task's output is. The file grows while the task runs, and is absent if the task wrote nothing."""
     return spool / OUTPUT / task_id
-
-
-def prune_output(spool: Path, older_than: datetime) -> None:
-    """Deletes the output of tasks that ended before `older_than`, unless their end is yet to be recorded."""
-    from latchlog.adapters.tasks.journal import History
-
-    cutoff = older_than.timestamp()
-    old = []
-    with suppress(FileNotFoundError), os.scandir(spool / OUTPUT) as files:
-        for file in files:
-            with suppress(FileNotFoundError):
-                if file.stat().st_mtime < cutoff:
-                    old.append(file.name)
-    # Read after the listing, so that it covers every task listed.
-    open_tasks = History(spool).records
-    for task_id in old:
-        if task_id not in open_tasks:
-            output_path(spool, task_id).unlink(missing_ok=True)

@@ -1,4 +1,10 @@
-"""Follows a task in the keeper, from its spawn until it is over."""
+"""Follows a task in the keeper, from its spawn until it is over.
+
+A `ChildTask` is normally over once its process has exited and its output pipe has closed, or has had a moment to.
+Two kinds of task are over only when all their processes are gone: one that is being stopped, and an `OrphanTask`.
+Only a parent is told of an exit, so each of those has an `ExitWait`, which the one `ExitPoller` checks against the
+machine's process table. Stopping sends TERM to all of a task's processes, and KILL once the grace has passed.
+"""
 
 import asyncio
 import os
@@ -11,98 +17,103 @@ from pathlib import Path
 from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES, Capture, describe, measure_output
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import Outcome
-from latchlog.adapters.tasks.processes import Census, Family
+from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.spawning import Child, collect_files
 from latchlog.adapters.tasks.spool import output_path
+from latchlog.engine.model.backoff import Backoff
 
 # How long output may still come from a task's children after it has exited, as from `tee` in a process substitution.
 _LINGER_S = 0.5
 _READ_BYTES = 2**16
 _LARGEST_PIPE_BYTES = 2**20
 _FIRST_PAUSE_S = 0.005
-_LONGEST_PAUSE_S = 0.25
 
 Ended = Callable[[Record, Outcome], None]
 
 
-class Vigil:
+class ExitWait:
     """Waits until all of a task's processes are gone. With `kill_at` set it sends them TERM, and KILL from then on."""
 
-    def __init__(self, family: Family, gone: Callable[[], None]) -> None:
-        self.family = family
+    def __init__(self, tree: ProcessTree, gone: Callable[[], None]) -> None:
+        self.tree = tree
         self.gone = gone
         self.kill_at: float | None = None
         self._warned = False
         self._seemed_gone = False
 
-    def is_over(self, census: Census, now: float) -> bool:
-        family = self.family
-        family.update(census)
-        if not family.living:
-            # A census can miss a process that is forked while it is taken, so it takes two.
-            over, self._seemed_gone = self._seemed_gone, True
+    def is_over(self, table: ProcessTable, now: float) -> bool:
+        tree = self.tree
+        tree.update(table)
+        if not tree.living:
+            # A table can miss a process that is forked while it is read, so it takes two.
+            over = self._seemed_gone
+            self._seemed_gone = True
             return over
         self._seemed_gone = False
         if self.kill_at is not None:
             if not self._warned:
                 self._warned = True
-                family.send(signal.SIGTERM)
-                family.send(signal.SIGCONT)
+                tree.send(signal.SIGTERM)
+                tree.send(signal.SIGCONT)
             elif now >= self.kill_at:
-                family.send(signal.SIGKILL)
+                tree.send(signal.SIGKILL)
         return False
 
 
-class Watch:
-    """Polls for all vigils at once, and not at all while there are none: only a parent is told of an exit."""
+class ExitPoller:
+    """Polls for all waits at once, and not at all while there are none."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._vigils: set[Vigil] = set()
+        self._waits: set[ExitWait] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._pause_s = _FIRST_PAUSE_S
+        self._pauses = Backoff.doubling(first_s=2 * _FIRST_PAUSE_S, longest_s=0.25)
 
-    def keep(self, vigil: Vigil) -> None:
-        self._vigils.add(vigil)
-        self.look_soon()
+    def add(self, wait: ExitWait) -> None:
+        self._waits.add(wait)
+        self.poll_soon()
 
-    def look_soon(self) -> None:
-        self._pause_s = _FIRST_PAUSE_S
+    def poll_soon(self) -> None:
+        self._pauses.reset()
         if self._timer and self._timer.when() > self._loop.time() + _FIRST_PAUSE_S:
             self._timer.cancel()
             self._timer = None
-        self._timer = self._timer or self._loop.call_later(0, self._look)
+        self._timer = self._timer or self._loop.call_later(0, self._poll)
 
-    def kill(self, vigil: Vigil, grace_s: float) -> None:
-        if vigil.kill_at is None:
-            vigil.kill_at = self._loop.time() + grace_s
-            self.keep(vigil)
+    def kill(self, wait: ExitWait, grace_s: float) -> None:
+        if wait.kill_at is None:
+            wait.kill_at = self._loop.time() + grace_s
+            self.add(wait)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         began = self._loop.time()
-        due = [vigil for vigil in self._vigils if vigil.kill_at is not None or not vigil.family.has_survivor()]
+        due = [wait for wait in self._waits if wait.kill_at is not None or not wait.tree.has_survivor()]
         if due:
-            census = Census()
-            for vigil in due:
-                if vigil.is_over(census, began):
-                    self._vigils.remove(vigil)
-                    vigil.gone()
-        self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)
+            table = ProcessTable()
+            for wait in due:
+                if wait.is_over(table, began):
+                    self._waits.remove(wait)
+                    wait.gone()
         # On a crowded machine, leave most of the time for the other tasks.
-        pause_s = max(self._pause_s, 3 * (self._loop.time() - began))
-        self._timer = self._loop.call_later(pause_s, self._look) if self._vigils else None
+        pause_s = max(self._pauses.next_delay_s(), 3 * (self._loop.time() - began))
+        self._timer = self._loop.call_later(pause_s, self._poll) if self._waits else None
 
 
-class Orphan:
+class OrphanTask:
     """A task that an earlier keeper claimed. Its exit code went with that keeper, but its processes may live on."""
 
-    def __init__(self, record: Record, spool: Path, watch: Watch, ended: Ended) -> None:
-        self._record, self._spool, self._watch, self._ended = record, spool, watch, ended
-        self._vigil = Vigil(Family(record.pid, record.birth, record.description_file, just_seen=False), self._end)
-        watch.keep(self._vigil)
+    def __init__(self, record: Record, spool: Path, poller: ExitPoller, ended: Ended) -> None:
+        self._record = record
+        self._spool = spool
+        self._poller = poller
+        self._ended = ended
+        self._wait = ExitWait(
+            ProcessTree(record.pid, record.birth, record.description_file, just_seen=False), self._end
+        )
+        poller.add(self._wait)
 
     def stop(self, grace_s: float) -> None:
-        self._watch.kill(self._vigil, grace_s)
+        self._poller.kill(self._wait, grace_s)
 
     def _end(self) -> None:
         collect_files(self._record)
@@ -111,7 +122,7 @@ class Orphan:
         self._ended(self._record, Outcome(lost=True, error=error, output=output))
 
 
-class Running:
+class ChildTask:
     """A task that this keeper spawned."""
 
     def __init__(
@@ -121,11 +132,16 @@ class Running:
         spool: Path,
         output_bytes: int,
         secrets: Sequence[bytes],
-        watch: Watch,
+        poller: ExitPoller,
         ended: Ended,
     ) -> None:
-        self._record, self._child, self._watch, self._ended = record, child, watch, ended
-        self._spool, self._output_bytes, self._secrets = spool, output_bytes, secrets
+        self._record = record
+        self._child = child
+        self._poller = poller
+        self._ended = ended
+        self._spool = spool
+        self._output_bytes = output_bytes
+        self._secrets = secrets
         self._loop = asyncio.get_running_loop()
         self._capture: Capture | None = None
         self._exited_at: datetime | None = None
@@ -141,7 +157,7 @@ class Running:
         self._exited_at = datetime.now(UTC)
         self._drain()
         if self._stopping:
-            self._watch.look_soon()
+            self._poller.poll_soon()
         elif self._pipe_open:
             self._linger = self._loop.call_later(_LINGER_S, self._end)
         else:
@@ -153,8 +169,8 @@ class Running:
             if self._linger:
                 self._linger.cancel()
             record = self._record
-            family = Family(record.pid, record.birth, record.description_file, just_seen=True)
-            self._watch.kill(Vigil(family, self._all_gone), grace_s)
+            tree = ProcessTree(record.pid, record.birth, record.description_file, just_seen=True)
+            self._poller.kill(ExitWait(tree, self._all_gone), grace_s)
 
     def _all_gone(self) -> None:
         if self._exited_at:
@@ -202,8 +218,11 @@ class Running:
                 written = os.read(pipe, RAW_DESCRIPTION_BYTES) or written
             os.close(pipe)
         if self._record.partial_file and returncode < 0:
-            exit_code, written = 1, b"the download was killed"
+            exit_code = 1
+            written = b"the download was killed"
         description = describe(written, self._secrets) if written else None
         output = self._capture.close() if self._capture else None
         self._capture = None
-        self._ended(self._record, Outcome(self._exited_at, exit_code, description, output=output))
+        self._ended(
+            self._record, Outcome(at=self._exited_at, exit_code=exit_code, description=description, output=output)
+        )

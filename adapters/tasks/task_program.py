@@ -11,7 +11,7 @@ from typing import NoReturn
 from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
 
 
-class Worker:
+class TaskProgram:
     def __init__(self) -> None:
         *self.arguments, pipe = sys.argv[1:]
         del sys.argv[1:]

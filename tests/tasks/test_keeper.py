@@ -2,11 +2,12 @@ import os
 import resource
 import signal
 import sys
+from typing import get_args
 
 import pytest
 
-from latchlog.adapters.tasks.journal import Forgotten, History, Journal, Record
-from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.adapters.tasks.journal import Forgotten, Journal, JournalReader, Line, Record
+from latchlog.adapters.tasks.keeper_protocol import KeeperMessage, Outcome
 from tests.tasks.harness import UNTIL_GO, Site, ends
 from tests.waiting import until
 
@@ -98,7 +99,7 @@ def test_the_journal_follows_open_tasks_not_history(tmp_path):
         journal.note(Record(str(number), outcome=Outcome(exit_code=0)))
         journal.note(Forgotten(str(number)))
     journal.note(Record("last"))
-    assert list(History(tmp_path).records) == ["first", "last"]
+    assert list(JournalReader(tmp_path).records) == ["first", "last"]
     assert journal.path.stat().st_size < 200_000
 
 
@@ -107,7 +108,7 @@ def test_a_keeper_whose_spool_was_replaced_leaves_the_new_journal_alone(tmp_path
     stale.path.unlink()
     Journal(tmp_path).note(Record("new"))
     stale.compact()
-    assert list(History(tmp_path).records) == ["new"]
+    assert list(JournalReader(tmp_path).records) == ["new"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets another process's limits")
@@ -125,3 +126,11 @@ async def test_tasks_past_the_hard_limit_on_open_files_are_refused_and_the_rest_
         143,
         "too many tasks are running for the hard limit on open files",
     }
+
+
+def test_messages_and_journal_lines_keep_the_tags_that_running_keepers_use():
+    def tags(union):
+        return {kind.__struct_config__.tag for kind in get_args(union)}
+
+    assert tags(KeeperMessage) >= {"Settings", "Start", "Stop", "Forget", "Sync", "Status"}
+    assert tags(Line) >= {"Record", "Claimed", "Forgotten"}

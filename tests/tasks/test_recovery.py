@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from latchlog.adapters.tasks.journal import History, Journal, Record
+from latchlog.adapters.tasks.journal import Journal, JournalReader, Record
 from latchlog.adapters.tasks.processes import look_up
 from latchlog.adapters.tasks.spool import BOOT, JOURNAL
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
@@ -57,7 +57,7 @@ async def test_an_outcome_is_kept_until_it_is_durable(site):
     await until(site.keeper_is_gone)
     assert [ended.exit_code for ended in ends(first)] == [4]
     assert site.reports == first
-    assert (site.read("runs"), History(site.spool).records) == ("run\n", {})
+    assert (site.read("runs"), JournalReader(site.spool).records) == ("run\n", {})
 
 
 async def test_a_launch_that_never_happened_is_made(site):

@@ -1,8 +1,11 @@
-"""Runs blocking calls for the event loop, at a few microseconds each.
+"""Runs inline tasks' blocking calls for the event loop.
 
-An executor costs several times that, caps how many calls run at once, and holds up exit for a call that never returns.
-Here a thread that takes a call first makes sure another is on its way to the rest, so threads are added only as
-calls really block, and results that finish together wake the loop once.
+A thread that takes a call first makes sure another is on its way to the rest. So threads are added only as calls really
+block, and results that finish together wake the loop once.
+
+A library's pool would cost too much of the 100 µs that a whole inline job takes. With 256 empty calls in flight, one
+took 0.4 µs of CPU here, 10 µs in a `ThreadPoolExecutor` and 73 µs through `anyio.to_thread`. The executor also holds up
+the engine's exit for a call that never returns.
 """
 
 import _thread
@@ -18,7 +21,7 @@ T = TypeVar("T")
 _MOST_IDLE = 32
 
 
-class Threads(Generic[T]):
+class ThreadPool(Generic[T]):
     """Calls `work` with each item in some thread, and then `done` with it on the loop. Neither may raise."""
 
     def __init__(self, work: Callable[[T], None], done: Callable[[T], None]) -> None:
@@ -29,14 +32,14 @@ class Threads(Generic[T]):
         self._lock = _thread.allocate_lock()
         self._wake: SimpleQueue[bool] = SimpleQueue()
         self._idle = 0
-        self._summoned = False
+        self._thread_coming = False
         self._loop_told = False
         self._closed = False
 
     def submit(self, item: T) -> None:
         self._waiting.append(item)
-        if not self._summoned:
-            self._summon()
+        if not self._thread_coming:
+            self._add_thread()
 
     def close(self) -> None:
         with self._lock:
@@ -45,11 +48,11 @@ class Threads(Generic[T]):
                 self._wake.put(False)
             self._idle = 0
 
-    def _summon(self) -> None:
+    def _add_thread(self) -> None:
         with self._lock:
-            if self._summoned:
+            if self._thread_coming:
                 return
-            self._summoned = True
+            self._thread_coming = True
             if self._idle:
                 self._idle -= 1
                 self._wake.put(True)
@@ -59,12 +62,12 @@ class Threads(Generic[T]):
                 _thread.start_new_thread(self._serve, ())
             except RuntimeError:
                 # The system has no thread to spare, so the call waits for one that is busy.
-                self._summoned = False
+                self._thread_coming = False
 
     def _serve(self) -> None:
         while True:
             with self._lock:
-                self._summoned = False
+                self._thread_coming = False
             self._take_calls()
             with self._lock:
                 if self._closed or self._idle >= _MOST_IDLE:
@@ -79,8 +82,8 @@ class Threads(Generic[T]):
                 item = self._waiting.popleft()
             except IndexError:
                 return
-            if self._waiting and not self._summoned:
-                self._summon()
+            if self._waiting and not self._thread_coming:
+                self._add_thread()
             self._work(item)
             self._finished.append(item)
             if not self._loop_told:

@@ -9,15 +9,16 @@ from latchlog.adapters.tasks.keeper_protocol import Outcome
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted
 from latchlog.engine.model.launches import Launch, TaskLaunch
 
-Report = Callable[[TaskStarted | TaskEnded], Awaitable[None]]
+# Queues a report at once. The result is ready when it is durable.
+SendReport = Callable[[TaskStarted | TaskEnded], Awaitable[None]]
 
 _REMEMBERED_IDS = 10_000
 
 
 class OpenTask:
-    """While it is `withheld`, what happens to it is returned by a recovery instead of being reported."""
+    """A task whose end is not yet durable. While it is `withheld`, a recovery returns its news instead."""
 
-    __slots__ = ("ended", "id", "launch", "name", "receipt", "started", "withheld")
+    __slots__ = ("ended", "id", "launch", "name", "started", "withheld")
 
     def __init__(self, launch: Launch, task: TaskLaunch) -> None:
         self.id = task.id
@@ -25,14 +26,13 @@ class OpenTask:
         self.launch = launch
         self.started: TaskStarted | None = None
         self.ended: TaskEnded | None = None
-        self.receipt: Awaitable[None] | None = None
         self.withheld = False
 
 
-class Ledger:
+class TaskTracker:
     """Reports each start and end once, and calls `on_settled` with a task's id when its end is durable."""
 
-    def __init__(self, report: Report, on_settled: Callable[[str], None]) -> None:
+    def __init__(self, report: SendReport, on_settled: Callable[[str], None]) -> None:
         self._report = report
         self._on_settled = on_settled
         self.open: dict[str, OpenTask] = {}
@@ -56,7 +56,7 @@ class Ledger:
                 *UNSTAMPED, job=launch.job, attempt=launch.attempt, phase=launch.phase, task=task.name, at=at
             )
             if not task.withheld:
-                task.receipt = asyncio.ensure_future(self._report(task.started))
+                self._report(task.started)
 
     def end(self, task: OpenTask, outcome: Outcome) -> None:
         if task.ended is not None:
@@ -80,13 +80,15 @@ class Ledger:
         receipt = asyncio.ensure_future(self._report(task.ended))
         # Reports that share a commit may share a future, and then one callback serves them all.
         if receipt is not self._last_receipt or receipt.done():
-            self._last_receipt, self._last_batch = receipt, []
+            self._last_receipt = receipt
+            self._last_batch = []
             receipt.add_done_callback(partial(self._on_receipt, self._last_batch))
         self._last_batch.append(task.id)
 
     def settle(self, task_ids: Collection[str]) -> None:
         if len(self._settled) >= _REMEMBERED_IDS:
-            self._settled_earlier, self._settled = self._settled, set()
+            self._settled_earlier = self._settled
+            self._settled = set()
         for task_id in task_ids:
             if self.open.pop(task_id, None):
                 self._settled.add(task_id)

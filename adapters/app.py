@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -30,6 +30,7 @@ from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.leadership import running, while_leading
+from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.cluster.sources import running_source
 from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.log.source import StoredSource
@@ -40,7 +41,9 @@ from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
 from latchlog.engine.reads.service import ReadService
 from latchlog.engine.runtime.admission import check_actor
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
+from latchlog.engine.runtime.host import Runtime
+from latchlog.engine.runtime.standalone import Standalone
 from latchlog.projections.definitions import digest_of
 from latchlog.projections.state import State
 
@@ -72,30 +75,28 @@ async def open(
     With a PostgreSQL URL as `store` it is one node of several, and stands by while another leads. `advertise` is the
     URL that writers are sent to while it leads, and `takeover_after` how long it may be silent before it is replaced.
     """
-    place, limits = Home(home), limits or Limits()
+    place = Home(home)
+    limits = limits or Limits()
+    clock = clock or SystemClock()
     check_actor(actor, limits)
-    first: Callable[[State], Iterator[Report]] = lambda state: iter(())  # noqa: E731
+    first: FirstReports = lambda state: ()  # noqa: E731
     if definitions is not None:
         first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
     async with _unfailing_exit_stack() as stack:
         stack.enter_context(place.locked())
         history = await stack.enter_async_context(open_history(place.history, writable=True))
-        me, clock, incarnation = (
-            NodeView(place.node(), socket.gethostname(), advertise),
-            clock or SystemClock(),
-            secrets.token_hex(4),
-        )
+        me = NodeView(place.node(), socket.gethostname(), advertise)
         shared: SharedValues
         if (url := store_url(place, store)) is None:
             log = await stack.enter_async_context(open_store(place.log))
-            runtime = Runtime(log, history, clock, limits, me.machine, incarnation, me.id)
+            runtime = Runtime(log, history, clock, limits, me)
             shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
             await refuse_partial_copy(shared)
         else:
             from latchlog.adapters.cluster import member as cluster
 
-            joining = cluster.join(url, place, me, takeover_after, history, clock, limits, incarnation)
-            runtime, shared, vault = member = await stack.enter_async_context(joining)
+            joining = cluster.join(url, place, me, takeover_after, history, clock, limits)
+            runtime, _, shared, vault = member = await stack.enter_async_context(joining)
         # The commit loop outlives the adapters, so that their last reports are logged.
         loop: list[asyncio.Task[None]] = []
         stack.push_async_callback(_stop, runtime, loop)
@@ -111,11 +112,17 @@ async def open(
             )
         )
         dispatcher = Dispatcher(runtime, runner, vault, agent_timeout.total_seconds(), kill_grace.total_seconds())
-        await runtime.start(dispatcher, notifier, first)
-        loop.append(asyncio.create_task(runtime.run(), name="latchlog commit loop"))
+        leader = CommitLoop(runtime, dispatcher, notifier, incarnation=secrets.token_hex(4))
+        driver: Standalone | ClusterNode
+        if member is None:
+            driver = Standalone(leader, first)
+        else:
+            driver = ClusterNode(leader, member.follower, first, on_deposed=notifier.give_up)
+        await driver.start()
+        loop.append(asyncio.create_task(driver.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
         if member is not None:
-            await stack.enter_async_context(cluster.chores(member, me.machine, notifier))
+            await stack.enter_async_context(cluster.chores(member))
         await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
         for source in _event_sources(place):
             await stack.enter_async_context(running_source(runtime, source))
@@ -152,7 +159,10 @@ def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, 
 
 @asynccontextmanager
 async def _unfailing_exit_stack() -> AsyncIterator[AsyncExitStack]:
-    """Unwinds in a task of its own, so that no cancellation leaves a service running or closes a store under it."""
+    """Unwinds in a task of its own, so that no cancellation leaves a service running or closes a store under it.
+
+    The task is asyncio's, since an anyio shield does not hold against a caller's `Task.cancel`.
+    """
     stack = AsyncExitStack()
     try:
         yield stack

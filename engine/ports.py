@@ -11,6 +11,7 @@ from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import Job, RecordQuery, Resolved, Run
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules.decision import FinishedJobs
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.projections.state import State
 
 T = TypeVar("T")
@@ -102,6 +103,9 @@ class Host(Protocol):
     def report(self, report: Report) -> Awaitable[None]:
         """Queues a report at once, in call order. The result is ready when it is durable, however long the store is
         away, and is cancelled if the engine stops first. Awaiting it is optional."""
+
+    def transact(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
+        """Runs `work` in its turn among the inputs, and gives its result once what it recorded is durable."""
 
     async def read(self, view: Callable[[State], T]) -> T:
         """Calls `view`, which must copy what it returns, and answers once the state it saw is durable."""

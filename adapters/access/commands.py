@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import Command, DeleteProperty, JobAction, R
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
 from latchlog.engine.reads.scope import Scope
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 _NAME_FIELDS = ("event", "job", "workflow", "queue", "schedule", "name")

@@ -15,13 +15,12 @@ from latchlog.adapters.access.roles import GRANTS, Caller, Role
 from latchlog.adapters.stores.choosing import ADMINS
 from latchlog.adapters.system.durable_files import write_whole
 from latchlog.engine.cluster.leadership import running
-from latchlog.engine.cluster.standby import ClusterRuntime
 from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import SharedValues
 from latchlog.engine.rules.transaction import Transaction
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 # It belongs to the home, not to the log, so that whoever can read the home is never locked out.
@@ -74,7 +73,7 @@ class Keyring:
             async for admins in self._shared.watch(ADMINS):
                 self._know_admins(admins)
 
-        if isinstance(self._runtime, ClusterRuntime):
+        if self._runtime.election is not None:
             await self._shared.put(ADMINS, self._runtime.node, self._admin_digest.encode())
         await self.refresh()
         async with running(follow_admins):
@@ -144,7 +143,7 @@ async def forget_node(runtime: Runtime, shared: SharedValues, actor: str, id: st
     nodes = {node.id: node for node in await runtime.read(lambda state: runtime.nodes)}
     if id not in nodes:
         raise unknown("node", id, nodes)
-    if nodes[id].answers or not isinstance(runtime, ClusterRuntime):
+    if nodes[id].answers or runtime.election is None:
         raise Refused("not_allowed", f"node {id} was heard from a moment ago; stop it, and wait until it is silent")
     await runtime.report(AccessChanged(0, UNSTAMPED[1], actor, None, "revoked", f"{ADMIN.name}:{id}"))
     await shared.delete(ADMINS, id)

@@ -22,7 +22,7 @@ from latchlog.engine.audit.results import Archived
 from latchlog.engine.model.commands import Message
 from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.errors import Refused, Unavailable
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 SNAPSHOT_WAIT_S = 120
 SNAPSHOT_POLL_S = 0.02

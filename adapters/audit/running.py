@@ -15,7 +15,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import zoned
 from latchlog.engine.reads.live import LiveSource
 from latchlog.engine.reads.past import position_at
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 
 class EngineAudits(LocalAudits):

@@ -1,6 +1,5 @@
 """Wires a node to a log in PostgreSQL, with the chores that having other nodes brings."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
@@ -9,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
 import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.secrets import shared_vault
 from latchlog.adapters.secrets.shared_vault import SharedVault
 from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_partial_copy
@@ -21,10 +20,10 @@ from latchlog.adapters.stores.postgres.election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres.log import open_store
 from latchlog.adapters.stores.postgres.values import PostgresValues
 from latchlog.adapters.system.durable_files import write_whole
+from latchlog.engine.cluster.follower import Follower, node_subject
 from latchlog.engine.cluster.forwarding import RemoteReport, accept
-from latchlog.engine.cluster.high_water_mark import Seen
+from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.cluster.leadership import running, while_leading
-from latchlog.engine.cluster.standby import ClusterRuntime, node_subject
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.limits import Limits
@@ -32,13 +31,13 @@ from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, SharedValues
 from latchlog.engine.rules.agents import left_in_doubt
 from latchlog.engine.rules.tasks import live_tasks
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import is_agent
 from latchlog.projections.state import State
 
 SILENT = "node_silent"
 SECRETS_UNREADABLE = "secrets_unreadable"
-NOTE_SEEN_EVERY_S = 1.0
+SAVE_MARK_EVERY_S = 1.0
 
 logger = logging.getLogger("latchlog")
 
@@ -46,16 +45,17 @@ _decode_reports = msgspec.json.Decoder(list[RemoteReport]).decode
 
 
 class Member(NamedTuple):
-    runtime: ClusterRuntime
+    runtime: Runtime
+    follower: Follower
     shared: SharedValues
     vault: SharedVault
 
 
 @asynccontextmanager
 async def join(
-    url: str, home: Home, me: NodeView, patience: timedelta, history: History, clock: Clock, limits: Limits, new: str
+    url: str, home: Home, me: NodeView, patience: timedelta, history: History, clock: Clock, limits: Limits
 ) -> AsyncIterator[Member]:
-    """`new` is the incarnation that an empty log gets."""
+    """Connects to the store and its election. `patience` is how long this node may be silent while it leads."""
     async with AsyncExitStack() as stack:
         log = await stack.enter_async_context(open_store(url))
         shared = stack.enter_context(closing(PostgresValues(log.address)))
@@ -71,41 +71,38 @@ async def join(
             if election.leads:  # It logs its own reports now, and a later leader must not find old ones.
                 await shared.delete(REPORTS, me.id)
 
-        deliver = partial(_deliver, shared, me.id)
-        runtime = ClusterRuntime(
-            log, history, clock, limits, me.machine, new, me.id, election=election, deliver=deliver, prepare=prepare
-        )
+        runtime = Runtime(log, history, clock, limits, me, election)
+        follower = Follower(runtime, election, deliver=partial(_deliver, shared, me.id), prepare=prepare)
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            runtime.seen_earlier = msgspec.json.decode(home.seen.read_bytes(), type=Seen)
-        stack.push_async_callback(lambda: _note_seen(home.seen, runtime.seen))
-        await stack.enter_async_context(running(_keep_noting_seen, home.seen, runtime))
-        yield Member(runtime, shared, vault)
+            follower.earlier_mark = msgspec.json.decode(home.seen.read_bytes(), type=HighWaterMark)
+        stack.push_async_callback(lambda: _save_mark(home.seen, follower.high_water_mark))
+        await stack.enter_async_context(running(_keep_saving_mark, home.seen, follower))
+        yield Member(runtime, follower, shared, vault)
 
 
 @asynccontextmanager
-async def chores(member: Member, machine: str, notifier: AppriseNotifier) -> AsyncIterator[None]:
-    runtime, shared, _ = member
-    runtime.on_deposed = notifier.give_up
+async def chores(member: Member) -> AsyncIterator[None]:
+    runtime = member.runtime
     async with (
-        running(_follow_secrets, member, machine),
-        while_leading(runtime, lambda: running(_take_reports, runtime, shared)),
+        running(_follow_secrets, member),
+        while_leading(runtime, lambda: running(_take_reports, runtime, member.shared)),
         while_leading(runtime, lambda: running(_watch_nodes, runtime)),
     ):
         yield
 
 
-async def _keep_noting_seen(path: Path, runtime: ClusterRuntime) -> None:
-    """So that a node which is restarted along with the store can still tell that commits are gone."""
-    noted = runtime.seen
+async def _keep_saving_mark(path: Path, follower: Follower) -> None:
+    """Keeps the high-water mark on disk, so that lost commits are noticed even after this node restarts."""
+    saved = follower.high_water_mark
     while True:
-        await asyncio.sleep(NOTE_SEEN_EVERY_S)
-        if runtime.seen != noted:
-            await _note_seen(path, noted := runtime.seen)
+        await anyio.sleep(SAVE_MARK_EVERY_S)
+        if follower.high_water_mark != saved:
+            await _save_mark(path, saved := follower.high_water_mark)
 
 
-async def _note_seen(path: Path, seen: Seen) -> None:
+async def _save_mark(path: Path, mark: HighWaterMark) -> None:
     try:
-        await to_thread.run_sync(partial(write_whole, path, msgspec.json.encode(seen), replace=True))
+        await to_thread.run_sync(partial(write_whole, path, msgspec.json.encode(mark), replace=True))
     except OSError as error:
         logger.warning("%s cannot be written: %s", path, error.strerror)
 
@@ -126,18 +123,18 @@ async def _take_reports(runtime: Runtime, shared: SharedValues) -> None:
                     if node != runtime.node:
                         await accept(runtime, node, _decode_reports(batch))
                     await shared.delete(REPORTS, node, batch)
-        await asyncio.sleep(BEAT_S)
+        await anyio.sleep(BEAT_S)
 
 
-async def _follow_secrets(member: Member, machine: str) -> None:
-    """The alert comes when a secret is set, long before this node takes over and a job needs it."""
-    runtime, shared, vault = member
+async def _follow_secrets(member: Member) -> None:
+    """Fetches each secret as it is set, so that an alert comes long before this node takes over and needs it."""
+    runtime, _, shared, vault = member
     subject = node_subject(runtime.node)
     async for _ in shared.watch(shared_vault.SPACE):
         with suppress(Unavailable):
             problem = await vault.fetch()
             if problem or SECRETS_UNREADABLE in runtime.state.alerted.get(subject, ()):
-                text = problem and f"the node on {machine} {problem}"
+                text = problem and f"the node on {runtime.machine} {problem}"
                 runtime.report(TroubleReported(*UNSTAMPED, SECRETS_UNREADABLE, subject, text))
 
 
@@ -157,7 +154,7 @@ async def _watch_nodes(runtime: Runtime) -> None:
         for subject in troubled ^ texts.keys():
             runtime.report(TroubleReported(*UNSTAMPED, SILENT, subject, texts.get(subject)))
         troubled = set(texts)
-        await asyncio.sleep(BEAT_S)
+        await anyio.sleep(BEAT_S)
 
 
 def _jobs_of_others(state: State, jobs: list[int], me: str) -> dict[str, list[int]]:

@@ -2,7 +2,7 @@
 
 from latchlog.engine.ports import SharedValues, Vault
 from latchlog.engine.reads.live import LiveSource
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 # A stream is the subject of its alerts under this prefix.
 SUBJECT_PREFIX = "stream:"

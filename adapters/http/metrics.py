@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 _COMMIT_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -35,7 +35,7 @@ class Metrics(Collector):
             (
                 "healthy",
                 "1 while commands are accepted, or a standby follows the log",
-                not runtime.failure or runtime.stands_by,
+                runtime.is_readable,
             ),
             ("leader", "1 on the node that writes the log", runtime.leads),
             ("paused", "1 while the engine is paused", state.paused),

@@ -23,7 +23,7 @@ from latchlog.engine.reads.service import ReadService
 from latchlog.engine.rules.applying import changes_for
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 
 class Node(LiveSource):

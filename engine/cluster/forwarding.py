@@ -5,8 +5,10 @@ The sender keeps each report until the leader says that it is durable, so one ca
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
+
+import anyio
 
 from latchlog.engine.model.entries import (
     AccessChanged,
@@ -22,7 +24,7 @@ from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import TaskRun
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.transaction import Transaction
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 RemoteReport = (
@@ -47,7 +49,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self._waiting: deque[tuple[RemoteReport, asyncio.Future[None]]] = deque()
-        self._filled = asyncio.Event()
+        self._filled = anyio.Event()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -59,25 +61,26 @@ class Outbox:
         return receipt
 
     async def send_forever(self, deliver: Deliver) -> None:
-        """One batch at a time, which keeps the reports in order."""
-        while await self._filled.wait():
+        """Delivers the reports one batch at a time, which keeps them in order."""
+        while True:
+            await self._filled.wait()
             batch = [report for report, _ in islice(self._waiting, REPORTS_PER_BATCH)]
             try:
                 await deliver(batch)
             except LatchlogError:
-                await asyncio.sleep(RETRY_S)
+                await anyio.sleep(RETRY_S)
                 continue
             for _ in batch:
                 if not (receipt := self._waiting.popleft()[1]).done():
                     receipt.set_result(None)
             if not self._waiting:
-                self._filled.clear()
+                self._filled = anyio.Event()
 
     def take_back(self) -> list[tuple[RemoteReport, asyncio.Future[None]]]:
         """Empties it, once sending has been cancelled."""
         waiting = list(self._waiting)
         self._waiting.clear()
-        self._filled.clear()
+        self._filled = anyio.Event()
         return waiting
 
 
@@ -85,16 +88,11 @@ async def accept(runtime: Runtime, sender: str, reports: Sequence[RemoteReport])
     """The leader's side. Returns once they are durable. Those about tasks that are not the sender's are left out."""
 
     def work(transaction: Transaction) -> None:
-        for report in _from(sender, reports, transaction.state):
-            transaction.record(report)
+        for report in reports:
+            if not isinstance(report, TaskStarted | TaskEnded) or owned_task(transaction.state, sender, report):
+                transaction.record(report)
 
     await runtime.transact(work)
-
-
-def _from(sender: str, reports: Iterable[RemoteReport], state: State) -> Iterable[RemoteReport]:
-    for report in reports:
-        if not isinstance(report, TaskStarted | TaskEnded) or owned_task(state, sender, report):
-            yield report
 
 
 def owned_task(state: State, sender: str, report: TaskStarted | TaskEnded) -> TaskRun | None:

@@ -10,7 +10,7 @@ from latchlog.engine.ports import LogReader
 from latchlog.projections.state import State
 
 
-class Seen(Struct, frozen=True):
+class HighWaterMark(Struct, frozen=True):
     head: Head
     incarnations: tuple[str, ...]
 
@@ -19,5 +19,8 @@ class Seen(Struct, frozen=True):
         return cls(head, (*state.ended_incarnations.values(), state.incarnation))
 
     async def is_lost(self, log: LogReader, state: State) -> bool:
-        """An incarnation that is new to this node has dealt with any loss already, or belongs to another log."""
+        """Whether the log has lost commits up to the mark.
+
+        An incarnation that is new to this node has dealt with any loss already, or belongs to another log.
+        """
         return state.position > 0 and state.incarnation in self.incarnations and not await includes(log, self.head)

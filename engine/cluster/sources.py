@@ -8,7 +8,7 @@ from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Report
 from latchlog.engine.ports import EventSource
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 
 
 def running_source(runtime: Runtime, source: EventSource) -> AbstractAsyncContextManager[None]:

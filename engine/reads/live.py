@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 T = TypeVar("T")

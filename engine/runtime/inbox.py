@@ -2,22 +2,55 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
+from msgspec import Struct
+
 from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
 from latchlog.engine.model.commits import is_storable
+from latchlog.engine.model.entries import Report
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.refusals import RefusalLog
 from latchlog.projections.requests import request_key
 from latchlog.projections.state import State
 
-# A command or a list of them, with its actor; or, with none, a report or a function of the decision.
-Item = tuple[Any, str | None, asyncio.Future[Any]]
+
+class _Item(Struct, kw_only=True):
+    # Set when the item is decided, and given to its future once that is durable.
+    result: Any = None
+
+
+class CommandItem(_Item):
+    future: asyncio.Future[Receipt]
+    command: Command
+    actor: str
+
+
+class BatchItem(_Item):
+    """Commands that are decided together. One that admission refused keeps its place, as its refusal."""
+
+    future: asyncio.Future[list[Receipt | Refused]]
+    commands: Sequence[Command | Refused]
+    actor: str
+
+
+class ReportItem(_Item):
+    future: asyncio.Future[None]
+    report: Report
+
+
+class TransactionItem(_Item):
+    future: asyncio.Future[Any]
+    work: Callable[[Transaction], object]
+
+
+Item = CommandItem | BatchItem | ReportItem | TransactionItem
 
 
 class Inbox(deque[Item]):
@@ -26,21 +59,25 @@ class Inbox(deque[Item]):
         self.refusals = RefusalLog()
         self._most_live_events = limits.live_events
 
-    def decide(self, d: Decision, now: datetime, room: int, taken: list[Item], results: list[Any]) -> None:
+    def decide(self, d: Decision, now: datetime, room: int, taken: list[Item]) -> None:
         """Takes inputs until they have written `room` entries. If one meets a fault, it is the last of `taken`."""
         entries = d.entries
         full = len(entries) + room
         while self and len(entries) < full:
             taken.append(item := self.popleft())
-            work, actor, _ = item
-            if actor is None:
-                results.append(_carry_out(d, work, now))
-            elif type(work) is list:
-                answers: list[Receipt | Refused] = []
-                self._decide_commands(d, work, actor, now, answers)
-                results.append(answers)
+            if isinstance(item, CommandItem):
+                item.result = self._decide_commands(d, (item.command,), item.actor, now)[0]
+            elif isinstance(item, BatchItem):
+                item.result = self._decide_commands(d, item.commands, item.actor, now)
             else:
-                self._decide_commands(d, (work,), actor, now, results)
+                try:
+                    if isinstance(item, ReportItem):
+                        item.result = None
+                        decide_report(d, item.report, now)
+                    else:
+                        item.result = item.work(Transaction(d, now))
+                except Refused as refusal:
+                    item.result = refusal
 
     def take_all(self) -> list[Item]:
         items = list(self)
@@ -50,14 +87,15 @@ class Inbox(deque[Item]):
     def turn_away(self, items: list[Item], why: str) -> None:
         """Fails the callers among them. Reports go back to the front, to be offered again."""
         for item in reversed(items):
-            if item[1] is None and not callable(item[0]) and is_storable(item[0]):
+            if isinstance(item, ReportItem) and is_storable(item.report):
                 self.appendleft(item)
             else:
                 fail(item, Unavailable(why))
 
     def _decide_commands(
-        self, d: Decision, commands: Sequence[Any], actor: str, now: datetime, answers: list[Receipt | Refused]
-    ) -> None:
+        self, d: Decision, commands: Sequence[Any], actor: str, now: datetime
+    ) -> list[Receipt | Refused]:
+        answers: list[Receipt | Refused] = []
         may_overflow = d.state.live_events + len(commands) > self._most_live_events
         for command in commands:
             try:
@@ -71,6 +109,7 @@ class Inbox(deque[Item]):
                 if logged is not None:
                     decide_report(d, logged, now)
                 answers.append(refusal.with_traceback(None))
+        return answers
 
     def _check_room(self, state: State, command: Command, actor: str) -> None:
         most = self._most_live_events
@@ -79,24 +118,17 @@ class Inbox(deque[Item]):
             raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
 
 
-def _carry_out(d: Decision, work: Any, now: datetime) -> Any:
-    try:
-        return work(d, now) if callable(work) else decide_report(d, work, now)
-    except Refused as refusal:
-        return refusal
-
-
-def answer(taken: list[Item], results: list[Any]) -> None:
-    for (_, _, future), result in zip(taken, results, strict=True):
-        if future.done():
+def answer(taken: list[Item]) -> None:
+    for item in taken:
+        if item.future.done():
             continue
-        if isinstance(result, Refused):
-            future.set_exception(result)
+        if isinstance(item.result, Refused):
+            item.future.set_exception(item.result)
         else:
-            future.set_result(result)
+            item.future.set_result(item.result)
 
 
 def fail(item: Item, error: Exception) -> None:
-    if not item[2].done():
-        item[2].set_exception(error)
-        item[2].exception()  # The cause is in the engine's own logging, and nobody need await a report.
+    if not item.future.done():
+        item.future.set_exception(error)
+        item.future.exception()  # The cause is in the engine's own logging, and nobody need await a report.

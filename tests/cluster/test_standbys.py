@@ -43,7 +43,7 @@ class Nodes:
         job = await first.submit("Hold")
         await status_becomes(first, job, "Running")
         await self.stop(old)
-        await until(lambda: second.runtime.leads)
+        await until(lambda: second._node.runtime.leads)
         return second, job
 
     @property
@@ -85,7 +85,7 @@ async def test_a_standby_streams_and_waits_through_its_own_takeover(nodes):
     following = asyncio.create_task(follow())
     assert (await standby.wait(await leader.submit("Nothing"))).status == "FinishedOk"
     await nodes.stop("a")
-    await until(lambda: standby.runtime.leads)
+    await until(lambda: standby._node.runtime.leads)
     await standby.raise_event("Tick", comment="last")
     await following
     assert seen == [entry async for entry in standby.entries()]
@@ -99,7 +99,7 @@ async def test_a_task_is_left_to_its_node_which_reports_when_it_is_back(nodes):
     (nodes.folder / "go").touch()
     await nodes.start("a")
     assert (await leader.wait(job)).exit_code == 7
-    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+    await until(lambda: not leader._node.runtime.state.alerted.get(alert.subject))
     assert nodes.runs == [str(job)]
 
 
@@ -109,7 +109,7 @@ async def test_a_standby_carries_out_kills_asked_for_before_and_after_it_came_ba
     for job in jobs:
         await status_becomes(first, job, "Running")
     await nodes.stop("a")
-    await until(lambda: second.runtime.leads)
+    await until(lambda: second._node.runtime.leads)
     await second.execute({"type": "job.kill", "job": early})
     await nodes.start("a")
     assert (await second.wait(early)).exit_code == 143
@@ -135,7 +135,7 @@ async def test_abandon_frees_the_job_of_a_silent_node(nodes):
     leader, job = await nodes.hand_over("a", "b", patience_s=4)
     (alert,) = await until(lambda: alerts(leader, "node_silent"))
     await leader.execute({"type": "job.abandon", "job": job})
-    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+    await until(lambda: not leader._node.runtime.state.alerted.get(alert.subject))
     (nodes.folder / "go").touch()
     await (await nodes.start("a")).status()
     assert (await leader.job(job)).status == "Unknown"
@@ -146,9 +146,9 @@ async def test_only_its_node_is_believed_about_a_task(nodes):
     leader, job = await nodes.hand_over("a", "b")
     (phase,) = (await leader.job(job)).phases
     ended = TaskEnded(*UNSTAMPED, job, 1, phase.name, phase.tasks[0].name, phase.tasks[0].started_at, 0)
-    await accept(leader.runtime, "another", [ended])
+    await accept(leader._node.runtime, "another", [ended])
     assert (await leader.job(job)).status == "Running"
-    await accept(leader.runtime, (nodes.folder / "a" / "node").read_text().strip(), [ended, ended])
+    await accept(leader._node.runtime, (nodes.folder / "a" / "node").read_text().strip(), [ended, ended])
     assert (await leader.job(job)).status == "FinishedOk"
 
 
@@ -161,10 +161,10 @@ async def test_services_run_only_while_the_node_leads(nodes):
         yield
         calls.append("stop")
 
-    async with while_leading(engine.runtime, service):
+    async with while_leading(engine._node.runtime, service):
         assert calls == ["start"]
         async with depose(nodes.url):
-            await until(lambda: engine.runtime.stands_by and calls == ["start", "stop"])
+            await until(lambda: engine._node.runtime.stands_by and calls == ["start", "stop"])
             with pytest.raises(latchlog.NotLeader):
                 await engine.raise_event("Tick")
         await until(lambda: len(calls) == 3)
@@ -177,12 +177,12 @@ async def test_a_leader_that_stalled_answers_nothing_before_it_has_asked_the_sto
     with pytest.raises(latchlog.Unavailable):
         await engine.status()
     with pytest.raises(latchlog.Unavailable):
-        await engine.runtime.call(lambda d, now: "an answer that needs no commit")
+        await engine._node.runtime.transact(lambda transaction: "an answer that needs no commit")
 
 
 async def test_a_standby_starts_again_from_a_store_that_lost_commits(nodes):
     leader, standby = await nodes.start("a"), await nodes.start("b")
-    kept = leader.runtime.head.position
+    kept = leader._node.runtime.head.position
     await leader.raise_event("Tick")
     assert (await standby.status()).events["Tick"].status == "Raised"
     async with depose(nodes.url):
@@ -191,7 +191,7 @@ async def test_a_standby_starts_again_from_a_store_that_lost_commits(nodes):
         await sql(
             nodes.url, f"WITH lost AS (DELETE FROM commits WHERE last > {kept}) UPDATE head SET position = {kept}"
         )
-    await until(lambda: standby.runtime.leads)
+    await until(lambda: standby._node.runtime.leads)
     assert (await standby.status()).events["Tick"].status == "NotRaised"
 
 
@@ -205,22 +205,24 @@ async def test_a_deposed_node_neither_watches_files_nor_sends(nodes):
         await engine.execute({"type": "notify", "to": "ops", "subject": "hello", "text": "there"})
         await until(lambda: mailbox.attempts)
         async with depose(nodes.url):
-            await until(lambda: engine.runtime.stands_by)
+            await until(lambda: engine._node.runtime.stands_by)
             (arrival := nodes.folder / "inbox" / "march.csv").write_text("1")
             await asyncio.sleep(2)  # Longer than the file's `settle`, and the notifier's first delay.
             assert (arrival.exists(), mailbox.mails) == (True, [])
         await mailbox.received()
-        await until(lambda: engine.runtime.leads and engine.runtime.state.events["File"].raised)
+        await until(lambda: engine._node.runtime.leads and engine._node.runtime.state.events["File"].raised)
 
 
 async def test_a_file_moved_by_a_leader_that_went_raises_once_it_stands_by(nodes, monkeypatch):
     first, second = await nodes.start("a"), await nodes.start("b")
-    report, unheard = first.runtime.report, asyncio.Future()
-    monkeypatch.setattr(first.runtime, "report", lambda each: unheard if each.type == "file.arrived" else report(each))
+    report, unheard = first._node.runtime.report, asyncio.Future()
+    monkeypatch.setattr(
+        first._node.runtime, "report", lambda each: unheard if each.type == "file.arrived" else report(each)
+    )
     (nodes.folder / "inbox" / "march.csv").write_text("1")
     await until((nodes.folder / "taken" / "march.csv").exists)
     await nodes.stop("a")
-    await until(lambda: second.runtime.leads)
+    await until(lambda: second._node.runtime.leads)
     assert await second.events("File") == []
     await nodes.start("a")
     await until(lambda: not list((nodes.folder / "a" / "files").glob("*.moves")))
@@ -233,7 +235,7 @@ async def test_a_standby_never_undoes_later_definitions(nodes):
     standby = await nodes.start("b")
     applied = await leader.definitions()
     await nodes.stop("a")
-    await until(lambda: standby.runtime.leads)
+    await until(lambda: standby._node.runtime.leads)
     assert await standby.definitions() == applied
 
 
@@ -241,9 +243,9 @@ async def test_secrets_reach_a_node_that_has_the_key(nodes, monkeypatch):
     monkeypatch.setenv("LATCHLOG_SECRET_KEY", "k" * 32)
     leader, standby = await nodes.start("a"), await nodes.start("b")
     await leader.execute(latchlog.SetProperty("Word", "swordfish", secret=True))
-    assert b"swordfish" not in b"".join((await standby.shared.items("secrets")).values())
+    assert b"swordfish" not in b"".join((await standby._node.shared.items("secrets")).values())
     await nodes.stop("a")
-    await until(lambda: standby.runtime.leads)
+    await until(lambda: standby._node.runtime.leads)
     await standby.wait(await standby.submit("Tell"))
     assert (nodes.folder / "told").read_text() == "swordfish"
 
@@ -262,7 +264,7 @@ async def test_a_missing_key_is_noticed_before_a_job_needs_it(nodes):
         await nodes.start("b")
     shutil.copy(key, nodes.folder / "b")
     await nodes.start("b")
-    await until(lambda: not leader.runtime.state.alerted.get(alert.subject))
+    await until(lambda: not leader._node.runtime.state.alerted.get(alert.subject))
 
 
 async def test_a_copy_of_a_running_node_is_refused(nodes):

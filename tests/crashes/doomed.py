@@ -15,7 +15,7 @@ from latchlog.adapters.stores.sqlite import history
 from latchlog.adapters.stores.sqlite.log import SqliteStore
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.log import snapshots
-from latchlog.engine.runtime import commit_loop as runtime
+from latchlog.engine.runtime import commit_loop
 
 
 async def load(home, name):
@@ -46,7 +46,7 @@ async def recover(home, fatal_step):
 
         return call
 
-    runtime.ENTRIES_PER_COMMIT = 3
+    commit_loop.ENTRIES_PER_COMMIT = 3
     SqliteStore.append, LocalRunner.recover = watched(SqliteStore.append), watched(LocalRunner.recover)
     async with latchlog.open(home):
         os._exit(0)

@@ -15,11 +15,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1_000, help="how many seeds to run")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--nodes", type=int, default=1, help="how many nodes share the log; 2 brings takeovers")
     parser.add_argument("--log", action="store_true", help="print each run's log")
     options = parser.parse_args()
     began_s, failed, entries, faults, digest = time.process_time(), [], 0, Counter(), sha256()
     for seed in range(options.first, options.first + options.seeds):
-        run = Run(seed)
+        run = Run(seed, options.nodes)
         try:
             with small_sizes(seed):
                 run.play()

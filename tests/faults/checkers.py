@@ -32,6 +32,11 @@ def nothing_is_shown_before_it_is_durable(run):
         assert position <= durable, f"a read showed position {position} when {durable} was durable"
 
 
+def a_standby_shows_all_that_was_durable(run):
+    for position, durable in run.shown_by_standbys:
+        assert position >= durable, f"a standby showed position {position} when {durable} was durable"
+
+
 def a_retried_command_counts_once(run):
     earlier = {}
     for entry in _commands(run):
@@ -43,20 +48,20 @@ def a_retried_command_counts_once(run):
 
 
 def no_attempt_launches_twice(run):
-    for names, count in Counter(process.names for process in run.machine.processes).items():
+    for names, count in Counter(process.names for process in run.processes).items():
         assert count == 1, f"{names} was launched {count} times"
 
 
 def no_effect_comes_before_it_is_durable(run):
     requested = {_names(entry): entry.position for entry in _of(run, e.TaskRequested)}
-    for process in run.machine.processes:
+    for process in run.processes:
         assert requested.get(process.names, float("inf")) <= process.durable, f"{process.names} was launched early"
-    for position, _, durable in run.machine.sent:
+    for position, _, durable in run.sent:
         assert position <= durable, f"notification {position} was sent early"
 
 
 def no_effect_is_lost(run):
-    processes = {process.names: process for process in run.machine.processes}
+    processes = {process.names: process for process in run.processes}
     ends = {_names(entry): entry for entry in _of(run, e.TaskEnded)}
     stopped = set(map(_names, _of(run, e.TaskStopRequested)))
     for names in map(_names, _of(run, e.TaskRequested)):
@@ -67,7 +72,7 @@ def no_effect_is_lost(run):
             assert names not in stopped, f"{names} was never stopped"
         elif not end.lost:
             assert end.exit_code == process.ended.exit_code, f"{names} has an outcome that is not its own"
-    stable_ids = {(position, id) for position, id, _ in run.machine.sent}
+    stable_ids = {(position, id) for position, id, _ in run.sent}
     asked = [entry.position for entry in _of(run, e.NotificationRequested)]
     assert sorted(position for position, _ in stable_ids) == asked, "a notification was not sent, or changed its id"
 
@@ -109,6 +114,7 @@ CHECKERS = (
     the_engine_meets_no_fault_of_its_own,
     nothing_acknowledged_is_lost,
     nothing_is_shown_before_it_is_durable,
+    a_standby_shows_all_that_was_durable,
     a_retried_command_counts_once,
     no_attempt_launches_twice,
     no_effect_comes_before_it_is_durable,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from latchlog.engine.model.entries import UNSTAMPED, NotificationEnded, TaskEnded, TaskStarted
+from latchlog.engine.runtime.modes import Mode
 
 TERMINATED = 143
 
@@ -73,7 +74,7 @@ class Machine:
             self._end(process, None)
 
     def _deliver(self, host, notification, stable_id, durable):
-        if not host.stopped:
+        if host.mode is not Mode.STOPPED:
             self.sent.append((notification.position, stable_id, durable))
             self._report(NotificationEnded(*UNSTAMPED, notification.position))
 

@@ -1,26 +1,37 @@
-"""One seeded run of the real runtime through failures, crashes and jumps of the clock, and then through a calm."""
+"""One seeded run of the real runtime through failures, crashes and jumps of the clock, and then through a calm.
+
+With several nodes they share the log, and take over from one another.
+"""
 
 import asyncio
 import logging
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import partial
 from random import Random
 from unittest.mock import AsyncMock, patch
 
 from msgspec.structs import replace
 
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.python import engine as embedded
 from latchlog.adapters.python.engine import Engine
+from latchlog.adapters.python.node import Node
+from latchlog.engine.cluster.follower import Follower
+from latchlog.engine.cluster.forwarding import accept
+from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.log import rebuild, snapshots
 from latchlog.engine.model import commands as c
-from latchlog.engine.model import commits as log
+from latchlog.engine.model import commits
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules import decide
-from latchlog.engine.runtime import commit_loop as runtime
-from latchlog.engine.runtime import timers
+from latchlog.engine.runtime import commit_loop, timers
+from latchlog.engine.runtime.commit_loop import CommitLoop
+from latchlog.engine.runtime.host import Runtime
+from latchlog.engine.runtime.standalone import Standalone
+from tests.faults.election import Candidate, Post
 from tests.faults.faults import Crash, Faults
 from tests.faults.generating import Generator
 from tests.faults.machine import Machine
@@ -45,26 +56,44 @@ def small_sizes(seed):
     for module, name, value in (
         (snapshots, "LEAST_ENTRIES_APART", pick((5, 40))),
         (rebuild, "WORTH_A_LAST_SNAPSHOT", 5),
-        (runtime, "ENTRIES_PER_COMMIT", pick((3, 5_000))),
+        (commit_loop, "ENTRIES_PER_COMMIT", pick((3, 5_000))),
         (timers, "LONGEST_SLEEP_S", 1800),
-        (log, "MOST_COMMIT_BYTES", pick((500, 2**20))),
+        (commits, "MOST_COMMIT_BYTES", pick((500, 2**20))),
         (decide, "STEPS_PER_SLICE", pick((3, 1_000, 1_000))),
     ):
         stack.enter_context(patch.object(module, name, value))
     return stack
 
 
+class SimulatedNode:
+    """What outlives each life of an engine: its tasks and its index."""
+
+    def __init__(self, id, faults, log, clock):
+        self.id = id
+        self.machine = Machine(faults, log, clock)
+        self.history = FaultyHistory(faults)
+        self.life = None
+
+    @property
+    def runtime(self):
+        return self.machine.host
+
+
 class Run(logging.Handler):
     """Holds what callers were told and what the world saw, for the checkers."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, nodes=1):
         super().__init__(logging.ERROR)
         self.random = Random(seed)
         self.faults = Faults(self.random)
-        self.log, self.history = FaultyLog(self.faults), FaultyHistory(self.faults)
+        self.log = FaultyLog(self.faults)
+        self._node_ids = [f"node{number}" for number in range(nodes)]
+        self._post = Post(self.faults, self.log) if nodes > 1 else None
         self.answers = []
         # The position each read showed, and how far the log was durable then.
         self.shown = []
+        # Likewise, but how far it was durable when the read began.
+        self.shown_by_standbys = []
         self.errors = []
         self._generator = Generator(self.random)
         self._requests = 0
@@ -75,7 +104,7 @@ class Run(logging.Handler):
         loop.set_exception_handler(lambda _, context: self.errors.append(f"{context}"))
         self.clock = VirtualClock(loop, START)
         # Apprise is asked about targets in a thread, which virtual time would not wait for.
-        no_warnings = patch.object(embedded, "target_warnings", AsyncMock(return_value=[]))
+        no_warnings = patch("latchlog.adapters.python.node.target_warnings", AsyncMock(return_value=[]))
         with patch.object(logger, "handlers", [self]), patch.object(logger, "propagate", False), no_warnings:
             try:
                 self._main = loop.create_task(self._play())
@@ -86,7 +115,7 @@ class Run(logging.Handler):
                     task.cancel()
                 loop.run_until_complete(asyncio.sleep(0))
                 loop.close()
-        self.entries = log.decode(b"".join(commit.data for commit in self.log.commits))
+        self.entries = commits.decode(b"".join(commit.data for commit in self.log.commits))
         return self
 
     def emit(self, record):
@@ -95,10 +124,12 @@ class Run(logging.Handler):
             self._main.cancel()
 
     async def _play(self):
-        self.machine = Machine(self.faults, self.log, self.clock)
+        self.nodes = [SimulatedNode(id, self.faults, self.log, self.clock) for id in self._node_ids]
         asyncio.get_running_loop().call_later(LONGEST_STORM_S, setattr, self.faults, "rate", 0)
         async with asyncio.timeout(PATIENCE_S), asyncio.TaskGroup() as group:
-            group.create_task(self._keep_an_engine_running(self._generator.definitions()))
+            definitions = self._generator.definitions()
+            for node in self.nodes:
+                group.create_task(self._keep_running(node, definitions))
             await asyncio.sleep(1)
             async with asyncio.TaskGroup() as callers:
                 for _ in range(STEPS):
@@ -107,49 +138,83 @@ class Run(logging.Handler):
                     callers.create_task(self.random.choices((self._command, self._read, self._apply), (18, 2, 1))[0]())
             await self._calm_down()
 
-    async def _keep_an_engine_running(self, definitions):
+    @property
+    def processes(self):
+        return [process for node in self.nodes for process in node.machine.processes]
+
+    @property
+    def sent(self):
+        return [each for node in self.nodes for each in node.machine.sent]
+
+    def _leader(self):
+        """A node that believes it leads, or else any."""
+        return self._one_of([node for node in self.nodes if node._node.runtime.leads] or self.nodes)
+
+    def _one_of(self, nodes):
+        return self.random.choice(nodes) if len(nodes) > 1 else nodes[0]
+
+    async def _keep_running(self, node, definitions):
         def first(state):
             return () if state.definitions_position else [DefinitionsApplied(*UNSTAMPED, definitions)]
 
-        async def live(engine):
+        async def live(driver):
             with suppress(Crash, Unavailable):
-                await engine.start(self.machine, self.machine, first)
-                await engine.run()
+                await driver.start()
+                await driver.run()
 
         while not self._finished:
-            engine = self.machine.host = runtime.Runtime(self.log, self.history, self.clock, Limits(), "host", "log")
-            self._life = asyncio.create_task(live(engine))
-            await asyncio.wait([self._life])
-            engine.stopped, engine.failure = True, "the engine is down"
-            if not self._life.cancelled():
-                self._life.result()
+            node.life = asyncio.create_task(live(self._assemble(node, first)))
+            await asyncio.wait([node.life])
+            node._node.runtime.close()
+            if node._node.runtime.election is not None:
+                node._node.runtime.election.leave()
+            if not node.life.cancelled():
+                node.life.result()
             if self.faults.strikes("a reboot", 4):
-                self.machine.reboot()
+                node.machine.reboot()
             await asyncio.sleep(self.random.choice((0, 1, 1, 20, 900)) if self.faults.rate else 0)
 
+    def _assemble(self, node, first):
+        election = self._post and Candidate(self._post, node.id)
+        me = NodeView(node.id, "host")
+        runtime = node.machine.host = Runtime(election or self.log, node.history, self.clock, Limits(), me, election)
+        leader = CommitLoop(runtime, node.machine, node.machine, incarnation="log")
+        if election is None:
+            return Standalone(leader, first)
+        follower = Follower(runtime, election, deliver=partial(self._forward, node), prepare=AsyncMock())
+        return ClusterNode(leader, follower, first, on_deposed=lambda: None)
+
+    async def _forward(self, sender, reports):
+        await asyncio.sleep(self.random.choice((0, 0.1, 3)))
+        await accept(self._leader().runtime, sender.id, reports)
+        if self.faults.strikes("a lost receipt for forwarded reports", 5):
+            raise Unavailable("the receipt was lost")
+
     def _disturb(self):
-        faults, engine = self.faults, self.machine.host
+        faults, node = self.faults, self._one_of(self.nodes)
         if faults.strikes("a crash at any moment", 2):
-            self._life.cancel()
+            node.life.cancel()
         elif faults.strikes("a clean stop", 2):
-            engine.wind_down()
-            asyncio.get_running_loop().call_later(self.random.choice((0, 2)), engine.stop)
+            node._node.runtime.wind_down()
+            asyncio.get_running_loop().call_later(self.random.choice((0, 2)), node._node.runtime.stop)
         elif faults.strikes("a jump of the clock", 3):
             self.clock.jump(self.random.choice(JUMPS_S) * self.random.choice((1, -1)))
+        elif self._post and faults.strikes("a leader cut off", 10):
+            self._post.cut_off_the_leader()
 
     async def _answer(self, ask):
         """Asks until the engine answers."""
         delay_s = 0.05
         while True:
             try:
-                return await ask(Engine(self.machine.host, UNUSED_HOME, None, "caller", None))
+                return await ask(Engine(Node(self._leader().runtime, UNUSED_HOME, None, None), "caller"))
             except Refused as refusal:
                 return refusal
             except Unavailable:
                 await asyncio.sleep(delay_s := min(4 * delay_s, 300))
 
     async def _command(self):
-        state, known = self.machine.host.state, [process.names[0] for process in self.machine.processes]
+        state, known = self._leader().runtime.state, [process.names[0] for process in self.processes]
         count = self.random.choice((1, 1, 1, 3))
         await self._send([self._generator.command(state, known, self.clock.now()) for _ in range(count)])
 
@@ -170,12 +235,22 @@ class Run(logging.Handler):
         # A burst, so that some fall while a commit is in flight.
         for delay_s in (0, 0.05, 0.1):
             await asyncio.sleep(delay_s)
-            position = await self._answer(lambda engine: engine.read(lambda state: state.position))
+            position = await self._answer(lambda engine: engine._node.read(lambda state: state.position))
             self.shown.append((position, self.log.position))
+            for node in self.nodes:
+                if node._node.runtime.stands_by:
+                    await self._read_from_standby(node._node.runtime)
+
+    async def _read_from_standby(self, runtime):
+        durable = self.log.position
+        with suppress(Unavailable):
+            self.shown_by_standbys.append((await runtime.read(lambda state: state.position), durable))
 
     async def _apply(self):
         definitions = self._generator.definitions()
-        await self._answer(lambda engine: engine.apply_checked(definitions, None, "admin", dry_run=False, comment=None))
+        await self._answer(
+            lambda engine: engine._node.apply_checked(definitions, None, "admin", dry_run=False, comment=None)
+        )
 
     async def _calm_down(self):
         self.faults.rate = 0
@@ -184,7 +259,8 @@ class Run(logging.Handler):
         await self._send([c.ResumeEngine(), c.ReleaseQueue("default"), c.ReleaseQueue("narrow")])
         await asyncio.sleep(CALM_S)
         self.listed = await self._answer(lambda engine: engine.jobs())
-        self._finished, engine = True, self.machine.host
-        engine.stop()
-        await self._life
-        self.state = engine.state
+        self._finished, leader = True, self._leader()
+        for node in self.nodes:
+            node._node.runtime.stop()
+        await leader.life
+        self.state = leader._node.runtime.state

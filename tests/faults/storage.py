@@ -17,6 +17,7 @@ _decode_records = msgspec.json.Decoder(dict[int, Job | Run]).decode
 class FaultyLog:
     def __init__(self, faults):
         self.commits = []
+        self.on_append = lambda: None
         self._faults = faults
         self._back_at_s = 0.0
 
@@ -34,15 +35,17 @@ class FaultyLog:
         first = bisect_right(self.commits, after, key=lambda commit: commit.last)
         return self.commits[first : first + (40 if most_bytes else 1)]
 
-    async def append(self, commit):
+    async def append(self, commit, check_fence=lambda: None):
         faults = self._faults
-        assert commit.first == self.position + 1, "a commit does not follow the last one"
         await asyncio.sleep(faults.random.choice((0, 0.001, 0.3)))
         faults.may_crash("before a commit")
         if self._is_away():
             raise Unavailable("the store is away")
+        check_fence()
+        assert commit.first == self.position + 1, "a commit does not follow the last one"
         self._may_fail("a failed commit")
         self.commits.append(commit)
+        self.on_append()
         faults.may_crash("after a commit")
         self._may_fail("an ambiguous commit")
 

@@ -3,71 +3,81 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
+from latchlog.engine.cluster.follower import Follower, OwnTasks
+from latchlog.engine.cluster.forwarding import Outbox
 from latchlog.engine.log import snapshots
 from latchlog.engine.model.entries import CommandAccepted, EventRaised
 from latchlog.engine.rules import auto_submit, clock, decide
 from latchlog.engine.runtime import effects
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.commit_loop import CommitLoop
+from latchlog.engine.runtime.host import Runtime
 from tests.faults import checkers, storage
 from tests.faults.simulation import Run, small_sizes
 
 QUICK_SEEDS = 150
+CLUSTER_SEEDS = 80
 
 
-def checked(seed, *chosen):
+def checked(seed, *chosen, nodes=1):
     with small_sizes(seed):
-        run = Run(seed).play()
+        run = Run(seed, nodes).play()
         for checker in chosen:
             checker(run)
     return run
 
 
-def test_every_checker_holds_through_every_kind_of_fault():
+@pytest.mark.parametrize(("nodes", "seeds"), [(1, QUICK_SEEDS), (2, CLUSTER_SEEDS)])
+def test_every_checker_holds_through_every_kind_of_fault(nodes, seeds):
     seen = Counter()
-    for seed in range(QUICK_SEEDS):
+    for seed in range(seeds):
         try:
-            seen.update(checked(seed, *checkers.CHECKERS).faults.seen)
+            seen.update(checked(seed, *checkers.CHECKERS, nodes=nodes).faults.seen)
         except Exception as error:
-            error.add_note(f"Run it again with: python -m tests.faults --first {seed} --seeds 1 --log")
+            error.add_note(f"Run it again with: python -m tests.faults --nodes {nodes} --first {seed} --seeds 1 --log")
             raise
     assert len(seen) > 20
     assert [fault for fault, count in seen.items() if not count] == []
+    if nodes > 1:
+        assert seen["a takeover"] > seeds
+        assert seen["an append by a replaced leader"]
 
 
-def test_a_seed_gives_the_same_log_in_any_process():
+@pytest.mark.parametrize(("nodes", "seeds"), [(1, 12), (2, 4)])
+def test_a_seed_gives_the_same_log_in_any_process(nodes, seeds):
     def logs(hash_seed):
-        arguments = [sys.executable, "-m", "tests.faults", "--seeds", "12", "--log"]
+        arguments = [sys.executable, "-m", "tests.faults", f"--nodes={nodes}", f"--seeds={seeds}", "--log"]
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         output = subprocess.check_output(arguments, env=environment, cwd=Path(__file__).parents[2], text=True)
         return [line for line in output.splitlines() if line.startswith("{")]
 
-    here = b"".join(commit.data for seed in range(12) for commit in checked(seed).log.commits)
+    here = b"".join(commit.data for seed in range(seeds) for commit in checked(seed, nodes=nodes).log.commits)
     assert logs("1") == logs("2") == here.decode().splitlines()
 
 
 def before_each_commit(plant, action):
-    commit = Runtime._commit
+    commit = CommitLoop._commit
 
-    async def faulty(runtime):
-        action(runtime)
-        await commit(runtime)
+    async def faulty(loop):
+        action(loop)
+        await commit(loop)
 
-    plant(Runtime, "_commit", faulty)
+    plant(CommitLoop, "_commit", faulty)
 
 
 def answer_before_the_commit(plant):
-    decide_all = Runtime._decide_all
+    decide_all = CommitLoop._decide_all
 
-    def faulty(runtime, taken, results):
-        decide_all(runtime, taken, results)
-        for (_, _, future), result in zip(taken, results, strict=True):
-            if not isinstance(result, Exception):
-                future.set_result(result)
+    def faulty(loop, taken):
+        decide_all(loop, taken)
+        for item in taken:
+            if not isinstance(item.result, Exception):
+                item.future.set_result(item.result)
 
-    plant(Runtime, "_decide_all", faulty)
+    plant(CommitLoop, "_decide_all", faulty)
 
 
 def read_without_waiting(plant):
@@ -82,7 +92,7 @@ def forget_request_ids(plant):
 
 
 def launch_before_the_commit(plant):
-    before_each_commit(plant, lambda runtime: effects.perform(runtime.state, runtime._runner, runtime._notifier))
+    before_each_commit(plant, lambda loop: effects.perform(loop.runtime.state, loop.runner, loop._notifier))
 
 
 def leave_open_effects_at_a_start(plant):
@@ -104,9 +114,9 @@ def never_make_a_postponed_auto_submit(plant):
 
 
 def decide_by_something_outside_the_log(plant):
-    def hold_a_queue(runtime):
-        if any(type(entry) in (CommandAccepted, EventRaised) for entry in runtime._decision.entries):
-            runtime.state.queues["narrow"].held = True
+    def hold_a_queue(loop):
+        if any(type(entry) in (CommandAccepted, EventRaised) for entry in loop.runtime.decision.entries):
+            loop.runtime.state.queues["narrow"].held = True
 
     before_each_commit(plant, hold_a_queue)
 
@@ -140,3 +150,47 @@ def test_a_planted_bug_is_caught(monkeypatch, bug, checker, complaint):
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(QUICK_SEEDS):
             checked(seed, checker)
+
+
+def launch_the_old_leaders_tasks_again(plant):
+    open_launches = effects.open_launches
+    plant(effects, "open_launches", lambda state, node: open_launches(state))
+
+
+def take_over_without_the_last_commits(plant):
+    catch_up = Follower.catch_up
+
+    async def faulty(follower):
+        if not follower.election.leads:
+            await catch_up(follower)
+
+    plant(Follower, "catch_up", faulty)
+
+
+def abandon_tasks_when_deposed(plant):
+    plant(OwnTasks, "tend", AsyncMock())
+
+
+def acknowledge_reports_without_forwarding_them(plant):
+    plant(Outbox, "report", lambda outbox, report, receipt: receipt.done() or receipt.set_result(None))
+
+
+def read_from_a_standby_that_lags(plant):
+    plant(Runtime, "_wait_until_current", AsyncMock())
+
+
+@pytest.mark.parametrize(
+    ("bug", "checker", "complaint"),
+    [
+        (launch_the_old_leaders_tasks_again, checkers.no_attempt_launches_twice, "launched 2 times"),
+        (take_over_without_the_last_commits, checkers.the_engine_meets_no_fault_of_its_own, "does not follow"),
+        (abandon_tasks_when_deposed, checkers.no_effect_is_lost, "never"),
+        (acknowledge_reports_without_forwarding_them, checkers.no_effect_is_lost, "never logged"),
+        (read_from_a_standby_that_lags, checkers.a_standby_shows_all_that_was_durable, "a standby showed"),
+    ],
+)
+def test_a_planted_takeover_bug_is_caught(monkeypatch, bug, checker, complaint):
+    bug(monkeypatch.setattr)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(CLUSTER_SEEDS):
+            checked(seed, checker, nodes=2)

@@ -36,7 +36,7 @@ class Disk:
         self.waiting = asyncio.Event()
         self._free = asyncio.Event()
         self._free.set()
-        self._append, engine.runtime.log.append = engine.runtime.log.append, self._appended
+        self._append, engine._node.runtime.log.append = engine._node.runtime.log.append, self._appended
 
     def hold(self):
         self._free.clear()
@@ -59,7 +59,7 @@ class Disk:
 
 
 async def healthy(engine):
-    await until(lambda: engine.runtime.failure is None)
+    await until(lambda: engine._node.runtime.is_writable)
 
 
 async def logged(engine, *types):

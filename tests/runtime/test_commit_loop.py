@@ -9,7 +9,7 @@ import latchlog
 from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unavailable
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
-from latchlog.engine.runtime import commit_loop as runtime
+from latchlog.engine.runtime import standalone
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
 from tests.waiting import until
@@ -61,7 +61,7 @@ async def test_a_read_never_shows_a_commit_that_failed(engine):
 @pytest.mark.parametrize("error", [None, RuntimeError("unforeseen")])
 async def test_a_commit_in_doubt_counts_once_when_retried(engine, stored, error):
     Disk(engine).fail(stored=stored, error=error)
-    reported = engine.runtime.report(TROUBLE)
+    reported = engine._node.runtime.report(TROUBLE)
     with pytest.raises(Unavailable, match="retry with the same request id"):
         await engine.raise_event("A", request_id="r")
     with pytest.raises(Unavailable, match="nothing was recorded"):
@@ -106,35 +106,35 @@ async def test_a_fault_in_a_decision_fails_only_its_own_command(engine, monkeypa
 
 
 async def test_a_report_that_cannot_be_stored_does_not_stop_the_engine(engine):
-    engine.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "\udcff"))
-    await until(lambda: engine.runtime.failure is not None)
+    engine._node.runtime.report(TroubleReported(*UNSTAMPED, "folder", "inbox", "\udcff"))
+    await until(lambda: engine._node.runtime.failure is not None)
     await healthy(engine)
     assert isinstance(await engine.raise_event("A"), Receipt)
 
 
 async def test_an_engine_that_fails_again_and_again_slows_down(engine, monkeypatch):
-    delays_s, sleep = [], runtime.anyio.sleep
+    delays_s, sleep = [], standalone.anyio.sleep
 
     async def noted(delay_s):
         delays_s.append(delay_s)
         await sleep(0)
 
-    monkeypatch.setattr(runtime.anyio, "sleep", noted)
-    monkeypatch.setattr(runtime, "RELAPSE_S", 300)
+    monkeypatch.setattr(standalone.anyio, "sleep", noted)
+    monkeypatch.setattr(standalone, "RELAPSE_S", 300)
     disk = Disk(engine)
-    for _ in runtime.RETRY_DELAYS_S:
+    for _ in standalone.RETRY_DELAYS_S:
         disk.fail()
         with pytest.raises(Unavailable):
             await engine.raise_event("A")
         await healthy(engine)
-    assert tuple(delays_s) == runtime.RETRY_DELAYS_S
+    assert tuple(delays_s) == standalone.RETRY_DELAYS_S
 
 
 @pytest.mark.parametrize("stored", [False, True])
 async def test_a_leap_of_the_clock_outlasts_a_failed_commit(engine, stored):
     await engine.raise_event("Brief")
     Disk(engine).fail(2, stored=stored)
-    engine.runtime.clock.offset = timedelta(days=3650)
+    engine._node.runtime.clock.offset = timedelta(days=3650)
     with pytest.raises(Unavailable):
         await engine.raise_event("A")
     await healthy(engine)
@@ -143,9 +143,9 @@ async def test_a_leap_of_the_clock_outlasts_a_failed_commit(engine, stored):
 
 
 async def test_listeners_that_give_up_are_not_kept(engine):
-    patient = engine.runtime.changed()
+    patient = engine._node.runtime.changed()
     for _ in range(5_000):
-        engine.runtime.changed().cancel()
-    assert len(engine.runtime._listeners) < 200
+        engine._node.runtime.changed().cancel()
+    assert len(engine._node.runtime._listeners) < 200
     await engine.raise_event("A")
     assert patient.done()

@@ -27,7 +27,7 @@ from latchlog.engine.model.launches import Launch, job_of
 from latchlog.engine.ports import Runner, Vault
 from latchlog.engine.rules.agents import assignments, expected, silence_of
 from latchlog.engine.rules.transaction import Transaction
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 TICKS_PER_TIMEOUT = 6

@@ -36,7 +36,7 @@ from latchlog.engine.rules.input_order import due_timer
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
-from latchlog.engine.runtime.commit_loop import Runtime
+from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import agent_subject
 from latchlog.projections.state import State
 

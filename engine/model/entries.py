@@ -12,7 +12,6 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.records import (
     Dependency,
-    Job,
     Origin,
     Output,
     PhaseStatus,
@@ -22,7 +21,7 @@ from latchlog.engine.model.records import (
 )
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.steps import Source
-from latchlog.engine.model.stored import StoredStep
+from latchlog.engine.model.stored import StoredJob, StoredStep
 
 FORMAT_VERSION = 1
 ENGINE = "engine"
@@ -350,7 +349,7 @@ class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
 class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
     """Brings a finished job back into memory to be acted on."""
 
-    record: Job
+    record: StoredJob
 
 
 class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"): ...

@@ -146,8 +146,8 @@ def store_job(job: Job) -> StoredJob:
     return msgspec.convert(job, StoredJob, from_attributes=True)
 
 
-def load_job(stored: StoredJob | Job) -> Job:
-    return msgspec.convert(store_job(stored) if isinstance(stored, Job) else stored, Job, from_attributes=True)
+def load_job(stored: StoredJob) -> Job:
+    return msgspec.convert(stored, Job, from_attributes=True)
 
 
 def store_step(step: Step) -> StoredStep:

@@ -25,7 +25,7 @@ from latchlog.engine.model.statuses import (
     allowed_actions,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit
-from latchlog.engine.model.stored import load_job, store_job
+from latchlog.engine.model.stored import store_job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
 from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
@@ -51,7 +51,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     _check(d, job, command)
     d.accept(command)
     if job.id not in d.state.jobs:
-        d.emit(JobRecalled, job.id, load_job(store_job(job)))
+        d.emit(JobRecalled, job.id, store_job(job))
         job = d.state.jobs[job.id]
     if action in _MARKS:
         status, reason = _MARKS[action]

@@ -11,6 +11,7 @@ from latchlog.projections.state import Request, State
 
 REMEMBERED_FOR = timedelta(hours=24)
 MOST_REMEMBERED = 1_000_000
+DIGEST_BYTES = 12
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -20,7 +21,7 @@ def request_key(actor: str, request_id: str) -> str:
 
 
 def digest_of(command: Command) -> str:
-    return blake2b(_encode(command), digest_size=12).hexdigest()
+    return blake2b(_encode(command), digest_size=DIGEST_BYTES).hexdigest()
 
 
 def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:

@@ -17,6 +17,7 @@ IndexKey = tuple[Literal["waiters", "partial_holders", "partial_waiters"], str, 
 # The owner under which waits that don't clear are indexed: every one of them takes the event.
 EVERYONE = ""
 MOST_ROOTS = 10_000
+ROOTS_DROPPED = 5_000
 
 
 def lacking(waiter: Job | Run) -> list[Wait]:
@@ -99,7 +100,7 @@ def count_step(state: State, origin: Origin) -> None:
     counts = state.steps_by_root
     counts[origin.root] = counts.pop(origin.root, 0) + 1
     if len(counts) > MOST_ROOTS:
-        state.steps_by_root = dict(list(counts.items())[MOST_ROOTS // 2 :])
+        state.steps_by_root = dict(list(counts.items())[ROOTS_DROPPED:])
 
 
 def discard(index: dict[str, dict[K, V]], group: str, member: K) -> None:

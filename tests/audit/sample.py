@@ -1,19 +1,23 @@
-"""Makes the stored sample of the present log format: `python -m tests.audit.sample`.
+"""Adds the sample log of the present rules version, with the states it folds to: `python -m tests.audit.sample`.
 
-Run it only for a format that is not yet released. Once one is, its sample is what later releases must go on reading.
+Run it once, just before the version is released. A sample is what later releases must go on reading, so it is never
+made again.
 """
 
 import asyncio
 import gzip
+import json
+import sys
 import tempfile
 from datetime import timedelta
 from pathlib import Path
 
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.entries import FORMAT_VERSION, UNSTAMPED
-from latchlog.engine.rules.decide import STEPS_PER_SLICE
+from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
+from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
 from tests.audit.logs import commits_of, store
+from tests.audit.states import states_of
 from tests.rules.harness import Bench, goes
 
 FOLDER = Path(__file__).parent / "samples"
@@ -118,13 +122,29 @@ def every_kind_of_entry():
     return sim
 
 
+def sample_file(rules_version, suffix):
+    name = "format-1" if rules_version == 1 else f"rules-{rules_version}"
+    return FOLDER / f"{name}.{suffix}.gz"
+
+
 def main():
-    commits = commits_of(every_kind_of_entry().log)
+    version = int(RULES_VERSION)
+    if sample_file(version, "jsonl").exists():
+        sys.exit(f"Rules version {version} has its sample already, and a sample is never made again.")
+    log = every_kind_of_entry().log
+    if missing := set(ENTRY_TYPES) - {entry.type for entry in log}:
+        sys.exit(f"First make every_kind_of_entry write {', '.join(sorted(missing))}.")
+    commits = commits_of(log)
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(store(commits, Path(folder)))
-        files = {"db": Path(folder, "log.db").read_bytes(), "jsonl": exported(commits)}
+        database = asyncio.run(store(commits, Path(folder))) / "log.db"
+        files = {
+            "db": database.read_bytes(),
+            "states.json": json.dumps(asyncio.run(states_of(database))).encode(),
+            "jsonl": exported(commits),
+        }
     for suffix, content in files.items():
-        (FOLDER / f"format-{FORMAT_VERSION}.{suffix}.gz").write_bytes(gzip.compress(content, mtime=0))
+        sample_file(version, suffix).write_bytes(gzip.compress(content, mtime=0))
+        print(f"Added {sample_file(version, suffix)}")
 
 
 if __name__ == "__main__":

@@ -17,25 +17,30 @@ from latchlog.adapters.audit.local import open_audits
 from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.explain.sentences import sentence
-from latchlog.engine.model.commits import decode
-from latchlog.engine.model.entries import ENTRY_TYPES, FORMAT_VERSION
-from tests.audit.sample import FOLDER, every_kind_of_entry
+from latchlog.engine.model.commits import decode, encode_lines
+from latchlog.engine.model.entries import ENTRY_TYPES
+from latchlog.engine.rules.decide import RULES_VERSION
+from tests.audit import sample
+from tests.audit.sample import every_kind_of_entry, sample_file
+from tests.audit.states import states_of, without_additions
 from tests.replaying import assert_home_replays
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = (DOCS / "reference" / "log-format.md").read_text()
-VERSIONS = range(1, FORMAT_VERSION + 1)
+PRESENT = int(RULES_VERSION)
+# Every earlier version must have a sample. The present one gets its own when it is released.
+VERSIONS = range(1, PRESENT + sample_file(PRESENT, "jsonl").exists())
 
 
-def stored(suffix, version=FORMAT_VERSION):
-    return gzip.decompress((FOLDER / f"format-{version}.{suffix}.gz").read_bytes())
+def stored(suffix, version=1):
+    return gzip.decompress(sample_file(version, suffix).read_bytes())
 
 
-def sample_lines():
-    return [line for line in stored("jsonl").splitlines() if not line.startswith(b'{"commit"')]
+def sample_lines(version=1):
+    return [line for line in stored("jsonl", version).splitlines() if not line.startswith(b'{"commit"')]
 
 
-def sample_home(folder, version=FORMAT_VERSION):
+def sample_home(folder, version=1):
     (folder / "log.db").write_bytes(stored("db", version))
     return folder
 
@@ -44,8 +49,35 @@ def test_the_generator_uses_every_entry_type():
     assert {entry.type for entry in every_kind_of_entry().log} == set(ENTRY_TYPES)
 
 
-def test_the_stored_sample_uses_every_entry_type():
-    assert {json.loads(line)["type"] for line in sample_lines()} == set(ENTRY_TYPES)
+def test_a_new_entry_type_comes_with_a_new_rules_version():
+    newest = VERSIONS[-1]
+    unsampled = set(ENTRY_TYPES) - {json.loads(line)["type"] for line in sample_lines(newest)}
+    assert newest < PRESENT or not unsampled, "raise RULES_VERSION"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_stored_sample_is_read_without_loss(version):
+    lines = sample_lines(version)
+    again = encode_lines(decode(b"\n".join(lines))).splitlines()
+    assert list(map(json.loads, again)) == list(map(json.loads, lines))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+async def test_each_stored_sample_folds_to_the_states_stored_with_it(tmp_path, version):
+    expected = json.loads(stored("states.json", version))
+    states = await states_of(sample_home(tmp_path, version) / "log.db")
+    assert states.keys() == expected.keys()
+    for position, state in expected.items():
+        assert without_additions(states[position], state) == state, f"at position {position}"
+
+
+def test_a_sample_is_added_once_and_never_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "FOLDER", tmp_path)
+    sample.main()
+    assert len(list(tmp_path.iterdir())) == 3
+    assert json.loads(sample_lines(PRESENT)[0])["versions"]["rules"] == RULES_VERSION
+    with pytest.raises(SystemExit, match="already"):
+        sample.main()
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -55,13 +87,13 @@ async def test_each_stored_sample_opens_verifies_and_replays(tmp_path, version):
     async with open_audits(Home(home)) as audits:
         head = await audits.export(tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == stored("jsonl", version)
-    assert (await verify(read_export(FOLDER / f"format-{version}.jsonl.gz"), [head])).proven == head.position
+    assert (await verify(read_export(sample_file(version, "jsonl")), [head])).proven == head.position
     async with latchlog.open(home) as engine:
         assert (await engine.status()).paused
 
 
 def test_every_entry_can_be_put_in_words():
-    assert all(sentence(entry) for entry in decode(b"\n".join(sample_lines())))
+    assert all(sentence(entry) for entry in [*decode(b"\n".join(sample_lines())), *every_kind_of_entry().log])
 
 
 def test_the_view_has_a_row_for_each_entry(tmp_path):

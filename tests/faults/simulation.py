@@ -148,7 +148,7 @@ class Run(logging.Handler):
 
     def _leader(self):
         """A node that believes it leads, or else any."""
-        return self._one_of([node for node in self.nodes if node._node.runtime.leads] or self.nodes)
+        return self._one_of([node for node in self.nodes if node.runtime.leads] or self.nodes)
 
     def _one_of(self, nodes):
         return self.random.choice(nodes) if len(nodes) > 1 else nodes[0]
@@ -165,9 +165,9 @@ class Run(logging.Handler):
         while not self._finished:
             node.life = asyncio.create_task(live(self._assemble(node, first)))
             await asyncio.wait([node.life])
-            node._node.runtime.close()
-            if node._node.runtime.election is not None:
-                node._node.runtime.election.leave()
+            node.runtime.close()
+            if node.runtime.election is not None:
+                node.runtime.election.leave()
             if not node.life.cancelled():
                 node.life.result()
             if self.faults.strikes("a reboot", 4):
@@ -195,8 +195,8 @@ class Run(logging.Handler):
         if faults.strikes("a crash at any moment", 2):
             node.life.cancel()
         elif faults.strikes("a clean stop", 2):
-            node._node.runtime.wind_down()
-            asyncio.get_running_loop().call_later(self.random.choice((0, 2)), node._node.runtime.stop)
+            node.runtime.wind_down()
+            asyncio.get_running_loop().call_later(self.random.choice((0, 2)), node.runtime.stop)
         elif faults.strikes("a jump of the clock", 3):
             self.clock.jump(self.random.choice(JUMPS_S) * self.random.choice((1, -1)))
         elif self._post and faults.strikes("a leader cut off", 10):
@@ -238,8 +238,8 @@ class Run(logging.Handler):
             position = await self._answer(lambda engine: engine._node.read(lambda state: state.position))
             self.shown.append((position, self.log.position))
             for node in self.nodes:
-                if node._node.runtime.stands_by:
-                    await self._read_from_standby(node._node.runtime)
+                if node.runtime.stands_by:
+                    await self._read_from_standby(node.runtime)
 
     async def _read_from_standby(self, runtime):
         durable = self.log.position
@@ -261,6 +261,6 @@ class Run(logging.Handler):
         self.listed = await self._answer(lambda engine: engine.jobs())
         self._finished, leader = True, self._leader()
         for node in self.nodes:
-            node._node.runtime.stop()
+            node.runtime.stop()
         await leader.life
-        self.state = leader._node.runtime.state
+        self.state = leader.runtime.state

@@ -22,7 +22,7 @@ from benchmarks.stores import scratch_store
 from benchmarks.trial import Failed, Skipped, Trial, check_count
 from latchlog import Limits, RaiseEvent
 from latchlog.adapters.client import Client
-from latchlog.adapters.home.discovery import advertised, trust_for
+from latchlog.adapters.home.discovery import server_info, tls_context_for
 from latchlog.adapters.home.layout import Home
 
 # At its limit on live events, the user's server would refuse real raises too.
@@ -56,7 +56,7 @@ async def serving(
     async with started(command, trial.folder / "server.txt", place.server.exists, settings) as process:
         if profile:
             process.send_signal(signal.SIGUSR1)
-        yield Server(advertised(place)["url"], place.admin_token.read_text().strip(), EVENTS, process.pid)
+        yield Server(server_info(place)["url"], place.admin_token.read_text().strip(), EVENTS, process.pid)
 
 
 def users_server(trial: Trial) -> Server | None:
@@ -108,7 +108,7 @@ async def post_raises(trial: Trial, server: Server, callers: int, batch: int = 1
                 raise Failed(f"the server answered {response.status}: {answer[-300:]!r}")
 
     headers = {"authorization": f"Bearer {server.token}", "content-type": "application/json"}
-    trust = trust_for(server.url, Home(trial.home)) if server.url.startswith("https:") else True
+    trust = tls_context_for(server.url, Home(trial.home)) if server.url.startswith("https:") else True
     async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0, ssl=trust)) as session:
         before_s = _cpu_s(server)
         try:

@@ -13,7 +13,7 @@ import anyio
 
 from latchlog.adapters.access.roles import GRANTS, Caller, Role
 from latchlog.adapters.stores.choosing import ADMINS
-from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
@@ -91,7 +91,7 @@ def admin_secret(path: Path) -> str:
     """Reads the home's own token, making it first if there is none."""
     try:
         if not path.exists():
-            write_whole(path, f"{_new_secret()}\n".encode(), replace=False)
+            write_atomically(path, f"{_new_secret()}\n".encode(), replace=False)
         path.chmod(0o600)
         secret = path.read_text("utf-8-sig", "replace").strip()
     except OSError as error:

@@ -60,7 +60,7 @@ async def copy_log(source: str, target: str, progress: Callable[[float], None] =
             if chain.head.position >= end.position:
                 break
         if home is not None:
-            shared_vault.add_sealed_secrets(home.path, spaces.pop(shared_vault.SPACE, {}))
+            shared_vault.add_encrypted_secrets(home.path, spaces.pop(shared_vault.SPACE, {}))
         await _mirror(spaces, values)
         if finished := not in_use and await log.head() == chain.head:
             await allow_running(values)
@@ -98,7 +98,7 @@ async def _reading(place: str) -> AsyncIterator[tuple[LogReader, bool, Spaces]]:
     if home.store.exists():
         raise Refused("invalid", f"the log of {home.path} is in {home.store.read_text().strip()}; copy from there")
     async with sqlite.open_reader(home.log) as file:
-        secrets = {shared_vault.SPACE: shared_vault.sealed_secrets(home.path)}
+        secrets = {shared_vault.SPACE: shared_vault.encrypted_secrets(home.path)}
         yield file, home.is_locked(), await _everything(HomeValues(home.shared)) | secrets
 
 

@@ -3,7 +3,7 @@
 import os
 
 from latchlog.adapters.cli.options import given_home, given_store
-from latchlog.adapters.home.discovery import advertised
+from latchlog.adapters.home.discovery import server_info
 from latchlog.adapters.home.layout import Home
 
 
@@ -23,4 +23,4 @@ def names_several() -> bool:
 
 def has_engine() -> bool:
     """Whether there is an engine to ask, rather than only a log to read."""
-    return given_store() is None and (is_remote() or bool(advertised(home())))
+    return given_store() is None and (is_remote() or bool(server_info(home())))

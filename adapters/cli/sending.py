@@ -10,7 +10,7 @@ import click
 from latchlog.adapters.cli.address import home, names_several
 from latchlog.adapters.cli.options import F, given_home, json_option
 from latchlog.adapters.cli.terminal import say
-from latchlog.adapters.home.discovery import locate, trust_for
+from latchlog.adapters.home.discovery import locate, tls_context_for
 
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 120
@@ -48,7 +48,7 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
             raise click.ClickException("the engine's URL must look like http://127.0.0.1:7420 or https://host:7420")
         connection = (
-            HTTPSConnection(parts.netloc, timeout=CONNECT_TIMEOUT_S, context=trust_for(url, home()))
+            HTTPSConnection(parts.netloc, timeout=CONNECT_TIMEOUT_S, context=tls_context_for(url, home()))
             if parts.scheme == "https"
             else HTTPConnection(parts.netloc, timeout=CONNECT_TIMEOUT_S)
         )

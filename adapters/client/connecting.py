@@ -11,7 +11,7 @@ import httpx2
 from latchlog.adapters.client.failover import Nodes, is_loopback
 from latchlog.adapters.client.methods import Client
 from latchlog.adapters.client.transport import Transport
-from latchlog.adapters.home.discovery import locate, trust_for
+from latchlog.adapters.home.discovery import locate, tls_context_for
 from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import LatchlogError
 
@@ -50,7 +50,7 @@ def _http_client(token: str, place: Home, ca_file: str | os.PathLike[str] | None
         base_url=address,
         headers={"authorization": f"Bearer {token}"},
         # Loading the system's certificates is slow, and plain HTTP has no use for them.
-        verify=trust_for(url, place, ca_file) if address.scheme == "https" else False,
+        verify=tls_context_for(url, place, ca_file) if address.scheme == "https" else False,
         # A proxy sees nothing of TLS traffic. Of any other, it would see the token.
         trust_env=address.scheme == "https" and not is_loopback(address.host),
         timeout=_TIMEOUT,

@@ -19,7 +19,7 @@ from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_parti
 from latchlog.adapters.stores.postgres.election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres.log import open_store
 from latchlog.adapters.stores.postgres.values import PostgresValues
-from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.cluster.follower import Follower, node_subject
 from latchlog.engine.cluster.forwarding import RemoteReport, accept
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
@@ -102,7 +102,7 @@ async def _keep_saving_mark(path: Path, follower: Follower) -> None:
 
 async def _save_mark(path: Path, mark: HighWaterMark) -> None:
     try:
-        await to_thread.run_sync(partial(write_whole, path, msgspec.json.encode(mark), replace=True))
+        await to_thread.run_sync(partial(write_atomically, path, msgspec.json.encode(mark), replace=True))
     except OSError as error:
         logger.warning("%s cannot be written: %s", path, error.strerror)
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from latchlog.adapters.system.durable_files import make_folder, write_whole
+from latchlog.adapters.system.durable_files import make_folder, write_atomically
 
 T = TypeVar("T")
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 def save(path: Path, record: object) -> None:
     make_folder(path.parent)
     # Unlike msgspec, json can write the names of files that are not UTF-8.
-    write_whole(path, json.dumps(msgspec.to_builtins(record)).encode(), replace=True)
+    write_atomically(path, json.dumps(msgspec.to_builtins(record)).encode(), replace=True)
 
 
 def load(path: Path, kind: type[T]) -> T:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import ssl
 
 
-def advertised(home: Home) -> dict[str, str]:
+def server_info(home: Home) -> dict[str, str]:
     """What `server.json` says, or nothing if no engine serves the home."""
     try:
         info: dict[str, str] = json.loads(home.server.read_bytes())
@@ -31,7 +31,7 @@ def locate(url: str | None, token: str | None, home: Home, home_is_given: bool) 
         if not (token := (token or env_token or "").strip()):
             raise LatchlogError("a token is needed for that URL: pass one, or set LATCHLOG_TOKEN")
         return url.strip().rstrip("/"), _checked_token(token)
-    if not (served := advertised(home)):
+    if not (served := server_info(home)):
         raise Unavailable(f"no engine is serving {home.path}; start one with `latchlog serve`, or give a URL")
     # With LATCHLOG_URL set, LATCHLOG_TOKEN is meant for that engine.
     token = token or (None if env_url else env_token) or home.admin_token.read_text("utf-8-sig")
@@ -44,12 +44,12 @@ def _checked_token(token: str) -> str:
     return token
 
 
-def trust_for(url: str, home: Home, ca_file: str | os.PathLike[str] | None = None) -> "ssl.SSLContext":
+def tls_context_for(url: str, home: Home, ca_file: str | os.PathLike[str] | None = None) -> "ssl.SSLContext":
     """The TLS context for `url`. It trusts the CA file, else the home's own engine, else what the system does."""
     import ssl
 
     ca_file = ca_file or os.environ.get("LATCHLOG_CA_FILE") or None
-    served = {} if ca_file or not os.access(home.server, os.R_OK) else advertised(home)
+    served = {} if ca_file or not os.access(home.server, os.R_OK) else server_info(home)
     own = served.get("certificate") if served.get("url") == url else None
     try:
         context = ssl.create_default_context(cafile=ca_file or own)

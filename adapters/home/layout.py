@@ -31,12 +31,12 @@ class Home:
 
     def node(self) -> str:
         """Names the home as the owner of its tasks, whatever its path or host. Call it with the lock held."""
-        from latchlog.adapters.system.durable_files import write_whole
+        from latchlog.adapters.system.durable_files import write_atomically
 
         path = self.path / "node"
         try:
             if not path.exists():
-                write_whole(path, f"{os.urandom(6).hex()}\n".encode(), replace=False)
+                write_atomically(path, f"{os.urandom(6).hex()}\n".encode(), replace=False)
             return path.read_text(errors="replace").strip()
         except OSError as error:
             raise LatchlogError(f"{path} cannot be used: {error.strerror}") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from latchlog.adapters.secrets.vault import FOLDER, KEY_FILE, KEY_VARIABLE, VERSION, FileVault
-from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.ports import SharedValues
 
@@ -15,18 +15,18 @@ SPACE = "secrets"
 _ADVICE = f"give every node the same {KEY_VARIABLE}, or the same {KEY_FILE} in its home"
 
 
-def sealed_secrets(home: Path) -> dict[str, bytes]:
+def encrypted_secrets(home: Path) -> dict[str, bytes]:
     """The encrypted files of a home's secrets, by version."""
     return {path.name: path.read_bytes() for path in (home / FOLDER).glob("*") if VERSION.fullmatch(path.name)}
 
 
-def add_sealed_secrets(home: Path, sealed: Mapping[str, bytes]) -> None:
+def add_encrypted_secrets(home: Path, encrypted: Mapping[str, bytes]) -> None:
     folder = home / FOLDER
     try:
-        for version, content in sealed.items():
+        for version, content in encrypted.items():
             if VERSION.fullmatch(version) and not (folder / version).exists():
                 folder.mkdir(0o700, exist_ok=True)
-                write_whole(folder / version, content, replace=True)
+                write_atomically(folder / version, content, replace=True)
     except OSError as error:
         raise Unavailable(f"can't store secrets in {folder}: {error.strerror}") from None
 
@@ -46,10 +46,10 @@ class SharedVault(FileVault):
 
     async def fetch(self) -> str | None:
         """Takes in what other nodes stored, and says what is wrong if this one can't read it."""
-        sealed = await self._shared.items(SPACE)
-        await to_thread.run_sync(add_sealed_secrets, self._home, sealed)
+        encrypted = await self._shared.items(SPACE)
+        await to_thread.run_sync(add_encrypted_secrets, self._home, encrypted)
         try:
-            for version in filter(VERSION.fullmatch, sealed):
+            for version in filter(VERSION.fullmatch, encrypted):
                 self._read(version)
         except (LatchlogError, OSError):
             return f"cannot read the secrets that other nodes stored; {_ADVICE}"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from latchlog.adapters.system.durable_files import sync_folder, write_whole
+from latchlog.adapters.system.durable_files import sync_folder, write_atomically
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.records import Resolved, Secret
 
@@ -81,7 +81,7 @@ class FileVault:
         sync_folder(self._home)
         stored = self._versions()
         if not stored and not self._given_key:
-            write_whole(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
+            write_atomically(self._home / KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), replace=False)
         plain = value.encode(errors="surrogatepass")
         version = hmac.digest(self._derive_key(b"version"), ascii(name).encode() + plain, "sha256")[:16].hex()
         # Under two keys, no node could read them all.
@@ -89,7 +89,7 @@ class FileVault:
             raise LatchlogError(f"the secrets in {self._folder} were stored with another key; use that key")
         nonce = secrets.token_bytes(_NONCE_BYTES)
         ciphertext = AESGCM(self._derive_key(b"encryption")).encrypt(nonce, plain, version.encode())
-        write_whole(self._folder / version, nonce + ciphertext, replace=True)
+        write_atomically(self._folder / version, nonce + ciphertext, replace=True)
         self._values[version] = value
         return version
 

@@ -23,7 +23,7 @@ from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
 from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.service import diagnostics
-from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.adapters.system.signals import stop_on_signal
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
@@ -110,7 +110,7 @@ def _advertised(home: Home, url: str, certificate: str | Path | None) -> Iterato
     if certificate is not None:
         described["certificate"] = str(Path(certificate).absolute())
     try:
-        write_whole(home.server, msgspec.json.encode(described) + b"\n", replace=True)
+        write_atomically(home.server, msgspec.json.encode(described) + b"\n", replace=True)
     except OSError as error:
         raise LatchlogError(f"{home.server} cannot be written: {error.strerror}") from None
     try:

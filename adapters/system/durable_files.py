@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes, *, replace: bool) -> None:
+def write_atomically(path: Path, content: bytes, *, replace: bool) -> None:
     """Writes a file atomically and durably, with mode 0600. Without `replace`, an existing one stays."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
     temporary = Path(name)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.agent.protocol import Welcome
-from latchlog.adapters.system.durable_files import write_whole
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 
@@ -73,7 +73,7 @@ class Identity:
         if (encoded := msgspec.json.encode(self._record)) == self._on_disk:
             return
         try:
-            write_whole(self._path, encoded, replace=True)
+            write_atomically(self._path, encoded, replace=True)
             self._on_disk = encoded
         except OSError as error:
             raise LatchlogError(f"{self._path} cannot be written: {error.strerror}") from None

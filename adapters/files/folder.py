@@ -1,6 +1,16 @@
-"""Watches one folder for all the rules that name it."""
+"""Watches one folder for all the rules that name it.
 
-import asyncio
+A listing is the only truth: the system's notifications just bring the next one forward. Each round goes:
+
+1. Finish the moves that are under way, perhaps since before a crash.
+2. List the folder, and tell the log to forget the files that have left (`index.py`).
+3. Select the files that have settled (`selection.py`), and read them a batch at a time (`intake.py`).
+4. Move those that are to be moved (`moves.py`), and report them all, oldest first.
+
+Any round may be cut short and done again, since the log counts a source and signature once. Work on the disk runs in
+threads. A round that fails raises an alert, and the next that succeeds ends it.
+"""
+
 import logging
 import time
 from collections import deque
@@ -11,15 +21,16 @@ from typing import TypeVar
 import anyio
 from msgspec import Struct
 
-from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED, Troubles, reason
-from latchlog.adapters.files.hints import Hints
+from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED, Alerts, reason
+from latchlog.adapters.files.index import FolderIndex, index_path
 from latchlog.adapters.files.intake import Intake, marker_move, read_batch
-from latchlog.adapters.files.memory import Memory, notes_path
+from latchlog.adapters.files.monitor import ChangeMonitor
 from latchlog.adapters.files.moves import Batch, Move, Mover
 from latchlog.adapters.files.reading import Changed, Listing, Stamp, list_folder
 from latchlog.adapters.files.reporting import report_all
 from latchlog.adapters.files.rules import Rule, Unusable, readable
 from latchlog.adapters.files.selection import Selection, Selector
+from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import SourceHost
@@ -45,8 +56,8 @@ class Services(Struct):
 
     host: SourceHost
     journal: Path
-    troubles: Troubles
-    hints: Hints
+    alerts: Alerts
+    monitor: ChangeMonitor
     threads: anyio.CapacityLimiter
 
 
@@ -57,88 +68,82 @@ class Failure(Struct):
 
 
 class Folder:
-    """`movers` are moves that an earlier run left unfinished. With no rules, the folder only sees those through."""
-
     def __init__(self, services: Services, real_path: str, rules: Sequence[Rule], movers: list[Mover]) -> None:
+        """`movers` are what an earlier run left unfinished. With no rules, the folder only sees those through."""
         self._services = services
         self._real_path = real_path
         self._directory = rules[0].place.directory if rules else real_path
         self._rules = rules
         self._movers = movers
-        self._memory = Memory(self._directory, notes_path(services.journal, real_path))
-        self._selector = Selector(rules, self._memory)
+        self._index = FolderIndex(self._directory, index_path(services.journal, real_path))
+        self._selector = Selector(rules, self._index)
         self._failures: dict[str, Failure] = {}
-        self._hinted = anyio.Event()
+        self._changed = anyio.Event()
         self._scan_s = 0.0
         self._next_at = 0.0
 
     async def run(self) -> None:
         while self._rules or self._movers:
-            self._hinted = anyio.Event()
+            self._changed = anyio.Event()
             try:
-                await self._attend()
-                await self._outage(None)
+                await self._process_folder()
+                await self._set_outage(None)
             except Exception as error:
                 if not isinstance(error, OSError | LatchlogError):
                     logger.exception("watching %r failed", self._directory)
-                self._services.hints.drop(self._directory)
+                self._services.monitor.drop(self._directory)
                 self._next_at = time.monotonic() + 2 * RECHECK_S
-                await self._outage(self._explain(error))
+                await self._set_outage(self._explain(error))
             await anyio.sleep(min(self._scan_s * BUSY_REST, RESCAN_S))
             with anyio.move_on_after(self._next_at - time.monotonic()):
-                await self._hinted.wait()
+                await self._changed.wait()
 
     def _explain(self, error: Exception) -> str:
         path = getattr(error, "filename", None)
-        return (
-            f"{reason(error)}: {readable(path)!r}"
-            if isinstance(path, str) and path != self._directory
-            else reason(error)
-        )
+        if isinstance(path, str) and path != self._directory:
+            return f"{reason(error)}: {readable(path)!r}"
+        return reason(error)
 
-    async def _outage(self, why: str | None) -> None:
+    async def _set_outage(self, why: str | None) -> None:
         texts = {self._directory: f"can't watch {self._directory}: {why}"} if why else {}
-        await self._services.troubles.update(self._real_path, FOLDER_OUTAGE, texts)
+        await self._services.alerts.update(self._real_path, FOLDER_OUTAGE, texts)
 
-    async def _attend(self) -> None:
+    async def _process_folder(self) -> None:
         self._next_at = time.monotonic() + min(max(RESCAN_S, self._scan_s * IDLE_REST), LONGEST_RESCAN_S)
         await self._deliver(Intake())
         if not self._rules:
             return
-        for place in {rule.place for rule in self._rules} - self._memory.known.keys():
+        for place in {rule.place for rule in self._rules} - self._index.known.keys():
             by_source = await self._services.host.signatures(place.event)
-            self._memory.known[place] = await self._read(lambda: place.signatures_by_name(by_source))  # noqa: B023
-        listing, gone, selection = await self._scan_or_complain()
-        self._services.hints.follow(self._directory, (listing.device, listing.inode), lambda: self._hinted.set())
+            self._index.known[place] = await self._read(lambda: place.signatures_by_name(by_source))  # noqa: B023
+        listing, gone, selection = await self._scan_or_alert()
+        self._services.monitor.follow(self._directory, (listing.device, listing.inode), lambda: self._changed.set())
         self._next_at = min(self._next_at, selection.next_at)
         await self._forget(gone)
         await self._take_in(listing, selection)
         await self._report_failures(selection)
-        await self._write(self._memory.save)
+        await self._write(self._index.save)
 
-    async def _scan_or_complain(self) -> tuple[Listing, set[str], Selection]:
-        """A mount whose server is away doesn't fail: it hangs."""
+    async def _scan_or_alert(self) -> tuple[Listing, set[str], Selection]:
+        """Scans, and raises an alert if that takes too long: a mount whose server is away doesn't fail, it hangs."""
 
-        async def complain() -> None:
+        async def alert_later() -> None:
             await anyio.sleep(HUNG_S)
-            await self._outage(f"it has not answered for {HUNG_S:.0f} seconds")
+            await self._set_outage(f"it has not answered for {HUNG_S:.0f} seconds")
 
-        complaint = asyncio.create_task(complain())
-        try:
+        async with running(alert_later):
             return await self._read(self._scan)
-        finally:
-            complaint.cancel()
 
     def _scan(self) -> tuple[Listing, set[str], Selection]:
         began_s = time.thread_time()
         listing = list_folder(self._directory)
-        gone = self._memory.review(listing)
+        gone = self._index.review(listing)
         selection = self._selector.select(listing.files, time.monotonic())
         self._scan_s = time.thread_time() - began_s
         return listing, gone, selection
 
     async def _forget(self, gone: set[str]) -> None:
-        for place, signatures in self._memory.known.items():
+        for place, signatures in self._index.known.items():
             if names := sorted(gone & signatures.keys()):
                 sources = tuple(map(place.source, names))
                 await report_all(self._services.host, [FilesForgotten(*UNSTAMPED, event=place.event, sources=sources)])
@@ -152,20 +157,22 @@ class Folder:
             for name, failure in self._failures.items()
             if failure.stamp == listing.files.get(name) and now < failure.retry_at
         }
-        resting = set(self._failures)
-        ready = deque(candidate for candidate in selection.ready if candidate.name not in resting)
+        postponed = set(self._failures)
+        ready = deque(candidate for candidate in selection.ready if candidate.name not in postponed)
         while ready:
-            await self._process(await self._read(lambda: read_batch(self._directory, ready, self._memory)), listing)
+            await self._process_batch(
+                await self._read(lambda: read_batch(self._directory, ready, self._index)), listing
+            )
         awaited = self._selector.awaited_markers
         markers = [
             marker_move(name, spent.stamp, spent.move_to)
-            for name, spent in self._memory.notes.spent.items()
-            if name not in resting and awaited.get(name, set()) <= spent.released
+            for name, spent in self._index.saved.spent.items()
+            if name not in postponed and awaited.get(name, set()) <= spent.released
         ]
         if markers:
-            await self._process(Intake(moves=markers), listing)
+            await self._process_batch(Intake(moves=markers), listing)
 
-    async def _process(self, intake: Intake, listing: Listing) -> None:
+    async def _process_batch(self, intake: Intake, listing: Listing) -> None:
         began = time.monotonic()
         if intake.moves:
             record = self._services.journal / f"{time.time_ns()}-{intake.moves[0].id}.moves"
@@ -195,10 +202,10 @@ class Folder:
         reports += [(arrival.candidate.age_order, arrival.report) for arrival in intake.arrivals]
         await report_all(self._services.host, [report for _, report in sorted(reports, key=lambda pair: pair[0])])
         for arrival in intake.arrivals:
-            self._memory.known[arrival.place][arrival.candidate.name] = arrival.report.signature
+            self._index.known[arrival.place][arrival.candidate.name] = arrival.report.signature
         for mover in [mover for mover in self._movers if mover.batch.stage in ("placed", "reported")]:
             await self._close(mover)
-        await self._services.troubles.update(self._real_path, MOVE_UNFINISHED, stuck)
+        await self._services.alerts.update(self._real_path, MOVE_UNFINISHED, stuck)
 
     def _place_all(self) -> dict[str, str]:
         stuck = {}
@@ -209,7 +216,7 @@ class Folder:
                     for move in mover.batch.moves:
                         self._note_taken(move)
                 if any(move.markers for move in mover.batch.moves):
-                    self._memory.save()
+                    self._index.save()
                 if mover.batch.stage == "placing":
                     mover.place()
             except (OSError, Unusable) as error:
@@ -222,12 +229,12 @@ class Folder:
     def _note_taken(self, move: Move) -> None:
         self._selector.taken(move.name)
         for marker, stamp in move.markers.items():
-            self._memory.spend(marker, stamp, move.name, move.destinations[0].directory)
+            self._index.spend(marker, stamp, move.name, move.destinations[0].directory)
 
     async def _close(self, mover: Mover) -> None:
-        if forgettings := mover.batch.forgettings():
+        if forget_reports := mover.batch.forget_reports():
             await self._write(lambda: mover.advance("reported"))
-            await report_all(self._services.host, forgettings)
+            await report_all(self._services.host, forget_reports)
         await self._write(mover.discard_record)
         self._movers.remove(mover)
 
@@ -242,10 +249,10 @@ class Folder:
         undecided = {f"{self._directory}/{name}" for name in selection.settling}
         if undecided:
             undecided.add(self._directory)
-        await self._services.troubles.update(self._real_path, FILE_UNUSABLE, texts, undecided)
+        await self._services.alerts.update(self._real_path, FILE_UNUSABLE, texts, undecided)
 
     async def _read(self, work: Callable[[], T]) -> T:
-        """Work that changes nothing on disk is left behind on stopping, so a hung mount can't hold that up."""
+        """Runs work that changes nothing on disk. It is left behind on stopping, so a hung mount can't hold that up."""
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._services.threads)
 
     async def _write(self, work: Callable[[], T]) -> T:

@@ -8,29 +8,29 @@ from pathlib import Path
 import anyio
 
 from latchlog.adapters.files import journal
-from latchlog.adapters.files.alerts import MOVE_UNFINISHED, Troubles, reason
+from latchlog.adapters.files.alerts import MOVE_UNFINISHED, Alerts, reason
 from latchlog.adapters.files.folder import Folder, Services
-from latchlog.adapters.files.hints import Hints
+from latchlog.adapters.files.monitor import ChangeMonitor
 from latchlog.adapters.files.moves import Batch, Mover
 from latchlog.adapters.files.rules import Rule
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.ports import SourceHost
 
 THREADS = 16
-# Stands for a folder in troubles that belong to none.
+# Stands for a folder in alerts that belong to none.
 NO_FOLDER = ""
 
 
 async def watch_folders(
     host: SourceHost, journal_folder: Path, agent: str | None, specs: Sequence[tuple[str, FileRule]]
 ) -> None:
-    troubles = Troubles(host, journal_folder / "troubles", agent)
-    services = Services(host, journal_folder, troubles, Hints(), anyio.CapacityLimiter(THREADS))
+    alerts = Alerts(host, journal_folder / "troubles", agent)
+    services = Services(host, journal_folder, alerts, ChangeMonitor(), threads=anyio.CapacityLimiter(THREADS))
     folders, damaged = await anyio.to_thread.run_sync(_plan, services, specs, abandon_on_cancel=True)
-    await troubles.end_all_but({*folders, NO_FOLDER})
-    await troubles.update(NO_FOLDER, MOVE_UNFINISHED, damaged)
+    await alerts.end_all_but({*folders, NO_FOLDER})
+    await alerts.update(NO_FOLDER, MOVE_UNFINISHED, damaged)
     async with anyio.create_task_group() as group:
-        group.start_soon(services.hints.run)
+        group.start_soon(services.monitor.run)
         for folder in folders.values():
             group.start_soon(folder.run)
 

@@ -7,7 +7,7 @@ from collections import deque
 from anyio.from_thread import check_cancelled
 from msgspec import Struct
 
-from latchlog.adapters.files.memory import Memory
+from latchlog.adapters.files.index import FolderIndex
 from latchlog.adapters.files.moves import Destination, Move
 from latchlog.adapters.files.reading import Changed, Stamp, digest_of, unchanged
 from latchlog.adapters.files.rules import Place, Unusable
@@ -33,16 +33,18 @@ class Intake(Struct):
     failures: dict[str, Exception] = {}
 
 
-def read_batch(directory: str, ready: deque[Candidate], memory: Memory) -> Intake:
+def read_batch(directory: str, ready: deque[Candidate], index: FolderIndex) -> Intake:
     """Takes the next batch off `ready`."""
-    intake, writers = Intake(), Writers(directory)
+    intake = Intake()
+    writers = Writers(directory)
     files = size = 0
     while ready and files < BATCH_FILES and (not files or size + ready[0].stamp.size <= BATCH_BYTES):
         check_cancelled()
         candidate = ready.popleft()
-        files, size = files + 1, size + candidate.stamp.size
+        files += 1
+        size += candidate.stamp.size
         try:
-            _add(intake, candidate, _digest(directory, candidate, writers, memory), memory)
+            _add(intake, candidate, _digest(directory, candidate, writers, index), index)
         except (OSError, Unusable, Changed) as error:
             intake.failures[candidate.name] = error
     return intake
@@ -52,27 +54,29 @@ def marker_move(name: str, stamp: Stamp, move_to: str) -> Move:
     return Move(secrets.token_hex(12), name, stamp, "", [Destination(move_to, [])])
 
 
-def _digest(directory: str, candidate: Candidate, writers: Writers, memory: Memory) -> str:
-    name, stamp = candidate.name, candidate.stamp
+def _digest(directory: str, candidate: Candidate, writers: Writers, index: FolderIndex) -> str:
+    name = candidate.name
+    stamp = candidate.stamp
     with unchanged(f"{directory}/{name}", stamp) as descriptor:
         if writers.hold(name, descriptor):
             raise Changed
-        digest = memory.digest(name, stamp) or digest_of(descriptor)
-    memory.note_digest(name, stamp, digest)
+        digest = index.digest(name, stamp) or digest_of(descriptor)
+    index.note_digest(name, stamp, digest)
     return digest
 
 
-def _add(intake: Intake, candidate: Candidate, digest: str, memory: Memory) -> None:
-    name, stamp = candidate.name, candidate.stamp
-    rules = [rule for rule in candidate.rules if not memory.has_raised(rule.place, name, stamp)]
+def _add(intake: Intake, candidate: Candidate, digest: str, index: FolderIndex) -> None:
+    name = candidate.name
+    stamp = candidate.stamp
+    rules = [rule for rule in candidate.rules if not index.has_raised(rule.place, name, stamp)]
     destinations = {rule.move_to: Destination(rule.move_to, []) for rule in rules if rule.move_to}
     if destinations:
         for rule in rules:
-            destinations[rule.move_to or next(iter(destinations))].signals.append(rule.signal(name))
+            destinations[rule.move_to or next(iter(destinations))].events.append(rule.event_for(name))
         move = Move(secrets.token_hex(12), name, stamp, digest, list(destinations.values()), candidate.markers)
         intake.moves.append(move)
         return
     for rule in rules:
         path = os.path.join(rule.place.directory, name)
-        report = rule.signal(name).report(rule.place.source(name), stamp.signature(digest), path, stamp.size, digest)
+        report = rule.event_for(name).report(rule.place.source(name), stamp.signature(digest), path, stamp.size, digest)
         intake.arrivals.append(Arrival(rule.place, candidate, report))

@@ -19,10 +19,11 @@ from typing import Literal
 
 from anyio.from_thread import check_cancelled
 from msgspec import Struct
+from msgspec.structs import replace
 
 from latchlog.adapters.files import journal
 from latchlog.adapters.files.reading import TRANSIT_PREFIX, Changed, Stamp, chunks, opened, unchanged
-from latchlog.adapters.files.rules import MOVED_PREFIX, Signal, Unusable
+from latchlog.adapters.files.rules import MOVED_PREFIX, EventToRaise, Unusable
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 
@@ -32,7 +33,7 @@ CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 class Destination(Struct, array_like=True):
     directory: str
-    signals: list[Signal]
+    events: list[EventToRaise]
     name: str | None = None
 
     @property
@@ -41,7 +42,7 @@ class Destination(Struct, array_like=True):
 
 
 class Move(Struct, array_like=True):
-    """The file itself goes to the first destination if a rename can take it there. All others get copies."""
+    """One file on its way. The first destination gets the file itself if a rename can do it, and all others copies."""
 
     id: str
     name: str
@@ -63,26 +64,26 @@ class Move(Struct, array_like=True):
     def reports(self) -> list[FileArrived]:
         signature = self.stamp.signature(self.digest)
         return [
-            signal.report(self.source, signature, destination.path, self.stamp.size, self.digest)
+            to_raise.report(self.source, signature, destination.path, self.stamp.size, self.digest)
             for destination in self.destinations
-            for signal in destination.signals
+            for to_raise in destination.events
         ]
 
 
 class Batch(Struct):
-    """`inodes` identifies the folders involved, to tell a file that is gone from one whose mount is away."""
+    """The moves that share a record. The folders' `inodes` tell a file that is gone from one whose mount is away."""
 
     directory: str
     moves: list[Move]
     inodes: dict[str, int] = {}
     stage: Literal["taking", "placing", "placed", "reported"] = "taking"
 
-    def forgettings(self) -> list[FilesForgotten]:
+    def forget_reports(self) -> list[FilesForgotten]:
         sources: dict[str, list[str]] = {}
         for move in self.moves:
             for destination in move.destinations:
-                for signal in destination.signals:
-                    sources.setdefault(signal.event, []).append(move.source)
+                for to_raise in destination.events:
+                    sources.setdefault(to_raise.event, []).append(move.source)
         return [FilesForgotten(*UNSTAMPED, event=event, sources=tuple(found)) for event, found in sources.items()]
 
 
@@ -138,7 +139,7 @@ class Mover:
         self.advance("placed")
 
     def advance(self, stage: Literal["placed", "reported"]) -> None:
-        journal.save(self.record, Batch(self.batch.directory, self.batch.moves, self.batch.inodes, stage))
+        journal.save(self.record, replace(self.batch, stage=stage))
         self.batch.stage = stage
 
     def discard_record(self) -> None:
@@ -253,7 +254,7 @@ def _copy(origin: str, stamp: Stamp, target: str) -> None:
 
 
 def _rename_unless_taken(origin: str, target: str) -> bool:
-    """Reserves the name with a placeholder first, which unlike a hard link works on any file system and file."""
+    """Renames without replacing. A placeholder reserves the name, which unlike a hard link works everywhere."""
     try:
         with opened(target, CREATE, mode=0):
             os.rename(origin, target)

@@ -19,7 +19,7 @@ class Changed(Exception):
 
 
 class Stamp(Struct, frozen=True, array_like=True, gc=False):
-    """While a file's stamp is the same, so is its content. A remount or a chmod can change the stamp alone."""
+    """Tells that a file's content is as it was, without reading it. A remount or a chmod changes the stamp alone."""
 
     size: int
     modified_ns: int

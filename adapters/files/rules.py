@@ -39,9 +39,7 @@ def source_prefix(agent: str | None) -> str:
     return f"{quote(agent or '')}:"
 
 
-class Signal(Struct, frozen=True, array_like=True):
-    """An event that a file is to raise."""
-
+class EventToRaise(Struct, frozen=True, array_like=True):
     event: str
     key: str | None
     comment: str | None
@@ -95,8 +93,8 @@ class Rule:
         values = {"{name}": name, "{stem}": os.path.splitext(name)[0]}
         return re.sub(r"\{name\}|\{stem\}", lambda found: values[found[0]], self.spec.marker)
 
-    def signal(self, name: str) -> Signal:
-        return Signal(self.place.event, self._key(name), self.spec.comment)
+    def event_for(self, name: str) -> EventToRaise:
+        return EventToRaise(self.place.event, self._key(name), self.spec.comment)
 
     def _key(self, name: str) -> str | None:
         if self.spec.key is None:

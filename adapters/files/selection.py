@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from latchlog.adapters.files.memory import Memory
+from latchlog.adapters.files.index import FolderIndex
 from latchlog.adapters.files.reading import Stamp
 from latchlog.adapters.files.rules import Rule, folded
 
@@ -25,7 +25,7 @@ class Candidate(Struct):
 
 
 class Selection(Struct):
-    """`ready` is oldest first. `settling` files need only time, and the first of them is due at `next_at`."""
+    """What a scan found. `ready` is oldest first. `settling` files need only time, the first until `next_at`."""
 
     ready: list[Candidate] = []
     settling: set[str] = set()
@@ -33,9 +33,9 @@ class Selection(Struct):
 
 
 class Selector:
-    def __init__(self, rules: Sequence[Rule], memory: Memory) -> None:
+    def __init__(self, rules: Sequence[Rule], index: FolderIndex) -> None:
         self._rules = rules
-        self._memory = memory
+        self._index = index
         self._still_since: dict[str, tuple[Stamp, float]] = {}
         self._marker_seen: dict[tuple[str, Stamp], float] = {}
         # Files that no rule has any more use for, as long as they stay the same.
@@ -46,9 +46,12 @@ class Selector:
         self.awaited_markers: dict[str, set[str]] = {}
 
     def select(self, files: dict[str, Stamp], now: float) -> Selection:
-        self._files, self._by_folded_name, self.awaited_markers = files, {}, {}
+        self._files = files
+        self._by_folded_name = {}
+        self.awaited_markers = {}
         self._marker_seen = {pair: at for pair, at in self._marker_seen.items() if files.get(pair[0]) == pair[1]}
-        finished, still_since = {}, {}
+        finished = {}
+        still_since = {}
         candidates: list[Candidate] = []
         for name, stamp in files.items():
             if self._finished.get(name) == stamp or not (rules := self._rules_for(name, stamp)):
@@ -57,11 +60,12 @@ class Selector:
             earlier = self._still_since.get(name)
             still_since[name] = earlier if earlier and earlier[0].looks_like(stamp) else (stamp, now)
             candidates += self._candidates(name, stamp, rules, still_since[name][1], now)
-        self._finished, self._still_since = finished, still_since
+        self._finished = finished
+        self._still_since = still_since
         return _in_turn(candidates, now)
 
     def taken(self, name: str) -> None:
-        """The next file of this name must settle afresh, however like this one it looks."""
+        """Forgets a file that was moved, so that the next of its name settles afresh, however alike they look."""
         self._still_since.pop(name, None)
 
     def _rules_for(self, name: str, stamp: Stamp) -> list[Rule]:
@@ -69,7 +73,7 @@ class Selector:
         for rule in self._rules:
             if rule.matches(name) and folded(rule.marker_for(name) or "") != folded(name):
                 by_event.setdefault(rule.place.event, rule)
-        return [rule for rule in by_event.values() if not self._memory.has_raised(rule.place, name, stamp)]
+        return [rule for rule in by_event.values() if not self._index.has_raised(rule.place, name, stamp)]
 
     def _candidates(
         self, name: str, stamp: Stamp, rules: list[Rule], still_since: float, now: float
@@ -96,7 +100,7 @@ class Selector:
         if wanted not in self._files and not self._by_folded_name:
             self._by_folded_name = {folded(other): other for other in self._files}
         marker = wanted if wanted in self._files else self._by_folded_name.get(folded(wanted))
-        if marker is None or self._memory.is_spent(marker, name):
+        if marker is None or self._index.is_spent(marker, name):
             return None
         self.awaited_markers.setdefault(marker, set()).add(name)
         return marker

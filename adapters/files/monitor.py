@@ -7,16 +7,17 @@ from collections.abc import Callable
 
 import anyio
 
+from latchlog.engine.model.backoff import Backoff
+
 # How often the thread looks for changes and for the order to stop, and how long it gathers a burst of changes.
 STEP_MS = 50
 GATHER_MS = 200
 RETRY_S = 1.0
-LONGEST_RETRY_S = 60.0
 
 logger = logging.getLogger("latchlog.files")
 
 
-class Hints:
+class ChangeMonitor:
     def __init__(self) -> None:
         self._folders: dict[str, tuple[object, Callable[[], None]]] = {}
         self._outdated = threading.Event()
@@ -42,10 +43,10 @@ class Hints:
             try:
                 await anyio.sleep_forever()
             finally:
-                self._outdated.set()
+                self._outdated.set()  # Cancelling does not reach the thread.
 
     async def _listen_forever(self) -> None:
-        retry_s = RETRY_S
+        backoff = Backoff.doubling(first_s=RETRY_S, longest_s=60)
         while True:
             await self._wanted.wait()
             self._wanted = anyio.Event()
@@ -59,8 +60,9 @@ class Hints:
                 # A name that isn't UTF-8, a folder that has just gone or a system limit: rescans carry on regardless.
                 logger.debug("file notifications stopped: %r", error)
                 self._wake(set(self._folders))
-                retry_s = RETRY_S if anyio.current_time() - began > RETRY_S else min(retry_s * 2, LONGEST_RETRY_S)
-                with anyio.move_on_after(retry_s):
+                if anyio.current_time() - began > RETRY_S:
+                    backoff.reset()
+                with anyio.move_on_after(backoff.next_delay_s()):
                     await self._wanted.wait()
             self._wanted.set()
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from latchlog.adapters.files import folder, intake, memory
+from latchlog.adapters.files import folder, index, intake
 from latchlog.adapters.files.reading import list_folder
 from latchlog.adapters.files.rules import Unusable
 from tests.files.host import Host, drop, rule, watcher
@@ -98,7 +98,7 @@ async def test_a_file_long_out_of_sight_is_forgotten(inbox, tmp_path, watching, 
     async with watching(host):
         await replace_once_seen(host, inbox, tmp_path / "away")
         assert "a.csv" in remembered(host)
-        monkeypatch.setattr(memory, "UNSEEN_S", 0)
+        monkeypatch.setattr(index, "UNSEEN_S", 0)
         await until(lambda: "a.csv" not in remembered(host))
 
 
@@ -126,8 +126,8 @@ async def test_an_agent_forgets_only_its_own_files(inbox, tmp_path, watching):
 
 
 def test_a_bare_mount_point_is_an_outage_until_a_file_comes(inbox, journal):
-    seen = memory.Memory(str(inbox), journal / "notes")
-    seen.notes = memory.Notes(identity=(0, 2), mount=str(inbox))
+    seen = index.FolderIndex(str(inbox), journal / "notes")
+    seen.saved = index.SavedIndex(identity=(0, 2), mount=str(inbox))
     with pytest.raises(Unusable, match="no longer mounted"):
         seen.review(list_folder(str(inbox)))
     drop(inbox / "a.csv")

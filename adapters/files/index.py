@@ -24,8 +24,8 @@ class SpentMarker(Struct):
     released: set[str] = set()
 
 
-class Notes(Struct):
-    """Kept in the journal. Without them files are read again and forgotten later, but none raises twice."""
+class SavedIndex(Struct):
+    """The index's part in the journal. Without it files are read again and forgotten later, but none raises twice."""
 
     identity: tuple[int, int] | None = None
     modified_ns: int = 0
@@ -35,11 +35,11 @@ class Notes(Struct):
     spent: dict[str, SpentMarker] = {}
 
 
-def notes_path(journal_folder: Path, directory: str) -> Path:
+def index_path(journal_folder: Path, directory: str) -> Path:
     return journal_folder / f"{hashlib.sha256(os.fsencode(directory)).hexdigest()[:32]}.notes"
 
 
-class Memory:
+class FolderIndex:
     def __init__(self, directory: str, path: Path) -> None:
         self._directory = directory
         self._path = path
@@ -47,21 +47,21 @@ class Memory:
         # The log's signatures, by file name.
         self.known: dict[Place, dict[str, str]] = {}
         try:
-            self.notes = journal.load(path, Notes)
+            self.saved = journal.load(path, SavedIndex)
         except (OSError, ValueError):
-            self.notes = Notes()
+            self.saved = SavedIndex()
 
     def save(self) -> None:
         if self._unsaved:
-            journal.save(self._path, self.notes)
+            journal.save(self._path, self.saved)
             self._unsaved = False
 
     def digest(self, name: str, stamp: Stamp) -> str | None:
-        noted = self.notes.digests.get(name)
+        noted = self.saved.digests.get(name)
         return noted[1] if noted and noted[0] == stamp else None
 
     def note_digest(self, name: str, stamp: Stamp, digest: str) -> None:
-        self.notes.digests[name] = (stamp, digest)
+        self.saved.digests[name] = (stamp, digest)
         self._unsaved = True
 
     def has_raised(self, place: Place, name: str, stamp: Stamp) -> bool:
@@ -69,42 +69,44 @@ class Memory:
         return digest is not None and self.known[place].get(name) == stamp.signature(digest)
 
     def spend(self, marker: str, stamp: Stamp, name: str, move_to: str) -> None:
-        if marker not in self.notes.spent or self.notes.spent[marker].stamp != stamp:
-            self.notes.spent[marker] = SpentMarker(stamp, move_to)
-        self.notes.spent[marker].released.add(name)
+        if marker not in self.saved.spent or self.saved.spent[marker].stamp != stamp:
+            self.saved.spent[marker] = SpentMarker(stamp, move_to)
+        self.saved.spent[marker].released.add(name)
         self._unsaved = True
 
     def is_spent(self, marker: str, name: str) -> bool:
-        return marker in self.notes.spent and name in self.notes.spent[marker].released
+        return marker in self.saved.spent and name in self.saved.spent[marker].released
 
     def review(self, listing: Listing) -> set[str]:
         """Takes in a listing and returns the names to forget. Raises `Unusable` if it shows a bare mount point."""
-        notes, files, now = self.notes, listing.files, time.time()
+        saved = self.saved
+        files = listing.files
+        now = time.time()
         identity = (listing.device, listing.inode)
-        mount = notes.mount
-        if identity != notes.identity:
+        mount = saved.mount
+        if identity != saved.identity:
             if not files and not os.path.ismount(mount):
                 raise Unusable(f"{mount} is no longer mounted")
             mount = mount_point(self._directory)
         missing = {name for names in self.known.values() for name in names.keys() - files.keys()}
-        newly_missing = missing - notes.unseen_since.keys()
-        gone = {name for name in missing if now - notes.unseen_since.get(name, now) > UNSEEN_S}
+        newly_missing = missing - saved.unseen_since.keys()
+        gone = {name for name in missing if now - saved.unseen_since.get(name, now) > UNSEEN_S}
         if newly_missing and self._shows_removals(listing):
             # A listing can skip a name that is being replaced.
             gone |= {name for name in newly_missing if not os.path.isfile(f"{self._directory}/{name}")}
-        self.notes = Notes(
-            identity,
-            listing.before_ns,
-            mount,
-            {name: noted for name, noted in notes.digests.items() if name in files or name in missing},
-            {name: notes.unseen_since.get(name, now) for name in missing - gone},
-            {name: spent for name, spent in notes.spent.items() if files.get(name) == spent.stamp},
+        self.saved = SavedIndex(
+            identity=identity,
+            modified_ns=listing.before_ns,
+            mount=mount,
+            digests={name: noted for name, noted in saved.digests.items() if name in files or name in missing},
+            unseen_since={name: saved.unseen_since.get(name, now) for name in missing - gone},
+            spent={name: spent for name, spent in saved.spent.items() if files.get(name) == spent.stamp},
         )
-        self._unsaved |= self.notes != notes
+        self._unsaved |= self.saved != saved
         return gone
 
     def _shows_removals(self, listing: Listing) -> bool:
         """Files were removed, not hidden by an outage, if this is the same folder and it has been written to."""
-        if (listing.device, listing.inode) != self.notes.identity or listing.after_ns == self.notes.modified_ns:
+        if (listing.device, listing.inode) != self.saved.identity or listing.after_ns == self.saved.modified_ns:
             return False
         return bool(listing.files) or not is_remote(self._directory)

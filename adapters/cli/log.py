@@ -48,7 +48,8 @@ async def log(after: int, limit: int | None, follow: bool, as_csv: bool, as_json
     if follow and given_store():
         raise click.UsageError("--follow needs an engine, and --store reads without one; set LATCHLOG_URL instead")
     printer: Printer | None = None
-    cursor, left = None, limit or sys.maxsize
+    cursor = None
+    left = limit or sys.maxsize
 
     async def read(engine: Reads) -> None:
         nonlocal printer, cursor, left
@@ -57,7 +58,8 @@ async def log(after: int, limit: int | None, follow: bool, as_csv: bool, as_json
                 printer = printer or (_print_json if as_json else _csv_printer() if as_csv else _table_printer())
                 printer(batch.entries[:left])
                 sys.stdout.flush()
-                cursor, left = batch.cursor, left - len(batch.entries)
+                cursor = batch.cursor
+                left -= len(batch.entries)
                 if left <= 0:
                     return
 

@@ -148,7 +148,8 @@ async def _list(
     if last and limit:
         raise click.UsageError("give --limit or --last, not both")
     if last and (newest := await fetch(after=after, limit=last, newest=True, at=at)):
-        after, limit = newest[0].id - 1, len(newest)
+        after = newest[0].id - 1
+        limit = len(newest)
     table = Table(*headings)
     async for page in pages(fetch, limit=limit or sys.maxsize, size=PAGE_ITEMS, after=after, at=at):
         if as_json:

@@ -17,7 +17,8 @@ class Nodes:
     """The URLs that the user listed, and those that their nodes named as the leader's. It keeps to one that works."""
 
     def __init__(self, urls: Sequence[str], connect: Callable[[str], httpx2.AsyncClient]) -> None:
-        self.urls, self.current = list(urls), urls[0]
+        self.urls = list(urls)
+        self.current = urls[0]
         self._connect = connect
         self._clients = {url: connect(url) for url in urls}
 

@@ -137,7 +137,8 @@ class Transport:
     async def _opened_at(
         self, url: str, method: str, path: str, body: bytes | None, params: Mapping[str, Any], patient: bool
     ) -> AsyncIterator[httpx2.Response]:
-        http, headers = self._nodes.client(url), {} if body is None else {"content-type": "application/json"}
+        http = self._nodes.client(url)
+        headers = {} if body is None else {"content-type": "application/json"}
         timeout = httpx2.Timeout(None, connect=http.timeout.connect) if patient else http.timeout
         try:
             request = http.build_request(

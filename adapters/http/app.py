@@ -187,7 +187,7 @@ def _failed(call: Call, error: LatchlogError) -> ASGIApp:
     if isinstance(error, Unauthenticated):
         headers["www-authenticate"] = "Bearer"
     elif caller and not call.refusal_logged and isinstance(error, Refused) and error.reason in ("denied", "too_large"):
-        call.engine.runtime.note_refusal(caller.name, error)
+        call.node.runtime.note_refusal(caller.name, error)
     document = problem_for(caller, error)
     if document.status == 503:
         headers["retry-after"] = "1"

@@ -69,9 +69,10 @@ class Unauthenticated(Refused):
 class Service:
     """What all requests share."""
 
-    def __init__(self, engine: Node, keyring: Keyring) -> None:
-        self.engine, self.keyring = engine, keyring
-        self.metrics = Metrics(engine.runtime, engine.deliveries.consumers)
+    def __init__(self, node: Node, keyring: Keyring) -> None:
+        self.node = node
+        self.keyring = keyring
+        self.metrics = Metrics(node.runtime, node.deliveries.consumers)
         self.sign_in_codes = SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
         self.closing = False
@@ -98,12 +99,14 @@ class Service:
 class Call:
     """One request. `caller` is set once it is authenticated."""
 
-    __slots__ = ("caller", "digest", "engine", "refusal_logged", "request", "service")
+    __slots__ = ("caller", "digest", "node", "refusal_logged", "request", "service")
     caller: Caller
     digest: str
 
     def __init__(self, service: Service, request: Request) -> None:
-        self.service, self.engine, self.request = service, service.engine, request
+        self.service = service
+        self.node = service.node
+        self.request = request
         self.refusal_logged = False
 
     def header(self, name: bytes) -> str | None:
@@ -123,8 +126,10 @@ class Call:
         self.caller = caller
 
     async def body(self, most_bytes: int | None = None, *, as_sent: bool = False) -> bytes:
-        most_bytes = most_bytes or self.engine.runtime.limits.request_bytes
-        chunks, size, declared = [], 0, int(self.header(b"content-length") or 0)
+        most_bytes = most_bytes or self.node.runtime.limits.request_bytes
+        chunks = []
+        size = 0
+        declared = int(self.header(b"content-length") or 0)
         while max(size, declared) <= most_bytes:
             message = await self.request.receive()
             if message["type"] != "http.request":

@@ -93,7 +93,8 @@ class _Files:
         for entry in entries:
             if not isinstance(entry, TaskRequested | TaskStarted | TaskEnded) or entry.attempt not in self.attempts:
                 continue
-            key, place = (entry.attempt, entry.phase, entry.task), self._chosen.get((entry.phase, entry.task))
+            key = (entry.attempt, entry.phase, entry.task)
+            place = self._chosen.get((entry.phase, entry.task))
             if place is not None and isinstance(entry, TaskRequested):
                 incarnation = next((name for end, name in earlier.items() if entry.position < end), current)
                 name = task_id(incarnation, entry.job, entry.attempt, *place)
@@ -119,7 +120,8 @@ class _Files:
                     break
 
     def _next_chunk(self, key: tuple[int, str, str], path: Path) -> bytes:
-        task, others = "/".join(key[1:]), self._outputs.other_nodes()
+        task = "/".join(key[1:])
+        others = self._outputs.other_nodes()
         try:
             with path.open("rb") as file:
                 if file.seek(0, 2) < self._sizes_from_agents.get(path, 0):  # This node led for part of the task.

@@ -102,7 +102,8 @@ class Causes:
         id = _subject(entry)
         record = None if id is None else await self._record(id)
         if isinstance(entry, e.EventEntered | e.EventCleared):
-            record, id = None, getattr(entry, "id", None) or entry.position
+            record = None
+            id = getattr(entry, "id", None) or entry.position
 
         def label(other: int) -> str:
             known = self._records.get(other)

@@ -153,22 +153,23 @@ class _Follower:
                 room -= len(part.data)
                 if part.positions[-1] < commit.last:
                     break
-        stem, position = parts[-1].stem, parts[-1].positions[-1]
+        self._move_to(parts[-1].positions[-1], parts[-1].stem)
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
-        self._move_to(position, stem)
-        self._caught_up |= position == self.end
-        return Page(parts, position, self._cursor, self._caught_up)
+        self._caught_up |= self._position == self.end
+        return Page(parts, self._position, self._cursor, self._caught_up)
 
     def _part(self, commit: Commit, after: int, until: int, room: int) -> Part:
-        first, last, data = commit.first, commit.last, commit.data
-        if first <= after:
-            first, data = after + 1, data.split(b"\n", after + 1 - first)[-1]
+        """The commit's lines within a range, cut short at the first that goes past `room` bytes."""
+        first = max(commit.first, after + 1)
+        last = commit.last
+        data = commit.data.split(b"\n", first - commit.first)[-1]
         if len(data) > room:
             data = data[: data.index(b"\n", max(room, 0)) + 1]
             last = first + data.count(b"\n") - 1
         if last > until:
-            last, data = until, data.rsplit(b"\n", last - until + 1)[0] + b"\n"
+            data = data.rsplit(b"\n", last - until + 1)[0] + b"\n"
+            last = until
         return Part(self._stem(commit.hash), range(first, last + 1), data)
 
     def _move_to(self, position: int, stem: str) -> None:
@@ -187,7 +188,8 @@ async def _hash_at(log: LogReader, position: int) -> str:
 
 
 def _only(parts: list[Part], positions: list[int]) -> list[Part]:
-    kept, index = [], 0
+    kept = []
+    index = 0
     for part in parts:
         if (end := bisect_right(positions, part.positions[-1], index)) > index:
             lines = part.data.splitlines(keepends=True)

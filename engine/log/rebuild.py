@@ -33,7 +33,8 @@ class Projector:
 
     async def reached(self, head: Head) -> None:
         """The state is now durable up to `head`."""
-        state, self.head = self.state, head
+        state = self.state
+        self.head = head
         due = is_snapshot_due(state, self.snapshot_position)
         if self.history is not None and (due or state.retired):
             self.history.add(state.retired)
@@ -76,11 +77,13 @@ def fold(state: State, data: bytes) -> None:
 
 
 def _check_chain(page: list[Commit], previous: Head) -> None:
-    position, hash = previous.position, previous.hash
+    position = previous.position
+    hash = previous.hash
     for commit in page:
         if commit.first != position + 1 or commit.hash != chained(hash, commit.data):
             raise _damaged_after(position)
-        position, hash = commit.last, commit.hash
+        position = commit.last
+        hash = commit.hash
 
 
 def _damaged_after(position: int) -> CorruptLog:

@@ -5,7 +5,6 @@ from typing import Annotated
 from anyio.lowlevel import checkpoint
 from msgspec import Meta
 
-from latchlog.adapters.access.views import require_name
 from latchlog.adapters.agent.protocol import REQUEST_BYTES, Hello, Orders, Pieces, Reports, Sizes, Welcome
 from latchlog.adapters.agent.server import reports as receiving
 from latchlog.adapters.agent.server.dispatcher import Dispatcher, Session
@@ -53,33 +52,33 @@ async def send_agent_output(call: Call, params: SessionParams) -> Sizes:
     """Add to the output of the agent's open tasks. The answer has the size of each, or null if no more is wanted."""
     _session(call, params)
     pieces = await call.decoded(Pieces, REQUEST_BYTES)
-    return await receiving.take_output(call.engine.runtime, call.engine.spool, params.name, pieces)
+    return await receiving.take_output(call.node.runtime, call.node.spool, params.name, pieces)
 
 
 async def send_agent_reports(call: Call, params: SessionParams) -> dict[str, int]:
     """Report on the agent's own tasks, files and folders. A repeat counts once, and anything else is left out."""
     _session(call, params)
     reports = await call.decoded(Reports, REQUEST_BYTES)
-    runtime = call.engine.runtime
-    await receiving.take_reports(runtime, call.engine.spool, _session(call, params), call.caller.name, reports)
+    runtime = call.node.runtime
+    await receiving.take_reports(runtime, call.node.spool, _session(call, params), call.caller.name, reports)
     return {"position": runtime.head.position}
 
 
 async def list_agent_files(call: Call, params: FilesParams) -> dict[str, str]:
     """The signatures of the agent's files that have raised an event."""
     _session(call, params)
-    return await call.engine.read(lambda state: receiving.signatures(state, params.name, params.event))
+    return await call.node.read(lambda state: receiving.signatures(state, params.name, params.event))
 
 
 def _dispatcher(call: Call, params: AgentParams) -> Dispatcher:
     caller = call.caller
-    require_name(caller, params.name)
+    call.scope.require_name(params.name)
     if not caller.scope and caller.role != "admin" and caller.name != params.name:
         hint = f"create one with `latchlog token create {params.name} --role agent`"
         raise Refused("denied", f"the token {caller.name} cannot act as the agent {params.name}; {hint}")
-    if call.engine.dispatcher is None:
+    if call.node.dispatcher is None:
         raise Unavailable("this engine serves no agents")
-    return call.engine.dispatcher
+    return call.node.dispatcher
 
 
 def _session(call: Call, params: SessionParams) -> Session:

@@ -43,18 +43,18 @@ class ArchiveParams(Params, frozen=True):
 
 async def get_checkpoint(call: Call) -> Head:
     """The log's last position and hash, to keep elsewhere."""
-    return await call.engine.audits.checkpoint()
+    return await call.node.audits.checkpoint()
 
 
 async def get_export(call: Call, params: ExportParams) -> Chunks:
     """The log with its hash chain, as JSON Lines, up to the commit that holds `until`, or the last.
 
     If the log cannot be read on, a last line `{"commit":null,"error":…}` says why."""
-    check_until(params.until, await call.engine.audits.checkpoint())
+    check_until(params.until, await call.node.audits.checkpoint())
 
     async def chunks() -> Chunks:
         try:
-            async for page in call.engine.audits.commits(params.after, params.until):
+            async for page in call.node.audits.commits(params.after, params.until):
                 yield exported(page)
         except LatchlogError as error:
             yield exported_failure(error)
@@ -69,32 +69,32 @@ async def get_verification(call: Call, params: VerifyParams) -> Verification:
     if (params.position is None) is not (params.hash is None):
         raise Refused("invalid", "a checkpoint is a position and a hash; give both")
     with call.service.until_closing():
-        return await call.engine.audits.verify([] if params.hash is None else [Head(params.position or 0, params.hash)])
+        return await call.node.audits.verify([] if params.hash is None else [Head(params.position or 0, params.hash)])
 
 
 async def post_replay(call: Call, params: ReplayParams) -> Replay:
     """The server's own replay. With definitions in their stored form as the body, it is a what-if from `since` on."""
-    limits = call.engine.runtime.limits
+    limits = call.node.runtime.limits
     body = await call.body(limits.definitions_bytes)
     definitions = await to_thread.run_sync(parse_definitions, body, limits) if body.strip() else None
     since = moment_of("since", params.since) or 0
     if since and definitions is None:
         raise Refused("invalid", "`since` is for a what-if; give definitions as the body")
     with call.service.until_closing():
-        async with call.engine.audits.replaying:
-            return await replay(call.engine.audits.commits(), definitions, since=since, most_shown=params.most_shown)
+        async with call.node.audits.replaying:
+            return await replay(call.node.audits.commits(), definitions, since=since, most_shown=params.most_shown)
 
 
 async def get_backup_plan(call: Call) -> BackupPlan:
     """What a backup needs besides the export of what is not archived."""
-    return await call.engine.audits.backup_plan()
+    return await call.node.audits.backup_plan()
 
 
 async def post_archive(call: Call, params: ArchiveParams) -> Chunks:
     """Move the commits before a time to a compressed file.
 
     Each line is `{"done": SHARE}`, and the last `{"result": …}` or `{"error": …}`."""
-    return _reported(call.engine.audits.archive_steps(params.before, call.caller.name))
+    return _reported(call.node.audits.archive_steps(params.before, call.caller.name))
 
 
 async def _reported(steps: AsyncGenerator[float | Archived, None]) -> Chunks:

@@ -20,7 +20,8 @@ async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocum
 
     `source` and `id` are the request id, and `subject` is the key of a keyed event. A batch gets a receipt or a problem
     document for each event."""
-    headers, runtime = _headers(call), call.engine.runtime
+    headers = _headers(call)
+    runtime = call.node.runtime
     body = await call.body(as_sent=(is_binary := cloudevents.is_binary(headers)))
     if is_binary:
         event = cloudevents.read_binary(headers, body)
@@ -47,7 +48,7 @@ def _headers(call: Call) -> dict[str, str]:
 
 
 def _raise_in(call: Call, encoded: msgspec.Raw) -> Command | Refused:
-    runtime = call.engine.runtime
+    runtime = call.node.runtime
     try:
         return cloudevents.raise_of(cloudevents.read_structured(encoded), runtime.state.definitions, runtime.limits)
     except Refused as refusal:

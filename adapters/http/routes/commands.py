@@ -18,27 +18,29 @@ async def execute(call: Call) -> Receipt | list[Receipt | ProblemDocument]:
 
     The answer comes once the entries are durable. An array gets a receipt or a problem document for each command."""
     body = await call.body()
-    engine, caller = call.engine, call.caller
+    node = call.node
+    caller = call.caller
     if _is_array(body):
-        results = await execute_all(call, admission.parse_many(body, engine.runtime.limits))
+        results = await execute_all(call, admission.parse_many(body, node.runtime.limits))
         return [problem_for(caller, each) if isinstance(each, Refused) else each for each in results]
-    commands = [admission.parse(body, engine.runtime.limits)]
-    denials = await deny_forbidden(engine.runtime, caller, commands)
-    (command,), call.refusal_logged = commands, True
+    commands = [admission.parse(body, node.runtime.limits)]
+    denials = await deny_forbidden(node.runtime, caller, commands)
+    (command,) = commands
+    call.refusal_logged = True
     if denials:
-        engine.runtime.note_refusal(caller.name, denials[0], command)
+        node.runtime.note_refusal(caller.name, denials[0], command)
         raise denials[0]
     if type(command) is SetProperty:
-        command = await engine.sealed(command)
-    receipt: Receipt = await engine.runtime.submit(command, caller.name)
+        command = await node.sealed(command)
+    receipt: Receipt = await node.runtime.submit(command, caller.name)
     return receipt
 
 
 async def execute_all(call: Call, commands: list[Command | Refused]) -> list[Receipt | Refused]:
     """Carries out those of the admitted commands that the caller may give. The runtime logs the refusals."""
-    for index, denial in (await deny_forbidden(call.engine.runtime, call.caller, commands)).items():
+    for index, denial in (await deny_forbidden(call.node.runtime, call.caller, commands)).items():
         commands[index] = denial
-    return await call.engine.execute_admitted(commands, call.caller.name)
+    return await call.node.execute_admitted(commands, call.caller.name)
 
 
 EXECUTE = Route("POST", "/v1/commands", execute, "raise", narrows=True, body=Command | list[Command])

@@ -18,9 +18,9 @@ async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
     """Replace all the definitions, or with `dry_run` show what that would change.
 
     The body is the stored form, as GET gives it. `source` names the path they came from."""
-    limits = call.engine.runtime.limits
+    limits = call.node.runtime.limits
     definitions = await to_thread.run_sync(parse_definitions, await call.body(limits.definitions_bytes), limits)
-    return await call.engine.apply_checked(
+    return await call.node.apply_checked(
         definitions, params.source, call.caller.name, dry_run=params.dry_run, comment=params.comment
     )
 

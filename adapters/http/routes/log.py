@@ -8,17 +8,17 @@ from typing import Annotated
 from msgspec import Meta
 
 from latchlog.adapters.http.calls import Call, Chunks, Params, Position, Route
-from latchlog.adapters.protocol.reads import Time
-from latchlog.engine.log.feed import Selection
+from latchlog.adapters.protocol.reads import SINGULAR, Time
+from latchlog.engine.log.feed import Filters, Selection
 from latchlog.engine.log.following import Page
 
 # A filter that matches nothing still moves the cursor, but no more often than this.
 LEAST_SILENCE_S = 1.0
 
 
-class Selecting(Params, frozen=True):
+class Selecting(Params, frozen=True, rename=SINGULAR):
     after: Position = 0
-    type: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
     job: Position | None = None
     event: str | None = None
     actor: str | None = None
@@ -50,15 +50,8 @@ async def stream_log(call: Call, params: StreamParams) -> Chunks:
 
 
 async def _pages(call: Call, params: Selecting, start: int | str, *, follow: bool) -> AsyncGenerator[Page, None]:
-    selection = Selection(
-        types=params.type,
-        job=params.job,
-        event=params.event,
-        actor=params.actor,
-        since=params.since,
-        until=params.until,
-    )
-    return await call.engine.reads.follow(selection, start, call.scope, follow=follow)
+    selection = Selection(**{name: getattr(params, name) for name in Filters.__annotations__})
+    return await call.node.reads.follow(selection, start, call.scope, follow=follow)
 
 
 async def _lines(pages: AsyncGenerator[Page, None], limit: int | None) -> Chunks:

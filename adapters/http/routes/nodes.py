@@ -11,12 +11,12 @@ class NodeParams(Params, frozen=True):
 
 async def list_nodes(call: Call) -> list[NodeView]:
     """Every engine that has used the log, and which of them leads. On SQLite there is one."""
-    return call.engine.runtime.nodes
+    return call.node.runtime.nodes
 
 
 async def forget_node(call: Call, params: NodeParams) -> NodeView:
     """Take a node that is gone for good off the list, and stop accepting the admin token of its home."""
-    return await tokens.forget_node(call.engine.runtime, call.engine.shared, call.caller.name, params.id)
+    return await tokens.forget_node(call.node.runtime, call.node.shared, call.caller.name, params.id)
 
 
 ROUTES = [

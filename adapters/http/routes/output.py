@@ -16,8 +16,8 @@ async def get_output(call: Call, params: OutputParams) -> Chunks:
 
     `task` is a name or `phase/name`. With `follow`, the answer goes on until the job has finished. `tail` starts
     each task's output at most that many bytes from its present end."""
-    await call.scope.require_id(call.engine.log, params.id)
-    return call.engine.outputs.read(
+    await call.scope.require_id(call.node.log, params.id)
+    return call.node.outputs.read(
         params.id, task=params.task, attempt=params.attempt, follow=params.follow, tail=params.tail
     )
 

@@ -18,9 +18,9 @@ def _route(read: Read) -> Route:
         arguments = asdict(params)
         arguments["at"] = moment_of("at", arguments["at"])
         if not (read.slow or arguments.get("wait")):
-            return await call.engine.reads.answer(read.name, call.scope, **arguments)
+            return await call.node.reads.answer(read.name, call.scope, **arguments)
         with call.service.until_closing():
-            answer = await call.engine.reads.answer(read.name, call.scope, **arguments)
+            answer = await call.node.reads.answer(read.name, call.scope, **arguments)
         call.check_token()
         return answer
 

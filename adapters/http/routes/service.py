@@ -26,9 +26,9 @@ async def get_health(call: Call, params: HealthParams) -> Health:
     """200 while commands are accepted, and 503 while the store is failing.
 
     A standby that is following the log answers 200 too, unless `leader` is asked for."""
-    if call.engine.runtime.stands_by and not params.leader:
+    if call.node.runtime.stands_by and not params.leader:
         return Health("standby")
-    if not call.engine.runtime.is_writable:  # The cause names paths, and this route needs no token.
+    if not call.node.runtime.is_writable:  # The cause names paths, and this route needs no token.
         raise Unavailable("the engine is not accepting commands; see its log")
     return Health("ok")
 

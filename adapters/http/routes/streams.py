@@ -11,12 +11,12 @@ class RewindParams(Params, frozen=True):
 
 async def list_streams(call: Call) -> list[StreamView]:
     """Each stream of the definitions, with how far behind it is and why it is failing."""
-    return await call.engine.deliveries.views()
+    return await call.node.deliveries.views()
 
 
 async def rewind_stream(call: Call, params: RewindParams) -> StreamView:
     """Make a stream go on after a position, earlier or later. For raises coming in, that is a JetStream sequence."""
-    return await call.engine.deliveries.rewind(params.name, params.after, call.caller.name)
+    return await call.node.deliveries.rewind(params.name, params.after, call.caller.name)
 
 
 ROUTES = [

@@ -39,21 +39,21 @@ async def get_me(call: Call) -> Caller:
 
 async def list_tokens(call: Call, params: ListParams) -> list[Caller]:
     """The tokens that were created and not revoked, without their secrets: now, or `at` a position or a time."""
-    return await call.engine.tokens(moment_of("at", params.at))
+    return await call.node.tokens(moment_of("at", params.at))
 
 
 async def create_token(call: Call) -> CreatedToken:
     """Create a token. Its secret is in this answer and nowhere else."""
     asked = await call.decoded(TokenRequest)
     secret = await tokens.create(
-        call.engine.runtime, call.engine.shared, call.caller.name, asked.name, asked.role, asked.scope
+        call.node.runtime, call.node.shared, call.caller.name, asked.name, asked.role, asked.scope
     )
     return CreatedToken(asked.name, secret)
 
 
 async def revoke_token(call: Call, params: TokenParams) -> RevokedToken:
     """Revoke a token, and end its open streams."""
-    await tokens.revoke(call.engine.runtime, call.engine.shared, call.caller.name, params.name)
+    await tokens.revoke(call.node.runtime, call.node.shared, call.caller.name, params.name)
     return RevokedToken(params.name)
 
 

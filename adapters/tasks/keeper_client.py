@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
 from latchlog.adapters.tasks.capture import describe_text
 from latchlog.adapters.tasks.command_lines import prepare
@@ -140,7 +141,7 @@ class KeeperClient:
             await anyio.sleep(backoff.next_delay_s())
 
     async def _run_connection(self) -> None:
-        connection = await anyio.to_thread.run_sync(connect, self._spool, self._settings.environment)
+        connection = await to_thread.run_sync(connect, self._spool, self._settings.environment, abandon_on_cancel=True)
         channel = Channel(self._receive)
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: channel, sock=connection)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import anyio
+from anyio import to_thread
 
 from latchlog.adapters.tasks.command_lines import inheritable_environment
 from latchlog.adapters.tasks.inline import InlineTasks
@@ -134,7 +135,8 @@ class LocalRunner:
     async def _prune_now_and_then(self) -> None:
         while True:
             try:
-                await anyio.to_thread.run_sync(prune_output, self._spool, datetime.now(UTC) - self._keep_output)
+                older_than = datetime.now(UTC) - self._keep_output
+                await to_thread.run_sync(prune_output, self._spool, older_than, abandon_on_cancel=True)
             except (OSError, OverflowError) as error:
                 logger.warning("Cannot remove old output from %s: %s", self._spool, error)
             await anyio.sleep(_PRUNE_INTERVAL_S)

@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -34,8 +34,7 @@ from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.cluster.sources import running_source
 from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.log.source import StoredSource
-from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
@@ -44,8 +43,6 @@ from latchlog.engine.runtime.admission import check_actor
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
-from latchlog.projections.definitions import digest_of
-from latchlog.projections.state import State
 
 HomeLike = str | os.PathLike[str] | None
 
@@ -79,9 +76,7 @@ async def open(
     limits = limits or Limits()
     clock = clock or SystemClock()
     check_actor(actor, limits)
-    first: FirstReports = lambda state: ()  # noqa: E731
-    if definitions is not None:
-        first = partial(_apply_if_changed, *await to_thread.run_sync(checked_definitions, definitions, limits), actor)
+    first = await to_thread.run_sync(_first_reports, definitions, limits, actor)
     async with _unfailing_exit_stack() as stack:
         stack.enter_context(place.locked())
         history = await stack.enter_async_context(open_history(place.history, writable=True))
@@ -150,11 +145,16 @@ def _event_sources(home: Home) -> list[EventSource]:
     return [partial(watch_files, journal=home.file_journal)]
 
 
-def _apply_if_changed(definitions: Definitions, source: str | None, actor: str, state: State) -> Iterator[Report]:
-    if source is None or state.sources.get(source) != digest_of(definitions):
-        yield DefinitionsApplied(0, UNSTAMPED[1], actor, None, definitions, source)
-        if source is not None:
-            yield DefinitionsConfirmed(*UNSTAMPED, source)
+def _first_reports(definitions: DefinitionsLike | None, limits: Limits, actor: str) -> FirstReports:
+    """Loads and checks the definitions to start with, and gives what puts them in force."""
+    if definitions is None:
+        return lambda state: ()
+    if isinstance(definitions, str | os.PathLike):
+        from latchlog.adapters.definitions.startup import StartupPath
+
+        return StartupPath(definitions, limits, actor).reports
+    checked, _ = checked_definitions(definitions, limits)
+    return lambda state: [DefinitionsApplied(0, UNSTAMPED[1], actor, None, checked)]
 
 
 @asynccontextmanager

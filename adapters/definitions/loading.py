@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from latchlog.adapters.definitions.conversion import Converter, type_info
-from latchlog.adapters.definitions.nodes import Node, read_documents
+from latchlog.adapters.definitions.nodes import Node, parse_documents, read_source
 from latchlog.adapters.definitions.scalars import find_name
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
@@ -22,8 +23,11 @@ _DEFAULT_LIMITS = Limits()
 
 
 class Loaded(Struct, frozen=True):
+    """`files` holds the SHA-256 of each file that the definitions came from, by its absolute path."""
+
     definitions: Definitions
     warnings: list[Problem]
+    files: dict[str, str]
 
 
 def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
@@ -58,6 +62,7 @@ class _Loader:
         self.limits = limits
         self.report = Report()
         self.documents = 0
+        self.files: dict[str, str] = {}
         self.complete = True
         self.parts: dict[str, Any] = {}
         self.sources: dict[KeyPath, tuple[str | None, Node]] = {}
@@ -91,12 +96,14 @@ class _Loader:
     def add_file(self, file: str | Path, *, skip_scenarios: bool) -> None:
         duplicates: list[Problem] = []
         try:
-            documents = read_documents(file, self.limits, duplicates)
+            source = read_source(file, self.limits)
+            documents = parse_documents(source, str(file), self.limits, duplicates)
         except InvalidDefinitions as error:
             self._skip_file(error.problems)
             return
         if not any(_child(document, "steps") for document in documents):
             self.report.problems += duplicates
+            self.files[os.path.abspath(file)] = sha256(source).hexdigest()
             for document in documents:
                 self.add(document, str(file))
         elif not skip_scenarios:
@@ -154,7 +161,7 @@ class _Loader:
         problems.sort(key=lambda problem: (problem.file or "", problem.line or 0))
         if errors := [problem for problem in problems if not problem.warning]:
             raise InvalidDefinitions(errors)
-        return Loaded(definitions, problems)
+        return Loaded(definitions, problems, self.files)
 
     def _with_location(self, problem: Problem) -> Problem:
         """Gives a problem found by the checks its file and line."""

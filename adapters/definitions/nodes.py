@@ -55,16 +55,18 @@ class Node(Struct, frozen=True, gc=False):
     quoted: bool = False
 
 
-def read_documents(
-    path: str | Path, limits: Limits = _DEFAULT_LIMITS, problems: list[Problem] | None = None
-) -> list[Node]:
+def read_documents(path: str | Path) -> list[Node]:
     """Returns a file's documents, without the empty ones. See `parse_documents`."""
+    return parse_documents(read_source(path, _DEFAULT_LIMITS), str(path))
+
+
+def read_source(path: str | Path, limits: Limits) -> bytes:
+    """Reads a file, but no further than it takes to show that it is over the limit."""
     try:
         with open(path, "rb") as file:
-            source = file.read(limits.definitions_bytes + 1)
+            return file.read(limits.definitions_bytes + 1)
     except OSError as error:
         raise InvalidDefinitions([Problem(f"can't be read: {error.strerror}", file=str(path))]) from None
-    return parse_documents(source, str(path), limits, problems)
 
 
 def parse_documents(

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from latchlog.adapters.definitions import definitions_from, dump, load, parse_documents, schema
 from latchlog.engine.model import definitions as model
@@ -32,7 +33,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     (tmp_path / "clean.yaml").write_text(clean)
     typed = clean.replace('"17:30"', "17:30").replace("always", "Always").replace("\n", "\r\n")
     (tmp_path / "windows.yaml").write_bytes(typed.encode(encoding))
-    assert load(tmp_path / "windows.yaml") == load(tmp_path / "clean.yaml")
+    windows, clean = load(tmp_path / "windows.yaml"), load(tmp_path / "clean.yaml")
+    assert (windows.definitions, windows.warnings) == (clean.definitions, clean.warnings)
 
 
 def test_a_folder_is_one_set_with_paths_relative_to_each_file(tmp_path, monkeypatch):
@@ -84,8 +86,8 @@ def test_file_refusals(tmp_path):
 def test_yaml_and_stored_json_load_back():
     result = load(EVERYTHING)
     assert result.warnings == []
-    assert loaded(dump(result.definitions)) == result
-    assert loaded(msgspec.json.encode(result.definitions).decode()) == result
+    assert loaded(dump(result.definitions)) == replace(result, files={})
+    assert loaded(msgspec.json.encode(result.definitions).decode()) == replace(result, files={})
     assert loaded(dump(Definitions())).definitions == Definitions()
 
 

@@ -1,0 +1,72 @@
+"""The definitions that an engine is started with. A path is applied only if it was edited since it last was.
+
+Applying it at every start would undo a later `latchlog apply`. Unequal definitions don't prove an edit, since another
+release may read the same files differently. So the log keeps a fingerprint of the files. Where it has none, as after
+`latchlog apply` or the first release, the file system says whether they changed.
+"""
+
+import logging
+import os
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from latchlog.adapters.definitions.loading import load, source_of
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
+from latchlog.engine.model.limits import Limits
+from latchlog.projections.definitions import digest_of, names_digest_of
+from latchlog.projections.state import State
+
+logger = logging.getLogger("latchlog")
+
+
+class StartupPath:
+    """A file or folder of definitions, loaded and checked."""
+
+    def __init__(self, path: str | os.PathLike[str], limits: Limits, actor: str) -> None:
+        loaded = load(Path(path), limits)
+        self._definitions = loaded.definitions
+        self._source = source_of(path)
+        self._actor = actor
+        self._fingerprint = fingerprint_of(loaded.files)
+        self._changed_at = max(_changed_at(Path(file)) for file in loaded.files)
+
+    def reports(self, state: State) -> Iterator[Report]:
+        """What to tell the rules as the engine starts."""
+        is_edited = self._is_edited(state)
+        if is_edited:
+            applied = DefinitionsApplied(*UNSTAMPED, self._definitions, self._source, fingerprint=self._fingerprint)
+            yield replace(applied, actor=self._actor)
+        yield DefinitionsConfirmed(*UNSTAMPED, self._source, fingerprint=self._fingerprint, unchanged=not is_edited)
+
+    def _is_edited(self, state: State) -> bool:
+        known = state.source_files.get(self._source)
+        if known is None:
+            return True
+        if state.sources[self._source] == digest_of(self._definitions):
+            return False
+        if known.fingerprint is not None:
+            return known.fingerprint != self._fingerprint
+        # A file that was deleted leaves no time behind, but its names are missed.
+        if self._changed_at > known.time.timestamp() or known.names_digest != names_digest_of(self._definitions):
+            return True
+        logger.warning(
+            "%s was not edited, so it is not applied again; use `latchlog apply` if it should be", self._source
+        )
+        return False
+
+
+def fingerprint_of(files: dict[str, str]) -> str:
+    """Stands for files by their paths and hashes. The log holds it, so how it is made must never change."""
+    return sha256(ascii(sorted(files.items())).encode()).hexdigest()
+
+
+def _changed_at(file: Path) -> float:
+    """When the file was last written or put in its place. Unlike its modification time, that survives no copy."""
+    folders = [folder.stat() for folder in file.parents]
+    # A folder's two times move together when its content changes. Moving the folder itself changes only one.
+    moved = [folder.st_ctime for folder in folders if folder.st_ctime > folder.st_mtime]
+    linked = [folder.lstat().st_ctime for folder in file.parents if folder.is_symlink()]
+    return max(file.stat().st_ctime, file.lstat().st_ctime, *moved, *linked)

@@ -1,0 +1,91 @@
+"""An upgrade alone never makes a start apply its path again, and an edit still does."""
+
+import time
+
+import pytest
+from msgspec.structs import replace
+
+import latchlog
+from latchlog.adapters.definitions import startup
+
+SERVED = "jobs: {Load: {run: 'true'}}"
+
+
+@pytest.fixture(params=["started", "applied"])
+async def folder(request, tmp_path):
+    """A path that was put in force, and then overridden. Only a start records a fingerprint."""
+    folder = tmp_path / "definitions"
+    write(folder, {"jobs.yaml": SERVED, "events.yaml": "events: {In: {}}"})
+    write(tmp_path / "older", {"jobs.yaml": SERVED.replace("true", "false"), "events.yaml": "events: {In: {}}"})
+    (tmp_path / "hotfix.yaml").write_text("jobs: {Hotfix: {run: 'true'}}")
+    async with latchlog.open(tmp_path / "home", definitions=folder if request.param == "started" else None) as engine:
+        await engine.apply(folder)
+        await engine.apply(tmp_path / "hotfix.yaml")
+    time.sleep(0.02)  # A file's times come from a coarser clock than the log's.
+    return folder
+
+
+@pytest.fixture
+def later_release(monkeypatch):
+    """Reads every job into something else than before."""
+    load = startup.load
+
+    def load_differently(*arguments):
+        loaded = load(*arguments)
+        jobs = {name: replace(job, env={"NEW": "1"}) for name, job in loaded.definitions.jobs.items()}
+        return replace(loaded, definitions=replace(loaded.definitions, jobs=jobs))
+
+    return lambda: monkeypatch.setattr(startup, "load", load_differently)
+
+
+def write(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+
+
+async def jobs_after_start(folder):
+    async with latchlog.open(folder.parent / "home", definitions=folder) as engine:
+        assert (await engine.replay()).ok
+        return list((await engine.definitions()).jobs)
+
+
+async def test_an_upgrade_applies_nothing_even_if_the_files_are_later_deployed_again(folder, later_release):
+    later_release()
+    (folder / "output.txt").write_text("a job wrote this")
+    assert await jobs_after_start(folder) == ["Hotfix"]
+    write(folder, {"jobs.yaml": SERVED})
+    assert await jobs_after_start(folder) == ["Hotfix"]
+
+
+async def test_a_new_comment_is_no_edit_then_or_after_an_upgrade(folder, later_release):
+    write(folder, {"jobs.yaml": f"# Nightly\n{SERVED}"})
+    assert await jobs_after_start(folder) == ["Hotfix"]
+    later_release()
+    assert await jobs_after_start(folder) == ["Hotfix"]
+
+
+def roll_back(folder):
+    folder.rename(folder.with_name("newer"))
+    folder.with_name("older").rename(folder)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda folder: write(folder, {"jobs.yaml": SERVED.replace("true", "date")}),
+        lambda folder: (folder / "events.yaml").unlink(),
+        roll_back,
+    ],
+    ids=["written", "deleted", "rolled back"],
+)
+async def test_an_edit_made_with_an_upgrade_is_applied(folder, later_release, edit):
+    later_release()
+    edit(folder)
+    assert await jobs_after_start(folder) == ["Load"]
+
+
+def test_a_fingerprint_is_made_as_stored_logs_have_it():
+    assert startup.fingerprint_of({"/srv/a.yaml": "00", "/srv/\xe9.yaml": "ff"}) == (
+        "45750cd4ad1893624495d1916cf46a5d39938d4e0cd8c651dad9dea57df7d521"
+    )

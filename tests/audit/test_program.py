@@ -65,6 +65,20 @@ async def test_the_routes_that_check_on_the_server(server):
             assert http.get(path).json()["reason"] == "invalid"
 
 
+async def test_an_export_can_end_early(server, tmp_path):
+    end = await server.admin.checkpoint()
+    await server.admin.raise_event("Feed")
+    assert await server.admin.export(tmp_path / "remote.jsonl", until=server.raised) == end
+    cli = Cli(tmp_path)
+    assert cli.json("export", "local.jsonl", "--until", end.position)["hash"] == end.hash
+    with server.http() as http:
+        streamed = http.get("/v1/export", params={"until": end.position}).content
+        assert streamed == (tmp_path / "remote.jsonl").read_bytes() == (tmp_path / "local.jsonl").read_bytes()
+        assert [http.get("/v1/export", params={"until": bad}).json()["reason"] for bad in (0, 999)] == ["invalid"] * 2
+    assert "a position in the log" in cli.error("export", "beyond.jsonl", "--until", 999)
+    assert "so it was kept" in cli.error("export", "local.jsonl", "--until", 1)
+
+
 async def test_a_scoped_token_sees_nothing_else(server):
     async with server.connect(await server.admin.create_token("pay", "auditor", ["Pay.*"])) as scoped:
         shown = msgspec.json.encode([await scoped.why("Pay.Out"), await scoped.status(at=server.raised)]).decode()

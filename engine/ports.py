@@ -50,7 +50,7 @@ class SharedValues(Protocol):
     async def put(self, space: str, key: str, value: bytes) -> None: ...
 
     async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
-        """With `only`, the key stays if it has another value by now."""
+        """Removes a key. With `only`, it stays if it has another value by now."""
 
     def watch(self, space: str) -> AsyncGenerator[dict[str, bytes], None]:
         """Yields the items now, and again after changes made on any node."""
@@ -153,7 +153,7 @@ class Runner(Launcher, Protocol):
         The spool keeps what is returned until `recovered` is called."""
 
     def recovered(self) -> None:
-        """What `recover` returned is durable."""
+        """Lets the spool forget what `recover` returned, which is now durable."""
 
 
 class Notifier(Protocol):

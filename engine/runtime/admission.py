@@ -40,7 +40,7 @@ def as_json(what: str, value: object) -> bytes:
 
 
 def check_comment(comment: object, limits: Limits) -> None:
-    """For a comment that comes without a command."""
+    """Checks a comment that comes without a command."""
     if comment is not None:
         check(BaseCommand(comment=checked_text("comment", comment)), limits)
 
@@ -50,7 +50,7 @@ def check_actor(actor: object, limits: Limits) -> None:
 
 
 def checked_text(field: str, value: object) -> str:
-    """For text that goes into an entry by itself. Anything else there could be written, but never read back."""
+    """Checks text that goes into an entry by itself. Any other value could be written there, but never read back."""
     if not isinstance(value, str):
         raise Refused("invalid", f"the {field} must be text")
     as_json(f"the {field}", value)
@@ -107,11 +107,12 @@ def _is_crowded(encoded: bytes, limits: Limits) -> bool:
 
 
 def split_counted(encoded: bytes, limits: Limits) -> list[msgspec.Raw]:
-    seen = count(1)
+    """Splits a JSON array of objects, giving up as soon as it has more than a batch may hold."""
+    counter = count(1)
 
     class Counted(msgspec.Struct):
         def __post_init__(self) -> None:
-            _check_count(next(seen), limits)
+            _check_count(next(counter), limits)
 
     try:
         msgspec.json.decode(encoded, type=list[Counted])

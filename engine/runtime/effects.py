@@ -16,7 +16,7 @@ from latchlog.projections.state import State
 
 
 def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
-    """Empties the outbox of effects. Call it only when they are durable."""
+    """Launches, stops and notifies as the last commit asked. Call it only when that commit is durable."""
     effects, state.effects = state.effects, []
     phase, chains = None, {}
     for effect in effects:

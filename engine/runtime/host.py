@@ -32,6 +32,8 @@ from latchlog.projections.state import State
 T = TypeVar("T")
 logger = logging.getLogger("latchlog")
 
+# Looking up an enum's member is slow enough to show in the cost of a raise.
+_LEADING = Mode.LEADING
 _LOOPBACK = re.compile(r"\w+://(127\.|localhost\b|\[::1\])", re.IGNORECASE)
 
 
@@ -123,7 +125,7 @@ class Runtime:
 
     def submit(self, work: Command | list[Command | Refused], actor: str) -> asyncio.Future[Any]:
         """Takes an admitted command, or a list. Gives a receipt or raises, or gives a receipt or refusal for each."""
-        if self.mode is not Mode.LEADING:
+        if self.mode is not _LEADING:
             raise self.unavailable()
         future = self._loop.create_future()
         self.inbox.append(

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, final
 
 from msgspec import Struct
 
@@ -26,7 +26,10 @@ class _Item(Struct, kw_only=True):
     result: Any = None
 
 
-class CommandItem(_Item):
+@final
+class CommandItem(_Item, gc=False):
+    """One command. It is in no reference cycle, so the garbage collector need not follow it."""
+
     future: asyncio.Future[Receipt]
     command: Command
     actor: str
@@ -65,19 +68,22 @@ class Inbox(deque[Item]):
         full = len(entries) + room
         while self and len(entries) < full:
             taken.append(item := self.popleft())
-            if isinstance(item, CommandItem):
-                item.result = self._decide_commands(d, (item.command,), item.actor, now)[0]
-            elif isinstance(item, BatchItem):
-                item.result = self._decide_commands(d, item.commands, item.actor, now)
-            else:
-                try:
-                    if isinstance(item, ReportItem):
-                        item.result = None
-                        decide_report(d, item.report, now)
-                    else:
-                        item.result = item.work(Transaction(d, now))
-                except Refused as refusal:
-                    item.result = refusal
+            try:
+                if type(item) is CommandItem:
+                    if d.state.live_events >= self._most_live_events:
+                        self._check_room(d.state, item.command, item.actor)
+                    item.result = decide(d, item.command, item.actor, now)
+                elif isinstance(item, BatchItem):
+                    item.result = self._decide_batch(d, item.commands, item.actor, now)
+                elif isinstance(item, ReportItem):
+                    decide_report(d, item.report, now)
+                    item.result = None
+                else:
+                    item.result = item.work(Transaction(d, now))
+            except Refused as refusal:
+                item.result = refusal.with_traceback(None)
+                if isinstance(item, CommandItem):
+                    self._log_refusal(d, refusal, item.command, item.actor, now)
 
     def take_all(self) -> list[Item]:
         items = list(self)
@@ -92,9 +98,7 @@ class Inbox(deque[Item]):
             else:
                 fail(item, Unavailable(why))
 
-    def _decide_commands(
-        self, d: Decision, commands: Sequence[Any], actor: str, now: datetime
-    ) -> list[Receipt | Refused]:
+    def _decide_batch(self, d: Decision, commands: Sequence[Any], actor: str, now: datetime) -> list[Receipt | Refused]:
         answers: list[Receipt | Refused] = []
         may_overflow = d.state.live_events + len(commands) > self._most_live_events
         for command in commands:
@@ -105,11 +109,13 @@ class Inbox(deque[Item]):
                     self._check_room(d.state, command, actor)
                 answers.append(decide(d, command, actor, now))
             except Refused as refusal:
-                logged = self.refusals.report(actor, refusal, None if command is refusal else command, now)
-                if logged is not None:
-                    decide_report(d, logged, now)
+                self._log_refusal(d, refusal, None if command is refusal else command, actor, now)
                 answers.append(refusal.with_traceback(None))
         return answers
+
+    def _log_refusal(self, d: Decision, refusal: Refused, command: Command | None, actor: str, now: datetime) -> None:
+        if (report := self.refusals.report(actor, refusal, command, now)) is not None:
+            decide_report(d, report, now)
 
     def _check_room(self, state: State, command: Command, actor: str) -> None:
         most = self._most_live_events

@@ -6,7 +6,7 @@ _SLACK = 64
 
 
 class Listeners(list[asyncio.Future[None]]):
-    """Ones that gave up are dropped as others come, so that polling an idle engine doesn't fill its memory."""
+    """Futures that are released together. Cancelled ones are dropped, or polling an idle engine would fill memory."""
 
     _prune_at = _SLACK
 

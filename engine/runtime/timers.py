@@ -14,6 +14,8 @@ LONGEST_SLEEP_S = 5.0
 
 
 class ClockWatch:
+    """Notices that the wall clock was set, by comparing it with the steady one."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._reading = (clock.now(), clock.elapsed_s())
@@ -26,24 +28,27 @@ class ClockWatch:
 
     def now(self, d: Decision) -> datetime:
         """The time, after giving the rules any jump since the last reading."""
-        (then, then_s), now, now_s = self._reading, self._clock.now(), self._clock.elapsed_s()
-        self._reading = (now, now_s)
+        then, then_s = self._reading
+        now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
         if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
             self._jump = (d.state.position + 1, (then, then_s))
             decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
         return now
 
     def log_ends_at(self, position: int) -> None:
-        """A jump that was lost with a failed commit must be noticed again."""
+        """Takes back the last jump if it was lost with a failed commit, so that it is noticed again."""
         if self._jump is not None and position < self._jump[0]:
             self._reading = self._jump[1]
         self._jump = None
 
 
 class Sleeper:
+    """Lets the driving task sleep until an input comes or a timer is due."""
+
     def __init__(self, clock: Clock) -> None:
         self.asleep: asyncio.Future[None] | None = None
-        self._clock, self._loop = clock, asyncio.get_running_loop()
+        self._clock = clock
+        self._loop = asyncio.get_running_loop()
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due: datetime | None = None
 
@@ -52,7 +57,8 @@ class Sleeper:
         if until is not None and (self._alarm_due is None or until < self._alarm_due):
             self.cancel_alarm()
             delay_s = min((until - self._clock.now()).total_seconds(), LONGEST_SLEEP_S)
-            self._alarm, self._alarm_due = self._loop.call_later(max(delay_s, 0), self._ring), until
+            self._alarm = self._loop.call_later(max(delay_s, 0), self._ring)
+            self._alarm_due = until
         self.asleep = self._loop.create_future()
         return self.asleep
 

@@ -10,6 +10,7 @@ from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unava
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import standalone
+from latchlog.engine.runtime.modes import TRANSITIONS, Mode
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
 from tests.waiting import until
@@ -149,3 +150,24 @@ async def test_listeners_that_give_up_are_not_kept(engine):
     assert len(engine._node.runtime._listeners) < 200
     await engine.raise_event("A")
     assert patient.done()
+
+
+def test_the_table_has_a_row_for_each_mode_and_a_way_into_it():
+    assert set(TRANSITIONS) == set(Mode)
+    assert set().union(*TRANSITIONS.values()) == set(Mode) - {Mode.STARTING, Mode.STOPPED}
+
+
+async def test_a_move_that_is_not_in_the_table_changes_nothing(engine):
+    with pytest.raises(RuntimeError, match="from LEADING to STANDING_BY"):
+        engine._node.runtime.enter(Mode.STANDING_BY)
+    assert (await engine.raise_event("A")).position
+
+
+async def test_a_mode_that_turns_callers_away_is_not_a_failure(engine):
+    runtime = engine._node.runtime
+    runtime.stop()
+    while runtime.mode is not Mode.STOPPED:
+        await runtime.changed()
+    with pytest.raises(Unavailable, match="the engine has stopped; nothing was recorded"):
+        await engine.raise_event("A")
+    assert runtime.failure is None

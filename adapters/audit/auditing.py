@@ -21,7 +21,7 @@ from latchlog.engine.model.moments import Moment
 
 
 class BackupPlan(Struct, frozen=True):
-    """`blocks` say where the archived commits are, and `keep` names the home's files that a backup needs."""
+    """What a backup needs besides commits: the `blocks` that locate archived ones, and the files to `keep`."""
 
     blocks: list[Block]
     keep: list[str]

@@ -16,7 +16,8 @@ from latchlog.engine.ports import LogReader
 
 class LocalAudits(Audits):
     def __init__(self, log: LogReader, home: Home) -> None:
-        self.log, self.home = log, home
+        self.log = log
+        self.home = home
 
     async def checkpoint(self) -> Head:
         return await self.log.head()
@@ -38,6 +39,6 @@ class LocalAudits(Audits):
 
 @asynccontextmanager
 async def open_audits(home: Home, store: str | None = None) -> AsyncIterator[LocalAudits]:
-    """With or without an engine running. It folds no state, so it opens a log that is damaged too."""
+    """Opens a log for audits, with or without an engine running. It folds no state, so a damaged log opens too."""
     async with open_log(home, store) as log:
         yield LocalAudits(log, home)

@@ -40,7 +40,7 @@ async def replay(
     most_shown: int = MOST_SHOWN,
     progress: Progress | None = None,
 ) -> Replay:
-    """With `definitions` it is a what-if, of the decisions from `since` on."""
+    """Decides a log again and compares. With `definitions` it is a what-if, of the decisions from `since` on."""
     async with scratch_history() as scratch:
         replayer = (
             replays.ExactReplayer(scratch, most_shown)

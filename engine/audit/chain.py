@@ -64,9 +64,12 @@ class Chain:
 async def verify(
     pages: Pages, checkpoints: Iterable[Head] = (), progress: Progress | None = None, start: Head | None = None
 ) -> Verification:
-    """`start` is where the pages follow on from, if not the beginning."""
+    """Checks that the commits chain on from `start`, or the beginning, and pass through every checkpoint."""
     ahead = sorted((each for each in checkpoints if each != (start or Head())), key=lambda each: -each.position)
-    chain, proven, fault, notes = Chain(start), 0, None, [] if ahead else [UNPROVEN]
+    chain = Chain(start)
+    proven = 0
+    fault = None
+    notes = [] if ahead else [UNPROVEN]
     try:
         async for commits in slices(pages):
             for commit in commits:

@@ -54,7 +54,8 @@ class Draft:
     """Stands in for a `State`, which it never changes."""
 
     def __init__(self, state: State, copier: Copier) -> None:
-        self._state, self._copier = state, copier
+        self._state = state
+        self._copier = copier
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._state, name)
@@ -69,7 +70,8 @@ def _is_mutable(value: Any) -> bool:
 
 class _Dict(MutableMapping[Any, Any]):
     def __init__(self, original: Mapping[Any, Any], copier: Copier) -> None:
-        self._original, self._copier = original, copier
+        self._original = original
+        self._copier = copier
         self._own: dict[Any, Any] = {}
         self._growth = 0
 
@@ -105,7 +107,8 @@ class _Queue(MutableSequence[Any]):
     """A deque of unchanging items. It is copied only if it is changed other than at its ends."""
 
     def __init__(self, original: deque[Any]) -> None:
-        self._original, self._popped = original, 0
+        self._original = original
+        self._popped = 0
         self._added: deque[Any] = deque()
 
     def popleft(self) -> Any:

@@ -38,7 +38,7 @@ class WithdrawEvent(BaseCommand, frozen=True, tag="event.withdraw"):
 
 
 class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
-    """With `workflow`, the job joins that workflow's open run for `date`. A blank one means the firing job's."""
+    """Makes a job. With `workflow`, it joins that workflow's open run for `date`; blank means the firing job's."""
 
     job: str
     parameters: dict[str, Scalar] = {}
@@ -54,7 +54,7 @@ class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
 
 
 class JobAction(BaseCommand, frozen=True):
-    """`job` is an id or a definition's name, which `workflow` and `date` narrow. Blank means the firing job."""
+    """Acts on a job, by its id or by a name that `workflow` and `date` narrow. Blank means the firing job."""
 
     job: int | str = ""
     workflow: str | None = None
@@ -100,7 +100,7 @@ class FixJob(JobAction, frozen=True, tag="job.fix"): ...
 
 
 class WaiveWait(JobAction, frozen=True, tag="job.waive"):
-    """`event` may be left out when the job lacks only one."""
+    """Lets a job go on without an event, which needs no naming when it lacks only one."""
 
     event: str | None = None
 
@@ -109,7 +109,7 @@ class AbandonJob(JobAction, frozen=True, tag="job.abandon"): ...
 
 
 class WorkflowAction(BaseCommand, frozen=True):
-    """A blank `workflow` means the firing job's."""
+    """Acts on a workflow's run. A blank `workflow` means the firing job's."""
 
     workflow: str = ""
     date: str | None = None
@@ -171,7 +171,7 @@ class AcknowledgeAlert(BaseCommand, frozen=True, tag="alert.acknowledge"):
 
 
 class SetProperty(BaseCommand, frozen=True, tag="property.set"):
-    """Before the rules see a secret, its `value` is moved to the vault and replaced by its version."""
+    """Sets a property. A secret's `value` is moved to the vault and replaced by its version before the rules."""
 
     name: str
     value: Scalar
@@ -189,7 +189,7 @@ class Message(BaseCommand, frozen=True, tag="message"):
 
 
 class Notify(BaseCommand, frozen=True, tag="notify"):
-    """`to` holds target names, or e-mail addresses to reach through the target named `email`."""
+    """Sends a notification `to` targets by name, or to e-mail addresses through the target named `email`."""
 
     to: str | tuple[str, ...]
     subject: str = ""

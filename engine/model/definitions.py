@@ -42,7 +42,7 @@ class DayRule(Definition, frozen=True, kw_only=True):
 
 
 class Opening(DayRule, frozen=True):
-    """Includes `from` and excludes `until`. An `until` that is not after `from` lies in the next day."""
+    """A span of a window, from `from` up to `until`. An `until` that is not after `from` lies in the next day."""
 
     start: time = field(default=time(0), name="from")
     until: time = time(0)
@@ -98,7 +98,7 @@ class Wait(Definition, frozen=True):
 
 
 class Raise(Definition, frozen=True):
-    """`status` is a job status, or a run's `Completed` or `Failed`. Left out, it means success."""
+    """An event to raise on a job's `status`, or a run's `Completed` or `Failed`. Left out, that means success."""
 
     event: str
     status: str | None = None
@@ -123,7 +123,7 @@ class Comparison(Definition, frozen=True):
 
 
 class Trigger(Definition, frozen=True):
-    """Has exactly one of `status`, `exit_description` and `expression`."""
+    """A command that a job fires, on exactly one of `status`, `exit_description` and `expression`."""
 
     command: Command
     status: str | None = None
@@ -133,7 +133,7 @@ class Trigger(Definition, frozen=True):
 
 
 class Task(Definition, frozen=True):
-    """Has exactly one of `run`, `python` and `download`. `to`, `max_size` and `timeout` belong to a download."""
+    """One of `run`, `python` and `download` to carry out. `to`, `max_size` and `timeout` belong to a download."""
 
     run: str | tuple[str, ...] | None = None
     python: str | None = None
@@ -149,7 +149,7 @@ class Task(Definition, frozen=True):
 
 
 class PhaseStep(Definition, frozen=True):
-    """Has one of `run_job` and `stop`. `stop` is `Job/task`, or `task` for a service of this job."""
+    """A `run_job` or a `stop`, around a phase. `stop` is `Job/task`, or `task` for a service of this job."""
 
     run_job: str | None = None
     blocking: bool = False
@@ -167,7 +167,7 @@ class Phase(Definition, frozen=True):
 
 
 class JobDefinition(Definition, frozen=True):
-    """Parameters are text. `planned_end_at` is a `planned_end` that was written as a time of day."""
+    """What a job runs, and when. `planned_end_at` is a `planned_end` that was written as a time of day."""
 
     phases: tuple[Phase, ...] = ()
     parameters: dict[str, str | None] = {}
@@ -217,7 +217,7 @@ class WorkflowDefinition(Definition, frozen=True):
 
 
 class Schedule(DayRule, frozen=True):
-    """Has one of `submit` and `build`. `parameters` become a built run's properties."""
+    """The times to `submit` a job or `build` a workflow. `parameters` become a built run's properties."""
 
     cron: str
     submit: str | None = None

@@ -17,10 +17,10 @@ from latchlog.engine.model.records import (
     PhaseStatus,
     Resolved,
     RunStatus,
+    Source,
     StopReason,
 )
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Source
 from latchlog.engine.model.stored import StoredJob, StoredStep
 
 FORMAT_VERSION = 1
@@ -54,8 +54,9 @@ class BaseEntry(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=Fa
 
 
 class EngineStarted(BaseEntry, frozen=True, tag="engine.started"):
-    """`versions` names the rules and the time-zone and holiday data that the decisions after it used.
+    """An engine began to write the log.
 
+    `versions` names the rules and the time-zone and holiday data that the decisions after it used.
     `node` names the engine's home. The tasks requested after it belong to that node.
     """
 
@@ -94,7 +95,7 @@ class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
 
 
 class DefinitionsApplied(BaseEntry, frozen=True, tag="definitions.applied"):
-    """`source` is the path that they came from, and `fingerprint` stands for its files as they were written."""
+    """New definitions are in force. `fingerprint` stands for the files at the path `source`."""
 
     definitions: Definitions
     source: str | None = None
@@ -117,7 +118,7 @@ class CommandAccepted(BaseEntry, frozen=True, tag="command.accepted"):
 
 
 class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
-    """`unlogged` counts this actor's earlier refusals that the rate limit kept out of the log."""
+    """A command was refused. `unlogged` counts its actor's earlier refusals that the rate limit kept out."""
 
     reason: str
     message: Wording
@@ -126,7 +127,7 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
 
 
 class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
-    """`token` is the token's name."""
+    """The token with the name `token` was created or revoked."""
 
     action: Literal["created", "revoked"]
     token: str
@@ -158,7 +159,7 @@ class CascadeContinued(BaseEntry, frozen=True, tag="cascade.continued"):
 
 
 class EventEntered(BaseEntry, frozen=True):
-    """`defaulted` says that the comment is the definition's, not the raiser's."""
+    """What a raise records. `defaulted` says that the comment is the definition's, not the raiser's."""
 
     event: str
     key: str | None = None
@@ -180,7 +181,7 @@ class EventRaised(EventEntered, frozen=True, tag="event.raised"):
 
 
 class EventCleared(BaseEntry, frozen=True, tag="event.cleared"):
-    """`waiter` is the job or run that cleared what it had taken."""
+    """A Raised event ended. `waiter` is the job or run that cleared what it had taken."""
 
     event: str
     id: int
@@ -194,7 +195,7 @@ class EventCleared(BaseEntry, frozen=True, tag="event.cleared"):
 
 
 class EventsWithdrawn(BaseEntry, frozen=True, tag="event.withdrawn"):
-    """The Pending event `id` or, without it, all `count` of the queue's."""
+    """Withdraws the Pending event `id` or, without it, all `count` of the queue's."""
 
     event: str
     key: str | None = None
@@ -225,7 +226,7 @@ class SubmitPostponed(BaseEntry, frozen=True, tag="submit.postponed"):
 
 
 class EventTaken(BaseEntry, frozen=True, tag="event.taken"):
-    """`donor` is the younger job it was taken from."""
+    """A job or run took an event that it waited for. `donor` is the younger job it was taken from."""
 
     event: str
     id: int
@@ -264,7 +265,7 @@ class ConditionEvaluated(BaseEntry, frozen=True, tag="condition.evaluated"):
 
 
 class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
-    """`source` names an arrival and `signature` its content. A pair seen before, and not forgotten, counts once."""
+    """A file rule found a file. Its `source` and content `signature` count once, until they are forgotten."""
 
     event: str
     source: str
@@ -287,8 +288,9 @@ class JobEntry(BaseEntry, frozen=True):
 
 
 class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
-    """The job's id is this entry's position. `orphaned_handler`: it waits on the failure of a job not built.
+    """A new job, whose id is this entry's position.
 
+    `orphaned_handler` says that it waits on the failure of a job that was not built.
     `unresolved` names the parameters whose values come from the definitions and hold tokens.
     """
 
@@ -315,7 +317,7 @@ class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
 
 
 class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
-    """`at` is when it really happened, where a task's report says so. `origin` replaces the job's."""
+    """A job has a new status. `at` is when a task's report says it happened, and `origin` replaces the job's."""
 
     definition: str
     status: Status
@@ -398,7 +400,7 @@ class TaskRequested(TaskEntry, frozen=True, tag="task.requested"):
 
 
 class TaskNotLaunched(TaskEntry, frozen=True, tag="task.not_launched"):
-    """It could not be initialized or, without `error`, had succeeded in an earlier attempt."""
+    """A task was passed over: it could not be initialized or, without `error`, had succeeded before."""
 
     error: Wording | None = None
 
@@ -413,8 +415,9 @@ class TaskStopRequested(TaskEntry, frozen=True, tag="task.stop_requested"):
 
 
 class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
-    """Without an `exit_code` it never started, and `error` says why; or it is `lost`, and its outcome unknown.
+    """A task's outcome.
 
+    Without an `exit_code` it never started, and `error` says why; or it is `lost`, and its outcome unknown.
     Death by a signal is 128 plus the signal's number. `description` is what the task wrote to its description file.
     """
 
@@ -445,7 +448,7 @@ class AgentEntry(BaseEntry, frozen=True):
 
 
 class AgentConnected(AgentEntry, frozen=True, tag="agent.connected"):
-    """`process` names this start of the agent. With `new_home`, it knows nothing of the jobs that it was given."""
+    """An agent connected. `process` names this start of it. With `new_home`, it knows nothing of its jobs."""
 
     process: str
     machine: str
@@ -453,7 +456,7 @@ class AgentConnected(AgentEntry, frozen=True, tag="agent.connected"):
 
 
 class AgentCaughtUp(AgentEntry, frozen=True, tag="agent.caught_up"):
-    """It has reported what happened while it or the engine was away."""
+    """An agent has reported what happened while it or the engine was away."""
 
 
 class AgentSilent(AgentEntry, frozen=True, tag="agent.fell_silent"): ...
@@ -467,7 +470,7 @@ class JobAssigned(JobEntry, frozen=True, tag="job.assigned"):
 
 
 class DeadlinePostponed(JobEntry, frozen=True, tag="job.deadline_postponed"):
-    """Whether the job met it is judged once its agent has caught up, or fallen silent."""
+    """A job's deadline came, and is judged once its agent has caught up or fallen silent."""
 
     kind: TimerKind
     due: datetime
@@ -482,7 +485,7 @@ class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
 
 
 class RunBuilt(BaseEntry, frozen=True, tag="run.built"):
-    """The run's id is this entry's position."""
+    """A new run of a workflow, whose id is this entry's position."""
 
     workflow: str
     key: str
@@ -498,7 +501,7 @@ class RunEntry(BaseEntry, frozen=True):
 
 
 class RunGateChanged(RunEntry, frozen=True, tag="run.gate_changed"):
-    """Without a `gate`, the run has passed them all and its jobs may go."""
+    """A run moved to another gate. Without one, it has passed them all and its jobs may go."""
 
     gate: Status | None
 
@@ -543,7 +546,7 @@ class SchedulePlanned(ScheduleEntry, frozen=True, tag="schedule.planned"):
 
 
 class ScheduleFired(ScheduleEntry, frozen=True, tag="schedule.fired"):
-    """`scheduled` is absent when it was triggered by hand."""
+    """A schedule fired. `scheduled` is absent when it was triggered by hand."""
 
     scheduled: datetime | None
     next: datetime | None
@@ -559,7 +562,7 @@ class ScheduleMissed(ScheduleEntry, frozen=True, tag="schedule.missed"):
 
 
 class ScheduleDeclined(ScheduleEntry, frozen=True, tag="schedule.declined"):
-    """It fired, but no frequency matched the business date."""
+    """A schedule fired, but no frequency matched the business date."""
 
     date: date
 
@@ -573,7 +576,7 @@ class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed
 
 
 class PropertySet(BaseEntry, frozen=True, tag="property.set"):
-    """For a secret, `value` is its version."""
+    """A command set a property. For a secret, `value` is its version."""
 
     name: str
     value: str
@@ -599,7 +602,7 @@ class TroubleReported(BaseEntry, frozen=True, tag="trouble.reported"):
 
 
 class AlertRaised(BaseEntry, frozen=True, tag="alert.raised"):
-    """The alert's id is this entry's position. `subject` reads like `job:12` or `event:40`."""
+    """A new alert, whose id is this entry's position. `subject` reads like `job:12` or `event:40`."""
 
     kind: str
     subject: str
@@ -612,7 +615,7 @@ class AlertClosed(BaseEntry, frozen=True, tag="alert.closed"):
 
 
 class NotificationRequested(BaseEntry, frozen=True, tag="notification.requested"):
-    """The notification's id is this entry's position. `to`, `cc` and `bcc` are e-mail addresses."""
+    """Asks for a notification, whose id is this entry's position. `to`, `cc` and `bcc` are e-mail addresses."""
 
     target: str
     url: Resolved
@@ -624,7 +627,7 @@ class NotificationRequested(BaseEntry, frozen=True, tag="notification.requested"
 
 
 class NotificationEnded(BaseEntry, frozen=True, tag="notification.ended"):
-    """It was sent or, with `error`, given up."""
+    """A notification was sent or, with `error`, given up."""
 
     id: int
     error: Wording | None = None

@@ -27,6 +27,17 @@ class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
     date: Day | None = None
 
 
+class Source(Struct, frozen=True, omit_defaults=True):
+    """What fired a command: the actor to record, its origin, and the job and run that blank fields mean."""
+
+    actor: str
+    origin: Origin
+    job: int | None = None
+    definition: str | None = None
+    run: int | None = None
+    workflow: str | None = None
+
+
 class Secret(Struct, frozen=True, gc=False):
     """Stands for a secret's value, which only effects may look up."""
 
@@ -60,7 +71,7 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class TaskRun(Struct, omit_defaults=True, gc=False):
-    """`arguments` and `env` are as resolved at launch. One never launched has no `id`. Only `node` may launch it."""
+    """One task of an attempt, with `arguments` and `env` as resolved. Only `node` may launch it, under its `id`."""
 
     status: TaskStatus
     requested_at: datetime
@@ -81,7 +92,7 @@ class TaskRun(Struct, omit_defaults=True, gc=False):
 
 
 class PhaseRun(Struct, omit_defaults=True, gc=False):
-    """`steps` counts the `before` and `after` steps taken; `error` says why one failed."""
+    """One phase of an attempt. `steps` counts the `before` and `after` steps taken; `error` says why one failed."""
 
     name: str
     status: PhaseStatus
@@ -120,13 +131,7 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
-    """`succeeded` names the tasks and steps that a restart from failure leaves out, as `phase/name`.
-
-    `left_out` are those that this attempt began with. `handlers` counts the jobs that wait for its failure, and
-    `handlers_left` those of them that have yet to succeed. `unresolved` names the parameters that still hold their
-    tokens. `run_properties` and `run_events` are what it keeps of a run that has closed. `agent` has the
-    present attempt, and `overdue` holds the deadlines that wait for its word.
-    """
+    """One submission of a job definition. A field that is added here is added to `StoredJob` too."""
 
     spec: JobDefinition
     status: Status
@@ -138,11 +143,14 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     workflow: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
+    # How many jobs wait for its failure, and how many of them have yet to succeed.
     handlers: int = 0
     handlers_left: int = 0
     orphaned_handler: bool = False
+    # What it keeps of a run that has closed.
     run_properties: dict[str, str] | None = None
     run_events: tuple[TakenEvent, ...] = ()
+    # The parameters that still hold their tokens.
     unresolved: tuple[str, ...] = ()
     triggered: tuple[int, ...] = ()
     parent: int | None = None
@@ -152,31 +160,35 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     late_at: datetime | None = None
     has_slot: bool = False
     phases: list[PhaseRun] = []
+    # The tasks and steps that a restart from failure leaves out, as `phase/name`.
     succeeded: tuple[str, ...] = ()
+    # Those of them that this attempt began with.
     left_out: tuple[str, ...] = ()
     error_flag: bool = False
     killed: bool = False
     lost: bool = False
     overran: bool = False
+    # The agent that has the present attempt.
     agent: str | None = None
     assigned_at: datetime | None = None
+    # The deadlines that passed, and are judged once its agent has reported.
     overdue: dict[str, datetime] = {}
     exit_code: int | None = None
     description: str = ""
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
-    """`dependants` lists, for each job, the jobs that wait for it and on which outcome.
-
-    `waiting` counts its jobs at the dependency gate, and `troubled` holds those whose failure is not handled.
-    """
+    """One build of a workflow, for a business date."""
 
     spec: WorkflowDefinition
     status: RunStatus
     jobs: list[int] = []
+    # For each job, the jobs that wait for it and on which outcome.
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0
+    # How many of its jobs are at the dependency gate.
     waiting: int = 0
+    # Its jobs whose failure is not handled.
     troubled: dict[int, None] = {}
     failed: bool = False
 

@@ -9,7 +9,7 @@ from datetime import date
 from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
-from latchlog.engine.model.records import Origin
+from latchlog.engine.model.records import Source
 from latchlog.engine.model.statuses import Status
 
 
@@ -56,17 +56,6 @@ class Dispatch(BaseStep, frozen=True, tag="dispatch"):
     """Start a queue's next job."""
 
     queue: str
-
-
-class Source(Struct, frozen=True, omit_defaults=True):
-    """What fired a command: the actor to record, its origin, and the job and run that blank fields mean."""
-
-    actor: str
-    origin: Origin
-    job: int | None = None
-    definition: str | None = None
-    run: int | None = None
-    workflow: str | None = None
 
 
 class Execute(BaseStep, frozen=True, tag="execute"):

@@ -20,12 +20,13 @@ from latchlog.engine.model.records import (
     Output,
     PhaseStatus,
     Resolved,
+    Source,
     StopReason,
     TakenEvent,
     TaskStatus,
 )
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Source, Step
+from latchlog.engine.model.steps import Step
 
 
 class Stored(Struct, frozen=True, omit_defaults=True, gc=False): ...

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.entries import ENGINE, UNSTAMPED, BaseEntry, CommandAccepted
-from latchlog.engine.model.records import Job, Origin
+from latchlog.engine.model.records import Job, Origin, Source
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Source, Step
+from latchlog.engine.model.steps import Step
 from latchlog.projections.evolve import FOLDS
 from latchlog.projections.state import State
 

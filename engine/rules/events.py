@@ -16,8 +16,8 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.owners import definition_of
-from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
-from latchlog.engine.model.steps import Advance, AutoSubmit, Promote, Source
+from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
+from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from

@@ -8,9 +8,8 @@ from itertools import islice
 from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.owners import job_owner, workflow_owner
-from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
-from latchlog.engine.model.steps import Source
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import business_date

@@ -24,7 +24,8 @@ from latchlog.engine.model.entries import (
     TimerSet,
 )
 from latchlog.engine.model.errors import Refused, unknown
-from latchlog.engine.model.steps import Advance, Source
+from latchlog.engine.model.records import Source
+from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.builds import build, has_jobs, is_built
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens

@@ -12,9 +12,9 @@ from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent
 from latchlog.engine.model.definitions import Trigger
 from latchlog.engine.model.entries import CommandRefused, ConditionEvaluated, TriggerFired
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import FAILED, FINISHED_OK
-from latchlog.engine.model.steps import Execute, Source
+from latchlog.engine.model.steps import Execute
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.decision import Decision

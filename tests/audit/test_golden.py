@@ -8,9 +8,9 @@ import msgspec
 import pytest
 
 from latchlog.engine.model.commands import Message
-from latchlog.engine.model.records import Job, Origin, PhaseRun, TaskRun
+from latchlog.engine.model.records import Job, Origin, PhaseRun, Source, TaskRun
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Source, Step
+from latchlog.engine.model.steps import Step
 from latchlog.engine.model.stored import StoredJob, StoredPhase, StoredStep, StoredTask, load_step, store_step
 from latchlog.projections import ordered_ids, timers
 from tests.audit import golden

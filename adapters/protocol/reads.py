@@ -82,13 +82,13 @@ def read(path: str, **options: Any) -> Callable[[F], F]:
             path=path,
             **options,
         )
+        defaults = {parameter.name: parameter.default for parameter in row.parameters}
 
         @wraps(method)
         async def ask(self: "Reads", *args: Any, **kwargs: Any) -> Any:
-            call = row.signature.bind(self, *args, **kwargs)
-            call.apply_defaults()
-            del call.arguments["self"]
-            return await self._reader.answer(row, call.arguments)
+            # Calling the empty method has Python check the arguments, far faster than `Signature.bind` would.
+            await method(self, *args, **kwargs)
+            return await self._reader.answer(row, defaults | dict(zip(defaults, args, strict=False)) | kwargs)
 
         return cast(F, ask)
 

@@ -10,9 +10,12 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from latchlog.engine.log.rebuild import pages
-from latchlog.engine.model.commits import decode
+from latchlog.engine.model.commits import Commit, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
+
+# Where matches are common, looking at every line is quicker than seeking each match.
+MOST_SOUGHT_SINGLY = 50
 
 
 async def search(log: LogReader, after: int, until: int, /, **fields: str | int) -> AsyncIterator[list[Entry]]:
@@ -21,8 +24,8 @@ async def search(log: LogReader, after: int, until: int, /, **fields: str | int)
         return
     needles = [needle for name, value in fields.items() for needle in _spellings(name, value)]
     async for page in pages(log, after):
-        lines = _lines_holding(b"".join([commit.data for commit in page]), needles)
-        yield [entry for entry in decode(lines) if after < entry.position <= until]
+        found = {entry.position: entry for needle in needles for entry in _entries_holding(page, needle)}
+        yield [found[position] for position in sorted(found) if after < position <= until]
         if page[-1].last >= until:
             return
 
@@ -40,12 +43,18 @@ def _spellings(field: str, value: str | int) -> list[bytes]:
     return [key + msgspec.json.encode(value.encode(errors="replace").decode())]
 
 
-def _lines_holding(data: bytes, needles: list[bytes]) -> bytes:
-    lines: dict[int, bytes] = {}
-    for needle in needles:
-        end = 0
-        while (found := data.find(needle, end)) >= 0:
-            start = data.rfind(b"\n", 0, found) + 1
-            end = data.index(b"\n", found) + 1
-            lines[start] = data[start:end]
-    return b"".join([lines[start] for start in sorted(lines)])
+def _entries_holding(page: list[Commit], needle: bytes) -> list[Entry]:
+    lines = [line for commit in page if needle in commit.data for line in _lines_holding(commit.data, needle)]
+    return decode(b"\n".join(lines))
+
+
+def _lines_holding(data: bytes, needle: bytes) -> list[bytes]:
+    lines: list[bytes] = []
+    end = 0
+    while (found := data.find(needle, end)) >= 0:
+        if len(lines) == MOST_SOUGHT_SINGLY:
+            return [line for line in data.split(b"\n") if needle in line]
+        start = data.rfind(b"\n", 0, found) + 1
+        end = data.index(b"\n", found)
+        lines.append(data[start:end])
+    return lines

@@ -100,7 +100,8 @@ class Queries:
 
     async def jobs(self, definition: str | None, statuses: Sequence[str] = (), **bounds: Any) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
-        return [self._scope.narrow_job(job) for job in await self._listed(query, job_view)]
+        jobs = await self._listed(query, job_view)
+        return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
     async def latest_jobs(self, definitions: Sequence[str]) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)

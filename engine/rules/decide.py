@@ -43,7 +43,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.projections.requests import REMEMBERED_FOR, digest_of, request_key
 
 # Raise it with any change that could make a recorded decision come out differently.
-RULES_VERSION = "1"
+RULES_VERSION = "2"
 STEPS_PER_SLICE = 1_000
 STEPS_PER_CONTINUATION = 250
 

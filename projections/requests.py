@@ -28,9 +28,11 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
     """The command from outside that an input entry stands for."""
     if isinstance(entry, CommandAccepted):
         return entry.command
-    kind = ClearEvent if isinstance(entry, EventCleared) else RaiseEvent
     comment = None if entry.defaulted else entry.comment
-    return kind(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
+    if isinstance(entry, EventCleared):
+        id = entry.id if entry.by_id else None
+        return ClearEvent(entry.event, entry.key, entry.data, id, comment=comment, request_id=entry.request_id)
+    return RaiseEvent(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
 
 
 def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared, request_id: str) -> None:

@@ -44,6 +44,7 @@ def raise_event(event: str, **fields: Any) -> None:
 @click.argument("event", metavar="NAME")
 @key_option
 @data_option
+@click.option("--id", type=int, help="Only if this is the Raised event.")
 @command_options
 def clear(event: str, **fields: Any) -> None:
     """Clear the Raised event, so that the next one is Raised."""

@@ -11,7 +11,9 @@ from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import command_options, report, send
 from latchlog.adapters.cli.terminal import print_json
 from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, at_option, date_option, pairs_option
+from latchlog.engine.model.statuses import Status
 
+_STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
 # Each action's help, and what is said when it is done.
 _ACTIONS = {
     "hold": ("Keep a job from starting.", "Held job {}"),
@@ -88,6 +90,8 @@ def _add_action(action: str, help: str, done: str) -> None:
     @click.argument("target", metavar="JOB", type=ID_OR_NAME)
     @click.option("--workflow", metavar="NAME", help="With a name: the job in this workflow's run.")
     @date_option
+    @click.option("--if-attempt", type=int, metavar="N", help="Only if the job is at this attempt.")
+    @click.option("--if-status", type=_STATUS, metavar="STATUS", help="Only if the job has this status.")
     @command_options
     def act(target: int | str, as_json: bool, wait: bool = False, **fields: Any) -> None:
         if wait and isinstance(target, str):

@@ -64,6 +64,8 @@ def _schema_of(kind: Any, structs: dict[str, Schema]) -> Schema:
         return {"type": ["object", "null"], "additionalProperties": _schema_of(kind.value_type, structs)}
     if isinstance(kind, inspect.LiteralType):
         return {"enum": list(kind.values)}
+    if isinstance(kind, inspect.EnumType):
+        return {"enum": [member.value for member in kind.cls]}
     return _SCALARS[type(kind)]
 
 

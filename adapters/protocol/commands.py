@@ -41,10 +41,16 @@ class Commands(ABC):
         return await self.execute(RaiseEvent(event, key, data, comment=comment, request_id=request_id))
 
     async def clear_event(
-        self, event: str, *, key: str | None = None, comment: str | None = None, request_id: str | None = None
+        self,
+        event: str,
+        *,
+        key: str | None = None,
+        id: int | None = None,
+        comment: str | None = None,
+        request_id: str | None = None,
     ) -> Receipt:
-        """Clears a Raised event, so that the next Pending one is raised."""
-        return await self.execute(ClearEvent(event, key, comment=comment, request_id=request_id))
+        """Clears a Raised event, so that the next Pending one is raised. With `id`, only if that is the one."""
+        return await self.execute(ClearEvent(event, key, id=id, comment=comment, request_id=request_id))
 
     async def submit(self, job: str, parameters: Mapping[str, Scalar] | None = None, **options: Any) -> int:
         """Submits a job and returns its id. `options` are the other fields of `SubmitJob`.

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from latchlog.engine.model.statuses import Status
+
 Scalar = str | int | float | bool
 
 
@@ -24,9 +26,12 @@ class RaiseEvent(BaseCommand, frozen=True, tag="event.raise"):
 
 
 class ClearEvent(BaseCommand, frozen=True, tag="event.clear"):
+    """Clears the Raised event. With `id`, it is refused unless that is the one."""
+
     event: str
     key: str | None = None
     data: Any = None
+    id: int | None = None
 
 
 class WithdrawEvent(BaseCommand, frozen=True, tag="event.withdraw"):
@@ -53,7 +58,14 @@ class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
     workflow: str | None = None
 
 
-class JobAction(BaseCommand, frozen=True):
+class JobConditions(BaseCommand, frozen=True, kw_only=True):
+    """Has an action refused unless the job is still as its sender saw it."""
+
+    if_attempt: int | None = None
+    if_status: Status | None = None
+
+
+class JobAction(JobConditions, frozen=True):
     """Acts on a job, by its id or by a name that `workflow` and `date` narrow. Blank means the firing job."""
 
     job: int | str = ""

@@ -181,7 +181,10 @@ class EventRaised(EventEntered, frozen=True, tag="event.raised"):
 
 
 class EventCleared(BaseEntry, frozen=True, tag="event.cleared"):
-    """A Raised event ended. `waiter` is the job or run that cleared what it had taken."""
+    """A Raised event ended. `waiter` is the job or run that cleared what it had taken.
+
+    `by_id` says that the command named the event's id.
+    """
 
     event: str
     id: int
@@ -192,6 +195,7 @@ class EventCleared(BaseEntry, frozen=True, tag="event.cleared"):
     defaulted: bool = False
     waiter: int | None = None
     expired: bool = False
+    by_id: bool = False
 
 
 class EventsWithdrawn(BaseEntry, frozen=True, tag="event.withdrawn"):

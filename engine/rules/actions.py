@@ -96,6 +96,10 @@ def kill(d: Decision, job: Job) -> None:
 
 def _check(d: Decision, job: Job, command: JobAction) -> None:
     action = command.action
+    if command.if_attempt not in (None, job.attempt):
+        raise Refused("conflict", f"{label(job)} is at attempt {job.attempt}, not {command.if_attempt}")
+    if command.if_status not in (None, job.status):
+        raise Refused("conflict", f"{label(job)} is {job.status}, not {command.if_status}")
     if job.status not in ACTIONS[action]:
         allowed = ", ".join(allowed_actions(job.status)).replace("_", "-")
         refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"

@@ -69,6 +69,10 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
     comment = command.comment
     status = _queue_of(d.state, command)
     occurrence = status.raised.get(key or NO_KEY)
+    by_id = command.id is not None
+    if by_id and (occurrence is None or occurrence.id != command.id):
+        instead = "it is NotRaised" if occurrence is None else f"that is {occurrence.id}"
+        raise Refused("conflict", f"{command.id} is not the Raised event of {_label(name, key)}; {instead}")
     if occurrence is None:
         raise Refused("not_allowed", f"{_label(name, key)} is NotRaised, so there is nothing to clear")
     spec = status.spec
@@ -78,9 +82,10 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
         comment = spec.clear_comment
     position = d.state.position + 1
     id = occurrence.id
+    data, request_id = command.data, command.request_id
     d.record(
         EventCleared(
-            position, d.now, d.actor, d.cause, name, id, key, comment, command.data, command.request_id, defaulted
+            position, d.now, d.actor, d.cause, name, id, key, comment, data, request_id, defaulted, None, False, by_id
         )
     )
     d.cause = position

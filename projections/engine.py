@@ -1,15 +1,12 @@
-"""The engine's own state: its lifecycle, timers, unfinished cascades, alerts and notifications."""
+"""The engine's own state: its lifecycle, timers, unfinished cascades and notifications."""
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Origin
-from latchlog.projections.events import arm_expiries, forget_if_finished
+from latchlog.projections.events import forget_if_finished
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember
 from latchlog.projections.state import State
-from latchlog.projections.waiters import count_step, discard
-
-# While an alert of this kind is open, no event expires.
-CLOCK_LEAP = "clock_leap"
+from latchlog.projections.waiters import count_step
 
 
 @fold(e.CommandRefused, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
@@ -112,23 +109,6 @@ def _trigger_fired(state: State, entry: e.TriggerFired) -> None:
             waiter.raised += (entry.number,)
         elif isinstance(waiter, Job) and entry.number not in waiter.triggered:
             waiter.triggered += (entry.number,)
-
-
-@fold(e.AlertRaised)
-def _alert_raised(state: State, entry: e.AlertRaised) -> None:
-    state.alerts[entry.position] = entry
-    state.alerted.setdefault(entry.subject, {})[entry.kind] = entry.position
-    if entry.kind == CLOCK_LEAP:
-        state.expiry_suspended = True
-
-
-@fold(e.AlertClosed)
-def _alert_closed(state: State, entry: e.AlertClosed) -> None:
-    alert = state.alerts.pop(entry.id)
-    discard(state.alerted, alert.subject, alert.kind)
-    if alert.kind == CLOCK_LEAP:
-        state.expiry_suspended = False
-        arm_expiries(state)
 
 
 @fold(e.NotificationRequested)

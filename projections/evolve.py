@@ -7,6 +7,7 @@ from latchlog.engine.model.entries import BaseEntry
 # Importing a projection registers its folds.
 from latchlog.projections import (  # noqa: F401
     agents,
+    alerts,
     definitions,
     engine,
     event_claims,

@@ -1,7 +1,7 @@
 """Everything the engine knows: a fold over the log that holds live things only."""
 
 from collections import deque
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct, field
@@ -114,6 +114,18 @@ class SourceFiles(Struct, frozen=True):
     time: datetime
 
 
+class Announcement(Struct):
+    """The last message about one kind of alert on one definition, and the text of each cause that has come since.
+
+    No message follows it for the span `quiet`. `closed_since` says that one of those alerts has closed meanwhile.
+    """
+
+    time: datetime
+    quiet: timedelta
+    untold: dict[str, str] = {}
+    closed_since: bool = False
+
+
 class Request(Struct, array_like=True, gc=False):
     """What a command with a request id held and what it was answered."""
 
@@ -187,6 +199,9 @@ class State(Struct):
     alerts: dict[int, AlertRaised] = {}
     # Ids of open alerts by subject and kind.
     alerted: dict[str, dict[str, int]] = {}
+    # The text of each cause, oldest first, by the id of the alert that counts it.
+    alert_causes: dict[int, dict[str, str]] = {}
+    announcements: dict[str, Announcement] = {}
     notifications: dict[int, NotificationRequested] = {}
     requests: dict[str, Request] = {}
     request_order: deque[str] = field(default_factory=deque)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from heapq import merge, nsmallest
 from itertools import islice
 
+from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.model.summaries import EventQueue, EventStanding, Summary
-from latchlog.engine.model.views import AlertView, EventView, ScheduleView
+from latchlog.engine.model.views import EventView, ScheduleView
 from latchlog.projections.agents import agent_views
 from latchlog.projections.state import EventStatus, State
-from latchlog.projections.views import queue_view, raised_view, run_view
+from latchlog.projections.views import alert_view, queue_view, raised_view, run_view
 
 MOST_OF_EACH = 50
 
@@ -22,7 +23,7 @@ def summary(state: State, sees: Sees) -> Summary:
     shown = sees or bool
     jobs = state.jobs if sees is None else {id: job for id, job in state.jobs.items() if sees(job.definition)}
     subjects = None if sees is None else {f"job:{id}" for id in jobs}
-    alerts = [each for each in state.alerts.values() if subjects is None or each.subject in subjects]
+    alerts = [each for each in state.alerts.values() if _is_shown(each, subjects, shown)]
     raised = (each for each in state.occurrences.values() if not each.cleared and shown(each.event))
     runs = [run for run in state.runs.values() if shown(run.definition)]
     schedules = nsmallest(
@@ -37,7 +38,7 @@ def summary(state: State, sees: Sees) -> Summary:
         definitions_position=state.definitions_position,
         job_counts=dict(Counter([job.status for job in jobs.values()])),
         alert_count=len(alerts),
-        alerts=[AlertView(a.position, a.time, a.kind, a.subject, a.text) for a in alerts[-MOST_OF_EACH:]],
+        alerts=[alert_view(state, each) for each in alerts[-MOST_OF_EACH:]],
         raised=[raised_view(each) for each in islice(raised, MOST_OF_EACH)],
         run_count=len(runs),
         runs=[run_view(run) for run in runs[:MOST_OF_EACH]],
@@ -62,6 +63,10 @@ def event_queue(name: str, status: EventStatus, limit: int) -> EventQueue:
     keys = nsmallest(limit, keys, key=lambda key: status.pending[key][0].id)
     pending = islice(merge(*map(pending_under, keys), key=lambda event: event.id), limit)
     return EventQueue(_standing(name, status), [*map(raised_view, islice(status.raised.values(), limit))], [*pending])
+
+
+def _is_shown(alert: AlertRaised, subjects: set[str] | None, shown: Callable[[str], object]) -> bool:
+    return subjects is None or alert.subject in subjects or bool(alert.about and shown(alert.about.partition(".")[2]))
 
 
 def _standing(name: str, status: EventStatus) -> EventStanding:

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import Job, PhaseRun, Run
 from latchlog.engine.model.statuses import NOT_STARTED, Status, allowed_actions
 from latchlog.engine.model.views import (
@@ -21,6 +22,7 @@ from latchlog.projections.state import Occurrence, QueueStatus, State
 from latchlog.projections.waiters import lacking
 
 MOST_RAISED_SHOWN = 1_000
+MOST_CAUSES_SHOWN = 20
 _ACTIONS = {status: allowed_actions(status) for status in Status}
 
 
@@ -39,11 +41,29 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
         queues={name: queue_view(queue) for name, queue in state.queues.items()},
         schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in state.schedules.items()},
         agents=agent_views(state),
-        alerts=[AlertView(id, each.time, each.kind, each.subject, each.text) for id, each in state.alerts.items()],
+        alerts=[alert_view(state, each) for each in state.alerts.values()],
         properties={
             name: value if isinstance(value, str) else None
             for name, value in (state.definitions.properties | state.properties).items()
         },
+    )
+
+
+def alert_view(state: State, alert: AlertRaised) -> AlertView:
+    causes = state.alert_causes.get(alert.position) or {alert.subject: alert.text}
+    newest = list(islice(reversed(causes), MOST_CAUSES_SHOWN))
+    others = f" (and {len(causes) - 1:,} more)" if len(causes) > 1 else ""
+    return AlertView(
+        id=alert.position,
+        time=alert.time,
+        kind=alert.kind,
+        subject=alert.subject,
+        text=causes[newest[0]] + others,
+        count=len(causes),
+        causes=newest,
+        about=alert.about,
+        owner=alert.owner,
+        tags=alert.tags,
     )
 
 

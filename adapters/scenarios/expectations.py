@@ -15,6 +15,14 @@ from latchlog.engine.model.views import DefinitionStatus
 from latchlog.engine.rules.checks.report import KeyPath, Report
 from latchlog.engine.simulation.simulator import Simulation
 
+# The kinds that the rules raise. The others come from watched folders, streams and nodes, which a scenario lacks.
+ALERT_KINDS = (
+    "at_risk", "clock_leap", "command_refused", "condition_failed", "dates_missed", "empty_build", "event_expired",
+    "event_overdue", "event_returned", "job_failed", "late", "loop", "missed_latest_start", "no_agent",
+    "notification_failed", "outcome_unknown", "overlap", "queue_stalled", "run_blocked", "unresolved_token",
+    "window_closed",
+)  # fmt: skip
+
 
 class ExpectedEvent(Struct, frozen=True):
     status: DefinitionStatus | None = None
@@ -30,6 +38,7 @@ class Expectation(Struct, frozen=True):
     phases: dict[str, dict[str, PhaseStatus | None]] = {}
     requested: dict[str, list[datetime]] = {}
     messages: list[str] | None = None
+    alerts: dict[str, int] = {}
 
 
 class Difference(Struct, frozen=True):
@@ -46,6 +55,10 @@ def check_names(expect: Expectation, applied: Sequence[Definitions], report: Rep
     for section in "jobs", "phases", "requested":
         for name in getattr(expect, section):
             report.known((*path, section, name), "job", name, jobs)
+    for kind, count in expect.alerts.items():
+        report.known((*path, "alerts", kind), "kind of alert", kind, ALERT_KINDS)
+        if count < 0:
+            report.error((*path, "alerts", kind), "counts the open alerts, so it can't be negative")
     for name in expect.runs:
         report.known((*path, "runs", name), "workflow", name, {name for each in applied for name in each.workflows})
     for name, phases in expect.phases.items():
@@ -90,6 +103,8 @@ def _comparisons(expect: Expectation, simulation: Simulation) -> Iterator[Differ
         yield Difference(f"phases.{name}", phases, shown)
     for name, times in expect.requested.items():
         yield Difference(f"requested.{name}", times, [job.requested for job in jobs.get(name, ())])
+    for kind, count in expect.alerts.items():
+        yield Difference(f"alerts.{kind}", count, sum(each.kind == kind for each in simulation.state.alerts.values()))
     if expect.messages is not None:
         texts = [entry.text for entry in simulation.log if isinstance(entry, MessagePosted)]
         yield Difference("messages", expect.messages, texts)

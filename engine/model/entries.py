@@ -35,7 +35,7 @@ UNSTAMPED: tuple[int, datetime, str, None] = (0, datetime.fromtimestamp(0, UTC),
 
 TimerKind = Literal[
     "expiry", "due", "late_to_start", "latest_start", "start_unconfirmed", "late_to_finish", "max_run_time",
-    "schedule", "queue_window", "debts", "stall",
+    "schedule", "queue_window", "debts", "stall", "announce", "end_due", "risk", "event_expected",
 ]  # fmt: skip
 
 
@@ -606,11 +606,42 @@ class TroubleReported(BaseEntry, frozen=True, tag="trouble.reported"):
 
 
 class AlertRaised(BaseEntry, frozen=True, tag="alert.raised"):
-    """A new alert, whose id is this entry's position. `subject` reads like `job:12` or `event:40`."""
+    """A new alert, whose id is this entry's position. `subject` reads like `job:12` or `event:40`.
+
+    `about` names a definition, like `jobs.Load`, and `owner` and `tags` are that definition's.
+    An alert with an `item` counts its causes, and that is the first.
+    """
 
     kind: str
     subject: str
     text: Wording
+    about: str | None = None
+    item: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class AlertCauseAdded(BaseEntry, frozen=True, tag="alert.cause_added"):
+    """An open alert counts one more cause. `item` names it, like `job:12`."""
+
+    id: int
+    item: str
+    text: Wording
+
+
+class AlertCauseEnded(BaseEntry, frozen=True, tag="alert.cause_ended"):
+    """A cause of an alert is over, and others remain."""
+
+    id: int
+    item: str
+
+
+class AlertsAnnounced(BaseEntry, frozen=True, tag="alert.announced"):
+    """One message tells of `count` new causes of one kind and definition. Later ones wait until `quiet_until`."""
+
+    topic: str
+    count: int
+    quiet_until: datetime
 
 
 class AlertClosed(BaseEntry, frozen=True, tag="alert.closed"):
@@ -716,6 +747,9 @@ Entry = (
     | PropertyDeleted
     | MessagePosted
     | AlertRaised
+    | AlertCauseAdded
+    | AlertCauseEnded
+    | AlertsAnnounced
     | AlertClosed
     | NotificationRequested
 )

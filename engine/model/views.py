@@ -130,11 +130,25 @@ class ScheduleView(View, frozen=True):
 
 
 class AlertView(View, frozen=True):
+    """`count` is how many causes it has, `causes` names the newest of them, and `text` tells of the very newest.
+
+    `about` names a definition, like `jobs.Load`, and `owner` and `tags` are that definition's.
+    """
+
     id: int
     time: datetime
     kind: str
     subject: str
     text: str
+    count: int = 1
+    causes: list[str] = []
+    about: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+
+    @property
+    def definition(self) -> str | None:
+        return self.about and self.about.partition(".")[2]
 
 
 class NodeView(View, frozen=True):

@@ -63,7 +63,11 @@ class Scope(Struct, frozen=True):
             queues=visible(status.queues),
             schedules=visible(status.schedules),
             agents=visible(status.agents),
-            alerts=[alert for alert in status.alerts if alert.subject in subjects],
+            alerts=[
+                alert
+                for alert in status.alerts
+                if alert.subject in subjects or (alert.definition and self.allows(alert.definition))
+            ],
             properties=visible(status.properties),
         )
 

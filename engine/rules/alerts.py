@@ -1,15 +1,23 @@
-"""Alerts, messages and notifications."""
+"""Alerts, messages and notifications.
+
+Every alert is in the log at once, but messages are paced for each kind and definition. The first goes out at once.
+Causes that come in the quiet span after it share one message at its end, and that span doubles for as long as they keep
+coming. It is short again once an alert has closed, and an acknowledgement ends it.
+"""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from latchlog.engine.model.commands import AcknowledgeAlert, Message, Notify
 from latchlog.engine.model.definitions import EMAIL_TARGET
 from latchlog.engine.model.entries import (
     AlertClosed,
     AlertRaised,
+    AlertsAnnounced,
     MessagePosted,
     NotificationEnded,
     NotificationRequested,
+    TimerSet,
     TroubleReported,
 )
 from latchlog.engine.model.errors import Refused, unknown
@@ -17,18 +25,66 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import expand
 from latchlog.engine.rules.time.days import business_date
+from latchlog.projections.alerts import topic_of
 
 UNSENT = "notification_failed"
 
+FIRST_QUIET = timedelta(minutes=5)
+LONGEST_QUIET = timedelta(hours=2)
+MOST_CAUSES_TOLD = 20
 
-def alert(d: Decision, kind: str, subject: str, text: str) -> None:
-    """Raises an alert, unless one of that kind is open on the subject."""
+
+def alert(
+    d: Decision, kind: str, subject: str, text: str, *, about: str | None = None, first_cause: str | None = None
+) -> None:
+    """Raises an alert, unless one of that kind is open on the subject. `about` names a definition, like `jobs.Load`."""
     if kind in d.state.alerted.get(subject, ()):
         return
-    d.emit(AlertRaised, kind, subject, text)
+    raised = d.emit(AlertRaised, kind, subject, text, about=about, item=first_cause)
     # Sending word of a failure to send would go round in circles.
     if kind != UNSENT:
-        notify(d, d.state.definitions.alerts, f"Latchlog alert: {kind.replace('_', ' ')}", text)
+        announce(d, raised, text)
+
+
+def announce(d: Decision, raised: AlertRaised, text: str) -> None:
+    """Tells the `alerts` targets of an alert's new cause: now, or with any others when the quiet span ends."""
+    targets = d.state.definitions.alerts
+    if raised.about is None:
+        notify(d, targets, _heading(raised.kind), text)
+        return
+    topic = topic_of(raised)
+    last = d.state.announcements.get(topic)
+    if last is None:
+        if targets:
+            _send_announcement(d, topic, [text], FIRST_QUIET)
+        return
+    due = last.time + (min(last.quiet, FIRST_QUIET) if last.closed_since else last.quiet)
+    if not last.time <= d.now < due:
+        announce_untold(d, topic)
+    elif d.state.timers.due("announce", topic) != due:
+        d.emit(TimerSet, "announce", topic, due=due)
+
+
+def announce_untold(d: Decision, topic: str) -> None:
+    last = d.state.announcements[topic]
+    if last.untold:
+        goes_on = not last.closed_since and d.now - last.time <= 2 * LONGEST_QUIET
+        quiet = min(2 * last.quiet, LONGEST_QUIET) if goes_on else FIRST_QUIET
+        _send_announcement(d, topic, list(last.untold.values()), quiet)
+
+
+def _send_announcement(d: Decision, topic: str, texts: list[str], quiet: timedelta) -> None:
+    kind, _, about = topic.partition(",")
+    lines = texts[:MOST_CAUSES_TOLD]
+    if len(texts) > len(lines):
+        lines.append(f"and {len(texts) - len(lines):,} more")
+    count = f" ({len(texts):,} times)" if len(texts) > 1 else ""
+    d.emit(AlertsAnnounced, topic, count=len(texts), quiet_until=d.now + quiet)
+    notify(d, d.state.definitions.alerts, f"{_heading(kind)}: {about.partition('.')[2]}{count}", "\n".join(lines))
+
+
+def _heading(kind: str) -> str:
+    return f"Latchlog alert: {kind.replace('_', ' ')}"
 
 
 def resolve(d: Decision, subject: str, kind: str | None = None) -> None:

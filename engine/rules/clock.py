@@ -16,7 +16,7 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.actions import abandon
-from latchlog.engine.rules.alerts import alert, resolve
+from latchlog.engine.rules.alerts import alert, announce_untold, resolve
 from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
 from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
@@ -26,7 +26,7 @@ from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
 from latchlog.engine.rules.waits import retry_auto_submits
-from latchlog.projections.engine import CLOCK_LEAP
+from latchlog.projections.alerts import CLOCK_LEAP
 
 LEAP = timedelta(days=1)
 
@@ -50,6 +50,8 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         d.dispatch(subject)
     elif kind == RETRY_TIMER:
         retry_auto_submits(d, subject)
+    elif kind == "announce":
+        announce_untold(d, subject)
     elif kind == "stall":
         check_stall(d, subject)
     else:

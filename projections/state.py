@@ -2,7 +2,7 @@
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -79,6 +79,26 @@ class QueueStatus(Struct):
     queued: int = 0
     ready: list[tuple[int, int]] = []
     returning: dict[int, None] = {}
+    # Its Queued jobs that stand in a semaphore's line. True for those that are blocked, and so not in `ready`.
+    in_line: dict[int, bool] = {}
+
+
+class Share(Struct, frozen=True, array_like=True, gc=False):
+    """What a job holds of a semaphore. It names the job's definition, as an Unknown job holds on out of memory."""
+
+    definition: str
+    amount: int | Literal["all"]
+
+
+class Semaphore(Struct):
+    """What only so many jobs may have at once. `used` adds up the amounts that are numbers.
+
+    `line` holds the (negated priority, job id) of the jobs that wait for it, sorted.
+    """
+
+    holders: dict[int, Share] = {}
+    used: int = 0
+    line: list[tuple[int, int]] = []
 
 
 class ScheduleStatus(Struct, omit_defaults=True):
@@ -89,6 +109,8 @@ class ScheduleStatus(Struct, omit_defaults=True):
     suspended: bool = False
     fired: list[tuple[datetime, datetime]] = []
     unbroken: bool = False
+    # How many times in a row it has fired with the next time already past.
+    behind: int = 0
 
 
 class AgentStatus(Struct):
@@ -179,6 +201,11 @@ class State(Struct):
     runs: dict[int, Run] = {}
     queues: dict[str, QueueStatus] = field(default_factory=lambda: {DEFAULT_QUEUE: QueueStatus(QueueDefinition())})
     schedules: dict[str, ScheduleStatus] = {}
+    # The semaphores that are held or waited for, and the names of those that each job holds.
+    semaphores: dict[str, Semaphore] = {}
+    holding: dict[int, tuple[str, ...]] = {}
+    # Ids of the Queued jobs and runs that schedules made, by owner.
+    queued_by_schedules: dict[str, dict[int, None]] = {}
     # Ids of the jobs and runs in memory, by owner.
     owned: dict[str, dict[int, None]] = {}
     # How many are waiting for events, queued, active or between retries, by owner and key.

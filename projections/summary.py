@@ -76,7 +76,7 @@ def _standing(name: str, status: EventStatus) -> EventStanding:
         "Raised" if oldest else "NotRaised",
         sum(map(len, status.pending.values())),
         oldest.raised_at if oldest else None,
-        spec.keyed,
+        bool(spec.keyed),
         spec.require_raise_comment,
         spec.require_clear_comment,
     )

@@ -134,13 +134,19 @@ class BuildWorkflow(WorkflowAction, frozen=True, tag="workflow.build"):
     properties: dict[str, Scalar] = {}
 
 
-class HoldWorkflow(WorkflowAction, frozen=True, tag="workflow.hold"): ...
+class RunAction(WorkflowAction, frozen=True, kw_only=True):
+    """Acts on an open run. `run` is its id, for a date that has several."""
+
+    run: int | None = None
 
 
-class ReleaseWorkflow(WorkflowAction, frozen=True, tag="workflow.release"): ...
+class HoldWorkflow(RunAction, frozen=True, tag="workflow.hold"): ...
 
 
-class CancelWorkflow(WorkflowAction, frozen=True, tag="workflow.cancel"): ...
+class ReleaseWorkflow(RunAction, frozen=True, tag="workflow.release"): ...
+
+
+class CancelWorkflow(RunAction, frozen=True, tag="workflow.cancel"): ...
 
 
 class QueueAction(BaseCommand, frozen=True):
@@ -169,7 +175,10 @@ class SuspendSchedule(ScheduleAction, frozen=True, tag="schedule.suspend"): ...
 class ResumeSchedule(ScheduleAction, frozen=True, tag="schedule.resume"): ...
 
 
-class TriggerSchedule(ScheduleAction, frozen=True, tag="schedule.trigger"): ...
+class TriggerSchedule(ScheduleAction, frozen=True, tag="schedule.trigger"):
+    """Makes the schedule's job or run now. `force` builds a date again, once its run has closed."""
+
+    force: bool = False
 
 
 class PauseEngine(BaseCommand, frozen=True, tag="engine.pause"): ...

@@ -78,7 +78,7 @@ class FileRule(Definition, frozen=True):
 
 
 class EventDefinition(Definition, frozen=True):
-    keyed: bool = False
+    keyed: bool | Literal["date"] = False
     raise_comment: str | None = None
     clear_comment: str | None = None
     require_raise_comment: bool = False
@@ -190,6 +190,7 @@ class JobDefinition(Definition, frozen=True):
     max_run_time: timedelta | None = None
     triggers: tuple[Trigger, ...] = ()
     notify: tuple[str, ...] = ()
+    calendar: str | None = None
 
 
 class Profile(Definition, frozen=True):
@@ -214,6 +215,7 @@ class WorkflowDefinition(Definition, frozen=True):
     on_completion: tuple[Command, ...] = ()
     wait: tuple[Wait, ...] = ()
     raises: tuple[Raise, ...] = field(default=(), name="raise")
+    calendar: str | None = None
 
 
 class Schedule(DayRule, frozen=True):
@@ -226,6 +228,7 @@ class Schedule(DayRule, frozen=True):
     timezone: str | None = None
     parameters: dict[str, str] = {}
     profile: str | None = None
+    overlap: Literal["wait", "skip", "allow"] = "wait"
 
 
 class Stream(Definition, frozen=True):

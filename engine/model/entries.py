@@ -314,6 +314,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     parent: int | None = None
     late_at: datetime | None = None
     unresolved: tuple[str, ...] = ()
+    schedule: str | None = None
 
 
 class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
@@ -368,6 +369,16 @@ class JobSlotChanged(JobEntry, frozen=True, tag="job.slot_changed"):
     """A running job gave up its queue slot, asked for one again, or got it."""
 
     slot: Literal["released", "wanted", "retaken"]
+
+
+class JobBlocked(JobEntry, frozen=True, tag="job.blocked"):
+    """A Queued job waits for others to end, and its queue goes on. `semaphores` read like `schedule:Sync`."""
+
+    semaphores: tuple[str, ...]
+
+
+class JobUnblocked(JobEntry, frozen=True, tag="job.unblocked"):
+    """A blocked job's turn has come, and its queue may start it."""
 
 
 class PhaseStatusChanged(JobEntry, frozen=True, tag="phase.status_changed"):
@@ -498,6 +509,7 @@ class RunBuilt(BaseEntry, frozen=True, tag="run.built"):
     origin: Origin
     properties: dict[str, str] = {}
     held: bool = False
+    schedule: str | None = None
 
 
 class RunEntry(BaseEntry, frozen=True):
@@ -569,6 +581,13 @@ class ScheduleDeclined(ScheduleEntry, frozen=True, tag="schedule.declined"):
     """A schedule fired, but no frequency matched the business date."""
 
     date: date
+
+
+class ScheduleOverlapped(ScheduleEntry, frozen=True, tag="schedule.overlapped"):
+    """A schedule fired, but made nothing: the time was merged into the job or run `waiter`, or skipped for it."""
+
+    outcome: Literal["merged", "skipped"]
+    waiter: int
 
 
 class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed"):
@@ -723,6 +742,8 @@ Entry = (
     | JobOverran
     | DeadlinePostponed
     | JobSlotChanged
+    | JobBlocked
+    | JobUnblocked
     | PhaseStatusChanged
     | StepTaken
     | ChildEnded
@@ -742,6 +763,7 @@ Entry = (
     | ScheduleFired
     | ScheduleMissed
     | ScheduleDeclined
+    | ScheduleOverlapped
     | ScheduleModeChanged
     | PropertySet
     | PropertyDeleted

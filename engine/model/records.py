@@ -128,6 +128,8 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     raised: tuple[int, ...] = ()
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    # The schedule that made it. The jobs of a run have none.
+    schedule: str | None = None
 
 
 class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
@@ -191,6 +193,8 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     # Its jobs whose failure is not handled.
     troubled: dict[int, None] = {}
     failed: bool = False
+    # How many of its jobs are active, queued, or waiting for a time.
+    working: int = 0
 
 
 class RecordQuery(Struct, frozen=True, kw_only=True):

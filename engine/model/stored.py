@@ -79,6 +79,7 @@ class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     raised: tuple[int, ...] = ()
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    schedule: str | None = None
     spec: JobDefinition
     status: Status
     reason: str | None = None

@@ -23,9 +23,9 @@ def check_events(checker: Checker) -> None:
         if event.expire_after == timedelta(0):
             checker.error((*path, "expire_after"), "must be longer than zero, or no job could ever take the event")
         for index, command in enumerate(event.on_clear):
-            check_command(checker, (*path, "on_clear", index), command, Firer(has_key=event.keyed))
+            check_command(checker, (*path, "on_clear", index), command, Firer(has_key=bool(event.keyed)))
         for index, rule in enumerate(event.files):
-            _check_file_rule(checker, (*path, "files", index), rule, event.keyed)
+            _check_file_rule(checker, (*path, "files", index), rule, bool(event.keyed))
 
 
 def _check_file_rule(checker: Checker, path: KeyPath, rule: FileRule, keyed: bool) -> None:

@@ -16,6 +16,7 @@ from anyio import to_thread
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.home.placement import refuse_network_home
 from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
 from latchlog.adapters.protocol.reads import Reads
@@ -25,10 +26,12 @@ from latchlog.adapters.python.reading import LocalReader
 from latchlog.adapters.secrets.vault import FileVault
 from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.seen import remembering, require_log
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
+from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.cluster.sources import running_source
@@ -78,11 +81,14 @@ async def open(
     check_actor(actor, limits)
     first = await to_thread.run_sync(_first_reports, definitions, limits, actor)
     async with _unfailing_exit_stack() as stack:
+        refuse_network_home(place)
         stack.enter_context(place.locked())
+        url = store_url(place, store)
+        seen = await require_log(place, url)
         history = await stack.enter_async_context(open_history(place.history, writable=True))
         me = NodeView(place.node(), socket.gethostname(), advertise)
         shared: SharedValues
-        if (url := store_url(place, store)) is None:
+        if url is None:
             log = await stack.enter_async_context(open_store(place.log))
             runtime = Runtime(log, history, clock, limits, me)
             shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
@@ -90,10 +96,11 @@ async def open(
         else:
             from latchlog.adapters.cluster import member as cluster
 
-            joining = cluster.join(url, place, me, takeover_after, history, clock, limits)
+            joining = cluster.join(url, place, me, takeover_after, history, clock, limits, seen)
             runtime, _, shared, vault = member = await stack.enter_async_context(joining)
         # The commit loop outlives the adapters, so that their last reports are logged.
         loop: list[asyncio.Task[None]] = []
+        after_stop = await stack.enter_async_context(AsyncExitStack())
         stack.push_async_callback(_stop, runtime, loop)
         notifier = await stack.enter_async_context(AppriseNotifier(runtime, vault))
         runner = await stack.enter_async_context(
@@ -111,9 +118,13 @@ async def open(
         driver: Standalone | ClusterNode
         if member is None:
             driver = Standalone(leader, first)
+            await driver.start(None if seen is None else seen.is_lost)
+            await after_stop.enter_async_context(
+                remembering(place, lambda: HighWaterMark.of(runtime.state, runtime.head))
+            )
         else:
             driver = ClusterNode(leader, member.follower, first, on_deposed=notifier.give_up)
-        await driver.start()
+            await driver.start()
         loop.append(asyncio.create_task(driver.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
         if member is not None:

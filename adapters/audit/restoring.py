@@ -18,9 +18,11 @@ from latchlog.adapters.secrets import vault
 from latchlog.adapters.stores import archives
 from latchlog.adapters.stores.choosing import allow_running, store_url
 from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.seen import save_mark
 from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_store
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.audit.results import Progress, Restored
+from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.model.commits import CorruptLog, Head, seal
 from latchlog.engine.model.entries import LogRestored
@@ -55,10 +57,11 @@ async def restore(
                 await _verify(log, home, checkpoints or [], partial(stage, 0))
                 await write_backup(LocalAudits(log, home).commits, await log.blocks(), draft, partial(stage, 1))
                 await _bring_archives(log, home)
-            state = await _begin_incarnation(draft, home, actor, partial(stage, 2))
+            state, new_head = await _begin_incarnation(draft, home, actor, partial(stage, 2))
             replaced = _set_aside(home)
             draft.replace(home.log)
         sync_folder(home.path)
+        await save_mark(home, HighWaterMark.of(state, new_head))
         await allow_running(HomeValues(home.shared))
     return Restored(
         head.position, state.incarnation, str(replaced) if replaced else None, _missing_secrets(state, home)
@@ -85,7 +88,7 @@ async def _bring_archives(log: SqliteReader, home: Home) -> None:
                 shutil.copyfile(archives.archive_path(log.archives, file), draft)
 
 
-async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Progress) -> State:
+async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Progress) -> tuple[State, Head]:
     async with open_store(draft) as log, scratch_history() as history:
         log.archives = home.path / archives.FOLDER
         projector = Projector(state := State(), Head(), history)
@@ -93,7 +96,7 @@ async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Prog
         d, now = Decision(state, history), datetime.now(UTC)
         Transaction(d, now).record(LogRestored(0, now, actor, None, secrets.token_hex(4)))
         await log.append_all(seal(d.entries, projector.head))
-    return state
+        return state, await log.head()
 
 
 def _set_aside(home: Home) -> Path | None:

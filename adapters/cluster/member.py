@@ -1,16 +1,13 @@
 """Wires a node to a log in PostgreSQL, with the chores that having other nodes brings."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 import msgspec
-from anyio import to_thread
 
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.secrets import shared_vault
@@ -19,7 +16,7 @@ from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_parti
 from latchlog.adapters.stores.postgres.election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres.log import open_store
 from latchlog.adapters.stores.postgres.values import PostgresValues
-from latchlog.adapters.system.durable_files import write_atomically
+from latchlog.adapters.stores.seen import remembering
 from latchlog.engine.cluster.follower import Follower, node_subject
 from latchlog.engine.cluster.forwarding import RemoteReport, accept
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
@@ -37,9 +34,6 @@ from latchlog.projections.state import State
 
 SILENT = "node_silent"
 SECRETS_UNREADABLE = "secrets_unreadable"
-SAVE_MARK_EVERY_S = 1.0
-
-logger = logging.getLogger("latchlog")
 
 _decode_reports = msgspec.json.Decoder(list[RemoteReport]).decode
 
@@ -53,7 +47,14 @@ class Member(NamedTuple):
 
 @asynccontextmanager
 async def join(
-    url: str, home: Home, me: NodeView, patience: timedelta, history: History, clock: Clock, limits: Limits
+    url: str,
+    home: Home,
+    me: NodeView,
+    patience: timedelta,
+    history: History,
+    clock: Clock,
+    limits: Limits,
+    seen: HighWaterMark | None,
 ) -> AsyncIterator[Member]:
     """Connects to the store and its election. `patience` is how long this node may be silent while it leads."""
     async with AsyncExitStack() as stack:
@@ -73,10 +74,8 @@ async def join(
 
         runtime = Runtime(log, history, clock, limits, me, election)
         follower = Follower(runtime, election, deliver=partial(_deliver, shared, me.id), prepare=prepare)
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            follower.earlier_mark = msgspec.json.decode(home.seen.read_bytes(), type=HighWaterMark)
-        stack.push_async_callback(lambda: _save_mark(home.seen, follower.high_water_mark))
-        await stack.enter_async_context(running(_keep_saving_mark, home.seen, follower))
+        follower.earlier_mark = seen
+        await stack.enter_async_context(remembering(home, lambda: follower.high_water_mark))
         yield Member(runtime, follower, shared, vault)
 
 
@@ -89,22 +88,6 @@ async def chores(member: Member) -> AsyncIterator[None]:
         while_leading(runtime, lambda: running(_watch_nodes, runtime)),
     ):
         yield
-
-
-async def _keep_saving_mark(path: Path, follower: Follower) -> None:
-    """Keeps the high-water mark on disk, so that lost commits are noticed even after this node restarts."""
-    saved = follower.high_water_mark
-    while True:
-        await anyio.sleep(SAVE_MARK_EVERY_S)
-        if follower.high_water_mark != saved:
-            await _save_mark(path, saved := follower.high_water_mark)
-
-
-async def _save_mark(path: Path, mark: HighWaterMark) -> None:
-    try:
-        await to_thread.run_sync(partial(write_atomically, path, msgspec.json.encode(mark), replace=True))
-    except OSError as error:
-        logger.warning("%s cannot be written: %s", path, error.strerror)
 
 
 async def _deliver(shared: SharedValues, node: str, reports: list[RemoteReport]) -> None:

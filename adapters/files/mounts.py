@@ -14,6 +14,10 @@ def mount_point(directory: str) -> str:
     return path
 
 
-def is_remote(directory: str) -> bool:
+def file_system_type(path: str) -> str:
     types = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
-    return types.get(mount_point(directory), "").startswith(REMOTE_TYPES)
+    return types.get(mount_point(path), "")
+
+
+def is_remote(directory: str) -> bool:
+    return file_system_type(directory).startswith(REMOTE_TYPES)

@@ -26,7 +26,7 @@ class Home:
         self.shared = self.path / "values"
         # Present if the log is in PostgreSQL, which it names.
         self.store = self.path / "store"
-        # How far the node has seen that log go.
+        # How far the home has seen its log go.
         self.seen = self.path / "seen.json"
 
     def node(self) -> str:

@@ -1,13 +1,18 @@
 """An engine that has its log to itself: it always leads, and after a failure it resumes from the log."""
 
 import logging
+import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 
 import anyio
 
 from latchlog.engine.model.backoff import Backoff
+from latchlog.engine.model.entries import UNSTAMPED, LogRestored
+from latchlog.engine.ports import LogReader
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.modes import Shutdown
+from latchlog.projections.state import State
 
 logger = logging.getLogger("latchlog")
 
@@ -24,8 +29,12 @@ class Standalone:
         self._backoff = Backoff(RETRY_DELAYS_S)
         self._resumed_s = 0.0
 
-    async def start(self) -> None:
-        await self._runtime.rebuild()
+    async def start(self, has_lost_commits: Callable[[LogReader, State], Awaitable[bool]] | None = None) -> None:
+        runtime = self._runtime
+        await runtime.rebuild()
+        if has_lost_commits is not None and await has_lost_commits(runtime.log, runtime.state):
+            logger.error("The log lacks commits that this home had seen; pausing, as after a restore")
+            await self._leader.record(LogRestored(*UNSTAMPED, secrets.token_hex(4)), defer_effects=True)
         await self._leader.begin(self._first)
 
     async def run(self) -> None:

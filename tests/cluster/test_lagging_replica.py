@@ -1,5 +1,8 @@
 """The store comes back without its last commits, as when an asynchronous replica is promoted."""
 
+import pytest
+
+from latchlog import LatchlogError
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
 from tests.cluster.test_standbys import nodes  # noqa: F401
 from tests.waiting import until
@@ -79,3 +82,22 @@ async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of
     again = await nodes.start("a")
     assert len(await restorations(again)) == 1
     assert not (await again.status()).paused
+
+
+async def test_no_node_begins_afresh_on_an_emptied_schema(nodes):  # noqa: F811
+    engine = await nodes.start("a")
+    await sql(nodes.url, "CREATE TABLE kept AS TABLE commits")
+    await cut_back(nodes.url, 0)
+    await until(lambda: "has had a log" in engine._node.runtime.condition)
+    await nodes.stop("a")
+    with pytest.raises(LatchlogError, match=r"has had a log, but .* is empty"):
+        await nodes.start("a")
+    assert await sql(nodes.url, "SELECT count(*) FROM commits") == [(0,)]
+    await sql(nodes.url, "INSERT INTO commits TABLE kept")
+
+    ((schema,),) = await sql(nodes.url, "SELECT current_schema()")
+    await sql(nodes.url, f"ALTER SCHEMA {schema} RENAME TO {schema}_gone")
+    with pytest.raises(LatchlogError, match=r"has had a log, but .* is empty"):
+        await nodes.start("a")
+    # This would fail if the node had made the schema again.
+    await sql(nodes.url, f"ALTER SCHEMA {schema}_gone RENAME TO {schema}")

@@ -107,12 +107,12 @@ async def test_no_answer_depends_on_the_index(home, mishap):
 
 
 async def test_an_index_that_is_ahead_of_the_log_is_not_believed(home):
-    expected = await work(home, 4)
+    _, *expected = await work(home, 4)
     shutil.copy(home / "log.db", home / "old.db")
     await work(home, 4)
     shutil.copy(home / "old.db", home / "log.db")
     async with latchlog.open(home) as engine:
-        assert await everything(engine) == expected
+        assert list(await everything(engine))[1:] == expected
 
 
 async def test_damage_that_a_decision_meets_is_repaired(home):

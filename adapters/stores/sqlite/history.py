@@ -16,7 +16,7 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -244,6 +244,14 @@ async def open_history(path: Path, *, writable: bool) -> AsyncIterator[SqliteHis
     finally:
         with anyio.CancelScope(shield=True), suppress(sqlite3.Error):
             await history.close()
+
+
+def marked_head(path: Path) -> Head | None:
+    """The last commit that the index at `path` has seen, if that can be read."""
+    with suppress(sqlite3.Error, msgspec.ValidationError), closing(Reader(path)) as reader:
+        rows = reader.run_blocking(lambda connection: connection.execute("SELECT position, hash FROM mark").fetchall())
+        return Head(*msgspec.convert(rows[0], tuple[int, str])) if rows else None
+    return None
 
 
 def _write_snapshot(connection: sqlite3.Connection, position: int, snapshot: bytes, touched: dict[str, int]) -> None:

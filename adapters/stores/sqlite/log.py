@@ -105,7 +105,7 @@ class SqliteReader:
         with _failing_as_unavailable(self.path):
             application, version, tables = await self._reader.run(lambda reader: reader.execute(query).fetchone())
         if not tables:
-            raise LatchlogError(f"{self.path} is empty; if an engine is just creating it, try again")
+            raise _empty(self.path)
         if application != APPLICATION_ID:
             raise LatchlogError(f"{self.path} is not a Latchlog log")
         if version > FORMAT_VERSION:
@@ -175,9 +175,20 @@ async def open_store(path: Path) -> AsyncIterator[SqliteStore]:
 async def open_reader(path: Path) -> AsyncIterator[SqliteReader]:
     if not path.exists():
         raise LatchlogError(f"there is no log at {path}; give the home with --home, or start one with `latchlog serve`")
+    if holds_nothing(path):
+        raise _empty(path)
     with closing(SqliteReader(path)) as reader:
         await reader.check_format()
         yield reader
+
+
+def holds_nothing(path: Path) -> bool:
+    """Ask this before opening a log: SQLite deletes the write-ahead log of an empty file, with the commits in it."""
+    return not path.exists() or not path.stat().st_size
+
+
+def _empty(path: Path) -> LatchlogError:
+    return LatchlogError(f"{path} is empty; if an engine is just creating it, try again")
 
 
 def _inodes(path: Path) -> list[int]:

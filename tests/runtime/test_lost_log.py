@@ -1,0 +1,77 @@
+"""A home whose log is gone, or is an older copy, must not repeat what it has done."""
+
+import shutil
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+import latchlog
+from latchlog import LatchlogError, Message
+from latchlog.adapters.audit.restoring import restore
+from latchlog.adapters.files.mounts import mount_point
+from latchlog.adapters.home.layout import Home
+from tests.replaying import assert_home_replays
+from tests.runtime.harness import DEFINITIONS, logged
+
+
+async def work(home, messages=1):
+    async with latchlog.open(home, DEFINITIONS) as engine:
+        await engine.execute_many([Message("filler")] * messages)
+
+
+def contents(home):
+    return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("has_mark", [True, False])
+@pytest.mark.parametrize("finding", ["empty", "missing"])
+async def test_a_home_does_not_start_without_its_log(home, finding, has_mark):
+    await work(home)
+    if not has_mark:
+        (home / "seen.json").unlink()
+    (home / "log.db").write_bytes(b"") if finding == "empty" else (home / "log.db").unlink()
+    (home / "log.db-wal").write_bytes(b"the newest commits")
+    before = contents(home)
+    with pytest.raises(LatchlogError, match=rf"has had a log, but .*log\.db is {finding}"):
+        await work(home)
+    assert contents(home) == before
+
+
+async def test_another_log_is_refused_until_it_is_restored(home):
+    other = home.with_name("other")
+    await work(home, 2000), await work(other)
+    shutil.copy(other / "log.db", home)
+    before = contents(home)
+    with pytest.raises(LatchlogError, match="holds another log"):
+        await work(home)
+    assert contents(home) == before
+    await restore(other / "log.db", Home(home), "admin")
+    async with latchlog.open(home) as engine:
+        assert len(await logged(engine, "log.restored")) == 1
+
+
+@pytest.mark.parametrize("has_mark", [True, False])
+async def test_an_older_copy_is_treated_as_a_restore_once(home, has_mark):
+    await work(home)
+    older = (home / "log.db").read_bytes()
+    await work(home, 1 if has_mark else 2000)
+    if not has_mark:
+        (home / "seen.json").unlink()
+    (home / "log.db").write_bytes(older)
+    async with latchlog.open(home) as engine:
+        status = await engine.status()
+        assert status.paused and [alert.kind for alert in status.alerts] == ["restored"]
+        await engine.execute(latchlog.ResumeEngine())
+    async with latchlog.open(home) as engine:
+        assert not (await engine.status()).paused
+    assert_home_replays(home)
+
+
+@pytest.mark.parametrize("kind", ["nfs4", "cifs", "fuse.sshfs"])
+async def test_a_home_on_a_network_file_system_is_refused(home, monkeypatch, kind):
+    mount = SimpleNamespace(mountpoint=mount_point(home), fstype=kind)
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [mount])
+    with pytest.raises(LatchlogError, match=rf"network file system \({kind}\)"):
+        await work(home)
+    assert not home.exists()

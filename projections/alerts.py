@@ -60,7 +60,7 @@ def _closed(state: State, entry: e.AlertClosed) -> None:
             announcement.untold.pop(cause, None)
         announcement.closed_since = True
         if entry.acknowledged:
-            announcement.quiet = timedelta(0)
+            announcement.quiet = timedelta()
     if alert.kind == CLOCK_LEAP:
         state.expiry_suspended = False
         arm_expiries(state)

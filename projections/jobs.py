@@ -121,6 +121,8 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
     finished = status in FINISHED
     if finished is not was_finished:
         job.ended_at = (entry.at or entry.time) if finished else None
+        if job.late_at is not None:
+            state.timers.cancel("end_due", job.id)
     if run is not None and (finished or was_finished):
         count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
     elif finished:

@@ -13,6 +13,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.job_alerts import about_job, alert_late, alert_unfinished
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.triggers import fire_triggers
 
@@ -39,9 +40,12 @@ def _miss_deadline(d: Decision, job: Job, kind: str) -> None:
             text = (
                 f"{label(job)} waits for the agent {job.spec.agent}, which is not connected; start it, or kill the job"
             )
-            alert(d, "no_agent", f"job:{job.id}", text)
+            alert(d, "no_agent", f"job:{job.id}", text, about=about_job(job))
     elif kind == "late_to_finish" and job.status is RUNNING:
         set_status(d, job, LATE_TO_FINISH)
+    elif kind == "end_due":
+        alert_unfinished(d, job)
     elif kind == "max_run_time" and not job.overran:
         d.cause = d.emit(JobOverran, job.id).position
+        alert_late(d, job, "has run past its max_run_time")
         fire_triggers(d, job, EXCEEDED_MAX_RUNTIME)

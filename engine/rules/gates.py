@@ -30,6 +30,7 @@ from latchlog.engine.rules.blockers import before_event_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_ruled_out
 from latchlog.engine.rules.events import clear_taken
+from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.phases import proceed
@@ -79,7 +80,7 @@ def is_too_late(d: Decision, job: Job) -> bool:
 def miss_latest_start(d: Decision, job: Job) -> None:
     text = f"{label(job)} missed its latest start while at the gate {job.gate}; start, skip or cancel it"
     set_status(d, job, MISSED_LATEST_START)
-    alert(d, "missed_latest_start", f"job:{job.id}", text)
+    alert(d, "missed_latest_start", f"job:{job.id}", text, about=about_job(job))
 
 
 def start(d: Decision, job: Job, command: BaseCommand | None = None) -> None:

@@ -11,6 +11,7 @@ from latchlog.engine.model.statuses import (
     FINISHED_OK,
     FIXED,
     HELD,
+    LATE_TO_FINISH,
     LATE_TO_START,
     MISSED_LATEST_START,
     QUEUED,
@@ -22,6 +23,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate
 from latchlog.engine.rules.alerts import alert, notify, resolve
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.job_alerts import about_job, alert_failed, alert_late, end_past_causes, watch_end
 from latchlog.engine.rules.job_report import report_of, subject_of
 from latchlog.engine.rules.loops import is_runaway
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
@@ -66,6 +68,13 @@ def set_status(
     d.cause = position
     if state.alerted:
         resolve(d, f"job:{job.id}")
+        end_past_causes(d, job)
+    if status is LATE_TO_START or status is LATE_TO_FINISH:
+        alert_late(d, job, "is late to start" if status is LATE_TO_START else "is late to finish")
+    elif status is FAILED:
+        alert_failed(d, job)
+    elif was_finished and status not in FINISHED:
+        watch_end(d, job, only_ahead=True)
     if (job.spec.raises or job.spec.triggers) and status is not before:
         fire_for_status(d, job)
     if had_slot and not job.has_slot:
@@ -127,7 +136,7 @@ def new_attempt(
 def _ended(d: Decision, job: Job) -> None:
     if job.status is UNKNOWN:
         text = f"the outcome of {label(job)} is unknown; check what it did, then restart it or mark it"
-        alert(d, "outcome_unknown", f"job:{job.id}", text)
+        alert(d, "outcome_unknown", f"job:{job.id}", text, about=about_job(job))
     if job.spec.notify and not is_not_needed(job):
         notify(d, job.spec.notify, subject_of(job), report_of(job))
     parent = None if job.parent is None else d.state.jobs.get(job.parent)

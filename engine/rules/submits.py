@@ -11,6 +11,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
@@ -119,6 +120,8 @@ def create_job(
     job = state.jobs[id]
     if job.unresolved:
         resolve_parameters(d, job)
+    if job.late_at is not None:
+        watch_end(d, job)
     if runaway:
         alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:

@@ -17,6 +17,7 @@ from latchlog.engine.model.statuses import FAILED, FINISHED_OK
 from latchlog.engine.model.steps import Execute
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.conditions import check
+from latchlog.engine.rules.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.comparisons import compare
@@ -24,6 +25,7 @@ from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.text.tokens import expand
 
 Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
+UNRESOLVED = "unresolved_token"
 
 # A loop that feeds a comment back into itself would otherwise double it at every turn.
 MOST_RESOLVED_CHARACTERS = 65_536
@@ -92,7 +94,26 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
         waiter=waiter.id if waiter else None,
         unresolved=tuple(unresolved),
     )
+    if unresolved or d.state.alerted:
+        _alert_unresolved(d, entry, scope)
     d.steps.append(Execute(entry.position, command, source))
+
+
+def _alert_unresolved(d: Decision, fired: TriggerFired, scope: Scope) -> None:
+    """Counts a command that was fired with a token left as written, until it is next fired with none."""
+    if scope.job is not None:
+        about = f"jobs.{scope.job.definition}"
+    elif scope.run is not None:
+        about = f"workflows.{scope.run.definition}"
+    else:
+        about = f"events.{scope.event and scope.event.event}"
+    cause = f"{fired.kind} {fired.number}"
+    if fired.unresolved:
+        tokens = ", ".join(dict.fromkeys(fired.unresolved))
+        text = f"{cause} of {about.partition('.')[2]} fired {fired.command.type} with no value for {tokens}"
+        add_cause(d, UNRESOLVED, about, cause, text)
+    else:
+        end_cause(d, UNRESOLVED, about, cause)
 
 
 def alert_refused(d: Decision, command: Command, source: Source, refusal: Refused) -> None:

@@ -29,6 +29,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import is_ruled_out, rules_out
 from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.gates import end_unstarted
+from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
@@ -154,7 +155,7 @@ def _will_not_run(job: Job) -> bool:
 
 def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
     text = f"{label(job)} is {job.status} in the run of {run.definition} for {run.date}, and {consequence}"
-    alert(d, BLOCKED, f"job:{job.id}", text)
+    alert(d, BLOCKED, f"job:{job.id}", text, about=about_job(job))
 
 
 def _complete_if_done(d: Decision, run: Run) -> None:

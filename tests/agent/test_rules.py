@@ -90,7 +90,7 @@ def test_a_job_that_no_agent_takes_raises_an_alert_until_it_ends(sim):
     sim.wait("5m")
     assert (sim.statuses(), sim.alerts()) == ("StillAttemptingStart", ["no_agent"])
     sim.act("kill", id)
-    assert (sim.statuses(), sim.alerts(), sim.state.unassigned) == ("Failed", [], {})
+    assert (sim.statuses(), sim.alerts(), sim.state.unassigned) == ("Failed", ["job_failed"], {})
 
 
 def test_a_service_stopped_before_any_agent_took_it_ends(sim):

@@ -24,6 +24,7 @@ FOLDER = Path(__file__).parent / "samples"
 
 DEFINITIONS = """
 targets: {ops: "json://localhost/hook"}
+alerts: [ops]
 properties: {Region: EU}
 windows: {Night: {open: [{from: "22:00", until: "06:00"}]}}
 queues: {night: {window: Night}}
@@ -92,6 +93,10 @@ def every_kind_of_entry():
     sim.wait("5m")
     sim.act("kill", slow)
     sim.act("restart", parent, from_failed=True)
+
+    failed = [sim.submit("Bad"), sim.submit("Bad")]
+    sim.wait("2m")
+    sim.act("fix", failed[0])
 
     sim.build("Close")
     sim.send("schedule.trigger", schedule="Closing")

@@ -104,8 +104,8 @@ class Bench(Simulation):
     def alerts(self):
         return [alert.kind for alert in self.state.alerts.values()]
 
-    def alert_text(self):
-        (alert,) = self.state.alerts.values()
+    def alert_text(self, kind=None):
+        (alert,) = (each for each in self.state.alerts.values() if kind in (None, each.kind))
         return alert.text
 
     def acknowledge_all(self):

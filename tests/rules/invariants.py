@@ -54,7 +54,7 @@ def assert_memory_is_empty(state):
     assert not (state.alerts or state.alerted or state.notifications or state.live_events)
     assert not any(event.raised or event.pending or event.waiters for event in state.events.values())
     assert not any(queue.active or queue.queued or queue.ready or queue.returning for queue in state.queues.values())
-    assert {name.partition(":")[0] for name in state.timers.live} <= {"schedule", "debts", "queue_window"}
+    assert {name.partition(":")[0] for name in state.timers.live} <= {"schedule", "debts", "queue_window", "announce"}
 
 
 def _assert_waits_are_explained(sim):
@@ -180,6 +180,13 @@ def _assert_waiter_indexes(state):
         assert alert.kind not in alerted[alert.subject]
         alerted[alert.subject][alert.kind] = id
     assert alerted == state.alerted
+    assert set(state.alert_causes) == {id for id, alert in state.alerts.items() if alert.item is not None}
+    for id, causes in state.alert_causes.items():
+        assert causes
+        if state.alerts[id].kind == "late":
+            assert all(state.record(int(cause.partition(":")[2])).ended_at is None for cause in causes)
+    for topic, announcement in state.announcements.items():
+        assert not announcement.untold or state.timers.is_set("announce", topic)
 
 
 def _assert_queue_counts(state):

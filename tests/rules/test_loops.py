@@ -48,7 +48,8 @@ def test_a_loop_stops_with_one_alert(low_limits, given, name):
     sim = given(spelt_out(LOOPS[name]))
     sim.submit("J"), sim.wait("1d")
     left_failed = ["run_blocked"] * (name == "marks in a run")
-    assert [alert.kind for alert in sim.entries("alert.raised")] == ["loop", *left_failed]
+    kinds = [alert.kind for alert in sim.entries("alert.raised")]
+    assert [kind for kind in kinds if kind not in ("job_failed", "late")] == ["loop", *left_failed]
     assert len(sim.log) < 20 * loops.MOST_STEPS
 
 
@@ -86,7 +87,7 @@ def test_waiting_for_a_retry_does_not(low_limits, given):
     settings = "run: x, retries: {count: 1, delay: 1m}, triggers: [{status: Failed, command: '$JOB:RESTART,,,J'}]"
     sim = given(f"jobs: {{J: {{{settings}}}}}", outcomes={"J": goes(1)})
     sim.submit("J"), sim.wait("1d")
-    assert (sim.statuses(), sim.alerts()) == ("Failed", ["loop"])
+    assert (sim.statuses(), sim.alerts()) == ("Failed", ["job_failed", "loop"])
 
 
 def test_many_outside_causes_are_no_loop(low_limits, given):

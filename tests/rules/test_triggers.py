@@ -176,4 +176,4 @@ def test_a_name_in_a_trigger_means_the_job_of_the_same_run_even_once_it_has_clos
     sim = given(triggered("status: Failed, command: '$JOB:CANCEL,,,Other'", more=more))
     sim.build(), sim.wait("1m"), sim.build(date="NEXT"), sim.act("mark_failed", sim.jobs("J")[0].id)
     assert sim.statuses("Other") == "FinishedOk Scheduled"
-    assert "FinishedOk" in sim.alert_text()
+    assert "FinishedOk" in sim.alert_text("command_refused")

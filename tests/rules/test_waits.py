@@ -220,7 +220,8 @@ def test_ending_before_the_start_clears_the_event_or_gives_it_back(given, action
     sim = given(waiting(ALWAYS, "B"))
     a = sim.raises("A")
     sim.act(action, "J")
-    assert (sim.queue("A")[0], sim.alerts()) == ((None, []) if cleared else (a, ["event_returned"]))
+    failed = ["job_failed"] * (action == "mark_failed")
+    assert (sim.queue("A")[0], sim.alerts()) == ((None, []) if cleared else (a, [*failed, "event_returned"]))
     assert len(sim.jobs()) == 1
 
 
@@ -306,7 +307,7 @@ def test_an_expression_that_errs_is_neither_true_nor_false(given):
     sim.submit("J")
     assert (sim.statuses(), sim.job("J").reason) == ("Failed", "initialization")
     sim.raises("A")
-    assert (sim.statuses(), sim.alerts()) == ("Failed", ["condition_failed"])
+    assert (sim.statuses(), sim.alerts()) == ("Failed", ["job_failed", "condition_failed"])
 
 
 def test_a_raise_list_raises_at_its_status_once_an_attempt(given):

@@ -154,6 +154,8 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     run_events: tuple[TakenEvent, ...] = ()
     # The parameters that still hold their tokens.
     unresolved: tuple[str, ...] = ()
+    # The parameters that the definitions gave it, as written there. A restart follows an edit to one of these.
+    defaults: dict[str, str] | None = None
     triggered: tuple[int, ...] = ()
     parent: int | None = None
     child: int | None = None
@@ -168,6 +170,9 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     left_out: tuple[str, ...] = ()
     error_flag: bool = False
     killed: bool = False
+    # The index of the first phase that began after a kill, and whether a second kill has ended the clean-up.
+    cleanup_from: int | None = None
+    cleanup_killed: bool = False
     lost: bool = False
     overran: bool = False
     # The agent that has the present attempt.
@@ -180,7 +185,7 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
-    """One build of a workflow, for a business date."""
+    """One build of a workflow, for a business date. A field that is added here is added to `StoredRun` too."""
 
     spec: WorkflowDefinition
     status: RunStatus
@@ -193,6 +198,8 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     # Its jobs whose failure is not handled.
     troubled: dict[int, None] = {}
     failed: bool = False
+    # It completed before it was reopened, so its `raise` and `on_completion` have fired.
+    completed_before: bool = False
     # How many of its jobs are active, queued, or waiting for a time.
     working: int = 0
 

@@ -1,6 +1,6 @@
-"""How the log holds a finished job, and a step that was put off.
+"""How the log holds a finished job, a closed run, and a step that was put off.
 
-`Job` and the steps are the engine's working memory, and change with it. These types are part of the stored format,
+The records and steps are the engine's working memory, and change with it. These types are part of the stored format,
 and only grow. Values cross by field name, so a field that is added there is added here too, with a default.
 """
 
@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
-from latchlog.engine.model.definitions import JobDefinition
+from latchlog.engine.model.definitions import JobDefinition, WorkflowDefinition
 from latchlog.engine.model.records import (
     Day,
     Dependency,
@@ -20,6 +20,8 @@ from latchlog.engine.model.records import (
     Output,
     PhaseStatus,
     Resolved,
+    Run,
+    RunStatus,
     Source,
     StopReason,
     TakenEvent,
@@ -59,7 +61,7 @@ class StoredPhase(Stored, frozen=True, kw_only=True):
     error: str | None = None
 
 
-class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
+class StoredWaiter(Stored, frozen=True, kw_only=True):
     id: int
     definition: str
     owner: str
@@ -80,6 +82,9 @@ class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     schedule: str | None = None
+
+
+class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     spec: JobDefinition
     status: Status
     reason: str | None = None
@@ -96,6 +101,7 @@ class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     run_properties: dict[str, str] | None = None
     run_events: tuple[TakenEvent, ...] = ()
     unresolved: tuple[str, ...] = ()
+    defaults: dict[str, str] | None = None
     triggered: tuple[int, ...] = ()
     parent: int | None = None
     child: int | None = None
@@ -108,6 +114,8 @@ class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     left_out: tuple[str, ...] = ()
     error_flag: bool = False
     killed: bool = False
+    cleanup_from: int | None = None
+    cleanup_killed: bool = False
     lost: bool = False
     overran: bool = False
     agent: str | None = None
@@ -115,6 +123,19 @@ class StoredJob(Stored, frozen=True, kw_only=True, tag="job", tag_field="kind"):
     overdue: dict[str, datetime] = {}
     exit_code: int | None = None
     description: str = ""
+
+
+class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="kind"):
+    spec: WorkflowDefinition
+    status: RunStatus
+    jobs: list[int] = []
+    dependants: dict[int, list[Dependency]] = {}
+    unfinished: int = 0
+    waiting: int = 0
+    troubled: dict[int, None] = {}
+    failed: bool = False
+    completed_before: bool = False
+    working: int = 0
 
 
 class StoredStep(Stored, frozen=True, kw_only=True):
@@ -150,6 +171,14 @@ def store_job(job: Job) -> StoredJob:
 
 def load_job(stored: StoredJob) -> Job:
     return msgspec.convert(stored, Job, from_attributes=True)
+
+
+def store_run(run: Run) -> StoredRun:
+    return msgspec.convert(run, StoredRun, from_attributes=True)
+
+
+def load_run(stored: StoredRun) -> Run:
+    return msgspec.convert(stored, Run, from_attributes=True)
 
 
 def store_step(step: Step) -> StoredStep:

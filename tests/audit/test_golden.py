@@ -8,10 +8,18 @@ import msgspec
 import pytest
 
 from latchlog.engine.model.commands import Message
-from latchlog.engine.model.records import Job, Origin, PhaseRun, Source, TaskRun
+from latchlog.engine.model.records import Job, Origin, PhaseRun, Run, Source, TaskRun
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.steps import Step
-from latchlog.engine.model.stored import StoredJob, StoredPhase, StoredStep, StoredTask, load_step, store_step
+from latchlog.engine.model.stored import (
+    StoredJob,
+    StoredPhase,
+    StoredRun,
+    StoredStep,
+    StoredTask,
+    load_step,
+    store_step,
+)
 from latchlog.projections import ordered_ids, timers
 from tests.audit import golden
 
@@ -66,8 +74,10 @@ def test_folds_name_their_quantities_so_that_they_are_pinned():
     assert {name: lines for name, lines in found.items() if lines} == {}
 
 
-@pytest.mark.parametrize(("working", "stored"), [(Job, StoredJob), (PhaseRun, StoredPhase), (TaskRun, StoredTask)])
-def test_a_job_is_stored_whole(working, stored):
+@pytest.mark.parametrize(
+    ("working", "stored"), [(Job, StoredJob), (PhaseRun, StoredPhase), (TaskRun, StoredTask), (Run, StoredRun)]
+)
+def test_a_job_or_run_is_stored_whole(working, stored):
     def described(kind):
         return {
             (field.name, str(sorted(golden.kinds_of(field.type))), field.required or repr(golden.default_of(field)))

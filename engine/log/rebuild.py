@@ -20,7 +20,10 @@ class Projector:
         self.history = history
         self.snapshot_position = state.position
 
-    async def catch_up(self, log: LogReader, progress: Callable[[int], None] | None = None) -> None:
+    async def catch_up(
+        self, log: LogReader, progress: Callable[[int], None] | None = None, *, until: int | None = None
+    ) -> None:
+        """Folds to the end of the log, or of the page that holds the position `until`."""
         async for page in pages(log, self.head.position):
             _check_chain(page, self.head)
             fold(self.state, b"".join(commit.data for commit in page))
@@ -30,6 +33,8 @@ class Projector:
             await self.reached(page[-1].head)
             if progress is not None:
                 progress(self.head.position)
+            if until is not None and self.head.position >= until:
+                return
 
     async def reached(self, head: Head) -> None:
         """The state is now durable up to `head`."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import shutil
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from latchlog.adapters.stores.sqlite import history
 from tests.definitions.loaded import loaded
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, logged, sql
+from tests.waiting import until
 
 pytestmark = pytest.mark.usefixtures("frequent_snapshots")
 
@@ -119,11 +122,47 @@ async def test_damage_that_a_decision_meets_is_repaired(home):
     _, jobs, _, _ = await work(home, 4)
     sql(home / "history.db", "UPDATE records SET record = 'junk'")
     async with latchlog.open(home) as engine:
-        with pytest.raises(Unavailable, match=r"history\.db is damaged"):
-            await engine.jobs()
         await engine.execute(RestartJob(jobs[0].id))
         assert [job.attempt for job in await engine.jobs()] == [2, 1, 1, 1, 1]
     assert_home_replays(home)
+
+
+def damage_page(home, table):
+    with closing(sqlite3.connect(home / "history.db")) as connection:
+        ((page,),) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])
+    with (home / "history.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"junk" * 1024)
+
+
+def is_sound(home):
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{home}/history.db?mode=ro", uri=True)) as connection:
+        return connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("table", ["records", "runs", "spans"])
+async def test_damage_that_a_read_meets_is_repaired_while_the_engine_goes_on(home, table):
+    expected = await work(home, 4)
+    damage_page(home, table)
+    async with open_read_only(home) as reader:
+        assert await everything(reader) == expected
+    assert not is_sound(home)
+    async with latchlog.open(home) as engine:
+        assert await everything(engine) == expected
+        assert len(await logged(engine, "engine.started")) == 2
+    assert is_sound(home)
+
+
+async def test_damage_that_a_write_meets_is_repaired_and_no_job_is_lost(home):
+    await work(home, 4)
+    damage_page(home, "records_by_definition")
+    async with latchlog.open(home) as engine:
+        for _ in range(20):
+            await engine.execute_many([SubmitJob("Quick")] * 5)
+        await until(lambda: is_sound(home))
+        assert len(await engine.jobs("Quick", limit=1000)) == 104
+    async with open_read_only(home) as reader:
+        assert len(await reader.jobs("Quick", limit=1000)) == 104
 
 
 async def test_a_read_that_a_rebuild_overtakes_is_not_answered_in_part(home):

@@ -6,6 +6,7 @@ all three, the newer first, so a record is never missing and a reader never wait
 
 Each write stores a mark: the commit that it had reached, and the layout of the state. If at start the log does not
 have that commit, or the layout has changed, the file is discarded and made again from the log.
+Damage that is met later is mended in the background: a new file is made beside this one, and takes its place.
 
 A snapshot is written in the same transaction as the records before it, so that a start from it misses none. With it
 go `spans`: the events that were named since the last one, which lets a search for an event skip the other stretches.
@@ -15,29 +16,32 @@ import asyncio
 import logging
 import sqlite3
 import zlib
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader
-from latchlog.engine.log.snapshots import decode_state, encode_state, layout
+from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
+from latchlog.engine.log.rebuild import Projector
+from latchlog.engine.log.snapshots import decode_state, layout
 from latchlog.engine.model.commits import Head
-from latchlog.engine.model.errors import Unavailable
+from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.ports import LogReader
 from latchlog.projections.state import State
 
+T = TypeVar("T")
 logger = logging.getLogger("latchlog")
 
 RECORDS_PER_WRITE = 1_000
-# SQLite refuses a value of a gigabyte.
-SNAPSHOT_PART_BYTES = 2**26
+# While a snapshot is being taken, this many more may gather before the commit loop waits for it.
+MOST_UNSAVED = 50_000
 
 # Losing the newest writes to a power cut is harmless, since they are folded from the log again.
 _SCHEMA = """
@@ -60,15 +64,13 @@ SELECT json_extract(value, '$.id'), json_extract(value, '$.kind'), json_extract(
     json_extract(value, '$.status'), json_extract(value, '$.run'), value
 FROM json_each(CAST(? AS TEXT))
 """
-_ADD_SPANS = "INSERT OR REPLACE INTO spans SELECT value, ?, ? FROM json_each(CAST(? AS TEXT))"
 _MARK = """
 INSERT INTO mark VALUES (1, ?, ?, ?)
 ON CONFLICT (one) DO UPDATE SET position = excluded.position, hash = excluded.hash WHERE excluded.position > position
 """
-_LAST_SNAPSHOT = "SELECT coalesce(max(position), 0) FROM snapshots WHERE position <= ?"
 
 _decode_record = msgspec.json.Decoder(Job | Run).decode
-_LATEST = 2**63 - 1
+_SIGNS_OF_DAMAGE = (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError, TypeError)
 
 
 class SqliteHistory:
@@ -81,17 +83,23 @@ class SqliteHistory:
         self._saving: dict[int, Job | Run] = {}
         self._write_task: asyncio.Task[None] | None = None
         self._write_at = RECORDS_PER_WRITE
+        self._is_taking_snapshot = False
         self._writer: sqlite3.Connection | None = None
         self._reader: Reader | None = None
         # The rules look jobs up without waiting, so they have a connection of their own.
         self._direct: Reader | None = None
         self._damaged = False
+        # With no file open, an empty answer would pass for the truth.
+        self._is_half_replaced = False
+        self._log: LogReader | None = None
+        self._mending: asyncio.Task[None] | None = None
 
     async def check(self, log: LogReader) -> None:
         await self.close()
+        self._log = log
         self._unsaved.clear()
         if self._damaged:
-            self._damaged = False
+            self._damaged = self._is_half_replaced = False
             return await self._discard()
         try:
             self._open()
@@ -104,13 +112,15 @@ class SqliteHistory:
         await self._discard()
 
     async def snapshot(self, position: int | None = None) -> State | None:
-        query = f"SELECT state FROM snapshots WHERE position = ({_LAST_SNAPSHOT}) ORDER BY part"
+        query = f"SELECT state FROM snapshots WHERE position = ({LAST_SNAPSHOT}) ORDER BY part"
         try:
-            parts = await self._query(query, _LATEST if position is None else position)
+            parts = await self._query(query, LATEST if position is None else position)
             return decode_state(zlib.decompress(b"".join(part for (part,) in parts))) if parts else None
-        except (sqlite3.Error, zlib.error, msgspec.DecodeError, TypeError):
+        except (*_SIGNS_OF_DAMAGE, zlib.error) as error:
             if position is None:
                 await self._discard()
+            elif self._writable:
+                self._begin_mending(error)
             return None
 
     def add(self, records: Mapping[int, Job | Run]) -> None:
@@ -119,9 +129,14 @@ class SqliteHistory:
     async def save(self, head: Head, state: State | None = None) -> None:
         if self._writer is None or (state is None and len(self._unsaved) < self._write_at):
             return
+        if state is None and self._is_taking_snapshot and len(self._unsaved) < MOST_UNSAVED:
+            return
         # Waiting here is what keeps memory bounded if the disk can't keep up.
         await self._wait_for_write()
-        snapshot = None if state is None else encode_state(state)
+        if self._mending is not None:
+            return
+        self._is_taking_snapshot = state is not None
+        snapshot = None if state is None else freeze(state)
         touched = {} if state is None else state.last_named()
         self._saving = self._unsaved
         self._unsaved = {}
@@ -150,34 +165,92 @@ class SqliteHistory:
             query = msgspec.structs.replace(query, before=records[0].id, limit=min(4 * query.limit, 4096))
 
     async def records(self, query: RecordQuery) -> list[Job | Run]:
-        recent = self._saving | self._unsaved
-        sql, parameters = _select(query, recent)
-        with self._noticing_damage():
+        async def read() -> list[Job | Run]:
+            recent = self._saving | self._unsaved
+            sql, parameters = _select(query, recent)
             return _merged(query, await self._query(sql, *parameters), recent)
 
+        return await self._read_or_mend(read)
+
     async def spans(self, event: str) -> list[tuple[int, int | None]]:
-        with self._noticing_damage():
-            ((last,),) = await self._query(_LAST_SNAPSHOT, _LATEST) or [(0,)]
-            spans = await self._query(
-                "SELECT after, until FROM spans WHERE event = ? AND until <= ? ORDER BY 1", event, last
-            )
-        return [*spans, (last, None)]
+        async def read() -> list[tuple[int, int | None]]:
+            ((last,),) = await self._query(LAST_SNAPSHOT, LATEST) or [(0,)]
+            query = "SELECT after, until FROM spans WHERE event = ? AND until <= ? ORDER BY 1"
+            return [*await self._query(query, event, last), (last, None)]
+
+        return await self._read_or_mend(read)
 
     async def close(self) -> None:
+        if self._mending is not None:
+            self._mending.cancel()
+            await asyncio.wait([self._mending])
+            self._mending = None
         await self._wait_for_write()
-        for connection in (self._reader, self._direct, self._writer):
-            if connection is not None:
-                connection.close()
-        self._reader = self._direct = self._writer = None
+        self._disconnect()
 
     @contextmanager
     def _noticing_damage(self) -> Iterator[None]:
         """Turns a failed read into `Unavailable`. If a decision needed it, the rebuild that follows mends the file."""
         try:
             yield
-        except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+        except _SIGNS_OF_DAMAGE as error:
             self._damaged = True
-            raise Unavailable(f"{self._path} is damaged ({error}); stop the engine and delete it") from error
+            raise Unavailable(f"{self._path} is damaged ({error}), and is being made again; try again") from error
+
+    async def _read_or_mend(self, read: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await read()
+        except _SIGNS_OF_DAMAGE as error:
+            self._begin_mending(error)
+        if self._mending is not None:
+            await asyncio.wait([self._mending])
+        with self._noticing_damage():
+            return await read()
+
+    def _begin_mending(self, damage: Exception) -> None:
+        self._damaged = True
+        if self._mending is None and self._log is not None:
+            logger.warning("%s is damaged (%s); reading the log to replace it", self._path, damage)
+            self._mending = asyncio.create_task(self._mend(self._log))
+
+    async def _mend(self, log: LogReader) -> None:
+        """Makes the index again while the engine goes on. What is added meanwhile stays in `_unsaved`."""
+        draft = SqliteHistory(Path(f"{self._path}.new"), writable=self._writable)
+        try:
+            await self._wait_for_write()
+            try:
+                await draft._discard()
+                projector = Projector(State(), Head(), draft)
+                await projector.catch_up(log, until=(await log.head()).position)
+                await draft.save(projector.head, projector.state)
+            finally:
+                await draft.close()
+            self._disconnect()
+            if self._writable:
+                self._is_half_replaced = True
+                self._remove_files()
+                draft._path.replace(self._path)
+                self._open()
+                self._is_half_replaced = False
+            self._unsaved = draft._unsaved | self._unsaved
+            self._damaged = False
+        except (LatchlogError, OSError, sqlite3.Error) as error:
+            logger.error("%s could not be made again: %s", self._path, error)
+            self._write_at = len(self._unsaved) + MOST_UNSAVED
+        finally:
+            self._mending = None
+            if self._writable:
+                draft._remove_files()
+
+    def _disconnect(self) -> None:
+        for connection in (self._reader, self._direct, self._writer):
+            if connection is not None:
+                connection.close()
+        self._reader = self._direct = self._writer = None
+
+    def _remove_files(self) -> None:
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def _open(self) -> None:
         if self._writable:
@@ -189,19 +262,24 @@ class SqliteHistory:
     async def _discard(self) -> None:
         await self.close()
         if self._writable:
-            for suffix in ("-wal", "-shm", ""):
-                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            self._remove_files()
             try:
                 self._open()
             except sqlite3.Error as error:
                 raise Unavailable(f"{self._path} cannot be written: {error}") from error
 
+    def _require_file(self) -> None:
+        if self._is_half_replaced:
+            raise sqlite3.DatabaseError("its replacement could not be opened")
+
     def _look_up(self, sql: str, parameters: list[object]) -> list[Any]:
+        self._require_file()
         if self._direct is None:
             return []
         return self._direct.run_blocking(lambda connection: connection.execute(sql, parameters).fetchall())
 
     async def _query(self, sql: str, *parameters: object) -> list[Any]:
+        self._require_file()
         if (reader := self._reader) is None:
             return []
         try:
@@ -214,26 +292,31 @@ class SqliteHistory:
     async def _wait_for_write(self) -> None:
         if self._write_task is not None:
             await asyncio.shield(self._write_task)
-            self._write_task = None
 
-    async def _write(self, head: Head, records: bytes, snapshot: bytes | None, touched: dict[str, int]) -> None:
+    async def _write(
+        self, head: Head, records: bytes, snapshot: Callable[[], bytes] | None, touched: dict[str, int]
+    ) -> None:
         def write(connection: sqlite3.Connection) -> None:
+            packed = None if snapshot is None else snapshot()
             with connection:
                 connection.execute(_ADD_RECORDS, (records,))
                 connection.execute(_MARK, (head.position, head.hash, layout()))
-                if snapshot is not None:
-                    _write_snapshot(connection, head.position, snapshot, touched)
+                if packed is not None:
+                    write_snapshot(connection, head.position, packed, touched)
 
         assert self._writer is not None
         try:
             await to_thread.run_sync(write, self._writer)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, ChildProcessError) as error:
             logger.warning("%s could not be written: %s", self._path, error)
+            if type(error) is sqlite3.DatabaseError:  # Its subclasses are for a full disk, a lock and the like.
+                self._begin_mending(error)
             self._unsaved = self._saving | self._unsaved
             self._write_at = len(self._unsaved) + RECORDS_PER_WRITE
         else:
             self._write_at = RECORDS_PER_WRITE
         self._saving = {}
+        self._is_taking_snapshot = False
 
 
 @asynccontextmanager
@@ -252,18 +335,6 @@ def marked_head(path: Path) -> Head | None:
         rows = reader.run_blocking(lambda connection: connection.execute("SELECT position, hash FROM mark").fetchall())
         return Head(*msgspec.convert(rows[0], tuple[int, str])) if rows else None
     return None
-
-
-def _write_snapshot(connection: sqlite3.Connection, position: int, snapshot: bytes, touched: dict[str, int]) -> None:
-    (previous,) = connection.execute(_LAST_SNAPSHOT, (_LATEST,)).fetchone()
-    if position <= previous:
-        return
-    names = [name for name, last in touched.items() if last > previous]
-    connection.execute(_ADD_SPANS, (previous, position, msgspec.json.encode(names)))
-    packed = memoryview(zlib.compress(snapshot, 1))
-    for start in range(0, len(packed), SNAPSHOT_PART_BYTES):
-        part = packed[start : start + SNAPSHOT_PART_BYTES]
-        connection.execute("INSERT INTO snapshots VALUES (?, ?, ?)", (position, start, part))
 
 
 def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[object]]:

@@ -4,6 +4,7 @@ Every inline job passes through here, so a call is a bare asyncio task, and is c
 """
 
 import asyncio
+import threading
 from collections.abc import Awaitable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -20,12 +21,14 @@ from latchlog.adapters.tasks.capture import Capture, describe_text
 from latchlog.adapters.tasks.command_lines import reveal_env, task_context
 from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised, returned
 from latchlog.adapters.tasks.inline_imports import import_from
+from latchlog.adapters.tasks.inline_output import current_printer, share_standard_streams
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
 from latchlog.adapters.tasks.masking import secret_bytes
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.adapters.tasks.thread_pool import ThreadPool
 from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
 from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.records import Output
 from latchlog.engine.ports import Vault
 
 _CANCELLED = CallResult(128 + SIGTERM, "cancelled")
@@ -33,6 +36,7 @@ _CANCELLED = CallResult(128 + SIGTERM, "cancelled")
 
 @dataclass(slots=True)
 class _Call:
+    owner: "InlineTasks"
     task: OpenTask
     target: tuple[str, str]
     env: dict[str, str]
@@ -42,6 +46,11 @@ class _Call:
     result: CallResult | None = None
     begun: bool = False
     cancelled: bool = False
+    capture: Capture | None = None
+    is_over: bool = False
+
+    def print(self, data: bytes) -> None:
+        self.owner.write_output(self, data)
 
     def invoke(self, function: Function) -> Any:
         if not function.takes_context:
@@ -63,6 +72,7 @@ class InlineTasks:
         self._functions: dict[tuple[str, str], Function] = {}
         self._calls: dict[str, _Call] = {}
         self._all_ended: anyio.Event | None = None
+        self._output_lock = threading.RLock()
 
     def launch(self, task: OpenTask) -> None:
         launch = task.launch
@@ -74,7 +84,8 @@ class InlineTasks:
             return
         target = (launch.directory, launched.spec.python or "")
         function = self._functions.get(target)
-        call = self._calls[task.id] = _Call(task, target, env, function)
+        call = self._calls[task.id] = _Call(self, task, target, env, function)
+        share_standard_streams()
         now = datetime.now(UTC)
         if function and function.is_async:
             call.coroutine = self._loop.create_task(self._run_on_loop(call))
@@ -102,8 +113,24 @@ class InlineTasks:
         if coroutines := [call.coroutine for call in calls if call.coroutine]:
             await asyncio.wait(coroutines, timeout=grace_s)
 
+    def write_output(self, call: _Call, data: bytes) -> None:
+        """Adds to a task's output, from any thread. What comes after the task's end is dropped."""
+        with self._output_lock:
+            if call.is_over:
+                return
+            if call.capture is None:
+                path = output_path(self._spool, call.task.id)
+                call.capture = Capture(path, self._settings.output_bytes, secret_bytes(self._vault.values()))
+            call.capture.write(data)
+
+    def _close_output(self, call: _Call) -> Output | None:
+        with self._output_lock:
+            call.is_over = True
+            return call.capture.close() if call.capture else None
+
     def _run_in_thread(self, call: _Call) -> None:
         """Calls a plain function. Any function is imported here the first time, since that can take long."""
+        current_printer.set(call)
         try:
             function = call.function
             if function is None:
@@ -120,6 +147,7 @@ class InlineTasks:
                     call.result = returned(value)
         except BaseException as error:
             call.result = raised(error)
+        current_printer.set(None)
 
     def _back_from_thread(self, call: _Call) -> None:
         if call.result:
@@ -129,6 +157,7 @@ class InlineTasks:
 
     async def _run_on_loop(self, call: _Call) -> None:
         call.begun = True
+        current_printer.set(call)
         try:
             if call.cancelled:
                 raise asyncio.CancelledError
@@ -138,6 +167,7 @@ class InlineTasks:
             raise
         except BaseException as error:
             result = _CANCELLED if call.cancelled and isinstance(error, asyncio.CancelledError) else raised(error)
+        current_printer.set(None)
         call.coroutine = None
         self._finish(call, result)
 
@@ -145,19 +175,15 @@ class InlineTasks:
         if call.task.ended:
             return
         exit_code, description, traceback = result
-        output = None
         if description is not None:
-            secrets = secret_bytes(self._vault.values())
-            description = describe_text(description, secrets)
-            if traceback:
-                capture = Capture(output_path(self._spool, call.task.id), self._settings.output_bytes, secrets)
-                capture.write(traceback.encode(errors="replace"))
-                output = capture.close()
-        self._end(call, Outcome(datetime.now(UTC), exit_code, description, output=output))
+            description = describe_text(description, secret_bytes(self._vault.values()))
+        if traceback:
+            self.write_output(call, traceback.encode(errors="replace"))
+        self._end(call, Outcome(datetime.now(UTC), exit_code, description, output=self._close_output(call)))
 
     def _abandon(self, call: _Call, reason: str) -> None:
         if not call.task.ended:
-            self._end(call, Outcome(lost=True, error=reason))
+            self._end(call, Outcome(lost=True, error=reason, output=self._close_output(call)))
 
     def _end(self, call: _Call, outcome: Outcome) -> None:
         del self._calls[call.task.id]

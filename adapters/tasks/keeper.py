@@ -27,6 +27,7 @@ from typing import Any
 from latchlog.adapters.tasks.capture import describe
 from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
 from latchlog.adapters.tasks.keeper_protocol import (
+    KEEPER_VERSION,
     Channel,
     Forget,
     KeeperMessage,
@@ -120,7 +121,7 @@ class Keeper:
                 if message.open_ids is not None:
                     for task_id in self._journal.records.keys() - message.open_ids - self._tasks.keys():
                         self._journal.note(Forgotten(task_id))
-                self._send(Sync())
+                self._send(Sync(version=KEEPER_VERSION))
 
     def _adopt(self, start: Start) -> None:
         records = self._journal.records
@@ -180,7 +181,7 @@ class Keeper:
             if process := look_up(record.pid):
                 record.birth = process.birth
             self._tasks[record.id] = self._children[record.pid] = ChildTask(
-                record, child, self._spool, self._settings.output_bytes, start.secrets, self._poller, self._end
+                record, child, self._spool, self._settings.output_bytes, start.masked, self._poller, self._end
             )
             self._publish(record)
 
@@ -200,7 +201,7 @@ class Keeper:
     def _fail(self, records: list[Record], reason: bytes, start: Start) -> None:
         for record in records:
             collect_files(record)
-            self._end(record, Outcome(error=describe(reason, start.secrets)))
+            self._end(record, Outcome(error=describe(reason, start.masked)))
 
     def _reap(self) -> None:
         while self._children:

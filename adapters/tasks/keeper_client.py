@@ -6,6 +6,9 @@ connection or a dead keeper needs no more than connecting again.
 
 The journal is not fsynced, so it proves that a task never ran only within the boot that the spool is marked with. After
 a reboot, inherited launches are sent as `doubtful`, and the mark is renewed once all of them have their verdict.
+
+A keeper from before an upgrade is used while it has tasks. Then the connection is closed, which lets it exit, and the
+next launch starts a new one.
 """
 
 import asyncio
@@ -16,11 +19,13 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
+from msgspec.structs import replace
 
 from latchlog.adapters.tasks.capture import describe_text
 from latchlog.adapters.tasks.command_lines import prepare
 from latchlog.adapters.tasks.keeper_connection import connect
 from latchlog.adapters.tasks.keeper_protocol import (
+    KEEPER_VERSION,
     Channel,
     Forget,
     KeeperMessage,
@@ -32,7 +37,7 @@ from latchlog.adapters.tasks.keeper_protocol import (
     Sync,
     TaskUpdate,
 )
-from latchlog.adapters.tasks.masking import secret_bytes
+from latchlog.adapters.tasks.masking import all_forms, secret_bytes
 from latchlog.adapters.tasks.processes import boot_id
 from latchlog.adapters.tasks.spool import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
@@ -56,6 +61,8 @@ class KeeperClient:
         self._secret_values: tuple[str, ...] = ()
         self._secrets: tuple[bytes, ...] = ()
         self._channel: Channel | None = None
+        # None until the keeper at the other end has said.
+        self._version: int | None = None
         self._needed = asyncio.Event()
         self._unanswered = 0
         self._synced = asyncio.Event()
@@ -72,7 +79,7 @@ class KeeperClient:
             if (values := tuple(self._vault.values())) != self._secret_values:
                 self._secret_values = values
                 self._secrets = secret_bytes(values)
-            start.secrets = self._secrets
+            start.secret_values = self._secrets
             start.directory = os.fsencode(os.path.abspath(launch.directory))
             start.commands = [prepare(launch, task, self._vault) for task in launch.tasks]
         except (LatchlogError, OSError, ValueError) as error:
@@ -82,7 +89,7 @@ class KeeperClient:
         for task_id in open_ids:
             self._starts[task_id] = start
         if self._channel:
-            self._channel.send(start)
+            self._send_start(self._channel, start)
             return
         if not inherited:
             self._unsent.update(open_ids)
@@ -102,6 +109,8 @@ class KeeperClient:
             self._stopping.discard(task_id)
             if self._channel:
                 self._channel.send(Forget(task_id))
+                if self._keeper_can_retire():
+                    self._request_sync(self._channel)
 
     def adopted_all(self) -> None:
         """Every open launch has been given to `launch`, so whatever else the keeper remembers is stale."""
@@ -146,12 +155,13 @@ class KeeperClient:
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: channel, sock=connection)
             self._channel = channel
+            self._version = None
             self._unanswered = 0
             self._unsent.clear()
             channel.send(self._settings)
             for task_id, start in self._starts.items():
                 if task_id == start.open_ids[0]:
-                    channel.send(start)
+                    self._send_start(channel, start)
             for task_id in self._stopping:
                 channel.send(Stop(task_id))
             self._request_sync(channel)
@@ -159,6 +169,14 @@ class KeeperClient:
         finally:
             self._channel = None
             channel.close()
+
+    def _send_start(self, channel: Channel, start: Start) -> None:
+        if not self._version and start.secret_values:
+            start = replace(start, secrets=all_forms(start.secret_values))
+        channel.send(start)
+
+    def _keeper_can_retire(self) -> bool:
+        return self._version is not None and self._version < KEEPER_VERSION and not self._starts
 
     def _fail_unsent(self, problem: str) -> None:
         """Fails the tasks that no keeper can have heard of, which alone are certain not to be running."""
@@ -175,10 +193,14 @@ class KeeperClient:
 
     def _receive(self, message: KeeperMessage) -> None:
         if isinstance(message, Sync):
+            self._version = message.version
             self._unanswered -= 1
             if not self._unanswered:
                 self._mark_boot()
                 self._synced.set()
+                if self._channel and self._keeper_can_retire():
+                    self._channel.close()
+                    self._channel = None
         elif isinstance(message, TaskUpdate) and (task := self._tracker.open.get(message.id)):
             if message.started_at:
                 self._tracker.start(task, message.started_at)

@@ -12,6 +12,9 @@ from msgspec import Struct, field, msgpack
 
 from latchlog.engine.model.records import Output
 
+# Raised when keepers learn something that tasks should not go without. A runner lets an older keeper go when it can.
+KEEPER_VERSION = 1
+
 _LENGTH_BYTES = 4
 
 
@@ -46,7 +49,8 @@ class Start(Struct, tag="Start", omit_defaults=True):
     """Asks for the status of the `open_ids` of a chain, and starts the chain if it is certain never to have run.
 
     It is `inherited` if an earlier engine may have sent it, and `doubtful` if the journal may have missed that.
-    With an `error` it could not be prepared.
+    With an `error` it could not be prepared. `secret_values` are masked in all their forms. A keeper of version 0
+    masks only `secrets`, byte for byte.
     """
 
     commands: list[ProcessSpec]
@@ -58,6 +62,11 @@ class Start(Struct, tag="Start", omit_defaults=True):
     error: str | None = None
     inherited: bool = False
     doubtful: bool = False
+    secret_values: tuple[bytes, ...] = ()
+
+    @property
+    def masked(self) -> tuple[bytes, ...]:
+        return self.secret_values or self.secrets
 
 
 class Stop(Struct, tag="Stop"):
@@ -71,9 +80,12 @@ class Forget(Struct, tag="Forget"):
 
 
 class Sync(Struct, tag="Sync"):
-    """Echoed once all before it is answered. With `open_ids`, the outcomes of all other tasks are forgotten."""
+    """Echoed once all before it is answered. With `open_ids`, the outcomes of all other tasks are forgotten.
+
+    The echo has the keeper's `version`."""
 
     open_ids: list[str] | None = None
+    version: int = 0
 
 
 class TaskUpdate(Struct, tag="Status"):

@@ -156,7 +156,8 @@ def _restarted(state: State, entry: e.JobRestarted) -> None:
     job.retries = job.retries + 1 if entry.retry else 0
     job.phases = []
     job.raised = job.triggered = ()
-    job.child = job.started_at = None
+    job.child = job.started_at = job.cleanup_from = None
+    job.cleanup_killed = False
     job.held = job.error_flag = job.killed = job.lost = job.overran = job.orphaned_handler = False
     job.exit_code, job.description = None, ""
     if entry.due is not None:
@@ -175,7 +176,9 @@ def _recalled(state: State, entry: e.JobRecalled) -> None:
 
 @fold(e.JobKillRequested)
 def _kill_requested(state: State, entry: e.JobKillRequested) -> None:
-    touched(state, entry).killed = True
+    job = touched(state, entry)
+    job.killed = True
+    job.cleanup_killed = job.cleanup_from is not None
 
 
 @fold(e.JobOverran)

@@ -22,12 +22,19 @@ def is_live(task: TaskRun) -> bool:
     return task.ended_at is None
 
 
+def is_cleaning_up(job: Job) -> bool:
+    """Whether it was killed, and is running its `regardless` phases."""
+    return job.cleanup_from is not None and not job.cleanup_killed
+
+
 @fold(e.PhaseStatusChanged)
 def _phase_changed(state: State, entry: e.PhaseStatusChanged) -> None:
     job = touched(state, entry)
     if entry.status == "Running" or entry.status == "Skipped":
         if entry.status == "Running" and job.spec.phases[len(job.phases)].clear_error:
             job.error_flag = False
+        if job.killed and job.cleanup_from is None:
+            job.cleanup_from = len(job.phases)
         job.phases.append(PhaseRun(entry.phase, entry.status))
         return
     phase = job.phases[-1]
@@ -130,7 +137,7 @@ def _ended(state: State, entry: e.TaskEnded) -> None:
 def _void_kill(job: Job, task: TaskRun) -> None:
     """Undoes the kill of a task that had already ended. If it stops nothing else, the job's own outcome stands."""
     task.stopping = None
-    if job.child is None and len(job.phases) == len(job.spec.phases):
+    if job.child is None and job.cleanup_from is None and len(job.phases) == len(job.spec.phases):
         job.killed = any(each.stopping == "killed" for phase in job.phases for each in phase.tasks.values())
 
 

@@ -8,6 +8,8 @@ task, a child job or a queue slot. The end of any of those calls it again, and a
 
 A job gives up its slot while it waits only for a child or for services, so that it can't block what it waits for. It
 ends once no task of it is live: Unknown if an outcome was lost, else Failed, retried or FinishedOk.
+
+A kill fails the present phase. Once its tasks are gone, the `regardless` phases run to clean up, until a second kill.
 """
 
 from datetime import datetime
@@ -33,8 +35,8 @@ from latchlog.engine.rules.lifecycle import new_attempt, set_status
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, job_definition
-from latchlog.engine.rules.tasks import request_tasks, stop_tasks
-from latchlog.projections.phases import is_live, phase_index, step_name
+from latchlog.engine.rules.tasks import live_tasks, request_tasks, stop_tasks
+from latchlog.projections.phases import is_cleaning_up, is_live, phase_index, step_name
 
 
 def task_started(d: Decision, report: TaskStarted) -> None:
@@ -60,19 +62,47 @@ def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
     specs, phases = job.spec.phases, job.phases
     while job.child is None:
         phase = phases[-1] if phases and phases[-1].status == "Running" else None
-        if job.killed or (phase is None and (len(phases) == len(specs) or job.lost)):
+        if job.killed and not is_cleaning_up(job):
+            if not _begin_cleanup(d, job):
+                _conclude(d, job, at)
+                return
+        elif phase is None and (len(phases) == len(specs) or job.lost):
             _conclude(d, job, at)
             return
-        if phase is None:
+        elif phase is None:
             _open_phase(d, job, specs[len(phases)])
         elif not _continue_phase(d, job, phase, specs[len(phases) - 1]):
             return
 
 
+def _begin_cleanup(d: Decision, job: Job) -> bool:
+    """Opens a killed job's next phase, if it has a `regardless` one ahead and all that was killed is gone."""
+    ahead = job.spec.phases[len(job.phases) :]
+    never_began = job.spec.agent is not None and job.agent is None
+    if job.cleanup_killed or job.lost or never_began or any(live_tasks(job)):
+        return False
+    if not any(spec.execute == "regardless" and _is_enabled(job, spec) for spec in ahead):
+        return False
+    _end_killed_phase(d, job)
+    _open_phase(d, job, ahead[0])
+    return True
+
+
+def _end_killed_phase(d: Decision, job: Job) -> None:
+    if job.phases and (phase := job.phases[-1]).status == "Running":
+        d.emit(PhaseStatusChanged, job.id, phase.name, status="Unknown" if job.lost else "Failed", reason="killed")
+
+
+def _is_enabled(job: Job, spec: Phase) -> bool:
+    return spec.enabled if job.enabled is None else job.enabled.get(spec.name, spec.enabled)
+
+
 def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
     reason = None
-    if not (spec.enabled if job.enabled is None else job.enabled.get(spec.name, spec.enabled)):
+    if not _is_enabled(job, spec):
         reason = "disabled"
+    elif job.killed and spec.execute != "regardless":
+        reason = "killed"
     elif spec.execute == "on_success" and job.error_flag:
         reason = "earlier_error"
     elif spec.execute == "on_failure":
@@ -152,13 +182,13 @@ def _conclude(d: Decision, job: Job, at: datetime | None) -> None:
     lost = job.lost
     failed = job.killed or job.error_flag
     if any(map(is_live, tasks)):
-        if not job.killed:
+        if not job.killed or is_cleaning_up(job):
             if failed or lost:
                 stop_tasks(d, job, "job_failed")
             _release_slot(d, job)
         return
-    if job.phases and job.phases[-1].status == "Running":
-        d.emit(PhaseStatusChanged, job.id, job.phases[-1].name, status="Unknown" if lost else "Failed", reason="killed")
+    if job.killed:
+        _end_killed_phase(d, job)
     if lost:
         set_status(d, job, UNKNOWN, "outcome_lost", at=at, description=_exit_of(tasks, "Unknown")[1])
     elif not failed:
@@ -189,12 +219,13 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
 
 def _phases_to_blame(job: Job) -> list[PhaseRun]:
     """The phases to blame: an error that was cleared is not why the job failed."""
-    for index in range(len(job.phases) - 1, 0, -1):
-        if job.spec.phases[index].clear_error and job.phases[index].status != "Skipped":
-            since = job.phases[index:]
+    phases = job.phases[: job.cleanup_from]
+    for index in range(len(phases) - 1, 0, -1):
+        if job.spec.phases[index].clear_error and phases[index].status != "Skipped":
+            since = phases[index:]
             # If none of them failed, then a service of an earlier phase did.
-            return since if job.killed or any(phase.status == "Failed" for phase in since) else job.phases
-    return job.phases
+            return since if job.killed or any(phase.status == "Failed" for phase in since) else phases
+    return phases
 
 
 def _exit_of(tasks: list[TaskRun], status: str | None) -> tuple[int | None, str]:

@@ -25,6 +25,20 @@ def lacking(waiter: Job | Run) -> list[Wait]:
     return [wait for wait in waiter.spec.wait if wait.event not in waiter.taken and wait.event not in waiter.excused]
 
 
+def wanted(state: State, waiter: Job | Run) -> list[Wait]:
+    """Those that it lacks and may take now. Until it has its keyed events, it leaves the shared ones to other keys."""
+    missing = lacking(waiter)
+    if len(missing) > 1 and any(state.events[wait.event].spec.keyed for wait in missing):
+        return [wait for wait in missing if not _is_shared(state, wait)]
+    return missing
+
+
+def _is_shared(state: State, wait: Wait) -> bool:
+    """Whether all keys compete for its events. One that submits is exempt, since each brings its own job."""
+    status = state.events.get(wait.event)
+    return wait.clears and wait.auto_submit == "never" and status is not None and not status.spec.keyed
+
+
 def clears(waiter: Job | Run, event: str) -> bool:
     return any(wait.clears and wait.event == event for wait in waiter.spec.wait)
 
@@ -33,8 +47,10 @@ def key_for(state: State, waiter: Job | Run, event: str) -> str:
     return waiter.key if state.events[event].spec.keyed else NO_KEY
 
 
-def pairing_key(state: State, waiter: Job | Run) -> str:
-    """Jobs pair events up within their key, unless none of their events has one."""
+def pairing_key(state: State, waiter: Job | Run, event: str) -> str:
+    """Jobs pair events up within their key, unless none of their events has one, or all keys share this event."""
+    if any(wait.event == event and _is_shared(state, wait) for wait in waiter.spec.wait):
+        return NO_KEY
     keyed = any(taken.key for taken in waiter.taken.values()) or any(
         state.events[wait.event].spec.keyed for wait in lacking(waiter)
     )
@@ -47,16 +63,16 @@ def partial_key(owner: str, event: str, key: str) -> str:
 
 def index_keys(state: State, waiter: Job | Run) -> list[IndexKey]:
     """The indexes that a waiter belongs in, which are none unless it is in EventWait."""
-    if waiter.gate is not EVENT_WAIT or not (missing := lacking(waiter)):
+    if waiter.gate is not EVENT_WAIT or not (missing := wanted(state, waiter)):
         return []
     keys: list[IndexKey] = [
         ("waiters", waiter.owner if wait.clears else EVERYONE, wait.event, key_for(state, waiter, wait.event))
         for wait in missing
     ]
     if waiter.taken:
-        key = pairing_key(state, waiter)
-        keys += [("partial_holders", waiter.owner, event, key) for event in waiter.taken]
-        keys += [("partial_waiters", waiter.owner, wait.event, key) for wait in missing]
+        owner = waiter.owner
+        keys += [("partial_holders", owner, event, pairing_key(state, waiter, event)) for event in waiter.taken]
+        keys += [("partial_waiters", owner, wait.event, pairing_key(state, waiter, wait.event)) for wait in missing]
     return keys
 
 

@@ -33,6 +33,7 @@ from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks, succeeded_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
+from latchlog.projections.phases import is_cleaning_up
 from latchlog.projections.waiters import lacking
 
 _MARKS = {
@@ -81,11 +82,16 @@ def act_on_job(d: Decision, command: JobAction) -> None:
 
 
 def kill(d: Decision, job: Job) -> None:
-    """Stops all its tasks and the job it is blocked on, and so on down. Each fails once nothing of it is left."""
-    while not job.killed:
-        d.act(JobKillRequested, job.id)
-        stop_tasks(d, job, "killed")
-        d.steps.append(Advance(d.because, job.id))
+    """Stops all its tasks and the job it is blocked on, and so on down. Each fails once nothing of it is left.
+
+    A second kill ends the clean-up that the first began. Until that has begun, it changes nothing.
+    """
+    is_second = job.killed
+    while True:
+        if not job.killed or (is_second and is_cleaning_up(job)):
+            d.act(JobKillRequested, job.id)
+            stop_tasks(d, job, "killed")
+            d.steps.append(Advance(d.because, job.id))
         if job.child is None:
             return
         job = d.state.jobs[job.child]
@@ -127,7 +133,7 @@ def _start_now(d: Decision, job: Job, command: JobAction) -> None:
     if error is not None:
         end_unstarted(d, job, FAILED, "initialization", None, error)
         return
-    take_available(d, job)
+    take_available(d, job, starting=True)
     for wait in lacking(job):
         d.act(WaitWaived, wait.event, job.id)
     start(d, job, command)

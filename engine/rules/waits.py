@@ -9,6 +9,7 @@ it on starting. If that waiter ends unstarted, the event passes to the next. Any
 
 Two waiters that each hold half of a set would wait for ever. So one that holds part of a set takes the rest from
 younger waiters of its definition and key, and one that comes to wait wakes the oldest that needs what it holds.
+For a like reason, a waiter claims no unkeyed event while it lacks a keyed one: another key may be ready to go.
 """
 
 from latchlog.engine.model.definitions import Wait
@@ -24,7 +25,7 @@ from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.days import business_date
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.state import EventStatus, Occurrence
-from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key
+from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key, wanted
 
 RETURNED = "event_returned"
 
@@ -53,17 +54,23 @@ def check_conditions(d: Decision, waiter: Job | Run) -> str | None:
     return None
 
 
-def take_available(d: Decision, waiter: Job | Run) -> bool:
-    """Takes the events that a waiter needs and may have, and says whether it now has them all."""
-    for wait in lacking(waiter):
+def take_available(d: Decision, waiter: Job | Run, *, starting: bool = False) -> bool:
+    """Takes the events that a waiter needs and may have, and says whether it now has them all.
+
+    One that is `starting` whatever it lacks takes its unkeyed events even without the keyed ones.
+    """
+    waits = lacking(waiter) if starting else wanted(d.state, waiter)
+    for wait in waits:
         id = _available(d, waiter, wait)
         if id is not None:
             take(d, waiter, wait.event, id)
-    missing = lacking(waiter)
-    if missing and waiter.taken:
-        _take_from_younger(d, waiter, missing)
-        missing = lacking(waiter)
-    return not missing
+    if not lacking(waiter):
+        return True
+    if waiter.taken:
+        _take_from_younger(d, waiter, [wait for wait in waits if wait.event not in waiter.taken])
+        if any(wait not in waits for wait in wanted(d.state, waiter)):  # It now has its keyed events.
+            return take_available(d, waiter)
+    return not lacking(waiter)
 
 
 def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
@@ -75,7 +82,7 @@ def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
 def yield_to_older(d: Decision, waiter: Job | Run) -> None:
     """Wakes an older waiter that holds the rest of a set, so that it takes what this one holds."""
     for event in waiter.taken:
-        older = d.state.partial_waiters.get(partial_key(waiter.owner, event, pairing_key(d.state, waiter)))
+        older = d.state.partial_waiters.get(partial_key(waiter.owner, event, pairing_key(d.state, waiter, event)))
         if older and older.first < waiter.id:
             # It looks again afterwards, since that one may be served by another.
             d.steps += Advance(d.because, older.first), Advance(d.because, waiter.id)
@@ -133,8 +140,8 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
 
 
 def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> None:
-    key = pairing_key(d.state, waiter)
     for wait in missing:
+        key = pairing_key(d.state, waiter, wait.event)
         holders = d.state.partial_holders.get(partial_key(waiter.owner, wait.event, key))
         if holders and (id := holders.first_after(waiter.id)):
             donor = d.state.record(id)

@@ -78,6 +78,16 @@ def _lacking(waiter):
     return [wait for wait in waiter.spec.wait if wait.event not in (*waiter.taken, *waiter.excused)]
 
 
+def _is_shared(state, waiter, event):
+    (wait,) = (each for each in waiter.spec.wait if each.event == event)
+    return wait.clears and wait.auto_submit == "never" and not _key(state, waiter, event)
+
+
+def _wanted(state, waiter):
+    lacks_keyed = any(_key(state, waiter, wait.event) for wait in _lacking(waiter))
+    return [wait for wait in _lacking(waiter) if not (lacks_keyed and _is_shared(state, waiter, wait.event))]
+
+
 def _key(state, waiter, event):
     return waiter.key if state.events[event].spec.keyed else ""
 
@@ -162,7 +172,7 @@ def _assert_waiter_indexes(state):
             busy[each.owner][each.key] += 1
         for event in each.taken.values():
             assert event.id not in state.occurrences or each.id in state.occurrences[event.id].takers
-        missing = _lacking(each) if each.gate == "EventWait" else []
+        missing = _wanted(state, each) if each.gate == "EventWait" else []
         for wait in missing:
             groups = waiting[wait.event].setdefault(_key(state, each, wait.event), {})
             groups.setdefault(each.owner if wait.clears else "", []).append(each.id)
@@ -170,7 +180,8 @@ def _assert_waiter_indexes(state):
             keyed = any(event.key for event in each.taken.values()) or any(_key(state, each, w.event) for w in missing)
             for index, events in (holders, each.taken), (waiters, [wait.event for wait in missing]):
                 for event in events:
-                    index[f"{each.owner},{event},{each.key if keyed else ''}"].append(each.id)
+                    key = each.key if keyed and not _is_shared(state, each, event) else ""
+                    index[f"{each.owner},{event},{key}"].append(each.id)
     by_event = {name: event.waiters for name, event in state.events.items() if event.waiters}
     assert waiting == {name: {key: _listed(lines) for key, lines in each.items()} for name, each in by_event.items()}
     assert (owned, upstream, busy) == (state.owned, state.upstream, state.busy)
@@ -244,7 +255,7 @@ def _verdict(state, run, job):
 
 def _assert_lacks_what_is_not_there(state, waiter):
     assert _lacking(waiter) and not waiter.held
-    for wait in _lacking(waiter):
+    for wait in _wanted(state, waiter):
         key = _key(state, waiter, wait.event)
         assert not state.auto_submits.get(waiter.owner, {}).get(wait.event, {}).get(key)
         head = state.events[wait.event].raised.get(key)

@@ -1,11 +1,11 @@
-"""A throwaway nats-server with JetStream, on loopback."""
+"""Throwaway nats-servers with JetStream, alone or as a cluster, on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 
 import pytest
@@ -15,12 +15,16 @@ def program():
     return shutil.which("nats-server", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Nats:
     def __init__(self, folder):
         self.folder, self._process = folder, None
         folder.mkdir()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
 
     def start(self, *options, jetstream=True):
@@ -58,12 +62,51 @@ class Nats:
                 await client.close()
 
 
-@pytest.fixture
-def nats_server(tmp_path):
+class Member(Nats):
+    """One server of a cluster."""
+
+    def __init__(self, folder, route, routes):
+        super().__init__(folder)
+        self.name = folder.name
+        self._options = [
+            "--name",
+            self.name,
+            "--cluster_name",
+            "test",
+            "--cluster",
+            route,
+            "--routes",
+            ",".join(routes),
+        ]
+
+    def start(self):
+        super().start(*self._options)
+
+
+def skip_unless_installed():
     if find_spec("nats") is None:
         pytest.skip("nats-py is not installed; install latchlog[nats]")
     if program() is None:
-        pytest.skip("nats-server is not installed; install Debian's nats-server package")
+        pytest.skip("nats-server is not installed; run .ci/packages")
+
+
+@pytest.fixture(scope="module")
+def nats_cluster(tmp_path_factory):
+    """Three servers, which may still be electing their leader."""
+    skip_unless_installed()
+    folder = tmp_path_factory.mktemp("cluster")
+    routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(3)]
+    members = [Member(folder / f"server{number}", route, routes) for number, route in enumerate(routes)]
+    with ExitStack() as stack:
+        for member in members:
+            member.start()
+            stack.callback(member.kill)
+        yield members
+
+
+@pytest.fixture
+def nats_server(tmp_path):
+    skip_unless_installed()
     server = Nats(tmp_path / "nats")
     server.start()
     yield server

@@ -2,12 +2,13 @@
 
 It never reconnects by itself: after any break, both directions must first find out what was stored."""
 
+import random
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import anyio
 import msgspec
@@ -16,10 +17,17 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from latchlog.adapters.deliveries.failures import Failure
+from latchlog.engine.rules.checks.deliveries import listed_urls
 
 TIMEOUT_S = 10
 API = "$JS.API"
 _NOT_FOUND = 404
+_URL = re.compile(r"(?P<scheme>\w+)://(?:(?P<credentials>[^/?#]*)@)?(?P<hosts>[\w\[][\w.:,\[\] -]*)(?P<path>[/?].*)?")
+
+
+class _Server(NamedTuple):
+    url: str
+    login: Mapping[str, Any]
 
 
 class Stored(NamedTuple):
@@ -43,6 +51,8 @@ class JetStream:
 
     name: str
     config: dict[str, Any]
+    # Whether the stream is replicated, or could be made so at any moment.
+    is_clustered: bool
 
     def __init__(self, subject: str) -> None:
         self.client, self.subject = Client(), subject
@@ -51,15 +61,9 @@ class JetStream:
         self._news = anyio.Event()
         self._denied = False
 
-    async def open(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-            user, password = unquote(parts.username or "") or None, unquote(parts.password or "") or None
-        except ValueError:
-            raise Failure("with its tokens filled in, the NATS URL is not valid") from None
-        login: dict[str, Any] = {"user": user, "password": password} if password else {"token": user}
+    async def open(self, server: _Server) -> None:
         await self.client.connect(
-            parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
+            server.url,
             name="latchlog",
             allow_reconnect=False,
             max_reconnect_attempts=1,
@@ -67,7 +71,7 @@ class JetStream:
             connect_timeout=TIMEOUT_S,
             error_cb=self._on_error,
             closed_cb=self._on_close,
-            **login,
+            **server.login,
         )
         self.inbox = self.client.new_inbox()
         await self.client.subscribe(f"{self.inbox}.*", cb=self._on_message)
@@ -115,6 +119,8 @@ class JetStream:
             return Failure("NATS refused the credentials, or they do not permit this subject and the JetStream API")
         if isinstance(error, errors.NoRespondersError):
             return Failure("JetStream does not answer; it must be turned on, as by `nats-server --jetstream`")
+        if isinstance(error, errors.SecureConnWantedError):
+            return Failure("the URL says tls://, but the NATS server does not offer TLS")
         if isinstance(error, errors.NoServersError):
             return Failure("the NATS server cannot be reached")
         if isinstance(error, errors.ConnectionClosedError | errors.StaleConnectionError):
@@ -134,6 +140,7 @@ class JetStream:
         if not answer:
             raise Failure(f"the JetStream stream {self.name} is gone")
         self.config = answer["config"]
+        self.is_clustered = self.config["num_replicas"] > 1 or "name" in answer.get("cluster", {})
 
     async def _on_message(self, message: Msg) -> None:
         self._arrived.append(message)
@@ -147,18 +154,39 @@ class JetStream:
 
 
 @asynccontextmanager
-async def connected(url: str, subject: str | None) -> AsyncIterator[JetStream]:
-    """Connects to the stream that holds the subject, creating one if none does."""
+async def connected(urls: str, subject: str | None) -> AsyncIterator[JetStream]:
+    """Connects to the stream that holds the subject, through any server that answers. Creates one if none does."""
     assert subject is not None
-    jetstream = JetStream(subject)
-    try:
-        await jetstream.open(url)
-        yield jetstream
-    except (errors.Error, TimeoutError) as error:
-        raise jetstream.explained(error) from None
-    finally:
-        with suppress(Exception), anyio.move_on_after(1, shield=True):
-            await jetstream.client.close()
+    servers = _servers_in(urls)
+    # A server that is up but cut off from its cluster must not be the first at every attempt.
+    random.shuffle(servers)
+    for server in servers:
+        jetstream = JetStream(subject)
+        is_open = False
+        try:
+            await jetstream.open(server)
+            is_open = True
+            yield jetstream
+            return
+        except (errors.Error, OSError) as error:
+            if is_open or server is servers[-1]:
+                raise jetstream.explained(error) from None
+        finally:
+            with suppress(Exception), anyio.move_on_after(1, shield=True):
+                await jetstream.client.close()
+
+
+def _servers_in(urls: str) -> list[_Server]:
+    """Reads a list of URLs, each of which may name several hosts that share its credentials."""
+    servers = []
+    for url in listed_urls(urls):
+        if (parts := _URL.fullmatch(url)) is None:
+            raise Failure("with its tokens filled in, the NATS URL is not valid; keep a list of URLs in one secret")
+        user, _, password = map(unquote, (parts["credentials"] or "").partition(":"))
+        login = {"user": user, "password": password} if password else {"token": user or None}
+        for host in parts["hosts"].replace(",", " ").split():
+            servers.append(_Server(f"{parts['scheme'].lower()}://{host}{parts['path'] or ''}", login))
+    return servers
 
 
 def refusal(error: Mapping[str, Any]) -> Failure:

@@ -1,4 +1,4 @@
-"""Publishes entries to JetStream, many at a time, in order and once each.
+"""Publishes entries to JetStream, in order and once each.
 
 A batch is published without waiting for answers, and each message carries a condition that JetStream checks. The
 first is stored only if the subject still ends where we saw it end. Each of the others is stored only straight after
@@ -9,6 +9,9 @@ where to go on, however far behind the saved progress is.
 
 Another writer to the same JetStream stream breaks the chain, which wastes the rest of the batch. Batches then shrink
 to about what got through, and double again while they succeed.
+
+In a cluster every batch is a single message. A replicated stream checks `Nats-Expected-Last-Msg-Id`, which makes the
+chain, only after its replicas have agreed on the message, and a mismatch then fails the stream for all its users.
 """
 
 from collections.abc import AsyncIterator
@@ -50,7 +53,8 @@ class _Publisher:
         sizes = (jetstream.client.max_payload, jetstream.config.get("max_msg_size", -1))
         self._most_bytes = min(size for size in sizes if size > 0) - _ENVELOPE_BYTES
         self._last_sequence = 0
-        self._batch_size = MOST_IN_FLIGHT
+        self._largest_batch = 1 if jetstream.is_clustered else MOST_IN_FLIGHT
+        self._batch_size = self._largest_batch
 
     async def resume(self) -> None:
         progress = self._progress
@@ -68,7 +72,7 @@ class _Publisher:
         while entries:
             batch = entries[: self._batch_size]
             count, error = await self._publish(batch)
-            self._batch_size = min(2 * (self._batch_size if count == len(batch) else count + 1), MOST_IN_FLIGHT)
+            self._batch_size = min(2 * (self._batch_size if count == len(batch) else count + 1), self._largest_batch)
             if count:
                 yield entries[count - 1]
             if error is not None:

@@ -18,6 +18,7 @@ _PASSWORDS = (
     re.compile(r"[?&;](?:pass|passwd|password|pwd)=([^&;#]*)", re.IGNORECASE),
 )
 _NATS_SCHEMES = ("nats", "tls", "ws", "wss")
+_BETWEEN_URLS = re.compile(r",\s*(?=[a-z]+://)", re.IGNORECASE)
 _WORD = r"[^\s\x00-\x1f.*>]+"
 _SUBJECT = re.compile(rf"({_WORD}\.)*{_WORD}")
 _FILTER = re.compile(rf"(({_WORD}|\*)\.)*({_WORD}|[*>])")
@@ -34,6 +35,11 @@ def check_url(checker: Checker, path: KeyPath, url: str, schemes: tuple[str, ...
         checker.error(path, f"must be a URL that starts with {wanted}")
     if any(password.strip(_MASK) for pattern in _PASSWORDS for password in pattern.findall(masked)):
         checker.error(path, f"the URL holds a literal password, {_USE_A_SECRET}")
+
+
+def listed_urls(text: str) -> list[str]:
+    """The URLs in a list with commas. A comma in a password, or between the hosts of one URL, splits nothing."""
+    return _BETWEEN_URLS.split(text)
 
 
 def check_deliveries(checker: Checker) -> None:
@@ -57,9 +63,9 @@ def _check_stream(checker: Checker, path: KeyPath, stream: Stream) -> None:
     checker.one_of(path, webhook=stream.webhook, nats=stream.nats)
     if stream.webhook is not None:
         check_url(checker, (*path, "webhook"), stream.webhook, WEB_SCHEMES)
-    if stream.nats is not None:
-        check_url(checker, (*path, "nats"), stream.nats, _NATS_SCHEMES)
-        if re.search(r"://[^/:@\0]+@", TOKEN.sub(_MASK, stream.nats)):
+    for url in listed_urls(stream.nats) if stream.nats is not None else ():
+        check_url(checker, (*path, "nats"), url, _NATS_SCHEMES)
+        if re.search(r"://[^/:@\0]+@", TOKEN.sub(_MASK, url)):
             checker.error((*path, "nats"), f"the URL holds a literal access token, {_USE_A_SECRET}")
     if stream.secret is not None:
         checker.tokens((*path, "secret"), stream.secret)

@@ -9,10 +9,11 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
 import pytest
 
 USER = "latchlog"
@@ -35,23 +36,54 @@ def missing():
     return None
 
 
+def account_for(*paths):
+    """How to run a server that refuses to run as root. It is given these files."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    for path in paths:
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 class Postgres:
-    def __init__(self, folder):
-        self._folder, self._data = folder, folder / "data"
-        self._account = {}
-        if os.geteuid() == 0:  # The server refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    def __init__(self, folder, replica_of=None):
+        self.folder, self._data = folder, folder / "data"
+        self._account = account_for(folder)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._process = None
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
         options = ["--no-sync", "--no-locale", "-E", "UTF8", "-A", "scram-sha-256", "-U", USER, "--pwfile", "password"]
-        subprocess.run(
-            [programs() / "initdb", *options, self._data], check=True, capture_output=True, cwd=folder, **self._account
-        )
+        if replica_of is None:
+            self._run("initdb", *options, self._data)
+        else:
+            copying = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--dbname", replica_of.dsn]
+            self._run("pg_basebackup", *copying, "--pgdata", self._data)
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, *arguments]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **self._account)
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--pgdata", self._data)
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and new ones are accepted, but nothing is answered."""
+        server = psutil.Process(self._process.pid)
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     @property
     def dsn(self):
@@ -64,13 +96,13 @@ class Postgres:
     def start(self, *settings):
         settings = ("listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", *settings)
         command = [programs() / "postgres", "-D", self._data, *(f"--{setting}" for setting in settings)]
-        with (self._folder / "server.log").open("ab") as log:
-            self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder, **self._account)
+        with (self.folder / "server.log").open("ab") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, **self._account)
         ready = [programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", USER]
         deadline = time.monotonic() + 120
         while subprocess.run(ready).returncode:
             if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"PostgreSQL did not start:\n{(self._folder / 'server.log').read_text()}")
+                raise RuntimeError(f"PostgreSQL did not start:\n{(self.folder / 'server.log').read_text()}")
             time.sleep(0.05)
 
     def stop(self):
@@ -82,12 +114,12 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(*settings, replica_of=None):
     # Not under pytest's temporary folder, which only its owner can enter.
     with tempfile.TemporaryDirectory(prefix="latchlog-postgres-", dir="/tmp") as folder:
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), replica_of)
         try:
-            server.start()
+            server.start(*settings)
             yield server
         finally:
             server.stop()

@@ -1,13 +1,14 @@
-"""Reaching PostgreSQL: its URL, connections that come back by themselves, and errors that hold no password."""
+"""Reaching PostgreSQL: connections that come back by themselves, and errors that hold no password."""
 
-import re
+import secrets
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
 
 import anyio
 
+from latchlog.adapters.stores.postgres.urls import StoreUrl
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 try:
@@ -15,74 +16,133 @@ try:
 except ImportError:
     raise LatchlogError("a PostgreSQL store needs the extra: pip install 'latchlog[postgres]'") from None
 
-DEFAULT_SCHEMA = "latchlog"
-CONNECT_TIMEOUT_S = 5
 STATEMENT_TIMEOUT_S = 60
+OLDEST_SERVER = 14
 
 FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+# A server that is down, starting, stopping or full, or is still a replica. Unlike a wrong password, these pass.
+_NOT_READY = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.TooManyConnectionsError,
+    asyncpg.TargetServerAttributeNotMatched,
+)
 
-_URL = re.compile(r"postgres(?:ql)?://(?P<user>[^@/?#]*@)?(?P<place>[^@?#]*)(?:\?(?P<options>[^@#]*))?", re.IGNORECASE)
-_SCHEMA = re.compile("[a-z_][a-z0-9_]{0,62}")
-
-# The server drops a client that is gone or frozen, and with it the locks it holds.
 _SETTINGS = {
-    "application_name": "latchlog",
     "default_transaction_isolation": "read committed",
+    # The writer's connection is idle whenever the log is, and to lose it is to lose the lead.
+    "idle_session_timeout": "0",
+    # The server drops a client that is gone or frozen, and with it the locks it holds.
     "idle_in_transaction_session_timeout": "10s",
     "tcp_keepalives_idle": "10",
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
     "tcp_user_timeout": "30s",
 }
+_SET = "SELECT set_config(name, value, false) FROM unnest($1::text[], $2::text[]) AS settings (name, value)"
+_SWAP_MARK = "SELECT current_setting('latchlog.session', true), set_config('latchlog.session', $1, false)"
 _SYNCHRONOUS = """
 SELECT current_setting('fsync'), CASE WHEN current_setting('synchronous_commit') != 'remote_apply'
     THEN set_config('synchronous_commit', 'on', false) END
 """
 
 
+class NotReady(Unavailable):
+    """The server cannot be used now, but may be soon with nothing changed here."""
+
+
 class Address:
-    """A store's URL. As text it has neither user nor password, and is safe to show."""
+    """Where a log is. As text it has neither user nor password, and is safe to show."""
 
     def __init__(self, url: str) -> None:
-        parts = _URL.fullmatch(url.strip())
-        if parts is None:
-            raise LatchlogError(
-                "the store's URL must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-                "with any @, /, ? or # in the user or password written as %40, %2F, %3F or %23"
-            )
-        options = dict(parse_qsl(parts["options"] or ""))
-        self.schema = options.pop("schema", DEFAULT_SCHEMA)
-        if not _SCHEMA.fullmatch(self.schema):
-            raise LatchlogError("the store's schema must be at most 63 lower-case letters, digits and underscores")
-        options.setdefault("target_session_attrs", "primary")
-        self._dsn = f"postgresql://{parts['user'] or ''}{parts['place']}?{urlencode(options)}"
-        self._shown = f"postgresql://{parts['place']}" + f"?schema={self.schema}" * (self.schema != DEFAULT_SCHEMA)
+        self._url = StoreUrl(url)
+        self.schema = self._url.schema
+        self._dsns = list(self._url.dsns)
 
     def __str__(self) -> str:
-        return self._shown
+        return str(self._url)
 
     async def connect(self) -> asyncpg.Connection:
-        """A new connection, which sees the log's schema and commits synchronously whatever the server's defaults."""
-        settings = _SETTINGS | {"search_path": f'"{self.schema}"'}
+        """A new connection to the first host that is the primary. Each has its own time to answer."""
+        failures = []
+        for dsn in list(self._dsns):
+            try:
+                with anyio.fail_after(self._url.connect_timeout_s):
+                    return await self._connect_to(dsn)
+            except BaseException as error:
+                # It is tried last from now on, even if it was the caller who ran out of time.
+                self._dsns.remove(dsn)
+                self._dsns.append(dsn)
+                if not isinstance(error, FAILURES):
+                    raise
+                failures.append(error)
+        raise next((error for error in failures if not _may_pass(error)), failures[0])
+
+    async def _connect_to(self, dsn: str) -> asyncpg.Connection:
         try:
-            connection = await asyncpg.connect(
-                self._dsn, timeout=CONNECT_TIMEOUT_S, command_timeout=STATEMENT_TIMEOUT_S, server_settings=settings
-            )
-        except (ValueError, OverflowError, IndexError):
-            raise LatchlogError("the store's URL has a host, a port or an option that cannot be read") from None
+            connection = await asyncpg.connect(dsn, timeout=None, command_timeout=STATEMENT_TIMEOUT_S)
+        except ssl.SSLCertVerificationError:  # It is a ValueError too.
+            raise
+        except (ValueError, OverflowError, IndexError) as error:
+            raise LatchlogError(_unreadable(error)) from None
         try:
-            if await connection.fetchval(_SYNCHRONOUS) != "on":
-                raise LatchlogError(f"the server of {self} runs with fsync off, and could lose the log; turn it on")
+            await self._set_up(connection)
         except BaseException:
             connection.terminate()
             raise
         return connection
 
+    async def _set_up(self, connection: asyncpg.Connection) -> None:
+        """Has it see the log's schema and commit synchronously, whatever the server's defaults.
+
+        Settings are not sent while connecting, since a pooler would refuse them or drop them."""
+        if connection.get_server_version().major < OLDEST_SERVER:
+            raise LatchlogError(f"the server of {self} is too old; use PostgreSQL {OLDEST_SERVER} or later")
+        if not await _has_own_session(connection):
+            raise LatchlogError(
+                f"the pooler at {self} shares a session between clients, and the log's locks need their own; "
+                "set pool_mode = session, or connect directly"
+            )
+        settings = self._url.settings | _SETTINGS | {"search_path": f'"{self.schema}"'}
+        try:
+            await connection.execute(_SET, list(settings), list(settings.values()))
+        except (asyncpg.UndefinedObjectError, asyncpg.InvalidParameterValueError) as error:
+            raise LatchlogError(f"the store's URL has an option that the server refuses: {error.message}") from None
+        if await connection.fetchval(_SYNCHRONOUS) != "on":
+            raise LatchlogError(f"the server of {self} runs with fsync off, and could lose the log; turn it on")
+
     def unavailable(self, error: BaseException, verb: str = "used") -> Unavailable:
         cause = "it did not answer in time" if isinstance(error, TimeoutError) else str(error).partition("\n")[0]
         if isinstance(error, asyncpg.InterfaceError):
             cause = "the connection was closed"
-        return Unavailable(f"the log {self} cannot be {verb}: {cause}")
+        elif isinstance(error, asyncpg.TargetServerAttributeNotMatched):
+            cause = "it is a replica, or not what target_session_attrs asks for"
+        elif isinstance(error, ssl.SSLCertVerificationError):
+            cause = f"its certificate is not trusted ({error.verify_message}); check the host's name and sslrootcert"
+        kind = NotReady if _may_pass(error) else Unavailable
+        return kind(f"the log {self} cannot be {verb}: {cause}")
+
+
+async def _has_own_session(connection: asyncpg.Connection) -> bool:
+    """Marks the session. A pooler that shares sessions then shows us another's mark, or loses ours."""
+    mark = secrets.token_hex(8)
+    try:
+        return not await connection.fetchval(_SWAP_MARK, mark) and await connection.fetchval(_SWAP_MARK, mark) == mark
+    except (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError):
+        return False
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, _NOT_READY) and not isinstance(error, ssl.SSLError)
+
+
+def _unreadable(error: Exception) -> str:
+    if "root certificate file" in str(error):
+        return "the store's sslmode needs a CA to check the server by; add sslrootcert=FILE or sslrootcert=system"
+    # Any other error may quote a piece of the password.
+    cause = f": {error}" if isinstance(error, asyncpg.ClientConfigurationError) else ""
+    return f"the store's URL has a host, a port or an option that cannot be read{cause}"
 
 
 class Link:

@@ -13,7 +13,7 @@ out the node neither leads nor campaigns, since what it knows may be out of date
 """
 
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
 from time import monotonic
 from typing import Any, Self
@@ -21,8 +21,9 @@ from typing import Any, Self
 import anyio
 from msgspec.structs import replace
 
-from latchlog.adapters.stores.postgres.connections import CONNECT_TIMEOUT_S, Link
+from latchlog.adapters.stores.postgres.connections import Link
 from latchlog.adapters.stores.postgres.log import LOCK_CLASS, PostgresStore
+from latchlog.adapters.stores.postgres.urls import CONNECT_TIMEOUT_S
 from latchlog.adapters.stores.postgres.values import CHANNEL, PostgresValues
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.errors import LatchlogError, Unavailable
@@ -65,7 +66,9 @@ class PostgresElection:
         self._lease_ends_s = 0.0
         self._hears_commits = False
         self._beat_now = anyio.Event()
+        self._unannounced = anyio.Event()
         self._heartbeat = AsyncExitStack()
+        store.on_append = self._on_append
 
     async def __aenter__(self) -> Self:
         try:
@@ -75,6 +78,7 @@ class PostgresElection:
             self._link.close()
             raise
         await self._heartbeat.enter_async_context(running(self._keep_beating))
+        await self._heartbeat.enter_async_context(running(self._keep_announcing))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -144,11 +148,28 @@ class PostgresElection:
             except LatchlogError:
                 # Out of reach of the store, a leader can't tell whether it has been replaced.
                 self._link.close()
+                # If the server has frozen, the other connections would wait long for it while another is promoted.
+                self._store.link.close()
+                self._values.close()
                 if self._store.epoch is not None:
                     self._store.drop_epoch()
                 self._vacant_epoch = None
                 self.nodes = []
             self.on_news()
+
+    async def _keep_announcing(self) -> None:
+        """Tells the standbys of commits. If they miss that, they look at their next heartbeat.
+
+        Sent inside the append, a notification would hold a lock on the whole server until the commit was flushed."""
+        while True:
+            await self._unannounced.wait()
+            self._unannounced = anyio.Event()
+            with suppress(LatchlogError):
+                await self._store.link.fetch("SELECT pg_notify(current_schema(), '')")
+
+    def _on_append(self) -> None:
+        if len(self.nodes) > 1:
+            self._unannounced.set()
 
     async def _beat(self) -> None:
         me, store = self._me, self._store

@@ -4,7 +4,7 @@ The writer of an epoch holds that epoch's advisory lock, which tells the others 
 fences nothing: each append does, by moving the head only from the epoch and position that its writer expects.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from time import monotonic
 from typing import Any
@@ -31,10 +31,7 @@ WITH RECURSIVE page AS (
 )
 SELECT first, last, hash, entries FROM page
 """
-_MOVE = """
-UPDATE head SET position = $1 WHERE epoch = $3 AND position = $2::bigint - 1
-RETURNING true, pg_notify(current_schema(), '')
-"""
+_MOVE = "UPDATE head SET position = $1 WHERE epoch = $3 AND position = $2::bigint - 1 RETURNING true"
 _APPEND = f"WITH moved AS ({_MOVE}) INSERT INTO commits SELECT $1, $2, $4, $5 FROM moved RETURNING true"
 # A writer that froze in the middle of a statement still has the head row locked.
 _EVICT = f"""
@@ -76,6 +73,7 @@ class PostgresStore(PostgresReader):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         self.epoch: int | None = None
+        self.on_append: Callable[[], None] = lambda: None
         self._writer = Link(address)
         self._append: Any = None
 
@@ -104,6 +102,7 @@ class PostgresStore(PostgresReader):
                 self.drop_epoch()
                 raise self.address.unavailable(error, "written") from None
             if stored and (monotonic() - began_s < _SUSPICIOUS_S or await self._still_has(epoch)):
+                self.on_append()
                 return
         self.drop_epoch()
         raise self._replaced()

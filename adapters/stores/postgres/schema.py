@@ -42,19 +42,18 @@ CREATE TABLE nodes (
 CREATE TABLE shared (space text, key text, value bytea NOT NULL, PRIMARY KEY (space, key));
 """
 _TABLES_IN = "SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1"
-_OLDEST_SERVER = 14
 
 
 async def create_if_absent(address: Address, link: Link) -> None:
     async with link.use() as connection, connection.transaction():
-        if connection.get_server_version().major < _OLDEST_SERVER:
-            raise LatchlogError(f"the server of {address} is too old; use PostgreSQL {_OLDEST_SERVER} or later")
         # Nodes may start together.
         await connection.execute("SELECT pg_advisory_xact_lock(hashtext('latchlog ' || $1))", address.schema)
         if not await connection.fetch(_TABLES_IN, address.schema):
             # `IF NOT EXISTS` would need the right to create schemas even when there is one.
             if not await connection.fetch("SELECT FROM pg_namespace WHERE nspname = $1", address.schema):
                 await connection.execute(f'CREATE SCHEMA "{address.schema}"')
+            if await connection.fetchval("SELECT current_schema()") != address.schema:
+                raise LatchlogError(f"the schema of {address} is out of reach; grant it to this role, or let it own it")
             await connection.execute(_TABLES)
 
 

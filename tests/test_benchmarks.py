@@ -46,7 +46,7 @@ def tiny_trial(folder):
 
 @pytest.mark.parametrize("name", workload_names())
 def test_every_workload_gives_every_figure(tmp_path, name):
-    if name in ("postgres", "takeover") and (reason := missing()):
+    if name in ("postgres", "postgres-logs", "takeover") and (reason := missing()):
         pytest.skip(reason)
     ended, results = bench(tmp_path, name, "--peers")
     assert ended.returncode == 0, ended.stdout

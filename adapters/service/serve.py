@@ -1,5 +1,6 @@
 """The engine as a service: what `latchlog serve` runs."""
 
+import asyncio
 import logging
 import os
 import re
@@ -23,6 +24,7 @@ from latchlog.adapters.http.listening import bind, serving, tls_context, url_of
 from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.service import diagnostics
+from latchlog.adapters.stores.choosing import store_url
 from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.adapters.system.signals import stop_on_signal
 from latchlog.engine.model.errors import LatchlogError
@@ -55,12 +57,23 @@ def serve(options: ServeOptions) -> None:
     """Blocks until SIGTERM or SIGINT. Raises `LatchlogError` if it cannot start."""
     diagnostics.configure(options.log_format, options.log_level)
     tls = tls_context(options.tls_cert, options.tls_key)
-    with bind(options.listen, protected=tls is not None or options.behind_proxy) as listener:
-        uvloop.run(_run(options, listener, tls))
+    uvloop.run(_start(options, tls))
 
 
-async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-    stop, home = stop_on_signal(), Home(options.home)
+async def _start(options: ServeOptions, tls: ssl.SSLContext | None) -> None:
+    stop = stop_on_signal()
+    # Before listening, so that clients are turned away at once and try another node.
+    if (store := store_url(Home(options.home), options.store)) is not None:
+        from latchlog.adapters.service.waiting import wait_for_database
+
+        await wait_for_database(store, stop)
+    if not stop.is_set():
+        with bind(options.listen, protected=tls is not None or options.behind_proxy) as listener:
+            await _run(options, listener, tls, stop)
+
+
+async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLContext | None, stop: asyncio.Event) -> None:
+    home = Home(options.home)
     url = url_of(listener, options.listen, tls=tls is not None)
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(

@@ -3,7 +3,7 @@
 from datetime import datetime
 from itertools import groupby, islice
 from shlex import quote
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -34,7 +34,14 @@ def obstacles(state: State, waiter: Job | Run, now: datetime) -> list[Obstacle]:
                 found += [each for each in obstacles(state, blocker.run, now) if each not in found]
             else:
                 found.append(_obstacle(state, waiter, blocker, now))
+        if others := tuple(_job_in_the_way(each).id for each in blockers):
+            found.append(Obstacle(found[-1].kind, f"{len(others):,} more jobs", "the end of each", others))
     return found
+
+
+def _job_in_the_way(blocker: Any) -> Job:
+    job: Job = blocker.predecessor if isinstance(blocker, b.UnmetPredecessor) else blocker.job
+    return job
 
 
 def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:

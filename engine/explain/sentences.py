@@ -1,7 +1,7 @@
 """Entries in words."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -13,6 +13,9 @@ from latchlog.engine.model.owners import definition_of
 MOST_VALUE_CHARACTERS = 200
 _COMMON = ("type", *e.BaseEntry.__struct_fields__)
 
+# What tells programs apart but says nothing to a reader. The entry itself still has it.
+_UNSPOKEN = ("request_id", "if_attempt", "if_status", "origin", "incarnation", "fingerprint", "node", "process")
+
 # Names a job or run by its id.
 Label = Callable[[int], str]
 
@@ -20,7 +23,8 @@ Label = Callable[[int], str]
 def sentence(entry: e.BaseEntry, label: Label = "job {}".format) -> str:
     if (wording := _WORDINGS.get(type(entry))) is not None:
         return wording(entry, label)
-    return f"{entry.type} {_fields(entry, _COMMON)}".rstrip()
+    what = entry.type.replace(".", " ").replace("_", " ")
+    return f"{what}{_by(entry)}{_details(entry, _COMMON)}"
 
 
 def event_label(name: str, key: str | None, id: int | None = None) -> str:
@@ -36,8 +40,25 @@ def _value(value: object) -> str:
     return text if len(text) <= MOST_VALUE_CHARACTERS else text[:MOST_VALUE_CHARACTERS] + "…"
 
 
-def _fields(struct: object, but: tuple[str, ...]) -> str:
-    return " ".join(f"{name}={_value(value)}" for name, value in msgspec.to_builtins(struct).items() if name not in but)
+def _details(struct: object, but: tuple[str, ...]) -> str:
+    """The fields that hold something, as in ` (job 12, attempt 2, retry)`."""
+    given = {name: value for name, value in _set_fields(struct).items() if name not in (*but, *_UNSPOKEN)}
+    details = ", ".join(_detail(name.replace("_", " "), value) for name, value in given.items())
+    return f" ({details})" if details else ""
+
+
+def _set_fields(struct: object) -> dict[str, Any]:
+    stored = msgspec.to_builtins(struct, builtin_types=(datetime,))
+    return {name: value for name, value in stored.items() if value is not None}
+
+
+def _detail(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return name if value else f"not {name}"
+    if isinstance(value, datetime):
+        return f"{name} {moment(value.astimezone(UTC))}"
+    is_one_word = isinstance(value, str) and value.isprintable() and len(value.split()) == 1
+    return f"{name} {str(value)[:MOST_VALUE_CHARACTERS] if is_one_word else _value(value)}"
 
 
 def _by(entry: e.BaseEntry) -> str:
@@ -49,7 +70,7 @@ def _saying(comment: str | None) -> str:
 
 
 def _command(command: BaseCommand) -> str:
-    return f"{command.type} {_fields(command, ('type', 'comment'))}".rstrip() + _saying(command.comment)
+    return f"{command.type}{_details(command, ('type', 'comment'))}{_saying(command.comment)}"
 
 
 def _entered(entry: e.EventEntered, label: Label) -> str:
@@ -162,8 +183,8 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
     e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
     e.TaskRequested: lambda x, label: (
-        f"the task {x.task} of {label(x.job)} was launched {_fields(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"
-    ).rstrip(),
+        f"the task {x.task} of {label(x.job)} was launched{_details(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"
+    ),
     e.RunBuilt: lambda x, _: f"the run of {x.workflow} ({x.position}) was built{_by(x)} for {x.date}",
     e.RunHoldChanged: lambda x, _: f"run {x.run} was {_hold(x.held)}{_by(x)}",
     e.RunFailed: lambda x, label: f"run {x.run} had its first unhandled failure, {label(x.job)}",
@@ -171,5 +192,17 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.BuildPostponed: lambda x, _: f"{_command(x.command)} was put off until run {x.run} closed",
     e.TimerFired: lambda x, _: f"the {x.kind} timer of {x.subject} came due at {moment(x.due)}",
     e.AlertRaised: lambda x, _: f"an alert was raised: {x.text}",
+    e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "resolved"),
+    e.EngineStarted: lambda x, _: f"the engine started on {x.machine}",
+    e.CommandRefused: lambda x, _: (
+        f"{_command(x.command) if x.command else 'a request'} from {x.actor} was refused: {x.message}"
+    ),
+    e.AccessChanged: lambda x, _: f"the token {x.token} was {x.action}{_by(x)}" + f" as {x.role}" * bool(x.role),
+    e.CascadeDeferred: lambda x, _: f"{len(x.steps):,} steps were put off, to let other inputs in",
+    e.JobRestarted: lambda x, label: (
+        f"{label(x.job)} was {'retried' if x.retry else 'restarted'} as attempt {x.attempt}"
+    ),
+    e.QueueHoldChanged: lambda x, _: f"the queue {x.queue} was {_hold(x.held)}{_by(x)}",
+    e.ScheduleDeclined: lambda x, _: f"the schedule {x.schedule} made nothing, as nothing was due on {x.date}",
     e.MessagePosted: lambda x, _: f"a message was posted{_by(x)}{_saying(x.text)}",
 }

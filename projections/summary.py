@@ -1,34 +1,35 @@
 """Views whose size does not grow with the number of live jobs or Pending events."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
 from heapq import merge, nsmallest
 from itertools import islice
 
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import NO_KEY
-from latchlog.engine.model.summaries import EventQueue, EventStanding, Summary
+from latchlog.engine.model.summaries import STALE_AFTER, STATUS_GROUPS, EventQueue, EventStanding, Summary
 from latchlog.engine.model.views import EventView, ScheduleView
 from latchlog.projections.agents import agent_views
 from latchlog.projections.state import EventStatus, State
 from latchlog.projections.views import alert_view, queue_view, raised_view, run_view
 
-MOST_OF_EACH = 50
-
 # Whether the reader may know of a name. None for a reader who may know of everything.
 Sees = Callable[[str], object] | None
 
 
-def summary(state: State, sees: Sees) -> Summary:
+def summary(state: State, sees: Sees, now: datetime, limit: int) -> Summary:
     shown = sees or bool
     jobs = state.jobs if sees is None else {id: job for id, job in state.jobs.items() if sees(job.definition)}
     subjects = None if sees is None else {f"job:{id}" for id in jobs}
     alerts = [each for each in state.alerts.values() if _is_shown(each, subjects, shown)]
-    raised = (each for each in state.occurrences.values() if not each.cleared and shown(each.event))
+    raised = [each for each in state.occurrences.values() if not each.cleared and shown(each.event)]
+    stale_before = now - STALE_AFTER
     runs = [run for run in state.runs.values() if shown(run.definition)]
-    schedules = nsmallest(
-        MOST_OF_EACH,
-        [(name, each) for name, each in state.schedules.items() if shown(name)],
+    schedules = [(name, each) for name, each in state.schedules.items() if shown(name)]
+    foremost = nsmallest(
+        limit,
+        schedules,
         key=lambda pair: (not (pair[1].held or pair[1].suspended), pair[1].next is None, pair[1].next),
     )
     return Summary(
@@ -37,14 +38,18 @@ def summary(state: State, sees: Sees) -> Summary:
         timezone=state.definitions.timezone,
         definitions_position=state.definitions_position,
         job_counts=dict(Counter([job.status for job in jobs.values()])),
+        status_groups=STATUS_GROUPS,
         alert_count=len(alerts),
-        alerts=[alert_view(state, each) for each in alerts[-MOST_OF_EACH:]],
-        raised=[raised_view(each) for each in islice(raised, MOST_OF_EACH)],
+        alerts=[alert_view(state, each) for each in alerts[-limit:]],
+        stale_count=sum(each.raised_at < stale_before for each in raised),
+        raised=[raised_view(each) for each in raised[:limit]],
         run_count=len(runs),
-        runs=[run_view(run) for run in runs[:MOST_OF_EACH]],
+        runs=[run_view(run) for run in runs[:limit]],
         queues={name: queue_view(queue) for name, queue in state.queues.items() if shown(name)},
-        schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in schedules},
+        schedule_count=len(schedules),
+        schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in foremost},
         agents={name: agent for name, agent in agent_views(state).items() if shown(name)},
+        time=now,
     )
 
 
@@ -52,17 +57,32 @@ def event_standings(state: State, sees: Sees) -> list[EventStanding]:
     return [_standing(name, status) for name, status in state.events.items() if sees is None or sees(name)]
 
 
-def event_queue(name: str, status: EventStatus, limit: int) -> EventQueue:
-    def pending_under(key: str) -> list[EventView]:
-        return [
-            EventView(each.id, name, "Pending", each.queued_at, each.actor, key or None, each.comment, each.data)
-            for each in islice(status.pending[key], limit)
-        ]
+def event_queue(
+    name: str, status: EventStatus, *, key: str | None, key_contains: str, offset: int, limit: int
+) -> EventQueue:
+    def chosen(keys: Collection[str]) -> list[str]:
+        if key is not None:
+            return [key] if key in keys else []
+        part = key_contains.casefold()
+        return [each for each in keys if part in each.casefold()] if part else list(keys)
 
-    keys = [key for key, queue in status.pending.items() if queue]
-    keys = nsmallest(limit, keys, key=lambda key: status.pending[key][0].id)
-    pending = islice(merge(*map(pending_under, keys), key=lambda event: event.id), limit)
-    return EventQueue(_standing(name, status), [*map(raised_view, islice(status.raised.values(), limit))], [*pending])
+    def pending_under(key: str) -> Iterator[EventView]:
+        for each in status.pending[key]:
+            yield EventView(each.id, name, "Pending", each.queued_at, each.actor, key or None, each.comment, each.data)
+
+    end = offset + limit
+    raised_keys = chosen(status.raised)
+    pending_keys = [each for each in chosen(status.pending) if status.pending[each]]
+    oldest_keys = nsmallest(end, pending_keys, key=lambda each: status.pending[each][0].id)
+    pending = merge(*map(pending_under, oldest_keys), key=lambda event: event.id)
+    return EventQueue(
+        definition=_standing(name, status),
+        raised=[raised_view(status.raised[each]) for each in raised_keys[offset:end]],
+        pending=list(islice(pending, offset, end)),
+        raised_count=len(raised_keys),
+        pending_count=sum(len(status.pending[each]) for each in pending_keys),
+        pending_keys=len(pending_keys),
+    )
 
 
 def _is_shown(alert: AlertRaised, subjects: set[str] | None, shown: Callable[[str], object]) -> bool:
@@ -79,4 +99,5 @@ def _standing(name: str, status: EventStatus) -> EventStanding:
         bool(spec.keyed),
         spec.require_raise_comment,
         spec.require_clear_comment,
+        oldest.id if oldest else None,
     )

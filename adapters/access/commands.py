@@ -4,9 +4,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.engine.log.filtering import names_of
-from latchlog.engine.model.commands import Command, DeleteProperty, JobAction, RaiseEvent, SetProperty, WithdrawEvent
+from latchlog.engine.model.commands import (
+    COMMAND_TYPES,
+    Command,
+    DeleteProperty,
+    JobAction,
+    RaiseEvent,
+    SetProperty,
+    WithdrawEvent,
+)
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
 from latchlog.engine.reads.scope import Scope
@@ -38,8 +46,21 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
     return denials
 
 
+def possible_commands(caller: Caller) -> list[str]:
+    """The types of command that the caller may give. A scope rules out those that name nothing to hold against it."""
+    return [
+        name
+        for name, kind in COMMAND_TYPES.items()
+        if caller.may(_permission_for(kind)) and (not caller.scope or set(_NAME_FIELDS) & set(kind.__struct_fields__))
+    ]
+
+
+def _permission_for(kind: type[Command]) -> Permission:
+    return "raise" if kind is RaiseEvent else "command"
+
+
 def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
-    if not caller.may("raise" if type(command) is RaiseEvent else "command"):
+    if not caller.may(_permission_for(type(command))):
         return Refused("denied", f"the role {caller.role} does not allow {command.type}")
     if isinstance(command, SetProperty | DeleteProperty):
         is_secret = getattr(command, "secret", False) or isinstance(state.properties.get(command.name), Secret)

@@ -1,7 +1,7 @@
 """`latchlog get`: every row of the table of reads, as JSON."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
 
@@ -22,6 +22,7 @@ _CLICK_TYPES: dict[Any, Any] = {
     datetime: FUTURE_TIME,
     Time | None: PAST_TIME,
     str | None: str,
+    date | None: date.fromisoformat,
 }
 
 get = Actions("get", help="Print the answer to any read of the API, as JSON.")

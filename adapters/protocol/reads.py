@@ -11,7 +11,7 @@ name in `engine/reads/service.py`.
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from datetime import datetime
+from datetime import date, datetime
 from functools import wraps
 from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
 
@@ -112,8 +112,8 @@ class Reads:
         """Events, unfinished jobs and runs, queues, schedules, alerts and properties."""
 
     @read("/v1/summary", narrows=True)
-    async def summary(self, *, at: Moment | None = None) -> Summary:
-        """Counts, and the first few of each thing that may need attention."""
+    async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
+        """Counts, and the first `limit` of each thing that may need attention."""
 
     @read("/v1/definitions")
     async def definitions(self, *, at: Moment | None = None) -> Definitions:
@@ -140,6 +140,9 @@ class Reads:
         *,
         statuses: Sequence[str] = (),
         run: Position | None = None,
+        name_contains: str = "",
+        from_date: date | None = None,
+        to_date: date | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
@@ -148,11 +151,14 @@ class Reads:
     ) -> list[JobView]:
         """Jobs with ids between `after` and `before`, oldest first.
 
-        With `newest`, the limit keeps the newest and not the oldest."""
+        With `newest`, the limit keeps the newest and not the oldest. `name_contains` is part of the definition's name,
+        in any case. `from_date` and `to_date` are business dates, and both are included."""
 
     @read("/v1/latest-jobs", narrows=True)
-    async def latest_jobs(self, definitions: Sequence[str] = (), *, at: Moment | None = None) -> list[JobView]:
-        """The newest job of each of those definitions that has had one."""
+    async def latest_jobs(
+        self, definitions: Sequence[str] = (), *, statuses: Sequence[str] = (), at: Moment | None = None
+    ) -> list[JobView]:
+        """The newest job of each of those definitions that has had one, or that has one in one of `statuses`."""
 
     @read("/v1/runs", narrows=True, paged=True)
     async def runs(
@@ -179,9 +185,16 @@ class Reads:
 
     @read("/v1/event-queue", narrows=True)
     async def event_queue(
-        self, event: str, *, limit: Annotated[int, Meta(ge=1, le=MOST_IN_QUEUE)] = 100, at: Moment | None = None
+        self,
+        event: str,
+        *,
+        key: str | None = None,
+        key_contains: str = "",
+        offset: Position = 0,
+        limit: Annotated[int, Meta(ge=1, le=MOST_IN_QUEUE)] = 100,
+        at: Moment | None = None,
     ) -> EventQueue:
-        """The oldest Raised and Pending events of one definition."""
+        """The oldest Raised and Pending events of one definition, after the first `offset` of each."""
 
     @read("/v1/why/{subject}", narrows=True)
     async def why(self, subject: int | str, *, at: Moment | None = None) -> Why:
@@ -202,11 +215,15 @@ class Reads:
         actor: str | None = None,
         since: Time | None = None,
         until: Time | None = None,
+        job_contains: str = "",
+        event_contains: str = "",
+        actor_contains: str = "",
         at: Moment | None = None,
     ) -> Recent:
         """The newest entries between `after` and `before`, each also in words.
 
-        One call searches at most 250,000 positions, and says how far it came."""
+        One call searches at most 250,000 positions, and says how far it came. Each `_contains` is part of a name, in
+        any case."""
 
     def output(
         self,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -204,13 +206,29 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     working: int = 0
 
 
+@lru_cache(maxsize=64)
+def glob_for_part(text: str) -> str:
+    """A glob for the names that contain the text, in any case. SQLite's own matching knows only ASCII's cases."""
+
+    def either_case(character: str) -> str:
+        forms = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
+        return f"[{''.join(forms)}]" if len(forms) > 1 or character in "*?[" else character
+
+    return f"*{''.join(map(either_case, text))}*"
+
+
 class RecordQuery(Struct, frozen=True, kw_only=True):
-    """Selects jobs or runs with ids between `after` and `before`: the oldest `limit` of them, or the newest."""
+    """Selects jobs or runs with ids between `after` and `before`: the oldest `limit` of them, or the newest.
+
+    `name_contains` is part of the definition's name, in any case. The business dates are both included."""
 
     kind: Literal["job", "run"] = "job"
     definition: str | None = None
     statuses: tuple[str, ...] = ()
     run: int | None = None
+    name_contains: str = ""
+    from_date: date | None = None
+    to_date: date | None = None
     after: int = 0
     before: int = 2**63 - 1
     limit: int = 1_000
@@ -223,6 +241,9 @@ class RecordQuery(Struct, frozen=True, kw_only=True):
             and self.definition in (None, record.definition)
             and (not self.statuses or record.status in self.statuses)
             and (self.run is None or (isinstance(record, Job) and record.run == self.run))
+            and (not self.name_contains or fnmatchcase(record.definition, glob_for_part(self.name_contains)))
+            and (self.from_date is None or record.date >= self.from_date)
+            and (self.to_date is None or record.date <= self.to_date)
         )
 
     def select(self, records: Iterable[Job | Run]) -> list[Job | Run]:

@@ -55,6 +55,11 @@ class Past:
             if self._expiry is not None:
                 self._expiry.cancel()
             self._expiry = asyncio.get_running_loop().call_later(KEEP_S, self._forget)
+            if isinstance(moment, datetime):
+                # Nothing was written between the entry and the time asked for, but things went on ageing.
+                return _PastSource(
+                    self._present, self._last.state, min(zoned(moment), self._present.now()), self._recalls
+                )
             return self._last
 
     def _forget(self) -> None:

@@ -1,33 +1,72 @@
 """The newest entries that pass a filter, found by reading ever longer stretches backwards."""
 
 from contextlib import aclosing
+from datetime import timedelta
+
+import msgspec
 
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.filtering import Outline, names_of
 from latchlog.engine.log.following import follow_log
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.summaries import Recent, WordedEntry
+from latchlog.engine.ports import LogReader
+from latchlog.engine.reads.past import position_at
+from latchlog.engine.rules.input_order import LEAST_JUMP_S
 
 MOST_SEARCHED = 250_000
 MOST_BYTES = 2**21
 LONGEST_STRETCH = 2**15
 
+# An entry's position, and its stored bytes.
+Line = tuple[int, bytes]
 
-async def recent(source: Source, selection: Selection, after: int, before: int, limit: int) -> Recent:
+_outlines = msgspec.json.Decoder(Outline)
+
+
+class NameParts:
+    """Picks the entries whose job definition, event and actor contain the given texts, in any case."""
+
+    def __init__(self, log: LogReader, *, job: str, event: str, actor: str) -> None:
+        self._log = log
+        self._job = job.casefold()
+        self._event = event.casefold()
+        self._actor = actor.casefold()
+
+    async def pick(self, lines: list[Line]) -> list[Line]:
+        if not (self._job or self._event or self._actor):
+            return lines
+        outlines = [_outlines.decode(data) for _, data in lines]
+        ids = {each.job or each.waiter or 0 for each in outlines if self._job and not each.definition}
+        names = await names_of(self._log, ids)
+        return [
+            line
+            for line, each in zip(lines, outlines, strict=True)
+            if self._job in (each.definition or names.get(each.job or each.waiter or 0, "")).casefold()
+            and self._event in (each.event or "").casefold()
+            and self._actor in each.actor.casefold()
+        ]
+
+
+async def recent(source: Source, selection: Selection, parts: NameParts, after: int, before: int, limit: int) -> Recent:
     last = min(before - 1, await source.read(lambda state: state.position))
     # A job's entries are indexed, so they need no search.
     indexed = selection.job is not None
-    floor = after if indexed else max(after, last - MOST_SEARCHED)
     high = last
+    if selection.until is not None and selection.until.tzinfo and selection.until < source.now():
+        # The search is not spent on what came later. Times may be a little out of order.
+        high = min(last, max(after, await position_at(source, selection.until + timedelta(seconds=LEAST_JUMP_S))))
+    floor = after if indexed else max(after, high - MOST_SEARCHED)
     stretch = last if indexed else limit
-    lines: list[tuple[int, bytes]] = []
+    lines: list[Line] = []
     while high > floor and len(lines) < limit and sum(len(line) for _, line in lines) < MOST_BYTES:
         low = max(floor, high - stretch)
-        lines = await _lines_in(source, selection, low, high, limit - len(lines)) + lines
+        lines = await _lines_in(source, selection, parts, low, high, limit - len(lines)) + lines
         high = low
         stretch = min(4 * stretch, LONGEST_STRETCH)
-    kept: list[tuple[int, bytes]] = []
+    kept: list[Line] = []
     size = 0
     while lines and size < MOST_BYTES:
         kept.append(lines.pop())
@@ -37,13 +76,17 @@ async def recent(source: Source, selection: Selection, after: int, before: int, 
     return Recent([WordedEntry(sentence(entry), entry) for entry in entries], first, last)
 
 
-async def _lines_in(source: Source, selection: Selection, low: int, high: int, most: int) -> list[tuple[int, bytes]]:
-    lines: list[tuple[int, bytes]] = []
+async def _lines_in(
+    source: Source, selection: Selection, parts: NameParts, low: int, high: int, most: int
+) -> list[Line]:
+    lines: list[Line] = []
     async with aclosing(follow_log(source, selection, low)) as pages:
         async for page in pages:
+            found: list[Line] = []
             for part in page.parts:
                 numbered = zip(part.positions, part.data.splitlines(keepends=True), strict=True)
-                lines += [pair for pair in numbered if pair[0] <= high]
+                found += [pair for pair in numbered if pair[0] <= high]
+            lines += await parts.pick(found)
             del lines[:-most]
             if page.position >= high:
                 break

@@ -29,7 +29,7 @@ from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQue
 from latchlog.engine.model.views import EventView, Forecast, JobView, RunView, StatusView
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
-from latchlog.engine.reads.recent import recent
+from latchlog.engine.reads.recent import NameParts, recent
 from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
@@ -40,6 +40,7 @@ T = TypeVar("T")
 
 # A scope may hide most records, so they are fetched at least this many at a time.
 SCOPED_PAGE_ITEMS = 1_000
+LONGEST_NAME_PART = 1_000
 
 
 class ReadService:
@@ -76,11 +77,12 @@ class Queries:
             return self._scope.narrow_status(await self._source.read(status_view), most_jobs)
         return await self._source.read(lambda state: status_view(state, most_jobs))
 
-    async def summary(self) -> Summary:
-        found = await self._source.read(lambda state: summary(state, self._allows))
+    async def summary(self, limit: int) -> Summary:
+        _check_bounds(limit=limit)
+        found = await self._source.read(lambda state: summary(state, self._allows, self._source.now(), limit))
         present = self._service.present
         end = found.position if self._source is present else await present.read(lambda state: state.position)
-        return replace(found, time=self._source.now(), end=end)
+        return replace(found, end=end)
 
     async def definitions(self) -> Definitions:
         return await self._source.read(lambda state: state.definitions)
@@ -103,9 +105,9 @@ class Queries:
         jobs = await self._listed(query, job_view)
         return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
-    async def latest_jobs(self, definitions: Sequence[str]) -> list[JobView]:
+    async def latest_jobs(self, definitions: Sequence[str], statuses: Sequence[str] = ()) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
-        return [job for name in names for job in await self.jobs(name, limit=1, newest=True)]
+        return [job for name in names for job in await self.jobs(name, statuses, limit=1, newest=True)]
 
     async def runs(self, workflow: str | None, **bounds: Any) -> list[RunView]:
         return await self._listed(RecordQuery(kind="run", definition=workflow, **bounds), run_view)
@@ -113,13 +115,13 @@ class Queries:
     async def event_definitions(self) -> list[EventStanding]:
         return await self._source.read(lambda state: event_standings(state, self._allows))
 
-    async def event_queue(self, event: str, limit: int) -> EventQueue:
+    async def event_queue(self, event: str, offset: int, limit: int, **keys: Any) -> EventQueue:
         def view(state: State) -> EventQueue:
             if event not in state.events:
                 raise unknown("event", event, state.events)
-            return event_queue(event, state.events[event], limit)
+            return event_queue(event, state.events[event], offset=offset, limit=limit, **keys)
 
-        _check_bounds(limit=limit, most=MOST_IN_QUEUE)
+        _check_bounds(offset, limit=limit, most=MOST_IN_QUEUE)
         self._check_name(event)
         return await self._source.read(view)
 
@@ -139,10 +141,20 @@ class Queries:
             raise unknown("event", name, defined)
         return list(history.events.values())
 
-    async def recent(self, after: int, before: int, limit: int, **filters: Unpack[Filters]) -> Recent:
+    async def recent(
+        self,
+        after: int,
+        before: int,
+        limit: int,
+        job_contains: str,
+        event_contains: str,
+        actor_contains: str,
+        **filters: Unpack[Filters],
+    ) -> Recent:
         _check_bounds(after, before, limit=limit, most=MOST_RECENT)
         selection = await self._scope.narrow_selection(self._source.log, Selection(**filters))
-        return await recent(self._source, selection, after, before, limit)
+        parts = NameParts(self._source.log, job=job_contains, event=event_contains, actor=actor_contains)
+        return await recent(self._source, selection, parts, after, before, limit)
 
     async def why(self, subject: int | str) -> Why:
         if isinstance(subject, int) or (subject.isascii() and subject.isdigit() and len(subject) < 19):
@@ -158,6 +170,8 @@ class Queries:
     async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
         """The records that a user asks for. A name is refused if it is not defined and has no history either."""
         _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
+        if not query.name_contains.isprintable() or len(query.name_contains) > LONGEST_NAME_PART:
+            raise Refused("invalid", f"{query.name_contains!a:.256} is not part of a name")
         if (name := query.definition) is not None:
             self._check_name(name)
         found = await self._records(query, view)

@@ -34,6 +34,7 @@ ROUTE_TABLE = {
     "GET /v1/events": READERS | SCOPED,
     "GET /v1/event-queue": READERS | SCOPED,
     "GET /v1/latest-jobs": READERS | SCOPED,
+    "GET /v1/me/commands": EVERY_ROLE | SCOPED,
     "GET /v1/me/permissions": EVERY_ROLE | SCOPED,
     "POST /v1/sign-in-codes": READERS | SCOPED,
     "POST /v1/sign-in": EVERY_ROLE | SCOPED | {"nobody"},

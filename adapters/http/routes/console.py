@@ -3,6 +3,7 @@
 from msgspec import Struct
 from starlette.responses import Response
 
+from latchlog.adapters.access.commands import possible_commands
 from latchlog.adapters.access.roles import GRANTS, Permission
 from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.console.codes import LIFETIME_S
@@ -70,6 +71,11 @@ async def list_permissions(call: Call) -> list[Permission]:
     return sorted(GRANTS[call.caller.role])
 
 
+async def list_commands(call: Call) -> list[str]:
+    """The types of command that the token in use may give, within its scope if it has one."""
+    return possible_commands(call.caller)
+
+
 def _served(name: str) -> Response:
     content, media = static_file(name)
     return Response(content, media_type=media, headers=HEADERS)
@@ -82,4 +88,5 @@ ROUTES = [
     Route("POST", "/v1/sign-in-codes", create_sign_in_code, "read", narrows=True),
     Route("POST", "/v1/sign-in", sign_in, None, body=SignIn),
     Route("GET", "/v1/me/permissions", list_permissions, "identify", narrows=True),
+    Route("GET", "/v1/me/commands", list_commands, "identify", narrows=True),
 ]

@@ -31,7 +31,7 @@ from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.errors import LatchlogError, Unavailable
-from latchlog.engine.model.records import Job, RecordQuery, Run
+from latchlog.engine.model.records import Job, RecordQuery, Run, glob_for_part
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.ports import LogReader
 from latchlog.projections.state import State
@@ -345,6 +345,13 @@ def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[obje
         if value is not None:
             conditions.append(f"{column} = ?")
             parameters.append(value)
+    if query.name_contains:
+        conditions.append("definition GLOB ?")
+        parameters.append(glob_for_part(query.name_contains))
+    for comparison, day in ((">=", query.from_date), ("<=", query.to_date)):
+        if day is not None:
+            conditions.append(f"json_extract(record, '$.date') {comparison} ?")
+            parameters.append(day.isoformat())
     if query.statuses:
         conditions.append(f"status IN ({', '.join('?' * len(query.statuses))})")
         parameters += map(str, query.statuses)

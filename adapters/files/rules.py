@@ -14,7 +14,18 @@ from latchlog.engine.model.entries import UNSTAMPED, FileArrived
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
 
-UNFINISHED_ENDINGS = (".part", ".tmp", "~")
+# Temporary, lock and housekeeping files, in lower case. Each is a start of a name, an ending, or a whole name.
+_TEMPORARY_STARTS = (".", ".~lock.", "~$", "~wrl", "~syncthing~")
+_TEMPORARY_ENDINGS = (
+    *(".part", ".partial", ".tmp", ".temp", "~", ".lock", ".lck", ".swp"),
+    # Upload and download tools.
+    *(".filepart", ".uploading", ".inprogress", ".in-progress", ".incomplete", "._copying_", ".aspera-ckpt", ".aria2"),
+    # Browsers.
+    *(".crdownload", ".crswap", ".download", ".opdownload"),
+    # Access's locks, and the mark that Windows puts beside a download on another system's disk.
+    *(".laccdb", ".ldb", ":zone.identifier"),
+)
+_HOUSEKEEPING_NAMES = ("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r")
 # Starts the `source` by which the log knows a file that was moved.
 MOVED_PREFIX = "move/"
 KEY_CHARACTERS = Limits().name_characters
@@ -78,12 +89,14 @@ class Rule:
         self.settle_s = spec.settle.total_seconds()
         pattern = folded(spec.pattern)
         self._glob = re.compile(fnmatch.translate(pattern))
-        self._takes_hidden = pattern.startswith(".")
-        self._ignored_endings = tuple(end for end in UNFINISHED_ENDINGS if not pattern.endswith(end))
+        # A pattern that spells one of them out asks for it.
+        self._ignored_starts = tuple(start for start in _TEMPORARY_STARTS if not pattern.startswith(start))
+        self._ignored_endings = tuple(end for end in _TEMPORARY_ENDINGS if not pattern.endswith(end))
+        self._ignored_names = {name for name in _HOUSEKEEPING_NAMES if name != pattern}
 
     def matches(self, name: str) -> bool:
         name = folded(name)
-        if name.endswith(self._ignored_endings) or (name.startswith(".") and not self._takes_hidden):
+        if name.startswith(self._ignored_starts) or name.endswith(self._ignored_endings) or name in self._ignored_names:
             return False
         return self._glob.match(name) is not None
 

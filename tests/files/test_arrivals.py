@@ -46,10 +46,15 @@ async def test_oldest_first_across_rules_that_move_and_rules_that_do_not(inbox, 
         ("*.part", {"a.csv.part"}),
         ("*.tmp", {"a.csv.TMP"}),
         ("*~", {"a.csv~"}),
+        ("*.filepart", {"big.csv.filepart"}),
+        ("~$*", {"~$a.csv"}),
+        ("thumbs.db", {"Thumbs.db"}),
     ],
 )
 async def test_patterns(inbox, watching, pattern, expected):
     for name in ["a.csv", "DATA.CSV", "e\u0301.csv", "b.txt", ".hidden.csv", "a.csv.part", "a.csv.TMP", "a.csv~"]:
+        drop(inbox / name)
+    for name in ["big.csv.filepart", "b.csv.crdownload", "~$a.csv", ".~lock.a.csv#", "a.csv.lock", "Thumbs.db"]:
         drop(inbox / name)
     (inbox / "folder.csv").mkdir()
     os.mkfifo(inbox / "pipe.csv")

@@ -51,11 +51,19 @@ else:
         return psutil.pids()
 
     def look_up(pid: int) -> Process | None:
-        with suppress(OSError, psutil.Error):
-            process = psutil.Process(pid)
-            birth, zombie = f"{boot_id()}/{process.create_time()}", process.status() == psutil.STATUS_ZOMBIE
-            return Process(pid, birth, process.ppid(), os.getpgid(pid), os.getsid(pid), zombie)
-        return None
+        return look_up_with_psutil(pid)
+
+
+def look_up_with_psutil(pid: int) -> Process | None:
+    import psutil
+
+    with suppress(OSError, psutil.Error):
+        process = psutil.Process(pid)
+        # `create_time` moves when the clock is set. The hash is of the PID and the start time that the kernel keeps.
+        birth = f"{boot_id()}/{hash(process)}"
+        zombie = process.status() == psutil.STATUS_ZOMBIE
+        return Process(pid, birth, process.ppid(), os.getpgid(pid), os.getsid(pid), zombie)
+    return None
 
 
 def _mark_of(pid: int) -> bytes | None:

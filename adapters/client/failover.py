@@ -48,8 +48,9 @@ class Nodes:
                     return
 
     async def aclose(self) -> None:
-        for client in self._clients.values():
-            await client.aclose()
+        """Closes every connection. A later request opens a new one."""
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
 
 
 def may_follow(standby: str, leader: str) -> bool:

@@ -58,6 +58,11 @@ class Transport:
         """The URL of the node that answered last."""
         return self._nodes.current
 
+    async def start_afresh(self, silence: Unavailable) -> None:
+        """Turns to the next node and drops all connections: when one goes silent, the idle ones may be dead too."""
+        self._nodes.failed(self.url, silence)
+        await self._nodes.aclose()
+
     async def get(self, path: str, kind: type[T], **params: Any) -> T:
         return await self.send("GET", path, kind, params=params)
 

@@ -49,7 +49,8 @@ jobs:
 class Agent:
     """Its tasks see its home's name as $PLACE."""
 
-    def __init__(self, home, name, urls, token):
+    def __init__(self, home, name, urls, token, env=None):
+        self.env = env or {}
         self.home, self.name, self.urls, self.token, self.process = home, name, urls, token, None
         self.log_file = home.with_name(f"{home.name}.out")
 
@@ -58,7 +59,7 @@ class Agent:
         with self.log_file.open("wb") as output:
             self.process = subprocess.Popen(
                 [*CLI, "agent", "--name", self.name, "--home", self.home],
-                env=ENVIRONMENT | variables,
+                env=ENVIRONMENT | variables | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -92,9 +93,9 @@ class Site:
         self.folder, self.server, self.http, self.agents = folder, server, server.http(), []
         self.urls = [server.url]
 
-    def agent(self, name="one", home=None, token=None):
+    def agent(self, name="one", home=None, token=None, env=None):
         token = token or new_token(self.server, "agent", name)
-        self.agents.append(Agent(self.folder / (home or name), name, self.urls, token))
+        self.agents.append(Agent(self.folder / (home or name), name, self.urls, token, env))
         return self.agents[-1].start()
 
     def submit(self, job):

@@ -52,7 +52,8 @@ HomeLike = str | os.PathLike[str] | None
 
 class SystemClock:
     now = staticmethod(partial(datetime.now, UTC))
-    elapsed_s = staticmethod(time.monotonic)
+    # It counts while the machine sleeps, so that waking is not taken for a change of the clock.
+    elapsed_s = staticmethod(partial(time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)))
 
 
 @asynccontextmanager

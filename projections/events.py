@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
+from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
@@ -59,7 +60,7 @@ def _raised(state: State, entry: e.EventRaised) -> None:
         id, entry.event, key, queued_at, entry.time, actor, entry.comment, entry.data, entry.origin
     )
     if status.spec.expire_after is not None:
-        state.timers.set("expiry", id, queued_at + status.spec.expire_after)
+        state.timers.set("expiry", id, on_present_clock(state, queued_at, id) + status.spec.expire_after)
 
 
 @fold(e.EventCleared)
@@ -133,7 +134,8 @@ def arm_expiries(state: State) -> None:
     for occurrence in list(state.occurrences.values()):
         status = state.events.get(occurrence.event)
         if status is not None and status.spec.expire_after is not None:
-            state.timers.set("expiry", occurrence.id, occurrence.queued_at + status.spec.expire_after)
+            queued_at = on_present_clock(state, occurrence.queued_at, occurrence.id)
+            state.timers.set("expiry", occurrence.id, queued_at + status.spec.expire_after)
             continue
         state.timers.cancel("expiry", occurrence.id)
         if occurrence.cleared and not occurrence.owed:

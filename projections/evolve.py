@@ -8,6 +8,7 @@ from latchlog.engine.model.entries import BaseEntry
 from latchlog.projections import (  # noqa: F401
     agents,
     alerts,
+    clock_changes,
     definitions,
     engine,
     event_claims,

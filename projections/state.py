@@ -52,6 +52,8 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
     claims: tuple[str, ...] = ()
     owed: tuple[str, ...] = ()
     postponed: tuple[str, ...] = ()
+    # How far the clock has been set since `raised_at`.
+    shifted_s: float = 0.0
 
 
 class EventStatus(Struct):
@@ -174,6 +176,8 @@ class State(Struct):
     # The earlier incarnations, by the position of the restore that ended each.
     ended_incarnations: dict[int, str] = {}
     clock_set_back_at: list[int] = []
+    # The position and seconds of each change of the clock since the oldest live event entered.
+    clock_shifts: list[tuple[int, float]] = []
     # The tokens in force, by the incarnation and position of their creation.
     tokens: dict[str, AccessChanged] = {}
 

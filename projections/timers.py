@@ -1,6 +1,7 @@
 """The times at which the engine next has something to decide."""
 
-from datetime import datetime
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from heapq import heapify, heappop, heappush
 from typing import cast
 
@@ -28,6 +29,14 @@ class Timers(Struct):
     def cancel(self, kind: TimerKind, subject: int | str) -> None:
         if self.live.pop(f"{kind}:{subject}", None) is not None:
             self._prune()
+
+    def shift(self, by: timedelta, applies: Callable[[TimerKind, str], bool]) -> None:
+        """Moves the timers to whose kind and subject it `applies`."""
+        for name, (due, serial, _) in self.live.items():
+            kind, _, subject = name.partition(":")
+            if applies(cast(TimerKind, kind), subject):
+                self.live[name] = (due + by, serial, name)
+        self.heap[:] = sorted(self.live.values())
 
     def is_set(self, kind: TimerKind, subject: int | str) -> bool:
         return f"{kind}:{subject}" in self.live

@@ -94,6 +94,12 @@ class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
     seconds: float
 
 
+class TimersShifted(BaseEntry, frozen=True, tag="timers.shifted"):
+    """Every span of time that is running now ends `seconds` later by the clock, which was set by that much."""
+
+    seconds: float
+
+
 class DefinitionsApplied(BaseEntry, frozen=True, tag="definitions.applied"):
     """New definitions are in force. `fingerprint` stands for the files at the path `source`."""
 
@@ -719,6 +725,7 @@ Entry = (
     | EngineResumed
     | CommandAccepted
     | TimerSet
+    | TimersShifted
     | CascadeDeferred
     | EventQueued
     | EventRaised

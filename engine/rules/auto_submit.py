@@ -95,8 +95,9 @@ def check_stall(d: Decision, queue: str) -> None:
     head = status.raised.get(key)
     if head is None:
         return
-    if head.raised_at + STALLED_AFTER > d.now:
-        d.emit(TimerSet, "stall", queue, due=head.raised_at + STALLED_AFTER)
+    stalled_at = head.raised_at + timedelta(seconds=head.shifted_s) + STALLED_AFTER
+    if stalled_at > d.now:
+        d.emit(TimerSet, "stall", queue, due=stalled_at)
     elif _is_delay_deliberate(d, head):
         d.emit(TimerSet, "stall", queue, due=d.now + STALLED_AFTER)
     else:

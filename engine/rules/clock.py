@@ -10,7 +10,7 @@ from latchlog.engine.model.entries import (
     EngineResumed,
     LogRestored,
     TimerFired,
-    TimerSet,
+    TimersShifted,
 )
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
@@ -61,6 +61,7 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
 def clock_jumped(d: Decision, report: ClockJumped) -> None:
     d.admit(report)
     state = d.state
+    d.emit(TimersShifted, report.seconds)
     if report.seconds > LEAP.total_seconds():
         days = report.seconds / LEAP.total_seconds()
         text = f"the clock jumped {days:,.1f} days ahead; no event expires until this alert is acknowledged"
@@ -70,10 +71,6 @@ def clock_jumped(d: Decision, report: ClockJumped) -> None:
     for name, schedule in state.schedules.items():
         if schedule.next is None or schedule.next > d.now:
             plan(d, name)
-    for job in state.jobs.values():
-        # A retry's delay was counted on the old clock.
-        if job.retries and job.due is not None and job.spec.retries and job.due > d.now + job.spec.retries.delay:
-            d.emit(TimerSet, "due", str(job.id), due=d.now + job.spec.retries.delay)
     for owner in state.auto_submits:
         retry_auto_submits(d, owner)
     dispatch_all(d)

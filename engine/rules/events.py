@@ -25,6 +25,7 @@ from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.triggers import alert_refused, fire_all, plain_text, source_of
 from latchlog.engine.rules.waits import events_to_clear, offer_event
+from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.events import index_of
 from latchlog.projections.state import EventStatus, Occurrence, State
@@ -130,7 +131,8 @@ def promote(d: Decision, name: str, key: str) -> None:
         return
     head = status.pending[key][0]
     lifetime = status.spec.expire_after
-    if lifetime is not None and head.queued_at + lifetime <= d.now and not state.expiry_suspended:
+    is_too_old = lifetime is not None and on_present_clock(state, head.queued_at, head.id) + lifetime <= d.now
+    if is_too_old and not state.expiry_suspended:
         d.emit(EventCleared, name, head.id, key=key or None, expired=True)
         _alert_expired(d, name, key, head.id, "while still Pending")
         d.steps.append(Promote(d.because, name, key))

@@ -7,10 +7,11 @@ from latchlog.engine.model.entries import UNSTAMPED, ClockJumped
 from latchlog.engine.ports import Clock
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.input_order import LEAST_JUMP_S
 
 # The wall clock may be set while the engine sleeps.
 LONGEST_SLEEP_S = 5.0
+# A smaller difference between two readings of the clocks may be only a delay between the readings.
+LEAST_STEP_S = 5.0
 
 
 class ClockWatch:
@@ -30,7 +31,7 @@ class ClockWatch:
         """The time, after giving the rules any jump since the last reading."""
         then, then_s = self._reading
         now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
-        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_JUMP_S:
+        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_STEP_S:
             self._jump = (d.state.position + 1, (then, then_s))
             decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
         return now

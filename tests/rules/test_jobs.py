@@ -125,7 +125,9 @@ def test_a_job_made_after_its_latest_start_neither_starts_nor_takes_events(given
 def test_a_queue_woken_late_does_not_start_a_job_past_its_latest_start(given):
     queue = "windows: {Ten: {open: [{from: '10:00', until: '20:00'}]}}\nqueues: {q: {window: Ten}}"
     sim = given(job("queue: q, latest_start_after: 2h", queue))
-    sim.submit("J"), sim.jump(at("2027-03-01T12:00") - sim.now)
+    sim.submit("J")
+    sim.now = at("2027-03-01T12:00")
+    sim.wait("0s")
     assert sim.statuses() == "MissedLatestStartTime"
 
 

@@ -125,7 +125,7 @@ def test_a_postponed_time_is_not_lost_when_the_clock_goes_back(given, stop):
 def test_a_leap_ahead_suspends_expiries_until_its_alert_is_acknowledged(given):
     sim = given("events: {A: {expire_after: 1h}}")
     id = sim.raises("A")
-    sim.jump(timedelta(days=2)), sim.stop_for("1m")
+    sim.jump(timedelta(days=2)), sim.stop_for("61m")
     assert (sim.queue("A")[0], sim.alerts()) == (id, ["clock_leap"])
     sim.acknowledge_all()
     assert (sim.queue("A")[0], sim.alerts()) == (None, ["event_expired"])

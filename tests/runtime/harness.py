@@ -19,13 +19,16 @@ DEFINITIONS = loaded("""
 
 
 class SettableClock:
-    elapsed_s = staticmethod(time.monotonic)
+    """Changing `offset` sets the clock, and changing `skipped` lets time pass."""
 
     def __init__(self):
-        self.offset = timedelta(0)
+        self.offset = self.skipped = timedelta(0)
+
+    def elapsed_s(self):
+        return time.monotonic() + self.skipped.total_seconds()
 
     def now(self):
-        return datetime.now(UTC) + self.offset
+        return datetime.now(UTC) + self.offset + self.skipped
 
 
 class Disk:

@@ -54,9 +54,9 @@ async def test_a_request_id_is_one_actors_and_lasts_a_day(home):
     async with latchlog.open(home, DEFINITIONS, actor="ann", clock=clock) as engine:
         first, twin = await asyncio.gather(*[engine.raise_event("A", request_id="r") for _ in range(2)])
         assert first == twin
-        clock.offset = timedelta(hours=23)
+        clock.skipped = timedelta(hours=23)
         assert await engine.raise_event("A", request_id="r") == first
-        clock.offset = timedelta(hours=25)
+        clock.skipped = timedelta(hours=25)
         second = await engine.raise_event("A", request_id="r")
     async with latchlog.open(home, actor="bob", clock=clock) as engine:
         assert first.id < second.id < (await engine.raise_event("A", request_id="r")).id

@@ -11,6 +11,7 @@ from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import standalone
 from latchlog.engine.runtime.modes import TRANSITIONS, Mode
+from tests.cluster.nodes import status_becomes
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
 from tests.waiting import until
@@ -171,3 +172,16 @@ async def test_a_mode_that_turns_callers_away_is_not_a_failure(engine):
     with pytest.raises(Unavailable, match="the engine has stopped; nothing was recorded"):
         await engine.raise_event("A")
     assert runtime.failure is None
+
+
+async def test_a_run_time_limit_fires_though_the_clock_is_set_back(home):
+    clock = SettableClock()
+    (definitions := home.with_name("latchlog.yaml")).write_text("jobs: {Slow: {run: sleep 60, max_run_time: 10m}}")
+    async with latchlog.open(home, definitions, clock=clock) as engine:
+        job = await engine.submit("Slow")
+        await status_becomes(engine, job, "Running")
+        clock.offset, clock.skipped = timedelta(hours=-1), timedelta(minutes=10)
+        await engine.execute(latchlog.KillJob(job))
+        await engine.wait(job)
+        assert [each.kind for each in await logged(engine, "timer.fired")] == ["max_run_time"]
+    assert_home_replays(home)

@@ -1,0 +1,60 @@
+"""Keeps spans of time the same length when the wall clock is set. Times of day follow the clock."""
+
+from datetime import datetime, timedelta
+from itertools import chain
+
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.records import Job
+from latchlog.projections.folds import fold
+from latchlog.projections.state import State
+
+SECOND = timedelta(seconds=1)
+# A timer of any other kind ends a span.
+_TIMES_OF_DAY = {"schedule", "queue_window", "debts", "end_due", "risk", "event_expected"}
+
+
+def on_present_clock(state: State, time: datetime, position: int) -> datetime:
+    """The `time` at which a live event entered at `position`, as the clock would show it after being set since."""
+    for shifted_at, seconds in state.clock_shifts:
+        if shifted_at > position:
+            time += seconds * SECOND
+    return time
+
+
+@fold(e.TimersShifted)
+def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
+    shift = entry.seconds * SECOND
+    state.timers.shift(shift, lambda kind, subject: _ends_a_span(state, kind, subject))
+    for job in state.jobs.values():
+        if job.retries and job.due is not None:
+            job.due += shift
+        if job.late_at is not None and _planned_end_is_a_span(job):
+            job.late_at += shift
+    for request in state.requests.values():
+        request.time += shift
+    for occurrence in state.occurrences.values():
+        occurrence.shifted_s += entry.seconds
+    first_pending = (queue[0].id for status in state.events.values() for queue in status.pending.values())
+    oldest = min(chain(state.occurrences, first_pending), default=entry.position)
+    shifts = [*state.clock_shifts, (entry.position, entry.seconds)]
+    state.clock_shifts = [(position, seconds) for position, seconds in shifts if position > oldest]
+
+
+def _ends_a_span(state: State, kind: e.TimerKind, subject: str) -> bool:
+    if kind == "due":
+        job = state.jobs.get(int(subject))
+        return job is not None and job.retries > 0
+    if kind in ("late_to_start", "latest_start"):
+        return _has_reached_its_time(state.jobs[int(subject)])
+    if kind == "late_to_finish":
+        return _planned_end_is_a_span(state.jobs[int(subject)])
+    return kind not in _TIMES_OF_DAY
+
+
+def _has_reached_its_time(job: Job) -> bool:
+    """Until then, what is counted from the requested time moves with it."""
+    return job.due is None or job.retries > 0
+
+
+def _planned_end_is_a_span(job: Job) -> bool:
+    return job.spec.planned_end_at is None and _has_reached_its_time(job)

@@ -1,7 +1,5 @@
 """Open alerts, the causes that they count, and what has yet to be told of them."""
 
-from datetime import timedelta
-
 from latchlog.engine.model import entries as e
 from latchlog.projections.events import arm_expiries
 from latchlog.projections.folds import fold
@@ -59,8 +57,7 @@ def _closed(state: State, entry: e.AlertClosed) -> None:
         for cause in causes:
             announcement.untold.pop(cause, None)
         announcement.closed_since = True
-        if entry.acknowledged:
-            announcement.quiet = timedelta()
+        announcement.acknowledged_since |= entry.acknowledged
     if alert.kind == CLOCK_LEAP:
         state.expiry_suspended = False
         arm_expiries(state)

@@ -148,6 +148,7 @@ class Announcement(Struct):
     quiet: timedelta
     untold: dict[str, str] = {}
     closed_since: bool = False
+    acknowledged_since: bool = False
 
 
 class Request(Struct, array_like=True, gc=False):
@@ -233,6 +234,12 @@ class State(Struct):
     # The text of each cause, oldest first, by the id of the alert that counts it.
     alert_causes: dict[int, dict[str, str]] = {}
     announcements: dict[str, Announcement] = {}
+    # Ids of the jobs and runs that are expected to miss their `due`.
+    at_risk: dict[int, None] = {}
+    # How long each definition's last few successful jobs took, oldest first.
+    durations: dict[str, list[timedelta]] = {}
+    # The business dates, from the last one that was checked, for which each `expected` event has come.
+    arrived: dict[str, dict[date, None]] = {}
     notifications: dict[int, NotificationRequested] = {}
     requests: dict[str, Request] = {}
     request_order: deque[str] = field(default_factory=deque)

@@ -59,7 +59,7 @@ def announce(d: Decision, raised: AlertRaised, text: str) -> None:
             _send_announcement(d, topic, [text], FIRST_QUIET)
         return
     due = last.time + (min(last.quiet, FIRST_QUIET) if last.closed_since else last.quiet)
-    if not last.time <= d.now < due:
+    if last.acknowledged_since or not last.time <= d.now < due:
         announce_untold(d, topic)
     elif d.state.timers.due("announce", topic) != due:
         d.emit(TimerSet, "announce", topic, due=due)

@@ -1,6 +1,6 @@
 """Secrets on several nodes. The encrypted files travel through the shared values, and the key never does."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from anyio import to_thread
@@ -40,12 +40,24 @@ class SharedVault(FileVault):
         # A key made here would be one that no other node has.
         if not self._given_key and not (self._home / KEY_FILE).exists():
             raise Refused("not_allowed", f"secrets need a key; {_ADVICE} (`openssl rand -hex 32` makes one)")
-        version = await super().store(name, value)
-        await self._shared.put(SPACE, version, (self._folder / version).read_bytes())
-        return version
+        return await super().store(name, value)
 
     async def fetch(self) -> str | None:
         """Takes in what other nodes stored, and says what is wrong if this one can't read it."""
+        async with self._lock:
+            return await self._fetch()
+
+    async def _share(self, version: str) -> None:
+        await self._shared.put(SPACE, version, (self._folder / version).read_bytes())
+
+    async def _unshare(self, versions: set[str]) -> None:
+        for version in versions:
+            await self._shared.delete(SPACE, version)
+
+    async def _shared_versions(self) -> Collection[str]:
+        return await self._shared.items(SPACE)
+
+    async def _fetch(self) -> str | None:
         encrypted = await self._shared.items(SPACE)
         await to_thread.run_sync(add_encrypted_secrets, self._home, encrypted)
         try:

@@ -2,17 +2,20 @@
 
 A version is an HMAC of the secret's name and value, so the same secret always gets the same one and the log gives
 nothing to guess against. Its file holds a nonce and the AES-GCM ciphertext, bound to the version. Both keys derive from
-`LATCHLOG_SECRET_KEY` or `secret.key`. A version's value never changes, so several nodes can share the folder.
+`LATCHLOG_SECRET_KEY` or `secret.key`. A version's value never changes, and `retirement.py` says when it goes.
 """
 
 import hmac
+import math
 import os
 import re
 import secrets
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from anyio import to_thread
 
 from latchlog.adapters.system.durable_files import sync_folder, write_atomically
@@ -24,6 +27,10 @@ KEY_FILE = "secret.key"
 FOLDER = "secrets"
 MIN_KEY_CHARACTERS = 32
 
+# A version is stored before the command that names it is decided, and a batch stores all its secrets first. So a new
+# version has settled once nothing was stored for a moment or, under endless rotation, once it is old.
+_QUIET_S = 2.0
+_SETTLED_AFTER_S = 600.0
 _NONCE_BYTES = 12
 VERSION = re.compile("[0-9a-f]{32}")
 
@@ -34,13 +41,37 @@ class FileVault:
         self._folder = home / FOLDER
         self._given_key = os.environb.get(KEY_VARIABLE.encode())
         self._values: dict[str, str] = {}
+        self._lock = anyio.Lock()
+        self._stored_at_s: dict[str, float] = {}
 
     async def store(self, name: str, value: str) -> str:
         """Returns the value's version, once it is durable."""
-        try:
-            return await to_thread.run_sync(self._store, name, value)
-        except OSError as error:
-            raise Unavailable(f"can't store the secret {name!r} in {self._folder}: {error.strerror}") from None
+        async with self._lock:
+            try:
+                version = await to_thread.run_sync(self._store, name, value)
+            except OSError as error:
+                raise Unavailable(f"can't store the secret {name!r} in {self._folder}: {error.strerror}") from None
+            await self._share(version)
+            self._stored_at_s[version] = time.monotonic()
+        return version
+
+    async def settled_versions(self, moment_s: float) -> set[str]:
+        """The versions whose commands had been sent by that moment of the monotonic clock."""
+        async with self._lock:
+            return self._settled_versions(moment_s)
+
+    async def destroy(self, versions: set[str], moment_s: float) -> None:
+        """Destroys versions that had settled by that moment, unless they were stored again since."""
+        async with self._lock:
+            versions = versions & self._settled_versions(moment_s)
+            await self._unshare(versions)
+            await to_thread.run_sync(self._remove, versions)
+
+    async def destroy_copies(self, versions: set[str], moment_s: float) -> None:
+        """On a standby, destroys those of the versions that the leader has destroyed."""
+        async with self._lock:
+            gone = (versions & self._settled_versions(moment_s)).difference(await self._shared_versions())
+            await to_thread.run_sync(self._remove, gone)
 
     def reveal(self, text: Resolved) -> str:
         if isinstance(text, str):
@@ -54,6 +85,29 @@ class FileVault:
                 with suppress(LatchlogError, OSError):
                     self._read(version)
         return set(self._values.values())
+
+    async def _share(self, version: str) -> None:
+        """A vault that has other nodes sends the version to them."""
+
+    async def _unshare(self, versions: set[str]) -> None:
+        """A vault that has other nodes takes the versions back from them."""
+
+    async def _shared_versions(self) -> Collection[str]:
+        return self._versions()
+
+    def _settled_versions(self, moment_s: float) -> set[str]:
+        if not self._folder.is_dir():
+            return set()
+        stored_at_s = self._stored_at_s
+        is_quiet = max(stored_at_s.values(), default=-math.inf) < moment_s - _QUIET_S
+        latest_s = moment_s if is_quiet else moment_s - _SETTLED_AFTER_S
+        return {version for version in self._versions() if stored_at_s.get(version, -math.inf) < latest_s}
+
+    def _remove(self, versions: set[str]) -> None:
+        for version in versions:
+            (self._folder / version).unlink(missing_ok=True)
+            self._values.pop(version, None)
+            self._stored_at_s.pop(version, None)
 
     def _versions(self) -> list[str]:
         return [name for name in os.listdir(self._folder) if VERSION.fullmatch(name)]

@@ -12,10 +12,13 @@ from msgspec import Meta, Struct
 from latchlog.engine.cluster.forwarding import REPORTS_PER_BATCH, RemoteReport
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.model.launches import Launch
+from latchlog.engine.model.limits import Limits
 
 # An agent can't split a report, so the limit on its requests is no setting.
 REQUEST_BYTES = 64 * 2**20
 PIECES_PER_REQUEST = 1_000
+# Raised when agents learn something that tasks should not go without. The first release sends none.
+AGENT_VERSION = 1
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{1,64}\Z")]
 
@@ -26,6 +29,7 @@ class Hello(Struct, frozen=True):
     process: Id
     earlier: list[Id]
     machine: Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f]{1,255}\Z")]
+    version: int = 0
 
 
 class Orders(Struct, frozen=True, omit_defaults=True):
@@ -53,6 +57,7 @@ class Welcome(Struct, frozen=True):
     output_bytes: int
     kill_grace_s: float
     orders: Orders
+    total_output_bytes: int = Limits().total_output_bytes
 
 
 class Piece(Struct, frozen=True):

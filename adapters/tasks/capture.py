@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from latchlog.adapters.tasks.disk_space import disk_of
 from latchlog.adapters.tasks.masking import Masker
 from latchlog.engine.model.records import Output
 
@@ -52,7 +53,7 @@ class Capture:
         if head := data[: self._head_bytes - self._size]:
             stored = self._store(head)
             if stored < len(head):
-                # The disk is full. The task goes on, as it does past the limit.
+                # The disk is nearly full. The task goes on, as it does past the limit.
                 self._head_bytes = self._size
             data = data[stored:]
         self._tail += data
@@ -64,8 +65,8 @@ class Capture:
             gap_bytes = len(_GAP % (self._dropped + self._tail_bytes))
             if gap_bytes < self._tail_bytes:
                 self._trim_tail(self._tail_bytes - gap_bytes)
-                self._store(_GAP % self._dropped)
-        self._dropped += len(self._tail) - self._store(bytes(self._tail))
+                self._store(_GAP % self._dropped, is_ending=True)
+        self._dropped += len(self._tail) - self._store(bytes(self._tail), is_ending=True)
         if self._file is not None:
             # Output is kept for a time counted from the task's end, not from its last write.
             with suppress(OSError):
@@ -79,12 +80,14 @@ class Capture:
             del self._tail[:excess]
             self._dropped += excess
 
-    def _store(self, data: bytes) -> int:
+    def _store(self, data: bytes, *, is_ending: bool = False) -> int:
         stored = 0
         with suppress(OSError):
             while stored < len(data):
                 if self._file is None:
                     self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+                if not disk_of(self._file).has_room_for(len(data) - stored, is_ending=is_ending):
+                    break
                 stored += os.write(self._file, data[stored:])
         self._digest.update(data[:stored])
         self._size += stored

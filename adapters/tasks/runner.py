@@ -1,20 +1,18 @@
 """Runs tasks on this machine: inline ones in this process, all others under a keeper that outlives it."""
 
-import logging
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
 import anyio
-from anyio import to_thread
 
 from latchlog.adapters.tasks.command_lines import inheritable_environment
 from latchlog.adapters.tasks.inline import InlineTasks
 from latchlog.adapters.tasks.keeper_client import KeeperClient
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
-from latchlog.adapters.tasks.pruning import prune_output
+from latchlog.adapters.tasks.pruning import Pruner
 from latchlog.adapters.tasks.spool import create_spool
 from latchlog.adapters.tasks.tracker import SendReport, TaskTracker
 from latchlog.engine.cluster.leadership import running
@@ -24,12 +22,9 @@ from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.ports import Vault
 
-logger = logging.getLogger(__name__)
-
 _RECOVERY_TIMEOUT_S = 30
 _HANDOVER_TIMEOUT_S = 5
 _INLINE_GRACE_S = 2
-_PRUNE_INTERVAL_S = 3600
 
 
 class LocalRunner:
@@ -46,11 +41,13 @@ class LocalRunner:
         keep_output: timedelta = timedelta(days=30),
     ) -> None:
         self._spool = spool.absolute()
-        self._keep_output = keep_output
         settings = Settings(inheritable_environment(), output_bytes=limits.output_bytes, kill_grace_s=kill_grace_s)
         self._tracker = TaskTracker(report, lambda task_id: self._keeper.forget(task_id))
         self._keeper: KeeperClient = KeeperClient(self._spool, settings, self._tracker, vault)
         self._inline = InlineTasks(self._spool, settings, self._tracker, vault)
+        self._pruner = Pruner(
+            self._spool, report, keep_for=keep_output, most_bytes=limits.total_output_bytes, running=self._tracker.open
+        )
         self._background = AsyncExitStack()
         self._returned_ends: set[str] = set()
         self._first_recovery = True
@@ -62,7 +59,7 @@ class LocalRunner:
         except OSError as error:
             raise LatchlogError(f"cannot use {self._spool} for tasks' output: {error.strerror}") from None
         await self._background.enter_async_context(running(self._keeper.run))
-        await self._background.enter_async_context(running(self._prune_now_and_then))
+        await self._background.enter_async_context(running(self._pruner.run))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -131,15 +128,6 @@ class LocalRunner:
             tracker.end(tasks[0], Outcome(lost=True, error="the engine stopped while it ran"))
         else:
             self._inline.launch(tasks[0])
-
-    async def _prune_now_and_then(self) -> None:
-        while True:
-            try:
-                older_than = datetime.now(UTC) - self._keep_output
-                await to_thread.run_sync(prune_output, self._spool, older_than, abandon_on_cancel=True)
-            except (OSError, OverflowError) as error:
-                logger.warning("Cannot remove old output from %s: %s", self._spool, error)
-            await anyio.sleep(_PRUNE_INTERVAL_S)
 
 
 def _is_inline(launch: Launch) -> bool:

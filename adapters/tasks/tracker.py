@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import partial
 
 from latchlog.adapters.tasks.keeper_protocol import Outcome
-from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted
+from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted, TroubleReported
 from latchlog.engine.model.launches import Launch, TaskLaunch
 
 # Queues a report at once. The result is ready when it is durable.
-SendReport = Callable[[TaskStarted | TaskEnded], Awaitable[None]]
+SendReport = Callable[[TaskStarted | TaskEnded | TroubleReported], Awaitable[None]]
 
 _REMEMBERED_IDS = 10_000
 

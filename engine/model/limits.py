@@ -14,3 +14,4 @@ class Limits(Struct, frozen=True, kw_only=True):
     expression_bytes: int = 4 * 2**10
     live_events: int = 10_000_000
     output_bytes: int = 100 * 2**20
+    total_output_bytes: int = 10 * 2**30

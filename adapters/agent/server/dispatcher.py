@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.agent.protocol import Hello, Orders, Welcome
 from latchlog.adapters.agent.server.orders import orders_for, with_secrets
+from latchlog.adapters.agent.server.outdated import for_first_release, version_report
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, AgentConnected, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
@@ -40,10 +41,11 @@ ASSIGNMENTS_PER_COMMIT = 1_000
 class Session:
     """`changed` holds the ids of the jobs that the agent has yet to hear about."""
 
-    def __init__(self, name: str, hello: Hello, state: State) -> None:
+    def __init__(self, name: str, hello: Hello, state: State, vault: Vault) -> None:
         self.id = secrets.token_hex(16)
         self.name = name
         self.hello = hello
+        self.vault = vault
         self.epoch = state.epoch
         self.definitions_position = state.definitions_position
         self.changed: set[int] = set()
@@ -110,8 +112,9 @@ class Dispatcher:
                 *UNSTAMPED, agent=name, process=hello.process, machine=hello.machine, new_home=new_home
             )
             transaction.record(replace(connected, actor=actor))
+            transaction.record(version_report(name, hello))
             self._close_session_of(name)
-            self._sessions[name] = session = Session(name, hello, state)
+            self._sessions[name] = session = Session(name, hello, state, self._vault)
             self._silent_ticks[name] = 0
             self._has_agents.set()
             return Welcome(
@@ -121,8 +124,9 @@ class Dispatcher:
                 epoch=state.epoch,
                 poll_s=self._poll_s,
                 output_bytes=self._runtime.limits.output_bytes,
+                total_output_bytes=self._runtime.limits.total_output_bytes,
                 kill_grace_s=self._kill_grace_s,
-                orders=with_secrets(orders_for(state, name, None, with_rules=True), self._vault),
+                orders=self._ready_to_send(orders_for(state, name, None, with_rules=True), hello),
             )
 
         return await self._runtime.transact(work)
@@ -158,7 +162,11 @@ class Dispatcher:
             session.definitions_position = state.definitions_position
             return orders_for(state, session.name, changed, with_rules=with_rules)
 
-        return with_secrets(await self._runtime.read(view), self._vault)
+        return self._ready_to_send(await self._runtime.read(view), session.hello)
+
+    def _ready_to_send(self, orders: Orders, hello: Hello) -> Orders:
+        orders = with_secrets(orders, self._vault)
+        return orders if hello.version else for_first_release(orders)
 
     def close_session(self, session: Session) -> None:
         if self._sessions.get(session.name) is session:

@@ -15,6 +15,9 @@ from latchlog.adapters.agent.server.dispatcher import Session
 from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED
 from latchlog.adapters.files.rules import MOVED_PREFIX, source_prefix
 from latchlog.adapters.tasks.capture import describe_text, measure_output
+from latchlog.adapters.tasks.disk_space import disk_of
+from latchlog.adapters.tasks.masking import secret_bytes
+from latchlog.adapters.tasks.pruning import OUTPUT_SPACE
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
 from latchlog.engine.model.commands import RaiseEvent
@@ -77,9 +80,16 @@ async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: s
     if ends:
         await to_thread.run_sync(measure_all)
 
+    # The agent masks only the secrets that it was sent, and the log must hold none.
+    is_described = any(isinstance(report, TaskEnded) and (report.description or report.error) for report in reports)
+    secrets = secret_bytes(session.vault.values()) if is_described else ()
+
     def work(transaction: Transaction) -> None:
         for report in reports:
-            if not isinstance(report, TaskStarted | TaskEnded):
+            taken: RemoteReport | None
+            if isinstance(report, TroubleReported) and report.kind == OUTPUT_SPACE:
+                taken = replace(report, subject=node, text=report.text and _short(f"{session.name}: {report.text}"))
+            elif not isinstance(report, TaskStarted | TaskEnded):
                 taken = _about_files(transaction.state, session.name, report, runtime.limits)
             elif task := owned_task(transaction.state, node, report):
                 # The two clocks needn't agree: only how long ago it happened is taken from the agent's.
@@ -88,7 +98,7 @@ async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: s
                 at = latest - max(timedelta(0), min(age, latest - (task.started_at or task.requested_at)))
                 while (timer := due_timer(transaction.state, at)) is not None:
                     transaction.record(timer)
-                taken = _bounded(report, at, session.hello.machine)
+                taken = _bounded(report, at, session.hello.machine, secrets)
             else:
                 continue
             if taken is not None:
@@ -108,6 +118,8 @@ def _store(spool: Path, piece: Piece, most_bytes: int) -> int | None:
     """Writes a piece, which may come twice. Returns the file's size, or None if the rest is to be dropped."""
     with suppress(OSError), open(os.open(output_path(spool, piece.task), os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
         size = file.seek(0, os.SEEK_END)
+        if not disk_of(file.fileno()).has_room_for(len(piece.data)):
+            return None
         if piece.offset <= size < most_bytes:
             file.seek(piece.offset)
             file.write(piece.data[: most_bytes - piece.offset])
@@ -125,12 +137,14 @@ def _as_stored(path: Path, claimed: Output) -> Output:
     return replace(stored, dropped=min(max(claimed.dropped + claimed.size - stored.size, 0), _MOST_DROPPED_BYTES))
 
 
-def _bounded(report: TaskStarted | TaskEnded, at: datetime, machine: str) -> TaskStarted | TaskEnded:
+def _bounded(
+    report: TaskStarted | TaskEnded, at: datetime, machine: str, secrets: Sequence[bytes]
+) -> TaskStarted | TaskEnded:
     if isinstance(report, TaskStarted):
         return replace(report, at=at, machine=machine)
     if report.exit_code is not None and not 0 <= report.exit_code <= 255:
         return replace(report, at=at, exit_code=None, description=None, error="its exit code is impossible", lost=True)
-    return replace(report, at=at, description=_short(report.description), error=_short(report.error))
+    return replace(report, at=at, description=_short(report.description, secrets), error=_short(report.error, secrets))
 
 
 def _about_files(state: State, name: str, report: RemoteReport, limits: Limits) -> RemoteReport | None:
@@ -175,5 +189,5 @@ def _watches(state: State, name: str, event: str) -> bool:
     return event in state.events and any(rule.agent == name for rule in state.events[event].spec.files)
 
 
-def _short(text: str | None) -> str | None:
-    return text and describe_text(text, ())
+def _short(text: str | None, secrets: Sequence[bytes] = ()) -> str | None:
+    return text and describe_text(text, secrets)

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 import uvloop
 
-from latchlog.adapters.agent.protocol import Hello
+from latchlog.adapters.agent.protocol import AGENT_VERSION, Hello
 from latchlog.adapters.agent.worker.connection import EngineConnection
 from latchlog.adapters.agent.worker.identity import Identity
 from latchlog.adapters.agent.worker.session import AgentSession
@@ -58,7 +58,9 @@ async def _work(engine: EngineConnection, name: str, folder: Path) -> None:
     while True:
         began_s = math.inf
         try:
-            hello = Hello(process=identity.process, earlier=identity.earlier, machine=socket.gethostname())
+            hello = Hello(
+                process=identity.process, earlier=identity.earlier, machine=socket.gethostname(), version=AGENT_VERSION
+            )
             welcome = await engine.connect(hello, identity.follow)
             logger.info("The agent %s is connected to %s", name, engine.url)
             began_s = time.monotonic()

@@ -81,7 +81,7 @@ class AgentSession:
             self._folder / "spool",
             self.report,
             self._secrets,
-            Limits(output_bytes=welcome.output_bytes),
+            Limits(output_bytes=welcome.output_bytes, total_output_bytes=welcome.total_output_bytes),
             kill_grace_s=welcome.kill_grace_s,
             keep_output=KEEP_OUTPUT,
         )

@@ -15,6 +15,7 @@ from latchlog.projections import (  # noqa: F401
     events,
     jobs,
     phases,
+    restarts,
     runs,
     schedules,
 )

@@ -25,7 +25,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
-from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run
+from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
@@ -60,6 +60,8 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
     job.parent = entry.parent
     job.late_at = entry.late_at
     job.unresolved = entry.unresolved
+    if entry.defaulted:
+        job.defaults = {name: entry.parameters[name] for name in entry.defaulted}
     state.owned.setdefault(owner, {})[id] = None
     if entry.requested > entry.time:
         job.due = entry.requested
@@ -67,6 +69,7 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
     if spec.late_to_start_after is not None or spec.latest_start_after is not None:
         _arm_start_deadlines(state, job)
     if entry.run is not None:
+        job.member = entry.member
         job.after = entry.after
         job.orphaned_handler = entry.orphaned_handler
         join_run(state, state.runs[entry.run], job)
@@ -80,6 +83,13 @@ def _parameters_resolved(state: State, entry: e.ParametersResolved) -> None:
     job = touched(state, entry)
     job.parameters = job.parameters | entry.parameters
     job.unresolved = tuple(name for name in job.unresolved if name not in entry.parameters)
+
+
+@fold(e.PredecessorsAdded)
+def _predecessors_added(state: State, entry: e.PredecessorsAdded) -> None:
+    job = touched(state, entry)
+    job.after += entry.after
+    link(state, state.runs[job.run or 0], job, entry.after)
 
 
 @fold(e.JobStatusChanged)

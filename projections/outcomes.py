@@ -28,14 +28,35 @@ def guarded_by(state: State, handler: Job) -> list[Job]:
 def join_run(state: State, run: Run, job: Job) -> None:
     job.run = run.id
     job.workflow = run.definition
-    job.unfinished_predecessors = len(job.after)
     run.jobs.append(job.id)
+    run.members.setdefault(job.member or job.definition, []).append(job.id)
     run.unfinished += 1
-    for predecessor in job.after:
-        run.dependants.setdefault(predecessor.job, []).append(Dependency(job.id, predecessor.outcome))
-    for guarded in guarded_by(state, job):
-        guarded.handlers += 1
-        guarded.handlers_left += 1
+    link(state, run, job, job.after)
+
+
+def link(state: State, run: Run, job: Job, after: tuple[Dependency, ...]) -> None:
+    """Counts a job as a dependant of these predecessors."""
+    for edge in after:
+        predecessor = state.jobs[edge.job]
+        run.dependants.setdefault(edge.job, []).append(Dependency(job.id, edge.outcome))
+        job.unfinished_predecessors += predecessor.status not in FINISHED
+        if edge.outcome == "failed":
+            predecessor.handlers += 1
+            predecessor.handlers_left += not counts_as_success(job)
+
+
+def recount(state: State, run: Run) -> None:
+    """Works out a reopened run's counts afresh, since its jobs could end or be marked while it was closed."""
+    jobs = [state.jobs[id] for id in run.jobs]
+    run.unfinished = sum(job.status not in FINISHED for job in jobs)
+    run.dependants = {}
+    run.troubled = {}
+    for job in jobs:
+        job.unfinished_predecessors = job.handlers = job.handlers_left = 0
+    for job in jobs:
+        link(state, run, job, job.after)
+    for job in jobs:
+        _track_failure(run, job)
 
 
 def count_outcome(state: State, run: Run, job: Job, *, was_finished: bool, was_success: bool) -> None:

@@ -96,7 +96,11 @@ class KillJob(JobAction, frozen=True, tag="job.kill"): ...
 
 
 class RestartJob(JobAction, frozen=True, tag="job.restart"):
+    """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had."""
+
     from_failed: bool = False
+    downstream: bool = False
+    as_built: bool = False
 
 
 class MarkJobOk(JobAction, frozen=True, tag="job.mark_ok"): ...

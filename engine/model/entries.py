@@ -21,7 +21,7 @@ from latchlog.engine.model.records import (
     StopReason,
 )
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.stored import StoredJob, StoredStep
+from latchlog.engine.model.stored import StoredJob, StoredRun, StoredStep
 
 FORMAT_VERSION = 1
 ENGINE = "engine"
@@ -302,6 +302,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
 
     `orphaned_handler` says that it waits on the failure of a job that was not built.
     `unresolved` names the parameters whose values come from the definitions and hold tokens.
+    `defaulted` names all whose values come from there. `member` is the name that a workflow built it under.
     """
 
     definition: str
@@ -320,6 +321,8 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     parent: int | None = None
     late_at: datetime | None = None
     unresolved: tuple[str, ...] = ()
+    defaulted: tuple[str, ...] = ()
+    member: str | None = None
     schedule: str | None = None
 
 
@@ -357,6 +360,24 @@ class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
     due: datetime | None = None
     retry: bool = False
     succeeded: tuple[str, ...] = ()
+
+
+class JobRedefined(JobEntry, frozen=True, tag="job.redefined"):
+    """A job that is being restarted takes the definition in force, which was `applied` at that position.
+
+    `parameters` are those that the definition added or edited, and `unresolved` names those of them with tokens.
+    """
+
+    applied: int
+    parameters: dict[str, str] = {}
+    unresolved: tuple[str, ...] = ()
+    late_at: datetime | None = None
+
+
+class PredecessorsAdded(JobEntry, frozen=True, tag="job.predecessors_added"):
+    """A job now waits for these jobs too, which came to its run after the build."""
+
+    after: tuple[Dependency, ...]
 
 
 class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
@@ -542,6 +563,12 @@ class RunFailed(RunEntry, frozen=True, tag="run.failed"):
 class RunClosed(RunEntry, frozen=True, tag="run.closed"):
     workflow: str
     status: RunStatus
+
+
+class RunReopened(RunEntry, frozen=True, tag="run.reopened"):
+    """A closed run is open again, for a restart. Its jobs have been recalled."""
+
+    record: StoredRun
 
 
 class BuildPostponed(BaseEntry, frozen=True, tag="build.postponed"):
@@ -744,6 +771,8 @@ Entry = (
     | JobGateChanged
     | JobHoldChanged
     | JobRestarted
+    | JobRedefined
+    | PredecessorsAdded
     | JobRecalled
     | JobKillRequested
     | JobOverran
@@ -764,6 +793,7 @@ Entry = (
     | RunHoldChanged
     | RunFailed
     | RunClosed
+    | RunReopened
     | BuildPostponed
     | BuildResumed
     | SchedulePlanned

@@ -145,6 +145,8 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     enabled: dict[str, bool] | None = None
     run: int | None = None
     workflow: str | None = None
+    # Its name in the workflow. A job that joined the run has none.
+    member: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
     # How many jobs wait for its failure, and how many of them have yet to succeed.
@@ -192,6 +194,8 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     spec: WorkflowDefinition
     status: RunStatus
     jobs: list[int] = []
+    # The same, by the name that `after` knows them under.
+    members: dict[str, list[int]] = {}
     # For each job, the jobs that wait for it and on which outcome.
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0

@@ -93,6 +93,7 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     enabled: dict[str, bool] | None = None
     run: int | None = None
     workflow: str | None = None
+    member: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
     handlers: int = 0
@@ -129,6 +130,7 @@ class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="k
     spec: WorkflowDefinition
     status: RunStatus
     jobs: list[int] = []
+    members: dict[str, list[int]] = {}
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0
     waiting: int = 0

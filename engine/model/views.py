@@ -115,6 +115,28 @@ class RunView(View, frozen=True):
     ended_at: datetime | None
 
 
+class RestartedJob(View, frozen=True):
+    """`status` is the one it has now. `redefined` says that its definition was edited, and it would take the edit."""
+
+    id: int
+    definition: str
+    status: Status
+    redefined: bool
+
+
+class RaisedAgain(View, frozen=True):
+    job: int
+    event: str
+
+
+class RestartPreview(View, frozen=True):
+    """The jobs that a restart would run, the events they may raise if they succeed, and the run it would reopen."""
+
+    jobs: list[RestartedJob]
+    events: list[RaisedAgain]
+    reopens: int | None
+
+
 class QueueView(View, frozen=True):
     limit: int
     active: int

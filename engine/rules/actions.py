@@ -4,7 +4,6 @@ from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
 from latchlog.engine.model.entries import (
     JobHoldChanged,
     JobKillRequested,
-    JobRecalled,
     PhaseStatusChanged,
     TaskEnded,
     WaitWaived,
@@ -25,13 +24,13 @@ from latchlog.engine.model.statuses import (
     allowed_actions,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit
-from latchlog.engine.model.stored import store_job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
-from latchlog.engine.rules.lifecycle import label, new_attempt, set_status
+from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
-from latchlog.engine.rules.tasks import live_tasks, stop_tasks, succeeded_tasks
+from latchlog.engine.rules.restarts import recall, restart
+from latchlog.engine.rules.tasks import live_tasks, stop_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
 from latchlog.projections.phases import is_cleaning_up
 from latchlog.projections.waiters import lacking
@@ -47,13 +46,13 @@ _MARKS = {
 
 
 def act_on_job(d: Decision, command: JobAction) -> None:
-    job = target_job(d, command)
+    job = checked_target(d, command)
+    if isinstance(command, RestartJob):
+        restart(d, job, command)
+        return
     action = command.action
-    _check(d, job, command)
     d.accept(command)
-    if job.id not in d.state.jobs:
-        d.emit(JobRecalled, job.id, store_job(job))
-        job = d.state.jobs[job.id]
+    job = recall(d, job)
     if action in _MARKS:
         status, reason = _MARKS[action]
         if job.status in NOT_STARTED:
@@ -62,10 +61,6 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             # Marks can answer one another for ever, so each that was fired counts towards the depth.
             origin = d.source.origin if d.source else origin_on_release(d, job.origin)
             set_status(d, job, status, reason, command=command, origin=origin)
-    elif isinstance(command, RestartJob):
-        succeeded = succeeded_tasks(job) if command.from_failed else ()
-        due = job.requested if job.started_at is None and job.requested > d.now else None
-        new_attempt(d, job, d.origin(), due, command=command, succeeded=succeeded)
     elif action == "kill":
         kill(d, job)
     elif action == "abandon":
@@ -79,6 +74,13 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         held = action == "hold"
         d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin))
         d.steps.append(Advance(d.because, job.id))
+
+
+def checked_target(d: Decision, command: JobAction) -> Job:
+    """The job that an action means, if the action applies to it."""
+    job = target_job(d, command)
+    _check(d, job, command)
+    return job
 
 
 def kill(d: Decision, job: Job) -> None:
@@ -114,12 +116,6 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
         raise Refused("not_allowed", "the engine is paused and starts no job; resume it first")
     if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:
         raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
-    if action == "restart":
-        gone = [f"event {wait.event}" for wait in lacking(job) if wait.event not in d.state.events]
-        if job.spec.queue not in d.state.queues:
-            gone.append(f"queue {job.spec.queue}")
-        if gone:
-            raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
     if isinstance(command, WaiveWait):
         missing = [wait.event for wait in lacking(job)]
         if not missing:

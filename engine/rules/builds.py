@@ -114,6 +114,7 @@ def create_run(
             parameters_for(definitions, job, member.parameters, member.profile),
             profile=member.profile,
             run=run,
+            member=job,
             after=tuple(Dependency(*edge) for edge in after),
             orphaned_handler=job in orphans,
         ).id

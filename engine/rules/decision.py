@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.entries import ENGINE, UNSTAMPED, BaseEntry, CommandAccepted
-from latchlog.engine.model.records import Job, Origin, Source
+from latchlog.engine.model.records import Job, Origin, Run, Source
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.steps import Step
 from latchlog.projections.evolve import FOLDS
@@ -20,9 +20,11 @@ P = ParamSpec("P")
 
 
 class FinishedJobs(Protocol):
-    """The jobs that have left memory. Like the state, it is a fold over the entries so far."""
+    """The jobs and runs that have left memory. Like the state, it is a fold over the entries so far."""
 
     def job(self, id: int) -> Job | None: ...
+
+    def run(self, id: int) -> Run | None: ...
 
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
         """The definition's jobs in one of the statuses, newest first."""

@@ -59,7 +59,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
     reference = command.job
     source = d.source
     if isinstance(reference, int) or _is_id(d, reference):
-        return _by_id(d, int(reference))
+        return job_by_id(d, int(reference))
     if not reference and (source is None or source.job is None):
         raise Refused("invalid", "say which job: give its id or its definition's name")
     name = reference
@@ -70,7 +70,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
         name = name or source.definition or ""
         same_run = workflow in (None, source.workflow) and day in (None, source.origin.date)
         if same_run and name == source.definition and source.job is not None:
-            return _by_id(d, source.job)
+            return job_by_id(d, source.job)
         if same_run and source.run is not None and _is_member(d, name, source):
             run = source.run
         elif workflow is not None:
@@ -108,13 +108,20 @@ def _is_id(d: Decision, reference: str) -> bool:
     return digits and reference not in d.state.definitions.jobs
 
 
-def _by_id(d: Decision, id: int) -> Job:
+def job_by_id(d: Decision, id: int) -> Job:
     job = d.state.jobs.get(id) or d.state.retired.get(id)
     if job is None and 0 < id <= d.state.position:
         job = d.finished.job(id)
     if not isinstance(job, Job):
         raise Refused("not_found", f"there is no job {id}")
     return job
+
+
+def run_by_id(d: Decision, id: int) -> Run:
+    run = d.state.runs.get(id) or d.state.retired.get(id) or d.finished.run(id)
+    if not isinstance(run, Run):
+        raise Refused("not_found", f"there is no run {id}")
+    return run
 
 
 def _in_memory(d: Decision, name: str) -> Iterator[Job]:
@@ -130,7 +137,9 @@ def _candidates(d: Decision, name: str, past: frozenset[Status], live: frozenset
     just_left = [
         job for job in state.retired.values() if isinstance(job, Job) and job.definition == name and job.status in past
     ]
-    stored = (job for job in d.finished.newest(name, past) if job.id not in state.jobs and job.id not in state.retired)
+    # When the state is a past one, the index also holds jobs that had yet to be made.
+    made = (job for job in d.finished.newest(name, past) if job.id <= state.position)
+    stored = (job for job in made if job.id not in state.jobs and job.id not in state.retired)
     # One order, however many of them the driver has yet to collect from the outbox.
     yield from merge(sorted(just_left, key=_newest_first), stored, key=_newest_first)
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import Scalar, as_text
-from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.definitions import Definitions, WorkflowJob
 from latchlog.engine.model.entries import ParametersResolved
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Job
@@ -27,14 +27,23 @@ def parameters_for(
     for parameter in given:
         if parameter not in declared:
             raise Refused("invalid", f"{name} has no parameter {parameter[:256]!r}{suggestion(parameter, declared)}")
-    preset = {} if profile is None else definitions.profiles[profile].parameters
     parameters = {}
-    for parameter, default in declared.items():
-        value = given.get(parameter, preset.get(parameter, default))
+    for parameter, default in declared_parameters(definitions, name, profile).items():
+        value = given.get(parameter, default)
         if value is None:
             raise Refused("invalid", f"{name} needs a value for its parameter {parameter}")
         parameters[parameter] = as_text(value)
     return parameters
+
+
+def declared_parameters(
+    definitions: Definitions, name: str, profile: str | None, member: WorkflowJob | None = None
+) -> dict[str, str | None]:
+    """What the definitions say of each of a job's parameters: its default, its profile's value or its workflow's."""
+    preset = definitions.profiles[profile].parameters if profile in definitions.profiles else {}
+    if member is not None:
+        preset = preset | member.parameters
+    return {each: preset.get(each, default) for each, default in definitions.jobs[name].parameters.items()}
 
 
 def with_tokens(values: Mapping[str, str], literal: Container[str] = ()) -> tuple[str, ...]:

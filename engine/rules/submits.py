@@ -15,7 +15,8 @@ from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
-from latchlog.engine.rules.parameters import parameters_for, resolve_parameters, with_tokens
+from latchlog.engine.rules.ordering import make_successors_wait
+from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
 from latchlog.engine.rules.time.zones import zone
 
@@ -58,6 +59,8 @@ def submit(d: Decision, command: SubmitJob) -> int:
         run=run,
     )
     d.steps.append(Advance(job.id, job.id))
+    if run is not None and name in run.spec.jobs:
+        make_successors_wait(d, run, name, [job.id])
     return job.id
 
 
@@ -77,6 +80,7 @@ def create_job(
     profile: str | None = None,
     enabled: dict[str, bool] | None = None,
     run: Run | None = None,
+    member: str | None = None,
     after: tuple[Dependency, ...] = (),
     orphaned_handler: bool = False,
     parent: int | None = None,
@@ -90,6 +94,10 @@ def create_job(
     if enabled is None and profile is not None:
         enabled = definitions.profiles[profile].phases or None
     runaway = origin.depth > 1 and is_runaway(state, origin) and not (run and run.held)
+    defaulted: tuple[str, ...] = ()
+    if parameters:
+        declared = declared_parameters(definitions, name, profile, run.spec.jobs[member] if run and member else None)
+        defaulted = tuple(each for each, value in parameters.items() if each not in literal and value == declared[each])
     id = state.position + 1
     key = key or (run.key if run else _date_key(day))
     # The leading fields go by position, as more keywords would be passed through a dict, at a microsecond a job.
@@ -113,8 +121,10 @@ def create_job(
             after=after,
             orphaned_handler=orphaned_handler,
             parent=parent,
-            late_at=_late_at(definitions, spec, requested),
+            late_at=late_to_finish_at(definitions, spec, requested),
             unresolved=with_tokens(parameters, literal) if parameters else (),
+            defaulted=defaulted,
+            member=member,
         )
     )
     job = state.jobs[id]
@@ -157,7 +167,7 @@ def _requested_time(definitions: Definitions, at: datetime) -> datetime:
     return (at if at.tzinfo else at.replace(tzinfo=zone(definitions.timezone))).astimezone(UTC)
 
 
-def _late_at(definitions: Definitions, spec: JobDefinition, requested: datetime) -> datetime | None:
+def late_to_finish_at(definitions: Definitions, spec: JobDefinition, requested: datetime) -> datetime | None:
     """The moment at which a job still running is late to finish."""
     if spec.late_to_finish_after is None:
         return None

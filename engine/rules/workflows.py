@@ -40,6 +40,7 @@ from latchlog.projections.outcomes import guarded_by, is_not_needed
 from latchlog.projections.state import State
 
 BLOCKED = "run_blocked"
+_RUN_CANCELLED = "run_cancelled"
 
 
 def advance_run(d: Decision, run: Run) -> None:
@@ -108,7 +109,7 @@ def cancel(d: Decision, command: CancelWorkflow) -> None:
     for id in reversed(run.jobs):
         job = d.state.jobs[id]
         if job.status in NOT_STARTED:
-            end_unstarted(d, job, CANCELLED, "run_cancelled", command)
+            end_unstarted(d, job, CANCELLED, _RUN_CANCELLED, command)
     _close(d, run, "Cancelled")
 
 
@@ -172,7 +173,8 @@ def _complete_if_done(d: Decision, run: Run) -> None:
     if troubled is not None:
         _alert_blocked(d, run, state.jobs[troubled], "the run stays open")
     elif not waiting:
-        _close(d, run, "Completed")
+        # A cancelled run that was reopened is complete only if all that was cancelled with it has run since.
+        _close(d, run, "Cancelled" if any(job.reason == _RUN_CANCELLED for job in jobs) else "Completed")
     else:
         cancelled = {each.job: job for job in waiting for each in job.after if state.jobs[each.job].status is CANCELLED}
         for id, job in cancelled.items():
@@ -194,7 +196,7 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
         resolve(d, f"run:{run.id}")
         for id in run.jobs:
             resolve(d, f"job:{id}", BLOCKED)
-    if status == "Completed":
+    if status == "Completed" and not run.completed_before:
         fire_raises(d, run, (None, "Completed"))
         fire_all(d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run), source_of(run))
     if state.postponed_builds or run.owner in state.auto_submits:

@@ -53,6 +53,10 @@ class Records(dict[int, Job | Run]):
         record = self.get(id)
         return record if isinstance(record, Job) else None
 
+    def run(self, id: int) -> Run | None:
+        record = self.get(id)
+        return record if isinstance(record, Run) else None
+
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
         for _, record in sorted(self.items(), reverse=True):
             if isinstance(record, Job) and record.definition == definition and record.status in statuses:

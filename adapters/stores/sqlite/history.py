@@ -145,12 +145,20 @@ class SqliteHistory:
         self._write_task = asyncio.create_task(self._write(head, records, snapshot, touched))
 
     def job(self, id: int) -> Job | None:
+        found = self._record(id)
+        return found if isinstance(found, Job) else None
+
+    def run(self, id: int) -> Run | None:
+        found = self._record(id)
+        return found if isinstance(found, Run) else None
+
+    def _record(self, id: int) -> Job | Run | None:
         found = self._unsaved.get(id) or self._saving.get(id)
         if found is None:
             with self._noticing_damage():
                 rows = self._look_up("SELECT record FROM records WHERE id = ?", [id])
                 found = _decode_record(rows[0][0]) if rows else None
-        return found if isinstance(found, Job) else None
+        return found
 
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
         query = RecordQuery(definition=definition, statuses=tuple(statuses), limit=16, newest=True)

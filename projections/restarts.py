@@ -1,0 +1,53 @@
+"""What a restart brings with it: the job's present definition, and the run that it reopens."""
+
+from msgspec.structs import replace
+
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.definitions import JobDefinition
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import SCHEDULED
+from latchlog.engine.model.stored import load_run
+from latchlog.projections.folds import fold
+from latchlog.projections.jobs import touched
+from latchlog.projections.outcomes import recount
+from latchlog.projections.state import State
+from latchlog.projections.waiters import set_busy
+
+
+def with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
+    """The definition, but for the waits under which the job has taken an event. Those are settled."""
+    settled = {wait.event: wait for wait in job.spec.wait if wait.event in job.taken}
+    waits = [settled.pop(wait.event, wait) for wait in spec.wait]
+    return replace(spec, wait=(*waits, *settled.values())) if job.taken else spec
+
+
+@fold(e.JobRedefined)
+def _redefined(state: State, entry: e.JobRedefined) -> None:
+    job = touched(state, entry)
+    job.spec = spec = with_taken_waits(state.definitions.jobs[job.definition], job)
+    job.late_at = entry.late_at
+    job.parameters = {name: (job.parameters | entry.parameters)[name] for name in spec.parameters}
+    defaults = (job.defaults or {}) | entry.parameters
+    job.defaults = {name: value for name, value in defaults.items() if name in spec.parameters} or None
+    kept = (name for name in job.unresolved if name in spec.parameters and name not in entry.parameters)
+    job.unresolved = (*kept, *entry.unresolved)
+
+
+@fold(e.RunReopened)
+def _reopened(state: State, entry: e.RunReopened) -> None:
+    state.retired.pop(entry.run, None)
+    state.runs[entry.run] = run = load_run(entry.record)
+    state.owned.setdefault(run.owner, {})[run.id] = None
+    run.positions.append(entry.position)
+    run.completed_before |= run.status == "Completed"
+    run.status = "Open"
+    run.ended_at = None
+    run.held = False
+    if run.started_at is not None:
+        set_busy(state, run, True)
+    else:  # It was cancelled at one of its own gates, and must still pass them.
+        run.gate = SCHEDULED
+        if run.requested > entry.time:
+            run.due = run.requested
+            state.timers.set("due", run.id, run.requested)
+    recount(state, run)

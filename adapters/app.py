@@ -14,6 +14,7 @@ import anyio
 from anyio import to_thread
 
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
+from latchlog.adapters.audit.retention import check_archive_after, keep_archiving
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.home.placement import refuse_network_home
@@ -67,6 +68,7 @@ async def open(
     actor: str = "python",
     limits: Limits | None = None,
     keep_output: timedelta = timedelta(days=30),
+    archive_after: timedelta | None = None,
     kill_grace: timedelta = timedelta(seconds=10),
     agent_timeout: timedelta = timedelta(seconds=30),
     clock: Clock | None = None,
@@ -80,6 +82,7 @@ async def open(
     limits = limits or Limits()
     clock = clock or SystemClock()
     check_actor(actor, limits)
+    check_archive_after(archive_after)
     first = await to_thread.run_sync(_first_reports, definitions, limits, actor)
     async with _unfailing_exit_stack() as stack:
         refuse_network_home(place)
@@ -135,6 +138,9 @@ async def open(
             await stack.enter_async_context(running_source(runtime, source))
         node = Node(runtime, place, vault, shared, dispatcher)
         await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
+        if archive_after is not None:
+            archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
+            await stack.enter_async_context(while_leading(runtime, archiving))
         yield Engine(node, actor)
 
 

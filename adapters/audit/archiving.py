@@ -1,28 +1,36 @@
-"""Moving old commits to a compressed file, while the engine goes on.
+"""Moving old commits into compressed blocks, while the engine goes on.
 
-The file is written, synced and read back; a snapshot beyond it is confirmed; one statement then makes it part of the
-log; and only after that do its commits leave log.db. A crash at any point leaves a whole log, and the next archive
-finishes the work.
+In PostgreSQL, each block replaces its commits in one transaction.
+
+Beside SQLite, the blocks go in a file. It is written, synced and read back; a snapshot beyond it is confirmed; one
+statement then makes it part of the log; and only after that do its commits leave log.db. A crash at any point leaves a
+whole log, and the next archive finishes the work.
 """
 
 import shutil
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import anyio
 from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.audit.files import drafting, failing_as
-from latchlog.adapters.stores.archives import BLOCK_BYTES, Block, packed, read_block
+from latchlog.adapters.stores.archives import BLOCK_BYTES, Block, packed, read_block, unpacked
 from latchlog.adapters.stores.sqlite.log import SqliteStore
 from latchlog.adapters.system.durable_files import make_folder
 from latchlog.engine.audit.chain import Chain
 from latchlog.engine.audit.results import Archived
 from latchlog.engine.model.commands import Message
 from latchlog.engine.model.commits import Commit, Head
-from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.errors import Unavailable
+from latchlog.engine.ports import LogStore
 from latchlog.engine.runtime.host import Runtime
+
+if TYPE_CHECKING:
+    from latchlog.adapters.stores.postgres.log import PostgresStore
 
 SNAPSHOT_WAIT_S = 120
 SNAPSHOT_POLL_S = 0.02
@@ -33,17 +41,57 @@ async def archive(runtime: Runtime, until: int, actor: str) -> AsyncGenerator[fl
 
     The caller sees to it that only one runs at a time."""
     log = runtime.log
-    if not isinstance(log, SqliteStore):
-        raise Refused("not_allowed", "only a SQLite log is archived; PostgreSQL compresses and stores its own")
-    blocks = await log.blocks()
-    start = Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
+    start = await archived_until(log)
     # The last commit always stays, as the one that the next follows.
     until = min(until, (await log.head()).position - 1)
-    following = await log.read(start.position, 0)
-    result = Archived(start.position, 0, None, 0)
-    if following[0].last <= until:
+    end = start.position
+    if until > end:
         last = (await log.read(until - 1, 0))[0]
         end = last.last if last.last == until else last.first - 1
+    if isinstance(log, SqliteStore):
+        steps = _move_to_file(runtime, log, start, end, actor)
+    else:
+        steps = _pack_in_place(runtime, cast("PostgresStore", log), start, end, actor)
+    async with aclosing(steps):
+        async for step in steps:
+            yield step
+
+
+async def archived_until(log: LogStore) -> Head:
+    if not isinstance(log, SqliteStore):
+        return await cast("PostgresStore", log).archived_until()
+    blocks = await log.blocks()
+    return Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
+
+
+async def _pack_in_place(
+    runtime: Runtime, log: "PostgresStore", start: Head, end: int, actor: str
+) -> AsyncGenerator[float | Archived, None]:
+    chain, size = Chain(start), 0
+
+    def pack(commits: list[Commit]) -> bytes:
+        block = packed(commits)
+        for commit in unpacked(block, first=commits[0].first, last=commits[-1].last, place="a new archived block"):
+            chain.add(commit)
+        return block
+
+    if end > start.position:
+        await runtime.submit(Message(f"Archiving positions {start.position + 1} to {end}", code="archive"), actor)
+    while chain.head.position < end:
+        commits = [commit for commit in await log.read(chain.head.position, BLOCK_BYTES) if commit.last <= end]
+        block = await to_thread.run_sync(pack, commits)
+        await log.replace_with_block(commits, block)
+        size += len(block)
+        yield (chain.head.position - start.position) / (end - start.position)
+    yield Archived(end, end - start.position, None, size)
+
+
+async def _move_to_file(
+    runtime: Runtime, log: SqliteStore, start: Head, end: int, actor: str
+) -> AsyncGenerator[float | Archived, None]:
+    blocks = await log.blocks()
+    result = Archived(start.position, 0, None, 0)
+    if end > start.position:
         name, added = f"{start.position + 1:012}-{end:012}-{await _hash_at(log, end)}.jsonl.gz", []
         with failing_as(f"{log.archives} cannot be written"):
             make_folder(log.archives)
@@ -102,8 +150,7 @@ async def _snapshot_beyond(runtime: Runtime, position: int, text: str, actor: st
     runtime.want_snapshot()
     await runtime.submit(Message(text, code="archive"), actor)
     with anyio.move_on_after(SNAPSHOT_WAIT_S):
-        while (newest := (await runtime.history.spans(""))[-1][0]) <= position:
+        while (await runtime.history.spans(""))[-1][0] <= position:
             await anyio.sleep(SNAPSHOT_POLL_S)
-        if await runtime.history.snapshot(newest) is not None:
-            return
+        return
     raise Unavailable("no snapshot could be taken, so nothing was archived; check that the home can be written")

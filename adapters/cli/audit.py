@@ -186,14 +186,16 @@ async def restore(file: str, checkpoints: Sequence[str], as_json: bool) -> None:
 @json_option
 @asynchronous
 async def archive(before: datetime, as_json: bool) -> None:
-    """Move old history to a compressed file. It stays part of the log."""
+    """Compress old history. It stays part of the log."""
     async with connected() as engine:
         with progress_bar("Archiving", 1) as progress:
             result = await engine.archive(before, progress=progress)
     if as_json:
         print_json(result)
-    elif result.file is None:
+    elif not result.entries:
         say("Nothing more is old enough to archive.")
+    elif result.file is None:
+        say(f"Archived {counted(result.entries, 'entry', 'entries')} in the database ({result.size:,} bytes).")
     else:
         say(f"Archived {counted(result.entries, 'entry', 'entries')} in {result.file} ({result.size:,} bytes).")
         say("That file is now part of the log: keep it with your backups.")

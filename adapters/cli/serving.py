@@ -58,6 +58,7 @@ def limit_options(names: Sequence[str]) -> Callable[[F], F]:
 @setting("--behind-proxy", is_flag=True, help="A proxy provides TLS, so plain HTTP may go beyond loopback.")
 @log_options
 @setting("--keep-output", type=DURATION, default="30d", help="How long the output of tasks is kept.")
+@setting("--archive-after", type=DURATION, help="Archive history once it is this old, such as 90d.")
 @setting("--kill-grace", type=DURATION, default="10s", help="How long a killed task has between TERM and KILL.")
 @setting("--agent-timeout", type=DURATION, default="30s", help="How long an agent may be silent before an alert.")
 @limit_options(Limits.__struct_fields__)

@@ -47,6 +47,7 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
     behind_proxy: bool = False
     limits: Limits = field(default_factory=Limits)
     keep_output: timedelta = timedelta(days=30)
+    archive_after: timedelta | None = None
     kill_grace: timedelta = timedelta(seconds=10)
     agent_timeout: timedelta = timedelta(seconds=30)
     log_format: str = "auto"
@@ -86,6 +87,7 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
                 actor="admin",
                 limits=options.limits,
                 keep_output=options.keep_output,
+                archive_after=options.archive_after,
                 kill_grace=options.kill_grace,
                 agent_timeout=options.agent_timeout,
             )

@@ -47,18 +47,27 @@ def read_block(folder: Path, block: Block) -> list[Commit]:
             stored = file.read(block.size)
     except OSError as error:
         raise Unavailable(f"{place} cannot be read: {error.strerror}; put it back") from None
+    return unpacked(stored, first=block.first, last=block.last, place=place)
+
+
+def unpacked(stored: bytes, *, first: int, last: int, place: str) -> list[Commit]:
+    """The commits of a block, which must hold those positions. `place` names it in errors."""
     try:
         commits = list(commits_in(gzip.decompress(stored)))
     except (OSError, EOFError, zlib.error, CorruptLog) as error:
         raise CorruptLog(f"{place} is damaged: {error}") from None
-    if (commits[0].first, commits[-1].last) != (block.first, block.last):
+    if (commits[0].first, commits[-1].last) != (first, last):
         raise CorruptLog(f"{place} has other commits in their place")
     return commits
 
 
 def read_archived(folder: Path, block: Block, after: int, most_bytes: int) -> list[Commit]:
+    return page_of(read_block(folder, block), after, most_bytes)
+
+
+def page_of(block: list[Commit], after: int, most_bytes: int) -> list[Commit]:
     commits, size = [], 0
-    for commit in read_block(folder, block):
+    for commit in block:
         if commit.last > after:
             commits.append(commit)
             if (size := size + len(commit.data)) >= most_bytes:

@@ -94,7 +94,7 @@ class Restored(Struct, frozen=True):
 
 
 class Archived(Struct, frozen=True):
-    """The log is archived up to `position`. This time, `entries` went into `file`, of `size` bytes."""
+    """The log is archived up to `position`. This time, `entries` went into `size` bytes, in `file` or in PostgreSQL."""
 
     position: int
     entries: int

@@ -14,14 +14,18 @@ import pytest
 import latchlog
 from latchlog.adapters.audit import archiving
 from latchlog.adapters.audit.files import read_export
+from latchlog.adapters.audit.migrating import copy_log
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.model.commits import CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from tests.audit.logs import commits_of, store
+from tests.cluster import nodes as cluster
+from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays
 from tests.rules.harness import Bench
+from tests.waiting import until
 
 DEFINITIONS = """
 events: {Old: {}, In: {}}
@@ -224,3 +228,43 @@ async def test_one_archive_at_a_time(home):
     async with latchlog.open(home) as engine:
         results = await asyncio.gather(engine.archive(JUNE), engine.archive(JUNE), return_exceptions=True)
     assert [isinstance(each, Refused) for each in results] == [False, True]
+
+
+async def test_old_history_is_archived_unasked_and_a_failure_is_an_alert(home):
+    (home / "archives").write_text("a file in the way")
+    async with latchlog.open(home, archive_after=timedelta(days=45)) as engine:
+        (alert,) = await until(lambda: cluster.alerts(engine, "archive_failed"))
+        assert "archives cannot be written" in alert.text
+    (home / "archives").unlink()
+    async with latchlog.open(home, archive_after=timedelta(days=45)) as engine:
+        await until(lambda: "archives" not in engine._node.runtime.state.alerted)
+    assert sql(home / "log.db", "SELECT min(first) FROM commits") == [(sum(e.time < DECEMBER for e in YEAR.log) + 1,)]
+    await assert_whole(home)
+
+
+async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, tmp_path, postgres_url, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(archiving, "BLOCK_BYTES", 20_000)
+    await copy_log(str(home), postgres_url)
+    old = sum(each.time < DECEMBER for each in YEAR.log)
+
+    async def is_archived():
+        return await cluster.sql(postgres_url, "SELECT min(first) FROM commits") == [(old + 1,)]
+
+    async with latchlog.open(tmp_path / "a", store=postgres_url, archive_after=timedelta(days=45)) as leader:
+        await until(is_archived)
+        async with latchlog.open(tmp_path / "b", store=postgres_url) as standby:
+            assert [entry async for entry in standby.entries()][: len(YEAR.log)] == YEAR.log
+            assert (await standby.status(at=JUNE)).events["Old"].pending == 5
+            with pytest.raises(Unavailable):
+                await standby.archive(NOW)
+        result = await leader.archive(NOW)
+        assert (result.position, result.entries, result.file) == (len(YEAR.log), len(YEAR.log) - old, None)
+        (tmp_path / "backup").mkdir()
+        await leader.backup(tmp_path / "backup" / "log.db")
+    for table in ("commits", "archived"):
+        with pytest.raises(Exception, match="append-only"):
+            await cluster.sql(postgres_url, f"DELETE FROM {table}")
+    assert_home_replays(tmp_path / "a", postgres_url)
+    await assert_whole(tmp_path / "backup")
+    await copy_log(postgres_url, str(tmp_path / "copy"))
+    await assert_whole(tmp_path / "copy")

@@ -6,7 +6,6 @@ import latchlog
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.scenarios import run_scenario
 from latchlog.engine.audit.chain import verify
-from latchlog.engine.model.errors import Refused
 from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays, assert_replays
 from tests.rules.harness import loaded
@@ -27,7 +26,5 @@ async def test_a_log_in_postgresql(tmp_path, postgres_url):  # noqa: F811
         assert (await engine.replay()).ok
         head = await engine.export(tmp_path / "export")
         await engine.backup(tmp_path / "log.db")
-        with pytest.raises(Refused, match="only a SQLite log"):
-            await engine.archive(engine._node.now())
     assert (await verify(read_export(tmp_path / "export"), [head])).proven == head.position
     assert_home_replays(tmp_path)

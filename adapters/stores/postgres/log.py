@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager, closing, suppress
 from time import monotonic
 from typing import Any
 
+from latchlog.adapters.stores.archives import page_of
+from latchlog.adapters.stores.postgres.archives import archived_until, block_after, replace_with_block
 from latchlog.adapters.stores.postgres.connections import FAILURES, Address, Link
 from latchlog.adapters.stores.postgres.schema import check_format, create_if_absent
 from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
@@ -57,7 +59,13 @@ class PostgresReader:
         return Head(*rows[0]) if rows else Head()
 
     async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
-        return [Commit(*row) for row in await self.link.fetch(_READ, min(after, 2**63 - 1), most_bytes)]
+        commits = [Commit(*row) for row in await self.link.fetch(_READ, min(after, 2**63 - 1), most_bytes)]
+        if commits and commits[0].first > max(after, 0) + 1:
+            return page_of(await block_after(self.link, after), after, most_bytes) or commits
+        return commits
+
+    async def archived_until(self) -> Head:
+        return await archived_until(self.link)
 
     async def vacant_epoch(self) -> int | None:
         """The last epoch, if its writer is gone."""
@@ -114,6 +122,9 @@ class PostgresStore(PostgresReader):
                 raise self._replaced()
             rows = [(commit.last, commit.first, commit.hash, commit.data) for commit in commits]
             await connection.copy_records_to_table("commits", records=rows)
+
+    async def replace_with_block(self, commits: list[Commit], packed: bytes) -> None:
+        await replace_with_block(self.link, commits, packed)
 
     async def resign(self) -> None:
         """Tells the others to take over now."""

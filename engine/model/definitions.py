@@ -112,8 +112,13 @@ class Frequency(DayRule, frozen=True):
 
 
 class Retries(Definition, frozen=True):
+    """Each delay is `backoff` times the one before. `on` lists the exit codes to retry, and may hold `timeout`."""
+
     count: int
     delay: timedelta = timedelta(0)
+    backoff: float = 1.0
+    max_delay: timedelta | None = None
+    on: tuple[int | str, ...] | None = None
 
 
 class Comparison(Definition, frozen=True):
@@ -146,6 +151,7 @@ class Task(Definition, frozen=True):
     input_from: str | None = None
     env: dict[str, str] = {}
     ok_exit_codes: tuple[int, ...] | None = None
+    shell: tuple[str, ...] | None = None
 
 
 class PhaseStep(Definition, frozen=True):
@@ -188,6 +194,8 @@ class JobDefinition(Definition, frozen=True):
     planned_end_at: time | None = None
     late_to_finish_after: timedelta | None = None
     max_run_time: timedelta | None = None
+    timeout: timedelta | None = None
+    shell: tuple[str, ...] | None = None
     triggers: tuple[Trigger, ...] = ()
     notify: tuple[str, ...] = ()
     calendar: str | None = None

@@ -35,6 +35,7 @@ UNSTAMPED: tuple[int, datetime, str, None] = (0, datetime.fromtimestamp(0, UTC),
 
 TimerKind = Literal[
     "expiry", "due", "late_to_start", "latest_start", "start_unconfirmed", "late_to_finish", "max_run_time",
+    "timeout",
     "schedule", "queue_window", "debts", "stall", "announce", "end_due", "risk", "event_expected",
 ]  # fmt: skip
 
@@ -392,6 +393,10 @@ class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"): ...
 class JobOverran(JobEntry, frozen=True, tag="job.overran"): ...
 
 
+class JobTimedOut(JobEntry, frozen=True, tag="job.timed_out"):
+    """It reached its `timeout`. That ends the attempt as a kill does, except that it may be retried."""
+
+
 class JobSlotChanged(JobEntry, frozen=True, tag="job.slot_changed"):
     """A running job gave up its queue slot, asked for one again, or got it."""
 
@@ -435,10 +440,14 @@ class TaskEntry(JobEntry, frozen=True):
 
 
 class TaskRequested(TaskEntry, frozen=True, tag="task.requested"):
-    """Asks for a launch. `arguments` and `env` are there when the definition has them."""
+    """Asks for a launch. `arguments` and `env` are there when the definition has them.
+
+    In the values of `env` that `templates` names, `${NAME}` stands for an inherited variable and `$$` for a dollar.
+    """
 
     arguments: tuple[Resolved, ...] | None = None
     env: dict[str, Resolved] | None = None
+    templates: tuple[str, ...] = ()
 
 
 class TaskNotLaunched(TaskEntry, frozen=True, tag="task.not_launched"):
@@ -776,6 +785,7 @@ Entry = (
     | JobRecalled
     | JobKillRequested
     | JobOverran
+    | JobTimedOut
     | DeadlinePostponed
     | JobSlotChanged
     | JobBlocked

@@ -91,6 +91,7 @@ class TaskRun(Struct, omit_defaults=True, gc=False):
     stopping: StopReason | None = None
     stop_requested_at: datetime | None = None
     reused: bool = False
+    templates: tuple[str, ...] = ()
 
 
 class PhaseRun(Struct, omit_defaults=True, gc=False):
@@ -179,6 +180,8 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     cleanup_killed: bool = False
     lost: bool = False
     overran: bool = False
+    # Its timeout, and nobody else, killed this attempt.
+    timed_out: bool = False
     # The agent that has the present attempt.
     agent: str | None = None
     assigned_at: datetime | None = None

@@ -51,6 +51,7 @@ class StoredTask(Stored, frozen=True, kw_only=True):
     stopping: StopReason | None = None
     stop_requested_at: datetime | None = None
     reused: bool = False
+    templates: tuple[str, ...] = ()
 
 
 class StoredPhase(Stored, frozen=True, kw_only=True):
@@ -119,6 +120,7 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     cleanup_killed: bool = False
     lost: bool = False
     overran: bool = False
+    timed_out: bool = False
     agent: str | None = None
     assigned_at: datetime | None = None
     overdue: dict[str, datetime] = {}

@@ -17,8 +17,12 @@ class Failure(LatchlogError):
         self.retry_after_s = retry_after_s
 
 
-class LostHistory(LatchlogError):
-    """The stream has come to a place that this log does not have. Only an operator can say where to go on."""
+class Stop(LatchlogError):
+    """Trying again would be wrong. Only an operator can say where to go on."""
+
+
+class LostHistory(Stop):
+    """The stream has come to a place that this log does not have."""
 
 
 def describe(error: BaseException) -> str:

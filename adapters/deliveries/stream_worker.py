@@ -4,7 +4,7 @@ A worker runs one attempt after another. An attempt fills in the address and cal
 (`webhooks`, `jetstream_out` or `jetstream_in`), which moves `progress` on and ends only by raising:
 
 - if the address has changed, the next attempt starts at once;
-- on `LostHistory` the stream stops, until an operator rewinds it;
+- on `Stop` the stream stops, until an operator rewinds it;
 - after anything else the worker backs off, and raises an alert once several attempts in a row have failed.
 
 Progress is saved in the background, so after a crash it may be behind, but never ahead. A webhook's receiver then
@@ -22,7 +22,7 @@ from typing import NamedTuple
 import anyio
 from anyio import to_thread
 
-from latchlog.adapters.deliveries.failures import Failure, LostHistory, describe
+from latchlog.adapters.deliveries.failures import Failure, Stop, describe
 from latchlog.adapters.deliveries.host import SUBJECT_PREFIX, StreamHost
 from latchlog.adapters.deliveries.progress import SPACE, Progress, read_progress, save_progress
 from latchlog.adapters.notifications.targets import revealed_url
@@ -40,6 +40,8 @@ FAILING = "stream_failing"
 STOPPED = "stream_stopped"
 RETRY_DELAYS_S = (0.1, 0.5, 1, 2, 4, 8, 15, 30, 60)
 FAILURES_BEFORE_ALERT = 4
+# To be asked to wait for longer than this is worth an alert at once.
+LONG_WAIT_S = 60
 SAVE_EVERY_S = 0.5
 LAST_SAVE_S = 5.0
 # The report that a trouble is over, and the closing of its alert.
@@ -135,7 +137,7 @@ class StreamWorker:
             await transport.deliver(self)
         except _AddressChanged:
             pass
-        except LostHistory as error:
+        except Stop as error:
             logger.error("The stream %r has stopped: %s", self.name, error)
             self.progress.error = str(error)
             self.progress.stopped = True
@@ -143,9 +145,9 @@ class StreamWorker:
             self.report(STOPPED, f"the stream {self.name} has stopped: {error}")
         except Exception as error:
             delay_s = self._backoff.next_delay_s()
-            self._failed(describe(error))
             asked_s = error.retry_after_s if isinstance(error, Failure) else 0
-            await anyio.sleep(min(max(delay_s, asked_s), RETRY_DELAYS_S[-1]))
+            self._failed(describe(error), is_long_wait=asked_s > LONG_WAIT_S)
+            await anyio.sleep(max(delay_s, asked_s))
 
     async def _load(self) -> None:
         saved = (await self.engine.shared.items(SPACE)).get(self.name)
@@ -153,15 +155,15 @@ class StreamWorker:
         self.is_loaded = True
         self.changed()
         if self.progress.stopped:
-            raise LostHistory(self.progress.error)
+            raise Stop(self.progress.error)
 
-    def _failed(self, cause: str) -> None:
+    def _failed(self, cause: str, *, is_long_wait: bool) -> None:
         if cause != self.progress.error:
             logger.warning("The stream %r is failing, and will be retried: %s", self.name, cause)
             self.progress.error = cause
             if self.is_loaded:
                 self.changed()
-        keeps_failing = self._backoff.failures >= FAILURES_BEFORE_ALERT
+        keeps_failing = is_long_wait or self._backoff.failures >= FAILURES_BEFORE_ALERT
         if keeps_failing and FAILING not in self._alerts and not self._has_only_own_alert_to_send():
             self._alerts.add(FAILING)
             self.report(FAILING, f"the stream {self.name} is failing, and is being retried: {cause}")

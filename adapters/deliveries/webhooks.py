@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import partial
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 
 import anyio
 import httpx2
@@ -13,11 +14,13 @@ from anyio import to_thread
 from standardwebhooks import Webhook
 
 from latchlog.adapters.deliveries.cloudevents import STRUCTURED
-from latchlog.adapters.deliveries.failures import Failure
+from latchlog.adapters.deliveries.failures import Failure, Stop
 from latchlog.adapters.deliveries.outbound import Outgoing, encode, follow
 from latchlog.adapters.deliveries.stream_worker import StreamWorker
+from latchlog.adapters.system.proxies import UNUSABLE_PROXY
 
 TIMEOUT_S = 30.0
+LONGEST_WAIT_S = 24 * 3600
 # An answer's body means nothing. It is read only so that the connection can be used again.
 MOST_ANSWER_BYTES = 2**16
 ANSWER_BODY_S = 1.0
@@ -31,7 +34,7 @@ logging.getLogger("httpx2").addFilter(lambda record: not _is_delivering.get())
 async def deliver(worker: StreamWorker) -> None:
     _is_delivering.set(True)
     url, signer = _checked(worker.address.url), _signer(worker.address.secret)
-    client = await to_thread.run_sync(partial(httpx2.AsyncClient, headers=_HEADERS, timeout=None))
+    client = await to_thread.run_sync(_client)
 
     async def send(entries: list[Outgoing]) -> AsyncIterator[Outgoing]:
         for entry in entries:
@@ -58,12 +61,39 @@ async def _post(client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | N
     finally:
         await response.aclose()
     if not response.is_success:
-        wait = response.headers.get("retry-after", "")
-        hint = "; redirects are not followed, so give the final URL" if response.is_redirect else ""
-        raise Failure(
-            f"the receiver answered {response.status_code} to the entry at position {entry.position}{hint}",
-            float(wait) if wait.isdecimal() else 0,
+        raise _failure(response, entry.position)
+
+
+def _failure(response: httpx2.Response, position: int) -> Failure | Stop:
+    answered = f"the receiver answered {response.status_code} to the entry at position {position}"
+    if response.status_code == HTTPStatus.GONE:
+        return Stop(
+            f"{answered}, so it wants no more; remove the stream, or mend its URL and go on with "
+            f"`latchlog stream rewind NAME --after {position - 1}`"
         )
+    if response.is_redirect:
+        answered += "; redirects are not followed, so give the final URL"
+    if wait_s := min(_asked_wait_s(response.headers.get("retry-after", "")), LONGEST_WAIT_S):
+        answered += f", and asked for a wait of {wait_s:.0f} s"
+    return Failure(answered, retry_after_s=wait_s)
+
+
+def _asked_wait_s(retry_after: str) -> float:
+    """Reads a number of seconds or a date. Anything else asks for no wait."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0)
+
+
+def _client() -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(headers=_HEADERS, timeout=None)
+    except (ValueError, httpx2.InvalidURL):
+        raise Failure(UNUSABLE_PROXY) from None
 
 
 def _checked(text: str) -> httpx2.URL:

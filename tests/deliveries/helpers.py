@@ -82,7 +82,7 @@ class Receiver:
     def positions(self):
         return [request.event["data"]["position"] for request in list(self.accepted)]
 
-    def start(self):
+    def start(self, tls=None):
         receiver, self._connections = self, []
         self.stopping.clear()
 
@@ -107,7 +107,9 @@ class Receiver:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
         self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

@@ -134,3 +134,27 @@ def test_any_text_gives_a_result_or_an_error(source):
     evaluation = evaluate(source, scope())
     assert (evaluation.result is None) != (evaluation.error is None)
     assert problem(source) != ""
+
+
+@pytest.mark.parametrize(
+    ("zone", "parts"),
+    [
+        ("Europe/London", [2027, 6, 1, 0, 181, 4, 0, 30, 15, 250]),
+        ("america/new_york", [2027, 5, 30, 29, 180, 3, 19, 30, 15, 250]),
+        ("+05:45", [2027, 6, 1, 0, 181, 4, 5, 15, 15, 250]),
+        ("-00:30", [2027, 5, 30, 29, 180, 3, 23, 0, 15, 250]),
+    ],
+)
+def test_zones_need_no_files_of_the_system(monkeypatch, tmp_path, zone, parts):
+    monkeypatch.setenv("TZDIR", str(tmp_path))
+    names = "FullYear Month Date DayOfMonth DayOfYear DayOfWeek Hours Minutes Seconds Milliseconds"
+    for name, part in zip(names.split(), parts, strict=True):
+        source = f"timestamp('2027-06-30T23:30:15.250Z').get{name}('{zone}') == {part}"
+        assert (problem(source), evaluate(source, scope())) == (None, Evaluation(True)), name
+
+
+def test_a_misspelt_zone_is_found_when_checked_or_else_when_read():
+    assert "did you mean 'Europe/London'" in problem("Time.now().getHours('Europe/Lundon') > 8")
+    assert "no time zone named 'Paris'" in problem("job.requested . getDate ( 'Paris' ) > 8")
+    assert "no time zone named 'EU'" in evaluate("Time.now().getHours(parameters.REGION) > 8", scope()).error
+    assert evaluate("duration('2h').getHours() == 2 && Time.now().getHours( ) >= 0", scope()).result

@@ -2,26 +2,33 @@
 
 Each reference to a parameter, property or job field is rewritten as a function call before it is compiled. So only
 what an expression really reads is looked up and recorded, and a secret never gets as far as the evaluator.
+Calls that name a time zone are rewritten too, since the evaluator would read the system's zone files.
 """
 
 import re
 from collections.abc import Callable, Collection
-from datetime import datetime
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
-from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.definitions import Definitions, JobDefinition, WorkflowDefinition
+from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.records import NO_KEY, Job, Secret
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import global_or_run_property
 from latchlog.engine.rules.time.windows import is_open
+from latchlog.engine.rules.time.zones import local_time, zone, zone_problem
 
 if TYPE_CHECKING:
     from cel_expr_python import cel  # type: ignore[import-untyped]
+
+NO_EVALUATOR = (
+    "expressions need the package cel-expr-python, which is not installed; "
+    "it exists for CPython 3.11 to 3.14, on macOS and on Linux with glibc"
+)
 
 
 class Evaluation(Struct, frozen=True):
@@ -135,6 +142,37 @@ _FUNCTIONS = {
     },
 }
 
+# What CEL can read from a time in a given zone. It counts months and days from 0, but for `getDate`.
+_TIME_PARTS: dict[str, Callable[[datetime], int]] = {
+    "getFullYear": lambda moment: moment.year,
+    "getMonth": lambda moment: moment.month - 1,
+    "getDate": lambda moment: moment.day,
+    "getDayOfMonth": lambda moment: moment.day - 1,
+    "getDayOfYear": lambda moment: moment.timetuple().tm_yday - 1,
+    "getDayOfWeek": lambda moment: moment.isoweekday() % 7,
+    "getHours": lambda moment: moment.hour,
+    "getMinutes": lambda moment: moment.minute,
+    "getSeconds": lambda moment: moment.second,
+    "getMilliseconds": lambda moment: moment.microsecond // 1000,
+}
+_ZONED = "_zoned_"
+_OFFSET = re.compile(r"(?P<sign>[+-]?)(?P<hours>[01]?[0-9]|2[0-3]):(?P<minutes>[0-5][0-9])")
+_ARGUMENTS = re.compile(r"\s*\(\s*[^\s)]")
+
+
+def _zone_or_offset(name: str) -> tzinfo:
+    if offset := _OFFSET.fullmatch(name):
+        span = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"]))
+        return timezone(-span if offset["sign"] == "-" else span)
+    if problem := zone_problem(name or "UTC"):
+        raise Refused("invalid", problem)
+    return zone(name or "UTC")
+
+
+def _time_part(part: str, moment: datetime, zone_name: str) -> int:
+    return _TIME_PARTS[part](local_time(moment, _zone_or_offset(zone_name)))
+
+
 # The evaluator would cut text at a NUL, and can't take a lone surrogate.
 _UNREADABLE = re.compile(r"[\0\ud800-\udfff]")
 _FOREIGN_OPERATORS = {"and": "&&", "or": "||", "not": "!", "=": "==", "<>": "!="}
@@ -189,6 +227,9 @@ def _rewrite(source: str) -> str:
             raise Refused("invalid", f"{found[0]!r} is not an operator; write {_FOREIGN_OPERATORS[found[0].lower()]}")
         if found[0].startswith(("Event.", "Time.")) and found[0] not in _PUBLIC:
             raise unknown("function", found[0], _PUBLIC)
+        receiver, dot, method = found[0].rpartition(".")
+        if method in _TIME_PARTS and _ARGUMENTS.match(found.string, found.end()):
+            return f"{receiver}{dot}{_ZONED}{method}"
         if found[0] == "[":
             closers.append("]")
         elif found[0] == "]" and closers:
@@ -198,18 +239,24 @@ def _rewrite(source: str) -> str:
     return _LEXEME.sub(replace, source.strip().removeprefix("="))
 
 
-def _type(name: str, strict: bool = False) -> "cel.Type":
-    from cel_expr_python import cel
+@cache
+def _evaluator() -> Any:
+    try:
+        from cel_expr_python import cel
+    except ImportError:
+        # Not an expression's own error, which would be logged and decided on.
+        raise Unavailable(NO_EVALUATOR) from None
+    return cel
 
-    found: cel.Type = getattr(cel.Type, "DYN" if name.endswith("?") and not strict else name.rstrip("?"))
-    return found
+
+def _type(name: str, strict: bool = False) -> "cel.Type":
+    return getattr(_evaluator().Type, "DYN" if name.endswith("?") and not strict else name.rstrip("?"))
 
 
 @cache
 def _environment(strict: bool) -> "cel.Env":
     """Declares what expressions may name. The `strict` one, for checks, types no field of the job as null."""
-    from cel_expr_python import cel
-
+    cel = _evaluator()
     declarations = [
         cel.FunctionDecl(
             name,
@@ -220,6 +267,9 @@ def _environment(strict: bool) -> "cel.Env":
         )
         for name, function in _FUNCTIONS.items()
     ]
+    for part in _TIME_PARTS:
+        overload = cel.Overload(_ZONED + part, cel.Type.INT, [cel.Type.TIMESTAMP, cel.Type.STRING], is_member=True)
+        declarations.append(cel.FunctionDecl(_ZONED + part, [overload]))
     # Without the macros that loop, work and memory are bounded by the expression's length.
     config = cel.NewEnvConfigFromYaml("stdlib: {exclude_macros: [all, exists, exists_one, map, filter]}")
     return cel.NewEnv(config=config, functions=declarations)
@@ -235,12 +285,12 @@ def _explained(message: str) -> str:
         return f"{name[1]!r} is not known here{hint}"
     if re.search(r"applied to '\((string, (int|double)|(int|double), string)\)'", message):
         return "it mixes text and a number; parameters and properties are text, so write int(...) or double(...)"
-    return message[:300]
+    return message.replace(_ZONED, "")[:300]
 
 
 @lru_cache(maxsize=16_384)
-def _compile(source: str, strict: bool = False) -> tuple["cel.Expression", list[str]]:
-    """Returns the program and the functions it may call."""
+def _compile(source: str, strict: bool = False) -> tuple["cel.Expression", list[str], list["cel.Function"]]:
+    """Returns the program, the names of the functions that it may call on its scope, and those that need no scope."""
     if _UNREADABLE.search(source):
         raise Refused("invalid", "it holds a NUL or bytes that aren't text")
     text = _rewrite(source)
@@ -248,7 +298,15 @@ def _compile(source: str, strict: bool = False) -> tuple["cel.Expression", list[
         program = _environment(strict).compile(text)
     except RuntimeError as error:
         raise Refused("invalid", _explained(str(error))) from None
-    return program, [name for name in _FUNCTIONS if name.rpartition(".")[2] in text]
+    cel = _evaluator()
+    zoned = [
+        cel.Function(
+            _ZONED + part, [cel.Type.TIMESTAMP, cel.Type.STRING], True, partial(_time_part, part), cel.Type.INT
+        )
+        for part in _TIME_PARTS
+        if _ZONED + part in text
+    ]
+    return program, [name for name in _FUNCTIONS if name.rpartition(".")[2] in text], zoned
 
 
 def _not_boolean(found: "cel.Type") -> str:
@@ -256,8 +314,7 @@ def _not_boolean(found: "cel.Type") -> str:
 
 
 def evaluate(source: str, scope: Scope) -> Evaluation:
-    from cel_expr_python import cel
-
+    cel = _evaluator()
     values: dict[str, Any] = {}
 
     def call(name: str, *arguments: str) -> object:
@@ -269,20 +326,20 @@ def evaluate(source: str, scope: Scope) -> Evaluation:
         values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
         return value
 
-    def returns(name: str) -> "cel.Type":
+    def returns(name: str) -> Any:
         # The evaluator takes a time only from a function typed as one, and null only from an untyped one.
         function = _FUNCTIONS[name]
         has_value = function.returns.endswith("?") and scope.job is not None and function.read(scope) is not None
         return _type(function.returns, has_value)
 
     try:
-        program, names = _compile(source)
+        program, names, zoned = _compile(source)
         functions = [
             cel.Function(name, [cel.Type.STRING] * arity, False, partial(call, name), returns(name))
             for name in names
             for arity in _FUNCTIONS[name].arities
         ]
-        outcome = program.eval(data={}, functions=functions)
+        outcome = program.eval(data={}, functions=functions + zoned)
     except (Refused, RuntimeError) as error:
         return Evaluation(None, _explained(str(error)), values)
     if outcome.type() == cel.Type.BOOL:
@@ -293,8 +350,7 @@ def evaluate(source: str, scope: Scope) -> Evaluation:
 
 
 def _check(source: str, definitions: Definitions, parameters: Collection[str]) -> None:
-    from cel_expr_python import cel
-
+    cel = _evaluator()
     gives = _compile(source)[0].return_type()
     text = _rewrite(source)
     if not re.search(r"[=!]=\s*null\b|\bnull\s*[=!]=", text):
@@ -310,6 +366,8 @@ def _check(source: str, definitions: Definitions, parameters: Collection[str]) -
             raise unknown("parameter", name, parameters)
         if function == "Time.isTimeWindowOpenNow" and name not in definitions.windows:
             raise unknown("window", name, definitions.windows)
+        if _ZONED in function:
+            _zone_or_offset(name)
         if function.startswith("Event."):
             if name not in definitions.events:
                 raise unknown("event", name, definitions.events)
@@ -322,6 +380,17 @@ def _check(source: str, definitions: Definitions, parameters: Collection[str]) -
 def expression_problem(source: str, definitions: Definitions, parameters: Collection[str]) -> str | None:
     try:
         _check(source, definitions, parameters)
-    except Refused as error:
+    except (Refused, Unavailable) as error:
         return f"the expression {source[:80]!r} can't be used: {error}"
     return None
+
+
+def require_evaluator(definitions: Definitions) -> None:
+    """Raises `Unavailable` if the definitions hold an expression and nothing here can evaluate it."""
+    owners: list[JobDefinition | WorkflowDefinition] = [*definitions.jobs.values(), *definitions.workflows.values()]
+    if (
+        any(wait.when for owner in owners for wait in owner.wait)
+        or any(raised.when for owner in owners for raised in owner.raises)
+        or any(trigger.expression for job in definitions.jobs.values() for trigger in job.triggers)
+    ):
+        _evaluator()

@@ -13,6 +13,7 @@ from latchlog.adapters.secrets.vault import FileVault
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested
 from latchlog.engine.model.records import Secret
 from tests.smtp import smtp_server
+from tests.socks import socks_proxy
 from tests.waiting import until
 
 PASSWORD = "hunter2/@:?&#% +x"
@@ -176,3 +177,22 @@ async def test_a_hanging_target_holds_up_neither_others_nor_exit(vault, mailbox,
         await until(lambda: reports)
     assert mailbox.attempts == MAX_SENDS_PER_TARGET
     assert [(report.id, report.error) for report in reports] == [(99, None)]
+
+
+@pytest.mark.parametrize("letter", ["x", "é", "\U0001f600"])
+async def test_a_message_is_cut_to_what_a_chat_service_takes_and_keeps_its_id(deliver, webhook, monkeypatch, letter):
+    from apprise.plugins.discord import NotifyDiscord
+
+    monkeypatch.setattr(NotifyDiscord, "notify_url", f"http://127.0.0.1:{webhook.server_port}")
+    description = letter * 1200
+    text = f"Load failed: {description}\n{description}\nNo such file"
+    assert await deliver(request(f"discord://{'1' * 24}/{'t' * 64}", subject=f"Load: {description}", text=text)) is None
+    [(_, post)] = webhook.posts
+    assert 1900 < len(post["content"].encode()) <= 2000
+    assert "Load failed: " in post["content"] and post["content"].endswith("No such file\n\nNotification abc-7")
+
+
+async def test_a_message_goes_through_a_socks_proxy(deliver, webhook, monkeypatch):
+    async with socks_proxy(monkeypatch, webhook.server_port) as relayed:
+        assert await deliver(request(webhook.url)) is None
+    assert (len(relayed), len(webhook.posts)) == (1, 1)

@@ -12,6 +12,7 @@ import anyio
 from anyio import CapacityLimiter, Semaphore, to_thread
 
 from latchlog.adapters.notifications.failures import Failure, intercept_logging
+from latchlog.adapters.notifications.fitting import fitted
 from latchlog.adapters.notifications.targets import NEEDS_APPRISE, revealed_url
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.entries import UNSTAMPED, NotificationEnded, NotificationRequested
@@ -72,8 +73,9 @@ def _attempt(service: "NotifyBase", notification: NotificationRequested, stable_
     from apprise import NotifyFormat
 
     failures = intercept_logging()
-    body = f"{notification.text}\n\nNotification {stable_id}".lstrip("\n")
-    if service.notify(body=body, title=" ".join(notification.subject.split()), body_format=NotifyFormat.TEXT):
+    subject = " ".join(notification.subject.split())
+    title, body = fitted(service, subject, notification.text, footer=f"Notification {stable_id}")
+    if service.notify(body=body, title=title, body_format=NotifyFormat.TEXT):
         return None
     return failures[0] if failures else Failure("the service didn't accept it")
 

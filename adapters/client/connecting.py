@@ -13,6 +13,7 @@ from latchlog.adapters.client.methods import Client
 from latchlog.adapters.client.transport import Transport
 from latchlog.adapters.home.discovery import locate, tls_context_for
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.system.proxies import UNUSABLE_PROXY
 from latchlog.engine.model.errors import LatchlogError
 
 # Longer than the silences of a stream and of a long poll.
@@ -46,13 +47,17 @@ def _http_client(token: str, place: Home, ca_file: str | os.PathLike[str] | None
         raise LatchlogError(f"the engine's URL is wrong: {error}") from None
     if address.scheme not in ("http", "https") or not address.host or address.userinfo:
         raise LatchlogError("the engine's URL must look like http://127.0.0.1:7420 or https://host:7420")
-    return httpx2.AsyncClient(
-        base_url=address,
-        headers={"authorization": f"Bearer {token}"},
-        # Loading the system's certificates is slow, and plain HTTP has no use for them.
-        verify=tls_context_for(url, place, ca_file) if address.scheme == "https" else False,
-        # A proxy sees nothing of TLS traffic. Of any other, it would see the token.
-        trust_env=address.scheme == "https" and not is_loopback(address.host),
-        timeout=_TIMEOUT,
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
-    )
+    # Loading the system's certificates is slow, and plain HTTP has no use for them.
+    verify = tls_context_for(url, place, ca_file) if address.scheme == "https" else False
+    try:
+        return httpx2.AsyncClient(
+            base_url=address,
+            headers={"authorization": f"Bearer {token}"},
+            verify=verify,
+            # A proxy sees nothing of TLS traffic. Of any other, it would see the token.
+            trust_env=address.scheme == "https" and not is_loopback(address.host),
+            timeout=_TIMEOUT,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
+        )
+    except (ValueError, httpx2.InvalidURL):
+        raise LatchlogError(UNUSABLE_PROXY) from None

@@ -46,7 +46,7 @@ def application(service: Service) -> ASGIApp:
     # The router tries its patterns in turn, which is slow beside a raise, so fixed paths are looked up instead.
     fixed = {path.encode(): resource for path, resource in resources.items() if "{" not in path}
     router = routing.Router(
-        [routing.Route(path, resource) for path, resource in resources.items()],
+        [routing.Route(_with_slashes_in_names(path), resource) for path, resource in resources.items()],
         redirect_slashes=False,
         default=_Resource(),
     )
@@ -60,6 +60,11 @@ def application(service: Service) -> ASGIApp:
         await router(scope, receive, send)
 
     return app
+
+
+def _with_slashes_in_names(path: str) -> str:
+    """A proxy such as nginx may decode the `%2F` in a name before it passes the path on."""
+    return path.replace("{name}", "{name:path}").replace("{subject}", "{subject:path}")
 
 
 class _Resource:

@@ -43,7 +43,9 @@ from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
 from latchlog.engine.reads.service import ReadService
+from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime.admission import check_actor
+from latchlog.engine.runtime.calendar_watch import watch_calendars
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
@@ -83,7 +85,7 @@ async def open(
     clock = clock or SystemClock()
     check_actor(actor, limits)
     check_archive_after(archive_after)
-    first = await to_thread.run_sync(_first_reports, definitions, limits, actor)
+    first = await _first_reports(definitions, limits, actor, place, store)
     async with _unfailing_exit_stack() as stack:
         refuse_network_home(place)
         stack.enter_context(place.locked())
@@ -131,6 +133,7 @@ async def open(
             await driver.start()
         loop.append(asyncio.create_task(driver.run(), name="latchlog commit loop"))
         stack.callback(runtime.wind_down)
+        require_evaluator(runtime.state.definitions)  # A standby would otherwise find out only as it took over.
         if member is not None:
             await stack.enter_async_context(cluster.chores(member))
         await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
@@ -141,6 +144,7 @@ async def open(
         if archive_after is not None:
             archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
             await stack.enter_async_context(while_leading(runtime, archiving))
+        await stack.enter_async_context(while_leading(runtime, partial(running, watch_calendars, runtime)))
         yield Engine(node, actor)
 
 
@@ -163,15 +167,17 @@ def _event_sources(home: Home) -> list[EventSource]:
     return [partial(watch_files, journal=home.file_journal)]
 
 
-def _first_reports(definitions: DefinitionsLike | None, limits: Limits, actor: str) -> FirstReports:
+async def _first_reports(
+    definitions: DefinitionsLike | None, limits: Limits, actor: str, home: Home, store: str | None
+) -> FirstReports:
     """Loads and checks the definitions to start with, and gives what puts them in force."""
     if definitions is None:
         return lambda state: ()
     if isinstance(definitions, str | os.PathLike):
-        from latchlog.adapters.definitions.startup import StartupPath
+        from latchlog.adapters.definitions.startup import reports_for_path
 
-        return StartupPath(definitions, limits, actor).reports
-    checked, _ = checked_definitions(definitions, limits)
+        return await reports_for_path(definitions, limits, actor, partial(open_source, home, store))
+    checked, _ = await to_thread.run_sync(checked_definitions, definitions, limits)
     return lambda state: [DefinitionsApplied(0, UNSTAMPED[1], actor, None, checked)]
 
 

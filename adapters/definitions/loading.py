@@ -30,6 +30,14 @@ class Loaded(Struct, frozen=True):
     files: dict[str, str]
 
 
+class FailedChecks(InvalidDefinitions):
+    """Definitions that could be read in full, but are not sound."""
+
+    def __init__(self, problems: list[Problem], loaded: Loaded) -> None:
+        super().__init__(problems)
+        self.loaded = loaded
+
+
 def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     """Loads and checks a file or folder. Raises `InvalidDefinitions` with every error, by file and line."""
     loader = _Loader(limits)
@@ -149,6 +157,7 @@ class _Loader:
     def finish(self) -> Loaded:
         problems = self.report.problems
         definitions = Definitions(**self.parts)
+        is_read = all(problem.warning for problem in problems)
         # With a file left out, every name it defines would be reported as unknown.
         if self.complete:
             # What could not be converted is a placeholder, so problems in or around it would be false ones.
@@ -159,9 +168,10 @@ class _Loader:
                 if path not in around and not any(path[: end + 1] in unread for end in range(len(path))):
                     problems.append(self._with_location(problem))
         problems.sort(key=lambda problem: (problem.file or "", problem.line or 0))
+        loaded = Loaded(definitions, problems, self.files)
         if errors := [problem for problem in problems if not problem.warning]:
-            raise InvalidDefinitions(errors)
-        return Loaded(definitions, problems, self.files)
+            raise FailedChecks(errors, loaded) if is_read else InvalidDefinitions(errors)
+        return loaded
 
     def _with_location(self, problem: Problem) -> Problem:
         """Gives a problem found by the checks its file and line."""

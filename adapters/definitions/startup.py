@@ -7,26 +7,50 @@ release may read the same files differently. So the log keeps a fingerprint of t
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
 
+from anyio import to_thread
 from msgspec.structs import replace
 
-from latchlog.adapters.definitions.loading import load, source_of
+from latchlog.adapters.definitions.loading import FailedChecks, Loaded, load, source_of
+from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
+from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.runtime.commit_loop import FirstReports
 from latchlog.projections.definitions import digest_of, names_digest_of
 from latchlog.projections.state import State
 
 logger = logging.getLogger("latchlog")
 
 
-class StartupPath:
-    """A file or folder of definitions, loaded and checked."""
+async def reports_for_path(
+    path: str | os.PathLike[str],
+    limits: Limits,
+    actor: str,
+    open_stored: Callable[[], AbstractAsyncContextManager[StoredSource]],
+) -> FirstReports:
+    """Loads and checks a path, and gives what puts it in force.
 
-    def __init__(self, path: str | os.PathLike[str], limits: Limits, actor: str) -> None:
-        loaded = load(Path(path), limits)
+    An upgrade may bring checks that files already in force fail. Until they are edited, that stops no start."""
+    try:
+        return await to_thread.run_sync(lambda: StartupPath(path, load(Path(path), limits), actor).reports)
+    except FailedChecks as failure:
+        with suppress(LatchlogError):
+            async with open_stored() as stored:
+                if not await stored.read(StartupPath(path, failure.loaded, actor).is_edited):
+                    logger.warning("The definitions stay in force, but must be mended at their next edit: %s", failure)
+                    return lambda state: ()
+        raise
+
+
+class StartupPath:
+    """A file or folder of definitions, as it was loaded."""
+
+    def __init__(self, path: str | os.PathLike[str], loaded: Loaded, actor: str) -> None:
         self._definitions = loaded.definitions
         self._source = source_of(path)
         self._actor = actor
@@ -35,13 +59,13 @@ class StartupPath:
 
     def reports(self, state: State) -> Iterator[Report]:
         """What to tell the rules as the engine starts."""
-        is_edited = self._is_edited(state)
+        is_edited = self.is_edited(state)
         if is_edited:
             applied = DefinitionsApplied(*UNSTAMPED, self._definitions, self._source, fingerprint=self._fingerprint)
             yield replace(applied, actor=self._actor)
         yield DefinitionsConfirmed(*UNSTAMPED, self._source, fingerprint=self._fingerprint, unchanged=not is_edited)
 
-    def _is_edited(self, state: State) -> bool:
+    def is_edited(self, state: State) -> bool:
         known = state.source_files.get(self._source)
         if known is None:
             return True

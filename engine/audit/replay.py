@@ -35,7 +35,7 @@ from latchlog.engine.model.entries import (
     Report,
     TimerFired,
 )
-from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.ports import History
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
@@ -159,6 +159,8 @@ class ExactReplayer(Replayer):
                     decide(d, command_of(entry), entry.actor, entry.time)
                 else:
                     self._decide_report(d, entry)
+            except Unavailable:  # What this machine lacks is no fault of the log's.
+                raise
             except Exception as caught:  # On a forged state, the rules can fail in any way.
                 error = caught
             self._last_time = entry.time

@@ -16,6 +16,7 @@ from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.ports import Notifier, Runner
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.input_order import continuation, due_timer, start_up
+from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.inbox import Item, answer, fail
@@ -46,6 +47,7 @@ class CommitLoop:
     async def begin(self, first: FirstReports) -> None:
         """Logs what happened while this node was not leading, and opens for commands."""
         runtime = self.runtime
+        require_evaluator(runtime.state.definitions)
         last = await runtime.log.read(runtime.state.position - 1, 0)
         last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
         await self._log_start(self._watch.reset, last_time, first)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from bisect import bisect_left
 from calendar import monthrange
 from datetime import date
 from functools import lru_cache
@@ -17,6 +18,10 @@ WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 MONDAY_TO_FRIDAY = Calendar()
 # A search for a working day gives up after this many days without one.
 LONGEST_CLOSURE_DAYS = 366
+# In place of a region, this asks for just the holidays that the whole country shares.
+NATIONAL = "NATIONAL"
+# Whether regions have holidays of their own is judged by one year, so that a check gives the same answer every day.
+_SAMPLE_YEAR = 2026
 _LAST_ORDINAL = date.max.toordinal()
 
 
@@ -35,17 +40,48 @@ def _country_and_region(code: str) -> tuple[str, str | None]:
     return country, region or None
 
 
+def _regions(country: str) -> dict[str, str]:
+    """The library's spelling of each region, by its name in upper case. Some are words, such as Augsburg."""
+    import holidays
+
+    return {region.upper(): region for region in holidays.country_holidays(country).subdivisions}
+
+
+def _load(market: str | None, code: str | None, year: int) -> "HolidayBase":
+    import holidays
+
+    if market:
+        return holidays.financial_holidays(market.upper(), years=year)
+    country, region = _country_and_region(code or "")
+    return holidays.country_holidays(country, None if region in (None, NATIONAL) else _regions(country)[region], year)
+
+
 @lru_cache(maxsize=512)
 def _published(market: str | None, country: str | None, year: int) -> "HolidayBase | None":
     if not market and not country:
         return None
-    import holidays
-
-    # The library warns of years for which it has only part of a country's holidays.
+    # The library warns of years for which it has only part of the holidays. `last_known_year` tells of those.
     with warnings.catch_warnings(action="ignore"):
-        if market:
-            return holidays.financial_holidays(market.upper(), years=year)
-        return holidays.country_holidays(*_country_and_region(country or ""), years=year)
+        return _load(market, country, year)
+
+
+@lru_cache(maxsize=256)
+def last_known_year(calendar: Calendar) -> int | None:
+    """The last year of which the market's or country's holidays are all known, or are listed in the calendar itself."""
+    published = _published(calendar.market, calendar.country, _SAMPLE_YEAR)
+    if published is None:
+        return None
+
+    def is_incomplete(year: int) -> bool:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            _load(calendar.market, calendar.country, year)
+        return any(warning.category is UserWarning for warning in caught)
+
+    years = range(_SAMPLE_YEAR, published.end_year + 1)
+    last = years.start + bisect_left(years, True, key=is_incomplete) - 1
+    while any(day.year == last + 1 for day in calendar.holidays):
+        last += 1
+    return last
 
 
 @lru_cache(maxsize=8192)
@@ -94,7 +130,6 @@ def _market_problem(market: str) -> str | None:
 
 
 def _country_problem(code: str) -> str | None:
-    import holidays
     from holidays.registry import COUNTRIES
 
     country, region = _country_and_region(code)
@@ -103,8 +138,19 @@ def _country_problem(code: str) -> str | None:
         named = [f"; did you mean {codes[0]!r}?" for name, *codes in COUNTRIES.values() if name.casefold() == spelt]
         hint = named[0] if named else "; use an ISO 3166 code such as 'US' or 'GB-ENG'"
         return f"there are no holidays for a country named {code[:256]!r}{hint}"
-    regions = holidays.country_holidays(country).subdivisions
-    if region is None or region in regions:
+    regions = _regions(country)
+    choices = ", ".join(f"{country}-{name}" for name in regions.values())
+    if region is None and regions and all(_has_own_holidays(country, name) for name in regions):
+        return (
+            f"every region of {country} has holidays of its own, on which jobs would run; use one of {choices}, "
+            f"or {country}-{NATIONAL} for only those that they share"
+        )
+    if region is None or region == NATIONAL or region in regions:
         return None
-    hint = f"use one of {', '.join(regions)}" if regions else f"write just {country!r}"
+    hint = f"use one of {choices}" if regions else f"write just {country!r}"
     return f"{country} has no region {region[:256]!r}; {hint}"
+
+
+def _has_own_holidays(country: str, region: str) -> bool:
+    shared = _published(None, country, _SAMPLE_YEAR) or ()
+    return any(day not in shared for day in _published(None, f"{country}-{region}", _SAMPLE_YEAR) or ())

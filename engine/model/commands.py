@@ -115,6 +115,12 @@ class ReviewJob(JobAction, frozen=True, tag="job.review"): ...
 class FixJob(JobAction, frozen=True, tag="job.fix"): ...
 
 
+class ApproveJob(JobAction, frozen=True, tag="job.approve"): ...
+
+
+class RejectJob(JobAction, frozen=True, tag="job.reject"): ...
+
+
 class WaiveWait(JobAction, frozen=True, tag="job.waive"):
     """Lets a job go on without an event, which needs no naming when it lacks only one."""
 
@@ -239,6 +245,8 @@ Command = (
     | MarkJobFailed
     | ReviewJob
     | FixJob
+    | ApproveJob
+    | RejectJob
     | WaiveWait
     | AbandonJob
     | BuildWorkflow

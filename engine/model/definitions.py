@@ -77,6 +77,12 @@ class FileRule(Definition, frozen=True):
     agent: str | None = None
 
 
+class Expected(DayRule, frozen=True):
+    """The time of day by which an event should have come, on the business dates that match."""
+
+    by: time
+
+
 class EventDefinition(Definition, frozen=True):
     keyed: bool | Literal["date"] = False
     raise_comment: str | None = None
@@ -86,6 +92,10 @@ class EventDefinition(Definition, frozen=True):
     on_clear: tuple[Command, ...] = ()
     expire_after: timedelta | None = None
     files: tuple[FileRule, ...] = ()
+    expected: Expected | None = None
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 class Wait(Definition, frozen=True):
@@ -172,6 +182,20 @@ class Phase(Definition, frozen=True):
     after: tuple[PhaseStep, ...] = ()
 
 
+class Recipient(Definition, frozen=True):
+    """A `notify` target that is also sent the last `output` lines that the job printed."""
+
+    target: str
+    output: int = 0
+
+
+class Approval(Definition, frozen=True):
+    """How many different people must approve a job. `by` holds globs for their names; without it, anyone may."""
+
+    count: int = 1
+    by: tuple[str, ...] = ()
+
+
 class JobDefinition(Definition, frozen=True):
     """What a job runs, and when. `planned_end_at` is a `planned_end` that was written as a time of day."""
 
@@ -197,8 +221,13 @@ class JobDefinition(Definition, frozen=True):
     timeout: timedelta | None = None
     shell: tuple[str, ...] | None = None
     triggers: tuple[Trigger, ...] = ()
-    notify: tuple[str, ...] = ()
+    notify: tuple[str | Recipient, ...] = ()
     calendar: str | None = None
+    due: time | None = None
+    approval: Approval | None = None
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 class Profile(Definition, frozen=True):
@@ -224,6 +253,10 @@ class WorkflowDefinition(Definition, frozen=True):
     wait: tuple[Wait, ...] = ()
     raises: tuple[Raise, ...] = field(default=(), name="raise")
     calendar: str | None = None
+    due: time | None = None
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 class Schedule(DayRule, frozen=True):
@@ -237,6 +270,9 @@ class Schedule(DayRule, frozen=True):
     parameters: dict[str, str] = {}
     profile: str | None = None
     overlap: Literal["wait", "skip", "allow"] = "wait"
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 class Stream(Definition, frozen=True):

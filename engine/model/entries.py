@@ -14,6 +14,7 @@ from latchlog.engine.model.records import (
     Dependency,
     Origin,
     Output,
+    OutputTail,
     PhaseStatus,
     Resolved,
     RunStatus,
@@ -275,6 +276,13 @@ class ConditionEvaluated(BaseEntry, frozen=True, tag="condition.evaluated"):
     error: Wording | None = None
 
 
+class ExpectedEventCame(BaseEntry, frozen=True, tag="event.expectation_met"):
+    """An event that is `expected` has come for a business date."""
+
+    event: str
+    date: date
+
+
 class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
     """A file rule found a file. Its `source` and content `signature` count once, until they are forgotten."""
 
@@ -388,6 +396,27 @@ class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
 
 
 class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"): ...
+
+
+class ApprovalRequired(JobEntry, frozen=True, tag="job.approval_required"):
+    """A job that was submitted or restarted needs approval, which none of `requesters` may give."""
+
+    requesters: tuple[str, ...] = ()
+
+
+class JobApproved(JobEntry, frozen=True, tag="job.approved"):
+    """The entry's actor approved the job."""
+
+    comment: str
+
+
+class RiskChanged(BaseEntry, frozen=True, tag="risk.changed"):
+    """A job or run is now expected to miss its `due`, or no longer is."""
+
+    waiter: int
+    at_risk: bool
+    expected_end: datetime
+    due: datetime
 
 
 class JobOverran(JobEntry, frozen=True, tag="job.overran"): ...
@@ -720,6 +749,7 @@ class NotificationRequested(BaseEntry, frozen=True, tag="notification.requested"
     to: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
     bcc: tuple[str, ...] = ()
+    output: tuple[OutputTail, ...] = ()
 
 
 class NotificationEnded(BaseEntry, frozen=True, tag="notification.ended"):
@@ -784,6 +814,10 @@ Entry = (
     | PredecessorsAdded
     | JobRecalled
     | JobKillRequested
+    | ApprovalRequired
+    | JobApproved
+    | RiskChanged
+    | ExpectedEventCame
     | JobOverran
     | JobTimedOut
     | DeadlinePostponed

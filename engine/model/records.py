@@ -72,6 +72,20 @@ class Output(Struct, frozen=True, omit_defaults=True, gc=False):
     dropped: int = 0
 
 
+class OutputTail(Struct, frozen=True, gc=False):
+    """Asks for the last lines of the output that is stored under a task's `id`."""
+
+    task: str
+    id: str
+    lines: int
+
+
+class GivenApproval(Struct, frozen=True, gc=False):
+    actor: str
+    time: datetime
+    comment: str
+
+
 class TaskRun(Struct, omit_defaults=True, gc=False):
     """One task of an attempt, with `arguments` and `env` as resolved. Only `node` may launch it, under its `id`."""
 
@@ -189,6 +203,9 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     overdue: dict[str, datetime] = {}
     exit_code: int | None = None
     description: str = ""
+    # Who submitted or restarted a job that needs approval, and who has approved it since.
+    requesters: tuple[str, ...] = ()
+    approvals: tuple[GivenApproval, ...] = ()
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):

@@ -15,6 +15,7 @@ from latchlog.engine.model.definitions import JobDefinition, WorkflowDefinition
 from latchlog.engine.model.records import (
     Day,
     Dependency,
+    GivenApproval,
     Job,
     Origin,
     Output,
@@ -126,6 +127,8 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     overdue: dict[str, datetime] = {}
     exit_code: int | None = None
     description: str = ""
+    requesters: tuple[str, ...] = ()
+    approvals: tuple[GivenApproval, ...] = ()
 
 
 class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="kind"):

@@ -5,7 +5,15 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from latchlog.engine.model.records import Dependency, Output, PhaseStatus, RunStatus, TakenEvent, TaskStatus
+from latchlog.engine.model.records import (
+    Dependency,
+    GivenApproval,
+    Output,
+    PhaseStatus,
+    RunStatus,
+    TakenEvent,
+    TaskStatus,
+)
 from latchlog.engine.model.statuses import Status
 
 DefinitionStatus = Literal["Raised", "NotRaised"]
@@ -95,6 +103,8 @@ class JobView(View, frozen=True):
     parameters: dict[str, str]
     phases: list[PhaseView]
     actions: list[str]
+    approvals: tuple[GivenApproval, ...] = ()
+    approvals_lacking: int = 0
 
 
 class RunView(View, frozen=True):
@@ -113,6 +123,9 @@ class RunView(View, frozen=True):
     failed: int
     started_at: datetime | None
     ended_at: datetime | None
+    due: datetime | None = None
+    expected_end: datetime | None = None
+    at_risk: bool = False
 
 
 class RestartedJob(View, frozen=True):
@@ -135,6 +148,28 @@ class RestartPreview(View, frozen=True):
     jobs: list[RestartedJob]
     events: list[RaisedAgain]
     reopens: int | None
+
+
+class JobEstimate(View, frozen=True):
+    """When a job started and ended, or is expected to. `duration` is its recent one, in seconds, if it has any."""
+
+    id: int
+    definition: str
+    start: datetime
+    end: datetime
+    duration: float | None
+    due: datetime | None
+
+
+class RunTimeline(View, frozen=True):
+    """A run with its jobs' times. Those that are not expected to run are left out.
+
+    `critical_path` holds the ids of the chain of jobs that decides when it ends, first to last.
+    """
+
+    run: RunView
+    jobs: list[JobEstimate]
+    critical_path: list[int]
 
 
 class QueueView(View, frozen=True):
@@ -241,6 +276,7 @@ class ForecastStart(View, frozen=True):
     requested: datetime
     date: date
     workflow: str | None
+    end: datetime | None = None
 
 
 class ForecastWait(View, frozen=True):
@@ -253,6 +289,16 @@ class ForecastWait(View, frozen=True):
     date: date
     status: str
     waiting_for: str
+
+
+class ForecastRun(View, frozen=True):
+    """A run that is open or will be built. `end` is absent if it has not ended when the forecast does."""
+
+    workflow: str
+    id: int | None
+    date: date
+    end: datetime | None
+    due: datetime | None
 
 
 class ForecastAlert(View, frozen=True):
@@ -271,3 +317,4 @@ class Forecast(View, frozen=True):
     starts: list[ForecastStart]
     waiting: list[ForecastWait]
     alerts: list[ForecastAlert]
+    runs: list[ForecastRun] = []

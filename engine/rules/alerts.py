@@ -21,6 +21,7 @@ from latchlog.engine.model.entries import (
     TroubleReported,
 )
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.records import OutputTail
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import expand
@@ -102,6 +103,7 @@ def notify(
     to: tuple[str, ...] = (),
     cc: tuple[str, ...] = (),
     bcc: tuple[str, ...] = (),
+    output: tuple[OutputTail, ...] = (),
 ) -> None:
     definitions = d.state.definitions
     for target in targets:
@@ -114,7 +116,7 @@ def notify(
             missing = ", ".join(url.unresolved)
             alert(d, UNSENT, f"target:{target}", f"{subject!r} was not sent to {target!r}: {missing} is not set")
         else:
-            d.emit(NotificationRequested, target, url.text, subject, text=text, to=to, cc=cc, bcc=bcc)
+            d.emit(NotificationRequested, target, url.text, subject, text=text, to=to, cc=cc, bcc=bcc, output=output)
 
 
 def send_notification(d: Decision, command: Notify) -> None:

@@ -1,6 +1,23 @@
 """The report that `notify` sends when a job ends."""
 
-from latchlog.engine.model.records import Job, TaskRun
+from latchlog.engine.model.definitions import JobDefinition, Recipient
+from latchlog.engine.model.records import Job, OutputTail, TaskRun
+
+MOST_OUTPUT_LINES = 1_000
+MOST_OUTPUTS = 3
+
+
+def recipients_of(spec: JobDefinition) -> list[Recipient]:
+    return [Recipient(each) if isinstance(each, str) else each for each in spec.notify]
+
+
+def output_tails(job: Job, lines: int) -> tuple[OutputTail, ...]:
+    """Whose output to send: that of the tasks that went wrong or, if none did, of the last that printed anything."""
+    tasks = {f"{phase.name}/{name}": task for phase in job.phases for name, task in phase.tasks.items()}
+    failed = [name for name, task in tasks.items() if task.status in ("Failed", "Unknown") and task.started_at]
+    printed = [name for name, task in tasks.items() if task.output is not None and task.output.size]
+    chosen = failed[:MOST_OUTPUTS] or printed[-1:]
+    return tuple(OutputTail(name, id, lines) for name in chosen if lines and (id := tasks[name].id))
 
 
 def subject_of(job: Job) -> str:

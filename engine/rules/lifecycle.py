@@ -24,7 +24,7 @@ from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate
 from latchlog.engine.rules.alerts import alert, notify, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job, alert_failed, alert_late, end_past_causes, watch_end
-from latchlog.engine.rules.job_report import report_of, subject_of
+from latchlog.engine.rules.job_report import output_tails, recipients_of, report_of, subject_of
 from latchlog.engine.rules.loops import is_runaway
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
 from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_needed
@@ -138,7 +138,8 @@ def _ended(d: Decision, job: Job) -> None:
         text = f"the outcome of {label(job)} is unknown; check what it did, then restart it or mark it"
         alert(d, "outcome_unknown", f"job:{job.id}", text, about=about_job(job))
     if job.spec.notify and not is_not_needed(job):
-        notify(d, job.spec.notify, subject_of(job), report_of(job))
+        for recipient in recipients_of(job.spec):
+            notify(d, [recipient.target], subject_of(job), report_of(job), output=output_tails(job, recipient.output))
     parent = None if job.parent is None else d.state.jobs.get(job.parent)
     if parent is not None and parent.child == job.id:
         d.emit(

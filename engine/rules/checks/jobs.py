@@ -8,6 +8,7 @@ from latchlog.engine.rules.checks.events import check_waits_and_raises
 from latchlog.engine.rules.checks.phases import check_environment, check_phases
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.checks.triggers import check_triggers
+from latchlog.engine.rules.job_report import MOST_OUTPUT_LINES, recipients_of
 
 
 def check_jobs(checker: Checker) -> None:
@@ -40,8 +41,10 @@ def _check_settings(checker: Checker, path: KeyPath, job: JobDefinition) -> None
             checker.name((*path, key), value)
     if job.retries:
         checker.at_least((*path, "retries", "count"), job.retries.count, 0)
-    for index, target in enumerate(job.notify):
-        checker.known((*path, "notify", index), "target", target, definitions.targets)
+    for index, recipient in enumerate(recipients_of(job)):
+        checker.known((*path, "notify", index), "target", recipient.target, definitions.targets)
+        if not 0 <= recipient.output <= MOST_OUTPUT_LINES:
+            checker.error((*path, "notify", index, "output"), f"is a number of lines, up to {MOST_OUTPUT_LINES:,}")
 
 
 def _check_deadlines(checker: Checker, path: KeyPath, job: JobDefinition) -> None:

@@ -9,7 +9,7 @@ from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step
 
 
-@fold(e.CommandRefused, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
+@fold(e.CommandRefused, e.StepSetAside, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
 def _no_change(state: State, entry: e.BaseEntry) -> None:
     pass
 
@@ -90,13 +90,25 @@ def _timer_fired(state: State, entry: e.TimerFired) -> None:
 
 @fold(e.CascadeDeferred)
 def _deferred(state: State, entry: e.CascadeDeferred) -> None:
+    state.backlog.extendleft(reversed(entry.ahead))
     state.backlog.extend(entry.steps)
+    state.deferred_runs.update(entry.runs)
+    state.deferred_queues.update(entry.queues)
 
 
 @fold(e.CascadeContinued)
 def _continued(state: State, entry: e.CascadeContinued) -> None:
     for _ in range(entry.steps):
         state.backlog.popleft()
+    if not state.backlog:
+        state.deferred_runs = {}
+        state.deferred_queues = {}
+
+
+@fold(e.InputSetAside)
+def _set_aside(state: State, entry: e.InputSetAside) -> None:
+    if isinstance(entry.report, e.TimerFired):
+        state.timers.cancel(entry.report.kind, entry.report.subject)
 
 
 @fold(e.TriggerFired)
@@ -105,6 +117,8 @@ def _trigger_fired(state: State, entry: e.TriggerFired) -> None:
     if entry.waiter is not None:
         waiter = state.record(entry.waiter)
         waiter.positions.append(entry.position)
+        if entry.superseded:
+            return
         if entry.kind == "raise":
             waiter.raised += (entry.number,)
         elif isinstance(waiter, Job) and entry.number not in waiter.triggered:

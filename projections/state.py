@@ -59,6 +59,7 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
 class EventStatus(Struct):
     """An event definition with its queues, by key.
 
+    `pending_keys` holds the key of each Pending event that has one, by id.
     `waiters` holds ids by key and then by owner, with all waits that don't clear under the empty owner.
     `automatic` holds the waits that submit, by owner, and `watched` says that one of them clears.
     """
@@ -66,6 +67,7 @@ class EventStatus(Struct):
     spec: EventDefinition
     raised: dict[str, Occurrence] = {}
     pending: dict[str, deque[PendingEvent]] = {}
+    pending_keys: dict[int, str] = {}
     waiters: dict[str, dict[str, OrderedIds]] = {}
     automatic: dict[str, Wait] = {}
     watched: bool = False
@@ -245,7 +247,10 @@ class State(Struct):
     request_order: deque[str] = field(default_factory=deque)
     # Automatic steps taken for each of the outside causes that were lately active.
     steps_by_root: dict[int, int] = {}
+    # What is left of a long cascade: its steps, and then the runs and queues to look at, each with its cause.
     backlog: deque[StoredStep] = field(default_factory=deque)
+    deferred_runs: dict[int, int] = {}
+    deferred_queues: dict[str, int] = {}
     timers: Timers = field(default_factory=Timers)
 
     # Outboxes, which whoever drives the fold empties: what left memory, and the entries that ask for effects.

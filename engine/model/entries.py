@@ -156,7 +156,24 @@ class TimerFired(BaseEntry, frozen=True, tag="timer.fired"):
 
 
 class CascadeDeferred(BaseEntry, frozen=True, tag="cascade.deferred"):
+    """What a decision left of its cascade.
+
+    `steps` go behind those that are deferred already, and `ahead` before them. `runs` and `queues`, each with its
+    cause, are looked at once no step is left.
+    """
+
     steps: tuple[StoredStep, ...]
+    ahead: tuple[StoredStep, ...] = ()
+    runs: dict[int, int] = {}
+    queues: dict[str, int] = {}
+
+
+class StepSetAside(BaseEntry, frozen=True, tag="cascade.set_aside"):
+    """The rules failed on one step of a cascade, and went on without it."""
+
+    step: StoredStep
+    error: str
+    quiet: bool = False
 
 
 class CascadeContinued(BaseEntry, frozen=True, tag="cascade.continued"):
@@ -510,7 +527,10 @@ class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
 
 
 class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
-    """A command the engine fires: the `number`th of its list, from 1, with tokens resolved but for `unresolved`."""
+    """A command the engine fires: the `number`th of its list, from 1, with tokens resolved but for `unresolved`.
+
+    `superseded` says that an earlier command has restarted the job, so this one belongs to the attempt before.
+    """
 
     kind: Literal["trigger", "raise", "on_clear", "on_completion"]
     number: int
@@ -518,6 +538,7 @@ class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
     origin: Origin
     waiter: int | None = None
     unresolved: tuple[str, ...] = ()
+    superseded: bool = False
 
 
 # Remote agents
@@ -785,8 +806,20 @@ Report = (
     | JobAssigned
 )
 
+
+class InputSetAside(BaseEntry, frozen=True, tag="input.set_aside"):
+    """Stands for a command or a report on which the rules failed. `quiet`: nothing is fired or sent because of it."""
+
+    error: str
+    command: Command | None = None
+    report: Report | None = None
+    quiet: bool = False
+
+
 Entry = (
     Report
+    | InputSetAside
+    | StepSetAside
     | EnginePaused
     | EngineResumed
     | CommandAccepted

@@ -38,6 +38,13 @@ class Promote(BaseStep, frozen=True, tag="promote"):
     key: str
 
 
+class HandOut(BaseStep, frozen=True, tag="hand_out"):
+    """Give a queue's Raised event to more of its waiters."""
+
+    event: str
+    key: str
+
+
 class AutoSubmit(BaseStep, frozen=True, tag="pay"):
     """Submit for the oldest event owed to a definition, under `key` or under none."""
 
@@ -65,4 +72,4 @@ class Execute(BaseStep, frozen=True, tag="execute"):
     source: Source
 
 
-Step = Advance | Propagate | Promote | AutoSubmit | ResumePostponed | Dispatch | Execute
+Step = Advance | Propagate | Promote | HandOut | AutoSubmit | ResumePostponed | Dispatch | Execute

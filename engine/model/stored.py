@@ -153,6 +153,7 @@ class StoredStep(Stored, frozen=True, kw_only=True):
         "dispatch",
         "execute",
         "fill_date",
+        "hand_out",
         "pay",
         "promote",
         "propagate",

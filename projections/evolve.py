@@ -20,6 +20,7 @@ from latchlog.projections import (  # noqa: F401
     restarts,
     runs,
     schedules,
+    semaphores,
 )
 from latchlog.projections.folds import FOLDS
 from latchlog.projections.state import State

@@ -1,7 +1,7 @@
 """Job states, and the queues they wait in."""
 
 from datetime import datetime, timedelta
-from heapq import heappop, heappush
+from heapq import heappush
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import job_owner
@@ -26,11 +26,13 @@ from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
+from latchlog.projections.semaphores import acquire, leave_lines, prune_ready, release_shares
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
 _BEFORE_EVENT_GATE = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT})
+_WORKING_GATES = frozenset({SCHEDULED, QUEUED})
 
 
 @fold(e.JobSubmitted)
@@ -58,6 +60,7 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
     job.profile = entry.profile
     job.enabled = entry.enabled
     job.parent = entry.parent
+    job.schedule = entry.schedule
     job.late_at = entry.late_at
     job.unresolved = entry.unresolved
     if entry.defaulted:
@@ -74,6 +77,7 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
         job.orphaned_handler = entry.orphaned_handler
         join_run(state, state.runs[entry.run], job)
         state.upstream.setdefault(owner, {})[id] = None
+        _count_working(state, entry.run, 1)
     elif entry.origin.depth > 1:
         count_step(state, entry.origin)
 
@@ -118,6 +122,10 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         job.started_at = entry.time
         job.has_slot = True
         state.queues[job.spec.queue].active += 1
+        if job.run is not None:
+            _count_working(state, job.run, 1)
+        if job.schedule is not None:
+            acquire(state, job)
         state.timers.set("start_unconfirmed", job.id, entry.time + UNCONFIRMED_AFTER)
     elif status is RUNNING:
         _confirm_start(state, job, entry.at or entry.time)
@@ -232,15 +240,18 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
     keys = index_keys(state, job) if job.gate is EVENT_WAIT else ()
     left = job.gate
     job.gate = gate
+    if job.run is not None:
+        _count_working(state, job.run, (gate in _WORKING_GATES) - (left in _WORKING_GATES))
     if keys or gate is EVENT_WAIT:
         reindex(state, job, keys)
     if left is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued -= 1
-        ready = queue.ready
-        jobs = state.jobs
-        while ready and ((first := jobs.get(ready[0][1])) is None or first.gate is not QUEUED):
-            heappop(ready)
+        if job.id in queue.in_line:
+            leave_lines(state, queue, job)
+        prune_ready(state, queue)
+        if job.schedule is not None:
+            discard(state.queued_by_schedules, job.owner, job.id)
     elif job.run is not None and left in _BEFORE_EVENT_GATE:
         discard(state.upstream, job.owner, job.id)
         if left is DEPENDENCY_WAIT:
@@ -249,10 +260,17 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
         queue = state.queues[job.spec.queue]
         queue.queued += 1
         heappush(queue.ready, (-job.spec.priority, job.id))
+        if job.schedule is not None:
+            state.queued_by_schedules.setdefault(job.owner, {})[job.id] = None
     elif job.run is not None and gate in _BEFORE_EVENT_GATE:
         state.upstream.setdefault(job.owner, {})[job.id] = None
         if gate is DEPENDENCY_WAIT:
             state.runs[job.run].waiting += 1
+
+
+def _count_working(state: State, run: int, change: int) -> None:
+    if count := state.working.pop(run, 0) + change:
+        state.working[run] = count
 
 
 def _update_busy(state: State, job: Job) -> None:
@@ -283,6 +301,10 @@ def _confirm_start(state: State, job: Job, at: datetime) -> None:
 
 
 def _deactivate(state: State, job: Job, before: Status) -> None:
+    if job.run is not None:
+        _count_working(state, job.run, -1)
+    if job.id in state.holding:
+        release_shares(state, job)
     if job.spec.agent is not None:
         release(state, job)
     queue = state.queues[job.spec.queue]

@@ -5,13 +5,16 @@ from hashlib import blake2b
 
 import msgspec
 
-from latchlog.engine.model.commands import BuildWorkflow, ClearEvent, Command, RaiseEvent, SubmitJob
+from latchlog.engine.model.commands import BuildWorkflow, ClearEvent, Command, RaiseEvent, SubmitJob, TriggerSchedule
 from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
 from latchlog.projections.state import Request, State
 
 REMEMBERED_FOR = timedelta(hours=24)
 MOST_REMEMBERED = 1_000_000
 DIGEST_BYTES = 12
+
+# How far after a command the entry stands whose position is the id of what it made.
+_DISTANCES: dict[type, int] = {SubmitJob: 1, BuildWorkflow: 1, TriggerSchedule: 2}
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -38,7 +41,8 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
 def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared, request_id: str) -> None:
     command = command_of(entry)
     if isinstance(entry, CommandAccepted):
-        made = entry.position + 1 if isinstance(command, SubmitJob | BuildWorkflow) else None
+        distance = _DISTANCES.get(type(command))
+        made = None if distance is None else entry.position + distance
     else:
         made = entry.id if isinstance(entry, EventCleared) else entry.position
     requests, order = state.requests, state.request_order

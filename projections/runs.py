@@ -6,10 +6,10 @@ from datetime import date
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import workflow_owner
 from latchlog.engine.model.records import Run
-from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, SCHEDULED, Status
+from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, QUEUED, SCHEDULED, Status
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
-from latchlog.projections.waiters import count_step, index_keys, reindex, retire, set_busy
+from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
 
 def date_name(workflow: str, day: date) -> str:
@@ -33,6 +33,7 @@ def _built(state: State, entry: e.RunBuilt) -> None:
         parameters=spec.properties | entry.properties,
         spec=spec,
         status="Open",
+        schedule=entry.schedule,
     )
     state.owned.setdefault(run.owner, {})[run.id] = None
     state.built.setdefault(entry.workflow, {})[entry.date] = None
@@ -46,7 +47,7 @@ def _built(state: State, entry: e.RunBuilt) -> None:
 @fold(e.RunGateChanged)
 def _gate_changed(state: State, entry: e.RunGateChanged) -> None:
     run = _touched(state, entry)
-    _move(state, run, entry.gate, busy=entry.gate is None or entry.gate is EVENT_WAIT)
+    _move(state, run, entry.gate, busy=entry.gate in (None, EVENT_WAIT, QUEUED))
     if entry.gate is None:
         run.started_at = entry.time
 
@@ -105,6 +106,10 @@ def _touched(state: State, entry: e.RunEntry) -> Run:
 
 def _move(state: State, run: Run, gate: Status | None, *, busy: bool) -> None:
     keys = index_keys(state, run)
+    if run.gate is QUEUED:
+        discard(state.queued_by_schedules, run.owner, run.id)
+    if gate is QUEUED:
+        state.queued_by_schedules.setdefault(run.owner, {})[run.id] = None
     run.gate = gate
     reindex(state, run, keys)
     if busy is not run.busy:

@@ -2,7 +2,13 @@
 
 from datetime import datetime
 
-from latchlog.engine.model.entries import ScheduleFired, ScheduleMissed, ScheduleModeChanged, SchedulePlanned
+from latchlog.engine.model.entries import (
+    ScheduleFired,
+    ScheduleMissed,
+    ScheduleModeChanged,
+    ScheduleOverlapped,
+    SchedulePlanned,
+)
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
 
@@ -12,6 +18,7 @@ MOST_SPANS = 16
 @fold(SchedulePlanned, ScheduleMissed)
 def _planned(state: State, entry: SchedulePlanned | ScheduleMissed) -> None:
     state.schedules[entry.schedule].unbroken = False
+    state.schedules[entry.schedule].behind = 0
     _plan(state, entry.schedule, entry.next)
 
 
@@ -25,7 +32,13 @@ def _fired(state: State, entry: ScheduleFired) -> None:
     else:
         schedule.fired = [*schedule.fired[1 - MOST_SPANS :], (entry.scheduled, entry.scheduled)]
     schedule.unbroken = True
+    schedule.behind = schedule.behind + 1 if entry.next is not None and entry.next <= entry.time else 0
     _plan(state, entry.schedule, entry.next)
+
+
+@fold(ScheduleOverlapped)
+def _overlapped(state: State, entry: ScheduleOverlapped) -> None:
+    """Changes nothing: `schedule.fired` has already planned the next time."""
 
 
 @fold(ScheduleModeChanged)

@@ -87,11 +87,14 @@ class QueueStatus(Struct):
     in_line: dict[int, bool] = {}
 
 
+Amount = int | Literal["all"]
+
+
 class Share(Struct, frozen=True, array_like=True, gc=False):
     """What a job holds of a semaphore. It names the job's definition, as an Unknown job holds on out of memory."""
 
     definition: str
-    amount: int | Literal["all"]
+    amount: Amount
 
 
 class Semaphore(Struct):
@@ -213,6 +216,8 @@ class State(Struct):
     holding: dict[int, tuple[str, ...]] = {}
     # Ids of the Queued jobs and runs that schedules made, by owner.
     queued_by_schedules: dict[str, dict[int, None]] = {}
+    # How many of a run's jobs are active, Queued or waiting for a time, by the run's id.
+    working: dict[int, int] = {}
     # Ids of the jobs and runs in memory, by owner.
     owned: dict[str, dict[int, None]] = {}
     # How many are waiting for events, queued, active or between retries, by owner and key.

@@ -45,12 +45,6 @@ class Timers(Struct):
         timer = self.live.get(f"{kind}:{subject}")
         return None if timer is None else timer[0]
 
-    def due_of_kind(self, kind: TimerKind, until: datetime) -> list[tuple[datetime, str]]:
-        """The times and subjects of one kind's timers up to a moment, earliest first. It scans them all."""
-        prefix = f"{kind}:"
-        found = sorted(timer for name, timer in self.live.items() if timer[0] <= until and name.startswith(prefix))
-        return [(due, name.removeprefix(prefix)) for due, _, name in found]
-
     def first(self) -> tuple[TimerKind, str, datetime]:
         due, _, name = self.heap[0]
         kind, _, subject = name.partition(":")

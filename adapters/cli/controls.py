@@ -15,6 +15,9 @@ from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
 from latchlog.adapters.cli.values import ID, at_option, date_option, pairs_option
 
+force_option = click.option("--force", is_flag=True, help="Build it even if it was built for that date before.")
+run_option = click.option("--run", type=ID, help="The run's id, if its date has several open.")
+
 
 def _add_action(group: click.Group, action: str, help: str, done: str, *options: Any) -> None:
     noun = str(group.name)
@@ -59,7 +62,7 @@ _add_action(schedule, "hold", "Put off a schedule's times.", "Held")
 _add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
 _add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
 _add_action(schedule, "resume", "End a suspension.", "Resumed")
-_add_action(schedule, "trigger", "Fire a schedule now.", "Triggered")
+_add_action(schedule, "trigger", "Make a schedule's job or run now.", "Triggered", force_option)
 
 workflow = Actions("workflow", help="Build, hold, release or cancel a workflow's run.")
 _add_action(
@@ -68,14 +71,14 @@ _add_action(
     "Create a workflow's jobs for a business date.",
     "Built",
     date_option,
-    click.option("--force", is_flag=True, help="Build it even if it was built for that date before."),
+    force_option,
     click.option("--hold", is_flag=True, help="Build it held."),
     click.option("--key", help="The key of the keyed events it waits for and raises. Default: its date."),
     pairs_option("--property", "properties", "A property of the run."),
 )
-_add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option)
-_add_action(workflow, "release", "Lift a run's hold.", "Released", date_option)
-_add_action(workflow, "cancel", "Cancel an open run.", "Cancelled", date_option)
+_add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option, run_option)
+_add_action(workflow, "release", "Lift a run's hold.", "Released", date_option, run_option)
+_add_action(workflow, "cancel", "Cancel an open run.", "Cancelled", date_option, run_option)
 
 properties = Actions("property", help="List, set or delete properties and secrets.")
 _add_list(properties, "properties")

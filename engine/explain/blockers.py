@@ -70,6 +70,8 @@ def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
             return f"the release of queue {queue}"
         case b.WindowClosed(window=window):
             return f"window {window} to open"
+        case b.EarlierJob() | b.EarlierRun():
+            return "an earlier one of its schedule"
         case b.NoSlot(job):
             return f"a slot in queue {job.spec.queue}"
     return _obstacle(state, waiter, blockers[0], now).text
@@ -116,6 +118,20 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
             return Obstacle("window", text, f"{release}; or latchlog job start {id}")
         case b.NoSlot(job):
             return _limit(state, job)
+        case b.EarlierJob(other=other):
+            text = f"{label(other)}, which is {other.status}, as its schedule {other.schedule} allows no overlap"
+            return Obstacle(
+                "overlap", text, f"the end of that job, or latchlog job start {id}", (other.id,), other.definition
+            )
+        case b.EarlierRun(other):
+            text = f"{_run_label(other)} for {other.date}, as its schedule allows no overlap"
+            return Obstacle(
+                "overlap",
+                text,
+                f"the end of that run's work; see latchlog why {other.id}",
+                (other.id,),
+                other.definition,
+            )
         case b.Paused():
             return Obstacle("pause", "the engine, which is paused", "latchlog resume")
         case b.EngineNotReady():

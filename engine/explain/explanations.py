@@ -35,7 +35,7 @@ class Obstacle(Struct, frozen=True):
 
     kind: Literal[
         "missed_latest_start", "time", "hold", "predecessor", "event", "queue_hold", "window", "limit", "pause",
-        "engine", "child", "task", "job", "submit",
+        "engine", "child", "task", "job", "submit", "overlap",
     ]  # fmt: skip
     text: str
     release: str

@@ -226,8 +226,6 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     failed: bool = False
     # It completed before it was reopened, so its `raise` and `on_completion` have fired.
     completed_before: bool = False
-    # How many of its jobs are active, queued, or waiting for a time.
-    working: int = 0
 
 
 @lru_cache(maxsize=64)

@@ -142,7 +142,6 @@ class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="k
     troubled: dict[int, None] = {}
     failed: bool = False
     completed_before: bool = False
-    working: int = 0
 
 
 class StoredStep(Stored, frozen=True, kw_only=True):

@@ -69,7 +69,8 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
             if owner not in state.events[event].automatic:
                 for id in [id for ids in by_key.values() for id in ids]:
                     d.emit(DebtEnded, event, id, owner=owner, reason="undefined")
-        retry_auto_submits(d, owner)
+        if state.ready:  # Else the event may have expired in the outage. The end of the start tries again.
+            retry_auto_submits(d, owner)
     same_days = (before.timezone, before.calendars) == (definitions.timezone, definitions.calendars)
     for name, schedule in definitions.schedules.items():
         upcoming = state.schedules[name].next
@@ -110,7 +111,7 @@ def delete_property(d: Decision, command: DeleteProperty) -> None:
 
 
 def _timing(schedule: Schedule) -> Schedule:
-    return replace(schedule, submit=None, build=None, missed="once", parameters={}, profile=None)
+    return replace(schedule, submit=None, build=None, missed="once", overlap="wait", parameters={}, profile=None)
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

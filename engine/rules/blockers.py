@@ -9,6 +9,7 @@ Nothing polls: the rule that ends a blocker queues an `Advance` step for the job
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import ClassVar
 
 from msgspec import Struct
@@ -30,6 +31,7 @@ from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_me
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.outcomes import is_handled, is_not_needed
+from latchlog.projections.semaphores import SCHEDULE, place_of
 from latchlog.projections.state import State
 from latchlog.projections.waiters import lacking
 
@@ -87,6 +89,26 @@ class NoSlot(Blocker):
     job: Job
 
 
+class SemaphoreBlocker(Blocker):
+    """It stops this job alone, so the job waits in the semaphore's line while its queue goes on."""
+
+    gate = QUEUED
+    semaphore: str
+
+
+class EarlierJob(SemaphoreBlocker):
+    """Another job of its schedule is active, or ahead of it."""
+
+    other: Job
+
+
+class EarlierRun(Blocker):
+    """Another run of its schedule, or of its date, is at work or ahead of it."""
+
+    gate = QUEUED
+    other: Run
+
+
 class Paused(Blocker):
     gate = QUEUED
 
@@ -128,6 +150,8 @@ def all_blockers(state: State, waiter: Job | Run, now: datetime) -> Iterator[Blo
         if waiter.status == "Open":
             yield from run_before_event_gate(state, waiter)
             yield from _unfinished_members(state, waiter) if waiter.gate is None else _at_event_gate(waiter)
+            if waiter.gate is not None:
+                yield from run_at_queue_gate(state, waiter)
     elif waiter.gate is not None:
         yield from before_event_gate(state, waiter)
         yield from _at_event_gate(waiter)
@@ -170,7 +194,10 @@ def run_before_event_gate(state: State, run: Run) -> Iterator[Blocker]:
 
 
 def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
-    """The blockers at a job's last gate. The rules ask only about the first job in a queue."""
+    """The blockers at a job's last gate. The rules ask only about the first job in a queue.
+
+    What stops the whole queue comes first, so a job joins a semaphore's line only when nothing else is in its way.
+    """
     name = job.spec.queue
     queue = state.queues[name]
     if queue.held:
@@ -183,6 +210,61 @@ def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
         yield Paused()
     if not state.ready:
         yield EngineNotReady()
+    if state.semaphores:
+        yield from at_semaphores(state, job, now)
+
+
+def at_semaphores(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBlocker]:
+    if job.schedule is None or (semaphore := state.semaphores.get(name := SCHEDULE + job.schedule)) is None:
+        return
+    if (most := most_at_once(state, job.schedule)) is None:
+        return
+    if len(semaphore.holders) >= most:
+        yield EarlierJob(name, state.jobs[next(iter(semaphore.holders))])
+    elif (first := first_in_line(state, name, now)) is not None and place_of(first) < place_of(job):
+        yield EarlierJob(name, first)
+
+
+def first_in_line(state: State, name: str, now: datetime) -> Job | None:
+    """The first job that waits for the semaphore and could start if it had it."""
+    semaphore = state.semaphores.get(name)
+    stopped_queues = set()
+    for _, id in () if semaphore is None else semaphore.line:
+        job = state.jobs[id]
+        if job.spec.queue in stopped_queues:
+            continue
+        queue = state.queues[job.spec.queue]
+        if queue.held or (queue.spec.window is not None and not is_open(state.definitions, queue.spec.window, now)):
+            stopped_queues.add(job.spec.queue)
+        else:
+            return job
+    return None
+
+
+def run_at_queue_gate(state: State, run: Run) -> Iterator[Blocker]:
+    """The blockers at a run's last gate, which stops only the runs of a schedule."""
+    if run.schedule is None or (most := most_at_once(state, run.schedule)) is None:
+        return
+    others = (state.runs[id] for id in state.owned[run.owner])
+    rivals = (other for other in others if other.schedule == run.schedule or other.date == run.date)
+    ahead = (other for other in rivals if (other.gate is QUEUED and other.id < run.id) or is_at_work(state, other))
+    if len(found := list(islice(ahead, most))) == most:
+        yield EarlierRun(found[0])
+
+
+def most_at_once(state: State, schedule: str) -> int | None:
+    """How many of the schedule's jobs or runs may be active together. None for any number."""
+    spec = state.definitions.schedules.get(schedule)
+    return None if spec is not None and spec.overlap == "allow" else 1
+
+
+def is_at_work(state: State, run: Run) -> bool:
+    """Whether the run goes on by itself, and doesn't only wait on a failure, an event or a person."""
+    if run.gate is not None:
+        return False
+    # A job with nothing in its way is about to be moved on, by a step that is still to come.
+    waiting = (job for id in run.jobs if (job := state.jobs[id]).gate is DEPENDENCY_WAIT)
+    return run.id in state.working or any(next(before_event_gate(state, job), None) is None for job in waiting)
 
 
 def _at_event_gate(waiter: Job | Run) -> Iterator[Blocker]:

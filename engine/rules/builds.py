@@ -14,12 +14,13 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import given_date, open_runs
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
+from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, matching_frequency
 from latchlog.engine.rules.time.days import business_date, day_start
 
 
-def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None) -> int | None:
+def build(d: Decision, command: BuildWorkflow) -> int | None:
     definitions = d.state.definitions
     source = d.source
     name = command.workflow or (source and source.workflow) or ""
@@ -30,17 +31,22 @@ def build(d: Decision, command: BuildWorkflow, requested: datetime | None = None
     if open_run is not None and source is not None:
         d.emit(BuildPostponed, open_run.id, command=replace(command, date=day.isoformat()), source=source)
         return None
-    if open_run is not None:
-        raise Refused("conflict", f"the run of {name} for {day} ({open_run.id}) is still open")
-    if source is None and not command.force and day in d.state.built.get(name, ()):
-        raise Refused("conflict", f"{name} was already built for {day}; use force to build it again")
-    if not has_jobs(definitions, name, day):
-        raise Refused("not_allowed", f"no job of {name} has a frequency that matches {day}")
+    check_build(d, name, day, force=command.force or source is not None)
     d.accept(command)
     properties = {name: as_text(value) for name, value in command.properties.items()}
-    run = create_run(d, name, d.origin(), day, requested, key=command.key, held=command.hold, properties=properties)
+    run = create_run(d, name, d.origin(), day, key=command.key, held=command.hold, properties=properties)
     d.steps.append(Advance(run.id, run.id))
     return run.id
+
+
+def check_build(d: Decision, name: str, day: date, *, force: bool) -> None:
+    """Refuses a date whose run is open, that was built before unless `force`, or on which no job is due."""
+    if (open_run := open_run_for(d, name, day)) is not None:
+        raise Refused("conflict", f"the run of {name} for {day} ({open_run.id}) is still open")
+    if not force and day in d.state.built.get(name, ()):
+        raise Refused("conflict", f"{name} was already built for {day}; use force to build it again")
+    if not has_jobs(d.state.definitions, name, day):
+        raise Refused("not_allowed", f"no job of {name} has a frequency that matches {day}")
 
 
 def open_run_for(d: Decision, workflow: str, day: date) -> Run | None:
@@ -66,6 +72,7 @@ def create_run(
     key: str | None = None,
     held: bool = False,
     properties: dict[str, str] | None = None,
+    schedule: str | None = None,
 ) -> Run:
     """Writes the run and its jobs. The caller advances the run."""
     definitions = d.state.definitions
@@ -80,9 +87,11 @@ def create_run(
         origin=origin,
         properties=properties or {},
         held=held or runaway,
+        schedule=schedule,
     )
     id = built.position
     run = d.state.runs[id]
+    date_made_up(d, f"workflows.{name}", day)
     if runaway:
         alert_runaway(d, origin, f"the run of {name} ({id}) is held, and releasing it lets the chain go on")
     members = run.spec.jobs

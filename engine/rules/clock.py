@@ -41,7 +41,7 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
     d.admit(report)
     if occurrence is not None:
         if not state.expiry_suspended:
-            expire(d, occurrence)
+            expire(d, occurrence, report.due)
     elif kind == "due":
         d.steps.append(Advance(d.because, int(subject)))
     elif kind == "schedule":
@@ -78,6 +78,8 @@ def clock_jumped(d: Decision, report: ClockJumped) -> None:
 
 def recovered(d: Decision, report: EngineRecovered) -> None:
     d.admit(report)
+    for owner in d.state.auto_submits:
+        retry_auto_submits(d, owner)
     dispatch_all(d)
 
 

@@ -71,7 +71,7 @@ def decide_report(d: Decision, report: e.Report, now: datetime) -> None:
     d.now = now
     d.cause = None
     _REPORTS[type(report)](d, report)
-    if d.steps or d.queues:
+    if d.steps or d.queues or d.runs:
         _run_cascade(d)
 
 

@@ -51,7 +51,7 @@ class Decision:
         self.steps: deque[Step] = deque()
         # The queues to start jobs from once no step is left, each with its cause.
         self.queues: dict[str, int] = {}
-        # Likewise the runs that may be done or stuck. Only a step adds one.
+        # Likewise the runs that may be done or stuck. A command that adds one queues a step too.
         self.runs: dict[int, int] = {}
 
     def record(self, entry: BaseEntry) -> None:

@@ -1,6 +1,7 @@
 """Raising, clearing, promoting, withdrawing and expiring events."""
 
 from contextlib import suppress
+from datetime import datetime
 
 from latchlog.engine.model.commands import ClearEvent, RaiseEvent, WithdrawEvent
 from latchlog.engine.model.entries import (
@@ -124,14 +125,16 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
     d.cause = cause
 
 
-def promote(d: Decision, name: str, key: str) -> None:
+def promote(d: Decision, name: str, key: str, as_of: datetime | None = None) -> None:
+    """Raises the next Pending event, unless it has expired by now or, if given, by `as_of`."""
     state = d.state
     status = state.events.get(name)
     if status is None or key in status.raised or key not in status.pending:
         return
     head = status.pending[key][0]
     lifetime = status.spec.expire_after
-    is_too_old = lifetime is not None and on_present_clock(state, head.queued_at, head.id) + lifetime <= d.now
+    now = as_of or d.now
+    is_too_old = lifetime is not None and on_present_clock(state, head.queued_at, head.id) + lifetime <= now
     if is_too_old and not state.expiry_suspended:
         d.emit(EventCleared, name, head.id, key=key or None, expired=True)
         _alert_expired(d, name, key, head.id, "while still Pending")
@@ -173,7 +176,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
             resolve(d, f"event:{status.raised[key].id}", STALLED)
 
 
-def expire(d: Decision, occurrence: Occurrence) -> None:
+def expire(d: Decision, occurrence: Occurrence, due: datetime) -> None:
     name = occurrence.event
     id = occurrence.id
     harm = []
@@ -195,7 +198,8 @@ def expire(d: Decision, occurrence: Occurrence) -> None:
     if not occurrence.cleared:
         d.cause = d.emit(EventCleared, name, id, key=occurrence.key or None, expired=True).position
         _after_clearing(d, occurrence, Origin(d.because))
-        promote(d, name, occurrence.key)
+        # After an outage the next event may have been valid for a while, for a missed time that is still to fire.
+        promote(d, name, occurrence.key, as_of=None if d.state.ready else due)
 
 
 def file_arrived(d: Decision, report: FileArrived) -> None:

@@ -45,15 +45,13 @@ def start_up(
 ) -> Iterator[Report]:
     """The inputs of a start, each to be decided before the next is asked for.
 
-    Overdue expiries come before anything else, and then `first`. What tasks did and the deadlines that passed follow
-    in the order they really happened. No job starts until the end.
+    After `first`, what tasks did, the schedules' times, the expiries and the deadlines follow in the order they really
+    happened. No job starts until the end.
     """
     versions = {"rules": RULES_VERSION, **data_versions()}
     yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
     if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
         yield ClockJumped(*UNSTAMPED, jump_s)
-    for due, subject in state.timers.due_of_kind("expiry", now):
-        yield TimerFired(*UNSTAMPED, "expiry", subject, due)
     yield from first
     happened = deque(sorted(outcomes, key=lambda report: (report.at, isinstance(report, TaskEnded))))
     while (timer := due_timer(state, now)) is not None or happened:

@@ -26,6 +26,8 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job, alert_failed, alert_late, end_past_causes, watch_end
 from latchlog.engine.rules.job_report import output_tails, recipients_of, report_of, subject_of
 from latchlog.engine.rules.loops import is_runaway
+from latchlog.engine.rules.overlap import end_alert_if_caught_up, note_if_idle
+from latchlog.engine.rules.semaphores import semaphores_of, wake_lines
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
 from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_needed
 
@@ -53,6 +55,7 @@ def set_status(
     state = d.state
     before = job.status
     had_slot = job.has_slot
+    semaphores = semaphores_of(state, job) if state.semaphores else ()
     was_finished = before in FINISHED
     was_success = was_finished and counts_as_success(job)
     assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
@@ -79,6 +82,12 @@ def set_status(
         fire_for_status(d, job)
     if had_slot and not job.has_slot:
         d.queues[job.spec.queue] = position
+    if semaphores:
+        wake_lines(d, semaphores)
+    if job.schedule is not None:
+        end_alert_if_caught_up(d, job.schedule)
+    if job.run is not None:
+        note_if_idle(d, job)
     if job.owner in state.auto_submits:
         d.steps.append(AutoSubmit(position, job.owner, job.key))
     if status in FINISHED and not was_finished:
@@ -109,6 +118,8 @@ def wait_at(d: Decision, job: Job, gate: Status) -> None:
         return
     if job.status is LATE_TO_START:
         d.emit(JobGateChanged, job.id, gate)
+        wake_lines(d, semaphores_of(d.state, job))
+        note_if_idle(d, job)
         if job.owner in d.state.auto_submits:
             d.steps.append(AutoSubmit(d.because, job.owner, job.key))
     else:

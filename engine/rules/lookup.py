@@ -38,20 +38,24 @@ def open_runs(d: Decision, workflow: str) -> list[Run]:
     return [d.state.runs[id] for id in d.state.owned.get(workflow_owner(workflow), ())]
 
 
-def open_run(d: Decision, workflow: str, date_text: str | None) -> Run:
-    """The workflow's open run for the date given, else for the firing job's, else its only one."""
+def open_run(d: Decision, workflow: str, date_text: str | None, id: int | None = None) -> Run:
+    """The workflow's open run with the id or for the date given, else for the firing job's, else its only one."""
     name = workflow or (d.source and d.source.workflow) or ""
     runs = open_runs(d, name)
     day = given_date(d, date_text)
     if not runs and name not in d.state.definitions.workflows:
         raise unknown("workflow", name, d.state.definitions.workflows)
-    if wanted := day or (d.source and d.source.origin.date):
+    if id is not None and not (runs := [run for run in runs if run.id == id]):
+        raise Refused("not_found", f"{name} has no open run with the id {id}")
+    if wanted := day or (id is None and d.source and d.source.origin.date):
         runs = [run for run in runs if run.date == wanted]
+    if d.source is not None:
+        runs = [run for run in runs if run.id == d.source.run] or runs
     if not runs:
         raise Refused("not_found", f"{name} has no open run{f' for {wanted}' if wanted else ''}")
     if len(runs) > 1:
-        dates = ", ".join(str(run.date) for run in runs[:MOST_NAMED])
-        raise Refused("conflict", f"{name} has several open runs ({dates}); give the date")
+        dates = ", ".join(f"{run.id} for {run.date}" for run in runs[:MOST_NAMED])
+        raise Refused("conflict", f"{name} has several open runs ({dates}); give the date, or the run's id")
     return runs[0]
 
 

@@ -3,11 +3,13 @@
 from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
 from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
 from latchlog.engine.model.errors import unknown
+from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import alert, resolve
-from latchlog.engine.rules.blockers import WindowClosed, at_queue_gate
+from latchlog.engine.rules.blockers import SemaphoreBlocker, WindowClosed, at_queue_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import is_too_late, start
 from latchlog.engine.rules.phases import proceed
+from latchlog.engine.rules.semaphores import block, wake_lines
 from latchlog.engine.rules.time.windows import is_open, next_change
 from latchlog.projections.state import QueueStatus
 
@@ -16,7 +18,13 @@ def start_next(d: Decision, name: str) -> None:
     """Fills one slot. The queue comes round again after that job's consequences, which may queue a better one."""
     state = d.state
     queue = state.queues.get(name)
-    if queue is None or queue.active >= queue.spec.limit or not state.ready:
+    if queue is None or not state.ready:
+        return
+    if queue.in_line and queue.spec.window is not None and not state.timers.is_set("queue_window", name):
+        # Its jobs count in their lines only while the window is open, and that may just have changed.
+        wake_at_opening(d, name, queue)
+        wake_lines(d, state.semaphores)
+    if queue.active >= queue.spec.limit:
         return
     if queue.returning:
         job = state.jobs[next(iter(queue.returning))]
@@ -30,7 +38,12 @@ def start_next(d: Decision, name: str) -> None:
             d.dispatch(name)
             if not is_too_late(d, job):
                 start(d, job)
-        elif all(isinstance(each, WindowClosed) for each in blockers) and not state.timers.is_set("queue_window", name):
+        elif isinstance(blockers[0], SemaphoreBlocker):
+            d.dispatch(name)
+            block(d, job, blockers[0])
+        elif (
+            isinstance(blockers[0], WindowClosed) and not state.paused and not state.timers.is_set("queue_window", name)
+        ):
             wake_at_opening(d, name, queue)
 
 
@@ -39,7 +52,7 @@ def wake_at_opening(d: Decision, name: str, queue: QueueStatus) -> None:
     window = queue.spec.window
     if window is not None and (change := next_change(definitions, window, d.now)) is not None:
         d.emit(TimerSet, "queue_window", name, due=change)
-    elif window is not None and queue.ready and not is_open(definitions, window, d.now):
+    elif window is not None and queue.queued and not is_open(definitions, window, d.now):
         text = f"jobs wait in the queue {name}, but its window {window} never opens again; start them or change it"
         alert(d, "window_closed", f"queue:{name}", text)
         return
@@ -51,8 +64,11 @@ def dispatch_all(d: Decision) -> None:
     for name, queue in d.state.queues.items():
         if d.state.timers.is_set("queue_window", name) or f"queue:{name}" in d.state.alerted:
             wake_at_opening(d, name, queue)
-        if queue.ready or queue.returning:
+        if queue.queued or queue.returning:
             d.dispatch(name)
+    wake_lines(d, d.state.semaphores)
+    for ids in d.state.queued_by_schedules.values():
+        d.steps.extend(Advance(d.because, id) for id in ids if id in d.state.runs)
 
 
 def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:
@@ -61,3 +77,4 @@ def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:
     d.accept(command)
     d.act(QueueHoldChanged, command.queue, isinstance(command, HoldQueue))
     d.dispatch(command.queue)
+    wake_lines(d, d.state.semaphores)

@@ -1,13 +1,12 @@
 """Firing schedules, and what becomes of the times they miss."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import (
-    BuildWorkflow,
     HoldSchedule,
     ReleaseSchedule,
     ResumeSchedule,
@@ -15,6 +14,7 @@ from latchlog.engine.model.commands import (
     SuspendSchedule,
     TriggerSchedule,
 )
+from latchlog.engine.model.definitions import Definitions, Schedule
 from latchlog.engine.model.entries import (
     ScheduleDeclined,
     ScheduleFired,
@@ -24,25 +24,30 @@ from latchlog.engine.model.entries import (
     TimerSet,
 )
 from latchlog.engine.model.errors import Refused, unknown
-from latchlog.engine.model.records import Source
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.builds import build, has_jobs, is_built
+from latchlog.engine.rules.builds import check_build, create_run, has_jobs, is_built
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.missed_dates import alert_missed_dates
+from latchlog.engine.rules.overlap import absorbs_time
 from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens
 from latchlog.engine.rules.submits import create_job
 from latchlog.engine.rules.text.scope import Scope
-from latchlog.engine.rules.time.cron import latest_time, times_after
+from latchlog.engine.rules.time.cron import dates_from, latest_time, times_after
 from latchlog.engine.rules.time.days import business_date
 
 MOST_CAUGHT_UP = 100
 MOST_COUNTED = 1_000
+MOST_DATES_ALERTED = 366
 # A time that the running engine reaches later than this, as after a clock jump, counts as missed.
 MISSED_AFTER = timedelta(minutes=1)
 _INSTANT = timedelta(microseconds=1)
 
 
 def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
-    """Deals with the times that have come, unless something postpones them."""
+    """Deals with the next time if it has come, unless something postpones it.
+
+    It fires one time at most. The timer for the next is then already due, and takes its turn among the others.
+    """
     state = d.state
     status = state.schedules[name]
     policy = state.definitions.schedules[name].missed
@@ -54,14 +59,12 @@ def fire_due(d: Decision, name: str, *, starting: bool = False) -> None:
             d.emit(TimerSet, "schedule", name, due=first)
     elif status.suspended:
         _log_missed(d, name, d.now)
-    elif not status.held:
-        missed = starting or not state.ready or d.now - first > MISSED_AFTER
-        for _ in range({"once": 1, "all": MOST_CAUGHT_UP, "skip": 0}[policy] if missed else 1):
-            if status.next is None or status.next > d.now:
-                break
-            _fire(d, name, status.next)
-        if missed:
-            _log_missed(d, name, d.now)
+    elif status.held:
+        return
+    elif starting or not state.ready or d.now - first > MISSED_AFTER or (policy == "all" and status.behind):
+        _catch_up(d, name, first)
+    else:
+        _fire(d, name, first)
 
 
 def plan(d: Decision, name: str) -> None:
@@ -73,17 +76,14 @@ def plan(d: Decision, name: str) -> None:
         d.emit(SchedulePlanned, name, upcoming)
 
 
-def act_on_schedule(d: Decision, command: ScheduleAction) -> None:
+def act_on_schedule(d: Decision, command: ScheduleAction) -> int | None:
     name = command.schedule
     status = d.state.schedules.get(name)
     if status is None:
         raise unknown("schedule", name, d.state.schedules)
-    if isinstance(command, TriggerSchedule) and d.state.paused:
-        raise Refused("not_allowed", "the engine is paused and fires no schedule; resume it first")
-    d.accept(command)
     if isinstance(command, TriggerSchedule):
-        _fire(d, name, None)
-        return
+        return _trigger(d, command)
+    d.accept(command)
     was_held, was_suspended = status.held, status.suspended
     held = isinstance(command, HoldSchedule) or (was_held and not isinstance(command, ReleaseSchedule))
     suspended = isinstance(command, SuspendSchedule) or (was_suspended and not isinstance(command, ResumeSchedule))
@@ -97,32 +97,121 @@ def act_on_schedule(d: Decision, command: ScheduleAction) -> None:
         if not d.state.paused:
             _fire(d, name, latest)
     fire_due(d, name)
+    return None
 
 
-def _fire(d: Decision, name: str, scheduled: datetime | None) -> None:
+def has_work(definitions: Definitions, spec: Schedule, day: date) -> bool:
+    """Whether a frequency lets the schedule make anything for the business date."""
+    if spec.build is not None:
+        return has_jobs(definitions, spec.build, day)
+    return is_built(definitions, spec.submit or "", day)
+
+
+def make_work(d: Decision, name: str, day: date, requested: datetime) -> int:
+    """Makes the schedule's job or run for a business date, and returns its id."""
     definitions = d.state.definitions
-    actor = d.actor
-    source = d.source
     spec = definitions.schedules[name]
-    requested = scheduled or d.now
-    upcoming = d.state.schedules[name].next if scheduled is None else _next_after(d, name, scheduled)
-    write = d.act if scheduled is None else d.emit
-    d.cause = write(ScheduleFired, name, scheduled=scheduled, next=upcoming).position
-    day = business_date(definitions, requested)
     origin = replace(d.origin(), date=day)
-    if spec.build is not None and has_jobs(definitions, spec.build, day):
-        d.actor, d.source = f"schedule:{name}", Source(f"schedule:{name}", origin)
-        values = spec.parameters | resolved(Scope(d.state, d.now, day), spec.parameters, with_tokens(spec.parameters))
-        build(d, BuildWorkflow(spec.build, properties=dict(values)), requested)
-        d.actor, d.source = actor, source
-    elif spec.submit is not None and is_built(definitions, spec.submit, day):
-        parameters = parameters_for(definitions, spec.submit, spec.parameters, spec.profile)
-        job = create_job(
-            d, spec.submit, origin, requested, day, parameters, actor=f"schedule:{name}", profile=spec.profile
-        )
-        d.steps.append(Advance(job.id, job.id))
+    actor = d.actor
+    d.actor = f"schedule:{name}"
+    if spec.build is not None:
+        scope = Scope(d.state, d.now, day)
+        values = spec.parameters | resolved(scope, spec.parameters, with_tokens(spec.parameters))
+        id = create_run(d, spec.build, origin, day, requested, properties=values, schedule=name).id
     else:
+        job = spec.submit or ""
+        parameters = parameters_for(definitions, job, spec.parameters, spec.profile)
+        id = create_job(
+            d, job, origin, requested, day, parameters, actor=d.actor, profile=spec.profile, schedule=name
+        ).id
+    d.actor = actor
+    d.steps.append(Advance(id, id))
+    return id
+
+
+def _trigger(d: Decision, command: TriggerSchedule) -> int | None:
+    """Fires the schedule now. From outside that is a manual build, and from a trigger one more time of the schedule."""
+    state = d.state
+    name = command.schedule
+    spec = state.definitions.schedules[name]
+    day = business_date(state.definitions, d.now, spec.timezone)
+    if state.paused:
+        raise Refused("not_allowed", "the engine is paused and fires no schedule; resume it first")
+    if d.source is None and spec.build is not None:
+        check_build(d, spec.build, day, force=command.force)
+    elif d.source is None and not has_work(state.definitions, spec, day):
+        raise Refused("not_allowed", f"no frequency of {spec.submit} matches {day}; submit it to run it anyway")
+    d.accept(command)
+    d.act(ScheduleFired, name, scheduled=None, next=state.schedules[name].next)
+    return _make_unless_absorbed(d, name, d.now, always=d.source is None)
+
+
+def _catch_up(d: Decision, name: str, first: datetime) -> None:
+    """Applies the schedule's `missed` to its next time, which passed in an outage."""
+    policy = d.state.definitions.schedules[name].missed
+    if policy == "all" and d.state.schedules[name].behind < MOST_CAUGHT_UP:
+        _fire(d, name, first, always=True)
+    elif policy != "once":
+        _log_outage(d, name, d.now)
+    elif (chosen := _earliest_that_can_start(d, name, first)) > first:
+        _log_outage(d, name, chosen - _INSTANT)
+    else:
+        _fire(d, name, first)
+        _log_outage(d, name, d.now)
+
+
+def _earliest_that_can_start(d: Decision, name: str, first: datetime) -> datetime:
+    """If none can, it is the first that makes anything, whose job then alerts that it missed its latest start."""
+    definitions = d.state.definitions
+    spec = definitions.schedules[name]
+    jobs = [spec.submit or ""] if spec.build is None else list(definitions.workflows[spec.build].jobs)
+    too_late = None
+    for day, time in islice(dates_from(definitions, spec, first), MOST_COUNTED):
+        if time > d.now:
+            break
+        due = [definitions.jobs[job] for job in jobs if is_built(definitions, job, day)]
+        if not due:
+            continue
+        too_late = too_late or time
+        oldest = max([time, *(d.now - job.latest_start_after for job in due if job.latest_start_after is not None)])
+        found = _next_after(d, name, oldest - _INSTANT)
+        if found is not None and found <= d.now and business_date(definitions, found, spec.timezone) == day:
+            return found
+    return too_late or first
+
+
+def _fire(d: Decision, name: str, scheduled: datetime, *, always: bool = False) -> None:
+    d.cause = d.emit(ScheduleFired, name, scheduled=scheduled, next=_next_after(d, name, scheduled)).position
+    _make_unless_absorbed(d, name, scheduled, always=always)
+
+
+def _make_unless_absorbed(d: Decision, name: str, requested: datetime, *, always: bool) -> int | None:
+    """With `always`, this very time was asked for, so it is neither merged nor skipped."""
+    definitions = d.state.definitions
+    spec = definitions.schedules[name]
+    day = business_date(definitions, requested, spec.timezone)
+    if not has_work(definitions, spec, day):
         d.emit(ScheduleDeclined, name, day)
+    elif always or not absorbs_time(d, name, day):
+        return make_work(d, name, day, requested)
+    return None
+
+
+def _log_outage(d: Decision, name: str, until: datetime) -> None:
+    """Logs the times up to `until` as not run, and alerts on the business dates that they leave with nothing."""
+    definitions = d.state.definitions
+    spec = definitions.schedules[name]
+    status = d.state.schedules[name]
+    first = status.next
+    if first is None or first > until:
+        return
+    _log_missed(d, name, until)
+    neighbours = [status.next, *(last for _, last in status.fired[-1:])]
+    served = {business_date(definitions, time, spec.timezone) for time in neighbours if time is not None}
+    built = d.state.built.get(spec.build or "", ())
+    passed = takewhile(lambda pair: pair[1] <= until, islice(dates_from(definitions, spec, first), MOST_DATES_ALERTED))
+    days = [day for day, _ in passed if day not in served and day not in built and has_work(definitions, spec, day)]
+    alert_missed_dates(d, name, days)
 
 
 def _log_missed(d: Decision, name: str, until: datetime) -> None:

@@ -15,6 +15,7 @@ from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
 from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
+from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.ordering import make_successors_wait
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
@@ -84,6 +85,7 @@ def create_job(
     after: tuple[Dependency, ...] = (),
     orphaned_handler: bool = False,
     parent: int | None = None,
+    schedule: str | None = None,
 ) -> Job:
     """Writes the job at its first gate. The caller advances it. Tokens stay in the parameters named `literal`."""
     state = d.state
@@ -122,6 +124,7 @@ def create_job(
             orphaned_handler=orphaned_handler,
             parent=parent,
             late_at=late_to_finish_at(definitions, spec, requested),
+            schedule=schedule,
             unresolved=with_tokens(parameters, literal) if parameters else (),
             defaulted=defaulted,
             member=member,
@@ -132,6 +135,8 @@ def create_job(
         resolve_parameters(d, job)
     if job.late_at is not None:
         watch_end(d, job)
+    if state.alerted:
+        date_made_up(d, f"jobs.{name}", day)
     if runaway:
         alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:

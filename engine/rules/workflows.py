@@ -20,11 +20,12 @@ from latchlog.engine.model.statuses import (
     FINISHED,
     HELD,
     NOT_STARTED,
+    QUEUED,
     SCHEDULED,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerts import alert, resolve
-from latchlog.engine.rules.blockers import before_event_gate, run_before_event_gate
+from latchlog.engine.rules.blockers import before_event_gate, run_at_queue_gate, run_before_event_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import is_ruled_out, rules_out
 from latchlog.engine.rules.events import clear_taken
@@ -33,6 +34,7 @@ from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
+from latchlog.engine.rules.overlap import pass_turn
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
 from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older
@@ -45,6 +47,8 @@ _RUN_CANCELLED = "run_cancelled"
 
 def advance_run(d: Decision, run: Run) -> None:
     if run.gate is None:
+        if run.id not in d.state.working:
+            pass_turn(d, run)
         _complete_if_done(d, run)
         return
     blocker = next(run_before_event_gate(d.state, run), None)
@@ -59,8 +63,13 @@ def advance_run(d: Decision, run: Run) -> None:
         jobs_must_move = True
     if gate is None and not take_available(d, run):
         gate = EVENT_WAIT
+    if gate is None and any(run_at_queue_gate(d.state, run)):
+        gate = QUEUED
     if gate is not run.gate:
+        was_queued = run.gate is QUEUED
         d.cause = d.emit(RunGateChanged, run.id, gate).position
+        if was_queued:
+            pass_turn(d, run)
         if gate is HELD and run.owner in d.state.auto_submits:
             d.steps.append(AutoSubmit(d.because, run.owner, run.key))
     if gate is None:
@@ -92,7 +101,7 @@ def propagate(d: Decision, job: Job, step: Propagate) -> None:
 
 
 def set_hold(d: Decision, command: HoldWorkflow | ReleaseWorkflow) -> None:
-    run = open_run(d, command.workflow, command.date)
+    run = open_run(d, command.workflow, command.date, command.run)
     held = isinstance(command, HoldWorkflow)
     d.accept(command)
     d.act(RunHoldChanged, run.id, held, origin=None if held else origin_on_release(d, run.origin))
@@ -103,7 +112,7 @@ def set_hold(d: Decision, command: HoldWorkflow | ReleaseWorkflow) -> None:
 
 def cancel(d: Decision, command: CancelWorkflow) -> None:
     """Cancels the jobs that have not started. Those running go on to their end."""
-    run = open_run(d, command.workflow, command.date)
+    run = open_run(d, command.workflow, command.date, command.run)
     d.accept(command)
     # Youngest first, so that an event given back doesn't pass to a job about to be cancelled.
     for id in reversed(run.jobs):
@@ -199,5 +208,6 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
     if status == "Completed" and not run.completed_before:
         fire_raises(d, run, (None, "Completed"))
         fire_all(d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run), source_of(run))
+    pass_turn(d, run)
     if state.postponed_builds or run.owner in state.auto_submits:
         d.steps += ResumePostponed(d.because, run.definition, run.date), AutoSubmit(d.because, run.owner, run.key)

@@ -51,20 +51,29 @@ jobs:
   Parent:
     directory: /srv
     phases: [{name: one, tasks: {good: {run: "true"}, bad: {run: "false"}}, before: [{run_job: Child, blocking: true}]}]
+  Sync: {run: "true", directory: /srv}
   Bad: {run: "false", directory: /srv}
   Sunday: {run: "true", directory: /srv, frequencies: [{name: Sundays, days: [sun]}]}
+  Again: {directory: /srv, triggers: [{status: FinishedOk, command: {type: workflow.build, workflow: Close}}]}
 workflows:
   Close: {jobs: {Bad: {}, Child: {after: [Bad]}}, wait: [Go]}
 schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
+  Often: {cron: "20,25,30 9 1 3 *", submit: Sync}
 """.replace("BURST", ", ".join(['"$CONSOLE:DISPLAY,burst"'] * (STEPS_PER_SLICE + 1)))
 
 
 def every_kind_of_entry():
     sim = Bench(
         DEFINITIONS,
-        outcomes={"Slow": goes(takes="1h"), "Remote": goes(takes="9h"), "Bad": goes(3), "Parent/bad": goes(1)},
+        outcomes={
+            "Sync": goes(takes="12m"),
+            "Slow": goes(takes="1h"),
+            "Remote": goes(takes="9h"),
+            "Bad": goes(3),
+            "Parent/bad": goes(1),
+        },
     )
     sim.report(e.DefinitionsConfirmed(*UNSTAMPED, "/srv/latchlog.yaml"))
     sim.report(e.AccessChanged(0, sim.now, "admin", None, "created", "auditor-1", "auditor"))
@@ -99,7 +108,7 @@ def every_kind_of_entry():
     sim.act("fix", failed[0])
 
     sim.build("Close")
-    sim.send("schedule.trigger", schedule="Closing")
+    sim.submit("Again")
     sim.send("workflow.hold", workflow="Close")
     sim.send("workflow.release", workflow="Close")
     sim.raises("Go")

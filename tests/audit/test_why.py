@@ -170,7 +170,8 @@ async def test_everything_in_the_sample_can_be_explained(tmp_path):
         for entry in sim.log:
             if entry.type in ("job.submitted", "run.built", "event.raised", "event.queued"):
                 answer = await queries.why(entry.position)
-                assert line(answer.cause)[-1] in {"command.accepted", "file.arrived", "event.raised", "event.queued"}
+                origins = {"command.accepted", "file.arrived", "event.raised", "event.queued", "schedule.fired"}
+                assert line(answer.cause)[-1] in origins
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,15 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
 from latchlog.engine.rules.blockers import current_blockers
 from latchlog.engine.rules.conditions import window_allows
-from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
+from tests.rules.turns import (
+    assert_semaphore_indexes,
+    assert_turns_were_taken,
+    has_run_ahead,
+    is_stopped,
+    must_take_turns,
+)
 
 
 def assert_consistent(sim):
@@ -20,6 +26,7 @@ def assert_consistent(sim):
     _assert_waiter_indexes(state)
     _assert_queue_counts(state)
     _assert_run_counts(state)
+    assert_semaphore_indexes(state)
     _assert_timers(state)
     if not state.backlog:
         for job in state.jobs.values():
@@ -44,11 +51,13 @@ def assert_rebuilds(sim, snapshot=None):
             assert getattr(state, field) == getattr(sim.state, field), field
         assert encode_state(state) == encode_state(sim.state)
     _assert_event_history(sim)
+    assert_turns_were_taken(sim.log)
     assert len(set(sim.world.launched)) == len(sim.world.launched)
 
 
 def assert_memory_is_empty(state):
     indexes = "auto_submits", "owned", "busy", "upstream", "partial_holders", "partial_waiters"
+    indexes += "semaphores", "holding", "queued_by_schedules", "working"
     for field in ("jobs", "runs", "occurrences", "postponed_builds", "backlog", *indexes):
         assert not getattr(state, field), field
     assert not (state.alerts or state.alerted or state.notifications or state.live_events)
@@ -167,7 +176,7 @@ def _assert_waiter_indexes(state):
             if each.run and each.gate in ("Scheduled", "Held", "DependencyWait"):
                 upstream[each.owner][each.id] = None
         else:
-            is_busy = each.gate in (None, "EventWait")
+            is_busy = each.gate in (None, "EventWait", "Queued")
         if is_busy:
             busy[each.owner][each.key] += 1
         for event in each.taken.values():
@@ -205,7 +214,8 @@ def _assert_queue_counts(state):
         jobs = [job for job in state.jobs.values() if job.spec.queue == name]
         queued = {(-job.spec.priority, job.id) for job in jobs if job.gate == "Queued"}
         assert (queue.active, queue.queued) == (sum(job.has_slot for job in jobs), len(queued))
-        assert queued <= set(queue.ready) and queue.ready[:1] == sorted(queued)[:1]
+        ready = {place for place in queued if not queue.in_line.get(place[1])}
+        assert ready <= set(queue.ready) and queue.ready[:1] == sorted(ready)[:1]
         assert all(state.jobs[id].status in ACTIVE and not state.jobs[id].has_slot for id in queue.returning)
 
 
@@ -272,7 +282,7 @@ def _assert_job_cannot_move(sim, job):
     elif job.gate == "EventWait":
         _assert_lacks_what_is_not_there(state, job)
     elif job.gate == "Queued" and not (queue.active >= queue.spec.limit or queue.held or state.paused):
-        assert queue.spec.window and not is_open(state.definitions, queue.spec.window, sim.now)
+        assert is_stopped(state, job, sim.now) or must_take_turns(state, job, sim.now)
     elif job.reason == "not_needed":
         assert _verdict(state, run, job) == "not needed"
     elif job.status in ACTIVE and job.child is not None:
@@ -284,6 +294,7 @@ def _assert_job_cannot_move(sim, job):
 def _assert_run_cannot_move(state, run):
     assert run.gate != "Scheduled" or run.due is not None
     assert run.gate != "Held" or run.held
+    assert run.gate != "Queued" or has_run_ahead(state, run)
     if run.gate == "EventWait":
         _assert_lacks_what_is_not_there(state, run)
     assert run.gate is not None or run.unfinished or run.troubled

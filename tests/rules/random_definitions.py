@@ -56,7 +56,7 @@ class _Drawing:
             "events": {name: self.event(name) for name in EVENTS},
             "jobs": {name: self.job(name) for name in JOBS},
             "workflows": {name: self.workflow() for name in WORKFLOWS},
-            "schedules": self.some(S=(0.5, self.schedule())),
+            "schedules": self.some(S=(0.9, self.schedule())),
         }
 
     def event(self, name):
@@ -67,7 +67,12 @@ class _Drawing:
 
     def schedule(self):
         what = self.pick([{"submit": self.pick(JOBS)}, {"build": self.pick(WORKFLOWS)}])
-        return {"cron": self.pick(["*/20 9 * * *", "0 10 * * *"]), "missed": self.pick(["once", "all", "skip"]), **what}
+        what |= self.some(overlap=(0.4, self.pick(["skip", "allow"])), timezone=(0.1, "Pacific/Honolulu"))
+        return {
+            "cron": self.pick(["*/5 9 * * *", "*/20 9 * * *", "0 10 * * *"]),
+            "missed": self.pick(["once", "all", "skip"]),
+            **what,
+        }
 
     def conditions(self):
         window = {"name": self.pick(list(_WINDOWS)), "is": self.pick(["open", "closed"])}

@@ -132,14 +132,15 @@ def test_a_job_still_lacking_another_event_loses_an_expired_one(given, cleared):
     assert "lost to Pair" in sim.alert_text()
 
 
-def test_at_start_expiries_come_first_and_an_overdue_event_is_never_promoted(given):
+@pytest.mark.parametrize(("takes", "status"), [("5m", "FinishedOk"), ("65m", "EventWait")])
+def test_at_start_expiries_and_outcomes_come_in_the_order_of_their_times(given, takes, status):
     sim = given(
         "events: {A: {expire_after: 1h}, B: {}}\njobs: {Up: {run: x, raise: [B]}, Pair: {wait: [A, B]}}",
-        outcomes={"Up": goes(takes="5m")},
+        outcomes={"Up": goes(takes=takes)},
     )
     sim.submit("Pair"), sim.submit("Up"), sim.raises("A"), sim.raises("A")
     sim.stop_for("2h")
-    assert (sim.statuses("Pair"), sim.queue("A")) == ("EventWait", (None, []))
+    assert (sim.statuses("Pair"), sim.queue("A")) == (status, (None, []))
     assert [entry.event for entry in sim.entries("event.raised")] == ["A", "B"]
 
 

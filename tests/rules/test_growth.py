@@ -43,8 +43,9 @@ def keyed(size, owner):
 
 
 def postponed(size):
-    sim = Bench("jobs: {J: {run: x}}\nworkflows: {W: {jobs: [J]}}\nschedules: {S: {cron: '@yearly', build: W}}")
-    return sim, lambda: [sim.send("schedule.trigger", schedule="S") for _ in range(size)]
+    events = "events: {Go: {on_clear: [{type: workflow.build, workflow: W}]}}"
+    sim = Bench("jobs: {J: {run: x}}\nworkflows: {W: {jobs: [J]}}\n" + events)
+    return sim, lambda: [(sim.raises("Go"), sim.clears("Go")) for _ in range(size)]
 
 
 SHAPES = {

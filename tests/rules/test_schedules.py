@@ -2,7 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from tests.rules.harness import at, goes
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.input_order import start_up
+from tests.rules.harness import at, goes, loaded
 
 TEN_YEARS = timedelta(days=3653)
 
@@ -135,3 +139,99 @@ def test_a_clock_set_back_does_not_stretch_a_retrys_delay(given):
     sim = given("jobs: {J: {run: x, retries: {count: 1, delay: 10m}}}", outcomes={"J": goes(1)})
     sim.submit("J"), sim.wait("2m"), sim.jump(-TEN_YEARS), sim.wait("11m")
     assert sim.statuses() == "Failed"
+
+
+def test_a_trigger_is_a_manual_build_and_says_what_it_made(given):
+    sim = given("jobs: {J: {run: x}}\nworkflows: {W: {jobs: [J]}}\nschedules: {S: {cron: '0 20 * * *', build: W}}")
+    id = sim.send("schedule.trigger", schedule="S", request_id="once")
+    assert list(sim.state.runs) == [id] == [sim.send("schedule.trigger", schedule="S", request_id="once")]
+    assert f"({id}) is still open" in sim.refusal("schedule.trigger", schedule="S", force=True)
+    sim.wait("2m")
+    assert "already built" in sim.refusal("schedule.trigger", schedule="S")
+    assert [sim.send("schedule.trigger", schedule="S", force=True)] == list(sim.state.runs)
+
+
+def test_a_trigger_with_nothing_due_is_refused(given):
+    sim = given(scheduled("0 10 * * *", job="frequencies: [{name: F, days: [tue]}]"))
+    assert "no frequency of J matches 2027-03-01" in sim.refusal("schedule.trigger", schedule="S")
+    sim.wait("1d")
+    assert sim.send("schedule.trigger", schedule="S") == sim.job("J").id
+
+
+def test_day_starts_applies_in_the_schedules_own_zone(given):
+    sim = given("day_starts: '06:00'\n" + scheduled("0 5,7 * * *", "timezone: Asia/Tokyo"))
+    sim.wait("1d")
+    assert [str(job.date) for job in sim.jobs()] == ["2027-03-01", "2027-03-02"]
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"),
+    [
+        ("frequencies: [{name: F, days: [tue]}]", "Tue 10:00 FinishedOk"),
+        ("latest_start_after: 90m", "Tue 11:00 FinishedOk"),
+        ("latest_start_after: 10m", "Mon 10:00 MissedLatestStartTime"),
+    ],
+)
+def test_missed_once_picks_a_time_that_can_start_and_else_shows_the_first(given, job, expected):
+    sim = given(scheduled("0 10-12 * * *", job=job))
+    sim.stop_for("27h15m")
+    assert f"{times(sim, '%a %H:%M')} {sim.statuses()}" == expected
+
+
+def missed_dates(sim):
+    return [cause.removeprefix("date:2027-03-") for causes in sim.state.alert_causes.values() for cause in causes]
+
+
+@pytest.mark.parametrize(
+    ("cron", "policy", "days"),
+    [
+        ("0 20 * * *", "once", ["02", "03"]),
+        ("0 20 * * *", "skip", ["01", "02", "03"]),
+        ("0 20 * * *", "all", []),
+        ("0 20 * * mon,wed", "once", ["03"]),
+        ("0 * * * *", "once", ["02", "03"]),
+    ],
+)
+def test_dates_that_an_outage_left_with_nothing_make_one_alert_until_they_are_made_up(given, cron, policy, days):
+    sim = given(scheduled(cron, f"missed: {policy}"))
+    sim.stop_for("3d")
+    assert (missed_dates(sim), sim.alerts()) == (days, ["dates_missed"] * bool(days))
+    for day in days:
+        assert sim.alerts()
+        sim.submit("J", date=f"2027-03-{day}")
+    assert sim.alerts() == []
+
+
+def test_a_date_that_was_built_by_hand_or_suspended_is_not_missed(given):
+    sim = given("jobs: {J: {}}\nworkflows: {W: {jobs: [J]}}\nschedules: {S: {cron: '0 20 * * *', build: W}}")
+    sim.build(date="2027-03-02"), sim.stop_for("3d")
+    assert missed_dates(sim) == ["03"]
+    sim.build(date="2027-03-03"), tell(sim, "suspend"), sim.stop_for("3d")
+    assert sim.alerts() == []
+
+
+def test_each_missed_time_sees_the_event_that_was_valid_then(given):
+    definitions = scheduled("0 10-13 * * *", "missed: all", job="wait: [Feed]")
+    sim = given("events: {Feed: {expire_after: 90m}}\n" + definitions)
+    first = sim.raises("Feed")
+    sim.wait("50m")
+    second = sim.raises("Feed")
+    sim.stop_for("150m")
+    assert (sim.taken("J"), sim.queue("Feed")) == ([[first], [second], []], (None, []))
+
+
+def test_definitions_applied_at_a_start_submit_nothing_for_an_event_that_expired_in_the_outage(given):
+    definitions = """
+        windows: {Late: {open: [{from: "11:00", until: "13:00"}]}}
+        events: {Feed: {expire_after: 1h}}
+        jobs: {J: {wait: [{event: Feed, auto_submit: always, window: {name: Late}}]}}
+        """
+    sim = given(definitions)
+    sim.raises("Feed")
+    sim.now += timedelta(hours=3)
+    edit = DefinitionsApplied(*UNSTAMPED, loaded(definitions + "properties: {Edited: yes}"))
+    decision = Decision(sim.state, sim.records)
+    for report in start_up(sim.state, sim.now, None, "simulated", "simulation", [], [edit]):
+        decide_report(decision, report, sim.now)
+    sim.log += decision.entries
+    assert (sim.jobs(), sim.queue("Feed")) == ([], (None, []))

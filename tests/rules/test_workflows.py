@@ -122,9 +122,9 @@ def test_a_second_build_is_refused_while_open_and_then_needs_force(given):
 
 
 def test_automatic_builds_are_put_off_once_each_and_go_in_turn(given):
-    sim = given(
-        flow("A", more={"schedules": {"S": {"cron": "1-9 9 * * *", "build": "W"}}}), outcomes={"A": goes(takes="1h")}
-    )
+    events = {"Go": {"on_clear": [{"type": "workflow.build", "workflow": "W"}] * 9}}
+    sim = given(flow("A", more={"events": events}), outcomes={"A": goes(takes="1h")})
+    sim.raises("Go"), sim.clears("Go")
     sim.wait("10h")
     assert (sim.runs().split(), len(sim.entries("build.postponed"))) == (["Completed"] * 9, 8)
 

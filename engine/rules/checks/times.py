@@ -1,13 +1,11 @@
 """Zones, calendars, windows, queues and schedules."""
 
-from datetime import timedelta
-
 from latchlog.engine.model.definitions import DayRule, Definitions, Schedule, Window
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.time.calendars import calendar_problem
-from latchlog.engine.rules.time.cron import schedule_problem, times_after
-from latchlog.engine.rules.time.days import CHECKED_FROM, HORIZON_YEARS, business_date, day_start, days_of
+from latchlog.engine.rules.time.cron import dates_from, schedule_problem
+from latchlog.engine.rules.time.days import CHECKED_FROM, HORIZON_YEARS, day_start, days_of
 from latchlog.engine.rules.time.windows import window_problem
 
 _HORIZON = CHECKED_FROM.replace(year=CHECKED_FROM.year + HORIZON_YEARS)
@@ -69,10 +67,10 @@ def _may_meet(definitions: Definitions, schedule: Schedule, frequency: DayRule) 
     days = days_of(definitions, frequency)
     fired = CHECKED_FROM
     while (wanted := next(days.walk(fired), _HORIZON)) < _HORIZON:
-        moment = next(times_after(definitions, schedule, day_start(definitions, wanted) - timedelta(seconds=1)), None)
-        if moment is None:
+        upcoming = next(dates_from(definitions, schedule, day_start(definitions, wanted, schedule.timezone)), None)
+        if upcoming is None:
             return False
-        if (fired := business_date(definitions, moment)) <= wanted:
+        if (fired := upcoming[0]) <= wanted:
             return True
     return False
 

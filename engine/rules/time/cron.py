@@ -4,13 +4,22 @@ import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from latchlog.engine.model.definitions import Definitions, Schedule
 from latchlog.engine.model.errors import Refused, suggestion
-from latchlog.engine.rules.time.days import Days, DayTest, day_rule_problem, days_of, is_usable
+from latchlog.engine.rules.time.calendars import add_days
+from latchlog.engine.rules.time.days import (
+    Days,
+    DayTest,
+    business_date,
+    day_rule_problem,
+    day_start,
+    days_of,
+    is_usable,
+)
 from latchlog.engine.rules.time.zones import (
     LAST_S,
     DayClock,
@@ -149,6 +158,16 @@ def times_after(definitions: Definitions, schedule: Schedule, moment: datetime) 
             if last_s > LAST_S:
                 return
             yield to_moment(last_s)
+
+
+def dates_from(definitions: Definitions, schedule: Schedule, moment: datetime) -> Iterator[tuple[date, datetime]]:
+    """Each business date on which the schedule fires, from a moment on, with the first of its times."""
+    while (time := next(times_after(definitions, schedule, moment - timedelta(seconds=1)), None)) is not None:
+        day = business_date(definitions, time, schedule.timezone)
+        yield day, time
+        if (next_day := add_days(day, 1)) is None:
+            return
+        moment = day_start(definitions, next_day, schedule.timezone)
 
 
 def latest_time(definitions: Definitions, schedule: Schedule, since: datetime, until: datetime) -> datetime | None:

@@ -148,21 +148,22 @@ def day_rule_problem(definitions: Definitions, rule: DayRule) -> str | None:
     return None
 
 
-def business_date(definitions: Definitions, moment: datetime) -> date:
-    local = local_time(moment, zone(definitions.timezone))
+def business_date(definitions: Definitions, moment: datetime, timezone: str | None = None) -> date:
+    """The business date at a moment, in a schedule's own zone if it has one."""
+    local = local_time(moment, zone(timezone or definitions.timezone))
     day = local.date()
     # In a repeated hour the clock can show a time before the start of a day that has begun.
-    if local.time() >= definitions.day_starts or (local.fold and day_start(definitions, day) <= moment):
+    if local.time() >= definitions.day_starts or (local.fold and day_start(definitions, day, timezone) <= moment):
         return day
     return add_days(day, -1) or day
 
 
-def _moment_on(definitions: Definitions, day: date, at: time) -> datetime:
-    return to_moment(day_clock(zone(definitions.timezone), day).instant_s(seconds_of_day(at)))
+def _moment_on(definitions: Definitions, day: date, at: time, timezone: str | None = None) -> datetime:
+    return to_moment(day_clock(zone(timezone or definitions.timezone), day).instant_s(seconds_of_day(at)))
 
 
-def day_start(definitions: Definitions, day: date) -> datetime:
-    return _moment_on(definitions, day, definitions.day_starts)
+def day_start(definitions: Definitions, day: date, timezone: str | None = None) -> datetime:
+    return _moment_on(definitions, day, definitions.day_starts, timezone)
 
 
 def next_time_of_day(definitions: Definitions, moment: datetime, at: time) -> datetime:

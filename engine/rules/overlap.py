@@ -1,0 +1,85 @@
+"""A schedule's time that comes while its last job or run is still at work.
+
+Jobs take turns through the schedule's semaphore (`semaphores.py`). A run has no such share, because it holds back
+the next only while it is at work: it stands at the gate Queued until `pass_turn` finds the others idle.
+"""
+
+from datetime import date
+
+from latchlog.engine.model.entries import ScheduleOverlapped
+from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.alerts import resolve
+from latchlog.engine.rules.blockers import is_at_work
+from latchlog.engine.rules.counted_alerts import add_cause
+from latchlog.engine.rules.decision import Decision
+from latchlog.projections.semaphores import SCHEDULE
+from latchlog.projections.state import State
+
+OVERLAP = "overlap"
+
+
+def absorbs_time(d: Decision, name: str, day: date) -> bool:
+    """Whether the time that has just fired is skipped or merged, and so makes nothing. An overlap is alerted."""
+    policy = d.state.definitions.schedules[name].overlap
+    if policy == "allow":
+        return False
+    active = _active(d.state, name)
+    queued = next((each for each in _queued(d.state, name) if each.date == day), None)
+    if active is not None:
+        kind = "job" if isinstance(active, Job) else "run"
+        consequence = "are skipped" if policy == "skip" else "wait for it"
+        text = (
+            f"the {kind} {active.definition} ({active.id}) is still active, so the next times of {name} {consequence}"
+        )
+        add_cause(d, OVERLAP, f"schedules.{name}", f"{kind}:{active.id}", text)
+    if active is not None and policy == "skip":
+        d.emit(ScheduleOverlapped, name, outcome="skipped", waiter=active.id)
+    elif queued is not None:
+        d.emit(ScheduleOverlapped, name, outcome="merged", waiter=queued.id)
+    else:
+        return False
+    return True
+
+
+def end_alert_if_caught_up(d: Decision, name: str) -> None:
+    state = d.state
+    subject = f"schedules.{name}"
+    if subject in state.alerted and _active(state, name) is None and not _queued(state, name):
+        resolve(d, subject, OVERLAP)
+
+
+def note_if_idle(d: Decision, job: Job) -> None:
+    """Has the job's run looked at once no step is left, if it may have stopped work and that matters to a schedule."""
+    run = d.state.runs.get(job.run or 0)
+    if run is None or run.gate is not None or run.id in d.state.working:
+        return
+    if run.schedule is not None or run.owner in d.state.queued_by_schedules:
+        d.runs[run.id] = d.because
+
+
+def pass_turn(d: Decision, run: Run) -> None:
+    """Lets the workflow's Queued runs look again, as this one may no longer be in their way."""
+    d.steps.extend(Advance(d.because, id) for id in d.state.queued_by_schedules.get(run.owner, ()))
+    if run.schedule is not None:
+        end_alert_if_caught_up(d, run.schedule)
+
+
+def _active(state: State, name: str) -> Job | Run | None:
+    semaphore = state.semaphores.get(SCHEDULE + name)
+    if semaphore is not None and semaphore.holders:
+        return state.jobs[next(iter(semaphore.holders))]
+    spec = state.definitions.schedules.get(name)
+    if spec is None or spec.build is None:
+        return None
+    runs = (state.runs[id] for id in state.owned.get(workflow_owner(spec.build), ()))
+    return next((run for run in runs if run.schedule == name and is_at_work(state, run)), None)
+
+
+def _queued(state: State, name: str) -> list[Job | Run]:
+    spec = state.definitions.schedules.get(name)
+    if spec is None:
+        return []
+    owner = job_owner(spec.submit or "") if spec.build is None else workflow_owner(spec.build)
+    return [each for id in state.queued_by_schedules.get(owner, ()) if (each := state.record(id)).schedule == name]

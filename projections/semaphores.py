@@ -1,0 +1,91 @@
+"""Who holds each semaphore, and who waits for it. `engine/rules/semaphores.py` says what semaphores are for."""
+
+from bisect import bisect_left
+from heapq import heappop, heappush
+
+from latchlog.engine.model.entries import JobBlocked, JobUnblocked
+from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import QUEUED
+from latchlog.projections.folds import fold
+from latchlog.projections.state import Amount, QueueStatus, Semaphore, Share, State
+
+SCHEDULE = "schedule:"
+
+
+def needs_of(job: Job) -> dict[str, Amount]:
+    """How much the job takes of each semaphore when it starts."""
+    return {} if job.schedule is None else {SCHEDULE + job.schedule: 1}
+
+
+def place_of(job: Job) -> tuple[int, int]:
+    """Its place in its queue and in any line: by priority, then age."""
+    return -job.spec.priority, job.id
+
+
+def is_in_line(semaphore: Semaphore, job: Job) -> bool:
+    index = bisect_left(semaphore.line, place_of(job))
+    return semaphore.line[index : index + 1] == [place_of(job)]
+
+
+def acquire(state: State, job: Job) -> None:
+    needs = needs_of(job)
+    state.holding[job.id] = tuple(needs)
+    for name, amount in needs.items():
+        semaphore = state.semaphores.setdefault(name, Semaphore())
+        semaphore.holders[job.id] = Share(job.definition, amount)
+        semaphore.used += 0 if amount == "all" else amount
+
+
+def release_shares(state: State, job: Job) -> None:
+    for name in state.holding.pop(job.id):
+        semaphore = state.semaphores[name]
+        amount = semaphore.holders.pop(job.id).amount
+        semaphore.used -= 0 if amount == "all" else amount
+        _forget_if_unused(state, name)
+
+
+def leave_lines(state: State, queue: QueueStatus, job: Job) -> None:
+    del queue.in_line[job.id]
+    for name in needs_of(job):
+        semaphore = state.semaphores.get(name)
+        if semaphore is not None and is_in_line(semaphore, job):
+            del semaphore.line[bisect_left(semaphore.line, place_of(job))]
+            _forget_if_unused(state, name)
+
+
+def prune_ready(state: State, queue: QueueStatus) -> None:
+    """Drops jobs from the top of the heap until the first is one that the queue may start."""
+    ready = queue.ready
+    jobs = state.jobs
+    while ready and (
+        (first := jobs.get(ready[0][1])) is None or first.gate is not QUEUED or queue.in_line.get(first.id)
+    ):
+        heappop(ready)
+
+
+@fold(JobBlocked)
+def _blocked(state: State, entry: JobBlocked) -> None:
+    job = state.jobs[entry.job]
+    job.positions.append(entry.position)
+    for name in entry.semaphores:
+        semaphore = state.semaphores.setdefault(name, Semaphore())
+        if not is_in_line(semaphore, job):
+            semaphore.line.insert(bisect_left(semaphore.line, place_of(job)), place_of(job))
+    queue = state.queues[job.spec.queue]
+    queue.in_line[job.id] = True
+    prune_ready(state, queue)
+
+
+@fold(JobUnblocked)
+def _unblocked(state: State, entry: JobUnblocked) -> None:
+    job = state.jobs[entry.job]
+    job.positions.append(entry.position)
+    queue = state.queues[job.spec.queue]
+    queue.in_line[job.id] = False
+    heappush(queue.ready, place_of(job))
+
+
+def _forget_if_unused(state: State, name: str) -> None:
+    semaphore = state.semaphores[name]
+    if not semaphore.holders and not semaphore.line:
+        del state.semaphores[name]

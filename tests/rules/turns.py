@@ -1,0 +1,75 @@
+"""What must hold of jobs and runs that take turns, worked out from the records and the log."""
+
+from collections import Counter, defaultdict
+
+from latchlog.engine.model.statuses import ACTIVE
+from latchlog.engine.rules.time.windows import is_open
+
+
+def assert_semaphore_indexes(state):
+    held, lined, queued = defaultdict(set), set(), defaultdict(set)
+    for name, semaphore in state.semaphores.items():
+        assert (semaphore.holders or semaphore.line) and semaphore.line == sorted(set(semaphore.line))
+        assert semaphore.used == sum(share.amount for share in semaphore.holders.values() if share.amount != "all")
+        lined |= {id for _, id in semaphore.line}
+        for id in semaphore.holders:
+            held[id].add(name)
+    assert held == {id: set(names) for id, names in state.holding.items()}
+    assert lined == {id for queue in state.queues.values() for id in queue.in_line}
+    assert all(state.jobs[id].gate == "Queued" for id in lined)
+    for each in (*state.jobs.values(), *state.runs.values()):
+        if each.schedule is not None and each.gate == "Queued":
+            queued[each.owner].add(each.id)
+    assert queued == {owner: set(ids) for owner, ids in state.queued_by_schedules.items()}
+    assert state.working == Counter(job.run for job in state.jobs.values() if job.run and _is_working(job))
+
+
+def assert_turns_were_taken(log):
+    """The engine never started a job beside another of a schedule that forbids it. An operator may."""
+    definitions, schedules, active = None, {}, defaultdict(set)
+    for entry in log:
+        if entry.type == "definitions.applied":
+            definitions = entry.definitions
+        elif entry.type == "job.submitted" and entry.schedule is not None:
+            schedules[entry.position] = entry.schedule
+        elif entry.type == "job.status_changed" and (name := schedules.get(entry.job)):
+            if entry.status == "StartAttempted" and entry.actor == "engine":
+                assert not active[name] or _may_overlap(definitions, name), f"job {entry.job} overlapped"
+            (active[name].add if entry.status in ACTIVE else active[name].discard)(entry.job)
+
+
+def is_stopped(state, job, now):
+    """Whether its queue is held, or its window closed."""
+    queue = state.queues[job.spec.queue]
+    return queue.held or bool(queue.spec.window and not is_open(state.definitions, queue.spec.window, now))
+
+
+def must_take_turns(state, job, now):
+    """Whether another job gives this Queued one a reason not to start."""
+    if job.schedule is None or _may_overlap(state.definitions, job.schedule):
+        return False
+    others = (other for other in state.jobs.values() if other.schedule == job.schedule)
+    return any(other.status in ACTIVE or _is_ahead(state, other, job, now) for other in others)
+
+
+def has_run_ahead(state, run):
+    rivals = (other for other in state.runs.values() if other.definition == run.definition)
+    return not _may_overlap(state.definitions, run.schedule) and any(
+        (other.gate == "Queued" and other.id < run.id)
+        or (other.gate is None and any(_is_working(state.jobs[id]) for id in other.jobs))
+        for other in rivals
+        if other.schedule == run.schedule or other.date == run.date
+    )
+
+
+def _is_ahead(state, other, job, now):
+    is_earlier = (-other.spec.priority, other.id) < (-job.spec.priority, job.id)
+    return other.gate == "Queued" and is_earlier and not is_stopped(state, other, now)
+
+
+def _is_working(job):
+    return job.status in ACTIVE or job.gate in ("Scheduled", "Queued")
+
+
+def _may_overlap(definitions, name):
+    return name in definitions.schedules and definitions.schedules[name].overlap == "allow"

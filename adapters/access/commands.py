@@ -12,12 +12,14 @@ from latchlog.engine.model.commands import (
     DeleteProperty,
     JobAction,
     RaiseEvent,
+    RestartJob,
     SetProperty,
     WithdrawEvent,
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
 from latchlog.engine.reads.scope import Scope
+from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
@@ -32,13 +34,19 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
     given = [(i, each) for i, each in enumerate(commands) if type(each) is not Refused]
     denials = {i: denial for i, each in given if (denial := _by_role(state, caller, each))}
     if caller.scope:
+        scope = Scope(caller.scope, caller.name)
         subjects = {}
         for i, each in given:
             if i not in denials:
                 commands[i] = _pinned(state, each)
+                if (
+                    isinstance(each, RestartJob)
+                    and each.downstream
+                    and (denial := _deny_downstream(runtime, scope, commands[i]))
+                ):
+                    denials[i] = denial
                 subjects[i] = _subjects(commands[i])
         names = await names_of(runtime.log, {id for each in subjects.values() for id in each if isinstance(id, int)})
-        scope = Scope(caller.scope, caller.name)
         for i, each in subjects.items():
             named = [names.get(subject) if isinstance(subject, int) else subject for subject in each]
             if not (named and all(name and scope.allows(name) for name in named)):
@@ -66,6 +74,21 @@ def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
         is_secret = getattr(command, "secret", False) or isinstance(state.properties.get(command.name), Secret)
         if is_secret and not caller.may("administer"):
             return Refused("denied", f"only an admin may set, replace or delete a secret such as {command.name}")
+    return None
+
+
+def _deny_downstream(runtime: Runtime, scope: Scope, command: RestartJob) -> Refused | None:
+    # A name may mean a job of another workflow by the time that the command is decided.
+    if isinstance(command.job, str):
+        return (
+            None
+            if command.workflow
+            else Refused("denied", "with a scope, downstream needs the job's id or its workflow")
+        )
+    try:
+        scope.require_restart(Decision(runtime.state, runtime.history), command)
+    except Refused:
+        return scope.denial(f"job.restart {command.job} with all that follows it")
     return None
 
 

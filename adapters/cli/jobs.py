@@ -9,7 +9,7 @@ from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import command_options, report, send
-from latchlog.adapters.cli.terminal import print_json
+from latchlog.adapters.cli.terminal import print_json, say
 from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, at_option, date_option, pairs_option
 from latchlog.engine.model.statuses import Status
 
@@ -32,7 +32,13 @@ _ACTIONS = {
 }
 _wait_option = click.option("--wait", is_flag=True, help="Wait for its end, and exit 0 only if that is OK.")
 _OWN_OPTIONS = {
-    "restart": [click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."), _wait_option],
+    "restart": [
+        click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
+        click.option("--downstream", is_flag=True, help="Also run again all that follows it in its run."),
+        click.option("--as-built", is_flag=True, help="Keep the definition it had, not the one now in force."),
+        click.option("--dry-run", is_flag=True, help="List what would run and be raised again, and change nothing."),
+        _wait_option,
+    ],
     "waive": [click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events.")],
 }
 
@@ -85,6 +91,32 @@ async def show(target: int | str, at: int | datetime | None, as_json: bool) -> N
         (print_json if as_json else print_job)(await engine.job(await job_id(engine, target, at), at=at))
 
 
+@asynchronous
+async def _preview_restart(target: int | str, as_json: bool, fields: dict[str, Any]) -> None:
+    from latchlog.adapters.cli.tables import Table
+
+    options = {name: fields[name] for name in ("downstream", "as_built", "workflow", "date")}
+    async with reading() as engine:
+        preview = await engine.restart_preview(target, **options)
+    if as_json:
+        print_json(preview)
+        return
+    raised: dict[int, list[str]] = {}
+    for each in preview.events:
+        raised.setdefault(each.job, []).append(each.event)
+    Table("id", "job", "status", "definition", "raises").add(
+        (
+            job.id,
+            job.definition,
+            job.status,
+            "edited" if job.redefined else "as built",
+            ", ".join(raised.get(job.id, ())),
+        )
+        for job in preview.jobs
+    )
+    say("Nothing was restarted." + (f" This would reopen run {preview.reopens}." if preview.reopens else ""))
+
+
 def _add_action(action: str, help: str, done: str) -> None:
     @job.command(action.replace("_", "-"), help=f"{help}\n\nJOB is an id, or a name if only one such job fits.")
     @click.argument("target", metavar="JOB", type=ID_OR_NAME)
@@ -93,7 +125,10 @@ def _add_action(action: str, help: str, done: str) -> None:
     @click.option("--if-attempt", type=int, metavar="N", help="Only if the job is at this attempt.")
     @click.option("--if-status", type=_STATUS, metavar="STATUS", help="Only if the job has this status.")
     @command_options
-    def act(target: int | str, as_json: bool, wait: bool = False, **fields: Any) -> None:
+    def act(target: int | str, as_json: bool, wait: bool = False, dry_run: bool = False, **fields: Any) -> None:
+        if dry_run:
+            _preview_restart(target, as_json, fields)
+            return
         if wait and isinstance(target, str):
             raise click.UsageError("--wait needs the job's id, not its name")
         receipt = send(f"job.{action}", job=target, **fields)

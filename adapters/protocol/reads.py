@@ -24,7 +24,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RunView, StatusView
+from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunView, StatusView
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -132,6 +132,21 @@ class Reads:
         """One job.
 
         With `wait`, the answer comes when the job has finished or after that many seconds, whichever is first."""
+
+    @read("/v1/jobs/{job}/restart-preview", narrows=True)
+    async def restart_preview(
+        self,
+        job: int | str,
+        *,
+        downstream: bool = False,
+        as_built: bool = False,
+        workflow: str | None = None,
+        date: str | None = None,
+        at: Moment | None = None,
+    ) -> RestartPreview:
+        """The jobs that this `job.restart` would run, and the events they would raise again.
+
+        It changes nothing, and is refused if the restart would be."""
 
     @read("/v1/jobs", narrows=True, paged=True)
     async def jobs(

@@ -42,8 +42,9 @@ def _wording_fields(kind: type) -> tuple[str, ...]:
 
 def unmatched(recorded: Sequence[e.Entry], decided: Sequence[e.Entry]) -> tuple[list[e.Entry], list[e.Entry]]:
     """The entries of each that the other has no counterpart for."""
-    ours = list(recorded)
-    theirs = list(decided)
+    # Under other definitions a job has had them all along, so whether a restart brings it up to date is no difference.
+    ours: list[e.Entry] = [entry for entry in recorded if not isinstance(entry, e.JobRedefined)]
+    theirs: list[e.Entry] = [entry for entry in decided if not isinstance(entry, e.JobRedefined)]
     our_names = _names(ours)
     their_names = _names(theirs)
     # Text can quote an id, but a number in it may as well be chance, so it is tried both ways.

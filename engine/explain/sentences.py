@@ -182,6 +182,16 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.TaskStarted: lambda x, label: f"the task {x.task} of {label(x.job)} started at {moment(x.at)}",
     e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
     e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
+    e.JobRedefined: lambda x, label: (
+        f"{label(x.job)} took the definition now in force, applied at position {x.applied}"
+        + (f", with {_value(x.parameters)}" if x.parameters else "")
+    ),
+    e.PredecessorsAdded: lambda x, label: (
+        f"{label(x.job)} came to wait for {label(x.after[0].job)}"
+        + (f" and {len(x.after) - 1:,} more" if len(x.after) > 1 else "")
+        + ", new in its run"
+    ),
+    e.RunReopened: lambda x, _: f"the run of {x.record.definition} ({x.run}) was reopened{_by(x)}",
     e.TaskRequested: lambda x, label: (
         f"the task {x.task} of {label(x.job)} was launched{_details(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"
     ),

@@ -17,7 +17,7 @@ from latchlog.engine.model.statuses import GATES, RUNNING
 from latchlog.projections.state import State
 
 MOST_NAMED = 10
-_ACTIONS = (e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested)
+_ACTIONS = (e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested, e.JobRedefined, e.RunReopened)
 _EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.TriggerFired, e.RunFailed, e.RunClosed)
 
 

@@ -48,7 +48,7 @@ class Outline(Struct, gc=False):
         """The name of the one thing that the entry is about, or the id of that job or run."""
         if self.type == "condition.evaluated":
             return self.waiter or definition_of(self.owner or "")
-        if self.type in ("job.recalled", "build.postponed"):  # They hold whole records, which name other things.
+        if self.type in ("job.recalled", "run.reopened", "build.postponed"):  # Their records name other things.
             return None
         named = self.event or self.definition or self.workflow or self.queue or self.schedule or self.name
         return named or self.run or self.job or self.waiter

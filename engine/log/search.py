@@ -18,7 +18,9 @@ from latchlog.engine.ports import LogReader
 MOST_SOUGHT_SINGLY = 50
 
 
-async def search(log: LogReader, after: int, until: int, /, **fields: str | int) -> AsyncIterator[list[Entry]]:
+async def search(
+    log: LogReader, after: int, until: int, /, **fields: str | int | tuple[str, ...]
+) -> AsyncIterator[list[Entry]]:
     """The entries in a range that may have any of those fields' values, a page of the log at a time."""
     if after >= until:
         return
@@ -35,7 +37,9 @@ def may_hold(data: bytes, field: str, value: str) -> bool:
     return any(needle in data for needle in _spellings(field, value))
 
 
-def _spellings(field: str, value: str | int) -> list[bytes]:
+def _spellings(field: str, value: str | int | tuple[str, ...]) -> list[bytes]:
+    if isinstance(value, tuple):
+        return [needle for each in value for needle in _spellings(field, each)]
     key = b'"%b":' % field.encode()
     if isinstance(value, int):
         # The byte that follows tells 12 from 123.

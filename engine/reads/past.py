@@ -5,6 +5,7 @@ reads look no further into them than the state's position. That leaves one thing
 latest end, and a job may have been restarted or marked since. Whatever acts on a finished job first writes its record
 in a `job.recalled`, so the first of those after the position holds the job as it was. Finding them means searching
 the rest of the log, which is done only for reads that look at finished jobs, and only once for each stretch.
+The same holds for a closed run and its `run.reopened`.
 """
 
 import asyncio
@@ -19,14 +20,15 @@ from latchlog.engine.log.reading import entries_at, rising_ranges
 from latchlog.engine.log.rebuild import fold
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source, StoredSource
-from latchlog.engine.model.entries import JobRecalled
+from latchlog.engine.model.entries import JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment, zoned
-from latchlog.engine.model.stored import load_job
+from latchlog.engine.model.stored import load_job, load_run
 from latchlog.engine.ports import History, LogReader
 from latchlog.projections.state import State
 
 T = TypeVar("T")
+Recall = JobRecalled | RunReopened
 
 KEEP_S = 60
 
@@ -67,15 +69,15 @@ class Past:
 
 
 class _Recalls:
-    """The `job.recalled` entries in the part of the log searched so far."""
+    """The `job.recalled` and `run.reopened` entries in the part of the log searched so far."""
 
     def __init__(self, log: LogReader) -> None:
         self._log = log
         self._searching = anyio.Lock()
         self._searched: tuple[int, int] | None = None
-        self._found: list[JobRecalled] = []
+        self._found: list[Recall] = []
 
-    async def after(self, position: int) -> list[JobRecalled]:
+    async def after(self, position: int) -> list[Recall]:
         async with self._searching:
             end = (await self._log.head()).position
             low, high = self._searched or (end, end)
@@ -83,9 +85,9 @@ class _Recalls:
             self._searched = (min(low, position), end)
             return [recall for recall in self._found if recall.position > position]
 
-    async def _between(self, after: int, until: int) -> list[JobRecalled]:
-        pages = search(self._log, after, until, type="job.recalled")
-        return [entry async for page in pages for entry in page if isinstance(entry, JobRecalled)]
+    async def _between(self, after: int, until: int) -> list[Recall]:
+        pages = search(self._log, after, until, type=("job.recalled", "run.reopened"))
+        return [entry async for page in pages for entry in page if isinstance(entry, Recall)]
 
 
 class _PastSource(StoredSource):
@@ -100,9 +102,9 @@ class _PastSource(StoredSource):
     async def read_records(self, view: Callable[[State], T]) -> T:
         state = self.state
         state.retired = {
-            recall.job: load_job(recall.record)
+            id: load_job(recall.record) if isinstance(recall, JobRecalled) else load_run(recall.record)
             for recall in reversed(await self._recalls.after(state.position))
-            if recall.job <= state.position and recall.job not in state.jobs
+            if (id := recall.record.id) <= state.position and state.waiter(id) is None
         }
         return view(state)
 

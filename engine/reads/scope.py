@@ -8,9 +8,12 @@ from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection, matcher
 from latchlog.engine.log.filtering import names_of
+from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.views import JobView, StatusView
+from latchlog.engine.model.views import JobView, RestartPreview, StatusView
 from latchlog.engine.ports import LogReader
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lookup import target_job
 
 T = TypeVar("T")
 
@@ -45,6 +48,23 @@ class Scope(Struct, frozen=True):
 
     def narrow_job(self, job: JobView) -> JobView:
         return replace(job, events=[each for each in job.events if self.allows(each.event)]) if self.globs else job
+
+    def require_restart(self, d: Decision, command: RestartJob) -> None:
+        """Denies a job outside the scope. To reach those downstream of it takes its workflow, as building them does."""
+        try:
+            job = target_job(d, command)
+        except Refused:
+            self.require_name(str(command.job))
+            raise
+        if not self.allows(job.definition):
+            raise self.denial(f"the job {command.job}")
+        if command.downstream and job.workflow is not None and not self.allows(job.workflow):
+            raise self.denial(f"the workflow of the job {command.job}")
+
+    def narrow_preview(self, preview: RestartPreview) -> RestartPreview:
+        jobs = {job.id: job for job in preview.jobs if self.allows(job.definition)}
+        events = [each for each in preview.events if each.job in jobs and self.allows(each.event)]
+        return replace(preview, jobs=list(jobs.values()), events=events)
 
     def narrow_status(self, status: StatusView, most_jobs: int | None) -> StatusView:
         def visible(named: Mapping[str, T]) -> dict[str, T]:

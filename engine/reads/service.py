@@ -19,6 +19,7 @@ from latchlog.engine.log.following import Page, follow_log
 from latchlog.engine.log.search import search
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.log.source import Source
+from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
@@ -26,11 +27,14 @@ from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RunView, StatusView
+from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunView, StatusView
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
 from latchlog.engine.reads.recent import NameParts, recent
 from latchlog.engine.reads.scope import UNSCOPED, Scope
+from latchlog.engine.rules.actions import checked_target
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.restarts import preview_restart
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
 from latchlog.projections.summary import event_queue, event_standings, summary
@@ -99,6 +103,21 @@ class Queries:
             with anyio.move_on_after(wait):
                 await self._source.wait_for_job(id)
         return self._scope.narrow_job(await self._source.job(id, job_view))
+
+    async def restart_preview(self, job: int | str, **options: Any) -> RestartPreview:
+        command = RestartJob(job, **options)
+
+        def preview(state: State) -> RestartPreview:
+            d = Decision(state, self._source.history)
+            d.now = self._source.now()
+            if self._scope.globs:
+                self._scope.require_restart(d, command)
+            return preview_restart(d, checked_target(d, command), command)
+
+        for name in (job, command.workflow):
+            if isinstance(name, str) and not name.isdigit():
+                self._check_name(name)
+        return self._scope.narrow_preview(await self._source.read_records(preview))
 
     async def jobs(self, definition: str | None, statuses: Sequence[str] = (), **bounds: Any) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)

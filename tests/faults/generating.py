@@ -47,7 +47,7 @@ class Generator:
         if chance < 0.35:
             return c.RaiseEvent(event, key, self._maybe(0.2, {"n": [1, 2.5, "é"]}))
         if chance < 0.42:
-            return c.ClearEvent(event, key)
+            return c.ClearEvent(event, key, id=self._maybe(0.3, pick([0, *state.occurrences])))
         if chance < 0.54:
             return c.SubmitJob(pick(JOBS), hold=self._maybe(0.15, True, False), at=self._maybe(0.15, now + minutes(9)))
         if chance < 0.72 and state.jobs:
@@ -55,7 +55,11 @@ class Generator:
             return c.COMMAND_TYPES[f"job.{pick(allowed_actions(job.status))}"](job.id)
         if chance < 0.82:
             job = pick(known_jobs) if known_jobs and chance < 0.8 else pick(JOBS)
-            return pick((c.RestartJob(job), c.RestartJob(job, from_failed=True), c.FixJob(job), c.MarkJobFailed(job)))
+            options = {name: self._random.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
+            restart = c.RestartJob(job, **options, if_attempt=self._maybe(0.2, 1))
+            return pick(
+                (restart, restart, c.FixJob(job), c.MarkJobFailed(job), c.SubmitJob(pick(JOBS), workflow="Flow"))
+            )
         if chance < 0.88:
             return c.BuildWorkflow("Flow", force=True)
         return pick(

@@ -25,6 +25,7 @@ ROUTE_TABLE = {
     "GET /v1/events/{name}": READERS | SCOPED,
     "GET /v1/jobs": READERS | SCOPED,
     "GET /v1/jobs/{id}": READERS | SCOPED,
+    "GET /v1/jobs/{job}/restart-preview": READERS | SCOPED,
     "GET /v1/jobs/{id}/output": READERS | SCOPED,
     "GET /v1/runs": READERS | SCOPED,
     "GET /v1/log": READERS | SCOPED,

@@ -34,6 +34,7 @@ def questions(job):
     return {name: [] for name in READS} | {
         "job": [job],
         "why": [job],
+        "restart_preview": [job],
         "latest_jobs": [["Nothing"]],
         "events": ["Bulk"],
         "event_queue": ["Bulk"],

@@ -89,8 +89,18 @@ class Scheduler(RuleBasedStateMachine):
                 job = rng.choice(jobs)
                 action = rng.choice(list(ACTIONS) if rng.random() < 0.1 else allowed_actions(job.status))
                 action = "release" if job.held and rng.random() < 0.6 else action
-                options = {"restart": {"from_failed": rng.random() < 0.5}, "waive": {"event": rng.choice(EVENTS)}}
+                restart = {name: rng.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
+                options = {"restart": restart, "waive": {"event": rng.choice(EVENTS)}}
                 self.send(f"job.{action}", job=rng.choice([job.id] * 5 + [job.definition]), **options.get(action, {}))
+
+    @rule(rng=seeds)
+    def rerun(self, rng):
+        """Restarts a job of any run so far, and checks that nothing after it then starts before it has ended."""
+        if finished := [job for job in self.sim.jobs() if job.run and job.status in FINISHED]:
+            job = rng.choice(finished)
+            position = self.sim.state.position
+            self.send("job.restart", job=job.id, downstream=True, if_attempt=job.attempt, if_status=job.status)
+            _assert_in_order(self.sim, job.id, self.sim.log[position:])
 
     @rule(rng=seeds, verb=st.sampled_from(["build", "build", "build", "hold", "release", "release", "cancel"]))
     def act_on_workflows(self, rng, verb):
@@ -174,6 +184,16 @@ class Scheduler(RuleBasedStateMachine):
         sim.acknowledge_all()
         sim.wait("4d")
         sim.acknowledge_all()
+
+
+def _assert_in_order(sim, restarted, entries):
+    successors = {job.id for job in sim.jobs() if any(edge.job == restarted for edge in job.after)}
+    for entry in entries:
+        if entry.type == "job.status_changed":
+            if entry.job == restarted and entry.status in FINISHED:
+                return
+            was_forced = entry.actor != "engine"
+            assert was_forced or not (entry.job in successors and entry.status == "StartAttempted")
 
 
 _examples = int(os.environ.get("LATCHLOG_TEST_EXAMPLES", 0))

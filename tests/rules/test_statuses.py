@@ -151,6 +151,9 @@ def test_the_table_allows_only_what_can_happen(given):
         "workflows: {W: {jobs: {A: {}, K: {}, J: {after: [{job: A, outcome: failed}]}}}}"
     )
     sim.build(), sim.act("mark_failed", "A"), note(sim)
+    for status in "EventWait", "Queued":
+        sim = brought_to(given, status)
+        sim.act("restart", "First", downstream=True), note(sim)
     assert seen == {(before, after) for before in TRANSITIONS for after in TRANSITIONS[before]}
 
 

@@ -184,8 +184,11 @@ def _check_waits_for_a_reason(state, job):
     elif job.gate is Status.EVENT_WAIT:
         lacking = [wait for wait in job.spec.wait if wait.event not in (*job.taken, *job.excused)]
         assert lacking, f"job {job.id} waits though it has all its events"
+        lacks_keyed = any(state.events[wait.event].spec.keyed for wait in lacking)
         for wait in lacking:
             event = state.events[wait.event]
+            if lacks_keyed and wait.clears and wait.auto_submit == "never" and not event.spec.keyed:
+                continue
             raised = event.raised.get(job.key if event.spec.keyed else "")
             is_taken = raised is None or (wait.clears and job.owner in raised.claims)
             assert is_taken, f"job {job.id} waits for {wait.event}, which is Raised"

@@ -93,6 +93,9 @@ class FaultyHistory:
             raise Unavailable("the index is damaged")
         return self._records.job(id)
 
+    def run(self, id):
+        return self._records.run(id)
+
     def newest(self, definition, statuses):
         return self._records.newest(definition, statuses)
 

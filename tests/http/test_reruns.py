@@ -5,7 +5,7 @@ from tests.waiting import eventually
 
 
 def completed_run(http, workflow):
-    run = do(http, "workflow.build", workflow=workflow, force=True)["id"]
+    run = do(http, "workflow.build", workflow=workflow, force=True).json()["id"]
     eventually(lambda: http.get("/v1/runs").json()[-1]["status"] == "Completed")
     return run, http.get(f"/v1/jobs?run={run}").json()[0]["id"]
 

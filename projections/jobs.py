@@ -176,7 +176,7 @@ def _restarted(state: State, entry: e.JobRestarted) -> None:
     job.raised = job.triggered = ()
     job.child = job.started_at = job.cleanup_from = None
     job.cleanup_killed = False
-    job.held = job.error_flag = job.killed = job.lost = job.overran = job.orphaned_handler = False
+    job.held = job.error_flag = job.killed = job.timed_out = job.lost = job.overran = job.orphaned_handler = False
     job.exit_code, job.description = None, ""
     if entry.due is not None:
         state.timers.set("due", job.id, entry.due)
@@ -192,9 +192,10 @@ def _recalled(state: State, entry: e.JobRecalled) -> None:
     touched(state, entry)
 
 
-@fold(e.JobKillRequested)
-def _kill_requested(state: State, entry: e.JobKillRequested) -> None:
+@fold(e.JobKillRequested, e.JobTimedOut)
+def _kill_requested(state: State, entry: e.JobKillRequested | e.JobTimedOut) -> None:
     job = touched(state, entry)
+    job.timed_out = isinstance(entry, e.JobTimedOut) and (job.timed_out or not job.killed)
     job.killed = True
     job.cleanup_killed = job.cleanup_from is not None
 
@@ -291,11 +292,19 @@ def _stop_waiting(state: State, job: Job) -> None:
         state.timers.cancel("latest_start", job.id)
 
 
+def start_timeout(state: State, job: Job, due: datetime) -> None:
+    state.timers.set("timeout", job.id, due)
+    if job.overdue:
+        job.overdue = {kind: at for kind, at in job.overdue.items() if kind != "timeout"}
+
+
 def _confirm_start(state: State, job: Job, at: datetime) -> None:
     job.started_at = at
     state.timers.cancel("start_unconfirmed", job.id)
     if job.spec.max_run_time is not None:
         state.timers.set("max_run_time", job.id, at + job.spec.max_run_time)
+    if job.spec.timeout is not None:
+        start_timeout(state, job, at + job.spec.timeout)
     if job.late_at is not None:
         state.timers.set("late_to_finish", job.id, job.late_at)
 
@@ -317,5 +326,7 @@ def _deactivate(state: State, job: Job, before: Status) -> None:
         state.timers.cancel("start_unconfirmed", job.id)
     if job.spec.max_run_time is not None:
         state.timers.cancel("max_run_time", job.id)
+    if job.spec.timeout is not None:
+        state.timers.cancel("timeout", job.id)
     if job.late_at is not None:
         state.timers.cancel("late_to_finish", job.id)

@@ -6,7 +6,7 @@ from latchlog.engine.model.launches import task_id
 from latchlog.engine.model.records import Job, PhaseRun, TaskRun
 from latchlog.projections.agents import node_for
 from latchlog.projections.folds import fold
-from latchlog.projections.jobs import touched
+from latchlog.projections.jobs import start_timeout, touched
 from latchlog.projections.state import State
 
 
@@ -35,6 +35,8 @@ def _phase_changed(state: State, entry: e.PhaseStatusChanged) -> None:
             job.error_flag = False
         if job.killed and job.cleanup_from is None:
             job.cleanup_from = len(job.phases)
+            if job.spec.timeout is not None:
+                start_timeout(state, job, entry.time + job.spec.timeout)
         job.phases.append(PhaseRun(entry.phase, entry.status))
         return
     phase = job.phases[-1]
@@ -73,7 +75,8 @@ def _requested(state: State, entry: e.TaskRequested) -> None:
     tasks = job.phases[-1].tasks
     id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
     node = state.node if job.spec.agent is None else node_for(state, job)
-    tasks[entry.task] = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, node)
+    tasks[entry.task] = task = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, node)
+    task.templates = entry.templates
     state.effects.append(entry)
 
 

@@ -3,13 +3,12 @@
 from latchlog.adapters.definitions.scalars import find_name
 from latchlog.engine.model.definitions import JobDefinition, Opening, Phase, Schedule, Task
 
-_RUN: dict[tuple[str, ...], str] = {("command", "cmd", "script", "shell"): "write run"}
+_RUN: dict[tuple[str, ...], str] = {("command", "cmd", "script"): "write run"}
 _HINTS: dict[type, dict[tuple[str, ...], str]] = {
     JobDefinition: {
         **_RUN,
         ("schedule", "cron"): "times go under schedules, as in Nightly: {cron: '0 22 * * *', submit: JOB}",
         ("after", "depends_on", "needs"): "order jobs with after in a workflow, or wait for an event that one raises",
-        ("timeout",): "set max_run_time, and kill the job with a trigger on the status exceededMaxRuntime",
         ("cwd", "workdir", "working_directory"): "write directory",
         ("user",): "write run_as",
         ("tasks", "steps", "download"): "that goes in phases, as in phases: [{name: first, tasks: {...}}]",

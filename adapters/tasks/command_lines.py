@@ -2,18 +2,28 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
+from functools import cache
 from urllib.parse import quote, unquote_to_bytes
 
 from msgspec import json
 
 from latchlog.adapters.tasks.keeper_connection import module_command
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
+from latchlog.adapters.tasks.spawning import Account
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
 from latchlog.engine.model.records import Resolved, TakenEvent
 from latchlog.engine.ports import Vault
+from latchlog.engine.rules.text.variables import fill_template
 
+# With these, a command that fails anywhere in `run` text, in a pipe too, fails the task.
+BASH_OPTIONS = ("-e", "-o", "pipefail", "-c", "--")
+# Or Python keeps what a script prints in a buffer, which is lost in a kill.
+UNBUFFERED = {"PYTHONUNBUFFERED": "1"}
+
+_USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
 _STORE_CREDENTIALS = frozenset(
     b"PGPASSWORD PGPASSFILE PGSERVICE PGSERVICEFILE PGSSLCERT PGSSLKEY PGSSLPASSWORD"
     b" NATS_CREDS NATS_JWT NATS_NKEY NATS_PASSWORD NATS_SEED NATS_TOKEN".split()
@@ -29,8 +39,27 @@ def inheritable_environment() -> dict[bytes, bytes]:
     }
 
 
-def reveal_env(task: TaskLaunch, vault: Vault) -> dict[str, str]:
-    return {name: vault.reveal(value) for name, value in task.env.items()} if task.env else {}
+def reveal_env(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> dict[str, str]:
+    """The task's `env`, with its secrets and the variables that it inherits from `environment` filled in."""
+    if not task.env:
+        return {}
+    env = task.env
+    if task.templates:
+        inherited = Account(launch.run_as, environment).environment
+        env = env | {name: _filled(name, env[name], inherited) for name in task.templates}
+    return {name: vault.reveal(value) for name, value in env.items()}
+
+
+def _filled(name: str, template: Resolved, inherited: dict[bytes, bytes]) -> Resolved:
+    def look_up(variable: str) -> str:
+        if variable.encode() not in inherited:
+            raise LatchlogError(
+                f"env {name} uses ${variable}, which is not set in the environment that tasks inherit;"
+                " write $$ for a dollar, or a token for a parameter"
+            )
+        return os.fsdecode(inherited[variable.encode()])
+
+    return fill_template(template, look_up)
 
 
 def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, ...]) -> TaskContext:
@@ -45,13 +74,14 @@ def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, 
     )
 
 
-def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> ProcessSpec:
+def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> ProcessSpec:
     if launch.stopped:
         raise LatchlogError("it was stopped before it started")
     spec = task.spec
     shown_file, real_file = _event_file(launch.events)
-    env = reveal_env(task, vault)
+    env = reveal_env(launch, task, vault, environment)
     variables: dict[str, str | bytes] = {
+        **UNBUFFERED,
         **launch.parameters,
         **{name: value.replace(shown_file, real_file) for name, value in env.items()},
         "LATCHLOG_JOB_ID": str(launch.job),
@@ -76,7 +106,9 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> ProcessSpec:
         # Anyone can read a command line.
         variables["LATCHLOG_DOWNLOAD_URL"] = _download_url(url, vault)
     elif isinstance(spec.run, str):
-        argv = ["/bin/sh", "-c", "--", spec.run]
+        # Not the task's own PATH, which need not have a shell on it. Another user may not reach the engine's.
+        search_path = b"" if launch.run_as else environment.get(b"PATH", b"")
+        argv = [*(spec.shell or (_find_bash(search_path), *BASH_OPTIONS)), spec.run]
     elif task.arguments:
         argv = [vault.reveal(argument).replace(shown_file, real_file) for argument in task.arguments]
     else:
@@ -88,6 +120,15 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault) -> ProcessSpec:
         worker=spec.run is None,
         partial_file=partial_file,
     )
+
+
+@cache
+def _find_bash(search_path: bytes) -> str:
+    folders = [*os.fsdecode(search_path).split(":"), *_USUAL_FOLDERS]
+    found = shutil.which("bash", path=":".join(filter(os.path.isabs, folders)))
+    if found is None:
+        raise LatchlogError("`run` text needs bash, which this machine lacks; install it, or set `shell: [sh, -ec]`")
+    return found
 
 
 def _download_url(url: Resolved, vault: Vault) -> str:

@@ -78,7 +78,7 @@ class InlineTasks:
         launch = task.launch
         launched = launch.tasks[0]
         try:
-            env = reveal_env(launched, self._vault)
+            env = reveal_env(launch, launched, self._vault, self._settings.environment)
         except LatchlogError as error:
             self._tracker.end(task, Outcome(error=describe_text(str(error), ())))
             return

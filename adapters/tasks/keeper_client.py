@@ -81,7 +81,7 @@ class KeeperClient:
                 self._secrets = secret_bytes(values)
             start.secret_values = self._secrets
             start.directory = os.fsencode(os.path.abspath(launch.directory))
-            start.commands = [prepare(launch, task, self._vault) for task in launch.tasks]
+            start.commands = [prepare(launch, task, self._vault, self._settings.environment) for task in launch.tasks]
         except (LatchlogError, OSError, ValueError) as error:
             # The keeper has the last word: this may be a task that is already running.
             start.commands = [ProcessSpec(task.id) for task in launch.tasks]

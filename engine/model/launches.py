@@ -9,13 +9,17 @@ from latchlog.engine.model.records import Resolved, TakenEvent
 
 
 class TaskLaunch(Struct, frozen=True, omit_defaults=True, gc=False):
-    """`arguments` is a `run` list, or a download's URL and destination, with tokens resolved."""
+    """`arguments` is a `run` list, or a download's URL and destination, with tokens resolved.
+
+    `templates` names the values of `env` that refer to inherited variables. `spec.shell` may be the job's.
+    """
 
     id: str
     name: str
     spec: Task
     arguments: tuple[Resolved, ...] | None = None
     env: dict[str, Resolved] | None = None
+    templates: tuple[str, ...] = ()
 
 
 class Launch(Struct, frozen=True, omit_defaults=True, gc=False):

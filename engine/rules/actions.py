@@ -4,6 +4,7 @@ from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
 from latchlog.engine.model.entries import (
     JobHoldChanged,
     JobKillRequested,
+    JobTimedOut,
     PhaseStatusChanged,
     TaskEnded,
     WaitWaived,
@@ -83,20 +84,22 @@ def checked_target(d: Decision, command: JobAction) -> Job:
     return job
 
 
-def kill(d: Decision, job: Job) -> None:
+def kill(d: Decision, job: Job, entry: type[JobKillRequested | JobTimedOut] = JobKillRequested) -> None:
     """Stops all its tasks and the job it is blocked on, and so on down. Each fails once nothing of it is left.
 
-    A second kill ends the clean-up that the first began. Until that has begun, it changes nothing.
+    A second kill ends the clean-up that the first began. Until that has begun, it changes nothing, except that
+    a job that timed out is no longer retried.
     """
     is_second = job.killed
     while True:
-        if not job.killed or (is_second and is_cleaning_up(job)):
-            d.act(JobKillRequested, job.id)
+        if not job.killed or job.timed_out or (is_second and is_cleaning_up(job)):
+            d.act(entry, job.id)
             stop_tasks(d, job, "killed")
             d.steps.append(Advance(d.because, job.id))
         if job.child is None:
             return
         job = d.state.jobs[job.child]
+        entry = JobKillRequested
         if job.status not in ACTIVE:
             end_unstarted(d, job, CANCELLED, "parent_killed", None)
             return

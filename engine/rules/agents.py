@@ -14,6 +14,7 @@ from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.deadlines import judge_overdue
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.timeouts import judge_postponed_timeout
 from latchlog.projections.agents import agent_subject, file_watchers, members
 from latchlog.projections.state import State
 
@@ -98,6 +99,8 @@ def assignments(state: State, listening: Collection[str]) -> Iterator[JobAssigne
 
 def _judge_deadlines(d: Decision, name: str) -> None:
     cause = d.cause
-    for id in d.state.agents[name].jobs:
+    for id in list(d.state.agents[name].jobs):
         d.cause = cause
         judge_overdue(d, d.state.jobs[id], d.now)
+        d.cause = cause
+        judge_postponed_timeout(d, d.state.jobs[id])

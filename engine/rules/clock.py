@@ -25,6 +25,7 @@ from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import fire_due, plan
+from latchlog.engine.rules.timeouts import timeout_reached
 from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.projections.alerts import CLOCK_LEAP
 
@@ -115,5 +116,7 @@ def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:
         set_status(d, job, LATE_TO_START)
     elif timer.kind == "latest_start":
         miss_latest_start(d, job)
+    elif timer.kind == "timeout":
+        timeout_reached(d, job, timer)
     else:
         deadline_reached(d, job, timer)

@@ -10,11 +10,13 @@ A job gives up its slot while it waits only for a child or for services, so that
 ends once no task of it is live: Unknown if an outcome was lost, else Failed, retried or FinishedOk.
 
 A kill fails the present phase. Once its tasks are gone, the `regardless` phases run to clean up, until a second kill.
+A timeout is a kill after which `on_failure` phases run too.
 """
 
 from datetime import datetime
 
 from latchlog.engine.model.definitions import Phase, PhaseStep
+from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.entries import JobSlotChanged, PhaseStatusChanged, StepTaken, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.owners import job_owner
@@ -34,6 +36,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import new_attempt, set_status
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.parameters import parameters_for
+from latchlog.engine.rules.retries import TIMEOUT, retry_delay
 from latchlog.engine.rules.submits import create_job, job_definition
 from latchlog.engine.rules.tasks import live_tasks, request_tasks, stop_tasks
 from latchlog.projections.phases import is_cleaning_up, is_live, phase_index, step_name
@@ -81,7 +84,7 @@ def _begin_cleanup(d: Decision, job: Job) -> bool:
     never_began = job.spec.agent is not None and job.agent is None
     if job.cleanup_killed or job.lost or never_began or any(live_tasks(job)):
         return False
-    if not any(spec.execute == "regardless" and _is_enabled(job, spec) for spec in ahead):
+    if not any(_cleans_up(job, spec) and _is_enabled(job, spec) for spec in ahead):
         return False
     _end_killed_phase(d, job)
     _open_phase(d, job, ahead[0])
@@ -93,6 +96,10 @@ def _end_killed_phase(d: Decision, job: Job) -> None:
         d.emit(PhaseStatusChanged, job.id, phase.name, status="Unknown" if job.lost else "Failed", reason="killed")
 
 
+def _cleans_up(job: Job, spec: Phase) -> bool:
+    return spec.execute == "regardless" or (job.timed_out and spec.execute == "on_failure")
+
+
 def _is_enabled(job: Job, spec: Phase) -> bool:
     return spec.enabled if job.enabled is None else job.enabled.get(spec.name, spec.enabled)
 
@@ -101,7 +108,7 @@ def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
     reason = None
     if not _is_enabled(job, spec):
         reason = "disabled"
-    elif job.killed and spec.execute != "regardless":
+    elif job.killed and not _cleans_up(job, spec):
         reason = "killed"
     elif spec.execute == "on_success" and job.error_flag:
         reason = "earlier_error"
@@ -202,15 +209,19 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
     phases = _phases_to_blame(job)
     exit_code, description = _exit_of([task for phase in phases for task in phase.tasks.values()], "Failed")
     step_error = next((phase.error for phase in phases if phase.error is not None), None)
-    if job.killed:
+    if job.killed and job.timed_out:
+        reason = TIMEOUT
+        if description in ("", str(exit_code)) and job.spec.timeout is not None:
+            description = f"timed out after {format_duration(job.spec.timeout)}"
+    elif job.killed:
         reason = "killed"
     elif exit_code is not None:
         reason = "bad_exit"
     else:
         reason = "initialization" if description or step_error is None else "step_failed"
-    retries = job.spec.retries
-    if reason == "bad_exit" and retries is not None and job.retries < retries.count:
-        due = (at or d.now) + retries.delay
+    delay = retry_delay(job, reason, exit_code)
+    if delay is not None:
+        due = (at or d.now) + delay
         new_attempt(d, job, job.origin, due if due > d.now else None, succeeded=job.left_out)
     else:
         description = description or step_error or reason

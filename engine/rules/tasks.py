@@ -10,9 +10,10 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.text.tokens import expand
+from latchlog.engine.rules.text.variables import names_variables, resolve_value
 from latchlog.projections.phases import is_live
 
-Values = tuple[tuple[Resolved, ...] | None, dict[str, Resolved] | None]
+Values = tuple[tuple[Resolved, ...] | None, dict[str, Resolved] | None, tuple[str, ...]]
 
 
 def chains_of(phase: Phase) -> list[list[str]]:
@@ -49,14 +50,14 @@ def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
         for name in chain:
             values[name] = _values(d, job, phase.tasks[name], unresolved)
         reused = job.succeeded and f"{phase.name}/{chain[0]}" in job.succeeded
-        for name, (arguments, env) in values.items():
+        for name, (arguments, env, templates) in values.items():
             if reused:
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name)
             elif unresolved:
                 error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name, error=error)
             else:
-                d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env)
+                d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env, templates)
 
 
 def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = None) -> None:
@@ -73,16 +74,17 @@ def _describe(job: Job, parameter: str) -> str:
 
 
 def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
-    """A task's arguments and environment, with their tokens resolved."""
+    """A task's arguments and environment, with their tokens resolved, and which variables are templates."""
     arguments = task.run if isinstance(task.run, tuple) else None
     if task.download is not None:
         arguments = (task.download, task.to or "")
     if arguments is None and not task.env and not job.spec.env:
-        return None, None
+        return None, None, ()
     resolved = partial(_resolved, scope_of(d.state, d.now, job), unresolved)
     resolved_arguments = None if arguments is None else tuple(map(resolved, arguments))
-    env = {name: resolved(value) for name, value in (job.spec.env | task.env).items()}
-    return resolved_arguments, env or None
+    written = job.spec.env | task.env
+    env = {name: resolve_value(value, resolved) for name, value in written.items()}
+    return resolved_arguments, env or None, tuple(name for name, value in written.items() if names_variables(value))
 
 
 def _resolved(scope: Scope, unresolved: list[str], text: str) -> Resolved:

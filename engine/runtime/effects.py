@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested, TaskEnded, TaskRequested
 from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.records import Job
@@ -79,10 +81,14 @@ def lost_elsewhere(state: State, node: str, now: datetime) -> list[TaskEnded]:
 def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
     spec, phase = job.spec, job.phases[index]
     specs, runs = spec.phases[index].tasks, phase.tasks
+    tasks = []
+    for name in chain:
+        task, run = specs[name], runs[name]
+        if spec.shell is not None and task.shell is None:
+            task = replace(task, shell=spec.shell)
+        tasks.append(TaskLaunch(run.id or "", name, task, run.arguments, run.env, run.templates))
     return Launch(
-        tuple(
-            [TaskLaunch(runs[name].id or "", name, specs[name], runs[name].arguments, runs[name].env) for name in chain]
-        ),
+        tuple(tasks),
         job.id,
         job.definition,
         job.attempt,

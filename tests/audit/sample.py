@@ -47,6 +47,7 @@ jobs:
   Pay: {run: "true", directory: /srv, queue: night, late_to_start_after: 1m, wait: [{event: Approval, clears: true}]}
   Slow: {run: "true", directory: /srv, max_run_time: 1m}
   Remote: {run: "true", directory: /srv, agent: edge, max_run_time: 1m}
+  Hung: {run: "true", directory: /srv, timeout: 1s}
   Child: {run: "true", directory: /srv}
   Parent:
     directory: /srv
@@ -99,6 +100,7 @@ def every_kind_of_entry():
     sim.act("waive", pay)
 
     slow, parent = sim.submit("Slow"), sim.submit("Parent")
+    sim.submit("Hung")
     sim.wait("5m")
     sim.act("kill", slow)
     sim.act("restart", parent, from_failed=True)

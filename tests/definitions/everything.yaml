@@ -26,7 +26,9 @@ jobs:
     run: ./load.sh "$LATCHLOG_EVENT_FILE" "$REGION"
     parameters: {REGION: EU}
     queue: payments
-    retries: {count: 2, delay: 1m}
+    retries: {count: 2, delay: 1m, backoff: 1.5, max_delay: 10m, on: [75, timeout]}
+    timeout: 3h
+    shell: [sh, -ec]
     wait:
       - event: Bank.Statement
         auto_submit: always

@@ -241,7 +241,7 @@ def _assert_timers(state):
         kind, _, subject = name.partition(":")
         if kind in ("late_to_start", "latest_start"):
             assert state.jobs[int(subject)].gate is not None
-        elif kind in ("start_unconfirmed", "late_to_finish", "max_run_time"):
+        elif kind in ("start_unconfirmed", "late_to_finish", "max_run_time", "timeout"):
             assert state.jobs[int(subject)].status in ACTIVE
     assert all((each.due is not None) is timers.is_set("due", each.id) for each in _waiters(state))
     for name, schedule in state.schedules.items():

@@ -119,6 +119,7 @@ class _Drawing:
             priority=(0.3, 5),
             wait=(0.7, self.waits()),
             retries=(0.2, {"count": 1, "delay": self.pick(["0s", "3m"])}),
+            timeout=(0.2, self.pick(["30s", "4m"])),
             late_to_start_after=(0.2, self.pick(["0s", "10m"])),
             latest_start_after=(0.15, "30m"),
             max_run_time=(0.2, "5m"),

@@ -5,11 +5,17 @@ import os
 from msgspec.structs import replace
 
 from latchlog.adapters.agent.protocol import AGENT_VERSION, Hello, Orders
+from latchlog.adapters.tasks.command_lines import BASH_OPTIONS, UNBUFFERED
 from latchlog.adapters.tasks.masking import all_forms, secret_bytes
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
+from latchlog.engine.model.launches import TaskLaunch
+from latchlog.engine.model.records import Secret
 from latchlog.projections.agents import agent_subject
 
 OUTDATED = "agent_outdated"
+# The one way to make it fail a task, with a reason, is a secret that could not be read.
+_REFUSAL = Secret(name="outdated", version="outdated")
+_REFUSAL_TEXT = "its env uses $NAME, which the agent is too old to fill in; upgrade the agent"
 
 
 def version_report(name: str, hello: Hello) -> TroubleReported:
@@ -27,4 +33,21 @@ def for_first_release(orders: Orders) -> Orders:
     # It masks every value that it is sent, but only byte for byte.
     forms = map(os.fsdecode, all_forms(secret_bytes(orders.secrets.values())))
     masked = {f"form-{number}": form for number, form in enumerate(forms) if form.isprintable()}
-    return replace(orders, secrets=orders.secrets | masked)
+    return replace(
+        orders,
+        launches=[replace(launch, tasks=tuple(map(_spelt_out, launch.tasks))) for launch in orders.launches],
+        secrets=orders.secrets | masked,
+        unreadable=orders.unreadable | {_REFUSAL.version: _REFUSAL_TEXT},
+    )
+
+
+def _spelt_out(task: TaskLaunch) -> TaskLaunch:
+    """It would give `run` text to sh, and can't read a task that has `shell`."""
+    spec, arguments = task.spec, task.arguments
+    env = (task.env or {}) | dict.fromkeys(task.templates, (_REFUSAL,))
+    if isinstance(spec.run, str):
+        arguments = command = (*(spec.shell or ("bash", *BASH_OPTIONS)), spec.run)
+        spec = replace(spec, run=command)
+    if spec.run is not None:
+        env = UNBUFFERED | env
+    return replace(task, spec=replace(spec, shell=None), arguments=arguments, env=env)

@@ -2,13 +2,16 @@
 
 from datetime import timedelta
 
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, JobDefinition
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, JobDefinition, Retries
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.events import check_waits_and_raises
 from latchlog.engine.rules.checks.phases import check_environment, check_phases
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.checks.triggers import check_triggers
 from latchlog.engine.rules.job_report import MOST_OUTPUT_LINES, recipients_of
+from latchlog.engine.rules.retries import TIMEOUT
+
+_LARGEST_BACKOFF = 1000
 
 
 def check_jobs(checker: Checker) -> None:
@@ -40,11 +43,28 @@ def _check_settings(checker: Checker, path: KeyPath, job: JobDefinition) -> None
         if value is not None:
             checker.name((*path, key), value)
     if job.retries:
-        checker.at_least((*path, "retries", "count"), job.retries.count, 0)
+        _check_retries(checker, (*path, "retries"), job.retries, job)
     for index, recipient in enumerate(recipients_of(job)):
         checker.known((*path, "notify", index), "target", recipient.target, definitions.targets)
         if not 0 <= recipient.output <= MOST_OUTPUT_LINES:
             checker.error((*path, "notify", index, "output"), f"is a number of lines, up to {MOST_OUTPUT_LINES:,}")
+
+
+def _check_retries(checker: Checker, path: KeyPath, retries: Retries, job: JobDefinition) -> None:
+    checker.at_least((*path, "count"), retries.count, 0)
+    if not 1 <= retries.backoff <= _LARGEST_BACKOFF:
+        checker.error((*path, "backoff"), f"multiplies each delay, so it must be from 1 to {_LARGEST_BACKOFF}")
+    elif retries.backoff > 1 and not retries.delay:
+        checker.error((*path, "backoff"), "multiplies the delay, which is zero; set delay")
+    if retries.max_delay is not None and retries.max_delay < retries.delay:
+        checker.error((*path, "max_delay"), "is shorter than delay; lengthen it")
+    if retries.on == ():
+        checker.error((*path, "on"), "is empty, so nothing would be retried; list exit codes, or remove it")
+    for index, code in enumerate(retries.on or ()):
+        if code == TIMEOUT and job.timeout is None:
+            checker.error((*path, "on", index), "the job has no timeout; set one")
+        elif code != TIMEOUT and code not in range(256):
+            checker.error((*path, "on", index), f"must be an exit code from 0 to 255, unquoted, or the word {TIMEOUT}")
 
 
 def _check_deadlines(checker: Checker, path: KeyPath, job: JobDefinition) -> None:
@@ -58,8 +78,9 @@ def _check_deadlines(checker: Checker, path: KeyPath, job: JobDefinition) -> Non
     late, latest = job.late_to_start_after, job.latest_start_after
     if late is not None and latest is not None and late > latest:
         checker.error((*path, "late_to_start_after"), "is past latest_start_after, so it could never fire; shorten it")
-    if job.max_run_time == timedelta(0):
-        checker.error((*path, "max_run_time"), "must be longer than zero; leave it out for no limit")
+    for key, limit in ("max_run_time", job.max_run_time), ("timeout", job.timeout):
+        if limit == timedelta(0):
+            checker.error((*path, key), "must be longer than zero; leave it out for no limit")
 
 
 def _check_frequencies(checker: Checker, path: KeyPath, job: JobDefinition) -> None:

@@ -8,6 +8,7 @@ from latchlog.engine.rules.checks.cycles import cycles
 from latchlog.engine.rules.checks.deliveries import WEB_SCHEMES, check_url
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import TOKEN
+from latchlog.engine.rules.text.variables import variable_problem
 
 _BARE_TASK = Task()
 
@@ -33,9 +34,19 @@ def check_environment(checker: Checker, path: KeyPath, owner: JobDefinition | Ta
     checker.variables((*path, "env"), owner.env)
     for variable, value in owner.env.items():
         checker.tokens((*path, "env", variable), value)
+        checker.error((*path, "env", variable), variable_problem(value))
+    if owner.shell is not None:
+        _check_shell(checker, (*path, "shell"), owner.shell)
     codes = owner.ok_exit_codes
     if codes is not None and not (codes and all(0 <= code <= 255 for code in codes)):
         checker.error((*path, "ok_exit_codes"), "must list at least one exit code, each from 0 to 255")
+
+
+def _check_shell(checker: Checker, path: KeyPath, shell: tuple[str, ...]) -> None:
+    if len(shell) < 2 or not shell[0].strip():
+        checker.error(path, "must list a program and the arguments that go before the text of run, as in [sh, -ec]")
+    elif any(map(TOKEN.search, shell)):
+        checker.error(path, "takes no tokens; write the program and its arguments out")
 
 
 def _check_task(checker: Checker, path: KeyPath, name: str, task: Task, job: JobDefinition) -> None:
@@ -48,6 +59,8 @@ def _check_task(checker: Checker, path: KeyPath, name: str, task: Task, job: Job
         _check_run(checker, (*path, "run"), task.run)
     elif task.service:
         checker.error((*path, "service"), "a service is a command; give it run")
+    if task.shell is not None and not isinstance(task.run, str):
+        checker.error((*path, "shell"), "applies only where run is text; remove it")
     if task.python is not None:
         module, _, function = task.python.partition(":")
         if not all(word.isidentifier() for word in (*module.split("."), *function.split("."))):
@@ -85,9 +98,7 @@ def _check_download(checker: Checker, path: KeyPath, task: Task) -> None:
     if task.download is None:
         for key in "to", "max_size", "timeout":
             if getattr(task, key) != getattr(_BARE_TASK, key):
-                hint = (
-                    "to limit a command, use the job's max_run_time and a trigger" if key == "timeout" else "remove it"
-                )
+                hint = "to limit a command, set the job's timeout" if key == "timeout" else "remove it"
                 checker.error((*path, key), f"belongs to a download; {hint}")
         return
     check_url(checker, (*path, "download"), task.download, WEB_SCHEMES)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: bytes, *, replace: bool) -> None:
     """Writes a file atomically and durably, with mode 0600. Without `replace`, an existing one stays."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".latchlog-")
     temporary = Path(name)
     try:
         with open(descriptor, "wb") as file:

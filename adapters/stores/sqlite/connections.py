@@ -14,6 +14,9 @@ from latchlog.engine.model.errors import Unavailable
 
 T = TypeVar("T")
 
+# A write-ahead log that a large write or a slow reader has stretched is cut back to this.
+WAL_BYTES = 64 * 2**20
+
 _LOCKING, _IMMUTABLE = "mode=ro", "mode=ro&immutable=1"
 # For a write-ahead log whose index is missing and can't be made, as in a copy on read-only media.
 _OWN_INDEX = "mode=ro&vfs=unix-none"

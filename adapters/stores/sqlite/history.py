@@ -25,7 +25,7 @@ import anyio
 import msgspec
 from anyio import to_thread
 
-from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
@@ -44,9 +44,10 @@ RECORDS_PER_WRITE = 1_000
 MOST_UNSAVED = 50_000
 
 # Losing the newest writes to a power cut is harmless, since they are folded from the log again.
-_SCHEMA = """
+_SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = {WAL_BYTES};
 CREATE TABLE IF NOT EXISTS mark (one INTEGER PRIMARY KEY, position INTEGER, hash TEXT, layout TEXT);
 CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, kind, definition, status, run, record TEXT);
 CREATE INDEX IF NOT EXISTS records_by_definition ON records (definition, id);

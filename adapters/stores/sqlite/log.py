@@ -11,7 +11,7 @@ import anyio
 import msgspec
 
 from latchlog.adapters.stores.archives import FOLDER, Block, read_archived
-from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
 from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.entries import FORMAT_VERSION
 from latchlog.engine.model.errors import LatchlogError, Unavailable
@@ -20,7 +20,10 @@ APPLICATION_ID = int.from_bytes(b"LTCH")
 # SQLite goes on writing to a file that was deleted. Looking at every commit would slow a lone caller.
 LOOK_FOR_FILES_EVERY_S = 0.02
 
-_DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;"
+_DURABLE = f"""
+PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;
+PRAGMA journal_size_limit = {WAL_BYTES};
+"""
 
 _SCHEMA = f"""
 BEGIN;

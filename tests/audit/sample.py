@@ -115,7 +115,10 @@ def every_kind_of_entry():
     sim.send("workflow.release", workflow="Close")
     sim.raises("Go")
     sim.wait("1h")
+    sim.submit("Bad", workflow="Close")
     sim.send("workflow.cancel", workflow="Close")
+    sim.define(DEFINITIONS.replace("  Child: {", "  Child: {priority: 1, "))
+    sim.act("restart", sim.job("Child").id)
 
     sim.report(e.AgentConnected(*UNSTAMPED, "edge", "first", "edge-host"))
     sim.report(e.JobAssigned(*UNSTAMPED, sim.submit("Remote"), 1, "edge"))

@@ -108,7 +108,7 @@ async def open(
         loop: list[asyncio.Task[None]] = []
         after_stop = await stack.enter_async_context(AsyncExitStack())
         stack.push_async_callback(_stop, runtime, loop)
-        notifier = await stack.enter_async_context(AppriseNotifier(runtime, vault))
+        notifier = await stack.enter_async_context(AppriseNotifier(runtime, vault, place.spool))
         runner = await stack.enter_async_context(
             LocalRunner(
                 place.spool,

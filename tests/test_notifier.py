@@ -50,11 +50,11 @@ async def mailbox():
 
 
 @pytest.fixture
-def deliver(vault):
+def deliver(vault, tmp_path):
     async def deliver(notification):
         """Returns the error reported."""
         reports = Reports()
-        async with AppriseNotifier(reports, vault, (0, 0)) as notifier:
+        async with AppriseNotifier(reports, vault, tmp_path, (0, 0)) as notifier:
             notifier.send(notification, "abc-7")
             notifier.send(notification, "abc-7")
             await until(lambda: reports)
@@ -166,10 +166,10 @@ async def test_a_missing_secret_or_library_is_named(deliver, mailbox, monkeypatc
     assert "latchlog[notify]" in await deliver(request(mailbox.url()))
 
 
-async def test_a_hanging_target_holds_up_neither_others_nor_exit(vault, mailbox, webhook):
+async def test_a_hanging_target_holds_up_neither_others_nor_exit(vault, mailbox, webhook, tmp_path):
     mailbox.accepting.clear()
     reports = Reports()
-    async with asyncio.timeout(60), AppriseNotifier(reports, vault) as notifier:
+    async with asyncio.timeout(60), AppriseNotifier(reports, vault, tmp_path) as notifier:
         for position in range(1, 30):
             notifier.send(request(mailbox.url(), position), str(position))
         await until(lambda: mailbox.attempts >= MAX_SENDS_PER_TARGET)

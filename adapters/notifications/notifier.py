@@ -6,6 +6,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import anyio
@@ -13,6 +14,7 @@ from anyio import CapacityLimiter, Semaphore, to_thread
 
 from latchlog.adapters.notifications.failures import Failure, intercept_logging
 from latchlog.adapters.notifications.fitting import fitted
+from latchlog.adapters.notifications.output import with_output
 from latchlog.adapters.notifications.targets import NEEDS_APPRISE, revealed_url
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.entries import UNSTAMPED, NotificationEnded, NotificationRequested
@@ -83,9 +85,10 @@ def _attempt(service: "NotifyBase", notification: NotificationRequested, stable_
 class AppriseNotifier:
     """The `Notifier` port. What is under way at exit is not reported, so the next engine asks for it again."""
 
-    def __init__(self, host: Host, vault: Vault, retry_delays_s: Sequence[float] = RETRY_DELAYS_S) -> None:
+    def __init__(self, host: Host, vault: Vault, spool: Path, retry_delays_s: Sequence[float] = RETRY_DELAYS_S) -> None:
         self._host = host
         self._vault = vault
+        self._spool = spool
         self._retry_delays_s = retry_delays_s
         self._threads = CapacityLimiter(MAX_SENDS)
         self._slots: defaultdict[str, Semaphore] = defaultdict(lambda: Semaphore(MAX_SENDS_PER_TARGET))
@@ -124,6 +127,8 @@ class AppriseNotifier:
         unsent = await to_thread.run_sync(
             _services, notification, stable_id, self._vault, abandon_on_cancel=True, limiter=self._threads
         )
+        if notification.output:
+            notification = await to_thread.run_sync(with_output, notification, self._spool, limiter=self._threads)
         errors: dict[str, None] = {}
         backoff = Backoff(self._retry_delays_s)
         while unsent:

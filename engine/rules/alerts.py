@@ -23,6 +23,7 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import OutputTail
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.labels import labels_of
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import expand
 from latchlog.engine.rules.time.days import business_date
@@ -41,7 +42,8 @@ def alert(
     """Raises an alert, unless one of that kind is open on the subject. `about` names a definition, like `jobs.Load`."""
     if kind in d.state.alerted.get(subject, ()):
         return
-    raised = d.emit(AlertRaised, kind, subject, text, about=about, item=first_cause)
+    labels = labels_of(d.state.definitions, about)
+    raised = d.emit(AlertRaised, kind, subject, text, about, item=first_cause, owner=labels.owner, tags=labels.tags)
     # Sending word of a failure to send would go round in circles.
     if kind != UNSENT:
         announce(d, raised, text)
@@ -79,6 +81,8 @@ def _send_announcement(d: Decision, topic: str, texts: list[str], quiet: timedel
     lines = texts[:MOST_CAUSES_TOLD]
     if len(texts) > len(lines):
         lines.append(f"and {len(texts) - len(lines):,} more")
+    if labels := labels_of(d.state.definitions, about).lines():
+        lines += ["", *labels]
     count = f" ({len(texts):,} times)" if len(texts) > 1 else ""
     d.emit(AlertsAnnounced, topic, count=len(texts), quiet_until=d.now + quiet)
     notify(d, d.state.definitions.alerts, f"{_heading(kind)}: {about.partition('.')[2]}{count}", "\n".join(lines))

@@ -55,7 +55,7 @@ async def test_a_secret_is_nowhere(home, tmp_path):
         assert all("***" in job.description for job in jobs if job.definition != "Missing")
 
         async def alerts():
-            return (await client.status()).alerts
+            return [alert for alert in (await client.status()).alerts if alert.kind != "job_failed"]
 
         assert [alert.kind for alert in await until(alerts)] == ["notification_failed"]
         in_pieces = await client.submit("InPieces")

@@ -5,7 +5,7 @@ import pytest
 from latchlog.engine.reads.scope import Scope
 from latchlog.projections.summary import summary
 from latchlog.projections.views import status_view
-from tests.rules.harness import goes
+from tests.rules.harness import errors_in, goes
 
 TOLD = "targets: {ops: 'json://localhost'}\nalerts: [ops]\n"
 FAILS = {"J": goes(3)}
@@ -140,4 +140,22 @@ def test_a_scoped_token_sees_the_alerts_about_its_definitions(given, glob, seen)
     sim.submit("J"), sim.wait("1m")
     scope = Scope((glob,))
     assert len(scope.narrow_status(status_view(sim.state), None).alerts) == seen
-    assert summary(sim.state, scope.allows).alert_count == seen
+    assert summary(sim.state, scope.allows, sim.now, limit=10).alert_count == seen
+
+
+def test_an_alert_names_its_owner_and_a_job_takes_the_labels_of_its_workflow(given):
+    more = "jobs: {J: {run: x, description: Loads, tags: ledger}}\nworkflows: {W: {jobs: [J], owner: ann, tags: [eod]}}"
+    sim = given(TOLD + more, outcomes=FAILS)
+    sim.build(), sim.wait("1m")
+    (alert,) = status_view(sim.state).alerts
+    assert (alert.owner, alert.tags) == ("ann", ("ledger", "eod"))
+    (message,) = sim.entries("notification.requested")
+    assert message.text.endswith("\n\nDescription: Loads\nOwner: ann\nTags: ledger, eod")
+
+
+@pytest.mark.parametrize(
+    ("keys", "error"),
+    [("notify: [{target: ops, output: 5000}]", "up to 1,000"), ("tags: ['a,b']", "comma"), ("owner: ' '", "blank")],
+)
+def test_what_cannot_be_meant_is_refused(keys, error):
+    assert error in errors_in(TOLD + f"jobs: {{J: {{run: x, {keys}}}}}")

@@ -8,6 +8,7 @@ from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.deliveries import check_deliveries
 from latchlog.engine.rules.checks.events import check_events
 from latchlog.engine.rules.checks.jobs import check_jobs
+from latchlog.engine.rules.checks.labels import check_labels
 from latchlog.engine.rules.checks.loops import check_loops
 from latchlog.engine.rules.checks.times import check_frequencies_are_met, check_times
 from latchlog.engine.rules.checks.values import check_values
@@ -21,6 +22,7 @@ _SUBJECTS = (
     check_events,
     check_jobs,
     check_workflows,
+    check_labels,
     check_loops,
     check_agents,
     check_frequencies_are_met,  # Last, since it needs to know that nothing else is wrong.

@@ -31,6 +31,7 @@ from latchlog.engine.model.entries import (
     EventCleared,
     EventQueued,
     EventRaised,
+    InputSetAside,
     NotificationRequested,
     Report,
     TimerFired,
@@ -39,12 +40,13 @@ from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.ports import History
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.engine.rules.set_aside import RulesFailed, faults_in
 from latchlog.projections.evolve import FOLDS
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 
 COMMAND_INPUTS = frozenset({CommandAccepted, EventRaised, EventQueued, EventCleared})
-REPORT_INPUTS = frozenset(Report.__args__)
+REPORT_INPUTS = frozenset({*Report.__args__, InputSetAside})
 
 # Stands after the last entry, as the next input would.
 _END: Any = BaseEntry(*UNSTAMPED)
@@ -138,6 +140,7 @@ class ExactReplayer(Replayer):
         d = _CheckedDecision(self.state, self.finished)
         d.recorded = recorded = [*entries, _END]
         d.index = 0
+        d.faults = faults_in(entries)
         d.users_words = None
         end = len(entries)
         timers = self.state.timers
@@ -162,7 +165,7 @@ class ExactReplayer(Replayer):
             except Unavailable:  # What this machine lacks is no fault of the log's.
                 raise
             except Exception as caught:  # On a forged state, the rules can fail in any way.
-                error = caught
+                error = caught.error if isinstance(caught, RulesFailed) else caught
             self._last_time = entry.time
             if error is not None or d.index == start or recorded[d.index].cause is not None:
                 self._go_on_from_the_record(d, start, error)

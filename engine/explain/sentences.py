@@ -143,7 +143,17 @@ def _hold(held: bool) -> str:
     return "held" if held else "released"
 
 
+def _set_aside(entry: e.InputSetAside | e.StepSetAside, label: Label) -> str:
+    if isinstance(entry, e.StepSetAside):
+        what = f"The step {entry.step.step}"
+    else:
+        what = f"The input {(entry.command or entry.report or entry).type}{_by(entry)}"
+    return f"{what} was set aside, since the rules failed on it with {entry.error}"
+
+
 _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
+    e.InputSetAside: _set_aside,
+    e.StepSetAside: _set_aside,
     e.EventRaised: _entered,
     e.EventQueued: _entered,
     e.EventCleared: _cleared,

@@ -2,24 +2,37 @@
 
 An input is a command, which may be refused, or a report of something that has happened. The tables at the end of this
 file give the rule for each. A rule writes entries to the `Decision`, which folds each at once, and queues what should
-follow as steps. `_run_cascade` then works through those in three ranks:
+follow as steps. The commands that it fires are carried out as soon as it is done, one after another. `_run_cascade`
+then works through the steps in three ranks:
 
-1. Steps, first in first out. Each looks at the state afresh, and may queue more.
+1. Steps, first in first out. Each looks at the state afresh, and may fire commands and queue more steps.
 2. Runs that may be done or stuck, once no step is left that could move one of their jobs.
 3. Queues, one start at a time. So every waiting job takes an event before a starting one can clear it.
 
-A cascade longer than `STEPS_PER_SLICE` leaves its other steps in the log, to be continued between later inputs.
+A cascade longer than `STEPS_PER_SLICE` leaves all three ranks in the log, and is continued in the same order, so the
+size of a slice changes no outcome. An input that comes between slices is decided at once, but its steps join the back.
+
+If a rule fails, `RulesFailed` names the input or step that it was working on. `set_aside.py` says what happens next.
 """
 
 from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn, cast
 
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.steps import Advance, AutoSubmit, Dispatch, Execute, Promote, Propagate, ResumePostponed
+from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.steps import (
+    Advance,
+    AutoSubmit,
+    Dispatch,
+    Execute,
+    Promote,
+    Propagate,
+    ResumePostponed,
+    Step,
+)
 from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules import (
     actions,
@@ -35,79 +48,170 @@ from latchlog.engine.rules import (
     phases,
     queues,
     schedules,
+    set_aside,
     submits,
     triggers,
     workflows,
 )
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.projections.requests import REMEMBERED_FOR, digest_of, request_key
 
 # Raise it with any change that could make a recorded decision come out differently.
 RULES_VERSION = "2"
 STEPS_PER_SLICE = 1_000
-STEPS_PER_CONTINUATION = 250
+STEPS_PER_CONTINUATION = 1_000
+
+# These say nothing of the input, which may well be decided at the next try.
+_PASSING_ERRORS = (Unavailable, MemoryError)
 
 
 def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Receipt:
-    """Adds a command's entries to `d.entries`, or raises `Refused` having added none."""
+    """Adds a command's entries to `d.entries`, or raises `Refused` having added none, unless to set it aside."""
     if command.request_id is not None:
         earlier = d.state.requests.get(request_key(actor, command.request_id))
         if earlier is not None and now - earlier.time <= REMEMBERED_FOR:
             if earlier.digest != digest_of(command):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
+    position = d.state.position
+    if d.faults and (fault := d.faults.get(position)) and fault.subject == command:
+        _decide_input(d, set_aside.in_place_of(command, actor, fault), now, subject=command)
+        raise set_aside.refusal_for(fault)
     d.actor = actor
     d.now = now
     d.cause = None
-    receipt = c.Receipt(d.state.position + 1, _COMMANDS[type(command)](d, command))
-    if d.steps or d.queues:
+    try:
+        receipt = c.Receipt(position + 1, _COMMANDS[type(command)](d, command))
+        if d.firings:
+            _fire_commands(d)
+    except Exception as error:
+        _raise_failure(d, position, command, error)
+    if d.steps or d.queues or d.runs:
         _run_cascade(d)
     return receipt
 
 
-def decide_report(d: Decision, report: e.Report, now: datetime) -> None:
+def decide_report(d: Decision, report: e.Report | e.InputSetAside, now: datetime) -> None:
     """Adds a report's entries to `d.entries`: none, if it tells the engine nothing new."""
+    input = report
+    if d.faults and (fault := d.faults.get(d.state.position)) and fault.subject == report:
+        input = set_aside.in_place_of(cast(e.Report, report), report.actor, fault)
+    _decide_input(d, input, now, subject=report)
+
+
+def _decide_input(d: Decision, report: e.Report | e.InputSetAside, now: datetime, subject: Any) -> None:
+    position = d.state.position
     d.actor = report.actor
     d.now = now
     d.cause = None
-    _REPORTS[type(report)](d, report)
-    if d.steps or d.queues or d.runs:
+    try:
+        _REPORTS[type(report)](d, report)
+        if d.firings:
+            _fire_commands(d)
+    except Exception as error:
+        _raise_failure(d, position, subject, error)
+    if d.steps or d.queues or d.ahead or d.runs:
         _run_cascade(d)
+
+
+def _raise_failure(d: Decision, position: int, subject: c.Command | e.Report | Step, error: Exception) -> NoReturn:
+    """Passes on a refusal that left the state as it was, and takes most other errors for faults in the rules."""
+    is_refusal = isinstance(error, Refused) and d.cause is None and d.state.position == position
+    if is_refusal or isinstance(error, _PASSING_ERRORS):
+        raise error
+    raise RulesFailed(position, subject, error) from error
 
 
 def _run_cascade(d: Decision) -> None:
     """Works through the consequences: every step, and only then a start. What exceeds a slice is left in the log."""
+    state = d.state
+    ahead = d.ahead
     steps = d.steps
     due_runs = d.runs
     due_queues = d.queues
+    is_behind = bool(state.backlog)
     cause = d.cause
     d.actor = e.ENGINE
+    take: Callable[[Decision, Any], None]
     for _ in range(STEPS_PER_SLICE):
-        if steps:
+        if ahead:
+            step = ahead.popleft()
+            take = _STEPS[type(step)]
+        elif is_behind:
+            break
+        elif steps:
             step = steps.popleft()
-            d.cause = step.cause
-            _STEPS[type(step)](d, step)
+            take = _STEPS[type(step)]
         elif due_runs:
-            steps.extend(Advance(cause, id) for id, cause in due_runs.items())
-            due_runs.clear()
+            _queue_due_runs(d)
+            continue
         elif due_queues:
             name = next(iter(due_queues))
-            d.cause = due_queues.pop(name)
-            queues.start_next(d, name)
+            step = Dispatch(due_queues.pop(name), name)
+            take = _start_next
         else:
             return
-    steps.extend(Advance(cause, id) for id, cause in due_runs.items())
-    steps.extend(Dispatch(cause, name) for name, cause in due_queues.items())
-    if steps:
-        d.cause = cause or steps[0].cause
-        d.emit(e.CascadeDeferred, tuple(map(store_step, steps)))
+        position = state.position
+        d.cause = step.cause
+        try:
+            if d.faults and (fault := d.faults.get(position)) and fault.subject == step:
+                set_aside.step_set_aside(d, step, fault)
+            else:
+                take(d, step)
+            if d.firings:
+                _fire_commands(d)
+        except Exception as error:
+            _raise_failure(d, position, step, error)
+    _defer(d, cause)
+
+
+def _fire_commands(d: Decision) -> None:
+    """Carries out each fired command before the next is resolved. Loop protection bounds how many there can be."""
+    cause = d.cause
+    while d.firings:
+        for step in d.firings.popleft():
+            d.cause = step.cause
+            _execute(d, step)
+    d.cause = cause
+
+
+def _queue_due_runs(d: Decision) -> None:
+    d.steps.extend(Advance(cause, id) for id, cause in d.runs.items())
+    d.runs.clear()
+
+
+def _defer(d: Decision, cause: int | None) -> None:
+    # Only a backlog is continued, so an empty one gets a step that leads on to the next rank.
+    if not (d.ahead or d.steps or d.state.backlog):
+        _queue_due_runs(d)
+        if d.queues and not d.steps:
+            name = next(iter(d.queues))
+            d.steps.append(Dispatch(d.queues[name], name))
+    if d.ahead or d.steps or d.runs or d.queues:
+        d.cause = cause or d.state.position
+        d.emit(
+            e.CascadeDeferred,
+            steps=tuple(map(store_step, d.steps)),
+            ahead=tuple(map(store_step, d.ahead)),
+            runs=dict(d.runs),
+            queues=dict(d.queues),
+        )
         d.drop_consequences()
 
 
 def _continue(d: Decision, report: e.CascadeContinued) -> None:
-    if 0 < report.steps <= len(d.state.backlog):
-        d.steps.extend(map(load_step, islice(d.state.backlog, report.steps)))
+    state = d.state
+    if 0 < report.steps <= len(state.backlog):
+        d.ahead.extend(map(load_step, islice(state.backlog, report.steps)))
+        if report.steps == len(state.backlog):
+            d.runs.update(state.deferred_runs)
+            d.queues.update(state.deferred_queues)
         d.admit(report)
+
+
+def _start_next(d: Decision, step: Dispatch) -> None:
+    queues.start_next(d, step.queue)
 
 
 def _advance(d: Decision, step: Advance) -> None:
@@ -172,6 +276,7 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
     e.DefinitionsApplied: applying.apply,
     e.DefinitionsConfirmed: applying.confirm,
     e.CascadeContinued: _continue,
+    e.InputSetAside: set_aside.input_set_aside,
     e.FileArrived: events.file_arrived,
     e.FilesForgotten: events.files_forgotten,
     e.TaskStarted: phases.task_started,

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.entries import ENGINE, UNSTAMPED, BaseEntry, CommandAccepted
 from latchlog.engine.model.records import Job, Origin, Run, Source
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.steps import Step
+from latchlog.engine.model.steps import Execute, Step
 from latchlog.projections.evolve import FOLDS
 from latchlog.projections.state import State
 
@@ -30,6 +31,14 @@ class FinishedJobs(Protocol):
         """The definition's jobs in one of the statuses, newest first."""
 
 
+class Fault(Struct, frozen=True):
+    """An input or a step that the rules are known to fail on. `quiet`: setting it aside in full has failed too."""
+
+    subject: object
+    error: str
+    quiet: bool = False
+
+
 class Decision:
     """What a rule reads the state from, and writes its entries to.
 
@@ -38,7 +47,21 @@ class Decision:
     `cause` is the position that the next entry will name; it is absent until the input is written.
     """
 
-    __slots__ = ("actor", "cause", "entries", "finished", "now", "queues", "runs", "source", "state", "steps")
+    __slots__ = (
+        "actor",
+        "ahead",
+        "cause",
+        "entries",
+        "faults",
+        "finished",
+        "firings",
+        "now",
+        "queues",
+        "runs",
+        "source",
+        "state",
+        "steps",
+    )
 
     def __init__(self, state: State, finished: FinishedJobs) -> None:
         self.state = state
@@ -48,11 +71,17 @@ class Decision:
         self.actor = ENGINE
         self.cause: int | None = None
         self.source: Source | None = None
+        # Lists of commands to fire as soon as the present rule is done. Each yields its commands one at a time.
+        self.firings: deque[Iterator[Execute]] = deque()
+        # Steps taken up from the backlog. They go before what is still there, and new steps go behind it.
+        self.ahead: deque[Step] = deque()
         self.steps: deque[Step] = deque()
         # The queues to start jobs from once no step is left, each with its cause.
         self.queues: dict[str, int] = {}
         # Likewise the runs that may be done or stuck. A command that adds one queues a step too.
         self.runs: dict[int, int] = {}
+        # What to set aside, by the position that the log has when it comes up.
+        self.faults: dict[int, Fault] = {}
 
     def record(self, entry: BaseEntry) -> None:
         state = self.state
@@ -92,6 +121,8 @@ class Decision:
         return Origin(self.because) if self.source is None else self.source.origin
 
     def drop_consequences(self) -> None:
+        self.firings.clear()
+        self.ahead.clear()
         self.steps.clear()
         self.runs.clear()
         self.queues.clear()

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from latchlog.engine.model.entries import Report
+from latchlog.engine.model.entries import AccessChanged, DefinitionsApplied, Report
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.set_aside import refusal_for
 
 
 class Transaction:
@@ -17,4 +18,7 @@ class Transaction:
 
     def record(self, report: Report) -> None:
         """Gives a report to the rules. `state` shows what came of it at once."""
+        fault = self._decision.faults.get(self.state.position)
         decide_report(self._decision, report, self.now)
+        if fault is not None and fault.subject == report and isinstance(report, DefinitionsApplied | AccessChanged):
+            raise refusal_for(fault)  # Whoever asked for it must not be told that it was done.

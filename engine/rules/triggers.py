@@ -1,10 +1,13 @@
 """Firing commands: triggers, `raise` lists, `on_clear` and `on_completion`.
 
-Tokens are resolved at the moment of firing. The command is carried out as a later step, in the order fired.
+A rule only notes what is to be fired, in `Decision.firings`, and `decide` fires it as soon as that rule is done. Each
+list is a generator, so that a command's condition and tokens are worked out once the one before it has been carried
+out. They see properties and events as they are by then, but the job as it was when it set them off.
 """
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import Any, Literal, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -25,6 +28,7 @@ from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.text.tokens import expand
 
 Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
+Waiter = TypeVar("Waiter", bound=Job | Run)
 UNRESOLVED = "unresolved_token"
 
 # A loop that feeds a comment back into itself would otherwise double it at every turn.
@@ -43,17 +47,44 @@ def source_of(waiter: Job | Run) -> Source:
 
 def fire_triggers(d: Decision, job: Job, occasion: str) -> None:
     """Fires those of a job's triggers that a status, or an overrun, sets off."""
-    for number, trigger in enumerate(job.spec.triggers, 1):
-        if trigger.frequency in (None, job.frequency) and _is_met(d, job, trigger, number, occasion):
-            fire(d, "trigger", number, trigger.command, scope_of(d.state, d.now, job), source_of(job))
+    is_exit = occasion is FINISHED_OK or occasion is FAILED
+    due = [
+        (number, trigger)
+        for number, trigger in enumerate(job.spec.triggers, 1)
+        if (is_exit if trigger.status is None else trigger.status == occasion)
+        and trigger.frequency in (None, job.frequency)
+    ]
+    if due:
+        d.firings.append(_triggers(d, due, scope_of(d.state, d.now, copy(job)), d.cause))
 
 
 def fire_raises(d: Decision, waiter: Job | Run, statuses: tuple[str | None, ...]) -> None:
     """Raises the events listed for one of the statuses. No status stands for success."""
-    for number, item in enumerate(waiter.spec.raises, 1):
-        if item.status not in statuses or number in waiter.raised:
+    if due := [number for number, item in enumerate(waiter.spec.raises, 1) if item.status in statuses]:
+        d.firings.append(_raises(d, due, scope_of(d.state, d.now, copy(waiter)), d.cause))
+
+
+def fire_all(d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source) -> None:
+    d.firings.append(_commands(d, kind, commands, scope, source, d.cause))
+
+
+def _triggers(d: Decision, due: list[tuple[int, Trigger]], scope: Scope, cause: int | None) -> Iterator[Execute]:
+    job = scope.job
+    assert job is not None
+    for number, trigger in due:
+        d.cause = cause
+        if trigger.status is not None or _is_exit_met(d, job, trigger, number, scope):
+            yield from _fire(d, "trigger", number, trigger.command, scope, source_of(job))
+
+
+def _raises(d: Decision, due: list[int], scope: Scope, cause: int | None) -> Iterator[Execute]:
+    waiter = scope.job or scope.run
+    assert waiter is not None
+    for number in due:
+        d.cause = cause
+        item = waiter.spec.raises[number - 1]
+        if number in _latest(d, waiter).raised:
             continue
-        scope = scope_of(d.state, d.now, waiter)
         if item.when is not None or item.window is not None:
             outcome = check(d, "raise", scope, item.when, item.window, event=item.event)
             if outcome.error is not None:
@@ -61,22 +92,34 @@ def fire_raises(d: Decision, waiter: Job | Run, statuses: tuple[str | None, ...]
                 alert(d, "condition_failed", f"raise:{waiter.definition}:{number}", text)
             if not outcome.result:
                 continue
-        fire(d, "raise", number, RaiseEvent(item.event, comment=item.comment), scope, source_of(waiter))
+        yield from _fire(d, "raise", number, RaiseEvent(item.event, comment=item.comment), scope, source_of(waiter))
 
 
-def fire_all(d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source) -> None:
+def _commands(
+    d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source, cause: int | None
+) -> Iterator[Execute]:
     for number, command in enumerate(commands, 1):
-        fire(d, kind, number, command, scope, source)
+        d.cause = cause
+        yield from _fire(d, kind, number, command, scope, source)
 
 
-def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, source: Source) -> None:
+def _is_superseded(d: Decision, waiter: Job | Run) -> bool:
+    """Whether a job has been restarted since this copy of it was made."""
+    return isinstance(waiter, Job) and cast(Job, d.state.record(waiter.id)).attempt != waiter.attempt
+
+
+def _latest(d: Decision, waiter: Waiter) -> Waiter:
+    """The record that knows best what the copy's attempt has fired."""
+    return waiter if _is_superseded(d, waiter) else cast(Waiter, d.state.record(waiter.id))
+
+
+def _fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, source: Source) -> Iterator[Execute]:
+    """Logs the command with its tokens resolved, and yields it unless that is refused."""
     unresolved: list[str] = []
     try:
         changes = {name: _resolved(getattr(command, name), scope, unresolved) for name in command.__struct_fields__}
     except Refused as refusal:
-        cause = d.cause
         alert_refused(d, command, source, refusal)
-        d.cause = cause
         return
     changes["request_id"] = None
     waiter = scope.job or scope.run
@@ -93,10 +136,11 @@ def fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, s
         origin=source.origin,
         waiter=waiter.id if waiter else None,
         unresolved=tuple(unresolved),
+        superseded=waiter is not None and _is_superseded(d, waiter),
     )
     if unresolved or d.state.alerted:
         _alert_unresolved(d, entry, scope)
-    d.steps.append(Execute(entry.position, command, source))
+    yield Execute(entry.position, command, source)
 
 
 def _alert_unresolved(d: Decision, fired: TriggerFired, scope: Scope) -> None:
@@ -147,18 +191,16 @@ def _resolved(value: Any, scope: Scope, unresolved: list[str]) -> Any:
     return value
 
 
-def _is_met(d: Decision, job: Job, trigger: Trigger, number: int, occasion: str) -> bool:
-    if trigger.status is not None:
-        return trigger.status == occasion
+def _is_exit_met(d: Decision, job: Job, trigger: Trigger, number: int, scope: Scope) -> bool:
     # Marking a finished job ends it again, but with the exit that has already fired this.
-    if occasion not in (FINISHED_OK, FAILED) or number in job.triggered:
+    if number in _latest(d, job).triggered:
         return False
     if (wanted := trigger.exit_description) is not None:
         text = f"description {wanted.operator} {wanted.value!r}" + ("" if wanted.end is None else f" to {wanted.end!r}")
         result, values = compare(job.description, wanted), {"description": job.description}
         d.emit(ConditionEvaluated, "trigger", result, waiter=job.id, expression=text, values=values)
         return result
-    outcome = check(d, "trigger", scope_of(d.state, d.now, job), trigger.expression)
+    outcome = check(d, "trigger", scope, trigger.expression)
     if outcome.error is not None:
         text = f"trigger {number} of {job.definition} ({job.id}) did not fire: {outcome.error}"
         alert(d, "condition_failed", f"trigger:{job.definition}:{number}", text)

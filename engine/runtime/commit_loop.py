@@ -2,7 +2,8 @@
 
 Nothing waits to fill a batch. The inputs that arrive during one commit make up the next.
 Deciding changes the state at once, so the state is ahead of the disk until that commit returns.
-If deciding or committing fails, the state cannot be trusted, and the loop hands back to whoever called it.
+If the rules fail on an input, the state is rebuilt and the turn is decided again, with that input set aside.
+If anything else fails, the state cannot be trusted, and the loop hands back to whoever called it.
 `Standalone` then rebuilds and resumes, and `ClusterNode` steps down.
 """
 
@@ -11,11 +12,12 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from latchlog.engine.model.commits import decode, seal
-from latchlog.engine.model.entries import UNSTAMPED, EngineStopped, EngineStopping, Report
+from latchlog.engine.model.entries import UNSTAMPED, EngineStopped, EngineStopping, Report, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.ports import Notifier, Runner
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.input_order import continuation, due_timer, start_up
+from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.host import Runtime
@@ -31,6 +33,7 @@ logger = logging.getLogger("latchlog")
 
 # No further input joins a commit that has this many entries, so that the engine keeps answering.
 ENTRIES_PER_COMMIT = 5_000
+CATCH_UP_SLICES = 5
 IN_DOUBT = "it may or may not be recorded; retry with the same request id"
 
 
@@ -88,7 +91,12 @@ class CommitLoop:
 
     async def record(self, report: Report, *, defer_effects: bool = False) -> None:
         """Commits one of the engine's own reports, between turns. A later `begin` takes up deferred effects."""
-        decide_report(self.runtime.decision, report, self.runtime.clock.now())
+        while True:
+            try:
+                decide_report(self.runtime.decision, report, self.runtime.clock.now())
+                break
+            except RulesFailed as failure:
+                await self._roll_back(failure)
         if defer_effects:
             self.runtime.state.effects.clear()
         await self._commit()
@@ -100,7 +108,7 @@ class CommitLoop:
             return False
         taken: list[Item] = []
         try:
-            self._decide_all(taken)
+            await self._decide_turn(taken)
         except Exception as error:
             runtime.note_failure("A decision", error)
             runtime.enter(Mode.RECOVERING)
@@ -125,9 +133,39 @@ class CommitLoop:
             await runtime.sleeper.sleep(until=timers[0][0] if timers else None)
         return True
 
-    def _decide_all(self, taken: list[Item]) -> None:
+    async def _decide_turn(self, taken: list[Item]) -> None:
+        runtime = self.runtime
+        now = None
+        while True:
+            try:
+                reading = self._watch.now(runtime.decision)
+                # A fault is known by its position, which a timer that has come due since would move.
+                if now is None or runtime.decision.entries:
+                    now = reading
+                self._decide_all(now, taken)
+                return
+            except RulesFailed as failure:
+                await self._roll_back(failure)
+                runtime.inbox.extendleft(reversed(taken))
+                taken.clear()
+
+    async def _roll_back(self, failure: RulesFailed) -> None:
+        """Goes back to the last commit, so that the same inputs can be decided again with this one set aside."""
+        runtime = self.runtime
+        faults = runtime.decision.faults
+        if not failure.add_to(faults):
+            raise failure
+        logger.error("The rules failed, so their input is set aside", exc_info=failure.error)
+        # A read waits until what it saw is durable. The spoilt state never will be, so it is read afresh.
+        runtime.state.position += 1
+        await runtime.rebuild()
+        runtime.decision.faults = faults
+        runtime.announce_progress(runtime.head)
+        self._watch.log_ends_at(runtime.head.position)
+
+    def _decide_all(self, now: datetime, taken: list[Item]) -> None:
         decision = self.runtime.decision
-        now = self._watch.now(decision)
+        state = decision.state
         # No command overtakes a deadline that has passed.
         while (timer := due_timer(decision.state, now)) is not None:
             if len(decision.entries) >= ENTRIES_PER_COMMIT:
@@ -135,7 +173,12 @@ class CommitLoop:
             decide_report(decision, timer, now)
         if (deferred := continuation(decision.state)) is not None:
             decide_report(decision, deferred, now)
+        backlog = len(state.backlog)
         self.runtime.inbox.decide(decision, now, ENTRIES_PER_COMMIT, taken)
+        # No job starts while there is a backlog, so busy callers must not add to it faster than it is worked off.
+        for _ in range(CATCH_UP_SLICES if backlog else 0):
+            if len(state.backlog) > backlog and (deferred := continuation(state)) is not None:
+                decide_report(decision, deferred, now)
 
     async def _commit(self) -> None:
         runtime = self.runtime
@@ -147,6 +190,7 @@ class CommitLoop:
         began_s = runtime.clock.elapsed_s()
         commits = seal(entries, previous)
         entries.clear()
+        runtime.decision.faults.clear()
         for commit in commits:
             await runtime.log.append(commit)
         if runtime.on_commit is not None:
@@ -164,7 +208,30 @@ class CommitLoop:
         outcomes = await self.runner.recover(*effects.open_launches(state, runtime.node))
         if runtime.election is None:
             outcomes = [*outcomes, *effects.lost_elsewhere(state, runtime.node, runtime.clock.now())]
-        now = read_clock()
+        position = state.position
+        now = None
+        while True:
+            try:
+                reading = read_clock()
+                if now is None or runtime.decision.entries:
+                    now = reading
+                # A clock that was set back is logged only once, with the first commit.
+                await self._decide_start(now, last_time if runtime.head.position == position else None, first, outcomes)
+                break
+            except RulesFailed as failure:
+                await self._roll_back(failure)
+        self.runner.recovered()
+        effects.resume(runtime.state, self.runner, self._notifier)
+
+    async def _decide_start(
+        self,
+        now: datetime,
+        last_time: datetime | None,
+        first: FirstReports,
+        outcomes: Iterable[TaskStarted | TaskEnded],
+    ) -> None:
+        runtime = self.runtime
+        state = runtime.state
         inputs = start_up(
             state, now, last_time, self._incarnation, runtime.machine, outcomes, first(state), runtime.node
         )
@@ -173,5 +240,3 @@ class CommitLoop:
             if len(runtime.decision.entries) >= ENTRIES_PER_COMMIT:
                 await self._commit()
         await self._commit()
-        self.runner.recovered()
-        effects.resume(state, self.runner, self._notifier)

@@ -81,6 +81,7 @@ def no_event_is_stranded_without_an_alert(run):
     state = run.state
     alerted = {entry.subject for entry in _of(run, e.AlertRaised)}
     assert not state.backlog, "a cascade was left unfinished"
+    assert not [*_of(run, e.InputSetAside), *_of(run, e.StepSetAside)], "the rules failed"
     for name, event in state.events.items():
         for key in event.pending:
             head = event.raised.get(key)

@@ -8,7 +8,8 @@ from unicodedata import normalize
 from latchlog.engine.model.definitions import Comparison
 
 # The length is bounded because Python refuses to convert far longer numbers.
-_WHOLE_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,4000}\s*")
+# The separators U+001C to U+001F are white space to a pattern, but not to `int`.
+_WHOLE_NUMBER = re.compile(r"[^\S\x1c-\x1f]*[+-]?[0-9]{1,4000}[^\S\x1c-\x1f]*")
 
 _OPERATORS: dict[str, Callable[[Any, Any, Any], bool]] = {
     "EqualTo": lambda found, value, end: found == value,

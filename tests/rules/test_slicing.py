@@ -1,0 +1,141 @@
+"""Where a long cascade is cut changes no outcome, and each fired command sees what those before it did."""
+
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+import pytest
+
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.rules import decide, input_order, loops
+from tests.replaying import assert_replays
+from tests.rules.harness import Bench, goes
+from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
+
+
+def test_no_clear_overtakes_its_raise_in_a_wide_release():
+    sim = Bench("""
+        events: {Go: {}, Busy: {}}
+        jobs:
+          J:
+            wait: [Go]
+            triggers:
+              - {status: Queued, command: "$EVENT:RAISE,Busy"}
+              - {status: FinishedOk, command: "$EVENT:CLEAR,Busy"}
+    """)
+    for _ in range(1_500):
+        sim.submit("J")
+    sim.raises("Go")
+    assert Counter(sim.statuses().split()) == {"FinishedOk": 1_500}
+    assert (sim.queue("Busy"), sim.alerts()) == ((None, []), [])
+
+
+def story_of(seed, monkeypatch, slice, continuation):
+    """What happens on a random day, in order, without the positions that the slices' own entries move."""
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", slice)
+    monkeypatch.setattr(input_order, "STEPS_PER_CONTINUATION", continuation)
+    rng = Random(seed)
+    sim = Bench(random_definitions(rng), outcomes=random_outcomes(rng))
+    for _ in range(40):
+        event = rng.choice(EVENTS)
+        key = rng.choice(KEYS) if sim.state.events[event].spec.keyed else None
+        with suppress(Refused):
+            match rng.randrange(7):
+                case 0 | 1:
+                    sim.submit(rng.choice(JOBS), key=rng.choice(KEYS))
+                case 2 | 3:
+                    sim.raises(event, key=key)
+                case 4:
+                    sim.clears(event, key=key)
+                case 5:
+                    sim.build(rng.choice(WORKFLOWS), force=True)
+                case 6:
+                    sim.wait("3m")
+    told = [entry for entry in sim.log if not entry.type.startswith("cascade.")]
+    numbers = {entry.position: number for number, entry in enumerate(told)}
+    return [
+        (
+            entry.type,
+            entry.time,
+            *(getattr(entry, name, None) for name in ("status", "event", "key")),
+            *(numbers.get(getattr(entry, name, None)) for name in ("job", "waiter", "run", "id")),
+        )
+        for entry in told
+    ]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_size_of_a_slice_changes_nothing(seed, monkeypatch):
+    monkeypatch.setattr(loops, "MOST_DEPTH", 6)
+    monkeypatch.setattr(loops, "MOST_STEPS", 25)
+    whole = story_of(seed, monkeypatch, slice=10**9, continuation=1)
+    for slice, continuation in [(2, 1), (3, 7), (7, 3)]:
+        assert story_of(seed, monkeypatch, slice, continuation) == whole
+
+
+SET_THEN_SHOW = '[{type: property.set, name: Day, value: today}, "$CONSOLE:DISPLAY,[[Day]]"]'
+
+
+def test_a_trigger_sees_the_property_that_the_one_before_it_set():
+    sim = Bench("""
+        properties: {Day: yesterday}
+        jobs:
+          J:
+            triggers:
+              - {status: FinishedOk, command: {type: property.set, name: Day, value: today}}
+              - {status: FinishedOk, command: "$CONSOLE:DISPLAY,[[Day]]"}
+              - {expression: "properties.Day == 'today'", command: "$CONSOLE:DISPLAY,met"}
+    """)
+    sim.submit("J")
+    assert sim.messages() == ["today", "met"]
+
+
+def test_so_do_on_clear_and_on_completion():
+    for start in (lambda sim: (sim.raises("A"), sim.clears("A")), lambda sim: sim.build()):
+        sim = Bench(f"""
+            properties: {{Day: yesterday}}
+            events: {{A: {{on_clear: {SET_THEN_SHOW}}}}}
+            jobs: {{J: {{}}}}
+            workflows: {{W: {{jobs: {{J: {{}}}}, on_completion: {SET_THEN_SHOW}}}}}
+        """)
+        start(sim)
+        assert sim.messages() == ["today"]
+
+
+def test_the_condition_of_a_raise_sees_the_raise_before_it():
+    sim = Bench("""
+        events: {A: {}, B: {}}
+        jobs: {J: {raise: [A, {event: B, when: "Event.isEventRaised('A')"}]}}
+    """)
+    sim.submit("J")
+    assert [entry.event for entry in sim.entries("event.raised")] == ["A", "B"]
+
+
+def test_tokens_still_show_the_job_as_it_was_when_it_fired():
+    sim = Bench("""
+        jobs:
+          J:
+            triggers:
+              - {status: FinishedOk, command: {type: job.mark_failed}}
+              - {status: FinishedOk, command: "$CONSOLE:DISPLAY,[[$JOB STATUS]]"}
+    """)
+    sim.submit("J")
+    assert (sim.messages(), sim.statuses()) == (["JOB_FINISHED_OK"], "Failed")
+    assert_replays(sim.log)
+
+
+def test_what_an_attempt_fires_after_its_restart_does_not_count_against_the_next():
+    sim = Bench(
+        """
+        jobs:
+          J:
+            run: "true"
+            triggers:
+              - {status: FinishedOk, command: {type: job.restart}}
+              - {expression: "true", command: "$CONSOLE:DISPLAY,ended"}
+    """,
+        outcomes={"J": goes(takes="1m")},
+    )
+    sim.submit("J")
+    sim.wait("3m")
+    assert sim.messages() == ["ended"] * 3

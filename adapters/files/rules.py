@@ -122,4 +122,6 @@ class Rule:
             raise Unusable("its key is not valid UTF-8")
         if "," in key or any(unicodedata.category(character) == "Cc" for character in key):
             raise Unusable(f"its key {key!r} holds a comma or a control character")
+        if key != key.strip():
+            raise Unusable(f"its key {key!r} is blank, or begins or ends with white space")
         return key

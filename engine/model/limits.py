@@ -15,3 +15,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     live_events: int = 10_000_000
     output_bytes: int = 100 * 2**20
     total_output_bytes: int = 10 * 2**30
+
+
+# What the rules hold fired commands to, whatever the settings.
+DEFAULT_LIMITS = Limits()

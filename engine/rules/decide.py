@@ -22,7 +22,9 @@ from typing import Any, NoReturn, cast
 
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
+from latchlog.engine.model.command_checks import check
 from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.limits import DEFAULT_LIMITS
 from latchlog.engine.model.steps import (
     Advance,
     AutoSubmit,
@@ -238,6 +240,7 @@ def _execute(d: Decision, step: Execute) -> None:
         return
     d.actor, d.source = source.actor, source
     try:
+        check(command, DEFAULT_LIMITS)
         _COMMANDS[type(command)](d, command)
     except Refused as refusal:
         triggers.alert_refused(d, command, source, refusal)

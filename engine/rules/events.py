@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 
+from latchlog.engine.model.command_checks import check_key
 from latchlog.engine.model.commands import ClearEvent, RaiseEvent, WithdrawEvent
 from latchlog.engine.model.entries import (
     ENGINE,
@@ -16,6 +17,7 @@ from latchlog.engine.model.entries import (
     FilesForgotten,
 )
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.limits import DEFAULT_LIMITS
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
@@ -76,6 +78,8 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
         instead = "it is NotRaised" if occurrence is None else f"that is {occurrence.id}"
         raise Refused("conflict", f"{command.id} is not the Raised event of {_label(name, key)}; {instead}")
     if occurrence is None:
+        if key is not None:
+            check_key(key, DEFAULT_LIMITS)  # That may be the better reason.
         raise Refused("not_allowed", f"{_label(name, key)} is NotRaised, so there is nothing to clear")
     spec = status.spec
     if spec.require_clear_comment:

@@ -33,6 +33,7 @@ UNRESOLVED = "unresolved_token"
 
 # A loop that feeds a comment back into itself would otherwise double it at every turn.
 MOST_RESOLVED_CHARACTERS = 65_536
+_BLANK_MEANS_THE_FIRER = ("job", "workflow")
 
 
 def source_of(waiter: Job | Run) -> Source:
@@ -116,18 +117,12 @@ def _latest(d: Decision, waiter: Waiter) -> Waiter:
 def _fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, source: Source) -> Iterator[Execute]:
     """Logs the command with its tokens resolved, and yields it unless that is refused."""
     unresolved: list[str] = []
+    waiter = scope.job or scope.run
     try:
-        changes = {name: _resolved(getattr(command, name), scope, unresolved) for name in command.__struct_fields__}
+        command = _filled_in(command, scope, unresolved)
     except Refused as refusal:
         alert_refused(d, command, source, refusal)
         return
-    changes["request_id"] = None
-    waiter = scope.job or scope.run
-    if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
-        status = d.state.events.get(changes["event"])
-        own_key = waiter.key if waiter else scope.event and scope.event.key
-        changes["key"] = own_key if status is not None and status.spec.keyed else None
-    command = replace(command, **changes)
     entry = d.emit(
         TriggerFired,
         kind,
@@ -141,6 +136,24 @@ def _fire(d: Decision, kind: Kind, number: int, command: Command, scope: Scope, 
     if unresolved or d.state.alerted:
         _alert_unresolved(d, entry, scope)
     yield Execute(entry.position, command, source)
+
+
+def _filled_in(command: Command, scope: Scope, unresolved: list[str]) -> Command:
+    """The command with its tokens resolved, and the firer's key where it needs one."""
+    changes: dict[str, Any] = {"request_id": None}
+    for name in command.__struct_fields__:
+        if not (written := getattr(command, name)):
+            if name in ("key", "date"):
+                changes[name] = None
+        elif name != "request_id":
+            changes[name] = _resolved(written, scope, unresolved)
+            if changes[name] == "" and name in _BLANK_MEANS_THE_FIRER:
+                raise Refused("invalid", f"the {name} {written[:80]!r} resolves to nothing")
+    if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
+        status = scope.state.events.get(changes.get("event", ""))
+        holder = scope.job or scope.run or scope.event
+        changes["key"] = holder.key if holder and status is not None and status.spec.keyed else None
+    return replace(command, **changes)
 
 
 def _alert_unresolved(d: Decision, fired: TriggerFired, scope: Scope) -> None:

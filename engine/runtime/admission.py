@@ -1,13 +1,13 @@
 """Checking commands from outside against their types and the limits, before the rules see them."""
 
-import re
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
 import msgspec
 
-from latchlog.engine.model.commands import COMMAND_TYPES, BaseCommand, Command, RaiseEvent
+from latchlog.engine.model.command_checks import check, check_name
+from latchlog.engine.model.commands import COMMAND_TYPES, BaseCommand, Command
 from latchlog.engine.model.errors import Refused, suggestion
 from latchlog.engine.model.limits import Limits
 
@@ -16,9 +16,7 @@ _decode_one = msgspec.json.Decoder(Command).decode
 _decode_many = msgspec.json.Decoder(list[Command]).decode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _UNREADABLE = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, OverflowError)
-_FORBIDDEN_IN_NAMES = re.compile(r"[,\x00-\x1f\x7f-\x9f]")
 _MOST_FIELDS = max(len(kind.__struct_fields__) for kind in COMMAND_TYPES.values())
-_NAMES = ("key", "name")
 
 
 def copy_of(command: object, limits: Limits) -> Command:
@@ -46,7 +44,7 @@ def check_comment(comment: object, limits: Limits) -> None:
 
 
 def check_actor(actor: object, limits: Limits) -> None:
-    _check_name("actor", checked_text("actor", actor), limits)
+    check_name("actor", checked_text("actor", actor), limits)
 
 
 def checked_text(field: str, value: object) -> str:
@@ -119,49 +117,6 @@ def split_counted(encoded: bytes, limits: Limits) -> list[msgspec.Raw]:
     except _UNREADABLE as error:
         raise Refused("invalid", f"the commands cannot be read: {error}") from None
     return _split(encoded)
-
-
-def check(command: BaseCommand, limits: Limits) -> None:
-    comment, request_id = command.comment, command.request_id
-    if comment is not None and 4 * len(comment) > limits.comment_bytes < len(comment.encode()):
-        raise Refused("too_large", f"the comment is over the limit of {limits.comment_bytes:,} bytes")
-    if request_id is not None and not 0 < len(request_id) <= limits.name_characters:
-        raise Refused("invalid", f"a request id has 1 to {limits.name_characters} characters")
-    if type(command) is RaiseEvent:
-        if command.key is not None:
-            _check_name("key", command.key, limits)
-        if command.data is not None:
-            _check_size("data", command.data, limits)
-        return
-    for field in command.__struct_fields__:
-        value = getattr(command, field)
-        if isinstance(value, str) and field in _NAMES:
-            _check_name(field, value, limits)
-        elif value and field != "comment":
-            _check_size(field, value, limits)
-
-
-def _check_name(field: str, name: str, limits: Limits) -> None:
-    if len(name) > limits.name_characters:
-        raise Refused("too_large", f"the {field} is over the limit of {limits.name_characters} characters")
-    if not name or _FORBIDDEN_IN_NAMES.search(name):
-        raise Refused("invalid", f"the {field} {name!r} is empty, or holds a comma or a control character")
-
-
-def _check_size(field: str, value: object, limits: Limits) -> None:
-    encoded = _encode(value)
-    if len(encoded) > limits.data_bytes:
-        raise Refused("too_large", f"the {field} is over the limit of {limits.data_bytes:,} bytes")
-    if len(encoded) > 2 * limits.nesting and encoded.count(b"[") + encoded.count(b"{") > limits.nesting:
-        level = [value]
-        for _ in range(limits.nesting):
-            level = [item for each in level for item in _children(each)]
-        if any(isinstance(item, list | dict) for item in level):
-            raise Refused("too_large", f"the {field} is nested over {limits.nesting} deep")
-
-
-def _children(value: object) -> Any:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 def _check_count(commands: int, limits: Limits) -> None:

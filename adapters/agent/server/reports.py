@@ -20,6 +20,7 @@ from latchlog.adapters.tasks.masking import secret_bytes
 from latchlog.adapters.tasks.pruning import OUTPUT_SPACE
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
+from latchlog.engine.model import command_checks
 from latchlog.engine.model.commands import RaiseEvent
 from latchlog.engine.model.commits import is_storable
 from latchlog.engine.model.entries import (
@@ -38,7 +39,6 @@ from latchlog.engine.model.records import Output
 from latchlog.engine.rules.input_order import due_timer
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.transaction import Transaction
-from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import agent_subject
 from latchlog.projections.state import State
@@ -179,7 +179,7 @@ def _problem_with(state: State, name: str, report: FileArrived, limits: Limits) 
     if is_long or not report.source.startswith((source_prefix(name), MOVED_PREFIX)) or not is_storable(report):
         return "its report is malformed"
     try:
-        admission.check(RaiseEvent(report.event, report.key, report.data, comment=report.comment), limits)
+        command_checks.check(RaiseEvent(report.event, report.key, report.data, comment=report.comment), limits)
     except Refused as refusal:
         return str(refusal)
     return None

@@ -20,6 +20,8 @@ from latchlog.engine.rules.time.zones import local_time, zone
 
 # Group 1 is the name. A shell's `[[ -f x ]]`, a pattern's `[[:alpha:]]` and `[[1]]` or `[[1,2]]` are not tokens.
 TOKEN = re.compile(r"\[\[(\$[^\[\]\n]*|(?!\d+\]\])\w[^\[\],\n]*)\]\]")
+# The outer one begins as a token does, or with the inner one. `[[[[A]], 2]]` is a list in a list.
+_NESTED = re.compile(rf"\[\[(?:\$[^\[\]\n]*{TOKEN.pattern}[^\[\]\n]*|(?:\w[^\[\],\n]*)?{TOKEN.pattern}[^\[\],\n]*)\]\]")
 MAX_OFFSET = 9999
 
 _CALL = re.compile(r"([^(]*)(?:\((.*)\)\s*)?")
@@ -106,6 +108,8 @@ def has_tokens(text: str) -> bool:
 
 
 def token_problem(text: str) -> str | None:
+    if nested := _NESTED.search(text):
+        return f"{nested[0][:80]!r} has a token inside a token, and tokens are resolved only once"
     for token in TOKEN.finditer(text):
         if token[1].startswith("$"):
             try:

@@ -31,6 +31,8 @@ def _queued(state: State, entry: e.EventQueued) -> None:
         if status.watched:
             state.timers.set("stall", queue_name(entry.event, key), entry.time + STALLED_AFTER)
     pending.append(PendingEvent(position, entry.time, entry.actor, entry.comment, entry.data, entry.origin))
+    if key:
+        status.pending_keys[position] = key
     if entry.request_id is not None:
         remember(state, entry, entry.request_id)
 
@@ -50,6 +52,8 @@ def _raised(state: State, entry: e.EventRaised) -> None:
     else:
         head = status.pending[key].popleft()
         id = head.id
+        if key:
+            del status.pending_keys[id]
         queued_at = head.queued_at
         actor = head.actor
         if not _drop_if_empty(state, status, entry.event, key) and status.watched:
@@ -71,7 +75,7 @@ def _cleared(state: State, entry: e.EventCleared) -> None:
     key = entry.key or NO_KEY
     occurrence = status.raised.pop(key, None)
     if occurrence is None:  # It expired while Pending.
-        status.pending[key].popleft()
+        status.pending_keys.pop(status.pending[key].popleft().id, None)
         _drop_if_empty(state, status, entry.event, key)
         return
     occurrence.cleared = True
@@ -95,8 +99,11 @@ def _withdrawn(state: State, entry: e.EventsWithdrawn) -> None:
     key = entry.key or NO_KEY
     pending = status.pending[key]
     if entry.id is None:
+        for event in pending if key else ():
+            del status.pending_keys[event.id]
         pending.clear()
     else:
+        status.pending_keys.pop(entry.id, None)
         del pending[index_of(pending, entry.id)]
     _drop_if_empty(state, status, entry.event, key)
 

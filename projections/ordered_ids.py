@@ -22,6 +22,12 @@ class OrderedIds(Struct, array_like=True):
     def first(self) -> int:
         return self.ids[self.start]
 
+    def __len__(self) -> int:
+        return len(self.ids) - self.start
+
+    def oldest(self, count: int) -> list[int]:
+        return self.ids[self.start : self.start + count]
+
     def first_after(self, id: int) -> int | None:
         index = bisect_right(self.ids, id, self.start)
         return self.ids[index] if index < len(self.ids) else None

@@ -7,6 +7,7 @@ import msgspec
 
 from latchlog.engine.model.commands import BuildWorkflow, ClearEvent, Command, RaiseEvent, SubmitJob, TriggerSchedule
 from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
+from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.state import Request, State
 
 REMEMBERED_FOR = timedelta(hours=24)
@@ -43,6 +44,8 @@ def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared,
     if isinstance(entry, CommandAccepted):
         distance = _DISTANCES.get(type(command))
         made = None if distance is None else entry.position + distance
+        if isinstance(command, ClearEvent):
+            made = state.events[command.event].raised[command.key or NO_KEY].id
     else:
         made = entry.id if isinstance(entry, EventCleared) else entry.position
     requests, order = state.requests, state.request_order

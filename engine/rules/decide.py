@@ -30,6 +30,7 @@ from latchlog.engine.model.steps import (
     AutoSubmit,
     Dispatch,
     Execute,
+    HandOut,
     Promote,
     Propagate,
     ResumePostponed,
@@ -53,6 +54,7 @@ from latchlog.engine.rules import (
     set_aside,
     submits,
     triggers,
+    waits,
     workflows,
 )
 from latchlog.engine.rules.decision import Decision
@@ -296,6 +298,7 @@ _STEPS: dict[type, Callable[[Decision, Any], None]] = {
     Advance: _advance,
     Propagate: _propagate,
     Promote: lambda d, step: events.promote(d, step.event, step.key),
+    HandOut: lambda d, step: waits.hand_out(d, step.event, step.key),
     AutoSubmit: lambda d, step: auto_submit.submit_next(d, step.owner, step.key),
     ResumePostponed: lambda d, step: auto_submit.resume_postponed(d, step.workflow, step.date),
     Dispatch: lambda d, step: d.dispatch(step.queue),

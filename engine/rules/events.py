@@ -27,7 +27,7 @@ from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.triggers import alert_refused, fire_all, plain_text, source_of
-from latchlog.engine.rules.waits import events_to_clear, offer_event
+from latchlog.engine.rules.waits import events_to_clear, finish_handing_out, is_handing_out, offer_event
 from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.events import index_of
@@ -86,9 +86,13 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
         _require_comment(d, command, "clear")
     if defaulted := comment is None and spec.clear_comment is not None:
         comment = spec.clear_comment
+    data, request_id = command.data, command.request_id
+    if status.waiters and is_handing_out(d, occurrence):
+        d.accept(command)
+        request_id = None  # It is remembered with the command.
+        finish_handing_out(d, occurrence)
     position = d.state.position + 1
     id = occurrence.id
-    data, request_id = command.data, command.request_id
     d.record(
         EventCleared(
             position, d.now, d.actor, d.cause, name, id, key, comment, data, request_id, defaulted, None, False, by_id
@@ -111,7 +115,10 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
     cause = d.cause
     cleared = []
     for occurrence, wait in events_to_clear(d, waiter):
-        spec = state.events[occurrence.event].spec
+        status = state.events[occurrence.event]
+        spec = status.spec
+        if status.waiters:
+            finish_handing_out(d, occurrence)
         comment = wait.clear_comment or spec.clear_comment
         if wait.clear_comment is not None:
             with suppress(Refused):
@@ -184,6 +191,7 @@ def expire(d: Decision, occurrence: Occurrence, due: datetime) -> None:
     name = occurrence.event
     id = occurrence.id
     harm = []
+    finish_handing_out(d, occurrence)
     if not occurrence.takers and not occurrence.cleared:
         harm.append("untaken")
     for owner in occurrence.owed:
@@ -251,9 +259,10 @@ def _after_clearing(d: Decision, occurrence: Occurrence, origin: Origin) -> None
 
 def _find_pending(state: State, id: int) -> tuple[str, str]:
     for name, status in state.events.items():
-        for key, pending in status.pending.items():
-            if pending[0].id <= id <= pending[-1].id and pending[index_of(pending, id)].id == id:
-                return name, key
+        key = status.pending_keys.get(id, NO_KEY)
+        pending = status.pending.get(key)
+        if pending and pending[0].id <= id <= pending[-1].id and pending[index_of(pending, id)].id == id:
+            return name, key
     if id in state.occurrences and not state.occurrences[id].cleared:
         raise Refused("not_allowed", f"event {id} is Raised; clear it instead")
     raise Refused("not_found", f"there is no Pending event {id}")

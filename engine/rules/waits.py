@@ -10,13 +10,16 @@ it on starting. If that waiter ends unstarted, the event passes to the next. Any
 Two waiters that each hold half of a set would wait for ever. So one that holds part of a set takes the rest from
 younger waiters of its definition and key, and one that comes to wait wakes the oldest that needs what it holds.
 For a like reason, a waiter claims no unkeyed event while it lacks a keyed one: another key may be ready to go.
+
+An event with very many waiters is handed to `TAKERS_PER_STEP` at a time, so that the engine answers in between.
+Whatever ends the event meanwhile first hands it to the rest, so all who were waiting when it was Raised get it.
 """
 
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
 from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.steps import Advance, AutoSubmit
+from latchlog.engine.model.steps import Advance, AutoSubmit, HandOut
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.decision import Decision
@@ -28,6 +31,7 @@ from latchlog.projections.state import EventStatus, Occurrence
 from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key, wanted
 
 RETURNED = "event_returned"
+TAKERS_PER_STEP = 500
 
 
 def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:
@@ -37,6 +41,23 @@ def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> Non
         if owner not in served and (wait.when is None or _submit_condition_holds(d, occurrence, owner, wait)):
             entry = d.emit(EventOwed, occurrence.event, occurrence.id, owner)
             d.steps.append(AutoSubmit(entry.position, owner, occurrence.key))
+
+
+def is_handing_out(d: Decision, occurrence: Occurrence) -> bool:
+    """Whether it is Raised, and some whose waits don't clear have yet to be given it."""
+    return not occurrence.cleared and EVERYONE in d.state.events[occurrence.event].waiters.get(occurrence.key, ())
+
+
+def hand_out(d: Decision, name: str, key: str) -> None:
+    """Gives the Raised event to the next of its waiters."""
+    status = d.state.events.get(name)
+    if status is not None and (occurrence := status.raised.get(key)) and is_handing_out(d, occurrence):
+        _hand_to(d, occurrence, status.waiters[key][EVERYONE].oldest(TAKERS_PER_STEP))
+
+
+def finish_handing_out(d: Decision, occurrence: Occurrence) -> None:
+    if is_handing_out(d, occurrence):
+        _hand_to(d, occurrence, list(d.state.events[occurrence.event].waiters[occurrence.key][EVERYONE]))
 
 
 def retry_auto_submits(d: Decision, owner: str) -> None:
@@ -117,15 +138,27 @@ def _distribute(d: Decision, status: EventStatus, occurrence: Occurrence) -> set
     takers: list[int] = []
     for owner, ids in status.waiters.get(occurrence.key, {}).items():
         if owner == EVERYONE:
-            takers += ids
+            takers += ids.oldest(TAKERS_PER_STEP)
         elif owner not in occurrence.claims:
             takers.append(ids.first)
-    served = set()
-    for id in sorted(takers):
-        served.add(d.state.record(id).owner)
+    served = {d.state.record(id).owner for id in takers}
+    _hand_to(d, occurrence, sorted(takers))
+    if status.automatic and is_handing_out(d, occurrence):
+        rest = status.waiters[occurrence.key][EVERYONE]
+        served.update(
+            owner
+            for owner in status.automatic
+            if any(rest.first_after(id - 1) == id for id in d.state.owned.get(owner, ()))
+        )
+    return served
+
+
+def _hand_to(d: Decision, occurrence: Occurrence, takers: list[int]) -> None:
+    for id in takers:
         entry = d.emit(EventTaken, occurrence.event, occurrence.id, id)
         d.steps.append(Advance(entry.position, id))
-    return served
+    if len(takers) >= TAKERS_PER_STEP and is_handing_out(d, occurrence):
+        d.steps.append(HandOut(d.because, occurrence.event, occurrence.key))
 
 
 def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:

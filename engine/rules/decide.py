@@ -137,6 +137,7 @@ def _run_cascade(d: Decision) -> None:
     is_behind = bool(state.backlog)
     cause = d.cause
     d.actor = e.ENGINE
+    step: Step
     take: Callable[[Decision, Any], None]
     for _ in range(STEPS_PER_SLICE):
         if ahead:
@@ -214,7 +215,7 @@ def _continue(d: Decision, report: e.CascadeContinued) -> None:
         d.admit(report)
 
 
-def _start_next(d: Decision, step: Dispatch) -> None:
+def _start_next(d: Decision, step: Any) -> None:
     queues.start_next(d, step.queue)
 
 

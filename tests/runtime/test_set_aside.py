@@ -20,9 +20,10 @@ DEFINITIONS = loaded("""
     jobs:
       Good: {wait: [Go]}
       Bad: {wait: [Go]}
-      Task: {run: "true", triggers: [{status: Unknown, command: "$CONSOLE:DISPLAY,lost"}]}
+      Task: {run: "true", directory: /, triggers: [{status: Unknown, command: "$CONSOLE:DISPLAY,lost"}]}
       Count:
-        run: printf '12\\036x' | head -c 3 > "$LATCHLOG_DESCRIPTION_FILE"
+        run: printf '12\\036' > "$LATCHLOG_DESCRIPTION_FILE"
+        directory: /
         triggers: [{exit_description: {operator: GreaterThan, value: "5"}, command: "$CONSOLE:DISPLAY,more"}]
 """).definitions
 

@@ -30,6 +30,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED, SCHEDULED
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.engine.rules.set_aside import RulesFailed, faults_in
 from latchlog.projections.definitions import automatic_waits
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import EventStatus, Occurrence, QueueStatus, ScheduleStatus, State
@@ -85,6 +86,7 @@ class WhatIf(Replayer):
     def _compare(self, recorded: Sequence[Entry]) -> None:
         input: Any = recorded[0]
         d = Decision(self._draft(), self.finished)
+        d.faults = faults_in(recorded)
         kind: DifferenceKind = "differs"
         text = "it would have been decided differently"
         try:
@@ -97,7 +99,8 @@ class WhatIf(Replayer):
         except Refused as refusal:
             kind, text = "refused", f"it would have been refused: {refusal}"
         except Exception as error:  # The recorded state can hold what these definitions could never have led to.
-            kind, text = "undecidable", f"it rests on something that these definitions lack ({error!r})"
+            cause = error.error if isinstance(error, RulesFailed) else error
+            kind, text = "undecidable", f"it rests on something that these definitions lack ({cause!r})"
             self.found(Difference(input.position, input.time, kind, text, input))
             return
         if d.entries == recorded:

@@ -52,8 +52,17 @@ def start_up(
     yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
     if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
         yield ClockJumped(*UNSTAMPED, jump_s)
-    yield from first
+    yield from _rest_of_cascade(state)
+    for report in first:
+        yield report
+        yield from _rest_of_cascade(state)
     happened = deque(sorted(outcomes, key=lambda report: (report.at, isinstance(report, TaskEnded))))
     while (timer := due_timer(state, now)) is not None or happened:
         yield happened.popleft() if timer is None or (happened and happened[0].at <= timer.due) else timer
+        yield from _rest_of_cascade(state)
     yield EngineRecovered(*UNSTAMPED)
+
+
+def _rest_of_cascade(state: State) -> Iterator[CascadeContinued]:
+    """Nobody is waiting for an answer during a start, so no input need come between slices."""
+    return iter(lambda: continuation(state), None)

@@ -6,7 +6,6 @@ out. They see properties and events as they are by then, but the job as it was w
 """
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import Any, Literal, TypeVar, cast
 
 from msgspec.structs import replace
@@ -56,13 +55,13 @@ def fire_triggers(d: Decision, job: Job, occasion: str) -> None:
         and trigger.frequency in (None, job.frequency)
     ]
     if due:
-        d.firings.append(_triggers(d, due, scope_of(d.state, d.now, copy(job)), d.cause))
+        d.firings.append(_triggers(d, due, scope_of(d.state, d.now, replace(job)), d.cause))
 
 
 def fire_raises(d: Decision, waiter: Job | Run, statuses: tuple[str | None, ...]) -> None:
     """Raises the events listed for one of the statuses. No status stands for success."""
     if due := [number for number, item in enumerate(waiter.spec.raises, 1) if item.status in statuses]:
-        d.firings.append(_raises(d, due, scope_of(d.state, d.now, copy(waiter)), d.cause))
+        d.firings.append(_raises(d, due, scope_of(d.state, d.now, replace(waiter)), d.cause))
 
 
 def fire_all(d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source) -> None:

@@ -14,8 +14,11 @@ from pathlib import Path
 
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import entries as e
+from latchlog.engine.model.commands import Message
 from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
+from latchlog.engine.model.steps import Dispatch
 from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
+from latchlog.engine.rules.decision import Fault
 from tests.audit.logs import commits_of, store
 from tests.audit.states import states_of
 from tests.rules.harness import Bench, goes
@@ -36,6 +39,7 @@ events:
   Go: {}
   Burst: {on_clear: [BURST]}
 jobs:
+  Instant: {}
   Load:
     run: [load, "[[Region]]"]
     directory: /srv
@@ -62,7 +66,7 @@ schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
   Often: {cron: "20,25,30 9 1 3 *", submit: Sync}
-""".replace("BURST", ", ".join(['"$CONSOLE:DISPLAY,burst"'] * (STEPS_PER_SLICE + 1)))
+""".replace("BURST", ", ".join(['"$JOB:ADD,,,Instant"'] * (STEPS_PER_SLICE // 2)))
 
 
 def every_kind_of_entry():
@@ -129,6 +133,9 @@ def every_kind_of_entry():
 
     sim.send("property.set", name="Mode", value="strict")
     sim.send("property.delete", name="Mode")
+    sim.report(e.InputSetAside(*UNSTAMPED, error="KeyError('a bug')", command=Message("lost")))
+    held_at = sim.state.position + 2
+    sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
     sim.send("queue.hold", queue="night")
     sim.send("schedule.hold", schedule="Closing")
     sim.send("engine.pause")

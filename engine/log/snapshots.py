@@ -3,10 +3,12 @@
 from collections import deque
 from functools import cache
 from hashlib import sha256
+from itertools import chain
 from typing import Any, get_args
 
 import msgspec
 
+from latchlog.engine.log.event_data import Payload, Separator, put_back
 from latchlog.projections.state import State
 
 LEAST_ENTRIES_APART = 50_000
@@ -18,12 +20,30 @@ def _deque_from(kind: Any, items: Any) -> deque[Any]:
     return deque(msgspec.convert(items, list[get_args(kind)[0]]))  # type: ignore[misc]
 
 
-encode_state = msgspec.json.Encoder(enc_hook=list).encode
-_decode = msgspec.json.Decoder(State, dec_hook=_deque_from).decode
+class _Snapshot(msgspec.Struct):
+    state: State
+    payloads: dict[int, Payload]
+
+
+_encode = msgspec.json.Encoder(enc_hook=list).encode
+_decode = msgspec.json.Decoder(_Snapshot, dec_hook=_deque_from).decode
+
+
+def encode_state(state: State) -> bytes:
+    separator = Separator()
+    lighten = separator.without_payloads
+    light = msgspec.structs.replace(
+        state,
+        jobs={id: lighten(job) if job.taken or job.run_events else job for id, job in state.jobs.items()},
+        runs={id: lighten(run) for id, run in state.runs.items()},
+    )
+    return _encode(_Snapshot(light, separator.payloads))
 
 
 def decode_state(encoded: bytes) -> State:
-    state = _decode(encoded)
+    snapshot = _decode(encoded)
+    state = snapshot.state
+    put_back(chain(state.jobs.values(), state.runs.values()), snapshot.payloads)
     # A Raised event is one object in two places, and JSON has made it two.
     for status in state.events.values():
         status.raised = {key: state.occurrences[copy.id] for key, copy in status.raised.items()}
@@ -34,7 +54,7 @@ def decode_state(encoded: bytes) -> State:
 def layout() -> str:
     """Names the shape of snapshots and records, so that a release never reads a cache made by another shape."""
     shapes: dict[type, Any] = {}
-    _collect_shapes(State, shapes)
+    _collect_shapes(_Snapshot, shapes)
     return sha256(repr((_FOLDS_VERSION, list(shapes.values()))).encode()).hexdigest()
 
 

@@ -122,7 +122,7 @@ def decide_by_something_outside_the_log(plant):
 
 
 def split_a_raised_event_in_snapshots(plant):
-    plant(storage, "decode_state", snapshots._decode)
+    plant(storage, "decode_state", lambda encoded: snapshots._decode(encoded).state)
 
 
 def fail_in_a_rule(plant):

@@ -27,6 +27,7 @@ from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
+from latchlog.engine.log.event_data import Payload, Separator, missing_payloads, put_back
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
 from latchlog.engine.model.commits import Head
@@ -54,6 +55,7 @@ CREATE INDEX IF NOT EXISTS records_by_definition ON records (definition, id);
 CREATE INDEX IF NOT EXISTS records_in_trouble ON records (status, definition, id) WHERE status != 'FinishedOk';
 CREATE INDEX IF NOT EXISTS records_by_run ON records (run, id) WHERE run IS NOT NULL;
 CREATE INDEX IF NOT EXISTS runs ON records (id) WHERE kind = 'run';
+CREATE TABLE IF NOT EXISTS payloads (id INTEGER PRIMARY KEY, payload BLOB);
 CREATE TABLE IF NOT EXISTS snapshots (position INTEGER, part INTEGER, state BLOB, PRIMARY KEY (position, part));
 CREATE TABLE IF NOT EXISTS spans (event TEXT, after INTEGER, until INTEGER, PRIMARY KEY (event, after)) WITHOUT ROWID;
 """
@@ -65,12 +67,14 @@ SELECT json_extract(value, '$.id'), json_extract(value, '$.kind'), json_extract(
     json_extract(value, '$.status'), json_extract(value, '$.run'), value
 FROM json_each(CAST(? AS TEXT))
 """
+_PAYLOADS = "SELECT id, payload FROM payloads WHERE id IN (SELECT value FROM json_each(?))"
 _MARK = """
 INSERT INTO mark VALUES (1, ?, ?, ?)
 ON CONFLICT (one) DO UPDATE SET position = excluded.position, hash = excluded.hash WHERE excluded.position > position
 """
 
 _decode_record = msgspec.json.Decoder(Job | Run).decode
+_decode_payload = msgspec.json.Decoder(Payload).decode
 _SIGNS_OF_DAMAGE = (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError, TypeError)
 
 
@@ -141,9 +145,11 @@ class SqliteHistory:
         touched = {} if state is None else state.last_named()
         self._saving = self._unsaved
         self._unsaved = {}
-        records = msgspec.json.encode(list(self._saving.values()))
+        separator = Separator()
+        records = msgspec.json.encode(list(map(separator.without_payloads, self._saving.values())))
+        payloads = [(id, msgspec.json.encode(payload)) for id, payload in separator.payloads.items()]
         # The commit loop goes on meanwhile, and its cancellation must not cut the write short.
-        self._write_task = asyncio.create_task(self._write(head, records, snapshot, touched))
+        self._write_task = asyncio.create_task(self._write(head, records, payloads, snapshot, touched))
 
     def job(self, id: int) -> Job | None:
         found = self._record(id)
@@ -158,7 +164,7 @@ class SqliteHistory:
         if found is None:
             with self._noticing_damage():
                 rows = self._look_up("SELECT record FROM records WHERE id = ?", [id])
-                found = _decode_record(rows[0][0]) if rows else None
+                found = self._records_in(rows)[0] if rows else None
         return found
 
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
@@ -167,7 +173,7 @@ class SqliteHistory:
             recent = self._saving | self._unsaved
             with self._noticing_damage():
                 rows = self._look_up(*_select(query, recent))
-                records = _merged(query, rows, recent)
+                records = query.select([*self._records_in(rows), *recent.values()])
             yield from (record for record in reversed(records) if isinstance(record, Job))
             if len(records) < query.limit:
                 return
@@ -177,7 +183,7 @@ class SqliteHistory:
         async def read() -> list[Job | Run]:
             recent = self._saving | self._unsaved
             sql, parameters = _select(query, recent)
-            return _merged(query, await self._query(sql, *parameters), recent)
+            return query.select([*self._records_in(await self._query(sql, *parameters)), *recent.values()])
 
         return await self._read_or_mend(read)
 
@@ -277,6 +283,15 @@ class SqliteHistory:
             except sqlite3.Error as error:
                 raise Unavailable(f"{self._path} cannot be written: {error}") from error
 
+    def _records_in(self, rows: list[Any]) -> list[Job | Run]:
+        records: list[Job | Run] = [_decode_record(record) for (record,) in rows]
+        if ids := missing_payloads(records):
+            found = self._look_up(_PAYLOADS, [msgspec.json.encode(ids).decode()])
+            if len(found) < len(ids):
+                raise sqlite3.DatabaseError("the data of an event is missing")
+            put_back(records, {id: _decode_payload(payload) for id, payload in found})
+        return records
+
     def _require_file(self) -> None:
         if self._is_half_replaced:
             raise sqlite3.DatabaseError("its replacement could not be opened")
@@ -303,12 +318,18 @@ class SqliteHistory:
             await asyncio.shield(self._write_task)
 
     async def _write(
-        self, head: Head, records: bytes, snapshot: Callable[[], bytes] | None, touched: dict[str, int]
+        self,
+        head: Head,
+        records: bytes,
+        payloads: list[tuple[int, bytes]],
+        snapshot: Callable[[], bytes] | None,
+        touched: dict[str, int],
     ) -> None:
         def write(connection: sqlite3.Connection) -> None:
             packed = None if snapshot is None else snapshot()
             with connection:
                 connection.execute(_ADD_RECORDS, (records,))
+                connection.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
                 connection.execute(_MARK, (head.position, head.hash, layout()))
                 if packed is not None:
                     write_snapshot(connection, head.position, packed, touched)
@@ -370,7 +391,3 @@ def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[obje
     parameters += [msgspec.json.encode(list(recent)).decode(), query.limit]
     order = "DESC" if query.newest else "ASC"
     return f"SELECT record FROM records WHERE {' AND '.join(conditions)} ORDER BY id {order} LIMIT ?", parameters
-
-
-def _merged(query: RecordQuery, rows: list[Any], recent: Mapping[int, Job | Run]) -> list[Job | Run]:
-    return query.select([*(_decode_record(record) for (record,) in rows), *recent.values()])

@@ -122,7 +122,7 @@ def every_kind_of_entry():
     sim.submit("Bad", workflow="Close")
     sim.send("workflow.cancel", workflow="Close")
     sim.define(DEFINITIONS.replace("  Child: {", "  Child: {priority: 1, "))
-    sim.act("restart", sim.job("Child").id)
+    sim.act("restart", next(job.id for job in sim.jobs("Child") if job.status == "Cancelled"))
 
     sim.report(e.AgentConnected(*UNSTAMPED, "edge", "first", "edge-host"))
     sim.report(e.JobAssigned(*UNSTAMPED, sim.submit("Remote"), 1, "edge"))

@@ -18,6 +18,7 @@ from latchlog.adapters.audit.retention import check_archive_after, keep_archivin
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.home.placement import refuse_network_home
+from latchlog.adapters.home.tidying import tidy
 from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
 from latchlog.adapters.protocol.reads import Reads
@@ -91,6 +92,7 @@ async def open(
         stack.enter_context(place.locked())
         url = store_url(place, store)
         seen = await require_log(place, url)
+        tidy(place)
         history = await stack.enter_async_context(open_history(place.history, writable=True))
         me = NodeView(place.node(), socket.gethostname(), advertise)
         shared: SharedValues

@@ -1,5 +1,6 @@
 """A home whose log is gone, or is an older copy, must not repeat what it has done."""
 
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -66,6 +67,17 @@ async def test_an_older_copy_is_treated_as_a_restore_once(home, has_mark):
     async with latchlog.open(home) as engine:
         assert not (await engine.status()).paused
     assert_home_replays(home)
+
+
+async def test_a_start_removes_abandoned_drafts_and_nothing_else(home):
+    await work(home)
+    for name in ("history.db.new", ".latchlog-old", ".latchlog-in-use", ".gitignore"):
+        (home / name).touch()
+    os.utime(home / ".latchlog-old", (0, 0)), os.utime(home / ".gitignore", (0, 0))
+    (home / "spool/keeper.log").write_bytes(bytes(2**21) + b"the end")
+    await work(home)
+    assert {path.name for path in [*home.glob(".*"), *home.glob("*.new")]} == {".latchlog-in-use", ".gitignore"}
+    assert (home / "spool/keeper.log").read_bytes() == bytes(2**19 - 7) + b"the end"
 
 
 @pytest.mark.parametrize("kind", ["nfs4", "cifs", "fuse.sshfs"])

@@ -7,6 +7,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import workflow_owner
 from latchlog.engine.model.records import Run
 from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, QUEUED, SCHEDULED, Status
+from latchlog.projections.date_set import DateSet
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
@@ -36,7 +37,7 @@ def _built(state: State, entry: e.RunBuilt) -> None:
         schedule=entry.schedule,
     )
     state.owned.setdefault(run.owner, {})[run.id] = None
-    state.built.setdefault(entry.workflow, {})[entry.date] = None
+    state.built.setdefault(entry.workflow, DateSet()).add(entry.date)
     if entry.requested > entry.time:
         run.due = entry.requested
         state.timers.set("due", run.id, entry.requested)

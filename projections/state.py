@@ -17,6 +17,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
 from latchlog.engine.model.stored import StoredStep
+from latchlog.projections.date_set import DateSet
 from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.timers import Timers
 
@@ -227,7 +228,7 @@ class State(Struct):
     # Those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
     partial_holders: dict[str, OrderedIds] = {}
     partial_waiters: dict[str, OrderedIds] = {}
-    built: dict[str, dict[date, None]] = {}
+    built: dict[str, DateSet] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}
 

@@ -4,6 +4,7 @@ import os
 import sqlite3
 import zlib
 from contextlib import closing
+from datetime import date, timedelta
 
 import pytest
 
@@ -11,6 +12,7 @@ import latchlog
 from latchlog import Message, RaiseEvent
 from latchlog.adapters.stores.sqlite import snapshots
 from latchlog.engine.log.snapshots import decode_state
+from latchlog.projections.date_set import DateSet
 from latchlog.projections.state import State
 from tests.runtime.harness import DEFINITIONS
 
@@ -59,6 +61,15 @@ async def test_commands_are_answered_while_a_snapshot_is_encoded(home, frequent_
         ((packed,),) = connection.execute("SELECT state FROM snapshots")
     state = decode_state(zlib.decompress(packed))
     assert (state.position, state.live_events) == (receipts[-1].position, 100)
+
+
+def test_the_dates_of_builds_survive_a_snapshot():
+    days = [date(2027, 12, 20) + timedelta(days=n) for n in range(400)]
+    state = State(built={"W": DateSet()})
+    for day in days[::3]:
+        state.built["W"].add(day)
+    built = decode_state(zlib.decompress(snapshots.freeze(state)())).built["W"]
+    assert [day for day in days if day in built] == days[::3]
 
 
 def test_a_snapshot_whose_process_dies_is_not_taken_for_whole(forking, monkeypatch):

@@ -221,7 +221,7 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
         reason = "initialization" if description or step_error is None else "step_failed"
     delay = retry_delay(job, reason, exit_code)
     if delay is not None:
-        due = (at or d.now) + delay
+        due = min(at or d.now, d.now) + delay
         new_attempt(d, job, job.origin, due if due > d.now else None, succeeded=job.left_out)
     else:
         description = description or step_error or reason
@@ -263,7 +263,8 @@ def _reported_task(d: Decision, report: TaskStarted | TaskEnded) -> tuple[Job | 
 
 def _confirm_start(d: Decision, job: Job, at: datetime | None) -> None:
     if job.status is START_ATTEMPTED or job.status is STILL_ATTEMPTING_START:
-        set_status(d, job, RUNNING, at=at)
+        # A report from the future was stamped before the clock was set back.
+        set_status(d, job, RUNNING, at=at and min(at, d.now))
 
 
 def _release_slot(d: Decision, job: Job) -> None:

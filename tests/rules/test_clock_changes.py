@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from latchlog.engine.model.entries import UNSTAMPED, TaskStarted
 from tests.rules.harness import at, goes
 
 pytestmark = pytest.mark.parametrize("jump", [timedelta(hours=-5), timedelta(hours=5)], ids=["back", "ahead"])
@@ -64,3 +65,12 @@ def test_a_requested_time_and_its_deadline_follow_the_clock(given, jump):
     sim = given("events: {A: {}}\njobs: {J: {run: x, wait: [A], latest_start_after: 1h}}")
     sim.submit("J", at=at("2027-03-01T18:00")), sim.jump(jump), sim.wait("1d")
     assert [each.time for each in sim.entries("timer.fired")] == [at("2027-03-01T18:00"), at("2027-03-01T19:00")]
+
+
+def test_a_start_that_is_reported_across_the_change_is_not_counted_from_the_future(given, jump):
+    sim = given("jobs: {J: {run: x, max_run_time: 10m}}", outcomes={"J": goes(starts_after="1d")})
+    job, stamped = sim.submit("J"), sim.now
+    sim.jump(jump)
+    sim.report(TaskStarted(*UNSTAMPED, job, 1, "main", "main", stamped))
+    sim.wait("10m")
+    assert sim.entries("job.overran")

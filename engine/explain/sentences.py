@@ -163,6 +163,18 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobStatusChanged: _status_changed,
     e.TriggerFired: _fired,
     e.ScheduleFired: _schedule_fired,
+    e.ScheduleOverlapped: lambda x, label: (
+        f"that time of the schedule {x.schedule} was "
+        + (
+            f"merged into {label(x.waiter)}, which was still Queued"
+            if x.outcome == "merged"
+            else f"skipped, as {label(x.waiter)} was still active"
+        )
+    ),
+    e.JobBlocked: lambda x, label: (
+        f"{label(x.job)} began to wait for its turn at the {', '.join(x.semaphores).replace(':', ' ')}"
+    ),
+    e.JobUnblocked: lambda x, label: f"the turn of {label(x.job)} came",
     e.TaskEnded: _task_ended,
     e.CommandAccepted: lambda x, _: f"{x.actor} sent {_command(x.command)}",
     e.DefinitionsApplied: lambda x, _: f"definitions were applied{_by(x)}{_saying(x.comment)}",

@@ -13,6 +13,7 @@ from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 from latchlog.projections.views import job_view
 from tests.replaying import assert_replays
+from tests.rules.turns import assert_turns_were_taken, must_take_turns
 
 DAY = timedelta(days=1)
 # An hour's stall is looked at again after another hour, if a hold explained it the first time.
@@ -92,7 +93,11 @@ def no_event_is_stranded_without_an_alert(run):
         for owner in occurrence.owed:
             assert _may_be_put_off(state, occurrence, owner), f"event {occurrence.id} never submitted {owner}"
     for job in state.jobs.values():
-        _check_waits_for_a_reason(state, job)
+        _check_waits_for_a_reason(state, job, run.entries[-1].time)
+
+
+def jobs_take_turns(run):
+    assert_turns_were_taken(run.entries)
 
 
 def replay_agrees(run):
@@ -121,6 +126,7 @@ CHECKERS = (
     no_effect_comes_before_it_is_durable,
     no_effect_is_lost,
     no_event_is_stranded_without_an_alert,
+    jobs_take_turns,
     replay_agrees,
 )
 
@@ -177,11 +183,12 @@ def _is_under_way(job):
     )
 
 
-def _check_waits_for_a_reason(state, job):
+def _check_waits_for_a_reason(state, job, now):
     if job.gate is Status.QUEUED:
         queue = state.queues[job.spec.queue]
         running = sum(other.has_slot for other in state.jobs.values() if other.spec.queue == job.spec.queue)
-        assert queue.spec.window or running >= queue.spec.limit, f"job {job.id} is Queued beside a free slot"
+        may_wait = queue.spec.window or running >= queue.spec.limit or must_take_turns(state, job, now)
+        assert may_wait, f"job {job.id} is Queued beside a free slot"
     elif job.gate is Status.EVENT_WAIT:
         lacking = [wait for wait in job.spec.wait if wait.event not in (*job.taken, *job.excused)]
         assert lacking, f"job {job.id} waits though it has all its events"

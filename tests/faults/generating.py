@@ -155,4 +155,5 @@ class Generator:
 
     def _schedule(self):
         target = self._pick(({"submit": self._pick(JOBS)}, {"build": "Flow"}))
-        return d.Schedule(cron="15,45 9 1-3 3 *", missed=self._pick(("once", "all", "skip")), **target)
+        target["overlap"] = self._pick(("wait", "wait", "skip", "allow"))
+        return d.Schedule(cron="15,17,19,45 9 1-3 3 *", missed=self._pick(("once", "all", "skip")), **target)

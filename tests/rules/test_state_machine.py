@@ -173,7 +173,7 @@ class Scheduler(RuleBasedStateMachine):
         sim.send("engine.pause")
         for _ in range(50):  # A trigger may restart a job, until loop protection refuses it.
             for run in list(sim.state.runs.values()):
-                self.send("workflow.cancel", workflow=run.definition, date=str(run.date))
+                self.send("workflow.cancel", workflow=run.definition, run=run.id)
             for job in list(sim.state.jobs.values()):
                 if job.status not in FINISHED:
                     self.send("job.abandon" if job.status in ACTIVE else "job.cancel", job=job.id)

@@ -56,7 +56,7 @@ def test_the_calendar_for_working_days():
     token, two = "[[$SCHEDULE DATE(+1wd)]]", define(calendars={**BANK, "Other": {}})
     spec = JobDefinition(frequencies=(Frequency("Daily", calendar="Bank"),))
     assert expand(token, job_scope(define(calendars=BANK))).text == "2027-03-30"
-    assert expand(token, job_scope(two)).text == "2027-03-26"
+    assert expand(token, job_scope(two)).unresolved == (token,)
     assert expand(token, job_scope(two, spec=spec, frequency="Daily")).text == "2027-03-30"
 
 

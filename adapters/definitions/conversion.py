@@ -164,6 +164,9 @@ class Converter:
         tagged = {str(each.tag): each for each in options if isinstance(each, inspect.StructType) and each.tag}
         if tagged and (isinstance(value, dict) or len(tagged) == len(options)):
             return self._tagged(node, tagged, path)
+        words = [str(word) for option in options if isinstance(option, inspect.LiteralType) for word in option.values]
+        if words and isinstance(value, str):
+            return find_name(value, words) or self._instead_of_words(node, options, words, path)
         texts = [option for option in options if isinstance(option, inspect.StrType)]
         if isinstance(value, str):
             if {type(option) for option in options} == {inspect.IntType, inspect.StrType} and not node.quoted:
@@ -172,6 +175,15 @@ class Converter:
             return self._read(node, (texts or options)[0], path)
         shaped = [option for option in options if isinstance(option, _LISTS if isinstance(value, list) else _MAPPINGS)]
         return self._read(node, (shaped or texts or options)[0], path)
+
+    def _instead_of_words(self, node: Node, options: list[Any], words: list[str], path: KeyPath) -> Any:
+        """Reads the scalar that a key such as `keyed` takes besides its few words."""
+        other = next(option for option in options if not isinstance(option, inspect.LiteralType))
+        try:
+            return self._read(node, other, path)
+        except ValueError:
+            noun = _SCALARS[type(other)].noun.replace(" or ", ", ")
+            raise _mismatch(node, f"{noun} or {', '.join(words)}") from None
 
     def _tagged(self, node: Node, kinds: dict[str, inspect.StructType], path: KeyPath) -> Any:
         example = next(iter(kinds.values()))

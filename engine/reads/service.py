@@ -35,6 +35,7 @@ from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.engine.rules.actions import checked_target
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.restarts import preview_restart
+from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
 from latchlog.projections.summary import event_queue, event_standings, summary
@@ -147,7 +148,7 @@ class Queries:
     async def events(self, name: str, key: str | None, after: int, limit: int) -> list[EventView]:
         _check_bounds(after, limit=limit)
         self._check_name(name)
-        history = EventHistory(limit, key)
+        history = EventHistory(limit, key and stored_key(await self.definitions(), name, key))
         end = await self._source.read(lambda state: state.position)
         for start, until in await self._source.history.spans(name):
             async for entries in search(self._source.log, max(start, after), min(until or end, end), event=name):

@@ -28,6 +28,7 @@ from latchlog.engine.rules.events import STALLED
 from latchlog.engine.rules.gates import advance
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters
 from latchlog.engine.rules.submits import create_job
+from latchlog.engine.rules.time.date_keys import date_of_event
 from latchlog.engine.rules.time.days import business_date, day_start
 from latchlog.engine.rules.time.windows import next_change
 from latchlog.engine.rules.waits import take
@@ -52,7 +53,7 @@ def submit_next(d: Decision, owner: str, key: str) -> None:
     for id in sorted(oldest):
         occurrence = state.occurrences[id]
         origin = occurrence.origin
-        day = (origin and origin.date) or business_date(state.definitions, d.now)
+        day = date_of_event(state.definitions, occurrence, d.now)
         reason = _reason_to_postpone(d, owner, occurrence, day)
         if reason is None:
             d.cause = id
@@ -75,14 +76,10 @@ def resume_postponed(d: Decision, workflow: str, day: date) -> None:
         d.steps += Execute(builds[0].position, builds[0].command, builds[0].source), again
         d.emit(BuildResumed, workflow, day)
         return
-    today = business_date(state.definitions, d.now)
     for by_key in state.auto_submits.get(owner, {}).values():
         for key, ids in by_key.items():
             occurrence = state.occurrences[ids[0]]
-            if (
-                _reason_to_postpone(d, owner, occurrence, (occurrence.origin and occurrence.origin.date) or today)
-                is None
-            ):
+            if _reason_to_postpone(d, owner, occurrence, date_of_event(state.definitions, occurrence, d.now)) is None:
                 submit_next(d, owner, key)
                 d.steps.append(again)
                 return
@@ -118,7 +115,9 @@ def _submit(d: Decision, owner: str, occurrence: Occurrence, origin: Origin, day
             resolve_parameters(d, job)
         advance(d, job)
     else:
-        run = create_run(d, name, origin, day, key=occurrence.key)
+        # A run for a later date waits for that date, but not if the event that it needs came early with that key.
+        is_inherited = occurrence.origin is not None and occurrence.origin.date == day
+        run = create_run(d, name, origin, day, None if is_inherited else d.now, key=occurrence.key)
         take(d, run, occurrence.event, occurrence.id)
         resolve(d, owner, EMPTY_BUILD)
         advance_run(d, run)

@@ -17,6 +17,7 @@ from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, matching_frequency
+from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, day_start
 
 
@@ -32,9 +33,10 @@ def build(d: Decision, command: BuildWorkflow) -> int | None:
         d.emit(BuildPostponed, open_run.id, command=replace(command, date=day.isoformat()), source=source)
         return None
     check_build(d, name, day, force=command.force or source is not None)
+    key = key_for_waits(definitions, definitions.workflows[name].wait, command.key)
     d.accept(command)
     properties = {name: as_text(value) for name, value in command.properties.items()}
-    run = create_run(d, name, d.origin(), day, key=command.key, held=command.hold, properties=properties)
+    run = create_run(d, name, d.origin(), day, key=key, held=command.hold, properties=properties)
     d.steps.append(Advance(run.id, run.id))
     return run.id
 

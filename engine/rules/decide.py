@@ -75,7 +75,7 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
     if command.request_id is not None:
         earlier = d.state.requests.get(request_key(actor, command.request_id))
         if earlier is not None and now - earlier.time <= REMEMBERED_FOR:
-            if earlier.digest != digest_of(command):
+            if earlier.digest != digest_of(events.as_logged(d.state, command)):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
     position = d.state.position

@@ -3,8 +3,10 @@
 from contextlib import suppress
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.command_checks import check_key
-from latchlog.engine.model.commands import ClearEvent, RaiseEvent, WithdrawEvent
+from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, WithdrawEvent
 from latchlog.engine.model.entries import (
     ENGINE,
     DebtEnded,
@@ -25,6 +27,7 @@ from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.scope import Scope, scope_of
+from latchlog.engine.rules.time.date_keys import date_in, stored_key
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.triggers import alert_refused, fire_all, plain_text, source_of
 from latchlog.engine.rules.waits import events_to_clear, finish_handing_out, is_handing_out, offer_event
@@ -45,6 +48,7 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
     status = state.events.get(name)
     if status is None or key is not None or status.spec.keyed:
         status = _queue_of(state, command)
+        key = key and stored_key(state.definitions, name, key)
     spec = status.spec
     source = d.source
     if spec.require_raise_comment:
@@ -72,6 +76,7 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
     key = command.key
     comment = command.comment
     status = _queue_of(d.state, command)
+    key = key and stored_key(d.state.definitions, name, key)
     occurrence = status.raised.get(key or NO_KEY)
     by_id = command.id is not None
     if by_id and (occurrence is None or occurrence.id != command.id):
@@ -174,7 +179,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
         status = d.state.events.get(name)
         if status is None:
             raise unknown("event", name, d.state.events)
-        keys = status.pending if command.key is None else [command.key]
+        keys = status.pending if command.key is None else [stored_key(d.state.definitions, name, command.key)]
         queues = [(name, key) for key in keys if key in status.pending]
         if not queues:
             raise Refused("not_allowed", f"{_label(name, command.key)} has no Pending events")
@@ -232,6 +237,13 @@ def files_forgotten(d: Decision, report: FilesForgotten) -> None:
         d.admit(report)
 
 
+def as_logged(state: State, command: Command) -> Command:
+    """The command as its entry has it: a raise or a clear is logged with its key in the stored form."""
+    if isinstance(command, RaiseEvent | ClearEvent) and command.key:
+        return replace(command, key=stored_key(state.definitions, command.event, command.key))
+    return command
+
+
 def _queue_of(state: State, command: RaiseEvent | ClearEvent) -> EventStatus:
     status = state.events.get(command.event)
     if status is None:
@@ -251,10 +263,9 @@ def _require_comment(d: Decision, command: RaiseEvent | ClearEvent, verb: str) -
 def _after_clearing(d: Decision, occurrence: Occurrence, origin: Origin) -> None:
     resolve(d, f"event:{occurrence.id}")
     if commands := d.state.events[occurrence.event].spec.on_clear:
-        scope = Scope(
-            d.state, d.now, origin.date or business_date(d.state.definitions, d.now), event=as_taken(occurrence)
-        )
-        fire_all(d, "on_clear", commands, scope, Source(f"event:{occurrence.event}", step_from(origin, origin.date)))
+        day = date_in(occurrence.key) or origin.date
+        scope = Scope(d.state, d.now, day or business_date(d.state.definitions, d.now), event=as_taken(occurrence))
+        fire_all(d, "on_clear", commands, scope, Source(f"event:{occurrence.event}", step_from(origin, day)))
 
 
 def _find_pending(state: State, id: int) -> tuple[str, str]:

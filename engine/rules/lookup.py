@@ -12,10 +12,9 @@ from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
-from latchlog.engine.rules.time.days import business_date
+from latchlog.engine.rules.time.days import YEARS, business_date
 
 MOST_NAMED = 5
-_YEARS = range(1970, 9000)
 
 
 def given_date(d: Decision, text: str | None) -> date | None:
@@ -30,8 +29,8 @@ def given_date(d: Decision, text: str | None) -> date | None:
 
 def check_year(year: int) -> None:
     """Refuses a year so remote that adding a deadline to it might overflow."""
-    if year not in _YEARS:
-        raise Refused("invalid", f"dates must lie in the years {_YEARS[0]} to {_YEARS[-1]}")
+    if year not in YEARS:
+        raise Refused("invalid", f"dates must lie in the years {YEARS[0]} to {YEARS[-1]}")
 
 
 def open_runs(d: Decision, workflow: str) -> list[Run]:

@@ -18,6 +18,7 @@ from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.ordering import make_successors_wait
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
+from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
 from latchlog.engine.rules.time.zones import zone
 
@@ -42,6 +43,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
     if command.frequency and command.frequency not in (frequencies := [each.name for each in spec.frequencies]):
         hint = suggestion(command.frequency, frequencies)
         raise Refused("not_found", f"{name} has no frequency named {command.frequency!r}{hint}")
+    key = key_for_waits(definitions, spec.wait, command.key)
     d.accept(command)
     job = create_job(
         d,
@@ -52,7 +54,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
         parameters,
         literal=command.parameters,
         actor=d.actor,
-        key=command.key,
+        key=key,
         held=command.hold,
         frequency=command.frequency,
         profile=command.profile,

@@ -25,7 +25,7 @@ from latchlog.engine.rules.conditions import check
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import resolved, with_tokens
 from latchlog.engine.rules.text.scope import Scope, scope_of
-from latchlog.engine.rules.time.days import business_date
+from latchlog.engine.rules.time.date_keys import date_of_event
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.state import EventStatus, Occurrence
 from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key, wanted
@@ -187,8 +187,9 @@ def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wai
     name = definition_of(owner)
     defaults = {} if is_workflow(owner) else definitions.jobs[name].parameters
     parameters = {name: value for name, value in defaults.items() if value is not None}
-    day = (occurrence.origin and occurrence.origin.date) or business_date(definitions, d.now)
-    scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence))
+    day = date_of_event(definitions, occurrence, d.now)
+    calendar = (definitions.workflows[name] if is_workflow(owner) else definitions.jobs[name]).calendar
+    scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence), owner=owner, calendar=calendar)
     parameters |= resolved(scope, parameters, with_tokens(parameters))
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
     if outcome.error is not None:

@@ -19,13 +19,14 @@ events:
     require_clear_comment: true
     expire_after: 20h
     files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
-  Ledger.Loaded: {keyed: true}
+  Ledger.Loaded: {keyed: date}
 
 jobs:
   Load:
     run: ./load.sh "$LATCHLOG_EVENT_FILE" "$REGION"
     parameters: {REGION: EU}
     queue: payments
+    calendar: Bank
     retries: {count: 2, delay: 1m, backoff: 1.5, max_delay: 10m, on: [75, timeout]}
     timeout: 3h
     shell: [sh, -ec]
@@ -66,11 +67,12 @@ profiles:
   offline: {phases: {fetch: false}}
 workflows:
   Close:
+    calendar: Bank
     jobs:
       Screen: {}
       Report: {after: [Screen]}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:
-  Nightly: {cron: "0 22 * * *", build: Close, missed: once}
+  Nightly: {cron: "0 22 * * *", build: Close, missed: once, overlap: skip}
 streams:
   warehouse: {webhook: "https://example.com/hook", secret: "[[HookKey]]", types: ["job.*"]}

@@ -42,7 +42,7 @@ class Generator:
     def command(self, state, known_jobs, now):
         """Mostly one that the state allows."""
         pick, event = self._pick, self._pick(EVENTS)
-        key = pick(("k", str(now.date()))) if event == "Keyed" else None
+        key = pick(("k", str(now.date()), "2027-02-26")) if event == "Keyed" else None
         chance = self._random.random()
         if chance < 0.35:
             return c.RaiseEvent(event, key, self._maybe(0.2, {"n": [1, 2.5, "é"]}))

@@ -147,3 +147,18 @@ async def test_kills_during_a_stream_of_moves_lose_and_repeat_nothing(project, i
         raised = [entry.data["path"] async for entry in engine.entries() if entry.type == "event.raised"]
     assert project.loaded == [*names, "last"]
     assert len(raised) == len(names) + 1
+
+
+async def test_a_date_in_a_files_name_dates_its_job_and_any_other_key_alerts(project, tmp_path):
+    project.define(key=r"txn_(\w+)")
+    definitions = json.loads(project.definitions.read_text())
+    definitions["events"]["In"]["keyed"] = "date"
+    project.definitions.write_text(json.dumps(definitions))
+    (tmp_path / "inbox").mkdir()
+    async with project.open() as engine:
+        await project.loads(tmp_path / "inbox" / "txn_20260225.csv")
+        assert [(job.key, str(job.date)) for job in await engine.jobs()] == [("2026-02-25", "2026-02-25")]
+        assert len(await engine.events("In", key="20260225")) == 1
+        drop(tmp_path / "inbox" / "txn_final.csv")
+        await alerts_become(engine, ["command_refused"])
+        assert "txn_final.csv" in (await engine.status()).alerts[0].text

@@ -7,7 +7,7 @@ from latchlog.engine.model.statuses import ACTIONS, Status
 from tests.rules.harness import goes, loaded
 
 EVENTS, JOBS, WORKFLOWS = ("A", "B", "K"), ("J0", "J1", "J2", "J3", "J4"), ("W", "V")
-KEYS = ("2027-03-01", "x")
+KEYS = ("2027-03-01", "2027-03-01", "x", "x", "2027-02-26", "20270301")
 _CONDITIONS = ("Event.isEventRaised('A')", "Event.pendingCount('B') == 0", "properties.P == 'on'")
 _WINDOWS = {
     "Day": {"open": [{"from": "09:00", "until": "09:20"}, {"from": "10:00", "until": "17:00"}]},
@@ -63,7 +63,8 @@ class _Drawing:
         clear = {"type": "event.clear", "event": "B"}
         commands = [{"type": "event.raise", "event": "A"}, clear, {"type": "job.submit", "job": self.pick(JOBS)}]
         options = self.some(expire_after=(0.35, self.pick(["5m", "2h"])), on_clear=(0.15, [self.pick(commands)]))
-        return {"keyed": name == "K" or (name == "B" and self.rng.random() < 0.1), **options}
+        keyed = name == "K" or (name == "B" and self.rng.random() < 0.1)
+        return {"keyed": keyed and self.pick([True, True, True, "date"]), **options}
 
     def schedule(self):
         what = self.pick([{"submit": self.pick(JOBS)}, {"build": self.pick(WORKFLOWS)}])

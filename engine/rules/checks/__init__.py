@@ -13,6 +13,7 @@ from latchlog.engine.rules.checks.loops import check_loops
 from latchlog.engine.rules.checks.times import check_frequencies_are_met, check_times
 from latchlog.engine.rules.checks.values import check_values
 from latchlog.engine.rules.checks.workflows import check_workflows
+from latchlog.engine.rules.checks.working_days import check_working_days
 
 _DEFAULT_LIMITS = Limits()
 _SUBJECTS = (
@@ -23,6 +24,7 @@ _SUBJECTS = (
     check_jobs,
     check_workflows,
     check_labels,
+    check_working_days,
     check_loops,
     check_agents,
     check_frequencies_are_met,  # Last, since it needs to know that nothing else is wrong.

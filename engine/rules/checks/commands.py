@@ -9,10 +9,12 @@ import msgspec
 from latchlog.engine.model import commands
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, EMAIL_TARGET
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules.checks.checker import Checker, size_bytes
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.commands import date_problem
 from latchlog.engine.rules.text.tokens import has_tokens
+from latchlog.engine.rules.time.date_keys import stored_key
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
 _ADDRESS = re.compile(r"[^@\s,;]+@[^@\s,;]+")
@@ -104,6 +106,11 @@ def _check_event(checker: Checker, path: KeyPath, name: str, key: str | None, *,
             f"event {name!r} is not keyed; leave the key blank (in the text form a comment comes after two commas)"
         )
         checker.error((*path, "key"), message)
+    elif key and not has_tokens(key):
+        try:
+            stored_key(checker.definitions, name, key)
+        except Refused as refusal:
+            checker.error((*path, "key"), str(refusal))
     elif not key and needs_key and events[name].keyed:
         checker.error((*path, "key"), f"is blank, but event {name!r} is keyed and nothing here has a key; give one")
 

@@ -19,6 +19,7 @@ from latchlog.engine.model.records import NO_KEY, Job, Secret
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import global_or_run_property
+from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.engine.rules.time.windows import is_open
 from latchlog.engine.rules.time.zones import local_time, zone, zone_problem
 
@@ -90,7 +91,7 @@ def _queue_key(scope: Scope, name: str, key: str | None) -> str:
             raise Refused("invalid", f"the event {name!r} isn't keyed; leave out the key")
         return NO_KEY
     if key is not None:
-        return key
+        return stored_key(scope.state.definitions, name, key)
     holder = scope.job or scope.run or scope.event
     return (holder.key if holder else None) or scope.date.isoformat()
 

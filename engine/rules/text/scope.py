@@ -12,6 +12,7 @@ class Scope(Struct, frozen=True):
     """What tokens and expressions can see.
 
     `parameters` are the job's, or its defaults before it exists. `date` is the business date.
+    `owner` and `calendar` are those of a job or run that doesn't exist yet.
     """
 
     state: State
@@ -21,6 +22,8 @@ class Scope(Struct, frozen=True):
     job: Job | None = None
     run: Run | None = None
     event: TakenEvent | None = None
+    owner: str | None = None
+    calendar: str | None = None
 
 
 def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:

@@ -14,7 +14,8 @@ from latchlog.engine.model.definitions import Calendar, Definitions
 from latchlog.engine.model.errors import Refused, suggestion
 from latchlog.engine.model.records import Resolved, Secret
 from latchlog.engine.rules.text.scope import Scope
-from latchlog.engine.rules.time.calendars import MONDAY_TO_FRIDAY, add_days, next_working_day
+from latchlog.engine.rules.text.working_days import calendar_of
+from latchlog.engine.rules.time.calendars import add_days, next_working_day
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.time.zones import local_time, zone
 
@@ -119,13 +120,13 @@ def token_problem(text: str) -> str | None:
     return None
 
 
-def _calendar(scope: Scope) -> Calendar:
-    calendars = scope.state.definitions.calendars
-    if scope.job:
-        for frequency in scope.job.spec.frequencies:
-            if frequency.name == scope.job.frequency and frequency.calendar in calendars:
-                return calendars[frequency.calendar]
-    return next(iter(calendars.values())) if len(calendars) == 1 else MONDAY_TO_FRIDAY
+def working_day_token(text: str) -> str | None:
+    """The first token in the text that counts working days."""
+    for token in TOKEN.finditer(text):
+        with suppress(Refused):
+            if token[1].startswith("$") and _parse(token[1]).unit == "wd":
+                return token[0]
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -138,7 +139,8 @@ def _add_working_days(calendar: Calendar, start: date, amount: int) -> date | No
 
 def _moved(day: date, call: _Call, scope: Scope) -> date | None:
     if call.unit == "wd":
-        return _add_working_days(_calendar(scope), day, call.amount)
+        calendar = calendar_of(scope)
+        return None if calendar is None else _add_working_days(calendar, day, call.amount)
     if call.unit in ("d", "w"):
         return add_days(day, call.amount * (7 if call.unit == "w" else 1))
     year, month = divmod(day.year * 12 + day.month - 1 + call.amount, 12)

@@ -24,6 +24,8 @@ from latchlog.engine.rules.time.zones import day_clock, local_time, seconds_of_d
 HORIZON_YEARS = 40
 # Checks search from a fixed day, so that their verdict depends on no clock.
 CHECKED_FROM = date(2026, 1, 1)
+# The years that a business date may lie in. Adding a deadline to a remoter one might overflow.
+YEARS = range(1970, 9000)
 
 DayTest = Callable[[date], bool]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx2
 
+from latchlog.adapters.system.proxies import UNUSABLE_PROXY
 from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.errors import LatchlogError
 
@@ -34,12 +35,16 @@ def _open(client: httpx2.Client, url: str) -> httpx2.Response:
     raise LatchlogError(f"the server redirected more than {_MOST_REDIRECTS} times")
 
 
+def _client() -> httpx2.Client:
+    try:
+        return httpx2.Client(timeout=None, headers={"Accept-Encoding": "identity"})
+    except (ValueError, httpx2.InvalidURL):
+        raise LatchlogError(UNUSABLE_PROXY) from None
+
+
 def _fetch(url: str, partial_file: Path, destination: Path, max_bytes: int) -> None:
     too_large = LatchlogError(f"the download is larger than its max_size of {max_bytes} bytes")
-    with (
-        httpx2.Client(timeout=None, headers={"Accept-Encoding": "identity"}) as client,
-        closing(_open(client, url)) as response,
-    ):
+    with _client() as client, closing(_open(client, url)) as response:
         if (status := response.status_code) not in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
             raise LatchlogError(f"the server answered {status} {httpx2.codes.get_reason_phrase(status)}".strip())
         if (length := response.headers.get("Content-Length", "")).isdecimal() and int(length) > max_bytes:

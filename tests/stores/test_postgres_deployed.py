@@ -91,6 +91,13 @@ async def test_a_pooler_in_transaction_mode_is_refused(pooler, tmp_path):
     assert "pool_mode = session" in await refusal_to_open(tmp_path, f"{pooler}/transaction?schema=shared_out")
 
 
+async def test_a_password_that_a_pooler_refuses_is_not_waited_out(pooler):
+    from latchlog.adapters.service.waiting import wait_for_database
+
+    with pytest.raises(Unavailable, match="authentication failed"):
+        await asyncio.wait_for(wait_for_database(f"{pooler}/session".replace(PASSWORD, "wrong"), asyncio.Event()), 60)
+
+
 async def test_libpqs_usual_options_work(postgres_url):
     options = (
         "connect_timeout=10&keepalives=1&keepalives_idle=30&channel_binding=prefer&gssencmode=disable"

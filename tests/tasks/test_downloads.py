@@ -168,3 +168,9 @@ async def test_a_secret_may_be_a_whole_query(site, runner, server, monkeypatch):
     monkeypatch.setattr("tests.tasks.harness.PASSWORD", "sig=a%2Fb&v=1")
     await site.run(runner, download(site, (f"{server.url}/list?", SECRET, "&by=a@b")))
     assert server.paths == ["/list?sig=a%2Fb&v=1&by=a@b"]
+
+
+async def test_a_proxy_of_an_unknown_kind_is_named_as_the_cause(site, runner, server):
+    task, env = Task(download="url", to="list.csv"), {"all_proxy": "socks4://127.0.0.1:1", "no_proxy": ""}
+    launch = site.launch(task, arguments=(f"{server.url}/list", "list.csv"), env=env)
+    assert "ALL_PROXY" in (await site.run(runner, launch)).description

@@ -134,7 +134,9 @@ async def _has_own_session(connection: asyncpg.Connection) -> bool:
 
 
 def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, _NOT_READY) and not isinstance(error, ssl.SSLError)
+    # PgBouncer has one code for every refusal, so only its words tell a wrong password.
+    is_distrust = isinstance(error, ssl.SSLError) or "authentication failed" in str(error)
+    return isinstance(error, _NOT_READY) and not is_distrust
 
 
 def _unreadable(error: Exception) -> str:

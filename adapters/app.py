@@ -25,6 +25,7 @@ from latchlog.adapters.protocol.reads import Reads
 from latchlog.adapters.python.engine import Engine
 from latchlog.adapters.python.node import Node
 from latchlog.adapters.python.reading import LocalReader
+from latchlog.adapters.secrets.retirement import destroy_unused_secrets
 from latchlog.adapters.secrets.vault import FileVault
 from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
@@ -139,6 +140,7 @@ async def open(
         if member is not None:
             await stack.enter_async_context(cluster.chores(member))
         await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
+        await stack.enter_async_context(running(destroy_unused_secrets, runtime, vault))
         for source in _event_sources(place):
             await stack.enter_async_context(running_source(runtime, source))
         node = Node(runtime, place, vault, shared, dispatcher)

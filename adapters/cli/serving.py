@@ -22,6 +22,7 @@ _LIMITS = {
     "expression_bytes": "Longest expression.",
     "live_events": "Most events Raised or Pending at once.",
     "output_bytes": "Most output kept of a task.",
+    "total_output_bytes": "Most output kept of all tasks. The oldest goes first.",
 }
 
 

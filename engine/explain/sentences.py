@@ -202,6 +202,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"the phase {x.phase} of {label(x.job)} became {x.status}" + (f" ({x.reason})" if x.reason else "")
     ),
     e.TaskStarted: lambda x, label: f"the task {x.task} of {label(x.job)} started at {moment(x.at)}",
+    e.JobTimedOut: lambda x, label: f"{label(x.job)} reached its timeout",
     e.JobOverran: lambda x, label: f"{label(x.job)} ran past its max_run_time",
     e.JobRecalled: lambda x, _: f"{x.record.definition} ({x.job}) was recalled as {x.record.status}",
     e.JobRedefined: lambda x, label: (

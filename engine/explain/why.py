@@ -18,7 +18,7 @@ from latchlog.projections.state import State
 
 MOST_NAMED = 10
 _ACTIONS = (e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested, e.JobRedefined, e.RunReopened)
-_EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.TriggerFired, e.RunFailed, e.RunClosed)
+_EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.JobTimedOut, e.TriggerFired, e.RunFailed, e.RunClosed)
 
 
 async def explain(source: Source, id: int) -> Why:

@@ -15,6 +15,7 @@ from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
 from tests.replaying import assert_home_replays
+from tests.test_secret_retirement import quick_retirement, values_in  # noqa: F401
 from tests.waiting import until
 
 
@@ -248,6 +249,17 @@ async def test_secrets_reach_a_node_that_has_the_key(nodes, monkeypatch):
     await until(lambda: standby._node.runtime.leads)
     await standby.wait(await standby.submit("Tell"))
     assert (nodes.folder / "told").read_text() == "swordfish"
+
+
+async def test_old_secrets_are_destroyed_on_every_node(nodes, monkeypatch, quick_retirement):  # noqa: F811
+    monkeypatch.setenv("LATCHLOG_SECRET_KEY", "k" * 32)
+    leader = await nodes.start("a")
+    await nodes.start("b")
+    await leader.execute(latchlog.SetProperty("Word", "first", secret=True))
+    await until(lambda: values_in(nodes.folder / "b") == {"first"})
+    await leader.execute(latchlog.SetProperty("Word", "second", secret=True))
+    await until(lambda: values_in(nodes.folder / "a") == values_in(nodes.folder / "b") == {"second"})
+    assert len(await leader._node.shared.items("secrets")) == 1
 
 
 async def test_a_missing_key_is_noticed_before_a_job_needs_it(nodes):

@@ -110,7 +110,7 @@ class Generator:
             phases=self._phases(later_jobs),
             queue=self._pick(("default", "narrow")),
             priority=self._pick((0, 0, 5)),
-            retries=self._maybe(0.25, d.Retries(2, minutes(self._pick((0, 3))))),
+            retries=self._maybe(0.25, self._pick((d.Retries(2), d.Retries(2, minutes(3), backoff=2.0)))),
             wait=tuple(map(self._wait, events)),
             raises=self._maybe(0.4, (d.Raise(self._pick(EVENTS[index + 1 :])),), ()) if index < 2 else (),
             late_to_start_after=self._maybe(0.15, minutes(2)),
@@ -118,6 +118,7 @@ class Generator:
             planned_end=planned_end,
             late_to_finish_after=planned_end,
             max_run_time=longest,
+            timeout=self._maybe(0.15, minutes(4)),
             triggers=(
                 *self._maybe(0.3, (self._pick(triggers),), ()),
                 *((d.Trigger(c.KillJob(), status="exceededMaxRuntime"),) if longest else ()),

@@ -64,6 +64,8 @@ def application(service: Service) -> ASGIApp:
 
 def _with_slashes_in_names(path: str) -> str:
     """A proxy such as nginx may decode the `%2F` in a name before it passes the path on."""
+    if not path.startswith("/v1/"):
+        return path
     return path.replace("{name}", "{name:path}").replace("{subject}", "{subject:path}")
 
 

@@ -19,8 +19,8 @@ FLAGS = [
 ]
 
 
-# Playwright's blocking API keeps an event loop running, so it must end before another module's async tests begin.
-@pytest.fixture(scope="module")
+# Playwright's blocking API keeps an event loop running, so it must end before another package's async tests begin.
+@pytest.fixture(scope="package")
 def browser():
     if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("Chromium is not on PATH")

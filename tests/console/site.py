@@ -26,10 +26,15 @@ jobs:
   Blocked: {wait: [Never], parameters: {REGION: EU}}
   First: {wait: [Never]}
   Second: {}
+  Obsolete: {frequencies: [{name: Once, dates: [2001-01-01]}]}
+  Count: {wait: [Never]}
   Remote: {run: 'true', agent: warehouse}
 workflows:
   Close: {jobs: {First: {}, Second: {after: [First]}}}
+  Audit: {jobs: {Count: {}}}
 schedules:
+  Monthly: {cron: "0 3 2 6 *", build: Audit}
+  Bygone: {cron: "0 3 3 6 *", submit: Obsolete}
   Yearly: {cron: "0 3 1 6 *", build: Close}
 """
 

@@ -2,8 +2,14 @@
 
 import json
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 import pytest
+
+from latchlog.engine.log.rebuild import fold
+from latchlog.engine.model.statuses import Status
+from latchlog.projections.state import State
+from latchlog.projections.summary import summary
 
 
 def test_the_past_is_what_the_present_was(site):
@@ -74,12 +80,27 @@ def test_the_summary_counts_what_status_lists_within_a_scope(site):
     parts = ("alerts", "raised", "runs", "queues", "schedules", "agents")
     for token in (None, site.token("auditor", "Blocked", "Load*")["token"]):
         with site.server.http(token) as http:
-            status, summary, events = (http.get(f"/v1/{path}").json() for path in ("status", "summary", "events"))
-            assert summary["job_counts"] == Counter(job["status"] for job in status["jobs"])
-            assert all(summary[part] == status[part] for part in parts)
+            status, brief, events = (http.get(f"/v1/{path}").json() for path in ("status", "summary", "events"))
+            assert brief["job_counts"] == Counter(job["status"] for job in status["jobs"])
+            assert all(brief[part] == status[part] for part in parts)
             assert [each["name"] for each in events] == list(status["events"])
             for path in ("event-queue?event=Noise", "latest-jobs?definition=First", "log/recent?event=Noise"):
                 assert http.get(f"/v1/{path}").status_code == (403 if token else 200)
+
+
+def test_every_status_is_in_one_group_besides_late(site):
+    groups = site.get("summary")["status_groups"]
+    assert sorted(status for name, group in groups.items() if name != "late" for status in group) == sorted(Status)
+
+
+def test_an_event_is_stale_after_an_hour(site):
+    site.do("event.raise", event="Noise")
+    state = State()
+    fold(state, site.http.get("/v1/log").content)
+    now = datetime.now(UTC)
+    assert summary(state, None, now + timedelta(minutes=45), 50).stale_count == 0
+    later = summary(state, None, now + timedelta(minutes=61), 50)
+    assert later.stale_count == len(later.raised) > 0
 
 
 def test_tail_starts_near_the_end(site):

@@ -40,7 +40,7 @@ def console_command(server, *options, **env):
 
 
 def test_hostile_text_stays_text(site, page):
-    site.do("event.raise", event=MARKUP, comment=TEXT, data={MARKUP: TEXT})
+    event = site.do("event.raise", event=MARKUP, comment=TEXT, data={MARKUP: TEXT})["id"]
     run = site.do("workflow.build", workflow=MARKUP)["id"]
     (job,) = site.get("jobs", run=run)
     site.get(f"jobs/{job['id']}", wait=50)
@@ -56,8 +56,8 @@ def test_hostile_text_stays_text(site, page):
         page.get_by_role("link", name=name, exact=True).click()
         expect(page.locator("h1 bdi")).to_have_text(name)
     expect(page.get_by_role("region", name="Queue")).to_contain_text(TEXT)
-    press(page, f"Clear {MARKUP}")
-    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(f"Clear {MARKUP}")
+    press(page, f"Clear {MARKUP} #{event}")
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(f"Clear {MARKUP} #{event}")
 
 
 def test_the_policy_stops_markup_that_a_fault_would_let_in(browser, server):
@@ -118,6 +118,40 @@ def test_tabs_share_a_session_and_its_end(site, page):
     expect(other.locator("h1")).to_have_text("Events")
     press(other, "Sign out")
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def sign_in_link(site):
+    return f"{site.server.url}/#code={site.http.post('/v1/sign-in-codes').json()['code']}"
+
+
+def test_signing_out_ends_every_tab_s_session_even_one_brought_back(site, page):
+    site.open(page, "", site.token("auditor")["token"])
+    admin, away = page.context.new_page(), page.context.new_page()
+    for tab in (admin, away):
+        tab.goto(sign_in_link(site))
+        settle(tab)
+    away.goto(f"{site.server.url}/console/logo.svg")
+    press(page, "Sign out")
+    away.go_back()
+    for tab in (page, admin, away):
+        expect(tab.get_by_label("Token")).to_be_visible()
+        assert "llt_" not in tab.evaluate("JSON.stringify([sessionStorage, localStorage])")
+
+
+def test_a_used_link_says_so_in_a_tab_that_is_signed_in(site, page):
+    link = sign_in_link(site)
+    page.goto(link)
+    settle(page)
+    page.goto(link)
+    expect(page.locator(".notices")).to_contain_text("has been used or has expired")
+
+
+def test_a_shared_address_outlasts_signing_in_by_link(site, page):
+    page.goto(f"{site.server.url}/#/events?name=__proto__")
+    expect(page.get_by_label("Token")).to_be_visible()
+    for tab in (page.context.new_page(), page):
+        tab.goto(sign_in_link(site))
+        expect(tab.locator("h1 bdi")).to_have_text("__proto__")
 
 
 def test_a_code_is_worthless_once_its_token_is_revoked(site):

@@ -36,12 +36,12 @@ def test_the_graph_is_bounded_and_no_nodes_overlap(site, page):
     check()
 
 
-def test_a_long_list_is_windowed(site, page):
-    site.open(page, "events")
-    assert page.locator("tbody tr").count() < 60
-    page.get_by_role("group", name="Events").press("End")
+def test_a_long_list_is_paged(site, page):
+    site.open(page, "events?skip-events=1400")
+    expect(page.locator("tbody tr")).to_have_count(100)
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".pager")).to_contain_text("1,501 to 1,502 of 1,502")
     expect(page.get_by_role("link", name="Noise")).to_be_in_viewport()
-    assert page.locator("tbody tr").count() < 60
 
 
 def test_new_jobs_move_neither_focus_nor_the_rows_in_sight(site, page):
@@ -54,11 +54,11 @@ def test_new_jobs_move_neither_focus_nor_the_rows_in_sight(site, page):
     expect(link).to_be_focused()
     top = link.bounding_box()["y"]
     site.do_many([{"type": "job.submit", "job": "J0"}] * 30)
-    expect(link.locator("xpath=ancestor::tr")).to_have_attribute("aria-rowindex", "72")
+    expect(page.locator("tbody tr").nth(70)).to_contain_text("J259 ")
     expect(link).to_be_focused()
     assert link.bounding_box()["y"] == top
-    page.get_by_role("link", name="Older").click()
-    expect(page.locator("tbody tr").first).to_contain_text("J129 ")
+    page.get_by_role("button", name="Older").click()
+    expect(page.locator("tbody tr").first).to_contain_text("J229 ")
 
 
 def test_the_log_follows_a_flood_without_reading_it(site, page):
@@ -70,7 +70,7 @@ def test_the_log_follows_a_flood_without_reading_it(site, page):
         site.do_many([{"type": "event.raise", "event": "Noise"}] * 5_000)
     site.do("message", text="the last word")
     expect(page.locator("tbody tr").first).to_contain_text("the last word")
-    assert 0 < max(len(each.json()["entries"]) for each in received) <= 300
+    assert 0 < max(len(each.json()["entries"]) for each in received) <= 200
     expect(page.get_by_label("Actor")).to_have_value("half typ")
     expect(page.get_by_label("Actor")).to_be_focused()
 

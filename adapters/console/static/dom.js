@@ -3,8 +3,10 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const shown = new WeakMap();
+const afterPatching = [];
 
-/** `selector` is `tag.class.class`. `key` identifies a child among its siblings, and `patched` gets the element. */
+/** `selector` is `tag.class.class`. `key` identifies a child among its siblings, and `patched` gets the element once
+ * the whole page is in place. */
 export function h(selector, props, ...children) {
   const [tag, ...classes] = selector.split(".");
   const hasProps = props?.constructor === Object;
@@ -21,9 +23,15 @@ class Description {
 
 export function render(root, ...children) {
   const focused = document.activeElement;
+  const around = focusableAround(root.contains(focused) ? focused : null);
   patchChildren(root, children);
-  // Moving an element among its siblings takes its focus away.
-  if (document.activeElement === document.body && focused?.isConnected) focused.focus({ preventScroll: true });
+  // An element loses the focus when it is moved or removed. If it is gone, what held it takes its place.
+  if (document.activeElement === document.body) around.find((each) => each.isConnected)?.focus({ preventScroll: true });
+  for (const call of afterPatching.splice(0)) call();
+}
+
+function focusableAround(element) {
+  return element ? [element, ...focusableAround(element.parentElement?.closest("[tabindex]"))] : [];
 }
 
 function patchChildren(parent, children) {
@@ -64,7 +72,7 @@ function patchNode(node, key, child) {
   for (const name of Object.keys({ ...before, ...child.props })) {
     if (before[name] !== child.props[name]) setProp(node, name, child.props[name]);
   }
-  child.props.patched?.(node);
+  if (child.props.patched) afterPatching.push(() => child.props.patched(node));
 }
 
 function setProp(element, name, value) {

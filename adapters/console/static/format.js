@@ -13,14 +13,19 @@ const clocks = new Map();
 
 export const number = (value) => numbers.format(value);
 export const pluralize = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
+
+/** `ApprovalWait` or `approval_wait` as "Approval wait". */
+export function words(identifier) {
+  const text = identifier.replace(/(?<=[a-z])(?=[A-Z])|_/g, " ").toLowerCase();
+  return `${text[0].toUpperCase()}${text.slice(1)}`;
+}
 
 /** The moment on show, by the engine's clock. */
 export const now = () => Date.parse(store.summary.time) + store.sinceSummaryMs;
 
 /** `2027-03-01 22:00:05` */
-export function dateTime(time) {
-  const timeZone = store.summary.timezone;
+export function dateTime(time, timeZone = store.summary.timezone) {
   if (!clocks.has(timeZone)) {
     clocks.set(timeZone, new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }));
   }
@@ -34,9 +39,9 @@ export function clockTime(time) {
 }
 
 /** The instant at which the zone's clocks read `2027-03-01T22:00:05`. */
-export function parseLocalTime(local) {
+export function parseLocalTime(local, timeZone) {
   const asUtc = (text) => Date.parse(`${text.replace(" ", "T")}Z`);
-  const corrected = (guess) => guess + asUtc(local) - asUtc(dateTime(guess));
+  const corrected = (guess) => guess + asUtc(local) - asUtc(dateTime(guess, timeZone));
   return corrected(corrected(asUtc(local)));
 }
 

@@ -72,7 +72,7 @@ async function refresh(viewFor, signal) {
   let { summary } = store;
   let page;
   try {
-    summary = await read("summary");
+    summary = await read("summary", { limit: view.summaryLimit?.(route) });
     const isSame = store.page?.view === view && store.page.route.path === route.path;
     const previous = isSame && !store.outage ? store.page.data : null;
     page = { route, view, data: await view.load({ route, summary, read, previous }) };

@@ -1,13 +1,14 @@
 // Signs in, then keeps the page fresh for as long as the token holds.
 
 import { get, post } from "./api.js";
-import { closeDialog } from "./components/dialog.js";
+import { closeDialogs } from "./components/dialog.js";
+import { announce, clearNotices } from "./components/notices.js";
 import { listenForKeys } from "./components/shortcuts.js";
 import { shell } from "./components/shell.js";
 import { render } from "./dom.js";
 import { sentence } from "./format.js";
 import { refreshNow, runRefreshLoop } from "./live.js";
-import { clearToken, requestTokenFromTabs, saveToken, token } from "./session.js";
+import { clearToken, rememberPlace, requestTokenFromTabs, saveToken, token, wantedPlace } from "./session.js";
 import { setRenderer, store, update } from "./store.js";
 import { viewFor } from "./views/index.js";
 import { signInView } from "./views/sign-in.js";
@@ -32,35 +33,48 @@ async function signIn(secret) {
   try {
     const [me, permissions] = await Promise.all([get("me"), get("me/permissions")]);
     if (!permissions.includes("read")) throw new Error(`the role ${me.role} may not read, so it has no console`);
-    update({ me: { ...me, permissions }, signInError: null, loading: true });
+    update({ me: { ...me, commands: await get("me/commands") }, signInError: null, loading: true });
   } catch (error) {
     if (error.isOutage) setTimeout(() => token() === secret && !store.me && signIn(secret), RETRY_MS);
     else clearToken();
     return update({ signInError: sentence(error.message) });
   }
   await runRefreshLoop(viewFor);
-  closeDialog();
+  closeDialogs();
+  clearNotices();
   update({ me: null, page: null, summary: null, signInError: "The session has ended: its token was revoked." });
+}
+
+async function redeem(code) {
+  try {
+    saveToken((await post("sign-in", JSON.stringify({ code }))).token);
+  } catch (error) {
+    store.signInError = sentence(error.message);
+    if (token()) announce(`${store.signInError} This tab keeps the session that it had.`, { isProblem: true });
+  }
 }
 
 async function start() {
   const code = codeInUrl();
   if (code) {
-    history.replaceState(null, "", "#/");
-    await post("sign-in", JSON.stringify({ code })).then(
-      (answer) => saveToken(answer.token),
-      (error) => (store.signInError = sentence(error.message)),
-    );
+    history.replaceState(null, "", await wantedPlace());
+    await redeem(code);
   } else if (!token()) await requestTokenFromTabs();
   if (token()) await signIn(token());
-  else update({});
+  else {
+    rememberPlace(location.hash);
+    update({});
+  }
 }
 
 setRenderer(renderPage);
 listenForKeys();
-addEventListener("hashchange", () => {
-  if (codeInUrl()) return location.reload();
-  closeDialog();
+addEventListener("hashchange", ({ oldURL }) => {
+  if (codeInUrl()) {
+    rememberPlace(new URL(oldURL).hash);
+    return location.reload();
+  }
+  closeDialogs();
   update({ loading: true });
   refreshNow();
 });

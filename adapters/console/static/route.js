@@ -2,12 +2,18 @@
 
 import { queryString } from "./api.js";
 
+/** `at` is a position or a time in the past, or null. `visit` names the entry in the browser's history. */
 export function currentRoute() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
   const params = Object.fromEntries(new URLSearchParams(query));
   const [section, id] = path.split("/");
-  const at = /^\d+$/.test(params.at) ? Number(params.at) : null;
-  return { path, section: section || "overview", id, params, at };
+  if (!history.state) history.replaceState({ visit: Math.random() }, "");
+  return { path, section: section || "overview", id, params, at: momentIn(params.at), visit: history.state.visit };
+}
+
+function momentIn(text) {
+  if (/^\d+$/.test(text)) return Number(text);
+  return Number.isNaN(Date.parse(text)) ? null : text;
 }
 
 /** A link to another place, at the moment on show. */
@@ -21,6 +27,10 @@ export function hrefWith(changes) {
   return href(path, { ...params, ...changes });
 }
 
-export function navigate(target) {
-  location.hash = target;
+/** With `replace`, it adds no step for Back to go through. */
+export function navigate(target, { replace = false } = {}) {
+  if (!replace) return void (location.hash = target);
+  const oldURL = location.href;
+  history.replaceState(history.state, "", target);
+  dispatchEvent(new HashChangeEvent("hashchange", { oldURL }));
 }

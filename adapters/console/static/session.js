@@ -1,36 +1,71 @@
 // The token lives in the tab's session storage: no cookie, so no other site can act with it, and nothing lasting.
+//
+// A message can't reach a tab that has gone to another site, and Back would bring its token with it. So each sign-out
+// is also counted in local storage, and a token holds only while that count is the one it was saved under.
 
-const KEY = "latchlog.token";
+const SESSION_KEY = "latchlog.session";
+const SIGN_OUTS_KEY = "latchlog.sign-outs";
+const PLACE_KEY = "latchlog.place";
 const REPLY_TIMEOUT_MS = 200;
 const tabs = new BroadcastChannel("latchlog.session");
 
-export const token = () => sessionStorage.getItem(KEY);
-export const saveToken = (secret) => sessionStorage.setItem(KEY, secret);
-export const clearToken = () => sessionStorage.removeItem(KEY);
+const signOuts = () => Number(localStorage.getItem(SIGN_OUTS_KEY));
+const session = () => JSON.parse(sessionStorage.getItem(SESSION_KEY));
+const isCurrent = (given) => given?.signOuts === signOuts();
+const save = (given) => sessionStorage.setItem(SESSION_KEY, JSON.stringify(given));
 
-/** Lets a link opened in a new tab share the session of one that is open. */
-export function requestTokenFromTabs() {
-  return new Promise((resolve) => {
-    const onMessage = ({ data }) => {
-      if (!data.token) return;
-      saveToken(data.token);
-      done();
-    };
-    const done = () => resolve(tabs.removeEventListener("message", onMessage));
-    tabs.addEventListener("message", onMessage);
-    tabs.postMessage({ wanted: true });
-    setTimeout(done, REPLY_TIMEOUT_MS);
-  });
+export const token = () => (isCurrent(session()) ? session().token : null);
+export const clearToken = () => sessionStorage.removeItem(SESSION_KEY);
+
+export function saveToken(secret) {
+  save({ token: secret, signOuts: signOuts() });
+  sessionStorage.removeItem(PLACE_KEY);
 }
 
-/** Signs out every tab that uses this token. Reloading leaves nothing that it read in memory. */
+/** Lets a link opened in a new tab share the session of one that is open. */
+export async function requestTokenFromTabs() {
+  const shared = await askTabs("session");
+  if (isCurrent(shared)) save(shared);
+}
+
+/** Keeps the address that this tab was at, for a sign-in link to return to. */
+export const rememberPlace = (hash) => sessionStorage.setItem(PLACE_KEY, hash);
+
+/** The address that was waiting for a sign-in, in this tab or another. */
+export async function wantedPlace() {
+  return sessionStorage.getItem(PLACE_KEY) || (await askTabs("place")) || "#/";
+}
+
+/** Signs out every tab, whatever its token. */
 export function signOut() {
-  tabs.postMessage({ ended: token() });
+  localStorage.setItem(SIGN_OUTS_KEY, signOuts() + 1);
+  leaveIfSignedOut();
+}
+
+// Reloading leaves nothing that the tab read in memory.
+function leaveIfSignedOut() {
+  if (!session() || token()) return;
   clearToken();
   location.reload();
 }
 
+function askTabs(wanted) {
+  return new Promise((resolve) => {
+    const onMessage = ({ data }) => data[wanted] && done(data[wanted]);
+    function done(answer) {
+      tabs.removeEventListener("message", onMessage);
+      resolve(answer);
+    }
+    tabs.addEventListener("message", onMessage);
+    tabs.postMessage({ wanted });
+    setTimeout(done, REPLY_TIMEOUT_MS);
+  });
+}
+
 tabs.addEventListener("message", ({ data }) => {
-  if (data.wanted && token()) tabs.postMessage({ token: token() });
-  if (data.ended && data.ended === token()) signOut();
+  if (data.wanted === "session" && token()) tabs.postMessage({ session: session() });
+  if (data.wanted === "place" && !token() && /^#\/./.test(location.hash)) tabs.postMessage({ place: location.hash });
 });
+if (!token()) clearToken();
+addEventListener("storage", leaveIfSignedOut);
+addEventListener("pageshow", leaveIfSignedOut);

@@ -1,4 +1,7 @@
-// How each status looks, and the groups that the filters offer. Each has a word and an icon as well as a colour.
+// How each status looks: a word and an icon as well as a colour. The engine says which statuses make up each group.
+
+import { words } from "./format.js";
+import { store } from "./store.js";
 
 const STATUS_STYLES = {
   Scheduled: ["Scheduled", "idle", "clock"],
@@ -35,22 +38,37 @@ const STATUS_STYLES = {
   Away: ["Away", "bad", "cross"],
 };
 
+// A status with no style of its own looks like the first group that it is in.
+const GROUP_STYLES = {
+  failed: ["bad", "cross"],
+  late: ["warn", "warning"],
+  running: ["busy", "play"],
+  waiting: ["idle", "hourglass"],
+};
+
 export function statusStyle(status) {
-  const [word, tone, icon] = Object.hasOwn(STATUS_STYLES, status) ? STATUS_STYLES[status] : [status, "idle", "ring"];
+  const [word, tone, icon] = Object.hasOwn(STATUS_STYLES, status) ? STATUS_STYLES[status] : styleByGroup(status);
   return { word, tone, icon };
 }
 
-export const GROUPS = new Map([
-  ["failed", { label: "Failed", statuses: ["Failed", "Unknown", "UnderReview"] }],
-  [
-    "late",
-    { label: "Late", statuses: ["LateToStart", "MissedLatestStartTime", "StillAttemptingStart", "LateToFinish"] },
-  ],
-  ["running", { label: "Running", statuses: ["StartAttempted", "Running"] }],
-  ["waiting", { label: "Waiting", statuses: ["Scheduled", "Held", "DependencyWait", "EventWait", "Queued"] }],
-  ["done", { label: "Done", statuses: ["FinishedOk", "Fixed", "Skipped", "Cancelled"] }],
-]);
+function styleByGroup(status) {
+  const group = Object.keys(GROUP_STYLES).find((each) => statusesIn(each).includes(status));
+  return [words(status), ...(GROUP_STYLES[group] ?? ["idle", "ring"])];
+}
+
+export function statusesIn(group, { status_groups } = store.summary) {
+  return Object.hasOwn(status_groups, group) ? status_groups[group] : [];
+}
+
+/** The groups whose jobs the summary counts in full. */
+export const LIVE_GROUPS = ["late", "running", "waiting"];
 
 export function liveCount(summary, group) {
-  return GROUPS.get(group).statuses.reduce((sum, status) => sum + (summary.job_counts[status] ?? 0), 0);
+  return statusesIn(group, summary).reduce((sum, status) => sum + (summary.job_counts[status] ?? 0), 0);
+}
+
+/** An open run shows a failure before where it waits. */
+export function runStatus(run) {
+  if (run.status !== "Open") return run.status;
+  return run.failed > 0 ? "Failed" : (run.gate ?? "Open");
 }

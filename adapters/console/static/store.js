@@ -1,7 +1,7 @@
 // What every view may read, and the way to ask for the page to be drawn again.
 
 export const store = {
-  /** The token's name, role, scope and permissions. Null until signed in. */
+  /** The token's name, role, scope and the types of command it may give. Null until signed in. */
   me: null,
   summary: null,
   /** How far the clock has moved since the summary, in the present. */
@@ -35,7 +35,7 @@ export function update(changes) {
   requestRender();
 }
 
-/** Whether to offer what needs this permission. The engine still has the last word. */
-export function hasPermission(permission) {
-  return store.page?.route.at == null && !store.outage && store.me.permissions.includes(permission);
+/** Whether to offer a command of this type. The engine still has the last word. */
+export function mayGive(type) {
+  return store.page?.route.at == null && !store.outage && store.me.commands.includes(type);
 }

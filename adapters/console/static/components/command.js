@@ -1,60 +1,86 @@
 // A button that asks for confirmation and a comment, and then sends one command.
+//
+// The command is fixed when the dialog opens, and should carry as conditions whatever the dialog says of its subject.
+// All that a dialog sends has one request id, so the engine carries it out at most once.
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { refreshNow } from "../live.js";
-import { hasPermission } from "../store.js";
-import { announce, closeDialog, isDialogOpen, showDialog } from "./dialog.js";
+import { href } from "../route.js";
+import { mayGive } from "../store.js";
+import { openDialog } from "./dialog.js";
+import { announce } from "./notices.js";
 import { button } from "./parts.js";
 
 /**
- * `subject` completes the dialog's title. A field is `{ name, label, required, kind, options, value, parse }`, where
- * `parse` turns what was typed into JSON text, or throws.
+ * Null if the token may not give the command. `subject` completes the dialog's title. The options are:
+ * - `fields`: each `{ name, label, required, kind, options, value, parse }`, where `parse` turns what was typed into
+ *   JSON text, or throws
+ * - `note`, `commentRequired`, and `style` ("primary" or "danger")
+ * - `check()`: throws if the subject has changed, for a command that takes no condition
+ * - `made`: what the receipt's id names, such as "the job". The notice then links to it
  */
-export function commandButton(label, subject, command, { style, ...options } = {}) {
-  if (!hasPermission(command.type === "event.raise" ? "raise" : "command")) return null;
-  const open = () => ask(label, subject, command, style, options);
-  return button(label, open, { class: style, "aria-label": `${label} ${subject}`.trim() });
+export function commandButton(label, subject, command, options = {}) {
+  if (!mayGive(command.type)) return null;
+  const open = () => ask(label, subject, command, options);
+  return button(label, open, { class: options.style, "aria-label": `${label} ${subject}`.trim() });
 }
 
-function ask(label, subject, command, style, { fields = [], note, commentRequired = false }) {
+function ask(label, subject, command, { fields = [], note, commentRequired = false, style, check, made }) {
   const all = [...fields, { name: "comment", label: "Comment", required: commentRequired }];
-  // The same request id for the same content makes it safe to press again after an answer was lost.
-  const requestIds = new Map();
-  let sending = false;
+  const title = [`${label} `, h("bdi", subject)];
+  const dialog = openDialog(title);
+  const requestId = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  let isSending = false;
+  // What was sent and got no answer. It may have been carried out, so it can be sent again but not changed.
+  let unanswered = null;
 
   async function onsubmit(event) {
     event.preventDefault();
-    if (sending) return;
+    if (isSending) return;
     try {
-      const members = membersOf(command, all, new FormData(event.target));
-      if (!requestIds.has(members)) requestIds.set(members, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-      sending = true;
-      const receipt = await post("commands", `{${members},"request_id":"${requestIds.get(members)}"}`);
-      closeDialog();
-      announce([`Done: ${label.toLowerCase()} `, h("bdi", subject), ` (position ${receipt.position})`]);
-      refreshNow();
+      const body = unanswered ?? `{${membersOf(command, all, new FormData(event.target))},"request_id":"${requestId}"}`;
+      isSending = true;
+      draw();
+      if (!unanswered) await check?.();
+      unanswered = body;
+      succeed(await post("commands", body));
     } catch (error) {
-      const text = sentence(error.message) + (error.isOutage ? " Trying again will not do it twice." : "");
-      if (isDialogOpen()) draw(text);
-      else announce(text);
-    } finally {
-      sending = false;
+      isSending = false;
+      if (!error.isOutage) unanswered = null;
+      fail(sentence(error.message));
     }
+    refreshNow();
+  }
+
+  function succeed({ id }) {
+    dialog.close();
+    const link = made && id != null && [" ", h("a", { href: href(`why/${id}`) }, `See ${made} #${id}`)];
+    announce(["Done: ", title, ".", link]);
+  }
+
+  function fail(reason) {
+    if (dialog.isOpen()) {
+      draw(unanswered ? `${reason} It may have been done. Sending it again will not do it twice.` : reason);
+    } else announce([unanswered ? "May not be done: " : "Not done: ", title, ". ", reason], { isProblem: true });
   }
 
   function draw(error) {
-    const confirm = h("button", { class: style === "danger" ? "danger solid" : "primary" }, label);
-    showDialog(
-      [`${label} `, h("bdi", subject)],
+    const confirm = { class: style === "danger" ? "danger solid" : "primary", "aria-disabled": isSending };
+    dialog.draw(
       h(
         "form",
-        { onsubmit },
+        { onsubmit, "aria-busy": isSending },
         note && h("p.muted", note),
-        all.map(control),
+        h("fieldset", { disabled: isSending || unanswered != null }, all.map(control)),
         error && h("p.problem", { role: "alert" }, error),
-        h(".actions", button("Close", closeDialog), confirm),
+        h(
+          ".actions",
+          h("span.muted", { role: "status" }, isSending && "Sending…"),
+          h("button", { type: "button", onclick: dialog.close }, isSending || unanswered ? "Close" : "Go back"),
+          h("button", { ...confirm, patched: (element) => isSending && element.focus() }, label),
+        ),
       ),
     );
   }

@@ -1,33 +1,28 @@
-// One modal dialog at a time, and the short notice that follows a command.
+// Modal dialogs. Each has its own element, so an answer that comes late can't touch one opened since.
 
 import { h, render } from "../dom.js";
 
-const NOTICE_MS = 4_000;
-const dialog = document.body.appendChild(document.createElement("dialog"));
-const notices = document.body.appendChild(document.createElement("output"));
-dialog.setAttribute("aria-labelledby", "dialog-title");
-notices.className = "notices";
-let noticeTimer;
-
-dialog.onclose = () => {
-  if (dialog.open) return;
-  render(dialog);
-  // The button that opened it is often gone once its command has been carried out.
-  if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
-};
-
-/** Called again while it is open, it updates the content. */
-export function showDialog(title, ...content) {
-  if (!dialog.open) render(dialog);
-  render(dialog, h("h2", { id: "dialog-title" }, title), content);
-  if (!dialog.open) dialog.showModal();
+/** Opens a dialog, and gives `{ draw(...content), close(), isOpen() }`. Its `.actions` never scroll away. */
+export function openDialog(title) {
+  closeDialogs();
+  const element = document.body.appendChild(document.createElement("dialog"));
+  element.setAttribute("aria-labelledby", "dialog-title");
+  element.onclose = () => {
+    element.remove();
+    // The button that opened it is often gone once its command has been carried out.
+    if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+  };
+  let wasShown = false;
+  return {
+    draw(...content) {
+      render(element, h("h2", { id: "dialog-title" }, title), content);
+      if (!wasShown) element.showModal();
+      wasShown = true;
+    },
+    close: () => element.close(),
+    isOpen: () => element.open,
+  };
 }
 
-export const closeDialog = () => dialog.close();
-export const isDialogOpen = () => dialog.open;
-
-export function announce(text) {
-  clearTimeout(noticeTimer);
-  render(notices, h("p", text));
-  noticeTimer = setTimeout(render, NOTICE_MS, notices);
-}
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((each) => each.close());
+export const isDialogOpen = () => document.querySelector("dialog[open]") != null;

@@ -4,8 +4,9 @@ import { h } from "../dom.js";
 import { dateTime, number } from "../format.js";
 import { href } from "../route.js";
 import { statusStyle } from "../statuses.js";
-import { closeDialog, showDialog } from "./dialog.js";
+import { openDialog } from "./dialog.js";
 import { button, eventLink, facts, name, time } from "./parts.js";
+import { prose } from "./prose.js";
 import { table } from "./table.js";
 
 const MAX_CHARACTERS = 100_000;
@@ -19,8 +20,8 @@ const COLUMNS = [
   },
   { title: "Time", class: "when", cell: ({ entry }) => time(entry.time) },
   { title: "Type", class: "type", cell: ({ entry }) => h(`code.${toneOf(entry)}`, entry.type) },
-  { title: "Actor", class: "actor muted optional", cell: ({ entry }) => name(entry.actor) },
-  { title: "What happened", cell: ({ entry, text }) => name(text.replace(`${entry.type} `, "")) },
+  { title: "Actor", class: "actor muted", cell: ({ entry }) => name(entry.actor) },
+  { title: "What happened", class: "main", cell: ({ text }) => h(".clamped", prose(text)) },
 ];
 
 /** `rows` are newest first. */
@@ -40,11 +41,12 @@ function toneOf(entry) {
 function showEntry({ entry, text }) {
   const subject = entry.job ?? entry.waiter ?? entry.run ?? (entry.type === "job.submitted" ? entry.position : null);
   const json = JSON.stringify(entry, null, 2);
-  showDialog(
-    `Entry ${number(entry.position)}`,
-    h("p", h("bdi", text)),
+  const dialog = openDialog(`Entry ${number(entry.position)}`);
+  dialog.draw(
+    h("p", prose(text)),
     facts([
       ["Time", dateTime(entry.time)],
+      ["Actor", name(entry.actor)],
       ["Cause", entry.cause && h("a", { href: href("log", { before: entry.cause + 1 }) }, `entry ${entry.cause}`)],
       ["Job or run", subject && h("a", { href: href(`why/${subject}`) }, `#${subject}`)],
       ["Event", entry.event && eventLink(entry.event)],
@@ -52,7 +54,7 @@ function showEntry({ entry, text }) {
     h("pre.output", { tabindex: 0 }, json.length > MAX_CHARACTERS ? `${json.slice(0, MAX_CHARACTERS)}…` : json),
     h(
       ".actions",
-      button("Close", closeDialog, { autofocus: true }),
+      button("Close", dialog.close, { autofocus: true }),
       h("a.button", { href: href("", { at: entry.position }) }, "See things as they were then"),
     ),
   );

@@ -1,26 +1,40 @@
 // Jobs as rows, with a timeline of when each waited and ran.
 
 import { h } from "../dom.js";
-import { clockTime, now, runTime } from "../format.js";
+import { clockTime, now, number, pluralize, runTime } from "../format.js";
 import { statusStyle } from "../statuses.js";
-import { badge, jobLink, name, time } from "./parts.js";
+import { badge, jobLink, keyTag, name, time } from "./parts.js";
 import { table } from "./table.js";
+
+const MAX_NAMED = 3;
+// These tell more than the exit code that they led to.
+const STOPPED_BY = new Map([
+  ["killed", "killed"],
+  ["timeout", "killed at its timeout"],
+]);
 
 /** One line on what holds a job up, or how it ended. */
 export function jobNote(job) {
   if (job.ended_at) {
     const tasks = job.phases.flatMap((phase) => phase.tasks);
     const stopped = tasks.length > 0 && tasks.every((task) => task.stopped);
-    const code = stopped ? "stopped" : job.exit_code ? `exit ${job.exit_code}` : "";
+    const exit = job.exit_code ? `exit ${job.exit_code}` : "";
+    const code = STOPPED_BY.get(job.reason) ?? (stopped ? "stopped" : exit);
     const told = job.description === String(job.exit_code) ? "" : job.description;
     return [code, told].filter(Boolean).join(": ") || (job.exit_code == null && job.reason?.replaceAll("_", " ")) || "";
   }
   if (job.overran) return "past its longest run time";
-  if (job.gate === "EventWait") return `needs ${job.waiting_for.join(", ")}`;
-  if (job.gate === "DependencyWait") return `in ${job.workflow}`;
+  if (job.gate === "EventWait") return `needs ${someOf(job.waiting_for)}`;
+  if (job.gate === "ApprovalWait") return `needs ${pluralize(job.approvals_lacking, "approval")}`;
+  if (job.gate === "DependencyWait") return job.workflow && `in ${job.workflow}`;
   if (job.gate === "Queued") return `in queue ${job.queue}`;
   if (job.gate === "Scheduled") return job.attempt > 1 ? `attempt ${job.attempt}` : `for ${clockTime(job.requested)}`;
   return job.phases.length > 1 ? job.phases.find((phase) => phase.status === "Running")?.name : "";
+}
+
+function someOf(names) {
+  const more = names.length - MAX_NAMED;
+  return names.slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${number(more)} more` : "");
 }
 
 export function jobTable(jobs, identity) {
@@ -39,11 +53,11 @@ export function jobTable(jobs, identity) {
     return h(".track", { "aria-hidden": true }, bar("waited", asked, started ?? ended), ran);
   }
 
-  const axis = h("span.axis", h("span", clockTime(from)), h("span", "Timeline"), h("span", clockTime(until)));
+  const axis = h("span.axis", h("span", clockTime(from)), h("span.unseen", "Timeline"), h("span", clockTime(until)));
   const columns = [
-    { title: "Job", class: "job", cell: jobLink },
+    { title: "Job", class: "job main", cell: (job) => [jobLink(job), keyTag(job)] },
     { title: "Status", class: "status", cell: (job) => badge(job.status) },
-    { title: "Detail", class: "muted optional", cell: (job) => name(jobNote(job)) },
+    { title: "Detail", class: "muted", cell: (job) => h(".clamped", name(jobNote(job))) },
     { title: "Started", class: "when", cell: (job) => time(job.started_at) },
     { title: "Ran for", class: "figure", cell: runTime },
     { title: axis, class: "timeline optional", cell: bars },

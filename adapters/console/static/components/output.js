@@ -4,7 +4,7 @@ import { stream } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { requestRender, store } from "../store.js";
-import { empty } from "./parts.js";
+import { button, empty } from "./parts.js";
 
 const MAX_KEPT = 100_000;
 const RENDER_INTERVAL_MS = 200;
@@ -26,15 +26,19 @@ export function output(source, isOver) {
     tabindex: 0,
     role: "group",
     "aria-label": "Output",
-    onscroll: ({ target }) => (current.atEnd = target.scrollTop + target.clientHeight >= target.scrollHeight - 24),
+    onscroll({ target }) {
+      current.atEnd = target.scrollTop + target.clientHeight >= target.scrollHeight - 24;
+    },
     patched(element) {
       if (current.atEnd && current.drawn !== text) element.scrollTop = element.scrollHeight;
       current.drawn = text;
     },
   };
   return [
-    current.isCut &&
-      h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
+    current.isPaused
+      ? h("p.note", "Paused while you read, and there is more. ", button("Follow", () => (current.atEnd = true)))
+      : current.isCut &&
+        h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
     text ? h("pre.output", box, text) : empty(current.problem ?? (current.done ? "No output." : "No output yet.")),
   ];
 }
@@ -57,7 +61,10 @@ async function read(current, { id, ...params }) {
   const show = () => {
     timer = null;
     // While someone reads further up, dropping the start would move the text under their eyes.
-    if (!current.atEnd && text.length > MAX_KEPT && !signal.aborted) {
+    const wasPaused = current.isPaused;
+    current.isPaused = !current.atEnd && text.length > MAX_KEPT && !signal.aborted;
+    if (current.isPaused) {
+      if (!wasPaused) requestRender();
       timer = later();
       return;
     }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { clockTime, dateTime, relative } from "../format.js";
-import { href, hrefWith, navigate } from "../route.js";
+import { href } from "../route.js";
 import { statusStyle } from "../statuses.js";
 import { icon } from "./icon.js";
 
@@ -16,6 +16,8 @@ export const name = (text) => h("bdi", { title: text }, text);
 export const jobLink = (job) => h("a.name", { href: href(`jobs/${job.id}`) }, name(job.definition), " ", id(job.id));
 export const eventLink = (event) => h("a.name", { href: href("events", { name: event }) }, name(event));
 export const id = (value) => h("span.id", `#${value}`);
+/** A job's key, unless that is only its date. */
+export const keyTag = ({ key, date }) => key !== date && h("span.tag", name(key));
 export const time = (value) => value && h("time", { datetime: value, title: dateTime(value) }, clockTime(value));
 export const ago = (value) => value && h("time", { datetime: value, title: dateTime(value) }, relative(value));
 
@@ -25,7 +27,7 @@ export function heading(title, subtitle, ...actions) {
 
 export function panel(title, { count, aside, class: kind } = {}, ...content) {
   const top = h("header", h("h2", title, count ? h("span.count", count) : null), aside);
-  return h("section.panel", { key: title, class: kind, "aria-label": title }, top, content);
+  return h("section.panel", { key: title, tabindex: -1, class: kind, "aria-label": title }, top, content);
 }
 
 export function empty(title, hint) {
@@ -46,33 +48,5 @@ export function facts(pairs) {
   return h(
     "dl.facts",
     given.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))),
-  );
-}
-
-/** Links that set one parameter of the URL. `options` holds pairs of a value and its label. */
-export function segments(label, route, parameter, options) {
-  const segment = ([value, text]) => {
-    const current = (route.params[parameter] ?? null) === value;
-    return h("a", { href: hrefWith({ [parameter]: value, before: null }), "aria-current": current }, text);
-  };
-  return h("nav.segments", { "aria-label": label }, options.map(segment));
-}
-
-/** A box that sets one parameter of the URL. */
-export function filterBox(label, route, parameter, props) {
-  const onchange = ({ target }) => navigate(hrefWith({ [parameter]: target.value.trim(), before: null }));
-  const value = route.params[parameter] ?? "";
-  const text = { placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false" };
-  // Emptying the box with Escape or its cross is no change until it loses focus.
-  const oninput = (event) => event.target.value === "" && onchange(event);
-  return h("input.filter", { key: parameter, type: "search", ...text, value, onchange, oninput, ...props });
-}
-
-export function pager(route, text, olderThan, olderLabel = "Older") {
-  return h(
-    "footer.pager",
-    h("span.muted", text),
-    route.params.before && h("a.button", { href: hrefWith({ before: null }) }, "Newest"),
-    olderThan ? h("a.button", { href: hrefWith({ before: olderThan }) }, olderLabel) : null,
   );
 }

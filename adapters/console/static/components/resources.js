@@ -3,33 +3,41 @@
 import { h } from "../dom.js";
 import { number, pluralize } from "../format.js";
 import { href } from "../route.js";
+import { runStatus } from "../statuses.js";
 import { commandButton } from "./command.js";
+import { pagedList } from "./lists.js";
 import { ago, badge, empty, item, name, panel, time } from "./parts.js";
-
-const MAX_LISTED = 50;
 
 function meter(done, whole, label) {
   return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
 }
 
+/** How far a run has come. A job that failed has not brought it any further. */
+export function runProgress({ jobs, unfinished, failed }) {
+  const done = jobs - unfinished - failed;
+  const failures = failed ? `, ${number(failed)} failed` : "";
+  return { done, text: `${number(done)} of ${pluralize(jobs, "job")} done${failures}` };
+}
+
 export function runsPanel({ runs, run_count }) {
   const line = (run) => {
-    const finished = `${number(run.jobs - run.unfinished)} of ${number(run.jobs)} finished`;
+    const { done, text } = runProgress(run);
     return item(
       run.id,
       null,
-      [h("a.name", { href: href("jobs", { run: run.id }) }, name(run.workflow)), run.gate && badge(run.gate)],
-      `${run.date} · ${finished}`,
-      meter(run.jobs - run.unfinished, run.jobs, finished),
+      [h("a.name", { href: href("jobs", { run: run.id }) }, name(run.workflow)), badge(runStatus(run))],
+      `${run.date} · ${text}`,
+      meter(done, run.jobs, text),
     );
   };
-  return run_count > 0 && panel("Open runs", { count: number(run_count) }, h("ul.items.bounded", runs.map(line)));
+  const list = pagedList("runs", runs, line, { total: run_count });
+  return run_count > 0 && panel("Open runs", { count: number(run_count) }, list);
 }
 
-export function schedulesPanel({ schedules }) {
+export function schedulesPanel({ schedules, schedule_count }) {
   const line = ([schedule, { next, held, suspended }]) => {
     const action = (label, type) =>
-      commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule });
+      commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule }, { made: "what it made," });
     return item(
       schedule,
       null,
@@ -41,10 +49,10 @@ export function schedulesPanel({ schedules }) {
   };
   const stopped = ([, { held, suspended }]) => Number(held || suspended);
   const due = ([, { next }]) => (next ? Date.parse(next) : Number.MAX_VALUE);
-  const lines = Object.entries(schedules)
-    .sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b))
-    .map(line);
-  return panel("Next scheduled", {}, lines.length ? h("ul.items.bounded", lines) : empty("No schedule is defined."));
+  const all = Object.entries(schedules).sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b));
+  if (!all.length) return panel("Next scheduled", {}, empty("No schedule is defined."));
+  const list = pagedList("schedules", all, line, { total: schedule_count });
+  return panel("Next scheduled", { count: number(schedule_count) }, list);
 }
 
 export function queuesPanel({ queues }) {
@@ -61,8 +69,7 @@ export function queuesPanel({ queues }) {
     );
   };
   const all = Object.entries(queues).sort(([, a], [, b]) => b.held - a.held);
-  const aside = all.length > MAX_LISTED && h("span.muted", `${MAX_LISTED} of ${number(all.length)}, held ones first`);
-  return all.length > 0 && panel("Queues", { aside }, h("ul.items.bounded", all.slice(0, MAX_LISTED).map(line)));
+  return all.length > 0 && panel("Queues", { count: number(all.length) }, pagedList("queues", all, line));
 }
 
 export function agentsPanel({ agents }) {
@@ -77,7 +84,7 @@ export function agentsPanel({ agents }) {
   const isConnected = ([, { status }]) => status === "Connected";
   const all = Object.entries(agents).sort((a, b) => isConnected(a) - isConnected(b));
   const aside = h("span.muted", `${number(all.filter(isConnected).length)} of ${number(all.length)} connected`);
-  return all.length > 0 && panel("Agents", { aside }, h("ul.items.bounded", all.slice(0, MAX_LISTED).map(line)));
+  return all.length > 0 && panel("Agents", { aside }, pagedList("agents", all, line));
 }
 
 export function nodesPanel(nodes) {

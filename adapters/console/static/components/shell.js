@@ -62,7 +62,7 @@ function sidebar() {
         h("span.badge.bad", icon("bell"), number(summary.alert_count)),
     );
   const tool = (label, name, onclick) => h("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
-  const role = me.permissions.includes("command") ? `${me.role} role` : `${me.role} role, read-only`;
+  const role = me.commands.length > 0 ? `${me.role} role` : `${me.role} role, read-only`;
   return h(
     "aside.sidebar",
     h(".brand", h("img", { src: "console/logo.svg", alt: "" }), "Latchlog"),

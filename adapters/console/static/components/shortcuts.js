@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { href, hrefWith, navigate } from "../route.js";
 import { store } from "../store.js";
-import { closeDialog, isDialogOpen, showDialog } from "./dialog.js";
+import { isDialogOpen, openDialog } from "./dialog.js";
 import { button } from "./parts.js";
 import { step } from "./time-bar.js";
 
@@ -32,12 +32,12 @@ export function listenForKeys() {
 
 export function showShortcuts() {
   const rows = [...SHORTCUTS, ["↑ ↓", ["Between the rows of a table"]]];
-  showDialog(
-    "Keyboard shortcuts",
+  const dialog = openDialog("Keyboard shortcuts");
+  dialog.draw(
     h(
       "dl.keys",
       rows.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)]),
     ),
-    h(".actions", button("Close", closeDialog)),
+    h(".actions", button("Close", dialog.close)),
   );
 }

@@ -1,81 +1,86 @@
-// A table that draws only the rows in sight, and holds them still when new ones arrive above.
+// A page of rows that scrolls under its headings. It is one stop for Tab: the arrow keys move between its rows.
 
 import { h } from "../dom.js";
-import { requestRender } from "../store.js";
+import { store } from "../store.js";
 
-const ROW_PX = 38;
-const OVERSCAN_ROWS = 8;
+const MAX_PLACES = 50;
+const CONTROLS = "a, button";
+// Where each table was left, by its entry in the browser's history, so that Back returns to the same rows.
 const places = new Map();
 
 /** A column is `{ title, cell(row), class }`. Another `identity` starts again from the top. */
 export function table({ label, identity, columns, rows, keyOf, rowProps }) {
-  if (places.get(label)?.identity !== identity) places.set(label, { identity, top: 0, keys: [] });
-  const place = places.get(label);
-  const keys = rows.map(keyOf);
-  const anchor = Math.floor(place.top / ROW_PX);
-  const moved = place.top > 0 ? keys.indexOf(place.keys[anchor]) : -1;
-  if (moved >= 0) place.top += (moved - anchor) * ROW_PX;
-  place.keys = keys;
-
-  const inSight = Math.ceil(innerHeight / ROW_PX);
-  const first = Math.max(0, Math.min(Math.floor(place.top / ROW_PX), rows.length - inSight) - OVERSCAN_ROWS);
-  const last = Math.min(rows.length, first + inSight + 2 * OVERSCAN_ROWS);
-  const spacer = (key, count) =>
-    count > 0 && h("tr.spacer", { key, "aria-hidden": true, "--height": `${count * ROW_PX}px` });
-  const line = (row, offset) =>
+  const key = `${store.page.route.visit} ${label} ${identity}`;
+  const place = placeFor(key);
+  const line = (row) =>
     h(
       "tr",
-      { key: keys[first + offset], "aria-rowindex": first + offset + 2, ...rowProps?.(row) },
+      { key: keyOf(row), "data-key": keyOf(row), ...rowProps?.(row) },
       columns.map((column) => h("td", { class: column.class }, column.cell(row))),
     );
-
-  const top = place.top;
   const scroller = {
-    key: identity,
+    key,
     tabindex: 0,
     role: "group",
     "aria-label": label,
-    "--row": `${ROW_PX}px`,
     onkeydown: moveBetweenRows,
-    onscroll({ target }) {
-      place.top = target.scrollTop;
-      requestRender();
-    },
+    onscroll: ({ target }) => noteTopRow(target, place),
     patched(element) {
-      if (element !== place.element || (moved >= 0 && moved !== anchor)) element.scrollTop = top;
-      place.element = element;
+      if (!element.place) {
+        element.place = place;
+        element.addEventListener("focusin", () => keepOneTabStop(element, place));
+        restoreTopRow(element, place);
+      }
+      keepOneTabStop(element, place);
     },
   };
-  return h(
-    ".scroller",
-    scroller,
-    h(
-      "table",
-      { "aria-rowcount": rows.length + 1 },
-      h(
-        "thead",
-        h(
-          "tr",
-          columns.map((column) => h("th", { scope: "col", class: column.class }, column.title)),
-        ),
-      ),
-      h("tbody", spacer("above", first), rows.slice(first, last).map(line), spacer("below", rows.length - last)),
-    ),
-  );
+  const headings = columns.map((column) => h("th", { scope: "col", class: column.class }, column.title));
+  return h(".scroller", scroller, h("table", h("thead", h("tr", headings)), h("tbody", rows.map(line))));
+}
+
+/** Whether someone is reading or working in the table on show, so that replacing its rows would disturb them. */
+export function isTableInUse() {
+  const body = document.querySelector(".scroller tbody");
+  return body != null && (body.closest(".scroller").scrollTop > 0 || body.contains(document.activeElement));
+}
+
+function placeFor(key) {
+  if (!places.has(key)) places.set(key, {});
+  if (places.size > MAX_PLACES) places.delete(places.keys().next().value);
+  return places.get(key);
+}
+
+const rowsOf = (scroller) => [...scroller.querySelector("tbody").rows];
+const rowWithKey = (scroller, key) => rowsOf(scroller).find((row) => row.dataset.key === key);
+
+// The row is noted and not the distance, since others may arrive above it.
+function noteTopRow(scroller, place) {
+  const top = scroller.scrollTop > 0 && rowsOf(scroller).find((row) => row.offsetTop >= scroller.scrollTop);
+  place.top = top && { key: top.dataset.key, gap: top.offsetTop - scroller.scrollTop };
+}
+
+function restoreTopRow(scroller, { top }) {
+  const row = top && rowWithKey(scroller, top.key);
+  if (row) scroller.scrollTop = row.offsetTop - top.gap;
+}
+
+function keepOneTabStop(scroller, place) {
+  const rows = rowsOf(scroller);
+  const current =
+    rows.find((row) => row.contains(document.activeElement)) ?? rowWithKey(scroller, place.current) ?? rows[0];
+  if (current?.contains(document.activeElement)) place.current = current.dataset.key;
+  for (const control of scroller.querySelector("tbody").querySelectorAll(CONTROLS)) {
+    const wanted = current.contains(control) ? 0 : -1;
+    if (control.tabIndex !== wanted) control.tabIndex = wanted;
+  }
 }
 
 function moveBetweenRows(event) {
   const row = event.target.closest("tbody tr");
   const neighbour = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
-  const target = neighbour?.querySelector("a, button");
+  const target = neighbour?.querySelector(CONTROLS);
   if (!target) return;
   event.preventDefault();
   target.focus({ preventScroll: true });
   neighbour.scrollIntoView({ block: "nearest" });
-}
-
-/** Whether someone is reading or working in the table, so that replacing its rows would disturb them. */
-export function isInUse(label) {
-  const { element, top } = places.get(label) ?? {};
-  return Boolean(element?.isConnected) && (top > 0 || element.querySelector("tbody").contains(document.activeElement));
 }

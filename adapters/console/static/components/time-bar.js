@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { dateTime, now, number, parseLocalTime, sentence } from "../format.js";
 import { currentRoute, hrefWith, navigate } from "../route.js";
 import { requestRender, store } from "../store.js";
-import { announce, closeDialog, showDialog } from "./dialog.js";
+import { openDialog } from "./dialog.js";
 import { icon } from "./icon.js";
 import { button } from "./parts.js";
 
@@ -13,18 +13,25 @@ import { button } from "./parts.js";
 let drag = null;
 
 function travel(position, end = store.summary.end) {
-  navigate(hrefWith({ at: position >= end ? null : Math.max(1, position), before: null }));
+  const at = position >= end ? null : Math.max(1, position);
+  // A whole journey through the past is one step for Back.
+  navigate(hrefWith({ at, before: null }), { replace: currentRoute().at != null });
+}
+
+function positionOnShow() {
+  const { at } = currentRoute();
+  return typeof at === "string" ? store.summary.position : (at ?? store.summary.end);
 }
 
 export function step(entries) {
-  travel((currentRoute().at ?? store.summary.end) + entries);
+  travel(positionOnShow() + entries);
 }
 
 export function timeBar() {
   const { summary, outage } = store;
   const { at } = currentRoute();
   const end = drag?.end ?? summary.end;
-  const position = Math.min(drag?.position ?? at ?? end, end);
+  const position = Math.min(drag?.position ?? positionOnShow(), end);
   const slider = h("input", {
     type: "range",
     min: 1,
@@ -64,26 +71,34 @@ function mode(at, outage) {
 }
 
 function askForTime() {
+  const dialog = openDialog("Go to a time");
+
   async function onsubmit(event) {
     event.preventDefault();
     const at = new Date(parseLocalTime(new FormData(event.target).get("time")) + 999).toISOString();
     try {
-      const { position, end } = await get("summary", { at });
-      closeDialog();
-      travel(position, end);
+      const { position, time } = await get("summary", { at });
+      if (!dialog.isOpen()) return;
+      dialog.close();
+      // The engine's clock stops at the present, and its log holds nothing before the first entry.
+      const isAhead = Date.parse(time) < Date.parse(at);
+      navigate(hrefWith({ at: isAhead ? null : position ? at : 1, before: null }));
     } catch (error) {
-      announce(sentence(error.message));
+      draw(sentence(error.message));
     }
   }
+
   const value = dateTime(now()).replace(" ", "T");
   const input = h("input", { type: "datetime-local", name: "time", step: 1, required: true, value });
-  showDialog(
-    "Go to a time",
-    h(
-      "form",
-      { onsubmit },
-      h("label", h("span", "Date and time in ", store.summary.timezone), input),
-      h(".actions", button("Close", closeDialog), h("button.primary", "Go")),
-    ),
-  );
+  const draw = (error) =>
+    dialog.draw(
+      h(
+        "form",
+        { onsubmit },
+        h("label", h("span", "Date and time in ", store.summary.timezone), input),
+        error && h("p.problem", { role: "alert" }, error),
+        h(".actions", button("Close", dialog.close), h("button.primary", "Go")),
+      ),
+    );
+  draw();
 }

@@ -4,22 +4,32 @@ import { h } from "../dom.js";
 import { number } from "../format.js";
 import { href } from "../route.js";
 import { icon } from "./icon.js";
+import { pagedList } from "./lists.js";
 import { panel, time } from "./parts.js";
+import { prose } from "./prose.js";
+import { remedy } from "./remedy.js";
 
 const MAX_INDENT = 6;
+const MAX_IDS_UNFOLDED = 5;
 
-export function blockersPanel(why) {
+/** With `job`, what would release it is offered as buttons. */
+export function blockersPanel({ waiting_for }, job) {
   const obstacle = ({ text, release, ids }) =>
     h(
       "li",
       h("span.lead.warn", icon("hourglass")),
-      h(".what", h("p", text), release && h("p.detail.wrapped", "Released by: ", release)),
-      h(
-        ".trail",
-        ids.slice(0, 5).map((id) => h("a", { href: href(`why/${id}`) }, `#${id}`)),
-      ),
+      h(".what", h("p", prose(text)), release && h("p.detail", "Released by: ", remedy(release, job)), inTheWay(ids)),
     );
-  return why.waiting_for.length > 0 && panel("Waiting for", {}, h("ul.items", why.waiting_for.map(obstacle)));
+  return waiting_for.length > 0 && panel("Waiting for", {}, pagedList("obstacles", waiting_for, obstacle));
+}
+
+function inTheWay(ids) {
+  const links = h(
+    "p.about",
+    ids.map((id) => h("a", { href: href(`why/${id}`) }, `#${id}`)),
+  );
+  if (ids.length <= MAX_IDS_UNFOLDED) return ids.length > 0 && links;
+  return h("details", h("summary", `${number(ids.length)} in the way`), links);
 }
 
 export function whyPanel(why) {
@@ -52,7 +62,7 @@ function branch(reason, ownId, depth) {
   const causes = because.map((each) => branch(each, ownId, depth + 1));
   return h(
     "li",
-    h("p", depth > 0 && h("span.muted", "because "), h("bdi", reason.text)),
+    h("p", depth > 0 && h("span.muted", "because "), prose(reason.text)),
     h("p.about", about),
     causes.length > 0 && h("ul", { class: depth < MAX_INDENT ? "indented" : null }, causes),
   );

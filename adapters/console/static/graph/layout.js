@@ -1,8 +1,8 @@
 // A layered drawing, left to right: turn cycles around, rank the nodes, give long edges a lane in each layer they
 // cross, order each layer by its neighbours, and then move nodes level with their neighbours.
 
-export const NODE_WIDTH = 168;
-export const NODE_HEIGHT = 54;
+export const NODE_WIDTH = 196;
+export const NODE_HEIGHT = 62;
 const LAYER_GAP = 44;
 const NODE_GAP = 16;
 const LANE_HEIGHT = 4;

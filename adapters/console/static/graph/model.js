@@ -1,15 +1,22 @@
-// The definitions as a graph. A node's id is `kind:name`, and an edge leads from a cause to what it releases.
+// The definitions as a graph. A node's id is `kind:name`, and an edge leads from a cause to what it acts on.
+//
+// A job that has several settings (two workflows, or a workflow and submits of its own) gets a node for each, named
+// `job:name` and `member:["workflow","name"]`. One node would join paths that no run can take.
 
-/** A map from id to `{ id, kind, name, next, previous }`. `next` maps ids to whether the edge is conditional. */
-export function buildGraph({ events = {}, jobs = {}, workflows = {}, schedules = {} }) {
+/**
+ * A map from id to `{ id, kind, name, workflow, isShared, next, previous }`. `next` maps ids to whether the edge is
+ * conditional.
+ */
+export function buildGraph(definitions) {
+  const { events = {}, jobs = {}, workflows = {}, schedules = {} } = definitions;
   const graph = new Map();
-  const sections = { schedule: schedules, workflow: workflows, event: events, job: jobs };
-  for (const [kind, section] of Object.entries(sections)) {
-    for (const [name, { cron }] of Object.entries(section)) {
-      const id = `${kind}:${name}`;
-      graph.set(id, { id, kind, name, cron, next: new Map(), previous: new Set() });
-    }
+  const add = (node) => graph.set(node.id, { ...node, next: new Map(), previous: new Set() });
+  for (const [kind, section] of Object.entries({ schedule: schedules, workflow: workflows, event: events })) {
+    for (const [name, { cron }] of Object.entries(section)) add({ id: `${kind}:${name}`, kind, name, cron });
   }
+  const jobNodes = nodesByJob(definitions);
+  [...jobNodes.values()].flat().forEach(add);
+  const memberId = (workflow, job) => jobNodes.get(job)?.find((node) => node.workflow === workflow)?.id;
 
   function link(from, to, conditional) {
     if (from === to || !graph.has(from) || !graph.has(to)) return;
@@ -23,24 +30,35 @@ export function buildGraph({ events = {}, jobs = {}, workflows = {}, schedules =
     for (const each of raise) link(id, `event:${each.event}`, each.when || each.window || each.status === "Failed");
   }
 
-  for (const [name, { on_clear = [] }] of Object.entries(events)) {
-    for (const command of on_clear) link(`event:${name}`, madeBy(command), true);
+  /** `ownWorkflow` is that of whatever fires the command. */
+  function targetsOf(command, ownWorkflow) {
+    const [kind] = command.type.split(".");
+    if (kind === "workflow") return [`workflow:${command.workflow || ownWorkflow}`];
+    if (kind !== "job") return [`${kind}:${command[kind]}`];
+    if (isSubmitAlone(command)) return [`job:${command.job}`];
+    const member = memberId(command.workflow || ownWorkflow || null, command.job);
+    return member ? [member] : (jobNodes.get(command.job) ?? []).map((node) => node.id);
   }
-  for (const [name, job] of Object.entries(jobs)) {
-    const id = `job:${name}`;
-    linkEvents(id, job);
-    for (const { command } of job.triggers ?? []) link(id, madeBy(command), true);
-    for (const { before = [], after = [] } of job.phases ?? []) {
-      for (const step of [...before, ...after]) if (step.run_job) link(id, `job:${step.run_job}`);
-    }
+
+  function linkCommand(id, command, ownWorkflow, conditional) {
+    for (const target of targetsOf(command, ownWorkflow)) link(id, target, conditional);
+  }
+
+  for (const [name, { on_clear = [] }] of Object.entries(events)) {
+    for (const command of on_clear) linkCommand(`event:${name}`, command, null, true);
+  }
+  for (const { id, name, workflow } of [...jobNodes.values()].flat()) {
+    linkEvents(id, jobs[name]);
+    for (const { command } of jobs[name].triggers ?? []) linkCommand(id, command, workflow, true);
+    for (const child of childrenOf(jobs[name])) link(id, `job:${child}`);
   }
   for (const [name, workflow] of Object.entries(workflows)) {
     const id = `workflow:${name}`;
     linkEvents(id, workflow);
-    for (const command of workflow.on_completion ?? []) link(id, madeBy(command));
+    for (const command of workflow.on_completion ?? []) linkCommand(id, command, name);
     for (const [job, { after = [] }] of Object.entries(workflow.jobs)) {
-      if (!after.length) link(id, `job:${job}`);
-      for (const each of after) link(`job:${each.job}`, `job:${job}`, each.outcome === "failed");
+      if (!after.length) link(id, memberId(name, job));
+      for (const each of after) link(memberId(name, each.job), memberId(name, job), each.outcome === "failed");
     }
   }
   for (const [name, { submit, build }] of Object.entries(schedules)) {
@@ -49,8 +67,44 @@ export function buildGraph({ events = {}, jobs = {}, workflows = {}, schedules =
   return graph;
 }
 
-function madeBy({ type, event, job, workflow }) {
-  return { "event.raise": `event:${event}`, "job.submit": `job:${job}`, "workflow.build": `workflow:${workflow}` }[
-    type
+/** The id to centre on. A job that is drawn only within its workflows stands for the first of those nodes. */
+export function resolveFocus(graph, focus) {
+  if (!focus || graph.has(focus)) return focus;
+  return [...graph.values()].find((node) => `${node.kind}:${node.name}` === focus)?.id;
+}
+
+function nodesByJob(definitions) {
+  const { jobs = {}, workflows = {} } = definitions;
+  const settings = new Map(Object.keys(jobs).map((name) => [name, []]));
+  for (const name of submittedAlone(definitions)) settings.get(name)?.push(undefined);
+  for (const [workflow, { jobs: members }] of Object.entries(workflows)) {
+    for (const name of Object.keys(members)) settings.get(name)?.push(workflow);
+  }
+  const nodes = (name, found) =>
+    (found.length ? found : [undefined]).map((workflow) => {
+      const isShared = workflow != null && found.length > 1;
+      const id = isShared ? `member:${JSON.stringify([workflow, name])}` : `job:${name}`;
+      return { id, kind: "job", name, workflow, isShared };
+    });
+  return new Map([...settings].map(([name, found]) => [name, nodes(name, found)]));
+}
+
+function submittedAlone({ events = {}, jobs = {}, workflows = {}, schedules = {} }) {
+  const commands = [
+    ...Object.values(events).flatMap((event) => event.on_clear ?? []),
+    ...Object.values(jobs).flatMap((job) => (job.triggers ?? []).map((trigger) => trigger.command)),
+    ...Object.values(workflows).flatMap((workflow) => workflow.on_completion ?? []),
   ];
+  return new Set([
+    ...commands.filter(isSubmitAlone).map((command) => command.job),
+    ...Object.values(schedules).map((schedule) => schedule.submit),
+    ...Object.values(jobs).flatMap(childrenOf),
+    ...Object.keys(jobs).filter((name) => jobs[name].wait?.some((wait) => wait.auto_submit)),
+  ]);
+}
+
+const isSubmitAlone = (command) => command.type === "job.submit" && command.workflow == null;
+
+function childrenOf({ phases = [] }) {
+  return phases.flatMap(({ before = [], after = [] }) => [...before, ...after].flatMap((step) => step.run_job ?? []));
 }

@@ -1,5 +1,7 @@
 // Which part of a graph to draw, so that it stays legible however many definitions there are.
 
+import { labelFor } from "./labels.js";
+
 const MAX_NODES = 80;
 const MAX_EDGES = 240;
 // Of a group too big to draw, only what is near is drawn, and nothing that lies beyond a busy node.
@@ -54,6 +56,7 @@ function groupOf(graph, ids) {
     const { next, previous, ...node } = graph.get(id);
     return {
       ...node,
+      label: labelFor(node.name, graph),
       hidden: next.size + previous.size - edges.filter(({ from, to }) => from === id || to === id).length,
     };
   });

@@ -1,14 +1,17 @@
 // Events, jobs, workflows and schedules, in the order that one leads to another.
 
+import { exactly } from "../components/filters.js";
 import { icon } from "../components/icon.js";
-import { badge, empty, heading, name } from "../components/parts.js";
+import { PAGE_ITEMS, pagedList } from "../components/lists.js";
+import { badge, button, empty, heading, name, panel } from "../components/parts.js";
 import { h } from "../dom.js";
 import { number, pluralize } from "../format.js";
 import { layOut, NODE_HEIGHT, NODE_WIDTH } from "../graph/layout.js";
-import { buildGraph } from "../graph/model.js";
+import { buildGraph, resolveFocus } from "../graph/model.js";
 import { subgraphAround } from "../graph/selection.js";
+import { readStanding } from "../graph/standing.js";
 import { href, hrefWith, navigate } from "../route.js";
-import { statusStyle } from "../statuses.js";
+import { runStatus, statusStyle } from "../statuses.js";
 import { requestRender, store } from "../store.js";
 
 const KINDS = {
@@ -17,51 +20,26 @@ const KINDS = {
   workflow: ["Workflow", "graph"],
   schedule: ["Schedule", "clock"],
 };
-const NAMES_PER_REQUEST = 20;
-const MAX_RUNS = 200;
-const MAX_MATCHES = 8;
 const MIN_SCALE = 0.7;
 
 let hovered = null;
 let typed = "";
+let matchesShown = PAGE_ITEMS;
 let widthPx = Infinity;
 
 export const title = () => "Graph";
+
+/** A schedule is held or suspended only if the summary says so, and it lists those first. */
+export const summaryLimit = () => 1_000;
 
 export async function load({ route, summary, read, previous }) {
   if (store.me.scope.length) return null;
   const version = summary.definitions_position;
   const graph = previous?.version === version ? previous.graph : buildGraph(await read("definitions"));
-  const { focus } = route.params;
+  const focus = resolveFocus(graph, route.params.focus);
   const drawing =
     previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(subgraphAround(graph, focus));
-
-  const named = (kind) => drawing.nodes.filter((node) => node.kind === kind).map((node) => node.name);
-  const [events, runs, jobs] = await Promise.all([
-    named("event").length ? read("events") : [],
-    named("workflow").length ? read("runs", { newest: true, limit: MAX_RUNS }) : [],
-    latestJobs(read, named("job")),
-  ]);
-  const standing = new Map([
-    ...events.map((event) => [`event:${event.name}`, event]),
-    ...runs.map((run) => [`workflow:${run.workflow}`, run]),
-    ...jobs.map((job) => [`job:${job.definition}`, job]),
-  ]);
-  const unseen = named("workflow").filter(
-    (workflow) => runs.length === MAX_RUNS && !standing.has(`workflow:${workflow}`),
-  );
-  for (const workflow of unseen) {
-    standing.set(`workflow:${workflow}`, (await read("runs", { workflow, newest: true, limit: 1 }))[0]);
-  }
-  return { version, graph, focus, drawing, standing };
-}
-
-async function latestJobs(read, names) {
-  const jobs = [];
-  for (let start = 0; start < names.length; start += NAMES_PER_REQUEST) {
-    jobs.push(...(await read("latest-jobs", { definition: names.slice(start, start + NAMES_PER_REQUEST) })));
-  }
-  return jobs;
+  return { version, graph, focus, drawing, standing: await readStanding(read, summary, drawing.nodes) };
 }
 
 export function render(data) {
@@ -106,11 +84,28 @@ export function render(data) {
           isPart ? `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.` : whole,
         ),
         h("span.legend", h("span.line"), "waits for or raises"),
-        h("span.legend", h("span.line.dashed"), "on a condition or a failure"),
+        h("span.legend", h("span.line.dashed"), "on a condition, a trigger or a failure"),
       ),
     ),
+    drawing.nodes.some((node) => node.id === focus && node.hidden) && linksPanel(graph, graph.get(focus)),
   ];
 }
+
+/** Every link of a node that has more than can be drawn. */
+function linksPanel(graph, { previous, next }) {
+  const links = [...[...previous].map((id) => ["From", id]), ...[...next.keys()].map((id) => ["To", id])];
+  const line = ([direction, id]) =>
+    h(
+      "li",
+      { key: `${direction} ${id}` },
+      h("span.muted", direction),
+      h("a.what", { href: hrefWith({ focus: id, "skip-links": null }) }, name(graph.get(id).name)),
+      h("span.muted", kindOf(graph.get(id))),
+    );
+  return panel("All its links", { count: number(links.length), class: "links" }, pagedList("links", links, line));
+}
+
+const kindOf = (node) => (node.isShared ? `Job in ${node.workflow}` : KINDS[node.kind][0]);
 
 function fit(element, drawing) {
   if (widthPx !== element.clientWidth) {
@@ -118,16 +113,17 @@ function fit(element, drawing) {
     requestRender();
   } else if (element.drawing !== drawing) {
     element.drawing = drawing;
-    element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center" });
+    element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center", container: "nearest" });
   }
 }
 
 function finder(graph) {
   const wanted = typed.trim().toLowerCase();
   const matches = wanted ? [...graph.values()].filter((node) => node.name.toLowerCase().includes(wanted)) : [];
-  const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, MAX_MATCHES);
+  const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, matchesShown);
   const type = (text) => {
     typed = text;
+    matchesShown = PAGE_ITEMS;
     requestRender();
   };
   const onkeydown = ({ key }) => {
@@ -142,12 +138,21 @@ function finder(graph) {
       "a",
       { href: hrefWith({ focus: node.id }), onclick: () => type("") },
       name(node.name),
-      h("span.muted", KINDS[node.kind][0]),
+      h("span.muted", kindOf(node)),
     );
+  const showMore = () => {
+    matchesShown += PAGE_ITEMS;
+    requestRender();
+  };
+  const extent = h(
+    ".muted",
+    matches.length ? `${number(best.length)} of ${number(matches.length)}` : "No name contains that.",
+    best.length < matches.length && button("Show more", showMore),
+  );
   return h(
     ".finder",
     h("input.filter", { ...input, oninput: ({ target }) => type(target.value) }),
-    wanted && h(".matches.panel", best.length ? best.map(match) : h("span.muted", "No name contains that.")),
+    wanted && h(".matches.panel", best.map(match), extent),
   );
 }
 
@@ -180,11 +185,18 @@ function box(node, latest, focus) {
     h(
       "a.open",
       { href: pageOf(node, latest), onfocus: point(node.id), onblur: point(null) },
-      h("span.title", { title: kind }, icon(symbol), h("span.unseen", `${kind} `), name(node.name)),
+      h(
+        "span.title",
+        { title: `${kind} ${node.name}` },
+        icon(symbol),
+        h("span.unseen", `${kind} ${node.name}`),
+        h("bdi", { "aria-hidden": true }, node.label),
+      ),
       h(
         "span.standing",
         status ? badge(status) : h("code", node.cron),
         latest?.pending > 0 && `+${number(latest.pending)}`,
+        node.isShared && h("bdi", `in ${node.workflow}`),
       ),
     ),
     h(
@@ -201,6 +213,7 @@ function box(node, latest, focus) {
 }
 
 function statusOf(node, latest) {
+  if (node.kind === "workflow" && latest) return runStatus(latest);
   if (node.kind !== "schedule") return latest?.status ?? "NotRun";
   const { schedules } = store.summary;
   const { held, suspended } = Object.hasOwn(schedules, node.name) ? schedules[node.name] : {};
@@ -209,6 +222,6 @@ function statusOf(node, latest) {
 
 function pageOf({ kind, name }, latest) {
   if (kind === "event") return href("events", { name });
-  if (kind === "job") return latest ? href(`jobs/${latest.id}`) : href("jobs", { definition: name });
+  if (kind === "job") return latest ? href(`jobs/${latest.id}`) : href("jobs", { definition: exactly(name) });
   return kind === "workflow" && latest ? href("jobs", { run: latest.id }) : hrefWith({ focus: `${kind}:${name}` });
 }

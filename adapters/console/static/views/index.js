@@ -1,5 +1,6 @@
 // Which view shows a place. A view has `title(route)`, `load({ route, summary, read, previous })` and
-// `render(data, route)`. Its `frame(route)`, if it has one, stays on show when loading fails.
+// `render(data, route)`. Its `frame(route)`, if it has one, stays on show when loading fails, and its
+// `summaryLimit(route)` asks for longer lists in the summary.
 
 import * as event from "./event.js";
 import * as events from "./events.js";

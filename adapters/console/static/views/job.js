@@ -1,27 +1,26 @@
 // One job: how it stands, what may be done, its phases, its output, and why.
 
+import { exactly } from "../components/filters.js";
 import { jobActions } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
-import { output } from "../components/output.js";
+import { loadOutputChoice, outputPanel } from "../components/output-panel.js";
 import { badge, empty, eventLink, facts, heading, id, item, name, panel, time } from "../components/parts.js";
 import { blockersPanel, whyPanel } from "../components/why.js";
 import { h } from "../dom.js";
 import { runTime } from "../format.js";
-import { href, hrefWith, navigate } from "../route.js";
+import { href, hrefWith } from "../route.js";
 import { store } from "../store.js";
-
-const MAX_ATTEMPTS_OFFERED = 50;
 
 export const title = (route) => `Job #${route.id}`;
 
 export async function load({ route, read }) {
   const [job, why] = await Promise.all([read(`jobs/${route.id}`), read(`why/${route.id}`)]);
-  return { job, why };
+  return { job, why, choice: await loadOutputChoice(job, route, read) };
 }
 
-export function render({ job, why }, route) {
+export function render({ job, why, choice }, route) {
   const links = [
-    h("a", { href: href("jobs", { definition: job.definition }) }, "Its other jobs"),
+    h("a", { href: href("jobs", { definition: exactly(job.definition) }) }, "Its other jobs"),
     " · ",
     h("a", { href: href("log", { job: job.id }) }, "Log entries"),
     !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `job:${job.definition}` }) }, "Graph")],
@@ -31,7 +30,7 @@ export function render({ job, why }, route) {
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",
-      h(".column", blockersPanel(why), phasesPanel(job), outputPanel(job, route)),
+      h(".column", blockersPanel(why, job), phasesPanel(job), outputPanel(job, choice, route)),
       h(".column", whyPanel(why), inputsPanel(job)),
     ),
   ];
@@ -57,6 +56,8 @@ function factsOf(job) {
   ]);
 }
 
+const failuresFirst = (a, b) => (b.status === "Failed") - (a.status === "Failed");
+
 function phasesPanel(job) {
   const taskLine = (phase, task) => {
     const told = task.description === String(task.exit_code) ? "" : task.description;
@@ -68,7 +69,7 @@ function phasesPanel(job) {
       [
         h(
           "a.name",
-          { href: hrefWith({ task: `${phase.name}/${task.name}` }), title: "Show its output" },
+          { href: hrefWith({ task: `${phase.name}/${task.name}`, attempt: null }), title: "Show its output" },
           name(task.name),
         ),
         h("span.muted", name(about.filter(Boolean).join(" · "))),
@@ -86,48 +87,13 @@ function phasesPanel(job) {
       phase.error && h("p.problem", h("bdi", phase.error)),
       h(
         "ul.items",
-        phase.tasks.map((task) => taskLine(phase, task)),
+        phase.tasks.toSorted(failuresFirst).map((task) => taskLine(phase, task)),
       ),
     );
   const phases = job.phases.length
     ? h("ol.phases", job.phases.map(phaseLine))
     : empty("This job has no work of its own.");
   return panel("Phases and tasks", {}, phases);
-}
-
-function outputPanel(job, route) {
-  const { task } = route.params;
-  const attempt = Math.min(Number(route.params.attempt) || job.attempt, job.attempt);
-  const tasks = job.phases.flatMap((phase) => phase.tasks.map((each) => `${phase.name}/${each.name}`));
-  const earlier = Array.from(
-    { length: Math.min(job.attempt, MAX_ATTEMPTS_OFFERED) - 1 },
-    (_, n) => job.attempt - n - 1,
-  );
-  const choice = (label, parameter, options) => {
-    const onchange = ({ target }) => navigate(hrefWith({ [parameter]: target.value }));
-    const props = { "aria-label": label, value: route.params[parameter] ?? "", onchange };
-    return h(
-      "select",
-      props,
-      options.map(([value, text]) => h("option", { value: String(value) }, text)),
-    );
-  };
-  const aside = h(
-    ".actions",
-    (tasks.length > 1 || task) && choice("Task", "task", [["", "All tasks"], ...tasks.map((each) => [each, each])]),
-    earlier.length > 0 &&
-      choice("Attempt", "attempt", [["", "Latest attempt"], ...earlier.map((n) => [n, `Attempt ${n}`])]),
-  );
-  if (attempt === job.attempt && !tasks.length) return panel("Output", { aside }, empty("No task has started."));
-  const isPast = route.at != null;
-  return panel(
-    "Output",
-    { aside },
-    isPast &&
-      !job.ended_at &&
-      h("p.note", "Output is not in the log, so this includes what the attempt printed later."),
-    output({ id: job.id, attempt, task, follow: !isPast && !job.ended_at && !document.hidden }, Boolean(job.ended_at)),
-  );
 }
 
 function inputsPanel({ events, parameters }) {

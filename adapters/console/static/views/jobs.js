@@ -1,38 +1,48 @@
 // Jobs, newest first, a page at a time.
 
+import { dateRange, exactName, filterBox, nameParams, segments } from "../components/filters.js";
 import { runActions, submitButton } from "../components/job-actions.js";
 import { jobTable } from "../components/job-table.js";
-import { badge, empty, filterBox, heading, name, pager, segments } from "../components/parts.js";
+import { olderPager } from "../components/lists.js";
+import { badge, empty, heading, name } from "../components/parts.js";
+import { runProgress } from "../components/resources.js";
 import { h } from "../dom.js";
-import { number, pluralize } from "../format.js";
+import { pluralize, words } from "../format.js";
 import { href } from "../route.js";
-import { GROUPS } from "../statuses.js";
+import { LIVE_GROUPS, liveCount, runStatus, statusesIn } from "../statuses.js";
 import { store } from "../store.js";
 
-const PAGE_JOBS = 200;
+const PAGE_JOBS = 100;
 const MAX_SUGGESTED = 50;
 
 export const title = (route) => (route.params.run ? `Run #${route.params.run}` : "Jobs");
 
-export async function load({ route, read }) {
-  const { show, definition, run, before } = route.params;
-  const status = GROUPS.get(show)?.statuses;
+export async function load({ route, summary, read }) {
+  const { show, definition, run, from, to, before } = route.params;
+  const filters = {
+    status: statusesIn(show, summary),
+    ...nameParams(definition, "definition", "name_contains"),
+    run,
+    from_date: from,
+    to_date: to,
+  };
   const [jobs, runs] = await Promise.all([
-    read("jobs", { status, definition, run, before, newest: true, limit: PAGE_JOBS + 1 }),
+    read("jobs", { ...filters, before, newest: true, limit: PAGE_JOBS + 1 }),
     run ? read("runs", { after: run - 1, before: Number(run) + 1 }) : [],
   ]);
   return { jobs: jobs.reverse().slice(0, PAGE_JOBS), hasOlder: jobs.length > PAGE_JOBS, run: runs[0] };
 }
 
 export function frame(route, { run, jobs = [] } = {}) {
-  const groups = [...GROUPS].map(([group, { label }]) => [group, label]);
+  const groups = Object.keys(store.summary.status_groups).map((group) => [group, words(group)]);
   const names = [...new Set(jobs.map((job) => job.definition))].slice(0, MAX_SUGGESTED);
   return [
-    run ? runHeading(run) : heading("Jobs", null, submitButton(route.params.definition)),
+    run ? runHeading(run) : heading("Jobs", null, submitButton(exactName(route.params.definition))),
     h(
       ".toolbar",
       segments("Status", route, "show", [[null, "All"], ...groups]),
-      filterBox("Job definition", route, "definition", { list: "definitions" }),
+      filterBox("Job definition", "definition", { list: "definitions" }),
+      dateRange("Business date"),
       h(
         "datalist",
         { id: "definitions" },
@@ -48,27 +58,29 @@ export function render(data, route) {
   const nothing = Object.keys(filters).length
     ? empty("No job matches.", "Try another status, or empty the filter.")
     : empty("No job has been submitted.", "Jobs appear here when a schedule, an event or a person submits them.");
-  const extent = `${pluralize(jobs.length, "job")}, newest first`;
   return [
     frame(route, data),
     h(
       ".panel.fill",
       jobs.length ? jobTable(jobs, JSON.stringify(filters)) : nothing,
-      (jobs.length > 0 || filters.before) && pager(route, extent, hasOlder && jobs.at(-1).id),
+      (jobs.length > 0 || filters.before) && olderPager(route, extentOf(data, filters), hasOlder && jobs.at(-1).id),
     ),
   ];
+}
+
+// Finished jobs are not counted, as that would read the whole history at each refresh.
+function extentOf({ jobs, hasOlder }, { show, before, ...others }) {
+  const isCounted = LIVE_GROUPS.includes(show) && !Object.keys(others).length && (hasOlder || before);
+  if (isCounted) return `${jobs.length} of ${pluralize(liveCount(store.summary, show), "job")}, newest first`;
+  return `${pluralize(jobs.length, "job")}, newest first${hasOlder ? ". There are older ones" : ""}`;
 }
 
 function runHeading(run) {
   const about = [
     `Run #${run.id} for ${run.date} · `,
-    `${number(run.jobs - run.unfinished)} of ${pluralize(run.jobs, "job")} finished · `,
+    `${runProgress(run).text} · `,
     h("a", { href: href(`why/${run.id}`) }, "Why"),
     !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `workflow:${run.workflow}` }) }, "Graph")],
   ];
-  return heading(
-    [name(run.workflow), badge(run.status === "Open" ? (run.gate ?? "Open") : run.status)],
-    about,
-    runActions(run),
-  );
+  return heading([name(run.workflow), badge(runStatus(run))], about, runActions(run));
 }

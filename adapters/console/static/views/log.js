@@ -3,13 +3,16 @@
 import { get } from "../api.js";
 import { isDialogOpen } from "../components/dialog.js";
 import { entryTable } from "../components/entry-table.js";
-import { empty, filterBox, heading, pager } from "../components/parts.js";
-import { isInUse } from "../components/table.js";
+import { dateRange, filterBox, nameParams } from "../components/filters.js";
+import { olderPager } from "../components/lists.js";
+import { empty, heading } from "../components/parts.js";
+import { isTableInUse } from "../components/table.js";
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { number, parseLocalTime } from "../format.js";
+import { refreshNow } from "../live.js";
 import { store } from "../store.js";
 
-const PAGE_ENTRIES = 300;
+const PAGE_ENTRIES = 200;
 const TYPES = [
   "event.*",
   "job.*",
@@ -25,11 +28,10 @@ const TYPES = [
 export const title = () => "Log";
 
 export async function load({ route, summary, previous }) {
-  const { type, event, job, actor } = route.params;
-  const filters = { type: type?.split(/[\s,]+/), event, job: job?.replace("#", ""), actor };
+  const filters = filtersOf(route.params, summary.timezone);
   const identity = JSON.stringify(route.params);
   const known = previous?.identity === identity && previous.last <= summary.position ? previous : null;
-  if (known && (isInUse("Entries") || isDialogOpen())) return { ...known, isPaused: true };
+  if (known && (isTableInUse() || isDialogOpen())) return { ...known, isPaused: true };
 
   const before = Math.min(Number(route.params.before) || Infinity, summary.position + 1);
   const found = await get("log/recent", { ...filters, after: known?.last, before, limit: PAGE_ENTRIES });
@@ -40,6 +42,20 @@ export async function load({ route, summary, previous }) {
   return { identity, rows, first, last: found.last };
 }
 
+function filtersOf({ type, event, job, actor, from, to }, timeZone) {
+  const id = /^#?(\d{1,15})$/.exec(job ?? "")?.[1];
+  const instant = (date, clock) =>
+    Date.parse(date) ? new Date(parseLocalTime(`${date}T${clock}`, timeZone)).toISOString() : null;
+  return {
+    type: type?.match(/[^\s,]+/g)?.map((each) => (each.includes("*") ? each : `*${each}*`)),
+    ...nameParams(event, "event", "event_contains"),
+    ...nameParams(actor, "actor", "actor_contains"),
+    ...(id ? { job: id } : { job_contains: job }),
+    since: instant(from, "00:00:00"),
+    until: instant(to, "24:00:00"),
+  };
+}
+
 export function frame(route, data) {
   const isLive = data && route.at == null && !route.params.before;
   const behind = data?.isPaused && store.summary.position > data.last;
@@ -47,10 +63,11 @@ export function frame(route, data) {
     heading("Log"),
     h(
       ".toolbar",
-      filterBox("Type, such as job.*", route, "type", { list: "types" }),
-      filterBox("Event", route, "event"),
-      filterBox("Job id", route, "job"),
-      filterBox("Actor", route, "actor"),
+      filterBox("Type, such as job.*", "type", { list: "types" }),
+      filterBox("Event", "event"),
+      filterBox("Job id or name", "job"),
+      filterBox("Actor", "actor"),
+      dateRange("Date"),
       h(
         "datalist",
         { id: "types" },
@@ -64,14 +81,14 @@ export function frame(route, data) {
 
 export function render(data, route) {
   const { rows, first, last, identity } = data;
-  const extent = `Positions ${number(first)} to ${number(last)}, newest first`;
+  const extent = `Positions ${number(first)} to ${number(last)} of ${number(store.summary.position)}, newest first`;
   const nothing = empty("No entry matches.", first > 1 && "Only the positions below were searched.");
   return [
     frame(route, data),
     h(
       ".panel.fill",
       rows.length ? entryTable(rows, identity) : nothing,
-      pager(route, extent, first > 1 && first, rows.length ? "Older" : "Search further back"),
+      olderPager(route, extent, first > 1 && first, rows.length ? "Older" : "Search further back"),
     ),
   ];
 }
@@ -80,4 +97,5 @@ function follow() {
   const scroller = document.querySelector(".scroller");
   scroller.scrollTop = 0;
   scroller.focus();
+  refreshNow();
 }

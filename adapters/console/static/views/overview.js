@@ -4,45 +4,48 @@ import { commandButton } from "../components/command.js";
 import { icon } from "../components/icon.js";
 import { jobAction } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
-import { ago, badge, empty, eventLink, heading, item, jobLink, name, panel } from "../components/parts.js";
+import { offsetOf, PAGE_ITEMS, pagedList } from "../components/lists.js";
+import { ago, badge, empty, eventLink, heading, item, jobLink, keyTag, name, panel } from "../components/parts.js";
+import { prose } from "../components/prose.js";
 import { agentsPanel, nodesPanel, queuesPanel, runsPanel, schedulesPanel } from "../components/resources.js";
 import { h } from "../dom.js";
-import { now, number, pluralize, runTime } from "../format.js";
+import { number, pluralize, runTime, words } from "../format.js";
 import { href } from "../route.js";
-import { GROUPS, liveCount } from "../statuses.js";
+import { LIVE_GROUPS, liveCount, statusesIn } from "../statuses.js";
 import { store } from "../store.js";
 
 const MAX_SHOWN = 6;
 const MAX_FAILED_COUNTED = 100;
-const STALE_AFTER_MS = 3_600_000;
+const SUBJECT_ID = /^(?:job|run|event):(\d+)$/;
+const SUMMARY_LISTS = ["alerts", "events", "runs", "schedules"];
 
 export const title = () => "Overview";
 
+/** Enough of each of the summary's lists to reach the page on show. */
+export const summaryLimit = (route) => PAGE_ITEMS + Math.max(...SUMMARY_LISTS.map((list) => offsetOf(route, list)));
+
 export async function load({ route, summary, read }) {
-  const newest = (group, limit) => read("jobs", { status: GROUPS.get(group).statuses, newest: true, limit });
+  const newest = (group, limit) => read("jobs", { status: statusesIn(group, summary), newest: true, limit });
   const oldest = (group) =>
-    liveCount(summary, group) ? read("jobs", { status: GROUPS.get(group).statuses, limit: MAX_SHOWN }) : [];
+    liveCount(summary, group) ? read("jobs", { status: statusesIn(group, summary), limit: MAX_SHOWN }) : [];
   const [nodes, failed, late, running, waiting] = await Promise.all([
     route.at == null && !store.me.scope.length ? read("nodes") : [],
     newest("failed", MAX_FAILED_COUNTED),
-    ...["late", "running", "waiting"].map(oldest),
+    ...LIVE_GROUPS.map(oldest),
   ]);
   return { nodes, failed: failed.reverse(), late, running, waiting };
 }
 
 export function render({ nodes, failed, late, running, waiting }) {
   const { summary } = store;
-  const stale = summary.raised.filter((event) => now() - Date.parse(event.raised_at) > STALE_AFTER_MS);
-  const counts = Object.fromEntries(
-    ["late", "running", "waiting"].map((each) => [each, number(liveCount(summary, each))]),
-  );
+  const counts = Object.fromEntries(LIVE_GROUPS.map((each) => [each, number(liveCount(summary, each))]));
   counts.failed = `${failed.length}${failed.length === MAX_FAILED_COUNTED ? "+" : ""}`;
   const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
   const attention = [
     summary.alert_count > 0 && alertsPanel(summary),
     failed.length > 0 && jobs("failed", failed),
     late.length > 0 && jobs("late", late),
-    stale.length > 0 && stalePanel(stale),
+    summary.stale_count > 0 && stalePanel(summary),
   ];
   const pause = { note: "No job starts and no schedule fires until it is resumed. Running jobs go on." };
   return [
@@ -93,33 +96,35 @@ function tile(label, symbol, tone, count, link) {
 
 function alertsPanel({ alerts, alert_count }) {
   const line = (alert) => {
-    const id = /^(?:job|run|event):(\d+)$/.exec(alert.subject)?.[1];
-    const text = h("bdi.wrapped", alert.text);
+    const ids = [...new Set([alert.subject, ...alert.causes])].flatMap((each) => SUBJECT_ID.exec(each)?.[1] ?? []);
+    const links = ids.map((id) => [" ", h("a", { href: href(`why/${id}`) }, `#${id}`)]);
+    const extent = alert.count > ids.length && ids.length > 0 && ` (the newest of ${number(alert.count)})`;
+    const text = h("span.wrapped", prose(alert.text));
     return item(
       alert.id,
       h("span.lead.bad", icon("bell")),
-      id ? h("a.name", { href: href(`why/${id}`) }, text) : text,
-      [alert.kind.replaceAll("_", " "), " · ", ago(alert.time)],
+      text,
+      [alert.kind.replaceAll("_", " "), " · ", ago(alert.time), links, extent],
       commandButton(
         "Acknowledge",
         `alert ${alert.id}`,
         { type: "alert.acknowledge", id: alert.id },
-        { note: alert.text },
+        { note: prose(alert.text) },
       ),
     );
   };
-  const aside = alert_count > alerts.length && h("span.muted", `The newest ${alerts.length}`);
-  return panel("Alerts", { count: number(alert_count), aside }, h("ul.items.bounded", alerts.toReversed().map(line)));
+  const list = pagedList("alerts", alerts.toReversed(), line, { total: alert_count });
+  return panel("Alerts", { count: number(alert_count) }, list);
 }
 
 function jobsPanel(group, jobs, count, whenEmpty) {
-  const { label } = GROUPS.get(group);
+  const label = words(group);
   if (!jobs.length) return panel(label, {}, empty(whenEmpty));
   const line = (job) =>
     item(
       job.id,
       h("span.status", badge(job.status)),
-      [jobLink(job), h("span.muted", name(jobNote(job)))],
+      [jobLink(job), keyTag(job), h("span.muted.clamped", name(jobNote(job)))],
       null,
       h("span.muted", job.started_at && !job.ended_at ? runTime(job) : ago(job.ended_at ?? job.requested)),
       jobAction(job, group === "failed" ? "restart" : "release", { style: null }),
@@ -128,7 +133,7 @@ function jobsPanel(group, jobs, count, whenEmpty) {
   return panel(label, { count, aside }, h("ul.items", jobs.slice(0, MAX_SHOWN).map(line)));
 }
 
-function stalePanel(events) {
+function stalePanel({ raised, stale_count }) {
   const line = (event) =>
     item(
       event.id,
@@ -145,5 +150,6 @@ function stalePanel(events) {
       h("span.muted", ago(event.raised_at)),
     );
   const aside = h("a", { href: href("events", { show: "raised" }) }, "See all Raised");
-  return panel("Events Raised for over an hour", { aside }, h("ul.items", events.slice(0, MAX_SHOWN).map(line)));
+  const list = pagedList("events", raised.slice(0, stale_count), line, { total: stale_count });
+  return panel("Events Raised for over an hour", { count: number(stale_count), aside }, list);
 }

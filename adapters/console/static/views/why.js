@@ -3,13 +3,13 @@
 import { badge, eventLink, heading, id, name } from "../components/parts.js";
 import { blockersPanel, whyPanel } from "../components/why.js";
 import { h } from "../dom.js";
-import { currentRoute, href } from "../route.js";
+import { currentRoute, href, navigate } from "../route.js";
 
 export const title = (route) => `Why #${route.id}`;
 
 export async function load({ route, read }) {
   const why = await read(`why/${route.id}`);
-  if (why.kind === "job" && currentRoute().path === route.path) location.replace(href(`jobs/${why.id}`));
+  if (why.kind === "job" && currentRoute().path === route.path) navigate(href(`jobs/${why.id}`), { replace: true });
   return why;
 }
 

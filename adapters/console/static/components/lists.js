@@ -1,0 +1,66 @@
+// Lists that may be long. Each says how many it holds and reaches them all, a page at a time.
+
+import { h } from "../dom.js";
+import { number } from "../format.js";
+import { hrefWith, navigate } from "../route.js";
+import { store } from "../store.js";
+
+export const PAGE_ITEMS = 50;
+
+/** How many items the list named `list` passes over. It is kept in the address, as `skip-LIST`. */
+export function offsetOf(route, list) {
+  return Math.max(0, Number.parseInt(route.params[`skip-${list}`]) || 0);
+}
+
+/** The parameters that put every list of a place back on its first page. */
+export function firstPages({ params }) {
+  const paging = Object.keys(params).filter((name) => name === "before" || name.startsWith("skip-"));
+  return Object.fromEntries(paging.map((name) => [name, null]));
+}
+
+/** The page of `rows` that is on show, and its pager. `total` is given if `rows` holds only the first of them. */
+export function pageOf(list, rows, { total = rows.length, size = PAGE_ITEMS } = {}) {
+  // A list that has shrunk shows its last page.
+  const lastOffset = Math.max(0, size * (Math.ceil(total / size) - 1));
+  const offset = Math.min(offsetOf(store.page.route, list), lastOffset);
+  return { offset, rows: rows.slice(offset, offset + size), pager: offsetPager(list, { offset, total, size }) };
+}
+
+/** `line` draws a row as an `li`. */
+export function pagedList(list, rows, line, options) {
+  const page = pageOf(list, rows, options);
+  const props = { key: page.offset, tabindex: 0, "aria-label": `List of ${list}` };
+  return [h("ul.items.bounded", props, page.rows.map(line)), page.pager];
+}
+
+/** Nothing, if the list fits on one page. */
+export function offsetPager(list, { offset, total, size = PAGE_ITEMS }) {
+  if (total <= size && !offset) return null;
+  const turn = (to) => () => navigate(hrefWith({ [`skip-${list}`]: Math.max(0, to) || null }), { replace: true });
+  const extent = offset < total ? `${number(offset + 1)} to ${number(Math.min(offset + size, total))}` : "None";
+  return h(
+    "footer.pager",
+    { key: `${list} pager` },
+    h("span.muted", `${extent} of ${number(total)}`),
+    turnButton("Previous", offset > 0 && turn(offset - size)),
+    turnButton("Next", offset + size < total && turn(offset + size)),
+  );
+}
+
+/** For jobs and entries, which are paged backwards by id. */
+export function olderPager(route, text, olderThan, olderLabel = "Older") {
+  const turn = (before) => () => navigate(hrefWith({ before }));
+  return h(
+    "footer.pager",
+    h("span.muted", text),
+    Boolean(route.params.before || olderThan) && [
+      turnButton("Newest", route.params.before && turn(null)),
+      turnButton(olderLabel, olderThan && turn(olderThan)),
+    ],
+  );
+}
+
+// At the end of a list the button stays where it is, and so keeps the focus.
+function turnButton(label, onclick) {
+  return h("button", { type: "button", "aria-disabled": !onclick, onclick: onclick || null }, label);
+}

@@ -2,9 +2,17 @@
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import GivenApproval, Job
+from latchlog.engine.model.statuses import APPROVAL_WAIT, MISSED_LATEST_START
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
 from latchlog.projections.state import State
+
+# The actions that would run a job, or pass it off as done.
+NEED_APPROVAL = frozenset({"start", "skip", "mark_ok", "fix"})
+
+
+def awaits_approval(job: Job) -> bool:
+    return (job.gate is APPROVAL_WAIT or job.status is MISSED_LATEST_START) and approvals_lacking(job) > 0
 
 
 def approvals_lacking(job: Job) -> int:

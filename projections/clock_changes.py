@@ -48,6 +48,9 @@ def _ends_a_span(state: State, kind: e.TimerKind, subject: str) -> bool:
         return _has_reached_its_time(state.jobs[int(subject)])
     if kind == "late_to_finish":
         return _planned_end_is_a_span(state.jobs[int(subject)])
+    if kind == "end_due":
+        job = state.jobs.get(int(subject))
+        return job is not None and job.spec.due is None and _planned_end_is_a_span(job)
     return kind not in _TIMES_OF_DAY
 
 

@@ -8,6 +8,7 @@ from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
+    APPROVAL_WAIT,
     DEPENDENCY_WAIT,
     EVENT_WAIT,
     FINISHED,
@@ -26,11 +27,13 @@ from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
+from latchlog.projections.outlook import note_duration, stop_watching
 from latchlog.projections.semaphores import acquire, leave_lines, prune_ready, release_shares
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
+_BUSY_GATES = frozenset({EVENT_WAIT, APPROVAL_WAIT, QUEUED})
 _BEFORE_EVENT_GATE = frozenset({SCHEDULED, HELD, DEPENDENCY_WAIT})
 _WORKING_GATES = frozenset({SCHEDULED, QUEUED})
 
@@ -139,8 +142,10 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
     finished = status in FINISHED
     if finished is not was_finished:
         job.ended_at = (entry.at or entry.time) if finished else None
-        if job.late_at is not None:
-            state.timers.cancel("end_due", job.id)
+        if job.late_at is not None or job.spec.due is not None:
+            stop_watching(state, job.id)
+        if entry.reason == "completed":
+            note_duration(state, job)
     if run is not None and (finished or was_finished):
         count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
     elif finished:
@@ -277,7 +282,7 @@ def _count_working(state: State, run: int, change: int) -> None:
 def _update_busy(state: State, job: Job) -> None:
     gate = job.gate
     status = job.status
-    busy = status in ACTIVE or gate is QUEUED or gate is EVENT_WAIT or (job.retries > 0 and status not in FINISHED)
+    busy = status in ACTIVE or gate in _BUSY_GATES or (job.retries > 0 and status not in FINISHED)
     if busy is not job.busy:
         set_busy(state, job, busy)
 

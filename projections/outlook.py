@@ -19,6 +19,13 @@ def note_duration(state: State, job: Job) -> None:
         del recent[0]
 
 
+def stop_watching(state: State, id: int) -> None:
+    """Forgets the deadlines of a job or run that has ended."""
+    state.timers.cancel("end_due", id)
+    state.timers.cancel("risk", id)
+    state.at_risk.pop(id, None)
+
+
 @fold(e.RiskChanged)
 def _risk_changed(state: State, entry: e.RiskChanged) -> None:
     state.record(entry.waiter).positions.append(entry.position)

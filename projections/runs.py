@@ -9,6 +9,7 @@ from latchlog.engine.model.records import Run
 from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, QUEUED, SCHEDULED, Status
 from latchlog.projections.date_set import DateSet
 from latchlog.projections.folds import fold
+from latchlog.projections.outlook import stop_watching
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
 
@@ -76,6 +77,8 @@ def _closed(state: State, entry: e.RunClosed) -> None:
     run.ended_at = entry.time
     run.due = None
     state.timers.cancel("due", run.id)
+    if run.spec.due is not None:
+        stop_watching(state, run.id)
     properties, events = run.parameters or None, tuple(run.taken.values())
     for id in run.jobs:
         job = state.jobs[id]

@@ -13,6 +13,7 @@ from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
 from latchlog.engine.rules import blockers as b
+from latchlog.engine.rules.approvals import lacking_in_words
 from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.time.windows import next_change
 from latchlog.projections.agents import members
@@ -105,6 +106,9 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
         case b.UnmetPredecessor(other, outcome):
             verb = {"ok": "succeed", "failed": "fail", "any": "end"}[outcome]
             return _other_job("predecessor", other, f"{label(other)} to {verb}; it is {other.status}")
+        case b.MissingApproval(job):
+            given = f"; approved so far by {', '.join(each.actor for each in job.approvals)}" if job.approvals else ""
+            return Obstacle("approval", lacking_in_words(job) + given, f"latchlog job approve {id} --comment TEXT")
         case b.MissingEvent(wait=wait):
             waiver = f", or latchlog job waive {id} --event {quote(wait.event)}"
             other_way = waiver if isinstance(waiter, Job) else f", which {_run_label(waiter)} takes"

@@ -34,8 +34,8 @@ class Obstacle(Struct, frozen=True):
     `name` is the definition that `text` speaks of, if it is another."""
 
     kind: Literal[
-        "missed_latest_start", "time", "hold", "predecessor", "event", "queue_hold", "window", "limit", "pause",
-        "engine", "child", "task", "job", "submit", "overlap",
+        "missed_latest_start", "time", "hold", "predecessor", "event", "approval", "queue_hold", "window", "limit",
+        "pause", "engine", "child", "task", "job", "submit", "overlap",
     ]  # fmt: skip
     text: str
     release: str

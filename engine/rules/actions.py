@@ -2,6 +2,7 @@
 
 from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
 from latchlog.engine.model.entries import (
+    JobApproved,
     JobHoldChanged,
     JobKillRequested,
     JobTimedOut,
@@ -25,6 +26,7 @@ from latchlog.engine.model.statuses import (
     allowed_actions,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit
+from latchlog.engine.rules.approvals import check_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import end_unstarted, start
 from latchlog.engine.rules.lifecycle import label, set_status
@@ -62,6 +64,11 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             # Marks can answer one another for ever, so each that was fired counts towards the depth.
             origin = d.source.origin if d.source else origin_on_release(d, job.origin)
             set_status(d, job, status, reason, command=command, origin=origin)
+    elif action == "approve":
+        d.act(JobApproved, job.id, command.comment or "")
+        d.steps.append(Advance(d.because, job.id))
+    elif action == "reject":
+        end_unstarted(d, job, FAILED, "rejected", command, f"rejected by {d.actor}: {command.comment}")
     elif action == "kill":
         kill(d, job)
     elif action == "abandon":
@@ -115,6 +122,7 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
         allowed = ", ".join(allowed_actions(job.status)).replace("_", "-")
         refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"
         raise Refused("not_allowed", refusal)
+    check_approval(d, job, command)
     if action == "start" and d.state.paused:
         raise Refused("not_allowed", "the engine is paused and starts no job; resume it first")
     if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:

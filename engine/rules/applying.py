@@ -17,6 +17,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.expected_events import plan_expected
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.waits import retry_auto_submits
@@ -78,6 +79,7 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
         # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
         if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
             plan(d, name)
+    plan_expected(d, before)
     dispatch_all(d)
 
 

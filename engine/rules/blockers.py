@@ -17,6 +17,7 @@ from msgspec import Struct
 from latchlog.engine.model.definitions import Outcome, Wait
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import (
+    APPROVAL_WAIT,
     DEPENDENCY_WAIT,
     EVENT_WAIT,
     FINISHED,
@@ -30,6 +31,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_met
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.time.windows import is_open
+from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import is_handled, is_not_needed
 from latchlog.projections.semaphores import SCHEDULE, place_of
 from latchlog.projections.state import State
@@ -69,6 +71,11 @@ class MissingEvent(Blocker):
     gate = EVENT_WAIT
     waiter: Job | Run
     wait: Wait
+
+
+class MissingApproval(Blocker):
+    gate = APPROVAL_WAIT
+    job: Job
 
 
 class QueueOnHold(Blocker):
@@ -155,9 +162,13 @@ def all_blockers(state: State, waiter: Job | Run, now: datetime) -> Iterator[Blo
     elif waiter.gate is not None:
         yield from before_event_gate(state, waiter)
         yield from _at_event_gate(waiter)
+        if approvals_lacking(waiter):
+            yield MissingApproval(waiter)
         yield from at_queue_gate(state, waiter, now)
     elif waiter.status is MISSED_LATEST_START:
         yield MissedLatestStart()
+        if approvals_lacking(waiter):
+            yield MissingApproval(waiter)
     elif waiter.status not in FINISHED:
         yield from _while_active(state, waiter)
 

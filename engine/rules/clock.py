@@ -21,9 +21,11 @@ from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
 from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
+from latchlog.engine.rules.expected_events import check_expected
 from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import dispatch_all
+from latchlog.engine.rules.risks import check_risk, run_overdue
 from latchlog.engine.rules.schedules import fire_due, plan
 from latchlog.engine.rules.timeouts import timeout_reached
 from latchlog.engine.rules.waits import retry_auto_submits
@@ -53,6 +55,13 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         retry_auto_submits(d, subject)
     elif kind == "announce":
         announce_untold(d, subject)
+    elif kind == "event_expected":
+        check_expected(d, subject, report.due)
+    elif kind == "risk":
+        if watched := state.waiter(int(subject)):
+            check_risk(d, watched)
+    elif kind == "end_due" and (run := state.runs.get(int(subject))):
+        run_overdue(d, run)
     elif kind == "stall":
         check_stall(d, subject)
     else:

@@ -2,7 +2,7 @@
 
 from latchlog.engine.model.definitions import Outcome
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import EVENT_WAIT, FAILED, QUEUED
+from latchlog.engine.model.statuses import APPROVAL_WAIT, EVENT_WAIT, FAILED, QUEUED
 from latchlog.projections.outcomes import counts_as_success, is_handled, is_not_needed
 from latchlog.projections.state import State
 
@@ -35,4 +35,4 @@ def is_ruled_out(state: State, job: Job) -> bool:
 
 def has_passed_dependency_gate(job: Job) -> bool:
     """Whether its predecessors no longer count. A retry, or a predecessor restarted later, doesn't send it back."""
-    return job.gate is EVENT_WAIT or job.gate is QUEUED or job.retries > 0
+    return job.gate is EVENT_WAIT or job.gate is QUEUED or job.gate is APPROVAL_WAIT or job.retries > 0

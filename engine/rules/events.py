@@ -25,6 +25,7 @@ from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.expected_events import note_arrival
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.date_keys import date_in, stored_key
@@ -62,6 +63,9 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
     kind = EventQueued if behind else EventRaised
     # Raises and clears give their fields by position, since keywords would slow the hottest paths.
     d.record(kind(id, d.now, d.actor, d.cause, name, key, comment, command.data, origin, command.request_id, defaulted))
+    if spec.expected is not None:
+        d.cause = id
+        note_arrival(d, name, spec.expected, key)
     if not behind:
         d.cause = id
         offer_event(d, status, status.raised[queue])

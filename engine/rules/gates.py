@@ -1,6 +1,6 @@
 """A job's way through its gates to its start, and the ways it can end before that.
 
-    Scheduled -> Held -> DependencyWait -> EventWait -> Queued -> StartAttempted
+    Scheduled -> Held -> DependencyWait -> EventWait -> ApprovalWait -> Queued -> StartAttempted
 
 `advance` walks a job through the gates from the first, and leaves it at the first that has a blocker (`blockers.py`).
 It is safe to call at any time, so a rule that may have freed a job just queues an `Advance` step. A gate that doesn't
@@ -13,6 +13,7 @@ from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
+    APPROVAL_WAIT,
     EVENT_WAIT,
     FAILED,
     FINISHED_OK,
@@ -26,6 +27,7 @@ from latchlog.engine.model.statuses import (
     Status,
 )
 from latchlog.engine.rules.alerts import alert
+from latchlog.engine.rules.approvals import ask_for_approval
 from latchlog.engine.rules.blockers import before_event_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_ruled_out
@@ -35,6 +37,7 @@ from latchlog.engine.rules.lifecycle import label, set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older
+from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import NOT_NEEDED
 
 
@@ -63,7 +66,11 @@ def advance(d: Decision, job: Job) -> None:
         return
     if len(job.taken) < len(job.spec.wait) and not _passes_event_gate(d, job):
         return
-    wait_at(d, job, QUEUED)
+    if job.spec.approval is None or not approvals_lacking(job):
+        wait_at(d, job, QUEUED)
+    elif job.gate is not APPROVAL_WAIT:
+        wait_at(d, job, APPROVAL_WAIT)
+        ask_for_approval(d, job)
 
 
 def is_too_late(d: Decision, job: Job) -> bool:

@@ -22,6 +22,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate
 from latchlog.engine.rules.alerts import alert, notify, resolve
+from latchlog.engine.rules.approvals import require_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job, alert_failed, alert_late, end_past_causes, watch_end
 from latchlog.engine.rules.job_report import output_tails, recipients_of, report_of, subject_of
@@ -69,14 +70,14 @@ def set_status(
         )
     )
     d.cause = position
-    if state.alerted:
+    if state.alerted or state.at_risk:
         resolve(d, f"job:{job.id}")
         end_past_causes(d, job)
     if status is LATE_TO_START or status is LATE_TO_FINISH:
         alert_late(d, job, "is late to start" if status is LATE_TO_START else "is late to finish")
     elif status is FAILED:
         alert_failed(d, job)
-    elif was_finished and status not in FINISHED:
+    elif status is SCHEDULED or (was_finished and status not in FINISHED):
         watch_end(d, job, only_ahead=True)
     if (job.spec.raises or job.spec.triggers) and status is not before:
         fire_for_status(d, job)
@@ -140,6 +141,8 @@ def new_attempt(
     """Sends a job back to its first gate. Without a command, it is a retry."""
     retry = command is None
     d.emit(JobRestarted, job.id, attempt=job.attempt + 1, origin=origin, due=due, retry=retry, succeeded=succeeded)
+    if job.spec.approval is not None and not retry:
+        require_approval(d, job)
     set_status(d, job, SCHEDULED, "retry" if retry else "restart", command=command)
     d.steps.append(Advance(d.because, job.id))
 

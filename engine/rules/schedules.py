@@ -16,6 +16,7 @@ from latchlog.engine.model.commands import (
 )
 from latchlog.engine.model.definitions import Definitions, Schedule
 from latchlog.engine.model.entries import (
+    ENGINE,
     ScheduleDeclined,
     ScheduleFired,
     ScheduleMissed,
@@ -25,6 +26,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.approvals import note_requester
 from latchlog.engine.rules.builds import check_build, create_run, has_jobs, is_built
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.missed_dates import alert_missed_dates
@@ -125,6 +127,8 @@ def make_work(d: Decision, name: str, day: date, requested: datetime) -> int:
             d, job, origin, requested, day, parameters, actor=d.actor, profile=spec.profile, schedule=name
         ).id
     d.actor = actor
+    if actor != ENGINE:
+        note_requester(d, d.state.record(id))
     d.steps.append(Advance(id, id))
     return id
 

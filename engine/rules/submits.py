@@ -10,6 +10,7 @@ from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.approvals import require_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
@@ -135,8 +136,10 @@ def create_job(
     job = state.jobs[id]
     if job.unresolved:
         resolve_parameters(d, job)
-    if job.late_at is not None:
+    if job.late_at is not None or spec.due is not None or (run is not None and run.spec.due is not None):
         watch_end(d, job)
+    if spec.approval is not None:
+        require_approval(d, job)
     if state.alerted:
         date_made_up(d, f"jobs.{name}", day)
     if runaway:

@@ -35,6 +35,7 @@ from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import open_run
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.overlap import pass_turn
+from latchlog.engine.rules.risks import end_run_causes
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.triggers import fire_all, fire_raises, source_of
 from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older
@@ -203,6 +204,7 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
         return_events(d, run, status)
     if state.alerted:
         resolve(d, f"run:{run.id}")
+        end_run_causes(d, run)
         for id in run.jobs:
             resolve(d, f"job:{id}", BLOCKED)
     if status == "Completed" and not run.completed_before:

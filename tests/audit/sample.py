@@ -14,7 +14,7 @@ from pathlib import Path
 
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.commands import Message
+from latchlog.engine.model.commands import ApproveJob, Message
 from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
 from latchlog.engine.model.steps import Dispatch
 from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
@@ -34,7 +34,7 @@ queues: {night: {window: Night}}
 events:
   Statement: {}
   Approval: {}
-  Late: {}
+  Late: {expected: {by: "23:00"}}
   Loaded: {}
   Go: {}
   Burst: {on_clear: [BURST]}
@@ -52,6 +52,7 @@ jobs:
   Slow: {run: "true", directory: /srv, max_run_time: 1m}
   Remote: {run: "true", directory: /srv, agent: edge, max_run_time: 1m}
   Hung: {run: "true", directory: /srv, timeout: 1s}
+  Signed: {run: "true", directory: /srv, approval: {count: 1}, due: "23:00"}
   Child: {run: "true", directory: /srv}
   Parent:
     directory: /srv
@@ -108,6 +109,10 @@ def every_kind_of_entry():
     sim.wait("5m")
     sim.act("kill", slow)
     sim.act("restart", parent, from_failed=True)
+
+    sim.do(ApproveJob(sim.submit("Signed"), comment="checked"), "ann")
+    sim.wait("2m")
+    sim.submit("Signed", at=sim.now.replace(hour=22, minute=59, second=30))
 
     failed = [sim.submit("Bad"), sim.submit("Bad")]
     sim.wait("2m")

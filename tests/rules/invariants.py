@@ -170,7 +170,7 @@ def _assert_waiter_indexes(state):
     for each in _waiters(state):
         owned[each.owner][each.id] = None
         if isinstance(each, Job):
-            is_busy = each.status in ACTIVE or each.gate in ("EventWait", "Queued")
+            is_busy = each.status in ACTIVE or each.gate in ("EventWait", "ApprovalWait", "Queued")
             is_busy |= each.retries > 0 and each.status not in FINISHED
             assert each.status not in FINISHED or each.run in state.runs
             if each.run and each.gate in ("Scheduled", "Held", "DependencyWait"):

@@ -40,6 +40,8 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
                 _check_event(checker, path, command.event, command.key, needs_key=False)
         case commands.SubmitJob():
             _check_submit(checker, path, command, firer)
+        case commands.ApproveJob() | commands.RejectJob():
+            checker.error(path, "only a person can approve or reject a job, and not a fired command")
         case commands.JobAction():
             _check_job_action(checker, path, command, firer)
         case commands.WorkflowAction():

@@ -20,6 +20,8 @@ def check_events(checker: Checker) -> None:
         path = ("events", name)
         checker.comment((*path, "raise_comment"), event.raise_comment)
         checker.comment((*path, "clear_comment"), event.clear_comment)
+        if event.expected is not None:
+            checker.day_rule((*path, "expected"), event.expected)
         if event.expire_after == timedelta(0):
             checker.error((*path, "expire_after"), "must be longer than zero, or no job could ever take the event")
         for index, command in enumerate(event.on_clear):

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, JobDefinition, Retries
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Approval, JobDefinition, Retries
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.events import check_waits_and_raises
 from latchlog.engine.rules.checks.phases import check_environment, check_phases
@@ -21,6 +21,8 @@ def check_jobs(checker: Checker) -> None:
             checker.warn(path, "commands read a name of digits alone as a job's id; add a letter")
         _check_settings(checker, path, job)
         _check_deadlines(checker, path, job)
+        if job.approval is not None:
+            _check_approval(checker, (*path, "approval"), job.approval)
         _check_frequencies(checker, (*path, "frequencies"), job)
         check_phases(checker, name, job)
         check_waits_and_raises(checker, path, job, job.parameters)
@@ -81,6 +83,15 @@ def _check_deadlines(checker: Checker, path: KeyPath, job: JobDefinition) -> Non
     for key, limit in ("max_run_time", job.max_run_time), ("timeout", job.timeout):
         if limit == timedelta(0):
             checker.error((*path, key), "must be longer than zero; leave it out for no limit")
+
+
+def _check_approval(checker: Checker, path: KeyPath, approval: Approval) -> None:
+    checker.at_least((*path, "count"), approval.count, 1)
+    for index, glob in enumerate(approval.by):
+        checker.name((*path, "by", index), glob)
+    people = {glob.casefold() for glob in approval.by}
+    if 0 < len(people) < approval.count and not any(sign in glob for glob in people for sign in "*?["):
+        checker.error((*path, "count"), f"is more than the {len(people)} that by names, so the job could never start")
 
 
 def _check_frequencies(checker: Checker, path: KeyPath, job: JobDefinition) -> None:

@@ -18,6 +18,7 @@ _NEEDS = {
     statuses.MISSED_LATEST_START: "latest_start_after",
     statuses.LATE_TO_FINISH: "late_to_finish_after",
     statuses.EVENT_WAIT: "wait",
+    statuses.APPROVAL_WAIT: "approval",
 }
 
 

@@ -1,0 +1,94 @@
+"""Approvals: who may give one, and what a job that lacks them is kept from.
+
+A job waits for them after its events, so that people approve what it will really run with. Nothing else passes that
+gate. Nor may the job be made to look done, since its successors and raises would then go ahead unapproved.
+"""
+
+from fnmatch import fnmatchcase
+
+from latchlog.engine.model.commands import JobAction
+from latchlog.engine.model.definitions import Approval
+from latchlog.engine.model.entries import ENGINE, ApprovalRequired
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.rules.alerts import notify
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.job_report import recipients_of
+from latchlog.engine.rules.labels import labels_of
+from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
+
+
+def require_approval(d: Decision, job: Job) -> None:
+    """Voids the approvals of a job that is submitted or restarted, and notes who may not give new ones.
+
+    Whoever raised the event that submitted it, or built its run, has submitted it too."""
+    event = d.state.occurrences.get(job.origin.root)
+    names = [d.actor, *([event.actor] if event else [])]
+    if (run := d.state.runs.get(job.run or 0)) is not None and job.attempt == 1:
+        names += d.state.jobs[run.members.get(job.member or "", [job.id])[0]].requesters
+    d.emit(ApprovalRequired, job.id, requesters=tuple(dict.fromkeys(name for name in names if name != ENGINE)))
+
+
+def note_requester(d: Decision, made: Job | Run) -> None:
+    """Bars the actor from approving what they had a schedule make."""
+    for job in [made] if isinstance(made, Job) else [d.state.jobs[id] for id in made.jobs]:
+        if job.spec.approval is not None:
+            require_approval(d, job)
+
+
+def ask_for_approval(d: Decision, job: Job) -> None:
+    """Tells the job's `notify` targets that it has come to the gate."""
+    label = f"{job.definition} ({job.id})"
+    lines = [
+        f"Job {label} for {job.date} waits for {lacking_in_words(job)}.",
+        *(f"Parameter {name}: {value}" for name, value in job.parameters.items()),
+        *labels_of(d.state.definitions, f"jobs.{job.definition}").lines(),
+        "",
+        f"Answer with `latchlog job approve {job.id} --comment TEXT`, or with `job reject`.",
+    ]
+    targets = [recipient.target for recipient in recipients_of(job.spec)]
+    notify(d, targets, f"{label} waits for approval", "\n".join(lines))
+
+
+def lacking_in_words(job: Job) -> str:
+    count = approvals_lacking(job)
+    by = (job.spec.approval or Approval()).by
+    more = " more" if job.approvals else ""
+    return f"{count}{more} approval{'s' * (count > 1)}" + (f" from {' or '.join(by)}" if by else "")
+
+
+def objection_to(job: Job, actor: str) -> str | None:
+    """Why the actor may not approve the job, if there is a reason. Names that differ only in case are one person."""
+    name = actor.casefold()
+    if not _is_approver(job, actor):
+        return "is not among its approvers"
+    if name in map(str.casefold, job.requesters):
+        return "submitted or restarted it"
+    if any(name == given.actor.casefold() for given in job.approvals):
+        return "has approved it already"
+    return None
+
+
+def check_approval(d: Decision, job: Job, command: JobAction) -> None:
+    """Refuses an approval or rejection that doesn't count, and any action that would get round one."""
+    action = command.action
+    label = f"{job.definition} ({job.id})"
+    if action in NEED_APPROVAL and approvals_lacking(job):
+        refusal = f"{label} needs {lacking_in_words(job)}, so {action.replace('_', '-')} does not apply"
+        raise Refused("not_allowed", f"{refusal}; have it approved, or cancel it")
+    if action not in ("approve", "reject"):
+        return
+    if not awaits_approval(job):
+        raise Refused("not_allowed", f"{label} is not waiting for approval")
+    if d.source is not None:
+        raise Refused("denied", f"only a person can {action} a job, and not a fired command")
+    if not (command.comment or "").strip():
+        raise Refused("invalid", f"to {action} a job, give a comment")
+    # An approver may still reject what they asked for or approved.
+    if (action == "approve" or not _is_approver(job, d.actor)) and (objection := objection_to(job, d.actor)):
+        raise Refused("denied", f"{d.actor} may not {action} {label}: {d.actor} {objection}")
+
+
+def _is_approver(job: Job, actor: str) -> bool:
+    by = (job.spec.approval or Approval()).by
+    return not by or any(fnmatchcase(actor, glob) for glob in by)

@@ -1,0 +1,129 @@
+"""Approvals: who counts, and that nothing else gets a job past them."""
+
+import pytest
+
+from latchlog.engine.model.commands import COMMAND_TYPES
+from latchlog.engine.model.errors import Refused
+from latchlog.projections.views import job_view
+from tests.rules.harness import errors_in, goes
+
+PAY = """
+targets: {ops: 'json://localhost'}
+events: {Go: {}, Auto: {}}
+jobs:
+  Pay: {run: x, approval: {count: 2, by: ["t-*"]}, notify: [ops], parameters: {SUM: "9"}, retries: 1}
+  Waits: {run: x, approval: {}, wait: [{event: Go, clears: true}], late_to_start_after: 1h, latest_start_after: 2h}
+  Fed: {run: x, approval: {}, wait: [{event: Auto, auto_submit: always, clears: true}]}
+  Load: {run: x}
+workflows: {W: {jobs: {Load: {}, Pay: {after: Load}}}}
+schedules: {Build: {cron: "0 0 1 1 *", build: W}, Submit: {cron: "0 0 1 1 *", submit: Pay}}
+"""
+
+
+def as_(sim, actor, type, **fields):
+    return sim.do(COMMAND_TYPES[type](**fields), actor).id
+
+
+def approve(sim, job, *actors):
+    for actor in actors:
+        as_(sim, actor, "job.approve", job=job, comment="checked")
+
+
+def refusal(sim, job, actor):
+    with pytest.raises(Refused) as caught:
+        approve(sim, job, actor)
+    return str(caught.value)
+
+
+def test_a_job_starts_once_enough_different_approvers_agree(given):
+    sim = given(PAY)
+    id = as_(sim, "t-sam", "job.submit", job="Pay")
+    (asked,) = sim.entries("notification.requested")
+    assert "2 approvals from t-*" in asked.text and "SUM: 9" in asked.text
+    approve(sim, id, "t-ann")
+    assert "already" in refusal(sim, id, "t-Ann")
+    assert "submitted" in refusal(sim, id, "t-sam")
+    assert "not among" in refusal(sim, id, "bob")
+    assert "comment" in sim.refusal("job.approve", job=id, comment=" ")
+    assert (sim.statuses(), job_view(sim.job("Pay")).approvals_lacking) == ("ApprovalWait", 1)
+    approve(sim, id, "t-bob")
+    assert sim.statuses() == "Running"
+
+
+@pytest.mark.parametrize(
+    ("type", "fields", "job"),
+    [
+        ("workflow.build", {"workflow": "W"}, "Pay"),
+        ("schedule.trigger", {"schedule": "Build"}, "Pay"),
+        ("schedule.trigger", {"schedule": "Submit"}, "Pay"),
+        ("event.raise", {"event": "Auto"}, "Fed"),
+    ],
+)
+def test_whoever_brought_the_job_about_has_submitted_it(given, type, fields, job):
+    sim = given(PAY)
+    as_(sim, "t-sam", type, **fields), sim.wait("2m")
+    assert "submitted" in refusal(sim, job, "t-sam")
+
+
+@pytest.mark.parametrize("first", [None, "mark_failed"])
+def test_no_action_runs_it_or_passes_it_off_as_done(given, first):
+    sim = given(PAY)
+    id = sim.submit("Pay")
+    if first:
+        sim.act(first, id)
+    for action in "start", "waive", "skip", "mark_ok", "fix":
+        assert sim.refusal(f"job.{action}", job=id)
+        assert action not in job_view(sim.job("Pay")).actions
+
+
+def test_a_retry_keeps_the_approvals_and_a_restart_needs_them_anew(given):
+    sim = given(PAY, outcomes={"Pay": goes(1)})
+    id = as_(sim, "t-sam", "job.submit", job="Pay")
+    approve(sim, id, "t-ann", "t-bob"), sim.wait("5m")
+    assert (sim.statuses(), sim.job("Pay").attempt) == ("Failed", 2)
+    as_(sim, "t-ann", "job.restart", job=id)
+    assert "restarted" in refusal(sim, id, "t-ann") and "submitted" in refusal(sim, id, "t-sam")
+    approve(sim, id, "t-bob")
+    assert sim.statuses() == "ApprovalWait"
+
+
+def test_rerunning_what_comes_before_voids_the_approvals(given):
+    sim = given(PAY)
+    sim.build(), sim.wait("2m"), approve(sim, "Pay", "t-ann")
+    sim.act("restart", "Load", downstream=True), sim.wait("2m"), approve(sim, "Pay", "t-bob")
+    assert sim.statuses("Pay") == "ApprovalWait"
+
+
+def test_a_rejection_fails_the_job_for_good_and_says_why(given):
+    sim = given(PAY)
+    id = sim.submit("Pay")
+    assert "not among" in sim.refusal("job.reject", job=id, comment="no")
+    as_(sim, "t-ann", "job.reject", job=id, comment="wrong sum"), sim.wait("5m")
+    assert (sim.statuses(), sim.job("Pay").reason) == ("Failed", "rejected")
+    assert "rejected by t-ann: wrong sum" in sim.alert_text()
+
+
+def test_approval_comes_after_the_events_and_holds_for_a_late_job(given):
+    sim = given(PAY)
+    id = sim.submit("Waits")
+    sim.wait("90m")
+    assert "not waiting for approval" in refusal(sim, id, "ann")
+    sim.act("waive", id), sim.wait("1h")
+    assert "needs 1 approval" in sim.refusal("job.start", job=id)
+    approve(sim, id, "ann"), sim.act("start", id)
+    assert sim.statuses() == "Running"
+
+
+def test_a_fired_command_is_no_approver(given):
+    text = "jobs: {J: {run: x, approval: {}, triggers: [{status: ApprovalWait, command: COMMAND}]}}"
+    assert "only a person" in errors_in(text.replace("COMMAND", "{type: job.approve, comment: ok}"))
+    sim = given(text.replace("COMMAND", "{type: job.start}"))
+    sim.submit("J")
+    assert (sim.statuses(), sim.alerts()) == ("ApprovalWait", ["command_refused"])
+
+
+@pytest.mark.parametrize(
+    ("approval", "error"), [("{count: 0}", "at least 1"), ("{count: 2, by: [ann]}", "never start")]
+)
+def test_an_approval_that_cannot_work_is_refused(approval, error):
+    assert error in errors_in(f"jobs: {{J: {{run: x, approval: {approval}}}}}")

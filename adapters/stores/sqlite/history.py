@@ -225,7 +225,7 @@ class SqliteHistory:
     def _begin_mending(self, damage: Exception) -> None:
         self._damaged = True
         if self._mending is None and self._log is not None:
-            logger.warning("%s is damaged (%s); reading the log to replace it", self._path, damage)
+            logger.warning("%s is damaged (%s); working it out from the log again", self._path, damage)
             self._mending = asyncio.create_task(self._mend(self._log))
 
     async def _mend(self, log: LogReader) -> None:

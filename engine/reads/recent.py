@@ -14,6 +14,7 @@ from latchlog.engine.model.commits import decode
 from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.past import position_at
+from latchlog.engine.reads.scope import Scope
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
 
 MOST_SEARCHED = 250_000
@@ -29,8 +30,9 @@ _outlines = msgspec.json.Decoder(Outline)
 class NameParts:
     """Picks the entries whose job definition, event and actor contain the given texts, in any case."""
 
-    def __init__(self, log: LogReader, *, job: str, event: str, actor: str) -> None:
+    def __init__(self, log: LogReader, scope: Scope, *, job: str, event: str, actor: str) -> None:
         self._log = log
+        self._scope = scope
         self._job = job.casefold()
         self._event = event.casefold()
         self._actor = actor.casefold()
@@ -40,7 +42,8 @@ class NameParts:
             return lines
         outlines = [_outlines.decode(data) for _, data in lines]
         ids = {each.job or each.waiter or 0 for each in outlines if self._job and not each.definition}
-        names = await names_of(self._log, ids)
+        # A job outside the scope may take an event within it, and a match would give its name away.
+        names = {id: name for id, name in (await names_of(self._log, ids)).items() if self._scope.allows(name)}
         return [
             line
             for line, each in zip(lines, outlines, strict=True)

@@ -173,7 +173,7 @@ class Queries:
     ) -> Recent:
         _check_bounds(after, before, limit=limit, most=MOST_RECENT)
         selection = await self._scope.narrow_selection(self._source.log, Selection(**filters))
-        parts = NameParts(self._source.log, job=job_contains, event=event_contains, actor=actor_contains)
+        parts = NameParts(self._source.log, self._scope, job=job_contains, event=event_contains, actor=actor_contains)
         return await recent(self._source, selection, parts, after, before, limit)
 
     async def why(self, subject: int | str) -> Why:

@@ -103,5 +103,14 @@ def test_an_event_is_stale_after_an_hour(site):
     assert later.stale_count == len(later.raised) > 0
 
 
+def test_a_search_by_part_of_a_name_tells_nothing_of_names_outside_the_scope(site):
+    site.do("job.submit", job="Blocked")
+    site.do("event.raise", event="Never")
+    asked = {"type": "event.taken", "job_contains": "block"}
+    assert site.get("log/recent", **asked)["entries"]
+    with site.server.http(site.token("auditor", "Never")["token"]) as http:
+        assert http.get("/v1/log/recent", params=asked).json()["entries"] == []
+
+
 def test_tail_starts_near_the_end(site):
     assert site.http.get(f"/v1/jobs/{site.finished('Chatty')}/output?tail=14").text == "199999\n200000\n"

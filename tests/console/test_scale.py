@@ -62,6 +62,7 @@ def test_new_jobs_move_neither_focus_nor_the_rows_in_sight(site, page):
 
 
 def test_the_log_follows_a_flood_without_reading_it(site, page):
+    page.clock.install()
     site.open(page, "log")
     page.get_by_label("Actor").press_sequentially("half typ")
     received = []
@@ -77,5 +78,9 @@ def test_the_log_follows_a_flood_without_reading_it(site, page):
     page.get_by_label("Actor").clear()
     page.locator("tbody button").first.focus()
     site.do("message", text="an afterthought")
-    page.get_by_role("button", name="Paused while you read").click()
+    follow = page.get_by_role("button", name="Paused while you read")
+    expect(follow).to_be_visible()
+    # With the page's timers stopped, only the press itself can bring the new entry.
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 2)
+    follow.click()
     expect(page.locator("tbody tr").first).to_contain_text("an afterthought")

@@ -63,7 +63,7 @@ export function frame(route, data) {
     heading("Log"),
     h(
       ".toolbar",
-      filterBox("Type, such as job.*", "type", { list: "types" }),
+      filterBox("Type", "type", { list: "types" }),
       filterBox("Event", "event"),
       filterBox("Job id or name", "job"),
       filterBox("Actor", "actor"),

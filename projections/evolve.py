@@ -14,6 +14,7 @@ from latchlog.projections import (  # noqa: F401
     engine,
     event_claims,
     events,
+    fan_out,
     jobs,
     outlook,
     phases,

@@ -26,11 +26,20 @@ def _redefined(state: State, entry: e.JobRedefined) -> None:
     job = touched(state, entry)
     job.spec = spec = with_taken_waits(state.definitions.jobs[job.definition], job)
     job.late_at = entry.late_at
-    job.parameters = {name: (job.parameters | entry.parameters)[name] for name in spec.parameters}
+    item = job.for_each and job.for_each.parameter
+    parameters = job.parameters | entry.parameters
+    job.parameters = {name: value for name, value in parameters.items() if name in spec.parameters or name == item}
     defaults = (job.defaults or {}) | entry.parameters
     job.defaults = {name: value for name, value in defaults.items() if name in spec.parameters} or None
     kept = (name for name in job.unresolved if name in spec.parameters and name not in entry.parameters)
     job.unresolved = (*kept, *entry.unresolved)
+
+
+@fold(e.ParametersReset)
+def _parameters_reset(state: State, entry: e.ParametersReset) -> None:
+    job = touched(state, entry)
+    job.parameters = job.parameters | {name: (job.defaults or {})[name] for name in entry.names}
+    job.unresolved += entry.names
 
 
 @fold(e.RunReopened)

@@ -1,7 +1,7 @@
 """Definitions in the form the log stores: shorthands expanded, text commands parsed and paths absolute."""
 
 from datetime import date, time, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -115,6 +115,7 @@ class Raise(Definition, frozen=True):
     comment: str | None = None
     when: str | None = None
     window: WindowCondition | None = None
+    data: Any = None
 
 
 class Frequency(DayRule, frozen=True):
@@ -240,10 +241,23 @@ class After(Definition, frozen=True):
     outcome: Outcome = "ok"
 
 
+class ForEach(Definition, frozen=True, kw_only=True):
+    """Makes a job for each item of an earlier job's result, with the item in the parameter `as`, `limit` at a time."""
+
+    job: str
+    result: str | None = None
+    parameter: str = field(name="as")
+    limit: int | None = None
+
+
 class WorkflowJob(Definition, frozen=True):
+    """A job's place in a workflow. `job` names its definition, where that is not the name it has here."""
+
     after: tuple[After, ...] = ()
     parameters: dict[str, str] = {}
     profile: str | None = None
+    job: str | None = None
+    for_each: ForEach | None = None
 
 
 class WorkflowDefinition(Definition, frozen=True):

@@ -329,6 +329,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     `orphaned_handler` says that it waits on the failure of a job that was not built.
     `unresolved` names the parameters whose values come from the definitions and hold tokens.
     `defaulted` names all whose values come from there. `member` is the name that a workflow built it under.
+    A job that a fan-out made for an `item` has the definition of the job that it is a `copy_of`.
     """
 
     definition: str
@@ -350,6 +351,8 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     defaulted: tuple[str, ...] = ()
     member: str | None = None
     schedule: str | None = None
+    copy_of: int | None = None
+    item: str | None = None
 
 
 class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
@@ -404,6 +407,18 @@ class PredecessorsAdded(JobEntry, frozen=True, tag="job.predecessors_added"):
     """A job now waits for these jobs too, which came to its run after the build."""
 
     after: tuple[Dependency, ...]
+
+
+class ParametersReset(JobEntry, frozen=True, tag="job.parameters_reset"):
+    """For a restart, these parameters are as written again, since the results that they read may change."""
+
+    names: tuple[str, ...]
+
+
+class ItemAssigned(JobEntry, frozen=True, tag="job.item_assigned"):
+    """A job of a fan-out was given an item, or has none since its item left the list."""
+
+    item: str | None
 
 
 class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
@@ -516,6 +531,7 @@ class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
 
     Without an `exit_code` it never started, and `error` says why; or it is `lost`, and its outcome unknown.
     Death by a signal is 128 plus the signal's number. `description` is what the task wrote to its description file.
+    `result` is any JSON value. An `error` beside an exit code says why its result could not be taken.
     """
 
     at: datetime
@@ -524,6 +540,7 @@ class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
     error: Wording | None = None
     lost: bool = False
     output: Output | None = None
+    result: Any = None
 
 
 class TriggerFired(BaseEntry, frozen=True, tag="trigger.fired"):
@@ -622,6 +639,15 @@ class RunFailed(RunEntry, frozen=True, tag="run.failed"):
 class RunClosed(RunEntry, frozen=True, tag="run.closed"):
     workflow: str
     status: RunStatus
+
+
+class RunFannedOut(RunEntry, frozen=True, tag="run.fanned_out"):
+    """The run's jobs named `member` take their `count` items from that attempt of the job `source`."""
+
+    member: str
+    source: int
+    attempt: int
+    count: int
 
 
 class RunReopened(RunEntry, frozen=True, tag="run.reopened"):
@@ -845,6 +871,8 @@ Entry = (
     | JobRestarted
     | JobRedefined
     | PredecessorsAdded
+    | ParametersReset
+    | ItemAssigned
     | JobRecalled
     | JobKillRequested
     | ApprovalRequired
@@ -870,6 +898,7 @@ Entry = (
     | RunHoldChanged
     | RunFailed
     | RunClosed
+    | RunFannedOut
     | RunReopened
     | BuildPostponed
     | BuildResumed

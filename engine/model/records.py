@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from latchlog.engine.model.definitions import JobDefinition, Outcome, WorkflowDefinition
+from latchlog.engine.model.definitions import ForEach, JobDefinition, Outcome, WorkflowDefinition
 from latchlog.engine.model.statuses import Status
 
 # The key of the one queue that an event definition without `keyed` has.
@@ -162,6 +162,9 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     workflow: str | None = None
     # Its name in the workflow. A job that joined the run has none.
     member: str | None = None
+    # The fan-out that it belongs to, and the item that it has been given.
+    for_each: ForEach | None = None
+    item: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
     # How many jobs wait for its failure, and how many of them have yet to succeed.
@@ -187,6 +190,8 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     succeeded: tuple[str, ...] = ()
     # Those of them that this attempt began with.
     left_out: tuple[str, ...] = ()
+    # What its tasks gave as their results, by `phase/name`.
+    results: dict[str, Any] | None = None
     error_flag: bool = False
     killed: bool = False
     # The index of the first phase that began after a kill, and whether a second kill has ended the clean-up.
@@ -216,6 +221,8 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     jobs: list[int] = []
     # The same, by the name that `after` knows them under.
     members: dict[str, list[int]] = {}
+    # For each name that has fanned out, the attempt of the job whose result gave the items.
+    fanned_out: dict[str, int] = {}
     # For each job, the jobs that wait for it and on which outcome.
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0

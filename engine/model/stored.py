@@ -5,13 +5,13 @@ and only grow. Values cross by field name, so a field that is added there is add
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
-from latchlog.engine.model.definitions import JobDefinition, WorkflowDefinition
+from latchlog.engine.model.definitions import ForEach, JobDefinition, WorkflowDefinition
 from latchlog.engine.model.records import (
     Day,
     Dependency,
@@ -96,6 +96,8 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     run: int | None = None
     workflow: str | None = None
     member: str | None = None
+    for_each: ForEach | None = None
+    item: str | None = None
     after: tuple[Dependency, ...] = ()
     unfinished_predecessors: int = 0
     handlers: int = 0
@@ -115,6 +117,7 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     phases: list[StoredPhase] = []
     succeeded: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    results: dict[str, Any] | None = None
     error_flag: bool = False
     killed: bool = False
     cleanup_from: int | None = None
@@ -136,6 +139,7 @@ class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="k
     status: RunStatus
     jobs: list[int] = []
     members: dict[str, list[int]] = {}
+    fanned_out: dict[str, int] = {}
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0
     waiting: int = 0

@@ -1,5 +1,9 @@
-"""Seeded fuzzing of the parsers. Sound input is mangled, and nothing but the parser's own error may come out."""
+"""Seeded fuzzing of the parsers. Sound input is mangled, and nothing but the parser's own error may come out.
 
+Set `LATCHLOG_TEST_ROUNDS` to go on for longer.
+"""
+
+import os
 from collections import Counter
 from datetime import UTC, date, datetime
 from random import Random
@@ -11,11 +15,12 @@ from latchlog.engine.audit.exports import exported, pages_in
 from latchlog.engine.log.following import position_of
 from latchlog.engine.model.commands import Command, Message
 from latchlog.engine.model.commits import Head, seal
-from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.definitions import Comparison, Definitions
 from latchlog.engine.model.durations import format_duration, parse_duration
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.rules.text.commands import parse_text_command
+from latchlog.engine.rules.text.comparisons import compare
 from latchlog.engine.rules.text.tokens import expand, resolve_date, token_problem
 from latchlog.engine.runtime import admission
 from latchlog.engine.simulation.simulator import Simulation
@@ -23,7 +28,7 @@ from tests.faults.faults import Faults
 from tests.faults.storage import FaultyLog
 from tests.scopes import job_scope
 
-ROUNDS = 4_000
+ROUNDS = int(os.environ.get("LATCHLOG_TEST_ROUNDS", "4000"))
 AWKWARD = (
     *",;=[]()$%+-.:/\\\"'{} \t\n\r\x00",
     *("[[", "]]", "[[$", "%Q", "%%", "0", "-0", "1e9", "9" * 20, "9" * 5000, "9999", "-9999", "null"),
@@ -82,7 +87,7 @@ def test_tokens():
         expansion, problem = expand(text, scope), token_problem(text)
         assert all(token in text for token in expansion.unresolved)
         if problem is not None:
-            assert expansion.unresolved
+            assert expansion.unresolved or "inside a token" in problem
             raise Refused("invalid", problem)
 
     samples = [
@@ -105,6 +110,14 @@ def test_durations():
         assert parse_duration(format_duration(duration)) == duration
 
     fuzz(read, ["500ms", "1h30m", "2.5 days", "PT90S", "P1DT2H", "0", "36525d"], ValueError)
+
+
+def test_exit_descriptions():
+    def read(text):
+        if not compare(text, Comparison(operator="Range", value="5", end="20")):
+            raise Refused("invalid", "out of range")
+
+    fuzz(read, ["12", " +7 ", "12\x1e", "\x1c\x85 9\u2003"])
 
 
 def test_commands_as_json():

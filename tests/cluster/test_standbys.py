@@ -13,6 +13,7 @@ from latchlog.engine.cluster.forwarding import accept
 from latchlog.engine.cluster.leadership import while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.rules import decide
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
 from tests.replaying import assert_home_replays
 from tests.test_secret_retirement import quick_retirement, values_in  # noqa: F401
@@ -308,3 +309,14 @@ async def test_a_lone_engine_never_launches_what_another_node_left_open(nodes):
     async with latchlog.open(nodes.folder / "b") as engine:
         assert (await engine.wait(job)).status == "Unknown"
     assert nodes.runs == [str(job)]
+
+
+async def test_a_fault_in_the_rules_costs_no_takeover_and_the_standby_agrees(nodes, monkeypatch):
+    leader, standby = await nodes.start("a"), await nodes.start("b")
+    monkeypatch.setitem(decide._REPORTS, TaskEnded, None)
+    (nodes.folder / "go").touch()
+    job = await leader.submit("Hold")
+    await status_becomes(standby, job, "Unknown")
+    assert "set_aside" in [alert.kind for alert in (await standby.status()).alerts]
+    assert leader._node.runtime.state.epoch == 1
+    assert leader._node.runtime.is_writable

@@ -139,7 +139,9 @@ def _run_cascade(d: Decision) -> None:
     d.actor = e.ENGINE
     step: Step
     take: Callable[[Decision, Any], None]
-    for _ in range(STEPS_PER_SLICE):
+    steps_left = STEPS_PER_SLICE
+    while steps_left > 0:
+        steps_left -= 1
         if ahead:
             step = ahead.popleft()
             take = _STEPS[type(step)]
@@ -165,20 +167,23 @@ def _run_cascade(d: Decision) -> None:
             else:
                 take(d, step)
             if d.firings:
-                _fire_commands(d)
+                steps_left -= _fire_commands(d)
         except Exception as error:
             _raise_failure(d, position, step, error)
     _defer(d, cause)
 
 
-def _fire_commands(d: Decision) -> None:
-    """Carries out each fired command before the next is resolved. Loop protection bounds how many there can be."""
+def _fire_commands(d: Decision) -> int:
+    """Carries out each fired command before the next is resolved, and counts them. Loop protection bounds that."""
+    count = 0
     cause = d.cause
     while d.firings:
         for step in d.firings.popleft():
             d.cause = step.cause
             _execute(d, step)
+            count += 1
     d.cause = cause
+    return count
 
 
 def _queue_due_runs(d: Decision) -> None:

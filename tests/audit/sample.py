@@ -137,6 +137,7 @@ def every_kind_of_entry():
     sim.report(e.AgentSilent(*UNSTAMPED, "edge"))
 
     sim.send("property.set", name="Mode", value="strict")
+    sim.send("message", text="hello")
     sim.send("property.delete", name="Mode")
     sim.report(e.InputSetAside(*UNSTAMPED, error="KeyError('a bug')", command=Message("lost")))
     held_at = sim.state.position + 2

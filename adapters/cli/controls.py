@@ -9,7 +9,7 @@ import msgspec
 
 from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, reading
-from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.options import json_option, owner_option, tag_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
@@ -30,14 +30,14 @@ def _add_action(group: click.Group, action: str, help: str, done: str, *options:
     group.command(action, help=help)(act)
 
 
-def _add_list(group: click.Group, section: str) -> None:
+def _add_list(group: click.Group, section: str, *options: Any) -> None:
     @group.command("list", help=f"List the {section}.")
     @at_option
     @json_option
     @asynchronous
-    async def list_them(at: int | datetime | None, as_json: bool) -> None:
+    async def list_them(at: int | datetime | None, as_json: bool, **labels: Any) -> None:
         async with reading() as engine:
-            status = await engine.status(most_jobs=0, at=at)
+            status = await engine.status(most_jobs=0, at=at, **labels)
         items = getattr(status, section)
         if not as_json and not items:
             warn(f"There are no {section}.")
@@ -50,6 +50,9 @@ def _add_list(group: click.Group, section: str) -> None:
             for name, item in msgspec.to_builtins(items).items():
                 print_json({"name": name, **(item if isinstance(item, dict) else {"value": item})})
 
+    for option in options:
+        option(list_them)
+
 
 queue = Actions("queue", help="List, hold or release queues.")
 _add_list(queue, "queues")
@@ -57,7 +60,7 @@ _add_action(queue, "hold", "Start nothing more from a queue.", "Held")
 _add_action(queue, "release", "Lift a queue's hold.", "Released")
 
 schedule = Actions("schedule", help="List, hold, suspend or trigger schedules.")
-_add_list(schedule, "schedules")
+_add_list(schedule, "schedules", owner_option, tag_option)
 _add_action(schedule, "hold", "Put off a schedule's times.", "Held")
 _add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
 _add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
@@ -115,7 +118,7 @@ def delete_property(name: str, **fields: Any) -> None:
 
 
 alert = Actions("alert", help="List or acknowledge open alerts.")
-_add_list(alert, "alerts")
+_add_list(alert, "alerts", owner_option, tag_option)
 
 
 @alert.command()

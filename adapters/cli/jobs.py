@@ -20,6 +20,8 @@ _ACTIONS = {
     "release": ("Lift a job's hold.", "Released job {}"),
     "start": ("Start a job now, whatever it waits for.", "Started job {}"),
     "waive": ("Let a job go without one of its events.", "Waived a wait of job {}"),
+    "approve": ("Approve a job that waits for it. It needs --comment.", "Approved job {}"),
+    "reject": ("End a job that waits for approval, as Failed. It needs --comment.", "Rejected job {}"),
     "cancel": ("End a job that is waiting or failed, as Cancelled.", "Cancelled job {}"),
     "skip": ("End a job that is waiting or failed, as Skipped.", "Skipped job {}"),
     "kill": ("End a running job's processes.", "Asked to kill job {}"),

@@ -52,3 +52,7 @@ class Parsed(click.ParamType[Any]):
             return self._read(value) if isinstance(value, str) else value
         except ValueError as error:
             self.fail(str(error), param, ctx)
+
+
+owner_option = click.option("--owner", metavar="NAME", help="Only what has this owner.")
+tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only what has this tag. Repeatable.")

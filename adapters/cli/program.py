@@ -45,6 +45,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "events": "reads:events",
         "jobs": "reads:jobs",
         "runs": "reads:runs",
+        "approvals": "reads:approvals",
         "output": "reads:output",
         "log": "log:log",
         "definitions": "reads:definitions",

@@ -12,7 +12,7 @@ import click
 
 from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, job_id, reading
-from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.options import json_option, owner_option, tag_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
 from latchlog.adapters.cli.values import ID, ID_OR_NAME, at_option
@@ -31,13 +31,15 @@ last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Don't shorten long tables.")
+@owner_option
+@tag_option
 @at_option
 @json_option
 @asynchronous
-async def status(at: int | datetime | None, everything: bool, as_json: bool) -> None:
+async def status(at: int | datetime | None, everything: bool, as_json: bool, **labels: Any) -> None:
     """Show events, unfinished jobs, queues, schedules and alerts."""
     async with reading() as engine:
-        view = await engine.status(None if everything or as_json else render.MOST_ROWS_IN_STATUS + 1, at=at)
+        view = await engine.status(None if everything or as_json else render.MOST_ROWS_IN_STATUS + 1, at=at, **labels)
     if as_json:
         print_json(view)
     else:
@@ -79,31 +81,61 @@ async def events(name: str, key: str | None, **paging: Any) -> None:
 @click.option("--definition", metavar="NAME", help="Only this definition's jobs.")
 @click.option("--status", "statuses", multiple=True, metavar="STATUS", help="Only jobs in this status. Repeatable.")
 @click.option("--run", type=ID, help="Only the jobs of this run.")
+@owner_option
+@tag_option
 @after_option
 @limit_option
 @last_option
 @at_option
 @json_option
 @asynchronous
-async def jobs(definition: str | None, statuses: tuple[str, ...], run: int | None, **paging: Any) -> None:
+async def jobs(
+    definition: str | None,
+    statuses: tuple[str, ...],
+    run: int | None,
+    owner: str | None,
+    tags: tuple[str, ...],
+    **paging: Any,
+) -> None:
     """List jobs, oldest first."""
     async with reading() as engine:
-        fetch = partial(engine.jobs, definition, statuses=statuses, run=run)
+        fetch = partial(engine.jobs, definition, statuses=statuses, run=run, owner=owner, tags=tags)
         await _list("jobs", fetch, render.JOB_HEADINGS, render.job_row, **paging)
 
 
 @click.command()
 @click.option("--workflow", metavar="NAME", help="Only this workflow's runs.")
+@owner_option
+@tag_option
 @after_option
 @limit_option
 @last_option
 @at_option
 @json_option
 @asynchronous
-async def runs(workflow: str | None, **paging: Any) -> None:
+async def runs(workflow: str | None, owner: str | None, tags: tuple[str, ...], **paging: Any) -> None:
     """List the runs of workflows, oldest first."""
     async with reading() as engine:
-        await _list("runs", partial(engine.runs, workflow), render.RUN_HEADINGS, render.run_row, **paging)
+        fetch = partial(engine.runs, workflow, owner=owner, tags=tags)
+        await _list("runs", fetch, render.RUN_HEADINGS, render.run_row, **paging)
+
+
+@click.command()
+@click.option("--all", "everyone", is_flag=True, help="Also those that you may not approve.")
+@at_option
+@json_option
+@asynchronous
+async def approvals(everyone: bool, at: int | datetime | None, as_json: bool) -> None:
+    """List the jobs that wait for your approval."""
+    async with reading() as engine:
+        waiting = await engine.approvals(everyone=everyone, at=at)
+    if as_json:
+        for job in waiting:
+            print_json(job)
+    elif waiting:
+        Table(*render.APPROVAL_HEADINGS).add(map(render.approval_row, waiting))
+    else:
+        warn("No job waits for approval." if everyone else "No job waits for your approval.")
 
 
 @click.command()

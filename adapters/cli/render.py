@@ -7,7 +7,14 @@ from itertools import islice
 from latchlog.adapters.cli.tables import Row, cell, print_table
 from latchlog.adapters.cli.terminal import plain, say
 from latchlog.engine.model.durations import format_duration
-from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, MISSED_LATEST_START, QUEUED, SCHEDULED
+from latchlog.engine.model.statuses import (
+    ACTIVE,
+    APPROVAL_WAIT,
+    DEPENDENCY_WAIT,
+    MISSED_LATEST_START,
+    QUEUED,
+    SCHEDULED,
+)
 from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
@@ -15,12 +22,19 @@ _EVIDENT_REASONS = ("completed", "bad_exit", "skipped", "cancelled")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
 RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")
+APPROVAL_HEADINGS = ("id", "job", "date", "lacks", "approved by", "parameters")
 EVENT_HEADINGS = ("id", "status", "time", "by", "detail")
 TASK_HEADINGS = ("phase", "task", "status", "took", "detail")
 
 
 def job_row(job: JobView) -> Row:
     return job.id, job.definition, job.status, job.started_at, job_detail(job)
+
+
+def approval_row(job: JobView) -> Row:
+    parameters = _joined(*(f"{name}={value}" for name, value in job.parameters.items()))
+    approvers = _joined(*(each.actor for each in job.approvals))
+    return job.id, job.definition, job.date, job.approvals_lacking, approvers, parameters
 
 
 def job_detail(job: JobView) -> str:
@@ -32,6 +46,8 @@ def job_detail(job: JobView) -> str:
         return f"after {', '.join(str(each.job) for each in job.after)}"
     if job.waiting_for:
         return f"needs {', '.join(job.waiting_for)}"
+    if job.gate is APPROVAL_WAIT:
+        return f"has {len(job.approvals)} of {len(job.approvals) + job.approvals_lacking} approvals"
     if job.gate is QUEUED:
         return f"in queue {job.queue}"
     if job.status in ACTIVE:
@@ -46,6 +62,9 @@ def run_row(run: RunView) -> Row:
         f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done",
         f"{run.failed:,} failed" if run.failed else None,
         "held" if run.held else None,
+        f"should end {cell(run.expected_end)}" if run.expected_end else None,
+        f"due {cell(run.due)}" if run.due else None,
+        "at risk" if run.at_risk else None,
         f"needs {', '.join(run.waiting_for)}" if run.waiting_for else None,
     )
     return run.id, run.workflow, run.date, run.status, detail
@@ -100,6 +119,7 @@ def print_job(job: JobView) -> None:
         *(("After", f"job {each.job} ({each.outcome})") for each in job.after),
         *(("Took", _joined(f"{event.event} {event.id}", event.comment)) for event in job.events),
         *(("Parameter", f"{name}={value}") for name, value in job.parameters.items()),
+        *(("Approved", f"by {each.actor}, {cell(each.time)}: {each.comment}") for each in job.approvals),
         ("Actions", ", ".join(job.actions).replace("_", "-")),
     ]
     for label, value in facts:
@@ -132,7 +152,9 @@ def _agents(status: StatusView) -> Iterable[Row]:
 
 
 def _alerts(status: StatusView) -> Iterable[Row]:
-    return ((alert.id, alert.time, alert.text) for alert in status.alerts)
+    return (
+        (alert.id, alert.time, alert.text + (f" [{alert.owner}]" if alert.owner else "")) for alert in status.alerts
+    )
 
 
 def _properties(status: StatusView) -> Iterable[Row]:

@@ -100,11 +100,13 @@ def _print_forecast(result: Forecast) -> None:
     say(f"{counted(len(result.starts), 'job')} will start from {cell(result.start)} to {cell(result.until)}")
     if result.paused:
         say("The engine is paused.")
-    starts = [(each.time, each.definition, each.date, each.workflow) for each in result.starts]
+    starts = [(each.time, each.definition, each.date, each.workflow, each.end) for each in result.starts]
     waiting = [(each.definition, each.id, each.date, each.status, each.waiting_for) for each in result.waiting]
+    runs = [(each.workflow, each.id, each.date, each.end, each.due) for each in result.runs]
     alerts = [(each.time, each.text) for each in result.alerts]
     for title, headings, rows in (
-        ("", ("starts", "job", "date", "workflow"), starts),
+        ("", ("starts", "job", "date", "workflow", "ends"), starts),
+        ("Runs:\n", ("workflow", "id", "date", "ends", "due"), runs),
         ("Left waiting:\n", ("job or run", "id", "date", "status", "for"), waiting),
         ("Alerts that will be open:\n", ("raised", "text"), alerts),
     ):

@@ -24,7 +24,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunView, StatusView
+from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunTimeline, RunView, StatusView
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -34,7 +34,7 @@ Position = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
 Time = Annotated[datetime, Meta(tz=True)]
 
 # A list is sent as a repeated parameter, whose name is in the singular.
-SINGULAR = {"statuses": "status", "types": "type", "definitions": "definition"}
+SINGULAR = {"statuses": "status", "types": "type", "tags": "tag", "definitions": "definition"}
 
 
 class Read(Struct, frozen=True, kw_only=True):
@@ -108,8 +108,17 @@ class Reads:
         self._reader = reader
 
     @read("/v1/status", narrows=True)
-    async def status(self, most_jobs: Position | None = None, *, at: Moment | None = None) -> StatusView:
-        """Events, unfinished jobs and runs, queues, schedules, alerts and properties."""
+    async def status(
+        self,
+        most_jobs: Position | None = None,
+        *,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        at: Moment | None = None,
+    ) -> StatusView:
+        """Events, unfinished jobs and runs, queues, schedules, alerts and properties.
+
+        `owner` and `tags` keep what belongs to the definitions that have that owner and all those tags."""
 
     @read("/v1/summary", narrows=True)
     async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
@@ -123,7 +132,7 @@ class Reads:
     async def forecast(self, until: datetime, *, at: Moment | None = None) -> Forecast:
         """What will start from now to `until`, and what will be left waiting.
 
-        No event comes from outside, and every task takes a minute and succeeds."""
+        No event comes from outside, and every job succeeds, in its recent duration or else a minute for each phase."""
 
     @read("/v1/jobs/{id}", narrows=True)
     async def job(
@@ -155,6 +164,8 @@ class Reads:
         *,
         statuses: Sequence[str] = (),
         run: Position | None = None,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
         name_contains: str = "",
         from_date: date | None = None,
         to_date: date | None = None,
@@ -180,6 +191,8 @@ class Reads:
         self,
         workflow: str | None = None,
         *,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
@@ -187,6 +200,16 @@ class Reads:
         at: Moment | None = None,
     ) -> list[RunView]:
         """Workflow runs, paged as jobs are."""
+
+    @read("/v1/runs/{id}/timeline", narrows=True)
+    async def run_timeline(self, id: Position, *, at: Moment | None = None) -> RunTimeline:
+        """One run, with when each of its jobs started and ended or is expected to, and its critical path."""
+
+    @read("/v1/approvals", narrows=True)
+    async def approvals(self, *, everyone: bool = False, at: Moment | None = None) -> list[JobView]:
+        """The jobs that wait for an approval which the caller's token may give.
+
+        With `everyone`, or with no token, all the jobs that wait for one."""
 
     @read("/v1/events/{name}", narrows=True, paged=True)
     async def events(

@@ -6,6 +6,7 @@ signature, defaults and route are in the table of reads, `adapters/protocol/read
 """
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from copy import deepcopy
 from datetime import datetime
 from typing import Any, TypeVar, Unpack
 
@@ -27,21 +28,27 @@ from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunView, StatusView
+from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunTimeline, RunView, StatusView
+from latchlog.engine.reads.labelled import labelled_status
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
 from latchlog.engine.reads.recent import NameParts, recent
 from latchlog.engine.reads.scope import UNSCOPED, Scope
+from latchlog.engine.reads.timelines import timeline, with_outlook
 from latchlog.engine.rules.actions import checked_target
+from latchlog.engine.rules.approvals import objection_to
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.labels import names_labelled
 from latchlog.engine.rules.restarts import preview_restart
 from latchlog.engine.rules.time.date_keys import stored_key
+from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
 from latchlog.projections.summary import event_queue, event_standings, summary
 from latchlog.projections.views import job_view, run_view, status_view
 
 T = TypeVar("T")
+V = TypeVar("V", JobView, RunView)
 
 # A scope may hide most records, so they are fetched at least this many at a time.
 SCOPED_PAGE_ITEMS = 1_000
@@ -77,10 +84,19 @@ class Queries:
         self._scope = scope
         self._allows = scope.allows if scope.globs else None
 
-    async def status(self, most_jobs: int | None) -> StatusView:
-        if self._scope.globs:
-            return self._scope.narrow_status(await self._source.read(status_view), most_jobs)
-        return await self._source.read(lambda state: status_view(state, most_jobs))
+    async def status(self, most_jobs: int | None, owner: str | None, tags: Sequence[str]) -> StatusView:
+        is_filtered = owner is not None or bool(tags)
+
+        def view(state: State) -> StatusView:
+            status = status_view(state, None if is_filtered or self._scope.globs else most_jobs)
+            if is_filtered:
+                status = labelled_status(status, state.definitions, owner, _as_list(tags))
+            if self._scope.globs:
+                status = self._scope.narrow_status(status, most_jobs)
+            runs = [with_outlook(state, run, self._source.now()) for run in status.runs]
+            return replace(status, jobs=status.jobs[:most_jobs], runs=runs)
+
+        return await self._source.read(view)
 
     async def summary(self, limit: int) -> Summary:
         _check_bounds(limit=limit)
@@ -120,17 +136,58 @@ class Queries:
                 self._check_name(name)
         return self._scope.narrow_preview(await self._source.read_records(preview))
 
-    async def jobs(self, definition: str | None, statuses: Sequence[str] = (), **bounds: Any) -> list[JobView]:
+    async def jobs(
+        self,
+        definition: str | None,
+        statuses: Sequence[str] = (),
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        **bounds: Any,
+    ) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
-        jobs = await self._listed(query, job_view)
+        jobs = await self._labelled(query, job_view, owner, tags)
         return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
     async def latest_jobs(self, definitions: Sequence[str], statuses: Sequence[str] = ()) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
         return [job for name in names for job in await self.jobs(name, statuses, limit=1, newest=True)]
 
-    async def runs(self, workflow: str | None, **bounds: Any) -> list[RunView]:
-        return await self._listed(RecordQuery(kind="run", definition=workflow, **bounds), run_view)
+    async def runs(self, workflow: str | None, owner: str | None, tags: Sequence[str], **bounds: Any) -> list[RunView]:
+        runs = await self._labelled(RecordQuery(kind="run", definition=workflow, **bounds), run_view, owner, tags)
+        return await self._source.read(lambda state: [with_outlook(state, run, self._source.now()) for run in runs])
+
+    async def run_timeline(self, id: int) -> RunTimeline:
+        def if_open(state: State) -> RunTimeline | None:
+            run = state.runs.get(id)
+            if run is None:
+                return None
+            return timeline(state, run, [state.jobs[each] for each in run.jobs], self._source.now())
+
+        _check_bounds(id, id + 1, limit=1)
+        await self._scope.require_id(self._source.log, id)
+        found = await self._source.read(if_open)
+        if found is None:
+            closed = await self._records(RecordQuery(kind="run", after=id - 1, before=id + 1), deepcopy)
+            if not closed:
+                raise Refused("not_found", f"there is no run {id}")
+            jobs = await self._records(RecordQuery(run=id, limit=len(closed[0].jobs)), deepcopy)
+            found = await self._source.read(lambda state: timeline(state, closed[0], jobs, self._source.now()))
+        shown = {job.id: job for job in found.jobs if self._scope.allows(job.definition)}
+        path = [each for each in found.critical_path if each in shown]
+        return replace(found, jobs=list(shown.values()), critical_path=path)
+
+    async def approvals(self, everyone: bool) -> list[JobView]:
+        caller = None if everyone else self._scope.token
+
+        def view(state: State) -> list[JobView]:
+            waiting = (job for job in state.jobs.values() if awaits_approval(job))
+            return [
+                self._scope.narrow_job(job_view(job))
+                for job in sorted(waiting, key=lambda job: job.id)
+                if self._scope.allows(job.definition) and not (caller and objection_to(job, caller))
+            ]
+
+        return await self._source.read(view)
 
     async def event_definitions(self) -> list[EventStanding]:
         return await self._source.read(lambda state: event_standings(state, self._allows))
@@ -187,6 +244,21 @@ class Queries:
         why = await explain(self._source, id)
         return within_scope(why, self._scope.allows) if self._scope.globs else why
 
+    async def _labelled(
+        self, query: RecordQuery, view: Callable[[Any], V], owner: str | None, tags: Sequence[str]
+    ) -> list[V]:
+        """Asks for each definition with those labels in turn, since the index knows names and not labels."""
+        if owner is None and not tags:
+            return await self._listed(query, view)
+        section = "workflows" if query.kind == "run" else "jobs"
+        found: list[V] = []
+        for name in names_labelled(await self.definitions(), section, owner, _as_list(tags)):
+            if query.definition in (None, name) and self._scope.allows(name):
+                found += await self._listed(replace(query, definition=name), view)
+                found.sort(key=lambda each: each.id)
+                found = found[-query.limit :] if query.newest else found[: query.limit]
+        return found
+
     async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
         """The records that a user asks for. A name is refused if it is not defined and has no history either."""
         _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
@@ -229,6 +301,10 @@ class Queries:
         if not isinstance(name, str) or name != name.encode(errors="replace").decode():
             raise Refused("invalid", f"{name!a:.256} is not a name")
         self._scope.require_name(name)
+
+
+def _as_list(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _status_named(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What the coming days hold if nothing comes from outside, and every task takes a minute and succeeds."""
+"""What the coming days hold if nothing comes from outside, and every job succeeds in its recent duration."""
 
 import threading
 import time
@@ -13,8 +13,9 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import MISSED_LATEST_START
-from latchlog.engine.model.views import Forecast, ForecastAlert, ForecastStart, ForecastWait
-from latchlog.engine.simulation.simulator import Simulation
+from latchlog.engine.model.views import Forecast, ForecastAlert, ForecastRun, ForecastStart, ForecastWait
+from latchlog.engine.rules.estimates import due_of, usual_duration
+from latchlog.engine.simulation.simulator import SimulatedOutcome, Simulation
 from latchlog.projections.state import State
 
 # A simple job takes about ten.
@@ -42,17 +43,22 @@ def forecast(
     state.retired.clear()
     state.effects.clear()
     simulation = Simulation(
-        start, state=state, halts=lambda state: state.position - last_real > most_entries or interrupted()
+        start,
+        _usual_outcomes(state, definitions or state.definitions),
+        state=state,
+        halts=lambda state: state.position - last_real > most_entries or interrupted(),
     )
     if definitions is not None:
         simulation.apply(definitions)
     simulation.advance(until - simulation.now)
-    starts, waiting = [], []
+    starts, waiting, runs = [], [], []
     for record in simulation.all_records():
         id = record.id if record.id <= last_real else None
         name = record.definition
         requested = record.requested
         day = record.date
+        if not isinstance(record, Job):
+            runs.append(ForecastRun(name, id, day, end=record.ended_at, due=due_of(state, record)))
         if record.gate is not None or record.status is MISSED_LATEST_START:
             reason = in_brief(state, record, simulation.now)
             status = record.status if isinstance(record, Job) else str(record.gate)
@@ -60,10 +66,22 @@ def forecast(
                 ForecastWait("job" if isinstance(record, Job) else "run", name, id, requested, day, status, reason)
             )
         elif isinstance(record, Job) and record.started_at is not None and record.started_at >= start:
-            starts.append(ForecastStart(record.started_at, name, id, requested, day, record.workflow))
+            starts.append(ForecastStart(record.started_at, name, id, requested, day, record.workflow, record.ended_at))
     starts.sort(key=lambda each: each.time)
     alerts = [ForecastAlert(each.time, each.kind, each.text) for id, each in state.alerts.items() if id > last_real]
-    return Forecast(start, simulation.now, simulation.now == until, state.paused, starts, waiting, alerts)
+    return Forecast(start, simulation.now, simulation.now == until, state.paused, starts, waiting, alerts, runs)
+
+
+def _usual_outcomes(state: State, definitions: Definitions) -> dict[str, SimulatedOutcome]:
+    """Shares each job's recent duration among the phases that run on a good day. Services run until stopped."""
+    outcomes: dict[str, SimulatedOutcome] = {}
+    for name, job in definitions.jobs.items():
+        phases = [phase for phase in job.phases if phase.enabled and phase.execute != "on_failure"]
+        work = [[task for task, spec in phase.tasks.items() if not spec.service] for phase in phases]
+        if (duration := usual_duration(state, name)) is not None:
+            takes = duration / max(1, sum(map(bool, work)))
+            outcomes |= {f"{name}/{task}": SimulatedOutcome(takes=takes) for tasks in work for task in tasks}
+    return outcomes
 
 
 async def forecast_aside(

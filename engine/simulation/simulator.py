@@ -81,6 +81,8 @@ class SimulatedWorld:
             names = (launch.job, launch.attempt, launch.phase, task.name)
             start = self._now() + outcome.starts_after
             end = start + (timedelta(minutes=1) if outcome.takes is None else outcome.takes)
+            if outcome.takes is not None:  # A forecast takes over the tasks that are under way.
+                end = max(start, end - (self._now() - launch.requested_at))
             self.launched.append(task.id)
             ended = TaskEnded(*UNSTAMPED, *names, at=end, exit_code=outcome.exit, description=outcome.description)
             self._running[task.id] = ended

@@ -18,6 +18,7 @@ from latchlog.adapters.cli.get import get
 from latchlog.adapters.cli.program import program
 from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol.reads import READS, Reads
+from latchlog.engine.model.definitions import Approval, JobDefinition
 from latchlog.engine.reads.service import Queries
 
 # The routes that a reader may GET and that are not in the table: streams of bytes, and a running engine's own affairs.
@@ -30,8 +31,8 @@ def public_names(thing):
 
 
 def questions(job):
-    """The arguments to try each read with."""
-    return {name: [] for name in READS} | {
+    """The arguments to try each read with. A timeline needs a run, and is tried with the deadlines."""
+    return {name: [] for name in READS if name != "run_timeline"} | {
         "job": [job],
         "why": [job],
         "restart_preview": [job],
@@ -56,7 +57,9 @@ async def change_everything(engine, job):
     await engine.execute({"type": "workflow.build", "workflow": "Pay.Flow"})
     await engine.submit("Nothing", hold=True)
     definitions = await engine.definitions()
-    await engine.apply(msgspec.structs.replace(definitions, timezone="Asia/Tokyo"))
+    jobs = definitions.jobs | {"Signed": JobDefinition(approval=Approval())}
+    await engine.apply(msgspec.structs.replace(definitions, timezone="Asia/Tokyo", jobs=jobs))
+    await engine.execute({"type": "job.submit", "job": "Signed"})
 
 
 def test_every_interface_has_the_same_list(server):
@@ -88,7 +91,7 @@ async def test_each_read_at_a_position_gives_what_it_gave_then(tmp_path, definit
         await change_everything(engine, job)
         await engine.create_token("late", "auditor")
         now = await answers(engine, job)
-        assert [name for name in READS if now[name] == then[name]] == []
+        assert [name for name in now if now[name] == then[name]] == []
         assert await answers(engine, job, at=position) == then
         assert await engine.tokens(at=position) == [] != await engine.tokens()
     async with open_read_only(tmp_path / "home") as home:

@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.rules.estimates import critical_path, estimate_run, expected_end
+from latchlog.engine.simulation.forecast import forecast
 from tests.rules.harness import at, goes
 
 NIGHT = """
@@ -155,3 +157,12 @@ def test_the_days_of_an_outage_are_counted_and_an_apply_that_drops_expected_ends
     assert [len(causes) for causes in sim.state.alert_causes.values()] == [3]
     sim.define("events: {A: {}}"), sim.wait("2d")
     assert sim.alerts() == []
+
+
+def test_a_forecast_goes_by_recent_durations_and_by_what_has_run_already(night):
+    night.build(), night.wait("20m")
+    ahead = forecast(decode_state(encode_state(night.state)), night.now, night.now + timedelta(days=1))
+    assert [(each.definition, each.time, each.end) for each in ahead.starts] == [
+        ("Report", at("2027-03-02T21:00"), at("2027-03-02T23:00"))
+    ]
+    assert [(run.end, run.due) for run in ahead.runs] == [(at("2027-03-02T23:00"), at("2027-03-03T06:00"))]

@@ -141,7 +141,7 @@ def fail_in_a_rule(plant):
         (never_notice_a_stall, checkers.no_event_is_stranded_without_an_alert, "stalled with no alert"),
         (never_make_a_postponed_auto_submit, checkers.no_event_is_stranded_without_an_alert, "never submitted"),
         (decide_by_something_outside_the_log, checkers.replay_agrees, "recorded|not the fold"),
-        (split_a_raised_event_in_snapshots, checkers.replay_agrees, "recorded|not the fold"),
+        (split_a_raised_event_in_snapshots, checkers.the_engine_meets_no_fault_of_its_own, "KeyError"),
         (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),
     ],
 )

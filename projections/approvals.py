@@ -20,6 +20,12 @@ def approvals_lacking(job: Job) -> int:
     return 0 if approval is None else max(0, approval.count - len(job.approvals))
 
 
+def actions_ruled_out(job: Job) -> set[str]:
+    """Those that its status may allow, but the state of its approvals does not."""
+    answers = set() if awaits_approval(job) else {"approve", "reject"}
+    return answers | NEED_APPROVAL if approvals_lacking(job) else answers
+
+
 @fold(e.ApprovalRequired)
 def _required(state: State, entry: e.ApprovalRequired) -> None:
     job = touched(state, entry)

@@ -18,7 +18,7 @@ from latchlog.engine.model.views import (
     TaskView,
 )
 from latchlog.projections.agents import agent_views
-from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
+from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.state import Occurrence, QueueStatus, State
 from latchlog.projections.waiters import lacking
 
@@ -71,10 +71,7 @@ def alert_view(state: State, alert: AlertRaised) -> AlertView:
 def job_view(job: Job) -> JobView:
     waiting_for = [wait.event for wait in lacking(job)] if job.status in NOT_STARTED else []
     idle = {"hold" if job.held else "release"} | (set() if waiting_for else {"waive"})
-    if not awaits_approval(job):
-        idle |= {"approve", "reject"}
-    if lacks := approvals_lacking(job):
-        idle |= NEED_APPROVAL
+    idle |= actions_ruled_out(job)
     ahead = [PhaseView(phase.name, None, None, []) for phase in job.spec.phases[len(job.phases) :]]
     return JobView(
         id=job.id,
@@ -106,7 +103,7 @@ def job_view(job: Job) -> JobView:
         phases=[*map(_phase_view, job.phases), *ahead],
         actions=[action for action in _ACTIONS[job.status] if action not in idle],
         approvals=job.approvals,
-        approvals_lacking=lacks,
+        approvals_lacking=approvals_lacking(job),
     )
 
 

@@ -224,6 +224,19 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.RunClosed: lambda x, _: f"the run of {x.workflow} ({x.run}) was {x.status}{_by(x)}",
     e.BuildPostponed: lambda x, _: f"{_command(x.command)} was put off until run {x.run} closed",
     e.TimerFired: lambda x, _: f"the {x.kind} timer of {x.subject} came due at {moment(x.due)}",
+    e.ApprovalRequired: lambda x, label: (
+        f"{label(x.job)} needed approval" + (f", but not from {', '.join(x.requesters)}" if x.requesters else "")
+    ),
+    e.JobApproved: lambda x, label: f"{label(x.job)} was approved{_by(x)}{_saying(x.comment)}",
+    e.RiskChanged: lambda x, label: (
+        f"{label(x.waiter)} was {'at risk' if x.at_risk else 'no longer at risk'}: "
+        f"due at {moment(x.due)}, and expected to end at {moment(x.expected_end)}"
+    ),
+    e.ExpectedEventCame: lambda x, _: f"{x.event} had come for {x.date}",
+    e.AlertCauseAdded: lambda x, _: f"alert {x.id} gained a cause: {x.text}",
+    e.AlertCauseEnded: lambda x, _: f"{x.item} was no longer a cause of alert {x.id}",
+    e.AlertsAnnounced: lambda x, _: f"one message was to tell of {x.count:,} new for {x.topic.replace(',', ' of ')}",
+    e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "closed"),
     e.AlertRaised: lambda x, _: f"an alert was raised: {x.text}",
     e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "resolved"),
     e.EngineStarted: lambda x, _: f"the engine started on {x.machine}",

@@ -35,6 +35,7 @@ from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.restarts import recall, restart
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
+from latchlog.projections.approvals import actions_ruled_out
 from latchlog.projections.phases import is_cleaning_up
 from latchlog.projections.waiters import lacking
 
@@ -119,7 +120,8 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
     if command.if_status not in (None, job.status):
         raise Refused("conflict", f"{label(job)} is {job.status}, not {command.if_status}")
     if job.status not in ACTIONS[action]:
-        allowed = ", ".join(allowed_actions(job.status)).replace("_", "-")
+        ruled_out = actions_ruled_out(job)
+        allowed = ", ".join(each for each in allowed_actions(job.status) if each not in ruled_out).replace("_", "-")
         refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"
         raise Refused("not_allowed", refusal)
     check_approval(d, job, command)

@@ -18,6 +18,7 @@ events:
     raise_comment: Statement arrived
     require_clear_comment: true
     expire_after: 20h
+    expected: {by: "02:00", calendar: Bank}
     files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
   Ledger.Loaded: {keyed: date}
 
@@ -48,7 +49,12 @@ jobs:
       - {status: exceededMaxRuntime, command: "$JOB:KILL,,,[[$JOB NAME]]"}
       - {exit_description: {operator: Range, value: 4, end: 8}, command: "$CONSOLE:DISPLAY,check the feed"}
       - {expression: "job.exit_code == 3", frequency: MonthEnd, command: {type: job.submit, job: Screen}}
-    notify: [ops]
+    notify: [ops, {target: ops, output: 30}]
+    due: "05:00"
+    approval: {count: 2, by: ["treasury-*"]}
+    description: Loads the statement
+    owner: treasury
+    tags: [eod, ledger]
 
   Screen:
     phases:
@@ -67,6 +73,7 @@ profiles:
   offline: {phases: {fetch: false}}
 workflows:
   Close:
+    due: "06:00"
     calendar: Bank
     jobs:
       Screen: {}

@@ -13,6 +13,11 @@ from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 from latchlog.projections.views import job_view
 from tests.replaying import assert_replays
+from tests.rules.alert_invariants import (
+    assert_deadlines_are_watched,
+    assert_nothing_runs_unapproved,
+    assert_trouble_is_told,
+)
 from tests.rules.turns import assert_turns_were_taken, must_take_turns
 
 DAY = timedelta(days=1)
@@ -96,6 +101,12 @@ def no_event_is_stranded_without_an_alert(run):
         _check_waits_for_a_reason(state, job, run.entries[-1].time)
 
 
+def trouble_is_told_and_approvals_hold(run):
+    assert_trouble_is_told(run.state, run.entries, run.state.jobs.values())
+    assert_deadlines_are_watched(run.state)
+    assert_nothing_runs_unapproved(run.state)
+
+
 def jobs_take_turns(run):
     assert_turns_were_taken(run.entries)
 
@@ -126,6 +137,7 @@ CHECKERS = (
     no_effect_comes_before_it_is_durable,
     no_effect_is_lost,
     no_event_is_stranded_without_an_alert,
+    trouble_is_told_and_approvals_hold,
     jobs_take_turns,
     replay_agrees,
 )
@@ -179,7 +191,9 @@ def _may_be_put_off(state, occurrence, owner):
 
 def _is_under_way(job):
     return (
-        job.status in ACTIVE or job.gate in (Status.EVENT_WAIT, Status.QUEUED) or (job.retries and job.ended_at is None)
+        job.status in ACTIVE
+        or job.gate in (Status.EVENT_WAIT, Status.APPROVAL_WAIT, Status.QUEUED)
+        or (job.retries and job.ended_at is None)
     )
 
 

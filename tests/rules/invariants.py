@@ -11,6 +11,11 @@ from latchlog.engine.rules.blockers import current_blockers
 from latchlog.engine.rules.conditions import window_allows
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
+from tests.rules.alert_invariants import (
+    assert_deadlines_are_watched,
+    assert_nothing_runs_unapproved,
+    assert_trouble_is_told,
+)
 from tests.rules.turns import (
     assert_semaphore_indexes,
     assert_turns_were_taken,
@@ -28,6 +33,9 @@ def assert_consistent(sim):
     _assert_run_counts(state)
     assert_semaphore_indexes(state)
     _assert_timers(state)
+    assert_trouble_is_told(state, sim.log, [each for each in sim.all_records() if isinstance(each, Job)])
+    assert_deadlines_are_watched(state)
+    assert_nothing_runs_unapproved(state)
     if not state.backlog:
         for job in state.jobs.values():
             _assert_job_cannot_move(sim, job)
@@ -60,10 +68,16 @@ def assert_memory_is_empty(state):
     indexes += "semaphores", "holding", "queued_by_schedules", "working"
     for field in ("jobs", "runs", "occurrences", "postponed_builds", "backlog", *indexes):
         assert not getattr(state, field), field
-    assert not (state.alerts or state.alerted or state.notifications or state.live_events)
+    assert not (state.alerts or state.alerted or state.notifications or state.live_events or state.at_risk)
     assert not any(event.raised or event.pending or event.waiters for event in state.events.values())
     assert not any(queue.active or queue.queued or queue.ready or queue.returning for queue in state.queues.values())
-    assert {name.partition(":")[0] for name in state.timers.live} <= {"schedule", "debts", "queue_window", "announce"}
+    assert {name.partition(":")[0] for name in state.timers.live} <= {
+        "schedule",
+        "debts",
+        "queue_window",
+        "announce",
+        "event_expected",
+    }
 
 
 def _assert_waits_are_explained(sim):

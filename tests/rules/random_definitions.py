@@ -63,6 +63,7 @@ class _Drawing:
         clear = {"type": "event.clear", "event": "B"}
         commands = [{"type": "event.raise", "event": "A"}, clear, {"type": "job.submit", "job": self.pick(JOBS)}]
         options = self.some(expire_after=(0.35, self.pick(["5m", "2h"])), on_clear=(0.15, [self.pick(commands)]))
+        options |= self.some(expected=(0.2, {"by": self.pick(["09:30", "02:00"])}))
         keyed = name == "K" or (name == "B" and self.rng.random() < 0.1)
         return {"keyed": keyed and self.pick([True, True, True, "date"]), **options}
 
@@ -125,12 +126,14 @@ class _Drawing:
             latest_start_after=(0.15, "30m"),
             max_run_time=(0.2, "5m"),
             frequencies=(0.15, [{"name": "F", "days": [self.pick(["mon", "tue"])]}]),
-            notify=(0.1, ["ops"]),
+            notify=(0.1, [self.pick(["ops", {"target": "ops", "output": 5}])]),
+            due=(0.15, self.pick(["09:20", "11:00"])),
+            approval=(0.15, {"count": self.pick([1, 1, 2])}),
             parameters=(0.15, {"X": self.pick(["[[P]]", "[[$EVENT NAME]]"])}),
         )
         job |= self.some(late=(0.2, {"planned_end": "5m", "late_to_finish_after": "1m"})).get("late", {})
         needs = {"LateToStart": "late_to_start_after", "MissedLatestStartTime": "latest_start_after"}
-        needs |= {"LateToFinish": "planned_end", "EventWait": "wait"}
+        needs |= {"LateToFinish": "planned_end", "EventWait": "wait", "ApprovalWait": "approval"}
         statuses = [str(each) for each in Status if each not in needs or needs[each] in job]
         statuses += ["FinishedOk", "Failed"] * 4
         occasions = [{"status": each} for each in statuses + ["exceededMaxRuntime"] * 4 * ("max_run_time" in job)]
@@ -146,5 +149,8 @@ class _Drawing:
             jobs[name] = {"after": [{"job": job, "outcome": self.pick(outcomes)} for job in before]}
         raises = self.raises(["Completed", "Failed"])
         return {"jobs": jobs} | self.some(
-            wait=(0.35, self.waits()), on_completion=(0.25, [self.command()]), **{"raise": (0.2, raises)}
+            due=(0.4, self.pick(["09:30", "10:30"])),
+            wait=(0.35, self.waits()),
+            on_completion=(0.25, [self.command()]),
+            **{"raise": (0.2, raises)},
         )

@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from msgspec.structs import replace
 
 from latchlog.engine.log.snapshots import encode_state
+from latchlog.engine.model.commands import COMMAND_TYPES
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
 from latchlog.engine.rules import decide, input_order, loops
@@ -51,10 +52,10 @@ class Scheduler(RuleBasedStateMachine):
         self.slices_left -= 1
         return input_order.continuation(state)
 
-    def send(self, type, **fields):
+    def send(self, type, actor="operator", **fields):
         before = encode_state(self.sim.state)
         try:
-            self.sim.send(type, **fields)
+            self.sim.do(COMMAND_TYPES[type](**fields), actor)
         except Refused:
             assert encode_state(self.sim.state) == before
 
@@ -92,6 +93,12 @@ class Scheduler(RuleBasedStateMachine):
                 restart = {name: rng.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
                 options = {"restart": restart, "waive": {"event": rng.choice(EVENTS)}}
                 self.send(f"job.{action}", job=rng.choice([job.id] * 5 + [job.definition]), **options.get(action, {}))
+
+    @rule(rng=seeds)
+    def answer_approvals(self, rng):
+        for id in [job.id for job in self.sim.state.jobs.values() if job.spec.approval]:
+            for actor in rng.sample(["operator", "ann", "ann", "bob"], 2):
+                self.send(rng.choice(["job.approve"] * 9 + ["job.reject"]), actor, job=id, comment="seen")
 
     @rule(rng=seeds)
     def rerun(self, rng):

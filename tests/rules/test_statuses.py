@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from latchlog.engine.model.commands import ApproveJob
 from latchlog.engine.model.statuses import ACTIVE, NOT_STARTED, TRANSITIONS, TROUBLED, Status
 from tests.rules.harness import goes
 
 PAGE = Path(__file__).parents[2] / "docs/reference/statuses.md"
-ON_EVERY_STATUS = ", ".join(f"{{status: {each}, command: '$CONSOLE:DISPLAY,{each}'}}" for each in Status)
+# What a job with an approval may do is in test_approvals.py.
+STATUSES = [each for each in Status if each != "ApprovalWait"]
+ON_EVERY_STATUS = ", ".join(f"{{status: {each}, command: '$CONSOLE:DISPLAY,{each}'}}" for each in STATUSES)
 DEFINITIONS = f"""
 events: {{A: {{}}}}
 queues: {{q: {{}}}}
@@ -25,6 +28,11 @@ jobs:
     retries: {{count: RETRIES, delay: 1h}}
     triggers: [{ON_EVERY_STATUS}]
 workflows: {{W: {{jobs: {{First: {{}}, J: {{after: [First]}}}}}}}}
+"""
+APPROVED = """
+events: {A: {}}
+jobs: {First: {run: x}, J: {run: x, wait: [A], approval: {}, LATE}}
+workflows: {W: {jobs: {First: {}, J: {after: [First]}}}}
 """
 ACTIONS = "hold release start waive cancel skip mark_ok mark_failed kill abandon restart review fix"
 ALLOWED = {
@@ -75,7 +83,7 @@ def follow(sim, steps):
         sim.wait(step) if step[0].isdigit() else sim.raises(step) if step == "A" else sim.act(step, sim.job("J").id)
 
 
-@pytest.mark.parametrize("status", Status)
+@pytest.mark.parametrize("status", STATUSES)
 def test_each_status_is_reached_and_fires_its_trigger_once(given, status):
     messages = brought_to(given, status).messages()
     assert messages[-1] == status and messages.count(status) == 1
@@ -154,6 +162,19 @@ def test_the_table_allows_only_what_can_happen(given):
     for status in "EventWait", "Queued":
         sim = brought_to(given, status)
         sim.act("restart", "First", downstream=True), note(sim)
+    for steps in "hold release approve", "cancel", "mark_failed", "61m", "121m", "restart":
+        for late in "late_to_start_after: 1h", "latest_start_after: 2h":
+            sim = given(APPROVED.replace("LATE", late))
+            sim.build(), sim.wait("2m"), sim.raises("A")
+            for step in steps.split():
+                if step == "approve":
+                    sim.do(ApproveJob("J", comment="seen"), "ann")
+                elif step == "restart":
+                    sim.act("restart", "First", downstream=True), sim.wait("2m")
+                else:
+                    follow(sim, step)
+            note(sim)
+    (sim := given("jobs: {J: {approval: {}}}")).submit("J"), note(sim)
     assert seen == {(before, after) for before in TRANSITIONS for after in TRANSITIONS[before]}
 
 

@@ -72,7 +72,7 @@ async def forecast(
     """Show what will run when, and what will be left waiting.
 
     It goes on from the engine's present state or, given PATH, from those definitions and nothing else. No event comes
-    from outside, and every task takes a minute and succeeds."""
+    from outside, and every job succeeds, in its recent duration or else a minute for each phase."""
     if start is not None and path is None:
         raise click.UsageError("--from needs a PATH: the engine's own state is that of now")
     if at is not None and path is not None:

@@ -8,7 +8,7 @@ import { commandButton } from "./command.js";
 const WORDING = new Map([
   ["restart", { label: "Restart", style: "primary", note: "Runs it again as a new attempt." }],
   ["release", { label: "Release", style: "primary" }],
-  ["approve", { label: "Approve", style: "primary" }],
+  ["approve", { label: "Approve", style: "primary", commentRequired: true }],
   ["start", { label: "Start now", note: "Starts it at once, whatever it is waiting for." }],
   ["hold", { label: "Hold" }],
   ["waive", { label: "Waive", note: "The job stops waiting for this event." }],
@@ -17,7 +17,7 @@ const WORDING = new Map([
   ["mark_ok", { label: "Mark OK", note: "Counts as a success, so what waits for it may go on." }],
   ["mark_failed", { label: "Mark failed", style: "danger" }],
   ["skip", { label: "Skip" }],
-  ["reject", { label: "Reject", style: "danger" }],
+  ["reject", { label: "Reject", style: "danger", commentRequired: true }],
   ["cancel", { label: "Cancel job", style: "danger" }],
   ["kill", { label: "Kill", style: "danger", note: "Stops its processes. The job then fails." }],
   ["abandon", { label: "Abandon", style: "danger", note: "Gives up on its outcome and frees its slot." }],

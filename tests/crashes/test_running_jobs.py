@@ -31,7 +31,6 @@ jobs:
           producer: {run: sh step.sh producer}
           consumer: {run: sh step.sh consumer, input_from: producer}
       - name: never
-        execute: regardless
         tasks: {never: {run: sh step.sh never}}
 """
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from latchlog.adapters.agent.protocol import Orders, Welcome
+from latchlog.adapters.agent.protocol import AGENT_VERSION, Orders, Welcome
 from latchlog.adapters.agent.worker.identity import Identity
 from latchlog.engine.model.errors import Unavailable
 from tests.http.helpers import do, logged, new_token
@@ -21,7 +21,8 @@ class Puppet:
 
     def connect(self):
         self.params = {}
-        welcome = self.post("session", {"process": self.process, "earlier": [], "machine": "m"}).json()
+        hello = {"process": self.process, "earlier": [], "machine": "m", "version": AGENT_VERSION}
+        welcome = self.post("session", hello).json()
         self.params = {"session": welcome["session"]}
         return welcome["orders"]
 

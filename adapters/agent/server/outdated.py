@@ -30,6 +30,8 @@ def version_report(name: str, hello: Hello) -> TroubleReported:
 
 def for_first_release(orders: Orders) -> Orders:
     """Puts orders in terms that it understands, so that its tasks get as many of the protections as they can."""
+    if not orders.launches:
+        return orders
     # It masks every value that it is sent, but only byte for byte.
     forms = map(os.fsdecode, all_forms(secret_bytes(orders.secrets.values())))
     masked = {f"form-{number}": form for number, form in enumerate(forms) if form.isprintable()}

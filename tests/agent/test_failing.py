@@ -86,7 +86,7 @@ def test_the_engine_is_down_while_jobs_end_under_load(site):
         site.server.restart()
     assert site.reaches(held, "Failed")["exit_code"] == 7
     assert site.output(held) == "begun\ndone\n"
-    assert not site.alerts()
+    assert site.alerts() == ["job_failed"]
 
 
 def test_deadlines_are_judged_by_when_jobs_really_ended(site):
@@ -121,7 +121,7 @@ def test_a_silent_agent_raises_one_alert_and_its_jobs_wait_for_an_operator(new_s
     site.reaches(queued, "FinishedOk")
     assert site.job(abandoned)["status"] == "Unknown"
     assert site.runs() == {held: 1, abandoned: 1, queued: 1}
-    eventually(lambda: site.alerts() == ["outcome_unknown"])
+    eventually(lambda: site.alerts() == ["outcome_unknown", "job_failed"])
 
 
 def test_an_agent_that_should_watch_for_files_and_never_comes_raises_an_alert(new_site):

@@ -28,7 +28,7 @@ jobs:
     parameters: {REGION: EU}
     queue: payments
     calendar: Bank
-    retries: {count: 2, delay: 1m, backoff: 1.5, max_delay: 10m, on: [75, timeout]}
+    retries: {count: 2, delay: 1m, backoff: 1.5, max_delay: 10m, "on": [75, timeout]}
     timeout: 3h
     shell: [sh, -ec]
     wait:

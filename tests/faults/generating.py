@@ -52,7 +52,7 @@ class Generator:
             return c.SubmitJob(pick(JOBS), hold=self._maybe(0.15, True, False), at=self._maybe(0.15, now + minutes(9)))
         if chance < 0.72 and state.jobs:
             job = pick(list(state.jobs.values()))
-            return c.COMMAND_TYPES[f"job.{pick(allowed_actions(job.status))}"](job.id)
+            return c.COMMAND_TYPES[f"job.{pick(allowed_actions(job.status))}"](job.id, comment="seen")
         if chance < 0.82:
             job = pick(known_jobs) if known_jobs and chance < 0.8 else pick(JOBS)
             options = {name: self._random.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
@@ -81,6 +81,7 @@ class Generator:
     def _event(self, index):
         return d.EventDefinition(
             keyed=EVENTS[index] == "Keyed",
+            expected=self._maybe(0.1, d.Expected(time(9, 20))),
             raise_comment=self._maybe(0.2, "by default"),
             expire_after=self._maybe(0.25, minutes(self._pick((1, 30)))),
             on_clear=self._maybe(0.15, (c.RaiseEvent("C") if index < 2 else c.Message("cleared"),), ()),
@@ -124,6 +125,8 @@ class Generator:
                 *((d.Trigger(c.KillJob(), status="exceededMaxRuntime"),) if longest else ()),
             ),
             notify=self._maybe(0.2, ("ops",), ()),
+            due=self._maybe(0.15, time(9, 30)),
+            approval=self._maybe(0.08, d.Approval()),
         )
 
     def _phases(self, later_jobs):
@@ -152,7 +155,9 @@ class Generator:
         }
         wait = self._maybe(0.25, (self._wait("A"),), ())
         # Its jobs raise only later events, so a run never builds another.
-        return d.WorkflowDefinition(jobs, on_completion=self._maybe(0.3, (c.Message("done"),), ()), wait=wait)
+        return d.WorkflowDefinition(
+            jobs, on_completion=self._maybe(0.3, (c.Message("done"),), ()), wait=wait, due=self._maybe(0.4, time(9, 40))
+        )
 
     def _schedule(self):
         target = self._pick(({"submit": self._pick(JOBS)}, {"build": "Flow"}))

@@ -11,7 +11,7 @@ from latchlog.engine.cluster.follower import Follower, OwnTasks
 from latchlog.engine.cluster.forwarding import Outbox
 from latchlog.engine.log import snapshots
 from latchlog.engine.model.entries import CommandAccepted, EventRaised
-from latchlog.engine.rules import auto_submit, clock, decide
+from latchlog.engine.rules import auto_submit, clock, decide, lifecycle
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
@@ -125,6 +125,10 @@ def split_a_raised_event_in_snapshots(plant):
     plant(storage, "decode_state", lambda encoded: snapshots._decode(encoded).state)
 
 
+def never_alert_on_lateness(plant):
+    plant(lifecycle, "alert_late", lambda d, job, how: None)
+
+
 def fail_in_a_rule(plant):
     plant(auto_submit, "submit_next", lambda d, owner, key: 1 / 0)
 
@@ -140,6 +144,7 @@ def fail_in_a_rule(plant):
         (leave_open_effects_at_a_start, checkers.no_effect_is_lost, "not sent|never stopped"),
         (never_notice_a_stall, checkers.no_event_is_stranded_without_an_alert, "stalled with no alert"),
         (never_make_a_postponed_auto_submit, checkers.no_event_is_stranded_without_an_alert, "never submitted"),
+        (never_alert_on_lateness, checkers.trouble_is_told_and_approvals_hold, "late with no alert"),
         (decide_by_something_outside_the_log, checkers.replay_agrees, "recorded|not the fold"),
         (split_a_raised_event_in_snapshots, checkers.the_engine_meets_no_fault_of_its_own, "KeyError"),
         (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),

@@ -32,6 +32,7 @@ from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.seen import remembering, require_log
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
+from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
@@ -145,6 +146,7 @@ async def open(
             await stack.enter_async_context(running_source(runtime, source))
         node = Node(runtime, place, vault, shared, dispatcher)
         await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
+        await stack.enter_async_context(running(node.index.keep_up))
         if archive_after is not None:
             archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
             await stack.enter_async_context(while_leading(runtime, archiving))
@@ -164,7 +166,9 @@ async def open_read_only(home: HomeLike = None, store: str | None = None) -> Asy
 async def open_source(home: Home, store: str | None = None) -> AsyncIterator[StoredSource]:
     """A home's log and the state that it folds to, read-only."""
     async with open_log(home, store) as log, open_history(home.history, writable=False) as history:
-        yield StoredSource(log, history, (await rebuild(log, history)).state)
+        source = StoredSource(log, history, (await rebuild(log, history)).state)
+        source.index = SqliteLogIndex(home.index, log, writable=False)
+        yield source
 
 
 def _event_sources(home: Home) -> list[EventSource]:

@@ -25,6 +25,14 @@ def names_digest_of(definitions: Definitions) -> str:
     return sha256(msgspec.json.encode(names)).hexdigest()
 
 
+def names_in(definitions: Definitions) -> set[str]:
+    """Every name that is defined, of whatever kind, with those of the agents that are asked for."""
+    sections = (getattr(definitions, section) for section in Definitions.__struct_fields__)
+    names = {name for section in sections if isinstance(section, dict) for name in section}
+    names.update(*definitions.agent_groups.values())
+    return names | {job.agent for job in definitions.jobs.values() if job.agent}
+
+
 def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
     """The waits that submit, by event and owner."""
     owners = [(job_owner(name), job.wait) for name, job in definitions.jobs.items()]
@@ -41,6 +49,7 @@ def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
 def _applied(state: State, entry: DefinitionsApplied) -> None:
     before = state.definitions
     definitions = entry.definitions
+    state.former_names = dict.fromkeys(sorted({*state.former_names, *names_in(before)} - names_in(definitions)))
     state.definitions = definitions
     state.definitions_position = entry.position
     state.definitions_digest = digest_of(definitions)

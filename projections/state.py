@@ -191,6 +191,8 @@ class State(Struct):
     definitions: Definitions = field(default_factory=Definitions)
     definitions_position: int = 0
     definitions_digest: str = ""
+    # The names that were defined once and are no longer, which old entries and records still mention.
+    former_names: dict[str, None] = {}
     # The digest of what each path held when it was last applied.
     sources: dict[str, str] = {}
     source_files: dict[str, SourceFiles] = {}

@@ -19,6 +19,7 @@ class Home:
         self.path = Path(path or os.environ.get("LATCHLOG_HOME") or DEFAULT_HOME).expanduser().absolute()
         self.log = self.path / "log.db"
         self.history = self.path / "history.db"
+        self.index = self.path / "index.db"
         self.spool = self.path / "spool"
         self.file_journal = self.path / "files"
         self.admin_token = self.path / "admin.token"

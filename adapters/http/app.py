@@ -195,7 +195,7 @@ def _failed(call: Call, error: LatchlogError) -> ASGIApp:
         headers["www-authenticate"] = "Bearer"
     elif caller and not call.refusal_logged and isinstance(error, Refused) and error.reason in ("denied", "too_large"):
         call.node.runtime.note_refusal(caller.name, error)
-    document = problem_for(caller, error)
+    document = problem_for(call, error)
     if document.status == 503:
         headers["retry-after"] = "1"
     elif document.status == 500:

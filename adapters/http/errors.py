@@ -2,14 +2,18 @@
 
 from msgspec.structs import replace
 
-from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.http.calls import Unauthenticated
+from latchlog.adapters.http.calls import Call, Unauthenticated
 from latchlog.adapters.protocol.problems import ProblemDocument, document_of
+from latchlog.engine.log.redaction import redactor_for
 from latchlog.engine.model.errors import LatchlogError
 
 
-def problem_for(caller: Caller | None, error: LatchlogError) -> ProblemDocument:
+def problem_for(call: Call, error: LatchlogError) -> ProblemDocument:
     document = document_of(error, 401 if isinstance(error, Unauthenticated) else None)
-    if caller is not None and caller.scope:  # The nearest name may be one it must not see.
-        return replace(document, detail=document.detail.partition("; did you mean ")[0])
-    return document
+    caller = getattr(call, "caller", None)
+    # A denial only repeats what was asked for. To hide a name in it would tell that the name exists.
+    if caller is None or not caller.scope or document.status == 403:
+        return document
+    # The nearest name may be one it must not see.
+    detail = document.detail.partition("; did you mean ")[0]
+    return replace(document, detail=redactor_for(call.node.runtime.state, caller.scope).text(detail))

@@ -10,6 +10,7 @@ from latchlog.adapters.deliveries.host import StreamHost
 from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.targets import target_warnings
+from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.definitions import Definitions
@@ -34,6 +35,7 @@ class Node(LiveSource):
     ) -> None:
         super().__init__(runtime)
         self.home = home
+        self.index: SqliteLogIndex = SqliteLogIndex(home.index, runtime.log, writable=True)
         self.spool = home.spool
         self.vault = vault
         self.shared = shared

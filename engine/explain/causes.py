@@ -14,14 +14,12 @@ from msgspec import Struct
 from latchlog.engine.explain.event_lifecycle import lifecycle_of, owner_of
 from latchlog.engine.explain.explanations import Reason
 from latchlog.engine.explain.sentences import sentence
-from latchlog.engine.log.reading import entries_at
+from latchlog.engine.log.reading import CachingReader, entries_at
 from latchlog.engine.log.source import Source
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
-from latchlog.engine.ports import LogReader
 
 MOST_DEPTH = 24
 MOST_REASONS = 200
@@ -37,31 +35,12 @@ class Record(Struct, frozen=True):
     has_submit_condition: bool
 
 
-class _CachingReader:
-    """Keeps the commits last read one at a time, since an entry's causes mostly share its commit."""
-
-    def __init__(self, log: LogReader) -> None:
-        self._log = log
-        self._commits: deque[Commit] = deque(maxlen=4)
-
-    async def head(self) -> Head:
-        return await self._log.head()
-
-    async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
-        if most_bytes:
-            return await self._log.read(after, most_bytes)
-        page = [commit for commit in self._commits if commit.first - 1 <= after < commit.last]
-        if not page:
-            self._commits.extend(page := await self._log.read(after, 0))
-        return page
-
-
 class Causes:
     """Builds trees breadth first, so that one deep chain doesn't crowd out the causes beside it."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._log = _CachingReader(source.log)
+        self._log = CachingReader(source.log)
         self._records: dict[int, Record | None] = {}
         self._expanded: set[int] = set()
         self._runs_shown: set[int] = set()

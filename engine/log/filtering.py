@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from latchlog.engine.log.feed import Selection, matcher
+from latchlog.engine.log.index import Range, joined
 from latchlog.engine.log.reading import lines_at, rising_ranges
 from latchlog.engine.log.search import may_hold
 from latchlog.engine.model.commits import decode_with
@@ -16,13 +17,34 @@ from latchlog.engine.model.owners import definition_of
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
 
-# The positions beyond the first number, up to and including the second.
-Range = tuple[int, int]
-
 MOST_NAMES_KEPT = 10_000
 # A range this short is cheaper to read than to halve.
 SHORT_RANGE = 256
 _CREATING_TYPES = frozenset({"job.submitted", "run.built", "event.queued", "event.raised"})
+
+
+class CommandOutline(Struct, gc=False):
+    """What a command names."""
+
+    type: str
+    event: str | None = None
+    job: int | str | None = None
+    workflow: str | None = None
+    queue: str | None = None
+    schedule: str | None = None
+    name: str | None = None
+    id: int | None = None
+
+    @property
+    def withdrawn(self) -> int | None:
+        return self.id if self.type == "event.withdraw" else None
+
+    @property
+    def subject(self) -> str | int | None:
+        job = self.job
+        if isinstance(job, str) and job.isascii() and job.isdigit() and len(job) < 19:
+            job = int(job)
+        return job or self.event or self.workflow or self.queue or self.schedule or self.name or self.withdrawn
 
 
 class Outline(Struct, gc=False):
@@ -42,10 +64,18 @@ class Outline(Struct, gc=False):
     job: int | None = None
     run: int | None = None
     waiter: int | None = None
+    command: CommandOutline | None = None
+
+    @property
+    def given(self) -> CommandOutline | None:
+        """The command that a `command.accepted` or `command.refused` records."""
+        return self.command if self.type.startswith("command.") else None
 
     @property
     def subject(self) -> str | int | None:
         """The name of the one thing that the entry is about, or the id of that job or run."""
+        if self.type == "command.accepted" and self.command is not None:
+            return self.command.subject
         if self.type == "condition.evaluated":
             return self.waiter or definition_of(self.owner or "")
         if self.type in ("job.recalled", "run.reopened", "build.postponed"):  # Their records name other things.
@@ -63,30 +93,42 @@ class LineFilter:
     def __init__(self, selection: Selection, log: LogReader) -> None:
         self._selection = selection
         self._log = log
-        self._types = _types_matching(selection.types)
+        self.types = _types_matching(selection.types)
         self.since = _zoned("since", selection.since)
         self.until = _zoned("until", selection.until)
         fields = {"event": selection.event, "actor": selection.actor}
         self._fields = {field: value for field, value in fields.items() if value is not None}
         self._names: dict[int, str] = {}
-        self.passes_all = not (self._types or self._fields or self.since or self.until or selection.scope)
+        self.passes_all = not (self.types or self._fields or self.since or self.until or selection.scope)
 
     async def positions_in(self, data: bytes) -> list[int]:
-        if not all(may_hold(data, field, value) for field, value in self._fields.items()):
+        # A withdrawal by id doesn't name its event.
+        may_match = all(may_hold(data, field, value) for field, value in self._fields.items())
+        if not (may_match or may_hold(data, "type", "event.withdraw")):
             return []
         outlines = decode_with(_outlines, data)
         kept = [
             each
             for each in outlines
-            if (not self._types or each.type in self._types)
-            and self._selection.event in (None, each.event)
+            if (not self.types or each.type in self.types)
             and self._selection.actor in (None, each.actor)
             and (self.since is None or each.time >= self.since)
             and (self.until is None or each.time < self.until)
         ]
+        if self._selection.event is not None:
+            kept = await self._about_event(kept)
         if self._selection.scope:
             kept = await self._in_scope(kept, outlines)
         return [each.position for each in kept]
+
+    async def _about_event(self, outlines: list[Outline]) -> list[Outline]:
+        names = await names_of(self._log, {each.given.withdrawn or 0 for each in outlines if each.given})
+
+        def event_of(outline: Outline) -> str | None:
+            command = outline.given
+            return outline.event if command is None else command.event or names.get(command.withdrawn or 0)
+
+        return [each for each in outlines if event_of(each) == self._selection.event]
 
     async def _in_scope(self, kept: list[Outline], nearby: list[Outline]) -> list[Outline]:
         if len(self._names) > MOST_NAMES_KEPT:
@@ -120,13 +162,15 @@ async def ranges_in_time(
 
 def overlap(these: Sequence[Range], those: Sequence[Range]) -> list[Range]:
     """Where two ordered lists of ranges meet, with neighbours joined."""
-    ranges: list[Range] = []
-    for after, until in ((max(a, c), min(b, d)) for a, b in these for c, d in those):
-        if ranges and ranges[-1][1] == after < until:
-            ranges[-1] = (ranges[-1][0], until)
-        elif after < until:
-            ranges.append((after, until))
-    return ranges
+    ranges = []
+    this = that = 0
+    while this < len(these) and that < len(those):
+        ranges.append((max(these[this][0], those[that][0]), min(these[this][1], those[that][1])))
+        if these[this][1] < those[that][1]:
+            this += 1
+        else:
+            that += 1
+    return joined(ranges)
 
 
 async def _bisect(log: LogReader, whole: Range, time: datetime, lead: timedelta) -> Range:

@@ -12,10 +12,14 @@ from collections.abc import AsyncGenerator, Sequence
 import anyio
 from msgspec import Struct
 
+from latchlog.engine.log.commands import commands_among
 from latchlog.engine.log.feed import Batch, Selection
-from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, Range, overlap, ranges_in_time
+from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, overlap, ranges_in_time
+from latchlog.engine.log.index import Range, joined, term
+from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
+from latchlog.engine.model.entries import CommandAccepted, CommandRefused
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.ports import LogReader
 
@@ -133,12 +137,39 @@ class _Follower:
         if selection.since or selection.until:
             ranges = await ranges_in_time(self._log, whole, selection.since, selection.until, set_back_at)
         if selection.job is not None:
-            positions = await self._source.job(selection.job, lambda job: sorted(set(job.positions)))
-            ranges = overlap([(position - 1, position) for position in positions], ranges)
+            positions = await self._positions_about(selection.job)
+            return overlap([(position - 1, position) for position in sorted(positions)], ranges)
+        index = self._source.index
         if selection.event is not None and self.end - self._position > SHORT_RANGE:
-            spans = await self._source.history.spans(selection.event)
-            ranges = overlap([(after, until or self.end) for after, until in spans], ranges)
+            spans = [(after, until or self.end) for after, until in await self._source.history.spans(selection.event)]
+            if self._wants_refusals:  # They change no event, so no span covers them.
+                spans += await index.ranges([term("event", selection.event)], whole)
+            ranges = overlap(joined(spans), ranges)
+        types = [term("type", each) for each in self._filter.types]
+        actors = [] if selection.actor is None else [term("actor", selection.actor)]
+        for terms in (types, actors):
+            if terms and ranges:
+                ranges = overlap(await index.ranges(terms, (ranges[0][0], ranges[-1][1])), ranges)
         return ranges
+
+    @property
+    def _wants_refusals(self) -> bool:
+        return not self._filter.types or "command.refused" in self._filter.types
+
+    async def _positions_about(self, job: int) -> set[int]:
+        """The job's own entries, the commands that acted on it, and those that gave its id to no effect."""
+        positions = await self._source.job(job, lambda job: {each for each in job.positions if each > self._position})
+        if self._wants_refusals or "command.accepted" in self._filter.types:
+            positions |= await commands_among(self._log, positions)
+            for after, until in await self._source.index.ranges(
+                [term("job", job)], (max(job, self._position), self.end)
+            ):
+                async for entries in search(self._log, after, until, job=(job, str(job))):
+                    commands = (each for each in entries if isinstance(each, CommandAccepted | CommandRefused))
+                    positions |= {
+                        each.position for each in commands if str(getattr(each.command, "job", "")) == str(job)
+                    }
+        return positions
 
     async def _page(self, after: int, until: int) -> Page:
         # A commit for each entry is the most that a short range can need.
@@ -156,6 +187,9 @@ class _Follower:
         self._move_to(parts[-1].positions[-1], parts[-1].stem)
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
+        if self._selection.scope and parts:
+            redactor = await self._source.redactor(self._selection.scope)
+            parts = [Part(part.stem, part.positions, redactor.lines(part.data)) for part in parts]
         self._caught_up |= self._position == self.end
         return Page(parts, self._position, self._cursor, self._caught_up)
 

@@ -1,12 +1,32 @@
 """Reading ranges and single entries of the log."""
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from latchlog.engine.model.commits import Head, decode
+from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
+
+
+class CachingReader:
+    """Keeps the commits last read one at a time, since an entry's causes mostly share its commit."""
+
+    def __init__(self, log: LogReader) -> None:
+        self._log = log
+        self._commits: deque[Commit] = deque(maxlen=4)
+
+    async def head(self) -> Head:
+        return await self._log.head()
+
+    async def read(self, after: int, most_bytes: int = PAGE_BYTES) -> list[Commit]:
+        if most_bytes:
+            return await self._log.read(after, most_bytes)
+        page = [commit for commit in self._commits if commit.first - 1 <= after < commit.last]
+        if not page:
+            self._commits.extend(page := await self._log.read(after, 0))
+        return page
 
 
 async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:

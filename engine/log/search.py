@@ -19,7 +19,7 @@ MOST_SOUGHT_SINGLY = 50
 
 
 async def search(
-    log: LogReader, after: int, until: int, /, **fields: str | int | tuple[str, ...]
+    log: LogReader, after: int, until: int, /, **fields: str | int | tuple[str | int, ...]
 ) -> AsyncIterator[list[Entry]]:
     """The entries in a range that may have any of those fields' values, a page of the log at a time."""
     if after >= until:
@@ -37,7 +37,7 @@ def may_hold(data: bytes, field: str, value: str) -> bool:
     return any(needle in data for needle in _spellings(field, value))
 
 
-def _spellings(field: str, value: str | int | tuple[str, ...]) -> list[bytes]:
+def _spellings(field: str, value: str | int | tuple[str | int, ...]) -> list[bytes]:
     if isinstance(value, tuple):
         return [needle for each in value for needle in _spellings(field, each)]
     key = b'"%b":' % field.encode()

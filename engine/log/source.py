@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from latchlog.engine.log.index import LogIndex, NoIndex
+from latchlog.engine.log.redaction import Redactor, redactor_for
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.ports import History, LogReader
@@ -19,6 +21,7 @@ class Source(ABC):
     def __init__(self, log: LogReader, history: History) -> None:
         self.log = log
         self.history = history
+        self.index: LogIndex = NoIndex()
 
     @abstractmethod
     def read(self, view: Callable[[State], T]) -> Awaitable[T]:
@@ -30,6 +33,10 @@ class Source(ABC):
 
     def now(self) -> datetime:
         return datetime.now(UTC)
+
+    async def redactor(self, globs: tuple[str, ...]) -> Redactor:
+        """What hides the names outside a scope."""
+        return await self.read(lambda state: redactor_for(state, globs))
 
     async def wait_beyond(self, position: int) -> None:
         """Returns once the log has grown past `position`."""

@@ -18,6 +18,7 @@ import anyio
 from latchlog.engine.audit.chain import Chain, pages_between, slices
 from latchlog.engine.log.reading import entries_at, rising_ranges
 from latchlog.engine.log.rebuild import fold
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source, StoredSource
 from latchlog.engine.model.entries import JobRecalled, RunReopened
@@ -94,10 +95,15 @@ class _PastSource(StoredSource):
     def __init__(self, present: Source, state: State, time: datetime, recalls: _Recalls) -> None:
         super().__init__(present.log, present.history, state)
         self.time = time
+        self.index = present.index
+        self._present = present
         self._recalls = recalls
 
     def now(self) -> datetime:
         return self.time
+
+    async def redactor(self, globs: tuple[str, ...]) -> Redactor:
+        return await self._present.redactor(globs)
 
     async def read_records(self, view: Callable[[State], T]) -> T:
         state = self.state

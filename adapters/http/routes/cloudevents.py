@@ -29,7 +29,7 @@ async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocum
         results = await execute_all(
             call, [_raise_in(call, each) for each in admission.split_counted(body, runtime.limits)]
         )
-        return [problem_for(call.caller, each) if isinstance(each, Refused) else each for each in results]
+        return [problem_for(call, each) if isinstance(each, Refused) else each for each in results]
     else:
         event = cloudevents.read_structured(body)
     (result,) = await execute_all(call, [cloudevents.raise_of(event, runtime.state.definitions, runtime.limits)])

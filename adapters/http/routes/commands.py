@@ -22,7 +22,7 @@ async def execute(call: Call) -> Receipt | list[Receipt | ProblemDocument]:
     caller = call.caller
     if _is_array(body):
         results = await execute_all(call, admission.parse_many(body, node.runtime.limits))
-        return [problem_for(caller, each) if isinstance(each, Refused) else each for each in results]
+        return [problem_for(call, each) if isinstance(each, Refused) else each for each in results]
     commands = [admission.parse(body, node.runtime.limits)]
     denials = await deny_forbidden(node.runtime, caller, commands)
     (command,) = commands

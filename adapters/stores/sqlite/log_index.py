@@ -1,0 +1,142 @@
+"""The log's index, in a SQLite file that can be deleted whenever no engine is running.
+
+An engine extends it when it has time to spare, and before it answers from it. A reader with no engine uses it as far
+as it goes. It is marked with the last commit that it covers. If the log lacks that commit, or the file is damaged, the
+whole range is searched, and an engine makes the file again.
+"""
+
+import logging
+import sqlite3
+from collections.abc import Collection
+from contextlib import closing, suppress
+from pathlib import Path
+
+import anyio
+import msgspec
+from anyio import to_thread
+
+from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.engine.log.index import Range, joined, stretches
+from latchlog.engine.log.reading import includes
+from latchlog.engine.log.rebuild import pages
+from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.ports import LogReader
+
+logger = logging.getLogger("latchlog")
+
+# Fewer entries than this are searched as quickly as they are looked up.
+WORTH_INDEXING = 2_000
+LOOK_EVERY_S = 10
+# A log that grows by more between two looks is busy, and is left until it is calmer or someone asks.
+BUSY_ENTRIES = 100_000
+COMMITS_BYTES_PER_WRITE = 2**23
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS mark (one INTEGER PRIMARY KEY, position INTEGER, hash TEXT);
+CREATE TABLE IF NOT EXISTS terms (term TEXT, until INTEGER, after INTEGER, PRIMARY KEY (term, until)) WITHOUT ROWID;
+"""
+_ADD = """
+INSERT OR REPLACE INTO terms
+SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
+"""
+_FIND = "SELECT after, until FROM terms WHERE term = ? AND until > ? ORDER BY until"
+_FAILURES = (sqlite3.Error, OSError, TypeError, msgspec.ValidationError)
+
+
+class SqliteLogIndex:
+    """The `LogIndex` of a home. It holds no connection between calls, so it needs no closing."""
+
+    def __init__(self, path: Path, log: LogReader, *, writable: bool) -> None:
+        self._path = path
+        self._log = log
+        self._writable = writable
+        self._lock = anyio.Lock()
+
+    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
+        after, until = whole
+        if until - after < WORTH_INDEXING:
+            return [whole]
+        async with self._lock:
+            try:
+                mark = await self._extend(until) if self._writable else await self._mark()
+                found = await to_thread.run_sync(self._find, terms, whole) if mark.position > after else []
+            except _FAILURES as error:
+                self._give_up(error)
+                return [whole]
+        return joined((max(low, after), min(high, until)) for low, high in [*found, (mark.position, until)])
+
+    async def keep_up(self) -> None:
+        """Extends the index whenever the log is calm, until it is cancelled."""
+        seen = indexed = 0
+        while True:
+            await anyio.sleep(LOOK_EVERY_S)
+            with suppress(LatchlogError):
+                before, seen = seen, (await self._log.head()).position
+                if seen - before < BUSY_ENTRIES and abs(seen - indexed) >= WORTH_INDEXING:
+                    await self.ranges((), (0, seen))
+                    indexed = seen
+
+    async def _mark(self) -> Head:
+        """The last commit that is covered, provided that it is this log's."""
+
+        def read() -> Head:
+            with closing(Reader(self._path)) as reader:
+                row = reader.run_blocking(lambda file: file.execute("SELECT position, hash FROM mark").fetchone())
+            return Head(*msgspec.convert(row, tuple[int, str])) if row else Head()
+
+        mark = await to_thread.run_sync(read) if self._path.exists() else Head()
+        return mark if await includes(self._log, mark) else Head()
+
+    async def _extend(self, until: int) -> Head:
+        mark = await self._mark()
+        if until - mark.position < WORTH_INDEXING:
+            return mark
+        if not mark.position:
+            self._remove()
+        commits: list[Commit] = []
+        size = 0
+        async for page in pages(self._log, mark.position):
+            commits += page
+            size += sum(len(commit.data) for commit in page)
+            if size >= COMMITS_BYTES_PER_WRITE or page[-1].last >= until:
+                await to_thread.run_sync(self._add, commits)
+                mark = page[-1].head
+                commits, size = [], 0
+            if mark.position >= until:
+                break
+        return mark
+
+    def _add(self, commits: list[Commit]) -> None:
+        rows = [(term, until, after) for (after, until), terms in stretches(commits) for term in terms]
+        with closing(sqlite3.connect(self._path)) as file:
+            file.executescript(_SCHEMA)
+            with file:
+                file.execute(_ADD, (msgspec.json.encode(rows).decode(),))
+                file.execute("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", (commits[-1].last, commits[-1].hash))
+
+    def _find(self, terms: Collection[str], whole: Range) -> list[Range]:
+        def find(file: sqlite3.Connection) -> list[Range]:
+            found = []
+            for term in terms:
+                with closing(file.execute(_FIND, (term, whole[0]))) as rows:
+                    for after, until in rows:
+                        if after >= whole[1]:
+                            break
+                        found.append((after, until))
+            return found
+
+        with closing(Reader(self._path)) as reader:
+            return reader.run_blocking(find)
+
+    def _give_up(self, error: Exception) -> None:
+        logger.log(logging.WARNING if self._writable else logging.DEBUG, "Discarding %s: %s", self._path, error)
+        if self._writable:
+            with suppress(OSError):
+                self._remove()
+
+    def _remove(self) -> None:
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)

@@ -1,0 +1,80 @@
+"""Which stretches of the log hold an entry of some type, by some actor, or a command about some job or event.
+
+Each of those is a term. The index is a disposable cache, made from the log after the fact, so no commit waits for it.
+It only narrows a search: whoever reads the stretches still filters their entries.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Protocol
+
+import msgspec
+from msgspec import Struct
+
+from latchlog.engine.model.commits import Commit, decode_with
+
+# The positions beyond the first number, up to and including the second.
+Range = tuple[int, int]
+
+# Commits are indexed together until they hold this many entries.
+STRETCH = 256
+
+
+class LogIndex(Protocol):
+    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
+        """The parts of a range, in order, outside which no entry has any of the terms."""
+
+
+class NoIndex:
+    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
+        return [whole]
+
+
+class _Command(Struct, frozen=True, gc=False):
+    job: int | str | None = None
+    event: str | None = None
+
+
+class _Indexed(Struct, frozen=True, gc=False):
+    type: str
+    actor: str
+    command: _Command | None = None
+
+
+_decoder = msgspec.json.Decoder(_Indexed)
+
+
+def term(field: str, value: object) -> str:
+    """`field` is `type`, `actor`, or a command's `job` or `event`."""
+    return f"{field}={str(value)!a}"
+
+
+def stretches(commits: Iterable[Commit]) -> Iterator[tuple[Range, set[str]]]:
+    """Consecutive commits in stretches, each with its terms."""
+    gathered: list[Commit] = []
+    for commit in commits:
+        gathered.append(commit)
+        if commit.last - gathered[0].first >= STRETCH:
+            yield _stretch(gathered)
+            gathered = []
+    if gathered:
+        yield _stretch(gathered)
+
+
+def joined(ranges: Iterable[Range]) -> list[Range]:
+    """The same positions in order, with ranges that touch made one and empty ones dropped."""
+    result: list[Range] = []
+    for after, until in sorted(ranges):
+        if result and after <= result[-1][1]:
+            result[-1] = (result[-1][0], max(until, result[-1][1]))
+        elif after < until:
+            result.append((after, until))
+    return result
+
+
+def _stretch(commits: list[Commit]) -> tuple[Range, set[str]]:
+    terms = set()
+    for entry in set(decode_with(_decoder, b"".join([commit.data for commit in commits]))):
+        terms |= {term("type", entry.type), term("actor", entry.actor)}
+        if entry.command is not None and entry.type.startswith("command."):
+            terms |= {term("job", entry.command.job), term("event", entry.command.event)}
+    return (commits[0].first - 1, commits[-1].last), terms

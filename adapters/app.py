@@ -4,16 +4,20 @@ import asyncio
 import os
 import secrets
 import socket
+import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
+from latchlog.adapters.audit.export_reader import open_export_log
+from latchlog.adapters.audit.files import PathLike
 from latchlog.adapters.audit.retention import check_archive_after, keep_archiving
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
@@ -160,6 +164,19 @@ async def open_read_only(home: HomeLike = None, store: str | None = None) -> Asy
     place = Home(home)
     async with open_source(place, store) as source:
         yield Reads(LocalReader(ReadService(source), Outputs(source, place.spool)))
+
+
+@asynccontextmanager
+async def open_export(path: PathLike) -> AsyncIterator[Reads]:
+    """Answers reads from an export, with no engine, home or keys. It holds no task output.
+
+    async with latchlog.open_export("log.jsonl.gz") as log:
+        print(await log.history("Pay"))
+    """
+    with tempfile.TemporaryDirectory(prefix="latchlog-") as folder:
+        async with open_export_log(path) as log, open_history(Path(folder, "history.db"), writable=True) as history:
+            source = StoredSource(log, history, (await rebuild(log, history)).state)
+            yield Reads(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))))
 
 
 @asynccontextmanager

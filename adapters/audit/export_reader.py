@@ -6,16 +6,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from latchlog.adapters.audit.files import PathLike, read_export
-from latchlog.adapters.protocol.reads import Reads
-from latchlog.adapters.python.reading import LocalReader
-from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
-from latchlog.adapters.tasks.output import Outputs
 from latchlog.engine.audit.chain import Chain
-from latchlog.engine.log.rebuild import rebuild
-from latchlog.engine.log.source import StoredSource
 from latchlog.engine.ports import LogReader
-from latchlog.engine.reads.service import ReadService
 
 
 @asynccontextmanager
@@ -29,16 +22,3 @@ async def open_export_log(path: PathLike) -> AsyncIterator[LogReader]:
                     chain.add(commit)
                 await log.append_all(page)
             yield log
-
-
-@asynccontextmanager
-async def open_export(path: PathLike) -> AsyncIterator[Reads]:
-    """Answers reads from an export, with no engine, home or keys. It holds no task output.
-
-    async with latchlog.open_export("log.jsonl.gz") as log:
-        print(await log.history("Pay"))
-    """
-    with tempfile.TemporaryDirectory(prefix="latchlog-") as folder:
-        async with open_export_log(path) as log, open_history(Path(folder, "history.db"), writable=True) as history:
-            source = StoredSource(log, history, (await rebuild(log, history)).state)
-            yield Reads(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))))

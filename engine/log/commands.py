@@ -30,3 +30,9 @@ async def commands_among(log: LogReader, positions: Iterable[int]) -> set[int]:
         if isinstance(command, e.CommandAccepted) and command.actor == entry.actor:
             found.add(command.position)
     return found
+
+
+def gives_id(entry: e.Entry, job: int) -> bool:
+    """Whether the entry is a command, accepted or refused, that names the job by its id."""
+    command = entry.command if isinstance(entry, e.CommandAccepted | e.CommandRefused) else None
+    return getattr(command, "job", None) in (job, str(job))

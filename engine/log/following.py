@@ -12,14 +12,13 @@ from collections.abc import AsyncGenerator, Sequence
 import anyio
 from msgspec import Struct
 
-from latchlog.engine.log.commands import commands_among
+from latchlog.engine.log.commands import commands_among, gives_id
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, overlap, ranges_in_time
 from latchlog.engine.log.index import Range, joined, term
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
-from latchlog.engine.model.entries import CommandAccepted, CommandRefused
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.ports import LogReader
 
@@ -161,14 +160,10 @@ class _Follower:
         positions = await self._source.job(job, lambda job: {each for each in job.positions if each > self._position})
         if self._wants_refusals or "command.accepted" in self._filter.types:
             positions |= await commands_among(self._log, positions)
-            for after, until in await self._source.index.ranges(
-                [term("job", job)], (max(job, self._position), self.end)
-            ):
+            since_made = (max(job, self._position), self.end)
+            for after, until in await self._source.index.ranges([term("job", job)], since_made):
                 async for entries in search(self._log, after, until, job=(job, str(job))):
-                    commands = (each for each in entries if isinstance(each, CommandAccepted | CommandRefused))
-                    positions |= {
-                        each.position for each in commands if str(getattr(each.command, "job", "")) == str(job)
-                    }
+                    positions |= {each.position for each in entries if gives_id(each, job)}
         return positions
 
     async def _page(self, after: int, until: int) -> Page:

@@ -6,7 +6,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from latchlog.adapters.app import open as open
-    from latchlog.adapters.audit.export_reader import open_export as open_export
+    from latchlog.adapters.app import open_export as open_export
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
     from latchlog.adapters.python.engine import Engine as Engine
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "open": "adapters.app",
-    "open_export": "adapters.audit.export_reader",
+    "open_export": "adapters.app",
     "connect": "adapters.client",
     "Client": "adapters.client",
     "Engine": "adapters.python.engine",

@@ -71,8 +71,8 @@ def before_each_commit(plant, action):
 def answer_before_the_commit(plant):
     decide_all = CommitLoop._decide_all
 
-    def faulty(loop, taken):
-        decide_all(loop, taken)
+    def faulty(loop, now, taken):
+        decide_all(loop, now, taken)
         for item in taken:
             if not isinstance(item.result, Exception):
                 item.future.set_result(item.result)

@@ -41,7 +41,7 @@ _WORKING_GATES = frozenset({SCHEDULED, QUEUED})
 @fold(e.JobSubmitted)
 def _submitted(state: State, entry: e.JobSubmitted) -> None:
     id = entry.position
-    spec = state.definitions.jobs[entry.definition]
+    spec = state.definitions.jobs[entry.definition] if entry.copy_of is None else state.jobs[entry.copy_of].spec
     owner = job_owner(entry.definition)
     state.jobs[id] = job = Job(
         id=id,
@@ -76,6 +76,9 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
         _arm_start_deadlines(state, job)
     if entry.run is not None:
         job.member = entry.member
+        if entry.member is not None:
+            job.for_each = state.runs[entry.run].spec.jobs[entry.member].for_each
+            job.item = entry.item
         job.after = entry.after
         job.orphaned_handler = entry.orphaned_handler
         join_run(state, state.runs[entry.run], job)
@@ -127,7 +130,7 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         state.queues[job.spec.queue].active += 1
         if job.run is not None:
             _count_working(state, job.run, 1)
-        if job.schedule is not None:
+        if job.schedule is not None or (job.for_each is not None and job.for_each.limit is not None):
             acquire(state, job)
         state.timers.set("start_unconfirmed", job.id, entry.time + UNCONFIRMED_AFTER)
     elif status is RUNNING:
@@ -178,6 +181,8 @@ def _restarted(state: State, entry: e.JobRestarted) -> None:
     job.succeeded = job.left_out = entry.succeeded
     job.retries = job.retries + 1 if entry.retry else 0
     job.phases = []
+    if job.results:
+        job.results = {name: result for name, result in job.results.items() if name in entry.succeeded} or None
     job.raised = job.triggered = ()
     job.child = job.started_at = job.cleanup_from = None
     job.cleanup_killed = False

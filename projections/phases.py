@@ -125,13 +125,20 @@ def _ended(state: State, entry: e.TaskEnded) -> None:
     is_late = not state.ready or job.agent is not None
     if is_late and task.stopping == "killed" and entry.at < (task.stop_requested_at or entry.at):
         _void_kill(job, task)
+    if entry.result is not None:
+        job.results = (job.results or {}) | {f"{entry.phase}/{entry.task}": entry.result}
     if entry.lost:
         task.status = "Unknown"
         job.lost = True
     elif task.stopping is not None:
         task.status = "Failed" if task.stopping == "killed" else "FinishedOk"
+    elif entry.exit_code not in _ok_exit_codes(job.spec, spec):
+        task.status = "Failed"
+    elif entry.error is not None:
+        task.status = "Failed"
+        task.description = entry.error
     else:
-        task.status = "FinishedOk" if entry.exit_code in _ok_exit_codes(job.spec, spec) else "Failed"
+        task.status = "FinishedOk"
     if task.status == "Failed" and phase.status != "Running":  # A service outlived its phase.
         phase.status = "Failed"
         job.error_flag = True

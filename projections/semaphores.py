@@ -14,7 +14,14 @@ SCHEDULE = "schedule:"
 
 def needs_of(job: Job) -> dict[str, Amount]:
     """How much the job takes of each semaphore when it starts."""
-    return {} if job.schedule is None else {SCHEDULE + job.schedule: 1}
+    needs: dict[str, Amount] = {} if job.schedule is None else {SCHEDULE + job.schedule: 1}
+    if job.for_each is not None and job.for_each.limit is not None:
+        needs[fan_out_semaphore(job)] = 1
+    return needs
+
+
+def fan_out_semaphore(job: Job) -> str:
+    return f"for_each:{job.run}:{job.member}"
 
 
 def place_of(job: Job) -> tuple[int, int]:

@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+from msgspec import to_builtins
+
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import Job, PhaseRun, Run
 from latchlog.engine.model.statuses import NOT_STARTED, Status, allowed_actions
@@ -19,6 +21,7 @@ from latchlog.engine.model.views import (
 )
 from latchlog.projections.agents import agent_views
 from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
+from latchlog.projections.results import result_of
 from latchlog.projections.state import Occurrence, QueueStatus, State
 from latchlog.projections.waiters import lacking
 
@@ -100,6 +103,9 @@ def job_view(job: Job) -> JobView:
         after=job.after,
         events=list(job.taken.values()),
         parameters=dict(job.parameters),
+        member=job.member,
+        item=job.item,
+        result=to_builtins(result_of(job)) if job.results else None,
         phases=[*map(_phase_view, job.phases), *ahead],
         actions=[action for action in _ACTIONS[job.status] if action not in idle],
         approvals=job.approvals,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from itertools import islice
 
+import msgspec
+
 from latchlog.adapters.cli.tables import Row, cell, print_table
 from latchlog.adapters.cli.terminal import plain, say
 from latchlog.engine.model.durations import format_duration
@@ -111,6 +113,9 @@ def print_job(job: JobView) -> None:
         ("Frequency", job.frequency),
         ("Profile", job.profile),
         ("Run", job.run and f"{job.run}, of {job.workflow}"),
+        ("Member", job.member != job.definition and job.member),
+        ("Item", job.item),
+        ("Result", job.result is not None and msgspec.json.encode(job.result).decode()),
         ("Parent", job.parent),
         ("Held", job.held),
         ("Requested", job.requested),

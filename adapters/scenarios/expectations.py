@@ -18,7 +18,8 @@ from latchlog.engine.simulation.simulator import Simulation
 # The kinds that the rules raise. The others come from watched folders, streams and nodes, which a scenario lacks.
 ALERT_KINDS = (
     "at_risk", "clock_leap", "command_refused", "condition_failed", "dates_missed", "empty_build", "event_expired",
-    "event_overdue", "event_returned", "job_failed", "late", "loop", "missed_latest_start", "no_agent",
+    "event_overdue", "event_returned", "items_changed",
+    "job_failed", "late", "loop", "missed_latest_start", "no_agent",
     "notification_failed", "outcome_unknown", "overlap", "queue_stalled", "run_blocked", "unresolved_token",
     "window_closed",
 )  # fmt: skip

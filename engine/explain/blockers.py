@@ -71,6 +71,8 @@ def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
             return f"the release of queue {queue}"
         case b.WindowClosed(window=window):
             return f"window {window} to open"
+        case b.FanOutLimit():
+            return "its turn among the items"
         case b.EarlierJob() | b.EarlierRun():
             return "an earlier one of its schedule"
         case b.NoSlot(job):
@@ -122,6 +124,10 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
             return Obstacle("window", text, f"{release}; or latchlog job start {id}")
         case b.NoSlot(job):
             return _limit(state, job)
+        case b.FanOutLimit(semaphore, limit):
+            active = tuple(islice(state.semaphores[semaphore].holders, MOST_LISTED))
+            text = f"its turn among the items, which run {limit:,} at a time"
+            return Obstacle("limit", text, f"the end of another item's job, or latchlog job start {id}", active)
         case b.EarlierJob(other=other):
             text = f"{label(other)}, which is {other.status}, as its schedule {other.schedule} allows no overlap"
             return Obstacle(

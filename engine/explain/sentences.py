@@ -136,7 +136,9 @@ def _taken(entry: e.EventTaken, label: Label) -> str:
 
 def _task_ended(entry: e.TaskEnded, label: Label) -> str:
     outcome = f"exit code {entry.exit_code}" if entry.exit_code is not None else entry.error or "an unknown outcome"
-    return f"the task {entry.task} of {label(entry.job)} ended with {outcome}"
+    but = f", but {entry.error}" if entry.error and entry.exit_code is not None else ""
+    result = "" if entry.result is None else f" and the result {_value(entry.result)}"
+    return f"the task {entry.task} of {label(entry.job)} ended with {outcome}{but}{result}"
 
 
 def _hold(held: bool) -> str:
@@ -214,6 +216,12 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         + (f" and {len(x.after) - 1:,} more" if len(x.after) > 1 else "")
         + ", new in its run"
     ),
+    e.ParametersReset: lambda x, label: f"{label(x.job)} will work out {', '.join(x.names)} anew",
+    e.ItemAssigned: lambda x, label: (
+        f"{label(x.job)} "
+        + ("lost its item, which left the list" if x.item is None else f"got the item {_value(x.item)}")
+    ),
+    e.RunFannedOut: lambda x, label: f"{x.member} fanned out over {x.count:,} items from {label(x.source)}",
     e.RunReopened: lambda x, _: f"the run of {x.record.definition} ({x.run}) was reopened{_by(x)}",
     e.TaskRequested: lambda x, label: (
         f"the task {x.task} of {label(x.job)} was launched{_details(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"

@@ -272,6 +272,10 @@ class WorkflowDefinition(Definition, frozen=True):
     owner: str | None = None
     tags: tuple[str, ...] = ()
 
+    @property
+    def job_definitions(self) -> list[str]:
+        return [member.job or name for name, member in self.jobs.items()]
+
 
 class Schedule(DayRule, frozen=True):
     """The times to `submit` a job or `build` a workflow. `parameters` become a built run's properties."""

@@ -105,6 +105,10 @@ class JobView(View, frozen=True):
     actions: list[str]
     approvals: tuple[GivenApproval, ...] = ()
     approvals_lacking: int = 0
+    # Its name in its workflow, and its item if it is one of a fan-out.
+    member: str | None = None
+    item: str | None = None
+    result: Any = None
 
 
 class RunView(View, frozen=True):

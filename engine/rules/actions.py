@@ -28,7 +28,8 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.steps import Advance, AutoSubmit
 from latchlog.engine.rules.approvals import check_approval
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.gates import end_unstarted, start
+from latchlog.engine.rules.fan_out import items_for
+from latchlog.engine.rules.gates import end_unstarted, start, takes_an_item
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
@@ -127,6 +128,11 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
     check_approval(d, job, command)
     if action == "start" and d.state.paused:
         raise Refused("not_allowed", "the engine is paused and starts no job; resume it first")
+    if action == "start" and job.for_each is not None and job.item is None and job.run in d.state.runs:
+        try:
+            items_for(d.state, d.state.runs[job.run], job.for_each)
+        except Refused as cause:
+            raise Refused("not_allowed", f"{label(job)} cannot start: {cause}") from None
     if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:
         raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
     if isinstance(command, WaiveWait):
@@ -138,6 +144,8 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
 
 
 def _start_now(d: Decision, job: Job, command: JobAction) -> None:
+    if job.for_each is not None and job.item is None and not takes_an_item(d, job):
+        return
     error = check_conditions(d, job)
     if error is not None:
         end_unstarted(d, job, FAILED, "initialization", None, error)

@@ -33,7 +33,7 @@ from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import is_handled, is_not_needed
-from latchlog.projections.semaphores import SCHEDULE, place_of
+from latchlog.projections.semaphores import SCHEDULE, fan_out_semaphore, place_of
 from latchlog.projections.state import State
 from latchlog.projections.waiters import lacking
 
@@ -101,6 +101,12 @@ class SemaphoreBlocker(Blocker):
 
     gate = QUEUED
     semaphore: str
+
+
+class FanOutLimit(SemaphoreBlocker):
+    """As many jobs of its fan-out as the limit allows are active, or about to be."""
+
+    limit: int
 
 
 class EarlierJob(SemaphoreBlocker):
@@ -226,6 +232,11 @@ def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
 
 
 def at_semaphores(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBlocker]:
+    if job.for_each is not None and (limit := job.for_each.limit) is not None:
+        semaphore = state.semaphores.get(name := fan_out_semaphore(job))
+        first = first_in_line(state, name, now)
+        if semaphore is not None and (semaphore.used >= limit or (first and place_of(first) < place_of(job))):
+            yield FanOutLimit(name, limit)
     if job.schedule is None or (semaphore := state.semaphores.get(name := SCHEDULE + job.schedule)) is None:
         return
     if (most := most_at_once(state, job.schedule)) is None:

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import BuildWorkflow, as_text
-from latchlog.engine.model.definitions import Definitions, Outcome
+from latchlog.engine.model.definitions import Definitions, Outcome, WorkflowJob
 from latchlog.engine.model.entries import BuildPostponed, RunBuilt
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Dependency, Origin, Run
@@ -56,7 +56,7 @@ def open_run_for(d: Decision, workflow: str, day: date) -> Run | None:
 
 
 def has_jobs(definitions: Definitions, workflow: str, day: date) -> bool:
-    return any(is_built(definitions, name, day) for name in definitions.workflows[workflow].jobs)
+    return any(is_built(definitions, name, day) for name in definitions.workflows[workflow].job_definitions)
 
 
 def is_built(definitions: Definitions, job: str, day: date) -> bool:
@@ -112,17 +112,18 @@ def create_run(
                 after |= inherited[edge.job]
         if members[job].after and all(edge.job in orphans and edge.job not in ids for edge in members[job].after):
             orphans.add(job)
-        if not is_built(definitions, job, day):
+        member = members[job]
+        definition = member.job or job
+        if not is_built(definitions, definition, day):
             inherited[job] = after
             continue
-        member = members[job]
         ids[job] = create_job(
             d,
-            job,
+            definition,
             origin,
             requested,
             day,
-            parameters_for(definitions, job, member.parameters, member.profile),
+            _parameters(definitions, definition, member),
             profile=member.profile,
             run=run,
             member=job,
@@ -130,6 +131,13 @@ def create_run(
             orphaned_handler=job in orphans,
         ).id
     return run
+
+
+def _parameters(definitions: Definitions, name: str, member: WorkflowJob) -> dict[str, str]:
+    """All of a job's parameters but the one that a fan-out will give it."""
+    item = {} if member.for_each is None else {member.for_each.parameter: ""}
+    parameters = parameters_for(definitions, name, member.parameters | item, member.profile)
+    return {each: value for each, value in parameters.items() if each not in item}
 
 
 def _in_order(run: Run) -> list[str]:

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.definitions import Definitions, WindowCondition
 from latchlog.engine.model.entries import ConditionEvaluated
 from latchlog.engine.rules.decision import Decision
@@ -30,7 +32,7 @@ def check(
     values: dict[str, object] = {}
     error = None
     if expression is not None:
-        evaluation = evaluate(expression, scope)
+        evaluation = evaluate(expression, replace(scope, finished=d.finished))
         result = evaluation.result
         values = dict(evaluation.values)
         error = evaluation.error

@@ -10,6 +10,7 @@ stop the job writes nothing, but every job is Queued, and from there `queues.py`
 """
 
 from latchlog.engine.model.commands import BaseCommand
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -32,6 +33,7 @@ from latchlog.engine.rules.blockers import before_event_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_ruled_out
 from latchlog.engine.rules.events import clear_taken
+from latchlog.engine.rules.fan_out import NO_ITEM, fan_out
 from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
@@ -62,6 +64,8 @@ def advance(d: Decision, job: Job) -> None:
         if run is not None and in_started_run and run.unfinished == run.waiting:
             d.runs[run.id] = d.because
         return
+    if job.for_each is not None and not has_passed_dependency_gate(job) and not takes_an_item(d, job):
+        return
     if is_too_late(d, job):
         return
     if len(job.taken) < len(job.spec.wait) and not _passes_event_gate(d, job):
@@ -71,6 +75,20 @@ def advance(d: Decision, job: Job) -> None:
     elif job.gate is not APPROVAL_WAIT:
         wait_at(d, job, APPROVAL_WAIT)
         ask_for_approval(d, job)
+
+
+def takes_an_item(d: Decision, job: Job) -> bool:
+    """Fans out, if that is still to do. Ends the job unless it then has an item."""
+    run = d.state.runs.get(job.run or 0)
+    try:
+        if run is not None and job.for_each is not None:
+            fan_out(d, run, job.member or "", job.for_each)
+    except Refused as refusal:
+        end_unstarted(d, job, FAILED, "initialization", None, str(refusal))
+        return False
+    if job.item is None:
+        end_unstarted(d, job, SKIPPED, NO_ITEM, None)
+    return job.item is not None
 
 
 def is_too_late(d: Decision, job: Job) -> bool:
@@ -92,7 +110,7 @@ def miss_latest_start(d: Decision, job: Job) -> None:
 
 def start(d: Decision, job: Job, command: BaseCommand | None = None) -> None:
     if job.unresolved:
-        resolve_parameters(d, job)
+        resolve_parameters(d, job, starting=True)
     set_status(d, job, START_ATTEMPTED, command=command)
     if job.taken:
         clear_taken(d, job)

@@ -53,7 +53,7 @@ def names_labelled(definitions: Definitions, section: str, owner: str | None, ta
 
 
 def _labels(name: str, spec: Labelled, workflows: Iterable[WorkflowDefinition]) -> Labels:
-    sources = [spec, *(each for each in workflows if isinstance(spec, JobDefinition) and name in each.jobs)]
+    sources = [spec, *(each for each in workflows if isinstance(spec, JobDefinition) and name in each.job_definitions)]
     return Labels(
         description=spec.description,
         owner=next((each.owner for each in sources if each.owner), None),

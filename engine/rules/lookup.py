@@ -103,7 +103,9 @@ def _is_member(d: Decision, name: str, source: Source) -> bool:
     """Whether the name means a job of the firer's run, even one that was not built or has left memory."""
     run = d.state.runs.get(source.run or 0)
     spec = run.spec if run else d.state.definitions.workflows.get(source.workflow or "")
-    return (spec is not None and name in spec.jobs) or any(job.run == source.run for job in _in_memory(d, name))
+    return (spec is not None and name in spec.job_definitions) or any(
+        job.run == source.run for job in _in_memory(d, name)
+    )
 
 
 def _is_id(d: Decision, reference: str) -> bool:

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.commands import Scalar, as_text
 from latchlog.engine.model.definitions import Definitions, WorkflowJob
-from latchlog.engine.model.entries import ParametersResolved
+from latchlog.engine.model.entries import ParametersReset, ParametersResolved
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope, scope_of
-from latchlog.engine.rules.text.tokens import expand, has_tokens
+from latchlog.engine.rules.text.tokens import expand, has_tokens, results_in
 from latchlog.engine.rules.triggers import MOST_RESOLVED_CHARACTERS
 
 
@@ -73,7 +73,21 @@ def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) ->
     return {name: known[name] for name in names if name in known}
 
 
-def resolve_parameters(d: Decision, job: Job) -> None:
-    """Resolves the tokens in a job's parameters: when it is made, and at its start for those that had no value."""
-    if values := resolved(scope_of(d.state, d.now, job), job.parameters, job.unresolved):
+def resolve_parameters(d: Decision, job: Job, *, starting: bool = False) -> None:
+    """Resolves the tokens in a job's parameters: when it is made, and at its start for those that had no value.
+
+    Results are read only at the start, since their jobs may run again until then.
+    """
+    scope = scope_of(d.state, d.now, job, finished=d.finished if starting else None)
+    if values := resolved(scope, job.parameters, job.unresolved):
         d.emit(ParametersResolved, job.id, values)
+
+
+def reset_parameters(d: Decision, job: Job, *changed: str) -> None:
+    """Puts the tokens back in the parameters that read a result, or are made from those or from the `changed` ones."""
+    defaults = job.defaults or {}
+    names = [*changed, *(name for name, value in defaults.items() if any(results_in(value)))]
+    for name in names:
+        names += [other for other, value in defaults.items() if f"[[{name}]]" in value and other not in names]
+    if resolved_ones := tuple(name for name in names if name in defaults and name not in job.unresolved):
+        d.emit(ParametersReset, job.id, resolved_ones)

@@ -216,7 +216,9 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
     elif job.killed:
         reason = "killed"
     elif exit_code is not None:
-        reason = "bad_exit"
+        # An exit that was fine fails only for its result, which then is the description.
+        is_result = any(task.error == description for phase in phases for task in phase.tasks.values())
+        reason = "bad_result" if is_result else "bad_exit"
     else:
         reason = "initialization" if description or step_error is None else "step_failed"
     delay = retry_delay(job, reason, exit_code)

@@ -61,10 +61,14 @@ def _edited_parameters(definitions: Definitions, job: Job) -> dict[str, str]:
     """A value that was given with the submit stays, and so does one whose profile or place in a workflow is gone."""
     workflow = definitions.workflows.get(job.workflow or "")
     member = workflow.jobs.get(job.member or "") if workflow else None
+    if member is not None and (member.job or job.member) != job.definition:
+        member = None
     has_source = (job.member is None or member is not None) and job.profile in (None, *definitions.profiles)
     defaults = job.defaults if job.defaults and has_source else {}
     edited = {}
     for name, value in declared_parameters(definitions, job.definition, job.profile, member).items():
+        if job.for_each is not None and name == job.for_each.parameter:
+            continue
         if value is not None and (name not in job.parameters or defaults.get(name, value) != value):
             edited[name] = value
         elif name not in job.parameters:

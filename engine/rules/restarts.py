@@ -21,6 +21,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import label, new_attempt
 from latchlog.engine.rules.lookup import job_by_id, run_by_id
 from latchlog.engine.rules.ordering import send_back
+from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.engine.rules.redefining import Redefinition, redefine, redefinition_of, still_succeeded
 from latchlog.engine.rules.tasks import succeeded_tasks
 from latchlog.projections.outcomes import is_not_needed
@@ -92,6 +93,7 @@ def restart(d: Decision, job: Job, command: RestartJob) -> None:
         if planned.new is not None:
             succeeded = still_succeeded(succeeded, each.spec, planned.spec)
             redefine(d, each, planned.new)
+        reset_parameters(d, each)
         due = each.requested if each.started_at is None and each.requested > d.now else None
         new_attempt(d, each, origin, due, command=command, succeeded=succeeded)
     d.cause = cause

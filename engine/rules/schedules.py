@@ -168,7 +168,7 @@ def _earliest_that_can_start(d: Decision, name: str, first: datetime) -> datetim
     """If none can, it is the first that makes anything, whose job then alerts that it missed its latest start."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
-    jobs = [spec.submit or ""] if spec.build is None else list(definitions.workflows[spec.build].jobs)
+    jobs = [spec.submit or ""] if spec.build is None else definitions.workflows[spec.build].job_definitions
     too_late = None
     for day, time in islice(dates_from(definitions, spec, first), MOST_COUNTED):
         if time > d.now:

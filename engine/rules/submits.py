@@ -134,12 +134,9 @@ def create_job(
         )
     )
     job = state.jobs[id]
-    if job.unresolved:
+    if job.unresolved and job.for_each is None:  # Those of a fan-out wait for their item.
         resolve_parameters(d, job)
-    if job.late_at is not None or spec.due is not None or (run is not None and run.spec.due is not None):
-        watch_end(d, job)
-    if spec.approval is not None:
-        require_approval(d, job)
+    follow_up_submit(d, job, run)
     if state.alerted:
         date_made_up(d, f"jobs.{name}", day)
     if runaway:
@@ -147,6 +144,15 @@ def create_job(
     if job.due is not None:
         fire_for_status(d, job)
     return job
+
+
+def follow_up_submit(d: Decision, job: Job, run: Run | None) -> None:
+    """Sets up what a new job's definition asks for."""
+    spec = job.spec
+    if job.late_at is not None or spec.due is not None or (run is not None and run.spec.due is not None):
+        watch_end(d, job)
+    if spec.approval is not None:
+        require_approval(d, job)
 
 
 def job_definition(definitions: Definitions, name: str) -> JobDefinition:

@@ -80,7 +80,7 @@ def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
         arguments = (task.download, task.to or "")
     if arguments is None and not task.env and not job.spec.env:
         return None, None, ()
-    resolved = partial(_resolved, scope_of(d.state, d.now, job), unresolved)
+    resolved = partial(_resolved, scope_of(d.state, d.now, job, finished=d.finished), unresolved)
     resolved_arguments = None if arguments is None else tuple(map(resolved, arguments))
     written = job.spec.env | task.env
     env = {name: resolve_value(value, resolved) for name, value in written.items()}

@@ -23,8 +23,9 @@ from latchlog.engine.rules.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.comparisons import compare
+from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope, scope_of
-from latchlog.engine.rules.text.tokens import expand
+from latchlog.engine.rules.text.tokens import TOKEN, expand, results_in
 
 Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
 Waiter = TypeVar("Waiter", bound=Job | Run)
@@ -55,13 +56,13 @@ def fire_triggers(d: Decision, job: Job, occasion: str) -> None:
         and trigger.frequency in (None, job.frequency)
     ]
     if due:
-        d.firings.append(_triggers(d, due, scope_of(d.state, d.now, replace(job)), d.cause))
+        d.firings.append(_triggers(d, due, scope_of(d.state, d.now, replace(job), finished=d.finished), d.cause))
 
 
 def fire_raises(d: Decision, waiter: Job | Run, statuses: tuple[str | None, ...]) -> None:
     """Raises the events listed for one of the statuses. No status stands for success."""
     if due := [number for number, item in enumerate(waiter.spec.raises, 1) if item.status in statuses]:
-        d.firings.append(_raises(d, due, scope_of(d.state, d.now, replace(waiter)), d.cause))
+        d.firings.append(_raises(d, due, scope_of(d.state, d.now, replace(waiter), finished=d.finished), d.cause))
 
 
 def fire_all(d: Decision, kind: Kind, commands: Iterable[Command], scope: Scope, source: Source) -> None:
@@ -92,7 +93,8 @@ def _raises(d: Decision, due: list[int], scope: Scope, cause: int | None) -> Ite
                 alert(d, "condition_failed", f"raise:{waiter.definition}:{number}", text)
             if not outcome.result:
                 continue
-        yield from _fire(d, "raise", number, RaiseEvent(item.event, comment=item.comment), scope, source_of(waiter))
+        command = RaiseEvent(item.event, data=item.data, comment=item.comment)
+        yield from _fire(d, "raise", number, command, scope, source_of(waiter))
 
 
 def _commands(
@@ -145,7 +147,7 @@ def _filled_in(command: Command, scope: Scope, unresolved: list[str]) -> Command
             if name in ("key", "date"):
                 changes[name] = None
         elif name != "request_id":
-            changes[name] = _resolved(written, scope, unresolved)
+            changes[name] = _resolved(written, scope, unresolved, is_data=name == "data")
             if changes[name] == "" and name in _BLANK_MEANS_THE_FIRER:
                 raise Refused("invalid", f"the {name} {written[:80]!r} resolves to nothing")
     if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
@@ -193,13 +195,17 @@ def plain_text(text: str, scope: Scope, unresolved: list[str]) -> str:
     return expansion.text
 
 
-def _resolved(value: Any, scope: Scope, unresolved: list[str]) -> Any:
+def _resolved(value: Any, scope: Scope, unresolved: list[str], *, is_data: bool) -> Any:
     if isinstance(value, str):
-        return plain_text(value, scope, unresolved)
+        text = plain_text(value, scope, unresolved)
+        # In data, a result that stands alone stays the number, list or object that it is.
+        if is_data and text != value and TOKEN.fullmatch(value) and (read := next(results_in(value), None)):
+            return read_result(scope, *read)
+        return text
     if isinstance(value, tuple | list):
-        return type(value)(_resolved(item, scope, unresolved) for item in value)
+        return type(value)(_resolved(item, scope, unresolved, is_data=is_data) for item in value)
     if isinstance(value, dict):
-        return {key: _resolved(item, scope, unresolved) for key, item in value.items()}
+        return {key: _resolved(item, scope, unresolved, is_data=is_data) for key, item in value.items()}
     return value
 
 

@@ -22,6 +22,7 @@ from latchlog.engine.model.statuses import (
     NOT_STARTED,
     QUEUED,
     SCHEDULED,
+    SUCCEEDED,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerts import alert, resolve
@@ -29,6 +30,7 @@ from latchlog.engine.rules.blockers import before_event_gate, run_at_queue_gate,
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import is_ruled_out, rules_out
 from latchlog.engine.rules.events import clear_taken
+from latchlog.engine.rules.fan_out import follow_source
 from latchlog.engine.rules.gates import end_unstarted
 from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status
@@ -89,6 +91,8 @@ def propagate(d: Decision, job: Job, step: Propagate) -> None:
         return
     if job.status is not step.status and job.status in FINISHED and step.status in FINISHED:
         return  # It has been marked since, and the step for that comes after the triggers that may mend it.
+    if run.fanned_out and job.status in SUCCEEDED:
+        follow_source(d, run, job)
     _wake_dependants(d, run, job, revised=step.revised)
     if _will_not_run(job):
         for guarded in guarded_by(state, job):
@@ -209,7 +213,9 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
             resolve(d, f"job:{id}", BLOCKED)
     if status == "Completed" and not run.completed_before:
         fire_raises(d, run, (None, "Completed"))
-        fire_all(d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run), source_of(run))
+        fire_all(
+            d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run, finished=d.finished), source_of(run)
+        )
     pass_turn(d, run)
     if state.postponed_builds or run.owner in state.auto_submits:
         d.steps += ResumePostponed(d.because, run.definition, run.date), AutoSubmit(d.because, run.owner, run.key)

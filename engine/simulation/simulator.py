@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from itertools import count
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -44,6 +45,7 @@ class SimulatedOutcome(Struct, frozen=True, forbid_unknown_fields=True):
     takes: timedelta | None = None
     description: str | None = None
     starts_after: timedelta = timedelta(0)
+    result: Any = None
 
 
 class Records(dict[int, Job | Run]):
@@ -84,7 +86,14 @@ class SimulatedWorld:
             if outcome.takes is not None:  # A forecast takes over the tasks that are under way.
                 end = max(start, end - (self._now() - launch.requested_at))
             self.launched.append(task.id)
-            ended = TaskEnded(*UNSTAMPED, *names, at=end, exit_code=outcome.exit, description=outcome.description)
+            ended = TaskEnded(
+                *UNSTAMPED,
+                *names,
+                at=end,
+                exit_code=outcome.exit,
+                description=outcome.description,
+                result=outcome.result,
+            )
             self._running[task.id] = ended
             self._plan(start, TaskStarted(*UNSTAMPED, *names, start))
             if outcome.takes is not None or not task.spec.service:
@@ -92,7 +101,7 @@ class SimulatedWorld:
 
     def stop(self, task_id: str) -> None:
         if (ended := self._running.pop(task_id, None)) is not None:
-            self._plan(self._now(), replace(ended, at=self._now(), exit_code=TERMINATED, description=None))
+            self._plan(self._now(), replace(ended, at=self._now(), exit_code=TERMINATED, description=None, result=None))
 
     def send(self, notification: NotificationRequested, stable_id: str) -> None:
         self._plan(self._now(), NotificationEnded(*UNSTAMPED, notification.position))

@@ -100,6 +100,13 @@ class Checker(Report):
         else:
             self.tokens(path, text)
 
+    def data(self, path: KeyPath, value: object) -> None:
+        if isinstance(value, dict | list):
+            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self.data((*path, step), item)
+        elif isinstance(value, str):
+            self.tokens(path, value)
+
     def folder(self, path: KeyPath, folder: str | None) -> None:
         if folder is not None and not folder.strip():
             self.error(path, "is blank; write . for the folder of this file")

@@ -94,6 +94,7 @@ def check_waits_and_raises(
     for index, raised in enumerate(owner.raises):
         _check_conditional(checker, (*path, "raise", index), raised, parameters)
         checker.comment((*path, "raise", index, "comment"), raised.comment)
+        checker.data((*path, "raise", index, "data"), raised.data)
 
 
 def _check_conditional(checker: Checker, path: KeyPath, use: Wait | Raise, parameters: Collection[str]) -> None:

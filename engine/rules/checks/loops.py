@@ -60,7 +60,7 @@ def _consequences(definitions: Definitions) -> dict[_Happening, list[_Happening]
     for name, workflow in definitions.workflows.items():
         runs = _Happening("workflows", name)
         leads[runs] = [
-            *(_Happening("jobs", member) for member in workflow.jobs),
+            *(_Happening("jobs", member) for member in workflow.job_definitions),
             *_effects(workflow.on_completion, runs),
         ]
         add_events_of(runs, workflow)

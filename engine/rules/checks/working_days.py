@@ -31,7 +31,7 @@ def check_working_days(checker: Checker) -> None:
             _refuse_tokens(checker, ("jobs", name), job, "give the job a calendar")
     for name, workflow in definitions.workflows.items():
         if workflow.calendar is None and None in inherited.get(workflow_owner(name), {None}):
-            members = {job: member for job, member in workflow.jobs.items() if job in lacking}
+            members = {job: member for job, member in workflow.jobs.items() if (member.job or job) in lacking}
             _refuse_tokens(
                 checker, ("workflows", name), replace(workflow, jobs=members), "give the workflow a calendar"
             )

@@ -17,6 +17,7 @@ from latchlog.engine.model.definitions import Definitions, JobDefinition, Workfl
 from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.records import NO_KEY, Job, Secret
 from latchlog.engine.model.statuses import Status
+from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import global_or_run_property
 from latchlog.engine.rules.time.date_keys import stored_key
@@ -111,6 +112,13 @@ def _is_window_open(scope: Scope, name: str) -> bool:
     return is_open(scope.state.definitions, name, scope.now)
 
 
+def _result(scope: Scope, job: str, name: str | None = None) -> object:
+    value = read_result(scope, job, name)
+    if value is None:
+        raise Refused("not_found", f"{job!r} has no result here" + ("" if name is None else f" named {name!r}"))
+    return value
+
+
 class _Function(NamedTuple):
     """A function for expressions to call, with a number of text arguments that is one of `arities`.
 
@@ -126,6 +134,8 @@ class _Function(NamedTuple):
 _PUBLIC = {
     "Event.isEventRaised": _Function(_is_raised, "BOOL", (1, 2)),
     "Event.pendingCount": _Function(_pending_count, "INT", (1, 2)),
+    "Result.get": _Function(_result, "DYN", (1, 2)),
+    "Result.has": _Function(lambda scope, *names: read_result(scope, *names) is not None, "BOOL", (1, 2)),
     "Time.now": _Function(lambda scope: scope.now, "TIMESTAMP", (0,)),
     "Time.isTimeWindowOpenNow": _Function(_is_window_open, "BOOL", (1,)),
 }
@@ -226,7 +236,7 @@ def _rewrite(source: str) -> str:
             return f"_{found['owner']}("
         if found[0].lower() in _FOREIGN_OPERATORS:
             raise Refused("invalid", f"{found[0]!r} is not an operator; write {_FOREIGN_OPERATORS[found[0].lower()]}")
-        if found[0].startswith(("Event.", "Time.")) and found[0] not in _PUBLIC:
+        if found[0].startswith(("Event.", "Result.", "Time.")) and found[0] not in _PUBLIC:
             raise unknown("function", found[0], _PUBLIC)
         receiver, dot, method = found[0].rpartition(".")
         if method in _TIME_PARTS and _ARGUMENTS.match(found.string, found.end()):

@@ -1,6 +1,7 @@
 """What tokens and expressions can see."""
 
 from datetime import date, datetime
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -8,11 +9,20 @@ from latchlog.engine.model.records import Job, Run, TakenEvent
 from latchlog.projections.state import State
 
 
+class FinishedRecords(Protocol):
+    """The jobs and runs that have left memory."""
+
+    def job(self, id: int) -> Job | None: ...
+
+    def run(self, id: int) -> Run | None: ...
+
+
 class Scope(Struct, frozen=True):
     """What tokens and expressions can see.
 
     `parameters` are the job's, or its defaults before it exists. `date` is the business date.
     `owner` and `calendar` are those of a job or run that doesn't exist yet.
+    Results can be read only with `finished`, since a closed run's jobs are there.
     """
 
     state: State
@@ -24,6 +34,7 @@ class Scope(Struct, frozen=True):
     event: TakenEvent | None = None
     owner: str | None = None
     calendar: str | None = None
+    finished: FinishedRecords | None = None
 
 
 def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:
@@ -34,8 +45,17 @@ def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:
     return (*waiter.taken.values(), *(run.taken.values() if run else waiter.run_events))
 
 
-def scope_of(state: State, now: datetime, waiter: Job | Run, event: TakenEvent | None = None) -> Scope:
+def scope_of(
+    state: State,
+    now: datetime,
+    waiter: Job | Run,
+    event: TakenEvent | None = None,
+    *,
+    finished: FinishedRecords | None = None,
+) -> Scope:
     event = event or next(iter(events_of(state, waiter)), None)
     if isinstance(waiter, Run):
-        return Scope(state, now, waiter.date, run=waiter, event=event)
-    return Scope(state, now, waiter.date, waiter.parameters, waiter, state.runs.get(waiter.run or 0), event)
+        return Scope(state, now, waiter.date, run=waiter, event=event, finished=finished)
+    return Scope(
+        state, now, waiter.date, waiter.parameters, waiter, state.runs.get(waiter.run or 0), event, finished=finished
+    )

@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
@@ -13,11 +13,13 @@ from msgspec import Struct
 from latchlog.engine.model.definitions import Calendar, Definitions
 from latchlog.engine.model.errors import Refused, suggestion
 from latchlog.engine.model.records import Resolved, Secret
+from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.working_days import calendar_of
 from latchlog.engine.rules.time.calendars import add_days, next_working_day
 from latchlog.engine.rules.time.days import business_date
 from latchlog.engine.rules.time.zones import local_time, zone
+from latchlog.projections.results import value_as_text
 
 # Group 1 is the name. A shell's `[[ -f x ]]`, a pattern's `[[:alpha:]]` and `[[1]]` or `[[1,2]]` are not tokens.
 TOKEN = re.compile(r"\[\[(\$[^\[\]\n]*|(?!\d+\]\])\w[^\[\],\n]*)\]\]")
@@ -29,6 +31,7 @@ _CALL = re.compile(r"([^(]*)(?:\((.*)\)\s*)?")
 _OFFSET = re.compile(r"([+-]?[0-9]{1,9})?(d|wd|w|m|eom)", re.IGNORECASE)
 # Only directives that read the same on every system.
 _DIRECTIVES = "aAbBdfFGHIjmMpSTuVwyYzZ%"
+_RESULT = "$RESULT"
 _DATE_WORDS = {"": 0, "CURRENT": 0, "NEXT": 1, "PREVIOUS": -1}
 
 
@@ -73,6 +76,8 @@ class _Call(NamedTuple):
     amount: int = 0
     unit: str = "d"
     format: str = ""
+    job: str = ""
+    value: str | None = None
 
 
 @lru_cache(maxsize=4096)
@@ -82,8 +87,13 @@ def _parse(body: str) -> _Call:
     if call is None:
         raise Refused("invalid", "its parenthesis isn't closed; write it like [[$DATE(+1d,%Y%m%d)]]")
     name = " ".join(call[1].upper().split())
+    if name == _RESULT:
+        job, comma, value = (part.strip() for part in (call[2] or "").partition(","))
+        if not job or (comma and not value) or "," in value:
+            raise Refused("invalid", "write it like [[$RESULT(Job,name)]], or [[$RESULT(Job)]] for the whole")
+        return _Call(name, job=job, value=value or None)
     if name not in _TEXTS and name not in _TIMES:
-        known = [*_TEXTS, *_TIMES]
+        known = [*_TEXTS, *_TIMES, _RESULT]
         raise Refused("invalid", f"there is no such token{suggestion(name, known) or '; use ' + ', '.join(known)}")
     if call[2] is None:
         return _Call(name)
@@ -118,6 +128,14 @@ def token_problem(text: str) -> str | None:
             except Refused as error:
                 return f"the token {token[0][:80]!r} can't be used: {error}"
     return None
+
+
+def results_in(text: str) -> Iterator[tuple[str, str | None]]:
+    """The job and the name that each `$RESULT` token in the text reads."""
+    for token in TOKEN.finditer(text):
+        with suppress(Refused):
+            if token[1].startswith("$") and (call := _parse(token[1])).name == _RESULT:
+                yield call.job, call.value
 
 
 def working_day_token(text: str) -> str | None:
@@ -155,6 +173,9 @@ def _built_in(body: str, scope: Scope) -> str | None:
         call = _parse(body)
     except Refused:
         return None
+    if call.name == _RESULT:
+        result = read_result(scope, call.job, call.value)
+        return None if result is None else value_as_text(result)
     if call.name in _TEXTS:
         return _TEXTS[call.name](scope)
     read, default_format = _TIMES[call.name]

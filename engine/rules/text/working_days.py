@@ -28,7 +28,7 @@ def inherited_calendars(definitions: Definitions) -> dict[str, set[str | None]]:
         found.setdefault(owner, set()).add(schedule.calendar)
     for name, workflow in definitions.workflows.items():
         passed_on = {workflow.calendar} if workflow.calendar else found.get(workflow_owner(name), {None})
-        for job in workflow.jobs:
+        for job in workflow.job_definitions:
             found.setdefault(job_owner(job), set()).update(passed_on)
     return found
 

@@ -1,0 +1,154 @@
+"""A job for each item of a result."""
+
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from latchlog.engine.log.snapshots import decode_state, encode_state
+from latchlog.engine.simulation.forecast import forecast
+from tests.rules.harness import errors_in, goes
+
+DEFINITIONS = """
+jobs:
+  Split: {run: split}
+  Each: {run: [each, "[[FILE]]"], parameters: {ITEM: null, FILE: "[[ITEM]].csv"}}
+  Merge: {run: [merge, "[[$RESULT(Each,rows)]]"]}
+  Other: {run: other}
+workflows:
+  W:
+    jobs:
+      Split: {}
+      Each: {after: Split, for_each: {job: Split, result: items, as: ITEM, limit: 2}}
+      Merge: {after: Each}
+"""
+
+
+def giving(**result):
+    return replace(goes(), result=result)
+
+
+def built(given, items, definitions=DEFINITIONS):
+    sim = given(definitions, outcomes={"Split": giving(items=items), "Each": giving(rows=7)})
+    sim.build()
+    return sim
+
+
+def launched(sim, program="each", after=0):
+    requests = (each for each in sim.entries("task.requested") if each.position > after and each.arguments)
+    return [each.arguments[1] for each in requests if each.arguments[0] == program]
+
+
+@pytest.mark.parametrize(
+    ("items", "files"),
+    [
+        (["a", "b", "a"], ["a.csv", "b.csv", "a.csv"]),
+        ("a,b", ["a,b.csv"]),
+        ([0, {"n": True}, "[[$JOBID]]"], ["0.csv", '{"n":true}.csv', "[[$JOBID]].csv"]),
+        ([], []),
+        ("", []),
+    ],
+)
+def test_each_item_runs_once_and_the_run_joins(given, items, files):
+    sim = built(given, items)
+    sim.wait("90s")
+    sim.stop_for("1m")
+    sim.wait("10m")
+    assert (launched(sim), sim.runs()) == (files, "Completed")
+    assert launched(sim, "merge") == [f"[{','.join('7' * len(files))}]"]
+
+
+def test_a_missing_name_is_a_failure_that_a_rerun_mends(given):
+    sim = built(given, None)
+    sim.wait("10m")
+    assert (sim.statuses(), sim.alerts()) == ("FinishedOk Failed DependencyWait", ["run_blocked"])
+    assert "no 'items' in its result" in sim.job("Each").description
+    sim.outcomes["Split"] = giving(items=["a", "b"])
+    sim.act("restart", "Split", downstream=True)
+    sim.wait("10m")
+    assert (launched(sim), sim.runs()) == (["a.csv", "b.csv"], "Completed")
+
+
+def test_the_limit_holds_back_only_its_own_jobs(given):
+    sim = built(given, list("abcd"))
+    sim.wait("1m")
+    sim.submit("Other")
+    assert (sim.statuses("Each"), sim.statuses("Other")) == ("Running Running Queued Queued", "Running")
+    sim.act("kill", sim.jobs("Each")[0].id)
+    assert sim.statuses("Each") == "Failed Running Running Queued"
+    sim.wait("10m")
+    assert sim.statuses("Merge") == "DependencyWait"
+    sim.act("restart", sim.jobs("Each")[0].id)
+    sim.wait("10m")
+    assert (launched(sim), sim.runs()) == (["a.csv", "b.csv", "c.csv", "d.csv", "a.csv"], "Completed")
+
+
+def test_a_rerun_downstream_follows_the_new_list(given):
+    sim = built(given, list("abc"))
+    for items in "cad", "", "xyzab":
+        sim.wait("10m")
+        position = sim.state.position
+        sim.outcomes["Split"] = giving(items=list(items))
+        sim.act("restart", "Split", downstream=True)
+        sim.wait("10m")
+        assert sorted(launched(sim, after=position)) == [f"{item}.csv" for item in sorted(items)]
+        assert (len(launched(sim, "merge", position)), sim.alerts(), sim.runs()) == (1, [], "Completed")
+
+
+@pytest.mark.parametrize(("items", "alerts"), [("ba", []), ("abc", ["items_changed"])])
+def test_the_source_alone_run_again_repeats_nothing_and_says_if_the_list_changed(given, items, alerts):
+    sim = built(given, list("ab"))
+    sim.wait("10m")
+    sim.outcomes["Split"] = giving(items=list(items))
+    sim.act("restart", "Split")
+    sim.wait("10m")
+    assert (launched(sim), sim.alerts()) == (["a.csv", "b.csv"], alerts)
+
+
+def test_the_items_keep_the_definition_of_the_build(given):
+    sim = built(given, list("ab"))
+    sim.define("jobs: {Other: {run: other}}")
+    sim.wait("10m")
+    assert launched(sim) == ["a.csv", "b.csv"]
+
+
+def test_it_cannot_be_started_before_there_are_items(given):
+    sim = built(given, list("ab"))
+    assert "which is Running" in sim.refusal("job.start", job="Each")
+    sim.act("hold", "Each")
+    sim.wait("10m")
+    sim.act("start", "Each")
+    assert launched(sim) == ["a.csv", "b.csv"]
+
+
+def test_a_forecast_goes_on_past_a_result_that_is_not_known_yet(given):
+    sim = built(given, list("ab"))
+    ahead = forecast(decode_state(encode_state(sim.state)), sim.now, sim.now + timedelta(hours=1))
+    assert ([each.definition for each in ahead.starts][-2:], ahead.alerts) == (["Each", "Merge"], [])
+
+
+def test_a_job_may_be_in_a_workflow_twice(given):
+    sim = given("""
+        jobs: {Copy: {run: [each, "[[TO]]"], parameters: {TO: null}}}
+        workflows:
+          W: {jobs: {Out: {job: Copy, after: In, parameters: {TO: out}}, In: {job: Copy, parameters: {TO: in}}}}
+        """)
+    sim.build()
+    assert sim.statuses() == "Running DependencyWait"
+    sim.wait("5m")
+    assert (launched(sim), [job.member for job in sim.jobs()]) == (["in", "out"], ["In", "Out"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("after: Split, ", "", "is not after it"),
+        ("{job: Split,", "{job: Spilt,", "did you mean 'Split'"),
+        ("as: ITEM", "as: ITME", "did you mean 'ITEM'"),
+        ("limit: 2", "limit: 0", "at least 1"),
+        ("{after: Each}", "{after: [{job: Each, outcome: failed}]}", "no one handler"),
+        ("Split: {}", "Split: {job: Other}", "name of another job"),
+    ],
+)
+def test_what_could_never_run_is_refused(old, new, problem):
+    assert problem in errors_in(DEFINITIONS.replace(old, new))

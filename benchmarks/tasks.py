@@ -15,3 +15,7 @@ async def do_nothing() -> None:
 
 async def note_entry(context: TaskContext) -> None:
     entrances.pop(context.job_name).set_result(time.perf_counter())
+
+
+async def list_items(context: TaskContext) -> dict[str, list[int]]:
+    return {"items": list(range(int(context.parameters["COUNT"])))}

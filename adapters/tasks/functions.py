@@ -1,10 +1,13 @@
 """How a Python task's function is found and its result read, in the engine's process or its own."""
 
 import inspect
+import json
 import traceback
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
+
+import msgspec
 
 from latchlog.engine.model.errors import LatchlogError
 
@@ -16,9 +19,12 @@ class Function(NamedTuple):
 
 
 class CallResult(NamedTuple):
+    """How a call went. `traceback` is added to its output, and `result` is what it returned, as JSON."""
+
     exit_code: int
     description: str | None = None
     traceback: str | None = None
+    result: bytes = b""
 
 
 _PLAIN_SUCCESS = CallResult(0)
@@ -40,7 +46,13 @@ def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Fu
 
 
 def returned(value: object) -> CallResult:
-    return CallResult(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
+    if not isinstance(value, dict):
+        return CallResult(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
+    try:
+        return CallResult(0, result=json.dumps(msgspec.to_builtins(value, str_keys=True)).encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        # Its work is done, and it may not have meant this as a result. A job that needs one will fail.
+        return CallResult(0, traceback=f"latchlog: what the function returned is not kept as a result: {error}\n")
 
 
 def raised(error: BaseException) -> CallResult:

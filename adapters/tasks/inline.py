@@ -24,6 +24,7 @@ from latchlog.adapters.tasks.inline_imports import import_from
 from latchlog.adapters.tasks.inline_output import current_printer, share_standard_streams
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
 from latchlog.adapters.tasks.masking import secret_bytes
+from latchlog.adapters.tasks.results import NO_RESULT, read_result
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.adapters.tasks.thread_pool import ThreadPool
 from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
@@ -174,12 +175,14 @@ class InlineTasks:
     def _finish(self, call: _Call, result: CallResult) -> None:
         if call.task.ended:
             return
-        exit_code, description, traceback = result
+        exit_code, description, traceback, encoded = result
         if description is not None:
             description = describe_text(description, secret_bytes(self._vault.values()))
         if traceback:
             self.write_output(call, traceback.encode(errors="replace"))
-        self._end(call, Outcome(datetime.now(UTC), exit_code, description, output=self._close_output(call)))
+        value, error = read_result(encoded, secret_bytes(self._vault.values())) if encoded else NO_RESULT
+        output = self._close_output(call)
+        self._end(call, Outcome(datetime.now(UTC), exit_code, description, error, output=output, result=value))
 
     def _abandon(self, call: _Call, reason: str) -> None:
         if not call.task.ended:

@@ -6,7 +6,7 @@ A keeper can outlive an upgrade, so add fields and messages, and never change a 
 import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct, field, msgpack
 
@@ -25,6 +25,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     lost: bool = False
     output: Output | None = None
+    result: Any = None
 
 
 class Settings(Struct, tag="Settings"):

@@ -9,6 +9,7 @@ from importlib import import_module
 from msgspec import json, structs
 
 from latchlog.adapters.tasks.functions import find_function, raised, returned
+from latchlog.adapters.tasks.results import RESULT_VARIABLE
 from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
@@ -25,6 +26,7 @@ def main() -> None:
         json.decode(os.environb.pop(b"LATCHLOG_CONTEXT"), type=TaskContext),
         events=json.decode(os.environb[b"LATCHLOG_EVENTS"], type=tuple[TakenEvent, ...]),
     )
+    result_file = os.path.abspath(os.environb.get(RESULT_VARIABLE, os.fsencode(os.devnull)))
     sys.path.insert(0, os.getcwd())
     try:
         function = find_function(target, import_module)
@@ -38,6 +40,9 @@ def main() -> None:
         result = raised(error)
     if result.traceback:
         sys.stderr.write(result.traceback)
+    if result.result:
+        with open(result_file, "wb") as file:
+            file.write(result.result)
     program.exit(result.exit_code, result.description)
 
 

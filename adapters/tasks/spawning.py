@@ -13,11 +13,14 @@ from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
+from latchlog.adapters.tasks.results import RESULT_BYTES, RESULT_VARIABLE
 from latchlog.engine.model.errors import LatchlogError
 
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
 _SHARED_FOLDER = b"/tmp"
 _SHARED_FILE = b"/description"
+# A task's result file lies beside its description file.
+_RESULT_SUFFIX = b".result"
 _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
@@ -57,11 +60,12 @@ class Account:
     def description_file(self, folder: bytes, task_id: str) -> bytes:
         if not self._switch:
             return folder + b"/" + task_id.encode()
-        # The file is the user's but its folder is not, so nothing else can be put in its place.
+        # The files are the user's but their folder is not, so nothing else can be put in their place.
         shared = tempfile.mkdtemp(prefix=b"latchlog-task-", dir=_SHARED_FOLDER)
         path = shared + _SHARED_FILE
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        os.chown(path, self._switch["user"], self._switch["group"])
+        for each in path, path + _RESULT_SUFFIX:
+            os.close(os.open(each, os.O_CREAT | os.O_EXCL, 0o600))
+            os.chown(each, self._switch["user"], self._switch["group"])
         os.chmod(shared, 0o711)
         return path
 
@@ -91,7 +95,13 @@ class Account:
                 stderr=stderr,
                 pass_fds=passed,
                 cwd=directory,
-                env={**self.environment, b"PWD": directory, **command.env, DESCRIPTION_VARIABLE: description_file},
+                env={
+                    **self.environment,
+                    b"PWD": directory,
+                    **command.env,
+                    DESCRIPTION_VARIABLE: description_file,
+                    RESULT_VARIABLE: description_file + _RESULT_SUFFIX,
+                },
                 start_new_session=True,
                 **self._switch,
             )
@@ -125,23 +135,44 @@ def _hint(error: OSError, program: bytes, directory: bytes) -> bytes:
     return b"; the file is there, so check its #! line, which a Windows line end (CRLF) also breaks"
 
 
-def collect_files(record: Record) -> bytes:
-    """Removes the files made for a task, and returns the start of what it wrote to its description file."""
-    written = b""
+class WrittenFiles(NamedTuple):
+    """The start of a task's description file, and of its result file. `result` is None if that can't be read."""
+
+    description: bytes = b""
+    result: bytes | None = b""
+
+
+def collect_files(record: Record) -> WrittenFiles:
+    """Removes the files made for a task, and returns what it wrote to them."""
     if record.partial_file:
         with suppress(OSError, ValueError):
             os.unlink(record.partial_file)
-    if path := record.description_file:
+    if not (path := record.description_file):
+        return WrittenFiles()
+    written = WrittenFiles(
+        description=_take_file(path, RAW_DESCRIPTION_BYTES) or b"",
+        result=_take_file(path + _RESULT_SUFFIX, RESULT_BYTES + 1),
+    )
+    if path.endswith(_SHARED_FILE):
         with suppress(OSError):
-            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
-            try:
-                if stat.S_ISREG(os.fstat(file).st_mode):
-                    written = os.read(file, RAW_DESCRIPTION_BYTES)
-            finally:
-                os.close(file)
-        with suppress(OSError):
-            os.unlink(path)
-        if path.endswith(_SHARED_FILE):
-            with suppress(OSError):
-                os.rmdir(os.path.dirname(path))
+            os.rmdir(os.path.dirname(path))
+    return written
+
+
+def _take_file(path: bytes, most_bytes: int) -> bytes | None:
+    """Reads a file's start and removes it. A missing file is empty. None if it is no plain file, or can't be read."""
+    written = None
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            if stat.S_ISREG(os.fstat(file).st_mode):
+                written = os.read(file, most_bytes)
+        finally:
+            os.close(file)
+    except FileNotFoundError:
+        return b""
+    except OSError:
+        pass
+    with suppress(OSError):
+        os.unlink(path)
     return written

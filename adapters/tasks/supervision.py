@@ -18,6 +18,7 @@ from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES, Capture, desc
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import Outcome
 from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
+from latchlog.adapters.tasks.results import read_result
 from latchlog.adapters.tasks.spawning import Child, collect_files
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.model.backoff import Backoff
@@ -211,7 +212,7 @@ class ChildTask:
         returncode = self._child.process.returncode
         assert returncode is not None and self._exited_at is not None
         exit_code = returncode if returncode >= 0 else 128 - returncode
-        written = collect_files(self._record)
+        written, result_file = collect_files(self._record)
         if (pipe := self._child.description) is not None:
             os.set_blocking(pipe, False)
             with suppress(BlockingIOError):
@@ -223,6 +224,15 @@ class ChildTask:
         description = describe(written, self._secrets) if written else None
         output = self._capture.close() if self._capture else None
         self._capture = None
+        result, error = read_result(result_file, self._secrets)
         self._ended(
-            self._record, Outcome(at=self._exited_at, exit_code=exit_code, description=description, output=output)
+            self._record,
+            Outcome(
+                at=self._exited_at,
+                exit_code=exit_code,
+                description=description,
+                error=error,
+                output=output,
+                result=result,
+            ),
         )

@@ -74,6 +74,7 @@ class TaskTracker:
             error=outcome.error,
             lost=outcome.lost,
             output=outcome.output,
+            result=outcome.result,
         )
         if task.withheld:
             return

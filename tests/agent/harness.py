@@ -22,6 +22,8 @@ events:
   Left: {{files: [{{directory: shelf, settle: 50ms, agent: one}}]}}
 jobs:
   Local: {{run: 'true'}}
+  Count: {{agent: one, run: 'echo rows=$PLACE > "$LATCHLOG_RESULT_FILE"'}}
+  Garble: {{agent: one, run: 'echo 42 > "$LATCHLOG_RESULT_FILE"', retries: {{count: 1}}}}
   Where: {{agent: one, run: 'echo $PLACE'}}
   Quick:
     agent: pool

@@ -20,6 +20,9 @@ def test_a_job_waits_for_its_agent_and_never_runs_on_the_engine(site):
     agent = site.agent(token=new_token(site.server, "agent", name="one"))
     site.reaches(waiting, "FinishedOk")
     assert site.output(waiting) == "one\n"
+    assert site.reaches(site.submit("Count"), "FinishedOk")["result"] == {"rows": "one"}
+    garbled = site.reaches(site.submit("Garble"), "Failed")
+    assert (garbled["reason"], garbled["attempt"]) == ("bad_result", 1) and "line 1" in garbled["description"]
     assert not site.runs()
     types = [entry["type"] for entry in logged(site.http, job=waiting)]
     assert types.index("job.assigned") < types.index("task.started")

@@ -38,6 +38,7 @@ async def test_the_user_can_describe_its_end_but_not_read_the_spool(site, runner
         id -u; id -g; id -G > /dev/stderr
         ls {site.spool} 2> /dev/null || echo private
         echo "$LATCHLOG_DESCRIPTION_FILE" > "$LATCHLOG_DESCRIPTION_FILE"
+        echo rows=3 > "$LATCHLOG_RESULT_FILE"
     """
     launch = site.launch(script, run_as="nobody")
     ended = await site.run(runner, launch)
@@ -45,6 +46,7 @@ async def test_the_user_can_describe_its_end_but_not_read_the_spool(site, runner
     uid, gid, *groups, spool = site.output(launch).decode().split()
     assert (int(uid), int(gid), spool) == (user.pw_uid, user.pw_gid, "private")
     assert "0" not in groups
+    assert ended.result == {"rows": "3"}
     assert not Path(ended.description).parent.exists()
 
 

@@ -18,6 +18,7 @@ from latchlog.adapters.tasks.capture import describe_text, measure_output
 from latchlog.adapters.tasks.disk_space import disk_of
 from latchlog.adapters.tasks.masking import secret_bytes
 from latchlog.adapters.tasks.pruning import OUTPUT_SPACE
+from latchlog.adapters.tasks.results import checked_result
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
 from latchlog.engine.model import command_checks
@@ -81,7 +82,10 @@ async def take_reports(runtime: Runtime, spool: Path, session: Session, actor: s
         await to_thread.run_sync(measure_all)
 
     # The agent masks only the secrets that it was sent, and the log must hold none.
-    is_described = any(isinstance(report, TaskEnded) and (report.description or report.error) for report in reports)
+    is_described = any(
+        isinstance(report, TaskEnded) and (report.description or report.error or report.result is not None)
+        for report in reports
+    )
     secrets = secret_bytes(session.vault.values()) if is_described else ()
 
     def work(transaction: Transaction) -> None:
@@ -143,8 +147,12 @@ def _bounded(
     if isinstance(report, TaskStarted):
         return replace(report, at=at, machine=machine)
     if report.exit_code is not None and not 0 <= report.exit_code <= 255:
-        return replace(report, at=at, exit_code=None, description=None, error="its exit code is impossible", lost=True)
-    return replace(report, at=at, description=_short(report.description, secrets), error=_short(report.error, secrets))
+        return replace(
+            report, at=at, exit_code=None, description=None, result=None, error="its exit code is impossible", lost=True
+        )
+    result, error = checked_result(report.result, secrets)
+    description = _short(report.description, secrets)
+    return replace(report, at=at, description=description, error=_short(report.error or error, secrets), result=result)
 
 
 def _about_files(state: State, name: str, report: RemoteReport, limits: Limits) -> RemoteReport | None:

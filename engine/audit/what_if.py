@@ -37,8 +37,17 @@ from latchlog.projections.state import EventStatus, Occurrence, QueueStatus, Sch
 
 # What decides when inputs come. A what-if has only the inputs that came.
 _TIMING = {
-    "jobs": ("late_to_start_after", "latest_start_after", "planned_end", "planned_end_at", "max_run_time", "timeout"),
-    "events": ("expire_after",),
+    "jobs": (
+        "late_to_start_after",
+        "latest_start_after",
+        "planned_end",
+        "planned_end_at",
+        "max_run_time",
+        "timeout",
+        "due",
+    ),
+    "workflows": ("due",),
+    "events": ("expire_after", "expected"),
     "schedules": ("cron",),
 }
 

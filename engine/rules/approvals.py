@@ -7,7 +7,7 @@ gate. Nor may the job be made to look done, since its successors and raises woul
 from fnmatch import fnmatchcase
 
 from latchlog.engine.model.commands import JobAction
-from latchlog.engine.model.definitions import Approval
+from latchlog.engine.model.definitions import Approval, Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, ApprovalRequired
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job, Run
@@ -87,6 +87,14 @@ def check_approval(d: Decision, job: Job, command: JobAction) -> None:
     # An approver may still reject what they asked for or approved.
     if (action == "approve" or not _is_approver(job, d.actor)) and (objection := objection_to(job, d.actor)):
         raise Refused("denied", f"{d.actor} may not {action} {label}: {d.actor} {objection}")
+
+
+def check_approval_is_current(definitions: Definitions, job: Job, spec: JobDefinition) -> None:
+    """Refuses to run a job again under an old definition, if that would escape the approval now in force."""
+    present = definitions.jobs.get(job.definition)
+    if present is not None and present.approval not in (None, spec.approval):
+        refusal = f"the approval that {job.definition} needs has changed since job {job.id} was built"
+        raise Refused("not_allowed", f"{refusal}; restart it by hand, and not as built")
 
 
 def _is_approver(job: Job, actor: str) -> bool:

@@ -17,6 +17,7 @@ from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
 from latchlog.engine.model.steps import Advance, Propagate
 from latchlog.engine.model.stored import store_job, store_run
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
+from latchlog.engine.rules.approvals import check_approval_is_current
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import label, new_attempt
 from latchlog.engine.rules.lookup import job_by_id, run_by_id
@@ -69,6 +70,8 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     specs = {each.id: (each, each.spec) for each in members if is_not_needed(each)}
     for each, spec in (specs | {each.job.id: (each.job, each.spec) for each in restarts}).values():
         _check_nothing_is_gone(state, each, spec)
+    for planned in restarts:
+        check_approval_is_current(state.definitions, planned.job, planned.spec)
     if closed_run is not None and closed_run.started_at is None:
         for wait in closed_run.spec.wait:
             if wait.event not in state.events:

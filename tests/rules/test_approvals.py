@@ -127,3 +127,12 @@ def test_a_fired_command_is_no_approver(given):
 )
 def test_an_approval_that_cannot_work_is_refused(approval, error):
     assert error in errors_in(f"jobs: {{J: {{run: x, approval: {approval}}}}}")
+
+
+def test_a_restart_as_built_cannot_escape_an_approval_added_since(given):
+    sim = given("jobs: {J: {run: x}}")
+    id = sim.submit("J")
+    sim.wait("1m"), sim.define("jobs: {J: {run: x, approval: {}}}")
+    assert "approval" in sim.refusal("job.restart", job=id, as_built=True)
+    sim.act("restart", id)
+    assert sim.statuses() == "ApprovalWait"

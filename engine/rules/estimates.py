@@ -49,11 +49,18 @@ def estimate(state: State, jobs: Iterable[Job], now: datetime) -> dict[int, Esti
     by_id = {job.id: job for job in jobs}
     graph = {id: [each.job for each in job.after if each.job in by_id] for id, job in by_id.items()}
     estimates: dict[int, Estimate] = {}
+    unfinished_items: dict[str | None, list[int]] = {}
     for id in TopologicalSorter(graph).static_order():
         job = by_id[id]
         if job.status in (SKIPPED, CANCELLED) or (job.gate is not None and _is_unlikely(job, by_id, estimates)):
             continue
         before = {each: estimates[each] for each in graph[id] if each in estimates}
+        if job.for_each is not None and job.for_each.limit and job.ended_at is None:
+            items = unfinished_items.setdefault(job.member, [])
+            if len(items) >= job.for_each.limit:  # It takes the place of an earlier item.
+                ahead = items[-job.for_each.limit]
+                before[ahead] = estimates[ahead]
+            items.append(id)
         estimates[id] = _estimate_job(state, job, before, now)
     return estimates
 

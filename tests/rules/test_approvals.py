@@ -4,6 +4,7 @@ import pytest
 
 from latchlog.engine.model.commands import COMMAND_TYPES
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.simulation.simulator import SimulatedOutcome
 from latchlog.projections.views import job_view
 from tests.rules.harness import errors_in, goes
 
@@ -136,3 +137,14 @@ def test_a_restart_as_built_cannot_escape_an_approval_added_since(given):
     assert "approval" in sim.refusal("job.restart", job=id, as_built=True)
     sim.act("restart", id)
     assert sim.statuses() == "ApprovalWait"
+
+
+def test_each_item_of_a_fan_out_needs_approval_and_not_from_the_builder(given):
+    sim = given(
+        "jobs: {Split: {run: x}, J: {run: x, approval: {}, parameters: {N: null}}}\n"
+        "workflows: {W: {jobs: {Split: {}, J: {after: Split, for_each: {job: Split, result: n, as: N}}}}}",
+        outcomes={"Split": SimulatedOutcome(result={"n": [1, 2]})},
+    )
+    as_(sim, "sam", "workflow.build", workflow="W"), sim.wait("2m")
+    assert sim.statuses("J") == "ApprovalWait ApprovalWait"
+    assert all("submitted" in refusal(sim, job.id, "sam") for job in sim.jobs("J"))

@@ -7,6 +7,7 @@ import pytest
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.rules.estimates import critical_path, estimate_run, expected_end
 from latchlog.engine.simulation.forecast import forecast
+from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.rules.harness import at, goes
 
 NIGHT = """
@@ -166,3 +167,17 @@ def test_a_forecast_goes_by_recent_durations_and_by_what_has_run_already(night):
         ("Report", at("2027-03-02T21:00"), at("2027-03-02T23:00"))
     ]
     assert [(run.end, run.due) for run in ahead.runs] == [(at("2027-03-02T23:00"), at("2027-03-03T06:00"))]
+
+
+def test_the_items_of_a_fan_out_are_expected_to_take_turns(given):
+    sim = given(
+        "jobs: {Split: {run: x}, J: {run: x, parameters: {N: null}}}\n"
+        "workflows: {W: {jobs: {Split: {}, J: {after: Split, for_each: {job: Split, result: n, as: N, limit: 2}}}}}",
+        outcomes={"Split": SimulatedOutcome(result={"n": [1, 2, 3, 4, 5]}), "J": goes(takes="1h")},
+    )
+    sim.build(), sim.wait("1d")
+    run = sim.state.runs[sim.build()]
+    sim.wait("90m")
+    expected = expected_end(sim.state, run, sim.now)
+    sim.wait("1d")
+    assert expected == run.ended_at == at("2027-03-02T12:01")

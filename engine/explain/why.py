@@ -48,9 +48,15 @@ async def _of_waiter(source: Source, made: e.JobSubmitted | e.RunBuilt) -> Why:
     live = await source.read_records(current_status)
     status, waiting_for = live or (await source.record(id, lambda waiter: waiter.status) or "Unknown", [])
     name = made.definition if isinstance(made, e.JobSubmitted) else made.workflow
-    tree = await causes.tree(made)
-    outcomes = await causes.outcomes(filter(_is_of_note, await causes.own_entries(id)))
-    origin = await _origin(source, causes, made.origin)
+    attempt = await causes.attempt(id)
+    # What it has gathered so far is no cause of anything until it begins.
+    gathered = attempt.waited_for if attempt.began is None else []
+    attempt = await causes.attempt(id, attempt.began) if attempt.began else attempt
+    head = await causes.head_of(attempt)
+    tree = await causes.tree(head)
+    own = await causes.own_entries(id)
+    outcomes = await causes.outcomes(each for each in own if _is_of_note(each) or each.position in gathered)
+    origin = await _origin(source, causes, attempt.origin if attempt.began else getattr(head, "origin", None))
     is_job = isinstance(made, e.JobSubmitted)
     return Why("job" if is_job else "run", id, name, status, waiting_for, tree, outcomes, [], *origin)
 

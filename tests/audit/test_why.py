@@ -63,7 +63,7 @@ async def test_a_job_leads_back_to_the_file_and_the_person(why):
     answer = await why(paid(), "Pay")
     assert (answer.kind, answer.status, answer.waiting_for, answer.origin) == ("job", "FinishedOk", [], None)
     assert line(answer.cause) == [
-        *("job.submitted", "event.raised", "trigger.fired", "job.status_changed"),
+        *("job.status_changed", "job.submitted", "event.raised", "trigger.fired", "job.status_changed"),
         *("job.submitted", "event.raised", "file.arrived"),
     ]
     for text in ("/in/a.csv", 'by operator: "checked by treasury"', 'properties.Mode = "live"', "job.exit_code = 0"):
@@ -91,7 +91,7 @@ async def test_a_job_of_a_run_leads_to_its_schedule_and_predecessor(why):
     assert (run.kind, run.status, [each.name for each in run.waiting_for]) == ("run", "Open", ["A", "B"])
     sim.wait("5m")
     answer = await why(sim, "B")
-    assert line(answer.cause) == ["job.submitted", "run.built", "schedule.fired"]
+    assert line(answer.cause) == ["job.status_changed", "job.submitted", "run.built", "schedule.fired"]
     assert "became FinishedOk" in answer.cause.because[1].text
     assert (await why(sim, run.id)).status == "Completed"
 
@@ -171,7 +171,7 @@ async def test_everything_in_the_sample_can_be_explained(tmp_path):
             if entry.type in ("job.submitted", "run.built", "event.raised", "event.queued"):
                 answer = await queries.why(entry.position)
                 origins = {"command.accepted", "file.arrived", "event.raised", "event.queued", "schedule.fired"}
-                assert line(answer.cause)[-1] in origins
+                assert line(answer.cause)[-1] in origins | {"event.cleared"}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step
 
 
-@fold(e.CommandRefused, e.StepSetAside, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
+@fold(e.LogCopied, e.CommandRefused, e.StepSetAside, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
 def _no_change(state: State, entry: e.BaseEntry) -> None:
     pass
 

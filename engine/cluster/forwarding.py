@@ -15,6 +15,7 @@ from latchlog.engine.model.entries import (
     CommandRefused,
     FileArrived,
     FilesForgotten,
+    LogCopied,
     NotificationEnded,
     TaskEnded,
     TaskStarted,
@@ -36,6 +37,7 @@ RemoteReport = (
     | NotificationEnded
     | CommandRefused
     | AccessChanged
+    | LogCopied
 )
 # Returns once the leader has made the reports durable, and raises `LatchlogError` if that is in doubt.
 Deliver = Callable[[list[RemoteReport]], Awaitable[None]]

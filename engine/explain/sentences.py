@@ -251,6 +251,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.CommandRefused: lambda x, _: (
         f"{_command(x.command) if x.command else 'a request'} from {x.actor} was refused: {x.message}"
     ),
+    e.LogCopied: lambda x, _: f"the log was {'exported' if x.kind == 'export' else 'backed up'}{_by(x)}",
     e.AccessChanged: lambda x, _: f"the token {x.token} was {x.action}{_by(x)}" + f" as {x.role}" * bool(x.role),
     e.CascadeDeferred: lambda x, _: f"{len(x.steps):,} steps were put off, to let other inputs in",
     e.JobRestarted: lambda x, label: (

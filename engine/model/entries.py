@@ -34,6 +34,7 @@ Wording = Annotated[str, WORDING]
 # The leading fields of a report, until the engine gives it a position and a time: `TaskEnded(*UNSTAMPED, ...)`.
 UNSTAMPED: tuple[int, datetime, str, None] = (0, datetime.fromtimestamp(0, UTC), ENGINE, None)
 
+CopyKind = Literal["export", "backup"]
 TimerKind = Literal[
     "expiry", "due", "late_to_start", "latest_start", "start_unconfirmed", "late_to_finish", "max_run_time",
     "timeout",
@@ -90,6 +91,12 @@ class LogRestored(BaseEntry, frozen=True, tag="log.restored"):
     """Begins a new incarnation of the log, paused."""
 
     incarnation: str
+
+
+class LogCopied(BaseEntry, frozen=True, tag="log.copied"):
+    """The entry's actor began to take an export or a backup of the log."""
+
+    kind: CopyKind
 
 
 class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
@@ -813,6 +820,7 @@ Report = (
     | EngineStopping
     | EngineStopped
     | LogRestored
+    | LogCopied
     | ClockJumped
     | DefinitionsApplied
     | DefinitionsConfirmed

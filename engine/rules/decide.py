@@ -280,6 +280,7 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
     **dict.fromkeys(
         (e.EngineStarted, e.EngineStopping, e.EngineStopped, e.CommandRefused, e.AccessChanged), Decision.admit
     ),
+    e.LogCopied: Decision.admit,
     e.EngineRecovered: clock.recovered,
     e.LogRestored: clock.restored,
     e.ClockJumped: clock.clock_jumped,

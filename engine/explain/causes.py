@@ -165,7 +165,7 @@ class Causes:
             causes = [(await self.attempt(int(entry.subject), entry.position - 1)).asked]
         elif isinstance(entry, e.JobRestarted) and not entry.retry:
             command = await command_behind(self._log, entry)
-            causes = [command and command.position, entry.job]
+            causes = [None if command is None else command.position, entry.job]
         elif isinstance(entry, e.JobHoldChanged | e.RunHoldChanged | e.JobApproved | e.WaitWaived):
             causes = [await self._action_behind(entry)]
         elif isinstance(entry, e.JobEntry | e.RunEntry) and (id := _subject(entry)):

@@ -109,6 +109,7 @@ class Generator:
         planned_end = self._maybe(0.15, minutes(2))
         return d.JobDefinition(
             phases=self._phases(later_jobs),
+            parameters={"ITEM": "none"},
             queue=self._pick(("default", "narrow")),
             priority=self._pick((0, 0, 5)),
             retries=self._maybe(0.25, self._pick((d.Retries(2), d.Retries(2, minutes(3), backoff=2.0)))),
@@ -153,6 +154,10 @@ class Generator:
             second: d.WorkflowJob((d.After(first, self._pick(("ok", "any"))),)),
             third: d.WorkflowJob((d.After(self._pick((first, second)), self._pick(("ok", "failed"))),)),
         }
+        if self._random.random() < 0.4:
+            for_each = d.ForEach(job=first, result="items", parameter="ITEM", limit=self._maybe(0.6, 1))
+            jobs["Each"] = d.WorkflowJob((d.After(first),), job=self._pick(JOBS), for_each=for_each)
+            jobs["Join"] = d.WorkflowJob((d.After("Each"),), job=self._pick(JOBS))
         wait = self._maybe(0.25, (self._wait("A"),), ())
         # Its jobs raise only later events, so a run never builds another.
         return d.WorkflowDefinition(

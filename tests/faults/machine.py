@@ -91,7 +91,10 @@ class Machine:
 
     def _end(self, process, exit_code):
         if process.ended is None:
-            process.ended = TaskEnded(*UNSTAMPED, *process.names, self._clock.now(), exit_code, lost=exit_code is None)
+            result = {"items": self._random.choices("abc", k=self._random.randrange(4))} if exit_code == 0 else None
+            process.ended = TaskEnded(
+                *UNSTAMPED, *process.names, self._clock.now(), exit_code, lost=exit_code is None, result=result
+            )
             receipt = self._report(process.ended)
             receipt.add_done_callback(lambda _: receipt.cancelled() or self._spool.pop(process.id, None))
 

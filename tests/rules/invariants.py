@@ -16,6 +16,7 @@ from tests.rules.alert_invariants import (
     assert_nothing_runs_unapproved,
     assert_trouble_is_told,
 )
+from tests.rules.items import assert_no_item_is_lost_or_doubled
 from tests.rules.turns import (
     assert_semaphore_indexes,
     assert_turns_were_taken,
@@ -31,6 +32,7 @@ def assert_consistent(sim):
     _assert_waiter_indexes(state)
     _assert_queue_counts(state)
     _assert_run_counts(state)
+    assert_no_item_is_lost_or_doubled(sim)
     assert_semaphore_indexes(state)
     _assert_timers(state)
     assert_trouble_is_told(state, sim.log, [each for each in sim.all_records() if isinstance(each, Job)])

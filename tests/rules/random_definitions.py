@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.statuses import ACTIONS, Status
 from tests.rules.harness import goes, loaded
@@ -24,12 +26,14 @@ def random_definitions(rng):
 
 
 def random_outcomes(rng):
-    return {
+    outcomes = {
         job: goes(
             rng.choice([0, 0, 0, 1]), rng.choice(["30s", "1m", "7m", "40m"]), None, rng.choice(["0s"] * 5 + ["6m"])
         )
         for job in JOBS
     }
+    results = [None, *({"items": rng.choices("abc", k=count)} for count in (0, 1, 2, 3, 3))]
+    return {job: replace(outcome, result=rng.choice(results)) for job, outcome in outcomes.items()}
 
 
 class _Drawing:
@@ -139,6 +143,7 @@ class _Drawing:
         occasions = [{"status": each} for each in statuses + ["exceededMaxRuntime"] * 4 * ("max_run_time" in job)]
         occasions += [{"expression": "job.exit_code == 1"}, {"exit_description": {"operator": "EqualTo", "value": 0}}]
         triggers = self.several(lambda: {**self.pick(occasions), "command": self.command()})
+        job["parameters"] = {"ITEM": "none", **job.get("parameters", {})}
         return job | self.some(triggers=(0.35, triggers), **{"raise": (0.25, self.raises(statuses))})
 
     def workflow(self):
@@ -147,6 +152,11 @@ class _Drawing:
             before = self.rng.sample(names[:index], min(index, self.pick([0, 1, 1, 2])))
             outcomes = ["ok", "ok", "failed", "any"]
             jobs[name] = {"after": [{"job": job, "outcome": self.pick(outcomes)} for job in before]}
+        if self.rng.random() < 0.5:
+            source = self.pick(names)
+            for_each = {"job": source, "result": "items", "as": "ITEM", **self.some(limit=(0.7, self.pick([1, 2])))}
+            jobs["Each"] = {"job": self.pick(JOBS), "after": [source], "for_each": for_each}
+            jobs["Join"] = {"job": self.pick(JOBS), "after": [{"job": "Each", "outcome": self.pick(["ok", "any"])}]}
         raises = self.raises(["Completed", "Failed"])
         return {"jobs": jobs} | self.some(
             due=(0.4, self.pick(["09:30", "10:30"])),

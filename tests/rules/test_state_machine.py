@@ -204,8 +204,7 @@ def _assert_in_order(sim, restarted, entries):
 
 
 _examples = int(os.environ.get("LATCHLOG_TEST_EXAMPLES", 0))
-TestScheduler = Scheduler.TestCase
-TestScheduler.settings = settings(
+SETTINGS = settings(
     max_examples=_examples or 40,
     stateful_step_count=60,
     derandomize=not _examples,
@@ -213,3 +212,5 @@ TestScheduler.settings = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+TestScheduler = Scheduler.TestCase
+TestScheduler.settings = SETTINGS

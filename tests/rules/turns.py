@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.rules.time.windows import is_open
+from tests.rules.items import is_at_its_limit
 
 
 def assert_semaphore_indexes(state):
@@ -46,6 +47,8 @@ def is_stopped(state, job, now):
 
 def must_take_turns(state, job, now):
     """Whether another job gives this Queued one a reason not to start."""
+    if is_at_its_limit(state, job):
+        return True
     if job.schedule is None or _may_overlap(state.definitions, job.schedule):
         return False
     others = (other for other in state.jobs.values() if other.schedule == job.schedule)

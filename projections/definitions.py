@@ -71,6 +71,11 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     state.streams = {name: kept.get((name, new.direction), entry.position) for name, new in definitions.streams.items()}
 
     # A value edited in the definitions is newer than one set by command.
+    state.capacities = {
+        name: capacity
+        for name, capacity in state.capacities.items()
+        if before.resources[name] == definitions.resources.get(name)
+    }
     for name, value in definitions.properties.items():
         if before.properties.get(name) != value and isinstance(state.properties.get(name), str):
             del state.properties[name]

@@ -124,13 +124,15 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         _deactivate(state, job, before)
     elif status is DEPENDENCY_WAIT:  # Its branch is needed after all.
         _arm_start_deadlines(state, job)
+    if state.holding and job.id in state.holding and status not in ACTIVE:
+        release_shares(state, job)
     if status is START_ATTEMPTED:
         job.started_at = entry.time
         job.has_slot = True
         state.queues[job.spec.queue].active += 1
         if job.run is not None:
             _count_working(state, job.run, 1)
-        if job.schedule is not None or (job.for_each is not None and job.for_each.limit is not None):
+        if job.spec.uses or job.schedule is not None or (job.for_each is not None and job.for_each.limit is not None):
             acquire(state, job)
         state.timers.set("start_unconfirmed", job.id, entry.time + UNCONFIRMED_AFTER)
     elif status is RUNNING:
@@ -322,8 +324,6 @@ def _confirm_start(state: State, job: Job, at: datetime) -> None:
 def _deactivate(state: State, job: Job, before: Status) -> None:
     if job.run is not None:
         _count_working(state, job.run, -1)
-    if job.id in state.holding:
-        release_shares(state, job)
     if job.spec.agent is not None:
         release(state, job)
     queue = state.queues[job.spec.queue]

@@ -3,18 +3,22 @@
 from bisect import bisect_left
 from heapq import heappop, heappush
 
-from latchlog.engine.model.entries import JobBlocked, JobUnblocked
+from latchlog.engine.model.definitions import Amount
+from latchlog.engine.model.entries import JobBlocked, JobUnblocked, ResourceCapacityChanged
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import QUEUED
+from latchlog.engine.model.statuses import QUEUED, UNDER_REVIEW, UNKNOWN
 from latchlog.projections.folds import fold
-from latchlog.projections.state import Amount, QueueStatus, Semaphore, Share, State
+from latchlog.projections.state import QueueStatus, Semaphore, Share, State
 
 SCHEDULE = "schedule:"
+RESOURCE = "resource:"
 
 
 def needs_of(job: Job) -> dict[str, Amount]:
     """How much the job takes of each semaphore when it starts."""
-    needs: dict[str, Amount] = {} if job.schedule is None else {SCHEDULE + job.schedule: 1}
+    needs = {RESOURCE + name: amount for name, amount in job.spec.uses.items()}
+    if job.schedule is not None:
+        needs[SCHEDULE + job.schedule] = 1
     if job.for_each is not None and job.for_each.limit is not None:
         needs[fan_out_semaphore(job)] = 1
     return needs
@@ -22,6 +26,19 @@ def needs_of(job: Job) -> dict[str, Amount]:
 
 def fan_out_semaphore(job: Job) -> str:
     return f"for_each:{job.run}:{job.member}"
+
+
+def capacity_of(state: State, resource: str) -> int:
+    spec = state.definitions.resources.get(resource)
+    return 0 if spec is None else state.capacities.get(resource, spec.capacity)
+
+
+def used_of(state: State, resource: str) -> int:
+    semaphore = state.semaphores.get(RESOURCE + resource)
+    if semaphore is None or not semaphore.holders:
+        return 0
+    # Holders that took no number can only be the one that took it all.
+    return semaphore.used or capacity_of(state, resource)
 
 
 def place_of(job: Job) -> tuple[int, int]:
@@ -44,7 +61,14 @@ def acquire(state: State, job: Job) -> None:
 
 
 def release_shares(state: State, job: Job) -> None:
-    for name in state.holding.pop(job.id):
+    """Frees what a job that is no longer active holds. If its outcome is unknown, it keeps its resources."""
+    names = state.holding.pop(job.id)
+    may_be_running = job.status is UNKNOWN or job.status is UNDER_REVIEW
+    if kept := tuple(name for name in names if may_be_running and name.startswith(RESOURCE)):
+        state.holding[job.id] = kept
+    for name in names:
+        if name in kept:
+            continue
         semaphore = state.semaphores[name]
         amount = semaphore.holders.pop(job.id).amount
         semaphore.used -= 0 if amount == "all" else amount
@@ -90,6 +114,11 @@ def _unblocked(state: State, entry: JobUnblocked) -> None:
     queue = state.queues[job.spec.queue]
     queue.in_line[job.id] = False
     heappush(queue.ready, place_of(job))
+
+
+@fold(ResourceCapacityChanged)
+def _capacity_changed(state: State, entry: ResourceCapacityChanged) -> None:
+    state.capacities[entry.resource] = entry.capacity
 
 
 def _forget_if_unused(state: State, name: str) -> None:

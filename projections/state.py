@@ -2,11 +2,11 @@
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, EventDefinition, QueueDefinition, Wait
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Amount, Definitions, EventDefinition, QueueDefinition, Wait
 from latchlog.engine.model.entries import (
     AccessChanged,
     AlertRaised,
@@ -86,9 +86,6 @@ class QueueStatus(Struct):
     returning: dict[int, None] = {}
     # Its Queued jobs that stand in a semaphore's line. True for those that are blocked, and so not in `ready`.
     in_line: dict[int, bool] = {}
-
-
-Amount = int | Literal["all"]
 
 
 class Share(Struct, frozen=True, array_like=True, gc=False):
@@ -217,6 +214,8 @@ class State(Struct):
     # The semaphores that are held or waited for, and the names of those that each job holds.
     semaphores: dict[str, Semaphore] = {}
     holding: dict[int, tuple[str, ...]] = {}
+    # The capacities that were set by command, over those of the definitions.
+    capacities: dict[str, int] = {}
     # Ids of the Queued jobs and runs that schedules made, by owner.
     queued_by_schedules: dict[str, dict[int, None]] = {}
     # How many of a run's jobs are active, Queued or waiting for a time, by the run's id.

@@ -14,18 +14,22 @@ from latchlog.engine.model.views import (
     JobView,
     PhaseView,
     QueueView,
+    ResourceView,
     RunView,
     ScheduleView,
+    ShareView,
     StatusView,
     TaskView,
 )
 from latchlog.projections.agents import agent_views
 from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.results import result_of
-from latchlog.projections.state import Occurrence, QueueStatus, State
+from latchlog.projections.semaphores import RESOURCE, capacity_of, used_of
+from latchlog.projections.state import Occurrence, QueueStatus, Semaphore, State
 from latchlog.projections.waiters import lacking
 
 MOST_RAISED_SHOWN = 1_000
+MOST_SHARES_SHOWN = 20
 MOST_CAUSES_SHOWN = 20
 _ACTIONS = {status: allowed_actions(status) for status in Status}
 
@@ -45,6 +49,7 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
         queues={name: queue_view(queue) for name, queue in state.queues.items()},
         schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in state.schedules.items()},
         agents=agent_views(state),
+        resources={name: resource_view(state, name, MOST_SHARES_SHOWN) for name in state.definitions.resources},
         alerts=[alert_view(state, each) for each in state.alerts.values()],
         properties={
             name: value if isinstance(value, str) else None
@@ -87,6 +92,7 @@ def job_view(job: Job) -> JobView:
         key=job.key,
         date=job.date,
         queue=job.spec.queue,
+        uses=job.spec.uses,
         agent=job.agent or job.spec.agent,
         frequency=job.frequency,
         profile=job.profile,
@@ -133,6 +139,19 @@ def run_view(run: Run) -> RunView:
 
 def queue_view(queue: QueueStatus) -> QueueView:
     return QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
+
+
+def resource_view(state: State, name: str, limit: int) -> ResourceView:
+    semaphore = state.semaphores.get(RESOURCE + name) or Semaphore()
+    waiting = (state.jobs[id] for _, id in semaphore.line[:limit])
+    return ResourceView(
+        capacity=capacity_of(state, name),
+        defined=state.definitions.resources[name].capacity,
+        used=used_of(state, name),
+        holders=[ShareView(id, each.definition, each.amount) for id, each in islice(semaphore.holders.items(), limit)],
+        waiting=[ShareView(job.id, job.definition, job.spec.uses[name]) for job in waiting],
+        waiting_count=len(semaphore.line),
+    )
 
 
 def _phase_view(phase: PhaseRun) -> PhaseView:

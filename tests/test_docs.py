@@ -39,6 +39,7 @@ FOLLOWED = [
     "docs/how-to/phases.md",
     "docs/how-to/react-to-outcomes.md",
     "docs/how-to/restarts.md",
+    "docs/how-to/share-a-resource.md",
     "docs/reference/python.md",
     "docs/reference/scenarios.md",
     "examples/month-end/README.md",

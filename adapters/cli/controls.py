@@ -59,6 +59,20 @@ _add_list(queue, "queues")
 _add_action(queue, "hold", "Start nothing more from a queue.", "Held")
 _add_action(queue, "release", "Lift a queue's hold.", "Released")
 
+resource = Actions("resource", help="List resources with who holds and who waits, or change a capacity.")
+_add_list(resource, "resources")
+
+
+@resource.command("set-capacity")
+@click.argument("name")
+@click.argument("capacity", type=int)
+@command_options
+def set_capacity(name: str, capacity: int, **fields: Any) -> None:
+    """Change a resource's capacity, until it is edited in the definitions."""
+    done = f"Set the capacity of {name} to {capacity}"
+    carry_out("resource.set_capacity", done, resource=name, capacity=capacity, **fields)
+
+
 schedule = Actions("schedule", help="List, hold, suspend or trigger schedules.")
 _add_list(schedule, "schedules", owner_option, tag_option)
 _add_action(schedule, "hold", "Put off a schedule's times.", "Held")

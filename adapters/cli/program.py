@@ -32,6 +32,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "job": "jobs:job",
         "workflow": "controls:workflow",
         "queue": "controls:queue",
+        "resource": "controls:resource",
         "schedule": "controls:schedule",
         "property": "controls:properties",
         "alert": "controls:alert",
@@ -72,7 +73,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
 }
 _READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console", "get"}
-_READING_THE_LOG |= {"job show", "queue list", "schedule list", "property list", "alert list"}
+_READING_THE_LOG |= {"job show", "queue list", "resource list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
 

@@ -17,9 +17,10 @@ from latchlog.engine.model.statuses import (
     QUEUED,
     SCHEDULED,
 )
-from latchlog.engine.model.views import EventView, JobView, RunView, StatusView
+from latchlog.engine.model.views import EventView, JobView, RunView, ShareView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
+MOST_JOBS_IN_CELL = 3
 _EVIDENT_REASONS = ("completed", "bad_exit", "skipped", "cancelled")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
@@ -51,7 +52,7 @@ def job_detail(job: JobView) -> str:
     if job.gate is APPROVAL_WAIT:
         return f"has {len(job.approvals)} of {len(job.approvals) + job.approvals_lacking} approvals"
     if job.gate is QUEUED:
-        return f"in queue {job.queue}"
+        return _joined(f"in queue {job.queue}", f"uses {', '.join(job.uses)}" if job.uses else None)
     if job.status in ACTIVE:
         return "over its max run time" if job.overran else ""
     reason = None if job.reason in (None, *_EVIDENT_REASONS) else str(job.reason).replace("_", " ")
@@ -109,6 +110,7 @@ def print_job(job: JobView) -> None:
         ("Key", job.key != job.date.isoformat() and job.key),
         ("Attempt", job.attempt > 1 and job.attempt),
         ("Queue", job.queue),
+        *(("Uses", f"{amount} of {name}") for name, amount in job.uses.items()),
         ("Agent", job.agent),
         ("Frequency", job.frequency),
         ("Profile", job.profile),
@@ -147,6 +149,18 @@ def _queues(status: StatusView) -> Iterable[Row]:
         yield name, queue.active, queue.limit, queue.queued, detail
 
 
+def _resources(status: StatusView) -> Iterable[Row]:
+    for name, each in status.resources.items():
+        capacity = each.capacity if each.capacity == each.defined else f"{each.capacity} (defined: {each.defined})"
+        more = each.waiting_count - len(each.waiting[:MOST_JOBS_IN_CELL])
+        waiting = _joined(_shares(each.waiting[:MOST_JOBS_IN_CELL]), f"{more:,} more" if more else None)
+        yield name, each.used, capacity, _shares(each.holders), waiting
+
+
+def _shares(shares: list[ShareView]) -> str:
+    return ", ".join(f"{share.definition} ({share.job})" for share in shares)
+
+
 def _schedules(status: StatusView) -> Iterable[Row]:
     for name, each in status.schedules.items():
         yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None)
@@ -172,6 +186,7 @@ _SECTIONS: dict[str, tuple[tuple[str, ...], Callable[[StatusView], Iterable[Row]
     "jobs": (JOB_HEADINGS, lambda status: map(job_row, status.jobs), "jobs"),
     "runs": (RUN_HEADINGS, lambda status: map(run_row, status.runs), "runs"),
     "queues": (("queue", "active", "limit", "queued", "detail"), _queues, "queue list"),
+    "resources": (("resource", "used", "capacity", "held by", "waiting"), _resources, "resource list"),
     "schedules": (("schedule", "next", "detail"), _schedules, "schedule list"),
     "agents": (("agent", "status", "jobs", "since", "machine"), _agents, "status --all"),
     "alerts": (("alert", "time", "text"), _alerts, "alert list"),

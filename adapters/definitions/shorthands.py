@@ -16,6 +16,7 @@ from latchlog.engine.model.definitions import (
     JobDefinition,
     Opening,
     Raise,
+    Resource,
     Retries,
     Task,
     Trigger,
@@ -27,7 +28,14 @@ from latchlog.engine.model.definitions import (
 from latchlog.engine.model.statuses import EXCEEDED_MAX_RUNTIME, Status
 
 # The key that a bare scalar stands for.
-BARE_KEYS: dict[type, str] = {Wait: "event", Raise: "event", After: "job", WindowCondition: "name", Retries: "count"}
+BARE_KEYS: dict[type, str] = {
+    Wait: "event",
+    Raise: "event",
+    After: "job",
+    WindowCondition: "name",
+    Retries: "count",
+    Resource: "capacity",
+}
 # Keys that a struct takes on top of its fields.
 TASK_KEYS = ("run", "python", "inline")
 EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}

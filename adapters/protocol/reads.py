@@ -24,7 +24,16 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunTimeline, RunView, StatusView
+from latchlog.engine.model.views import (
+    EventView,
+    Forecast,
+    JobView,
+    ResourceView,
+    RestartPreview,
+    RunTimeline,
+    RunView,
+    StatusView,
+)
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -123,6 +132,12 @@ class Reads:
     @read("/v1/summary", narrows=True)
     async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
         """Counts, and the first `limit` of each thing that may need attention."""
+
+    @read("/v1/resources", narrows=True)
+    async def resources(
+        self, *, limit: Annotated[int, Meta(ge=1, le=NO_LIMIT)] = 100, at: Moment | None = None
+    ) -> dict[str, ResourceView]:
+        """Each resource, with the first `limit` jobs that hold it and that wait for it."""
 
     @read("/v1/definitions")
     async def definitions(self, *, at: Moment | None = None) -> Definitions:

@@ -152,7 +152,10 @@ class WhatIf(Replayer):
         if isinstance(twin, Occurrence):
             twin.owed = tuple(owner for owner in twin.owed if self._submits(twin.event, owner))
         elif isinstance(twin, Job) and twin.definition in definitions.jobs:
-            twin.spec = _fitted(twin, definitions.jobs[twin.definition])
+            fitted = _fitted(twin, definitions.jobs[twin.definition])
+            if twin.gate is QUEUED and twin.id in self.state.queues[twin.spec.queue].in_line:
+                fitted = replace(fitted, uses=twin.spec.uses, priority=twin.spec.priority)
+            twin.spec = fitted
         elif isinstance(twin, Run) and twin.definition in definitions.workflows:
             spec = definitions.workflows[twin.definition]
             twin.spec = spec if _can_wait_for(twin, spec.wait) else replace(spec, wait=twin.spec.wait)

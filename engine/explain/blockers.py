@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Obstacle
 from latchlog.engine.explain.sentences import event_label, moment
-from latchlog.engine.model.definitions import Wait
+from latchlog.engine.model.definitions import Amount, Wait
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
 from latchlog.engine.rules import blockers as b
 from latchlog.engine.rules.approvals import lacking_in_words
 from latchlog.engine.rules.lifecycle import label
+from latchlog.engine.rules.semaphores import holders_of
 from latchlog.engine.rules.time.windows import next_change
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
+from latchlog.projections.semaphores import capacity_of, used_of
 from latchlog.projections.state import State
 from latchlog.projections.waiters import key_for
 
@@ -73,6 +75,8 @@ def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
             return f"window {window} to open"
         case b.FanOutLimit():
             return "its turn among the items"
+        case b.NoRoom(resource=resource) | b.EarlierClaim(resource=resource):
+            return f"resource {resource}"
         case b.EarlierJob() | b.EarlierRun():
             return "an earlier one of its schedule"
         case b.NoSlot(job):
@@ -132,6 +136,13 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
             text = f"{label(other)}, which is {other.status}, as its schedule {other.schedule} allows no overlap"
             return Obstacle(
                 "overlap", text, f"the end of that job, or latchlog job start {id}", (other.id,), other.definition
+            )
+        case b.NoRoom(resource=resource, amount=amount):
+            return _no_room(state, resource, amount)
+        case b.EarlierClaim(resource=resource, other=other):
+            text = f"its turn at the resource {resource}, behind job {other.id}"
+            return Obstacle(
+                "resource", text, f"the start of that job, or latchlog job start {id}", (other.id,), resource
             )
         case b.EarlierRun(other):
             text = f"{_run_label(other)} for {other.date}, as its schedule allows no overlap"
@@ -217,6 +228,22 @@ def _limit(state: State, job: Job) -> Obstacle:
         text += f", with {sum(state.jobs[id].gate is QUEUED for id in ahead):,} queued ahead of it"
     release = f"the end of an active job ({', '.join(map(str, holders))}), or a higher limit"
     return Obstacle("limit", text, release + f", or latchlog job start {job.id}" * (job.gate is not None), holders)
+
+
+def _no_room(state: State, resource: str, amount: Amount) -> Obstacle:
+    capacity = capacity_of(state, resource)
+    wanted = f"{amount} of the resource {resource}"
+    if b.exceeds_capacity(state, resource, amount):
+        release = f"latchlog resource set-capacity {quote(resource)} {1 if amount == 'all' else amount}"
+        return Obstacle("resource", f"{wanted}, which has a capacity of only {capacity:,}", release, name=resource)
+    holders = holders_of(state, resource)
+    release = f"the end of a job that holds it ({', '.join(map(str, holders))})"
+    for id in holders:
+        if id not in state.jobs or state.jobs[id].status in FINISHED:
+            release += f"; job {id} keeps its share while its outcome is unknown, so restart it or mark it"
+            break
+    text = f"{wanted}, which has {used_of(state, resource):,} in use and a capacity of {capacity:,}"
+    return Obstacle("resource", text, release, holders, resource)
 
 
 def _event_words(name: str, key: str) -> str:

@@ -176,6 +176,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobBlocked: lambda x, label: (
         f"{label(x.job)} began to wait for its turn at the {', '.join(x.semaphores).replace(':', ' ')}"
     ),
+    e.ResourceCapacityChanged: lambda x, _: f"the capacity of {x.resource} was set to {x.capacity:,}{_by(x)}",
     e.JobUnblocked: lambda x, label: f"the turn of {label(x.job)} came",
     e.TaskEnded: _task_ended,
     e.CommandAccepted: lambda x, _: f"{x.actor} sent {_command(x.command)}",

@@ -59,6 +59,7 @@ class Outline(Struct, gc=False):
     workflow: str | None = None
     queue: str | None = None
     schedule: str | None = None
+    resource: str | None = None
     name: str | None = None
     owner: str | None = None
     job: int | None = None
@@ -81,7 +82,7 @@ class Outline(Struct, gc=False):
         if self.type in ("job.recalled", "run.reopened", "build.postponed"):  # Their records name other things.
             return None
         named = self.event or self.definition or self.workflow or self.queue or self.schedule or self.name
-        return named or self.run or self.job or self.waiter
+        return named or self.resource or self.run or self.job or self.waiter
 
 
 _outlines = msgspec.json.Decoder(Outline)

@@ -169,6 +169,13 @@ class HoldQueue(QueueAction, frozen=True, tag="queue.hold"): ...
 class ReleaseQueue(QueueAction, frozen=True, tag="queue.release"): ...
 
 
+class SetResourceCapacity(BaseCommand, frozen=True, tag="resource.set_capacity"):
+    """Overrides the capacity in the definitions, until that is edited. Jobs that hold the resource go on."""
+
+    resource: str
+    capacity: int
+
+
 class ScheduleAction(BaseCommand, frozen=True):
     schedule: str
 
@@ -255,6 +262,7 @@ Command = (
     | CancelWorkflow
     | HoldQueue
     | ReleaseQueue
+    | SetResourceCapacity
     | HoldSchedule
     | ReleaseSchedule
     | SuspendSchedule

@@ -14,6 +14,8 @@ MAIN = "main"
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Outcome = Literal["ok", "failed", "any"]
+# How much of a resource a job uses.
+Amount = int | Literal["all"]
 Operator = Literal[
     "EqualTo", "NotEqualTo", "GreaterThan", "GreaterThanOrEqualTo", "LessThan", "LessThanOrEqualTo", "Contains", "Range"
 ]
@@ -63,6 +65,10 @@ class WindowCondition(Definition, frozen=True):
 class QueueDefinition(Definition, frozen=True):
     limit: int = 32
     window: str | None = None
+
+
+class Resource(Definition, frozen=True):
+    capacity: int = 1
 
 
 class FileRule(Definition, frozen=True):
@@ -229,6 +235,7 @@ class JobDefinition(Definition, frozen=True):
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()
+    uses: dict[str, Amount] = {}
 
 
 class Profile(Definition, frozen=True):
@@ -326,3 +333,4 @@ class Definitions(Definition, frozen=True):
     workflows: dict[str, WorkflowDefinition] = {}
     schedules: dict[str, Schedule] = {}
     streams: dict[str, Stream] = {}
+    resources: dict[str, Resource] = {}

@@ -609,6 +609,11 @@ class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
     held: bool
 
 
+class ResourceCapacityChanged(BaseEntry, frozen=True, tag="resource.capacity_changed"):
+    resource: str
+    capacity: int
+
+
 class RunBuilt(BaseEntry, frozen=True, tag="run.built"):
     """A new run of a workflow, whose id is this entry's position."""
 
@@ -901,6 +906,7 @@ Entry = (
     | TaskStopRequested
     | TriggerFired
     | QueueHoldChanged
+    | ResourceCapacityChanged
     | RunBuilt
     | RunGateChanged
     | RunHoldChanged

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from latchlog.engine.model.definitions import Amount
 from latchlog.engine.model.records import (
     Dependency,
     GivenApproval,
@@ -109,6 +110,7 @@ class JobView(View, frozen=True):
     member: str | None = None
     item: str | None = None
     result: Any = None
+    uses: dict[str, Amount] = {}
 
 
 class RunView(View, frozen=True):
@@ -184,6 +186,23 @@ class QueueView(View, frozen=True):
     window: str | None
 
 
+class ShareView(View, frozen=True):
+    job: int
+    definition: str
+    amount: Amount
+
+
+class ResourceView(View, frozen=True):
+    """`defined` is the capacity in the definitions. `holders` and `waiting` are the first few, in their order."""
+
+    capacity: int
+    defined: int
+    used: int
+    holders: list[ShareView]
+    waiting: list[ShareView]
+    waiting_count: int
+
+
 class ScheduleView(View, frozen=True):
     next: datetime | None
     held: bool
@@ -247,6 +266,7 @@ class StatusView(View, frozen=True):
     agents: dict[str, AgentView]
     alerts: list[AlertView]
     properties: dict[str, str | None]
+    resources: dict[str, ResourceView] = {}
 
 
 class Changes(View, frozen=True):

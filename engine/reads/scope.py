@@ -10,7 +10,7 @@ from latchlog.engine.log.feed import Selection, matcher
 from latchlog.engine.log.filtering import names_of
 from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.views import JobView, RestartPreview, StatusView
+from latchlog.engine.model.views import JobView, ResourceView, RestartPreview, ShareView, StatusView
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import target_job
@@ -66,6 +66,16 @@ class Scope(Struct, frozen=True):
         events = [each for each in preview.events if each.job in jobs and self.allows(each.event)]
         return replace(preview, jobs=list(jobs.values()), events=events)
 
+    def narrow_resources(self, resources: Mapping[str, ResourceView]) -> dict[str, ResourceView]:
+        def visible(shares: list[ShareView]) -> list[ShareView]:
+            return [share for share in shares if self.allows(share.definition)]
+
+        return {
+            name: replace(resource, holders=visible(resource.holders), waiting=visible(resource.waiting))
+            for name, resource in resources.items()
+            if self.allows(name)
+        }
+
     def narrow_status(self, status: StatusView, most_jobs: int | None) -> StatusView:
         def visible(named: Mapping[str, T]) -> dict[str, T]:
             return {name: value for name, value in named.items() if self.allows(name)}
@@ -81,6 +91,7 @@ class Scope(Struct, frozen=True):
             jobs=jobs[:most_jobs],
             runs=[run for run in status.runs if self.allows(run.workflow)],
             queues=visible(status.queues),
+            resources=self.narrow_resources(status.resources),
             schedules=visible(status.schedules),
             agents=visible(status.agents),
             alerts=[

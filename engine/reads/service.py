@@ -28,7 +28,16 @@ from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
-from latchlog.engine.model.views import EventView, Forecast, JobView, RestartPreview, RunTimeline, RunView, StatusView
+from latchlog.engine.model.views import (
+    EventView,
+    Forecast,
+    JobView,
+    ResourceView,
+    RestartPreview,
+    RunTimeline,
+    RunView,
+    StatusView,
+)
 from latchlog.engine.reads.labelled import labelled_status
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
@@ -45,7 +54,7 @@ from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.state import State
 from latchlog.projections.summary import event_queue, event_standings, summary
-from latchlog.projections.views import job_view, run_view, status_view
+from latchlog.projections.views import job_view, resource_view, run_view, status_view
 
 T = TypeVar("T")
 V = TypeVar("V", JobView, RunView)
@@ -189,6 +198,13 @@ class Queries:
             ]
 
         return await self._source.read(view)
+
+    async def resources(self, limit: int) -> dict[str, ResourceView]:
+        def views(state: State) -> dict[str, ResourceView]:
+            return {name: resource_view(state, name, limit) for name in state.definitions.resources}
+
+        _check_bounds(0, limit=limit)
+        return self._scope.narrow_resources(await self._source.read(views))
 
     async def event_definitions(self) -> list[EventStanding]:
         return await self._source.read(lambda state: event_standings(state, self._allows))

@@ -34,6 +34,7 @@ from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.restarts import recall, restart
+from latchlog.engine.rules.semaphores import refuse_without_room
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
 from latchlog.projections.approvals import actions_ruled_out
@@ -133,6 +134,8 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
             items_for(d.state, d.state.runs[job.run], job.for_each)
         except Refused as cause:
             raise Refused("not_allowed", f"{label(job)} cannot start: {cause}") from None
+    if action == "start":
+        refuse_without_room(d.state, job)
     if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:
         raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
     if isinstance(command, WaiveWait):

@@ -23,7 +23,8 @@ from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.projections.definitions import automatic_waits, digest_of
 from latchlog.projections.outcomes import NOT_NEEDED
-from latchlog.projections.state import State
+from latchlog.projections.semaphores import RESOURCE
+from latchlog.projections.state import Semaphore, State
 from latchlog.projections.waiters import lacking
 
 MOST_NAMED = 5
@@ -124,7 +125,8 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
     }
     queues = state.queues.keys() - definitions.queues.keys() - {DEFAULT_QUEUE}
     groups = state.definitions.agent_groups.keys() - definitions.agent_groups.keys()
-    if not events and not queues and not groups:
+    resources = state.definitions.resources.keys() - definitions.resources.keys()
+    if not events and not queues and not groups and not resources:
         return
     users: dict[tuple[str, str], list[str]] = {}
     for occurrence in state.occurrences.values():
@@ -133,6 +135,10 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
     for name in events:
         if count := sum(map(len, state.events[name].pending.values())):
             users.setdefault(("events", name), []).append(f"{count:,} Pending")
+    for name in resources:
+        # A job whose outcome is unknown holds on, finished though it is.
+        for id, share in state.semaphores.get(RESOURCE + name, Semaphore()).holders.items():
+            users.setdefault(("resources", name), []).append(f"{share.definition} ({id})")
     waiters: list[Job | Run] = [*state.jobs.values(), *state.runs.values()]
     for waiter in waiters:
         # A finished job is in memory only with its open run, which may yet need it.
@@ -145,6 +151,8 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
             needs.append(("queues", waiter.spec.queue))
         if isinstance(waiter, Job) and waiter.spec.agent in groups:
             needs.append(("agent_groups", waiter.spec.agent))
+        if isinstance(waiter, Job) and waiter.id not in state.holding:
+            needs += [("resources", name) for name in waiter.spec.uses if name in resources]
         for need in needs:
             users.setdefault(need, []).append(f"{waiter.definition} ({waiter.id})")
     if users:

@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from latchlog.engine.model.definitions import Outcome, Wait
+from latchlog.engine.model.definitions import Amount, Outcome, Wait
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import (
     APPROVAL_WAIT,
@@ -33,7 +33,7 @@ from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import is_handled, is_not_needed
-from latchlog.projections.semaphores import SCHEDULE, fan_out_semaphore, place_of
+from latchlog.projections.semaphores import RESOURCE, SCHEDULE, capacity_of, fan_out_semaphore, place_of, used_of
 from latchlog.projections.state import State
 from latchlog.projections.waiters import lacking
 
@@ -112,6 +112,20 @@ class FanOutLimit(SemaphoreBlocker):
 class EarlierJob(SemaphoreBlocker):
     """Another job of its schedule is active, or ahead of it."""
 
+    other: Job
+
+
+class NoRoom(SemaphoreBlocker):
+    """Too little of a resource is free."""
+
+    resource: str
+    amount: Amount
+
+
+class EarlierClaim(SemaphoreBlocker):
+    """A resource has room, but a job ahead in its line has yet to start."""
+
+    resource: str
     other: Job
 
 
@@ -227,7 +241,7 @@ def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
         yield Paused()
     if not state.ready:
         yield EngineNotReady()
-    if state.semaphores:
+    if state.semaphores or job.spec.uses:
         yield from at_semaphores(state, job, now)
 
 
@@ -237,6 +251,26 @@ def at_semaphores(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBl
         first = first_in_line(state, name, now)
         if semaphore is not None and (semaphore.used >= limit or (first and place_of(first) < place_of(job))):
             yield FanOutLimit(name, limit)
+    yield from _at_schedule(state, job, now)
+    for resource, amount in job.spec.uses.items():
+        name = RESOURCE + resource
+        if not has_room(state, resource, amount):
+            yield NoRoom(name, resource, amount)
+        elif (first := first_in_line(state, name, now)) is not None and place_of(first) < place_of(job):
+            yield EarlierClaim(name, resource, first)
+
+
+def has_room(state: State, resource: str, amount: Amount) -> bool:
+    capacity = capacity_of(state, resource)
+    return capacity > 0 and used_of(state, resource) + (capacity if amount == "all" else amount) <= capacity
+
+
+def exceeds_capacity(state: State, resource: str, amount: Amount) -> bool:
+    """Whether there would be no room even with the resource free, as its capacity was lowered."""
+    return (1 if amount == "all" else amount) > capacity_of(state, resource)
+
+
+def _at_schedule(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBlocker]:
     if job.schedule is None or (semaphore := state.semaphores.get(name := SCHEDULE + job.schedule)) is None:
         return
     if (most := most_at_once(state, job.schedule)) is None:
@@ -250,15 +284,17 @@ def at_semaphores(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBl
 def first_in_line(state: State, name: str, now: datetime) -> Job | None:
     """The first job that waits for the semaphore and could start if it had it."""
     semaphore = state.semaphores.get(name)
+    if semaphore is None or (name.startswith(RESOURCE) and not capacity_of(state, name.removeprefix(RESOURCE))):
+        return None
     stopped_queues = set()
-    for _, id in () if semaphore is None else semaphore.line:
+    for _, id in semaphore.line:
         job = state.jobs[id]
         if job.spec.queue in stopped_queues:
             continue
         queue = state.queues[job.spec.queue]
         if queue.held or (queue.spec.window is not None and not is_open(state.definitions, queue.spec.window, now)):
             stopped_queues.add(job.spec.queue)
-        else:
+        elif not any(exceeds_capacity(state, *use) for use in job.spec.uses.items()):
             return job
     return None
 

@@ -118,8 +118,9 @@ def wait_at(d: Decision, job: Job, gate: Status) -> None:
     if gate is job.gate:
         return
     if job.status is LATE_TO_START:
+        semaphores = semaphores_of(d.state, job)
         d.emit(JobGateChanged, job.id, gate)
-        wake_lines(d, semaphores_of(d.state, job))
+        wake_lines(d, semaphores)
         note_if_idle(d, job)
         if job.owner in d.state.auto_submits:
             d.steps.append(AutoSubmit(d.because, job.owner, job.key))

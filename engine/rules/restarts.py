@@ -139,6 +139,7 @@ def _downstream_of(run: Run, id: int) -> list[int]:
 def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:
     needed = [wait.event for wait in spec.wait if wait.event not in job.taken and wait.event not in job.excused]
     gone = [f"event {event}" for event in needed if event not in state.events]
+    gone += [f"resource {name}" for name in spec.uses if name not in state.definitions.resources]
     if spec.queue not in state.queues:
         gone.append(f"queue {spec.queue}")
     if gone:

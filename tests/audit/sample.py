@@ -31,6 +31,7 @@ alerts: [ops]
 properties: {Region: EU}
 windows: {Night: {open: [{from: "22:00", until: "06:00"}]}}
 queues: {night: {window: Night}}
+resources: {Db: 2}
 events:
   Statement: {}
   Approval: {}
@@ -57,7 +58,7 @@ jobs:
   Parent:
     directory: /srv
     phases: [{name: one, tasks: {good: {run: "true"}, bad: {run: "false"}}, before: [{run_job: Child, blocking: true}]}]
-  Sync: {run: "true", directory: /srv}
+  Sync: {run: "true", uses: {Db: 1}, directory: /srv}
   Bad: {run: "false", directory: /srv}
   Sunday: {run: "true", directory: /srv, frequencies: [{name: Sundays, days: [sun]}]}
   Again: {directory: /srv, triggers: [{status: FinishedOk, command: {type: workflow.build, workflow: Close}}]}
@@ -143,6 +144,7 @@ def every_kind_of_entry():
     sim.report(e.InputSetAside(*UNSTAMPED, error="KeyError('a bug')", command=Message("lost")))
     held_at = sim.state.position + 2
     sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
+    sim.send("resource.set_capacity", resource="Db", capacity=3)
     sim.send("queue.hold", queue="night")
     sim.send("schedule.hold", schedule="Closing")
     sim.send("engine.pause")

@@ -10,6 +10,7 @@ windows:
     except: Freeze
   Freeze: {open: [{dates: [2027-12-24]}]}
 agent_groups: {ledger: [ledger-1, ledger-2]}
+resources: {Ledger: {capacity: 2}, Tape: 1}
 queues:
   payments: {limit: 1, window: Overnight}
 
@@ -27,6 +28,7 @@ jobs:
     run: ./load.sh "$LATCHLOG_EVENT_FILE" "$REGION"
     parameters: {REGION: EU}
     queue: payments
+    uses: {Ledger: 1, Tape: all}
     calendar: Bank
     retries: {count: 2, delay: 1m, backoff: 1.5, max_delay: 10m, "on": [75, timeout]}
     timeout: 3h

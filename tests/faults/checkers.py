@@ -18,7 +18,7 @@ from tests.rules.alert_invariants import (
     assert_nothing_runs_unapproved,
     assert_trouble_is_told,
 )
-from tests.rules.turns import assert_turns_were_taken, must_take_turns
+from tests.rules.turns import assert_no_resource_was_overfilled, assert_turns_were_taken, must_take_turns
 
 DAY = timedelta(days=1)
 # An hour's stall is looked at again after another hour, if a hold explained it the first time.
@@ -109,6 +109,7 @@ def trouble_is_told_and_approvals_hold(run):
 
 def jobs_take_turns(run):
     assert_turns_were_taken(run.entries)
+    assert_no_resource_was_overfilled(run.entries)
 
 
 def replay_agrees(run):

@@ -30,6 +30,7 @@ class Generator:
                 targets={"ops": "json://localhost"},
                 alerts=self._maybe(0.5, ("ops",), ()),
                 windows=WINDOWS,
+                resources={"Db": d.Resource(2)},
                 queues={"narrow": d.QueueDefinition(1, self._maybe(0.2, "Mornings"))},
                 events={name: self._event(index) for index, name in enumerate(EVENTS)},
                 jobs={name: self._job(index) for index, name in enumerate(JOBS)},
@@ -70,6 +71,7 @@ class Generator:
                 pick(c.ScheduleAction.__subclasses__())("Often"),
                 pick((c.PauseEngine, c.ResumeEngine))(),
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
+                c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),
                 c.SetProperty("Go", pick(("yes", "no"))),
                 c.Notify("ops", "hello"),
             )
@@ -112,6 +114,7 @@ class Generator:
             parameters={"ITEM": "none"},
             queue=self._pick(("default", "narrow")),
             priority=self._pick((0, 0, 5)),
+            uses=self._maybe(0.3, {"Db": self._pick((1, 1, "all"))}, {}),
             retries=self._maybe(0.25, self._pick((d.Retries(2), d.Retries(2, minutes(3), backoff=2.0)))),
             wait=tuple(map(self._wait, events)),
             raises=self._maybe(0.4, (d.Raise(self._pick(EVENTS[index + 1 :])),), ()) if index < 2 else (),

@@ -196,6 +196,7 @@ def read_from_a_standby_that_lags(plant):
 )
 def test_a_planted_takeover_bug_is_caught(monkeypatch, bug, checker, complaint):
     bug(monkeypatch.setattr)
-    with pytest.raises(AssertionError, match=complaint):
+    # A node that meets the bug as it starts fails the simulation's own task group.
+    with pytest.RaisesGroup(pytest.RaisesExc(AssertionError, match=complaint), allow_unwrapped=True):
         for seed in range(CLUSTER_SEEDS):
             checked(seed, checker, nodes=2)

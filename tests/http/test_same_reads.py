@@ -18,7 +18,7 @@ from latchlog.adapters.cli.get import get
 from latchlog.adapters.cli.program import program
 from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol.reads import READS, Reads
-from latchlog.engine.model.definitions import Approval, JobDefinition
+from latchlog.engine.model.definitions import Approval, JobDefinition, Resource
 from latchlog.engine.reads.service import Queries
 
 # The routes that a reader may GET and that are not in the table: streams of bytes, and a running engine's own affairs.
@@ -58,7 +58,9 @@ async def change_everything(engine, job):
     await engine.submit("Nothing", hold=True)
     definitions = await engine.definitions()
     jobs = definitions.jobs | {"Signed": JobDefinition(approval=Approval())}
-    await engine.apply(msgspec.structs.replace(definitions, timezone="Asia/Tokyo", jobs=jobs))
+    await engine.apply(
+        msgspec.structs.replace(definitions, timezone="Asia/Tokyo", jobs=jobs, resources={"Db": Resource()})
+    )
     await engine.execute({"type": "job.submit", "job": "Signed"})
 
 

@@ -18,6 +18,7 @@ from tests.rules.alert_invariants import (
 )
 from tests.rules.items import assert_no_item_is_lost_or_doubled
 from tests.rules.turns import (
+    assert_no_resource_was_overfilled,
     assert_semaphore_indexes,
     assert_turns_were_taken,
     has_run_ahead,
@@ -62,6 +63,7 @@ def assert_rebuilds(sim, snapshot=None):
         assert encode_state(state) == encode_state(sim.state)
     _assert_event_history(sim)
     assert_turns_were_taken(sim.log)
+    assert_no_resource_was_overfilled(entries)
     assert len(set(sim.world.launched)) == len(sim.world.launched)
 
 

@@ -56,6 +56,7 @@ class _Drawing:
             "targets": {"ops": "json://localhost/"},
             "alerts": ["ops"],
             "windows": _WINDOWS,
+            "resources": {"Db": self.pick([2, 3]), "Tape": 1},
             "queues": {"q": queue, **self.some(r=(0.5, {"limit": 1}))},
             "events": {name: self.event(name) for name in EVENTS},
             "jobs": {name: self.job(name) for name in JOBS},
@@ -123,6 +124,7 @@ class _Drawing:
         job = self.pick([{"run": "x"}, {"run": "x"}, {}, *[phased] * (name in JOBS[:3])]) | self.some(
             queue=(0.5, "q"),
             priority=(0.3, 5),
+            uses=(0.45, self.pick([{"Db": 1}, {"Db": 2}, {"Db": "all"}, {"Tape": 1}, {"Db": 1, "Tape": 1}])),
             wait=(0.7, self.waits()),
             retries=(0.2, {"count": 1, "delay": self.pick(["0s", "3m"])}),
             timeout=(0.2, self.pick(["30s", "4m"])),

@@ -48,7 +48,21 @@ def postponed(size):
     return sim, lambda: [(sim.raises("Go"), sim.clears("Go")) for _ in range(size)]
 
 
+def in_line(size, capacity):
+    sim = Bench("resources: {Db: 2}\njobs: {J: {run: x, uses: {Db: 1}}}")
+
+    def begin():
+        sim.send("resource.set_capacity", resource="Db", capacity=capacity)
+        for _ in range(size):
+            sim.submit("J")
+        sim.send("resource.set_capacity", resource="Db", capacity=2)
+
+    return sim, begin
+
+
 SHAPES = {
+    "in line for a resource": lambda names: in_line(len(names), capacity=2),
+    "in line for one with no capacity": lambda names: in_line(len(names), capacity=0),
     "chain": lambda names: workflow(chain(names)),
     "fan-in": lambda names: workflow({name: [] for name in names} | {"z": names}),
     "fan-out, handled": lambda names: workflow({"a": []} | {name: ["a"] for name in names} | handlers(["a"]), ["a"]),

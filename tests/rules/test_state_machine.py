@@ -122,6 +122,7 @@ class Scheduler(RuleBasedStateMachine):
                 (rng.choice(["queue.hold", "queue.release", "queue.release"]), {"queue": "q"}),
                 (rng.choice(["engine.pause", "engine.resume", "engine.resume"]), {}),
                 (f"schedule.{verb}", {"schedule": "S"}),
+                ("resource.set_capacity", {"resource": "Db", "capacity": rng.choice([0, 1, 2, 4])}),
                 ("alert.acknowledge", {"id": rng.choice([0, *self.sim.state.alerts])}),
                 ("property.set", {"name": "P", "value": rng.choice(["on", "off"]), "secret": rng.random() < 0.1}),
                 ("property.delete", {"name": "P"}),
@@ -184,6 +185,8 @@ class Scheduler(RuleBasedStateMachine):
             for job in list(sim.state.jobs.values()):
                 if job.status not in FINISHED:
                     self.send("job.abandon" if job.status in ACTIVE else "job.cancel", job=job.id)
+            for id in list(sim.state.holding):
+                self.send("job.cancel", job=id)
         for name, event in sim.state.events.items():
             self.send("event.withdraw", event=name)
             for key in list(event.raised):

@@ -4,6 +4,9 @@ from collections import Counter, defaultdict
 
 from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.rules.time.windows import is_open
+from latchlog.projections.evolve import evolve
+from latchlog.projections.semaphores import capacity_of
+from latchlog.projections.state import State
 from tests.rules.items import is_at_its_limit
 
 
@@ -39,6 +42,23 @@ def assert_turns_were_taken(log):
             (active[name].add if entry.status in ACTIVE else active[name].discard)(entry.job)
 
 
+def assert_no_resource_was_overfilled(log):
+    """At every start, by the engine or an operator and retries too, what is then held fits the capacity."""
+    state, holders = State(), {}
+    for entry in log:
+        if entry.type == "job.status_changed" and entry.status == "StartAttempted":
+            holders[entry.job] = uses = state.jobs[entry.job].spec.uses
+            for resource in uses:
+                amounts = [each[resource] for each in holders.values() if resource in each]
+                assert _fits(amounts, capacity_of(state, resource)), f"job {entry.job} overfilled {resource}"
+        elif entry.type == "job.status_changed" and entry.status not in (*ACTIVE, "Unknown", "UnderReview"):
+            holders.pop(entry.job, None)
+        evolve(state, [entry])
+    shares = {name: semaphore.holders for name, semaphore in state.semaphores.items() if name.startswith("resource:")}
+    held = {(f"resource:{resource}", id) for id, uses in holders.items() for resource in uses}
+    assert held == {(name, id) for name, ids in shares.items() for id in ids}
+
+
 def is_stopped(state, job, now):
     """Whether its queue is held, or its window closed."""
     queue = state.queues[job.spec.queue]
@@ -49,6 +69,14 @@ def must_take_turns(state, job, now):
     """Whether another job gives this Queued one a reason not to start."""
     if is_at_its_limit(state, job):
         return True
+    for resource, amount in job.spec.uses.items():
+        name = f"resource:{resource}"
+        held = [share.amount for share in state.semaphores[name].holders.values()] if name in state.semaphores else []
+        rivals = (other for other in state.jobs.values() if resource in other.spec.uses)
+        if not _fits([*held, amount], capacity_of(state, resource)):
+            return True
+        if any(_is_ahead(state, other, job, now) for other in rivals):
+            return True
     if job.schedule is None or _may_overlap(state.definitions, job.schedule):
         return False
     others = (other for other in state.jobs.values() if other.schedule == job.schedule)
@@ -63,6 +91,10 @@ def has_run_ahead(state, run):
         for other in rivals
         if other.schedule == run.schedule or other.date == run.date
     )
+
+
+def _fits(amounts, capacity):
+    return capacity > 0 and (amounts == ["all"] or ("all" not in amounts and sum(amounts) <= capacity))
 
 
 def _is_ahead(state, other, job, now):

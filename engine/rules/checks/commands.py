@@ -51,6 +51,9 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
                 checker.error((*path, "workflow"), "is blank, but no workflow fires this command; name one")
         case commands.QueueAction() if command.queue != DEFAULT_QUEUE:
             _is_known(checker, (*path, "queue"), "queue", command.queue, definitions.queues)
+        case commands.SetResourceCapacity():
+            _is_known(checker, (*path, "resource"), "resource", command.resource, definitions.resources)
+            checker.at_least((*path, "capacity"), command.capacity, 0)
         case commands.ScheduleAction():
             _is_known(checker, (*path, "schedule"), "schedule", command.schedule, definitions.schedules)
         case commands.SetProperty(secret=True):

@@ -13,7 +13,7 @@ NOUNS = {
         f"{noun}s": noun
         for noun in (
             *("target", "calendar", "window", "queue", "event", "job", "profile", "workflow", "schedule", "stream"),
-            *("trigger", "phase", "task", "parameter", "step", "outcome"),
+            *("trigger", "phase", "task", "parameter", "step", "outcome", "resource"),
         )
     },
     "properties": "property",

@@ -9,6 +9,7 @@ from latchlog.projections import (  # noqa: F401
     agents,
     alerts,
     approvals,
+    backfills,
     clock_changes,
     definitions,
     engine,

@@ -21,10 +21,13 @@ from latchlog.engine.model.statuses import (
     RUNNING,
     SCHEDULED,
     START_ATTEMPTED,
+    SUCCEEDED,
+    TROUBLED,
     Status,
 )
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
+from latchlog.projections.backfills import note_end
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
 from latchlog.projections.outlook import note_duration, stop_watching
@@ -145,6 +148,8 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         _update_busy(state, job)
 
     finished = status in FINISHED
+    if state.backfills and finished and status not in TROUBLED:
+        note_end(state, job, entry.time, succeeded=status in SUCCEEDED)
     if finished is not was_finished:
         job.ended_at = (entry.at or entry.time) if finished else None
         if job.late_at is not None or job.spec.due is not None:

@@ -5,7 +5,15 @@ from hashlib import blake2b
 
 import msgspec
 
-from latchlog.engine.model.commands import BuildWorkflow, ClearEvent, Command, RaiseEvent, SubmitJob, TriggerSchedule
+from latchlog.engine.model.commands import (
+    BackfillSchedule,
+    BuildWorkflow,
+    ClearEvent,
+    Command,
+    RaiseEvent,
+    SubmitJob,
+    TriggerSchedule,
+)
 from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.state import Request, State
@@ -15,7 +23,7 @@ MOST_REMEMBERED = 1_000_000
 DIGEST_BYTES = 12
 
 # How far after a command the entry stands whose position is the id of what it made.
-_DISTANCES: dict[type, int] = {SubmitJob: 1, BuildWorkflow: 1, TriggerSchedule: 2}
+_DISTANCES: dict[type, int] = {SubmitJob: 1, BuildWorkflow: 1, BackfillSchedule: 1, TriggerSchedule: 2}
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 

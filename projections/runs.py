@@ -7,6 +7,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import workflow_owner
 from latchlog.engine.model.records import Run
 from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, QUEUED, SCHEDULED, Status
+from latchlog.projections.backfills import note_end
 from latchlog.projections.date_set import DateSet
 from latchlog.projections.folds import fold
 from latchlog.projections.outlook import stop_watching
@@ -74,6 +75,9 @@ def _closed(state: State, entry: e.RunClosed) -> None:
     run = _touched(state, entry)
     _move(state, run, None, busy=False)
     run.status = entry.status
+    if completed := entry.status == "Completed":
+        state.completed.setdefault(run.definition, DateSet()).add(run.date)
+    note_end(state, run, entry.time, succeeded=completed)
     run.ended_at = entry.time
     run.due = None
     state.timers.cancel("due", run.id)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -106,6 +106,21 @@ class Semaphore(Struct):
     line: list[tuple[int, int]] = []
 
 
+class Backfill(Struct):
+    """A backfill has `begun` that many of its `dates`, and waits for the jobs or runs in `open`."""
+
+    id: int
+    owner: str
+    dates: tuple[date, ...]
+    max_open: int
+    force: bool
+    status: Literal["Running", "Completed", "Cancelled"] = "Running"
+    begun: int = 0
+    open: dict[int, date] = {}
+    # The dates that succeeded by other means since it started.
+    succeeded_meanwhile: dict[date, None] = {}
+
+
 class ScheduleStatus(Struct, omit_defaults=True):
     """A schedule. `fired` holds the recent unbroken spans of times it fired, so a clock set back repeats none."""
 
@@ -116,6 +131,7 @@ class ScheduleStatus(Struct, omit_defaults=True):
     unbroken: bool = False
     # How many times in a row it has fired with the next time already past.
     behind: int = 0
+    ended_backfill: Backfill | None = None
 
 
 class AgentStatus(Struct):
@@ -211,6 +227,8 @@ class State(Struct):
     runs: dict[int, Run] = {}
     queues: dict[str, QueueStatus] = field(default_factory=lambda: {DEFAULT_QUEUE: QueueStatus(QueueDefinition())})
     schedules: dict[str, ScheduleStatus] = {}
+    # Those still going, by schedule.
+    backfills: dict[str, Backfill] = {}
     # The semaphores that are held or waited for, and the names of those that each job holds.
     semaphores: dict[str, Semaphore] = {}
     holding: dict[int, tuple[str, ...]] = {}
@@ -230,6 +248,7 @@ class State(Struct):
     partial_holders: dict[str, OrderedIds] = {}
     partial_waiters: dict[str, OrderedIds] = {}
     built: dict[str, DateSet] = {}
+    completed: dict[str, DateSet] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}
 

@@ -9,10 +9,10 @@ from itertools import islice
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.model.summaries import STALE_AFTER, STATUS_GROUPS, EventQueue, EventStanding, Summary
-from latchlog.engine.model.views import EventView, ScheduleView
+from latchlog.engine.model.views import EventView
 from latchlog.projections.agents import agent_views
 from latchlog.projections.state import EventStatus, State
-from latchlog.projections.views import alert_view, queue_view, raised_view, run_view
+from latchlog.projections.views import alert_view, queue_view, raised_view, run_view, schedule_view
 
 # Whether the reader may know of a name. None for a reader who may know of everything.
 Sees = Callable[[str], object] | None
@@ -47,7 +47,7 @@ def summary(state: State, sees: Sees, now: datetime, limit: int) -> Summary:
         runs=[run_view(run) for run in runs[:limit]],
         queues={name: queue_view(queue) for name, queue in state.queues.items() if shown(name)},
         schedule_count=len(schedules),
-        schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in foremost},
+        schedules={name: schedule_view(state, name) for name, _ in foremost},
         agents={name: agent for name, agent in agent_views(state).items() if shown(name)},
         time=now,
     )

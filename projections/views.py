@@ -9,6 +9,7 @@ from latchlog.engine.model.records import Job, PhaseRun, Run
 from latchlog.engine.model.statuses import NOT_STARTED, Status, allowed_actions
 from latchlog.engine.model.views import (
     AlertView,
+    BackfillView,
     EventDefinitionView,
     EventView,
     JobView,
@@ -25,7 +26,7 @@ from latchlog.projections.agents import agent_views
 from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.results import result_of
 from latchlog.projections.semaphores import RESOURCE, capacity_of, used_of
-from latchlog.projections.state import Occurrence, QueueStatus, Semaphore, State
+from latchlog.projections.state import Backfill, Occurrence, QueueStatus, Semaphore, State
 from latchlog.projections.waiters import lacking
 
 MOST_RAISED_SHOWN = 1_000
@@ -47,7 +48,7 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
         jobs=[job_view(state.jobs[id]) for id in sorted(state.jobs)[:most_jobs]],
         runs=[run_view(run) for run in state.runs.values()],
         queues={name: queue_view(queue) for name, queue in state.queues.items()},
-        schedules={name: ScheduleView(each.next, each.held, each.suspended) for name, each in state.schedules.items()},
+        schedules={name: schedule_view(state, name) for name in state.schedules},
         agents=agent_views(state),
         resources={name: resource_view(state, name, MOST_SHARES_SHOWN) for name in state.definitions.resources},
         alerts=[alert_view(state, each) for each in state.alerts.values()],
@@ -139,6 +140,26 @@ def run_view(run: Run) -> RunView:
 
 def queue_view(queue: QueueStatus) -> QueueView:
     return QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
+
+
+def schedule_view(state: State, name: str) -> ScheduleView:
+    schedule = state.schedules[name]
+    backfill = state.backfills.get(name) or schedule.ended_backfill
+    return ScheduleView(
+        schedule.next, schedule.held, schedule.suspended, _backfill_view(backfill) if backfill else None
+    )
+
+
+def _backfill_view(backfill: Backfill) -> BackfillView:
+    return BackfillView(
+        id=backfill.id,
+        status=backfill.status,
+        first=backfill.dates[0],
+        last=backfill.dates[-1],
+        total=len(backfill.dates),
+        done=backfill.begun - len(backfill.open),
+        open=dict(backfill.open) if backfill.status == "Running" else {},
+    )
 
 
 def resource_view(state: State, name: str, limit: int) -> ResourceView:

@@ -33,6 +33,7 @@ from tests.server import Server
 FOLLOWED = [
     "README.md",
     "docs/quickstart.md",
+    "docs/how-to/backfill.md",
     "docs/how-to/approve-jobs.md",
     "docs/how-to/handle-a-failure.md",
     "docs/how-to/month-end-job.md",

@@ -34,6 +34,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "queue": "controls:queue",
         "resource": "controls:resource",
         "schedule": "controls:schedule",
+        "backfill": "backfill:backfill",
         "property": "controls:properties",
         "alert": "controls:alert",
         "pause": "controls:pause",

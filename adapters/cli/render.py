@@ -17,7 +17,7 @@ from latchlog.engine.model.statuses import (
     QUEUED,
     SCHEDULED,
 )
-from latchlog.engine.model.views import EventView, JobView, RunView, ShareView, StatusView
+from latchlog.engine.model.views import BackfillView, EventView, JobView, RunView, ShareView, StatusView
 
 MOST_ROWS_IN_STATUS = 30
 MOST_JOBS_IN_CELL = 3
@@ -163,7 +163,18 @@ def _shares(shares: list[ShareView]) -> str:
 
 def _schedules(status: StatusView) -> Iterable[Row]:
     for name, each in status.schedules.items():
-        yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None)
+        backfill = each.backfill if each.backfill and each.backfill.status == "Running" else None
+        progress = backfill_progress(backfill) if backfill else None
+        yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None, progress)
+
+
+def backfill_progress(backfill: BackfillView) -> str:
+    waiting = ", ".join(f"{day} ({id})" for id, day in islice(backfill.open.items(), MOST_JOBS_IN_CELL))
+    return _joined(
+        f"backfill from {backfill.first} to {backfill.last} {backfill.status.lower()}",
+        f"{backfill.done:,} of {backfill.total:,} dates done",
+        waiting and f"at {waiting}",
+    )
 
 
 def _agents(status: StatusView) -> Iterable[Row]:

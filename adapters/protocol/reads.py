@@ -25,6 +25,7 @@ from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
 from latchlog.engine.model.views import (
+    BackfillPreview,
     EventView,
     Forecast,
     JobView,
@@ -132,6 +133,12 @@ class Reads:
     @read("/v1/summary", narrows=True)
     async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
         """Counts, and the first `limit` of each thing that may need attention."""
+
+    @read("/v1/backfill-preview", narrows=True)
+    async def backfill_preview(
+        self, schedule: str, first: str, last: str, *, force: bool = False, at: Moment | None = None
+    ) -> BackfillPreview:
+        """The dates that this `schedule.backfill` would run, and those that it would leave out."""
 
     @read("/v1/resources", narrows=True)
     async def resources(

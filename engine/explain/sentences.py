@@ -177,6 +177,11 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"{label(x.job)} began to wait for its turn at the {', '.join(x.semaphores).replace(':', ' ')}"
     ),
     e.ResourceCapacityChanged: lambda x, _: f"the capacity of {x.resource} was set to {x.capacity:,}{_by(x)}",
+    e.BackfillStarted: lambda x, _: f"a backfill of {x.schedule} from {x.dates[0]} to {x.dates[-1]} was begun{_by(x)}",
+    e.BackfillAdvanced: lambda x, _: (
+        f"the backfill of {x.schedule} came to {x.date}" + ", which needed nothing" * (x.waiter is None)
+    ),
+    e.BackfillEnded: lambda x, _: f"the backfill of {x.schedule} was {x.status}{_by(x)}",
     e.JobUnblocked: lambda x, label: f"the turn of {label(x.job)} came",
     e.TaskEnded: _task_ended,
     e.CommandAccepted: lambda x, _: f"{x.actor} sent {_command(x.command)}",

@@ -198,6 +198,18 @@ class TriggerSchedule(ScheduleAction, frozen=True, tag="schedule.trigger"):
     force: bool = False
 
 
+class BackfillSchedule(ScheduleAction, frozen=True, tag="schedule.backfill"):
+    """Runs the schedule's business dates from `first` to `last`. With `force`, those that have succeeded too."""
+
+    first: str
+    last: str
+    max_open: int = 1
+    force: bool = False
+
+
+class CancelBackfill(ScheduleAction, frozen=True, tag="schedule.cancel_backfill"): ...
+
+
 class PauseEngine(BaseCommand, frozen=True, tag="engine.pause"): ...
 
 
@@ -268,6 +280,8 @@ Command = (
     | SuspendSchedule
     | ResumeSchedule
     | TriggerSchedule
+    | BackfillSchedule
+    | CancelBackfill
     | PauseEngine
     | ResumeEngine
     | AcknowledgeAlert

@@ -39,6 +39,7 @@ TimerKind = Literal[
     "expiry", "due", "late_to_start", "latest_start", "start_unconfirmed", "late_to_finish", "max_run_time",
     "timeout",
     "schedule", "queue_window", "debts", "stall", "announce", "end_due", "risk", "event_expected",
+    "backfill",
 ]  # fmt: skip
 
 
@@ -720,6 +721,25 @@ class ScheduleOverlapped(ScheduleEntry, frozen=True, tag="schedule.overlapped"):
     waiter: int
 
 
+class BackfillStarted(ScheduleEntry, frozen=True, tag="backfill.started"):
+    """A new backfill, whose id is this entry's position."""
+
+    dates: tuple[date, ...]
+    max_open: int
+    force: bool = False
+
+
+class BackfillAdvanced(ScheduleEntry, frozen=True, tag="backfill.advanced"):
+    """A backfill came to its next date, and waits for the job or run `waiter`. Without one, the date needs none."""
+
+    date: date
+    waiter: int | None = None
+
+
+class BackfillEnded(ScheduleEntry, frozen=True, tag="backfill.ended"):
+    status: Literal["Completed", "Cancelled"]
+
+
 class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed"):
     held: bool
     suspended: bool
@@ -921,6 +941,9 @@ Entry = (
     | ScheduleMissed
     | ScheduleDeclined
     | ScheduleOverlapped
+    | BackfillStarted
+    | BackfillAdvanced
+    | BackfillEnded
     | ScheduleModeChanged
     | PropertySet
     | PropertyDeleted

@@ -203,10 +203,30 @@ class ResourceView(View, frozen=True):
     waiting_count: int
 
 
+class BackfillView(View, frozen=True):
+    """How far a backfill has come. `open` has the date of each job or run that it waits for, by id."""
+
+    id: int
+    status: Literal["Running", "Completed", "Cancelled"]
+    first: date
+    last: date
+    total: int
+    done: int
+    open: dict[int, date]
+
+
+class BackfillPreview(View, frozen=True):
+    """The `dates` that a backfill would run, and those that it would leave out as they have `succeeded`."""
+
+    dates: list[date]
+    succeeded: list[date]
+
+
 class ScheduleView(View, frozen=True):
     next: datetime | None
     held: bool
     suspended: bool
+    backfill: BackfillView | None = None
 
 
 class AlertView(View, frozen=True):

@@ -20,7 +20,7 @@ from latchlog.engine.log.following import Page, follow_log
 from latchlog.engine.log.search import search
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.log.source import Source
-from latchlog.engine.model.commands import RestartJob
+from latchlog.engine.model.commands import BackfillSchedule, RestartJob
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
@@ -29,6 +29,7 @@ from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
 from latchlog.engine.model.views import (
+    BackfillPreview,
     EventView,
     Forecast,
     JobView,
@@ -46,6 +47,7 @@ from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.engine.reads.timelines import timeline, with_outlook
 from latchlog.engine.rules.actions import checked_target
 from latchlog.engine.rules.approvals import objection_to
+from latchlog.engine.rules.backfills import plan_backfill
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.labels import names_labelled
 from latchlog.engine.rules.restarts import preview_restart
@@ -198,6 +200,15 @@ class Queries:
             ]
 
         return await self._source.read(view)
+
+    async def backfill_preview(self, schedule: str, first: str, last: str, force: bool) -> BackfillPreview:
+        def preview(state: State) -> BackfillPreview:
+            d = Decision(state, self._source.history)
+            d.now = self._source.now()
+            return plan_backfill(d, BackfillSchedule(schedule, first, last, force=force))
+
+        self._check_name(schedule)
+        return await self._source.read_records(preview)
 
     async def resources(self, limit: int) -> dict[str, ResourceView]:
         def views(state: State) -> dict[str, ResourceView]:

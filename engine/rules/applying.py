@@ -12,7 +12,7 @@ from latchlog.engine.model.entries import (
     PropertySet,
 )
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused, unknown
-from latchlog.engine.model.owners import definition_of
+from latchlog.engine.model.owners import definition_of, work_owner
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes
@@ -126,9 +126,14 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
     queues = state.queues.keys() - definitions.queues.keys() - {DEFAULT_QUEUE}
     groups = state.definitions.agent_groups.keys() - definitions.agent_groups.keys()
     resources = state.definitions.resources.keys() - definitions.resources.keys()
-    if not events and not queues and not groups and not resources:
+    backfills = {
+        name: backfill
+        for name, backfill in state.backfills.items()
+        if name not in definitions.schedules or work_owner(definitions.schedules[name]) != backfill.owner
+    }
+    if not (events or queues or groups or resources or backfills):
         return
-    users: dict[tuple[str, str], list[str]] = {}
+    users = {("schedules", name): [f"backfill {backfill.id}"] for name, backfill in backfills.items()}
     for occurrence in state.occurrences.values():
         if occurrence.event in events and (occurrence.owed or not occurrence.cleared):
             users.setdefault(("events", occurrence.event), []).append(f"event {occurrence.id}")
@@ -160,7 +165,8 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
 
 
 def _in_use(definitions: Definitions, section: str, name: str, users: list[str]) -> Problem:
-    change = "change whether it is keyed" if name in getattr(definitions, section) else "be removed"
+    edit = "change whether it is keyed" if section == "events" else "change what it makes"
+    change = edit if name in getattr(definitions, section) else "be removed"
     more = f" and {len(users) - MOST_NAMED:,} more" if len(users) > MOST_NAMED else ""
     noun = section[:-1].replace("_", " ")
     message = f"the {noun} {name!r} cannot {change} while in use by {', '.join(users[:MOST_NAMED])}{more}"

@@ -313,7 +313,9 @@ def run_at_queue_gate(state: State, run: Run) -> Iterator[Blocker]:
 def most_at_once(state: State, schedule: str) -> int | None:
     """How many of the schedule's jobs or runs may be active together. None for any number."""
     spec = state.definitions.schedules.get(schedule)
-    return None if spec is not None and spec.overlap == "allow" else 1
+    if spec is not None and spec.overlap == "allow":
+        return None
+    return state.backfills[schedule].max_open if schedule in state.backfills else 1
 
 
 def is_at_work(state: State, run: Run) -> bool:

@@ -18,6 +18,7 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, announce_untold, resolve
 from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
+from latchlog.engine.rules.backfills import advance_backfill
 from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
@@ -49,6 +50,8 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         d.steps.append(Advance(d.because, int(subject)))
     elif kind == "schedule":
         fire_due(d, subject)
+    elif kind == "backfill":
+        advance_backfill(d, subject)
     elif kind == "queue_window":
         d.dispatch(subject)
     elif kind == RETRY_TIMER:

@@ -99,6 +99,11 @@ def target_job(d: Decision, command: JobAction) -> Job:
     raise Refused("not_found", f"{name} has no job to {action}")
 
 
+def finished_jobs(d: Decision, name: str, statuses: frozenset[Status]) -> Iterator[Job]:
+    """The definition's jobs that ended in one of the statuses: those in memory, and then the rest, newest first."""
+    return _candidates(d, name, statuses, statuses)
+
+
 def _is_member(d: Decision, name: str, source: Source) -> bool:
     """Whether the name means a job of the firer's run, even one that was not built or has left memory."""
     run = d.state.runs.get(source.run or 0)

@@ -11,12 +11,10 @@ DATES_MISSED = "dates_missed"
 
 def alert_missed_dates(d: Decision, schedule: str, days: Iterable[date]) -> None:
     spec = d.state.definitions.schedules[schedule]
-    if spec.build is None:
-        about, remedy = f"jobs.{spec.submit}", f"submit {spec.submit}"
-    else:
-        about, remedy = f"workflows.{spec.build}", f"build {spec.build}"
+    about = f"jobs.{spec.submit}" if spec.build is None else f"workflows.{spec.build}"
     for day in days:
-        text = f"the schedule {schedule} missed {day} while the engine was down or paused; {remedy} for that date"
+        remedy = f"latchlog backfill {schedule} --from {day} --to {day} makes it up"
+        text = f"the schedule {schedule} missed {day} while the engine was down or paused; {remedy}"
         add_cause(d, DATES_MISSED, about, f"date:{day}", text)
 
 

@@ -7,7 +7,7 @@ the next only while it is at work: it stands at the gate Queued until `pass_turn
 from datetime import date
 
 from latchlog.engine.model.entries import ScheduleOverlapped
-from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.engine.model.owners import work_owner
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import resolve
@@ -15,7 +15,7 @@ from latchlog.engine.rules.blockers import is_at_work
 from latchlog.engine.rules.counted_alerts import add_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.semaphores import SCHEDULE
-from latchlog.projections.state import State
+from latchlog.projections.state import Semaphore, State
 
 OVERLAP = "overlap"
 
@@ -67,13 +67,13 @@ def pass_turn(d: Decision, run: Run) -> None:
 
 
 def _active(state: State, name: str) -> Job | Run | None:
-    semaphore = state.semaphores.get(SCHEDULE + name)
-    if semaphore is not None and semaphore.holders:
-        return state.jobs[next(iter(semaphore.holders))]
+    """An active job or run of the schedule. Those of a backfill don't count, as no time is to be skipped for them."""
+    backfilled = state.backfills[name].open if name in state.backfills else ()
     spec = state.definitions.schedules.get(name)
     if spec is None or spec.build is None:
-        return None
-    runs = (state.runs[id] for id in state.owned.get(workflow_owner(spec.build), ()))
+        holders = state.semaphores.get(SCHEDULE + name, Semaphore()).holders
+        return next((state.jobs[id] for id in holders if id not in backfilled), None)
+    runs = (state.runs[id] for id in state.owned.get(work_owner(spec), ()) if id not in backfilled)
     return next((run for run in runs if run.schedule == name and is_at_work(state, run)), None)
 
 
@@ -81,5 +81,5 @@ def _queued(state: State, name: str) -> list[Job | Run]:
     spec = state.definitions.schedules.get(name)
     if spec is None:
         return []
-    owner = job_owner(spec.submit or "") if spec.build is None else workflow_owner(spec.build)
-    return [each for id in state.queued_by_schedules.get(owner, ()) if (each := state.record(id)).schedule == name]
+    queued = map(state.record, state.queued_by_schedules.get(work_owner(spec), ()))
+    return [each for each in queued if each.schedule == name]

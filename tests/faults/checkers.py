@@ -18,7 +18,13 @@ from tests.rules.alert_invariants import (
     assert_nothing_runs_unapproved,
     assert_trouble_is_told,
 )
-from tests.rules.turns import assert_no_resource_was_overfilled, assert_turns_were_taken, must_take_turns
+from tests.rules.turns import (
+    assert_backfills_kept_their_word,
+    assert_no_backfill_idles,
+    assert_no_resource_was_overfilled,
+    assert_turns_were_taken,
+    must_take_turns,
+)
 
 DAY = timedelta(days=1)
 # An hour's stall is looked at again after another hour, if a hold explained it the first time.
@@ -109,6 +115,8 @@ def trouble_is_told_and_approvals_hold(run):
 
 def jobs_take_turns(run):
     assert_turns_were_taken(run.entries)
+    assert_backfills_kept_their_word(run.entries)
+    assert_no_backfill_idles(run.state)
     assert_no_resource_was_overfilled(run.entries)
 
 

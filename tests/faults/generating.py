@@ -68,7 +68,10 @@ class Generator:
                 c.WithdrawEvent(event=event),
                 pick((c.HoldWorkflow, c.ReleaseWorkflow, c.CancelWorkflow))("Flow"),
                 pick((c.HoldQueue, c.ReleaseQueue))(pick(("narrow", "default"))),
-                pick(c.ScheduleAction.__subclasses__())("Often"),
+                pick([each for each in c.ScheduleAction.__subclasses__() if each is not c.BackfillSchedule])("Often"),
+                c.BackfillSchedule(
+                    "Often", "2026-03-01", "2026-03-03", max_open=pick((1, 2)), force=pick((True, False))
+                ),
                 pick((c.PauseEngine, c.ResumeEngine))(),
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
                 c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),

@@ -24,6 +24,7 @@ jobs:
     phases:
       - {name: one, tasks: {a: {run: echo first}}}
       - {name: two, tasks: {b: {run: printf '\\377second'}}}
+schedules: {Pay.Daily: {cron: "@daily", dates: [2026-01-01], submit: Nothing}}
 workflows:
   Pay.Flow: {jobs: {Nothing: {}}}
   Hr.Flow: {jobs: {Nothing: {}}}

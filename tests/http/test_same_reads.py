@@ -36,6 +36,7 @@ def questions(job):
         "job": [job],
         "why": [job],
         "restart_preview": [job],
+        "backfill_preview": ["Pay.Daily", "2026-01-01", "2026-01-01"],
         "latest_jobs": [["Nothing"]],
         "events": ["Bulk"],
         "event_queue": ["Bulk"],
@@ -54,6 +55,7 @@ async def answers(reader, job, **at):
 async def change_everything(engine, job):
     await engine.execute_many([ClearEvent("Bulk"), RaiseEvent("Bulk"), RaiseEvent("Bulk")])
     await engine.execute({"type": "job.mark_failed", "job": job})
+    await engine.wait((await engine.execute({"type": "job.submit", "job": "Nothing", "date": "2026-01-01"})).id)
     await engine.execute({"type": "workflow.build", "workflow": "Pay.Flow"})
     await engine.submit("Nothing", hold=True)
     definitions = await engine.definitions()

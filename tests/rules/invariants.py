@@ -18,6 +18,8 @@ from tests.rules.alert_invariants import (
 )
 from tests.rules.items import assert_no_item_is_lost_or_doubled
 from tests.rules.turns import (
+    assert_backfills_kept_their_word,
+    assert_no_backfill_idles,
     assert_no_resource_was_overfilled,
     assert_semaphore_indexes,
     assert_turns_were_taken,
@@ -35,6 +37,7 @@ def assert_consistent(sim):
     _assert_run_counts(state)
     assert_no_item_is_lost_or_doubled(sim)
     assert_semaphore_indexes(state)
+    assert_no_backfill_idles(state)
     _assert_timers(state)
     assert_trouble_is_told(state, sim.log, [each for each in sim.all_records() if isinstance(each, Job)])
     assert_deadlines_are_watched(state)
@@ -63,6 +66,7 @@ def assert_rebuilds(sim, snapshot=None):
         assert encode_state(state) == encode_state(sim.state)
     _assert_event_history(sim)
     assert_turns_were_taken(sim.log)
+    assert_backfills_kept_their_word(sim.log)
     assert_no_resource_was_overfilled(entries)
     assert len(set(sim.world.launched)) == len(sim.world.launched)
 

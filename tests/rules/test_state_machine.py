@@ -115,6 +115,14 @@ class Scheduler(RuleBasedStateMachine):
         self.send(f"workflow.{verb}", workflow=rng.choice(WORKFLOWS), date=rng.choice([None] * 4 + ["NEXT"]), **options)
 
     @rule(rng=seeds)
+    def backfill(self, rng):
+        if rng.random() < 0.2:
+            self.send("schedule.cancel_backfill", schedule="S")
+        else:
+            options = {"max_open": rng.choice([1, 1, 2]), "force": rng.random() < 0.3}
+            self.send("schedule.backfill", schedule="S", first="2027-02-26", last="CURRENT", **options)
+
+    @rule(rng=seeds)
     def operate(self, rng):
         verb = rng.choice(["hold", "release", "suspend", "resume", "trigger"])
         type, fields = rng.choice(
@@ -176,6 +184,7 @@ class Scheduler(RuleBasedStateMachine):
     def wind_up(self):
         """Ends every job and event, under definitions that start nothing new."""
         sim = self.sim
+        self.send("schedule.cancel_backfill", schedule="S")
         events = {name: replace(event, on_clear=()) for name, event in self._events()}
         sim.apply(replace(sim.state.definitions, jobs={}, workflows={}, schedules={}, events=events))
         sim.send("engine.pause")

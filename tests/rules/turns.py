@@ -30,15 +30,18 @@ def assert_semaphore_indexes(state):
 
 def assert_turns_were_taken(log):
     """The engine never started a job beside another of a schedule that forbids it. An operator may."""
-    definitions, schedules, active = None, {}, defaultdict(set)
+    definitions, schedules, active, max_open = None, {}, defaultdict(set), {}
     for entry in log:
         if entry.type == "definitions.applied":
             definitions = entry.definitions
+        elif entry.type in ("backfill.started", "backfill.ended"):
+            max_open[entry.schedule] = getattr(entry, "max_open", 1)
         elif entry.type == "job.submitted" and entry.schedule is not None:
             schedules[entry.position] = entry.schedule
         elif entry.type == "job.status_changed" and (name := schedules.get(entry.job)):
             if entry.status == "StartAttempted" and entry.actor == "engine":
-                assert not active[name] or _may_overlap(definitions, name), f"job {entry.job} overlapped"
+                has_room = len(active[name]) < max_open.get(name, 1)
+                assert has_room or _may_overlap(definitions, name), f"job {entry.job} overlapped"
             (active[name].add if entry.status in ACTIVE else active[name].discard)(entry.job)
 
 
@@ -57,6 +60,26 @@ def assert_no_resource_was_overfilled(log):
     shares = {name: semaphore.holders for name, semaphore in state.semaphores.items() if name.startswith("resource:")}
     held = {(f"resource:{resource}", id) for id, uses in holders.items() for resource in uses}
     assert held == {(name, id) for name, ids in shares.items() for id in ids}
+
+
+def assert_backfills_kept_their_word(log):
+    """Each took its dates in order, none twice, and completed only after the last."""
+    left = {}
+    for entry in log:
+        if entry.type == "backfill.started":
+            assert entry.schedule not in left and list(entry.dates) == sorted(set(entry.dates))
+            left[entry.schedule] = list(entry.dates)
+        elif entry.type == "backfill.advanced":
+            assert entry.date == left[entry.schedule].pop(0)
+            assert entry.waiter is None or log[entry.waiter - 1].date == entry.date
+        elif entry.type == "backfill.ended":
+            assert not left.pop(entry.schedule) or entry.status == "Cancelled"
+
+
+def assert_no_backfill_idles(state):
+    for name, backfill in state.backfills.items():
+        is_full = len(backfill.open) == backfill.max_open or (backfill.open and backfill.begun == len(backfill.dates))
+        assert len(backfill.open) <= backfill.max_open and (is_full or state.timers.is_set("backfill", name))
 
 
 def is_stopped(state, job, now):

@@ -54,6 +54,8 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
         case commands.SetResourceCapacity():
             _is_known(checker, (*path, "resource"), "resource", command.resource, definitions.resources)
             checker.at_least((*path, "capacity"), command.capacity, 0)
+        case commands.BackfillSchedule():
+            checker.error(path, "only a person or a program can start a backfill, since it could start itself for ever")
         case commands.ScheduleAction():
             _is_known(checker, (*path, "schedule"), "schedule", command.schedule, definitions.schedules)
         case commands.SetProperty(secret=True):

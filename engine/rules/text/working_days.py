@@ -1,7 +1,7 @@
 """Which calendar a token's `wd` offset counts by."""
 
 from latchlog.engine.model.definitions import Calendar, Definitions
-from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.engine.model.owners import job_owner, work_owner, workflow_owner
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.time.calendars import MONDAY_TO_FRIDAY
 
@@ -24,8 +24,7 @@ def inherited_calendars(definitions: Definitions) -> dict[str, set[str | None]]:
     """By owner, the calendars of the schedules and workflows that make it. None stands for one that has none."""
     found: dict[str, set[str | None]] = {}
     for schedule in definitions.schedules.values():
-        owner = job_owner(schedule.submit or "") if schedule.build is None else workflow_owner(schedule.build)
-        found.setdefault(owner, set()).add(schedule.calendar)
+        found.setdefault(work_owner(schedule), set()).add(schedule.calendar)
     for name, workflow in definitions.workflows.items():
         passed_on = {workflow.calendar} if workflow.calendar else found.get(workflow_owner(name), {None})
         for job in workflow.job_definitions:

@@ -68,7 +68,8 @@ class Engine(Reads, Commands, Audits):
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""
         while True:
-            await self._node.wait_for_job(job)
+            if finished := await self._node.wait_for_any((job,)):
+                return finished[0]
             if (view := await self.job(job)).status in FINISHED:
                 return view
 

@@ -97,7 +97,7 @@ class Follower:
             return
         if stored.position <= before.position:
             raise CorruptLog("the store has lost commits that this node had seen")
-        await runtime.projector.catch_up(runtime.log)
+        await runtime.catch_up()
         runtime.announce_progress(before)
 
     def stand_by(self) -> None:

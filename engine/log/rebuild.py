@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 
 from latchlog.engine.log.snapshots import is_snapshot_due
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, chained, decode
+from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import History, LogReader
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
@@ -21,15 +22,22 @@ class Projector:
         self.snapshot_position = state.position
 
     async def catch_up(
-        self, log: LogReader, progress: Callable[[int], None] | None = None, *, until: int | None = None
+        self,
+        log: LogReader,
+        progress: Callable[[int], None] | None = None,
+        *,
+        until: int | None = None,
+        on_folded: Callable[[list[Entry]], None] | None = None,
     ) -> None:
         """Folds to the end of the log, or of the page that holds the position `until`."""
         async for page in pages(log, self.head.position):
             _check_chain(page, self.head)
-            fold(self.state, b"".join(commit.data for commit in page))
+            entries = fold(self.state, b"".join(commit.data for commit in page))
             if self.state.position != page[-1].last:
                 raise _damaged_after(self.head.position)
             self.state.effects.clear()
+            if on_folded is not None:
+                on_folded(entries)
             await self.reached(page[-1].head)
             if progress is not None:
                 progress(self.head.position)
@@ -73,9 +81,11 @@ async def pages(log: LogReader, after: int) -> AsyncIterator[list[Commit]]:
         after = page[-1].last
 
 
-def fold(state: State, data: bytes) -> None:
+def fold(state: State, data: bytes) -> list[Entry]:
     try:
-        evolve(state, decode(data))
+        entries = decode(data)
+        evolve(state, entries)
+        return entries
     except (LookupError, ValueError) as error:
         place = f"an entry after position {state.position}"
         raise CorruptLog(f"{place} does not follow from those before it ({error!r}); run `latchlog verify`") from error

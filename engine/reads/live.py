@@ -1,12 +1,15 @@
 """A running engine as a source of reads."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
 from typing import TypeVar
 
 from latchlog.engine.log.source import Source
+from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.views import JobView
 from latchlog.engine.runtime.host import Runtime
+from latchlog.engine.runtime.modes import Mode
 from latchlog.projections.state import State
 
 T = TypeVar("T")
@@ -28,5 +31,17 @@ class LiveSource(Source):
             await self.runtime.changed()
 
     async def wait_for_job(self, id: int) -> None:
-        while (job := self.runtime.state.jobs.get(id)) is not None and job.status not in FINISHED:
-            await self.runtime.changed()
+        await self.wait_for_any((id,))
+
+    def is_unfinished(self, id: int) -> bool:
+        job = self.runtime.state.jobs.get(id)
+        return job is not None and job.status not in FINISHED
+
+    async def wait_for_any(self, ids: Collection[int]) -> list[JobView]:
+        """Waits while all those jobs are unfinished. Gives those that it saw finish: any other must be looked up."""
+        while all(map(self.is_unfinished, ids)):
+            if self.runtime.mode is Mode.STOPPED:
+                raise Unavailable(self.runtime.condition)
+            if finished := await self.runtime.job_waiters.until_any_finishes(ids):
+                return finished
+        return []

@@ -189,6 +189,7 @@ class CommitLoop:
         previous = runtime.projector.head
         began_s = runtime.clock.elapsed_s()
         commits = seal(entries, previous)
+        finishing = runtime.job_waiters.finishing_in(entries) if runtime.job_waiters else None
         entries.clear()
         runtime.decision.faults.clear()
         for commit in commits:
@@ -197,6 +198,8 @@ class CommitLoop:
             runtime.on_commit(runtime.clock.elapsed_s() - began_s, state.position - previous.position)
         if state.effects:
             effects.perform(state, self.runner, self._notifier)
+        if finishing:
+            runtime.job_waiters.answer(finishing, state)
         await runtime.projector.reached(commits[-1].head)
         runtime.announce_progress(previous)
 

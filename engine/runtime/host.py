@@ -24,6 +24,7 @@ from latchlog.engine.ports import Clock, Election, History, LogStore
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.inbox import BatchItem, CommandItem, Inbox, ReportItem, TransactionItem
+from latchlog.engine.runtime.job_waiters import JobWaiters
 from latchlog.engine.runtime.listeners import Listeners
 from latchlog.engine.runtime.modes import LEADER_MODES, READABLE_MODES, Mode, Shutdown, check_transition
 from latchlog.engine.runtime.timers import Sleeper
@@ -67,6 +68,7 @@ class Runtime:
         self.inbox = Inbox(limits)
         self.sleeper = Sleeper(clock)
         self.leadership_listeners = Listeners()
+        self.job_waiters = JobWaiters()
         self._listeners = Listeners()
         self._definition_listeners = Listeners()
         self._loop = asyncio.get_running_loop()
@@ -226,6 +228,7 @@ class Runtime:
             self.leadership_listeners.release()
         self.mode = mode
         self._listeners.release()
+        self.job_waiters.wake_all()
         if self.is_readable or mode is Mode.STOPPED:
             self.failure = None
             self._definition_listeners.release()
@@ -248,6 +251,14 @@ class Runtime:
         """Replaces the state with the log's, dropping whatever was decided ahead of it."""
         self.projector = await rebuild(self.log, self.history)
         self.decision = Decision(self.state, self.history)
+        self.job_waiters.wake_all()
+
+    async def catch_up(self) -> None:
+        """Folds what another node has added to the log."""
+        waiters = self.job_waiters
+        await self.projector.catch_up(
+            self.log, on_folded=lambda entries: waiters.answer(waiters.finishing_in(entries), self.state)
+        )
 
     def turn_callers_away(self) -> None:
         self.inbox.turn_away(self.inbox.take_all(), f"{self.condition}; nothing was recorded")

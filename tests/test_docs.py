@@ -36,6 +36,7 @@ FOLLOWED = [
     "docs/how-to/backfill.md",
     "docs/how-to/approve-jobs.md",
     "docs/how-to/handle-a-failure.md",
+    "docs/how-to/pass-results.md",
     "docs/how-to/month-end-job.md",
     "docs/how-to/phases.md",
     "docs/how-to/react-to-outcomes.md",

@@ -19,6 +19,7 @@ from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
 from latchlog.engine.model.steps import Dispatch
 from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
 from latchlog.engine.rules.decision import Fault
+from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.audit.logs import commits_of, store
 from tests.audit.states import states_of
 from tests.rules.harness import Bench, goes
@@ -62,8 +63,11 @@ jobs:
   Bad: {run: "false", directory: /srv}
   Sunday: {run: "true", directory: /srv, frequencies: [{name: Sundays, days: [sun]}]}
   Again: {directory: /srv, triggers: [{status: FinishedOk, command: {type: workflow.build, workflow: Close}}]}
+  Lister: {run: "true", directory: /srv}
+  Item: {directory: /srv, parameters: {ITEM: null, ALL: "[[$RESULT(Lister,items)]]"}}
 workflows:
   Close: {jobs: {Bad: {}, Child: {after: [Bad]}}, wait: [Go]}
+  Spread: {jobs: {Lister: {}, Item: {after: [Lister], for_each: {job: Lister, result: items, as: ITEM}}}}
 schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
@@ -75,6 +79,7 @@ def every_kind_of_entry():
     sim = Bench(
         DEFINITIONS,
         outcomes={
+            "Lister": SimulatedOutcome(result={"items": ["a", 2]}),
             "Sync": goes(takes="12m"),
             "Slow": goes(takes="1h"),
             "Remote": goes(takes="9h"),
@@ -119,6 +124,10 @@ def every_kind_of_entry():
     failed = [sim.submit("Bad"), sim.submit("Bad")]
     sim.wait("2m")
     sim.act("fix", failed[0])
+
+    sim.build("Spread")
+    sim.wait("1m")
+    sim.act("restart", "Lister", downstream=True)
 
     sim.build("Close")
     sim.submit("Again")

@@ -69,7 +69,7 @@ jobs:
           prepare: {run: ./prepare.sh}
           score: {run: ./score.sh, input_from: prepare}
         after: [{run_job: Report, blocking: false}]
-  Report: {run: [./report.sh, "[[$SCHEDULE DATE]]"]}
+  Report: {run: [./report.sh, "[[$SCHEDULE DATE]]"], parameters: {REGION: all}}
 
 profiles:
   offline: {phases: {fetch: false}}
@@ -80,6 +80,7 @@ workflows:
     jobs:
       Screen: {}
       Report: {after: [Screen]}
+      Reprint: {job: Report, after: [Screen], for_each: {job: Screen, result: regions, as: REGION, limit: 2}}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:
   Nightly: {cron: "0 22 * * *", build: Close, missed: once, overlap: skip}

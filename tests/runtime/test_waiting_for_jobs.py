@@ -13,7 +13,7 @@ events: {Go: {}, Other: {}}
 jobs:
   Gated: {wait: [Go]}
   Nothing: {}
-  Flaky: {run: exit 1, retries: 1, retry_delay: 0s}
+  Flaky: {run: exit 1, retries: 1}
 workflows:
   Flow: {jobs: {Gated: {}, Nothing: {}}}
 """

@@ -5,11 +5,13 @@ from importlib import import_module
 # Exports load on first use, since `latchlog raise` runs in shell loops and pays for every import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from latchlog import sync as sync
     from latchlog.adapters.app import open as open
     from latchlog.adapters.app import open_export as open_export
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
     from latchlog.adapters.python.engine import Engine as Engine
+    from latchlog.engine.model import entries as entries
     from latchlog.engine.model.commands import *  # noqa: F403
     from latchlog.engine.model.definitions import Definitions as Definitions
     from latchlog.engine.model.entries import Entry as Entry
@@ -39,10 +41,13 @@ _HOMES = {
     "Limits": "engine.model.limits",
     "Status": "engine.model.statuses",
 }
+_MODULES = {"sync": "sync", "entries": "engine.model.entries"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        if name in _MODULES:
+            return import_module(f"latchlog.{_MODULES[name]}")
         if name in _HOMES or name[:1].isupper():
             module = import_module(f"latchlog.{_HOMES.get(name, 'engine.model.commands')}")
             if hasattr(module, name):

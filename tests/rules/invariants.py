@@ -9,6 +9,7 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
 from latchlog.engine.rules.blockers import current_blockers
 from latchlog.engine.rules.conditions import window_allows
+from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
 from tests.rules.alert_invariants import (
@@ -341,7 +342,7 @@ def _assert_nothing_stranded(sim):
             if key in event.pending and any(wait.clears for wait in event.automatic.values()):
                 assert state.timers.is_set("stall", f"{name},{key}") or f"event:{head.id}" in seen
             if event.spec.expire_after and not state.expiry_suspended:
-                assert head.queued_at + event.spec.expire_after > sim.now
+                assert on_present_clock(state, head.queued_at, head.id) + event.spec.expire_after > sim.now
 
 
 def _is_put_off(sim, owner, event, key):

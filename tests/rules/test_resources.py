@@ -2,10 +2,13 @@
 
 import pytest
 
+from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.errors import InvalidDefinitions
+from latchlog.engine.reads.scope import Scope
 from latchlog.engine.simulation.forecast import forecast
+from latchlog.engine.simulation.simulator import Records
 from latchlog.projections.views import status_view
 from tests.rules.harness import at, goes, loaded
 
@@ -189,3 +192,22 @@ def test_what_could_never_start_is_refused_at_apply_with_its_line(jobs, said):
         loaded(f"resources: {{Db: 2}}\njobs: {{{jobs}}}")
     (problem,) = caught.value.problems
     assert (said in problem.message, problem.line) == (True, 2)
+
+
+@pytest.mark.parametrize(("capacity", "differs"), [(2, False), (1, True)])
+def test_a_what_if_shows_what_a_lower_capacity_would_have_blocked(given, capacity, differs):
+    sim = given(SHARED)
+    submit(sim, "One One One"), sim.wait("5m")
+    lower = SHARED.replace("capacity: 2", f"capacity: {capacity}").replace("Db: 2", "Db: 1")
+    what_if = WhatIf(Records(), 20, loaded(lower))
+    what_if.feed(sim.log)
+    assert {each.kind for each in what_if.differences} == ({"differs"} if differs else set())
+    assert any(entry.type == "job.blocked" for each in what_if.differences for entry in each.decided) is differs
+
+
+def test_a_scoped_token_sees_only_its_own_resources_and_jobs(given):
+    sim = given(SHARED)
+    submit(sim, "One Both Two")
+    seen = Scope(("Db", "One")).narrow_status(status_view(sim.state), None).resources
+    assert list(seen) == ["Db"]
+    assert ([each.definition for each in seen["Db"].holders], seen["Db"].waiting) == (["One"], [])

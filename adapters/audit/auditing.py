@@ -15,6 +15,7 @@ from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
 from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.moments import Moment
@@ -41,6 +42,10 @@ class Audits(ABC):
     @abstractmethod
     async def backup_plan(self) -> BackupPlan: ...
 
+    @abstractmethod
+    async def record_copy(self, kind: CopyKind) -> None:
+        """Has the engine, if one runs, log that the caller takes a copy. `export` and `backup` do so themselves."""
+
     async def verify(self, checkpoints: Iterable[Head] = (), *, progress: Progress | None = None) -> Verification:
         return await verify(self.commits(), checkpoints, progress)
 
@@ -66,11 +71,13 @@ class Audits(ABC):
 
         It ends with the commit that holds the position `until`, if given."""
         check_until(until, await self.checkpoint())
+        await self.record_copy("export")
         return await write_export(partial(self.commits, until=until), Path(path), progress)
 
     async def backup(self, path: PathLike, *, progress: Progress | None = None) -> Backup:
         """Writes a copy that is itself a valid log.db."""
         plan = await self.backup_plan()
+        await self.record_copy("backup")
         head = await write_backup(self.commits, plan.blocks, Path(path), progress)
         return Backup(head.position, head.hash, plan.keep)
 

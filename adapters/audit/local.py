@@ -11,6 +11,7 @@ from latchlog.adapters.stores.choosing import open_log
 from latchlog.adapters.stores.sqlite.log import SqliteReader
 from latchlog.engine.audit.chain import pages_between
 from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.ports import LogReader
 
 
@@ -25,6 +26,9 @@ class LocalAudits(Audits):
     async def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
         async for page in pages_between(self.log, after, until or (await self.checkpoint()).position):
             yield page
+
+    async def record_copy(self, kind: CopyKind) -> None:
+        """Only an engine writes the log."""
 
     async def backup_plan(self) -> BackupPlan:
         blocks = await self.log.blocks() if isinstance(self.log, SqliteReader) else []

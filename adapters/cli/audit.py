@@ -8,27 +8,30 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+import anyio
 import click
 
 from latchlog.adapters.cli.address import has_engine, home, is_remote
 from latchlog.adapters.cli.engines import asynchronous, connected, reading
-from latchlog.adapters.cli.options import given_store, json_option
+from latchlog.adapters.cli.options import export_option, given_store, json_option
 from latchlog.adapters.cli.progress import progress_bar
 from latchlog.adapters.cli.tables import cell
-from latchlog.adapters.cli.terminal import counted, plain, print_json, say
+from latchlog.adapters.cli.terminal import counted, plain, print_json, say, warn
 from latchlog.adapters.cli.values import MOMENT, PAST_TIME, at_option
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Replay
 from latchlog.engine.explain.explanations import Reason, Why
 from latchlog.engine.explain.sentences import sentence
+from latchlog.engine.model.errors import LatchlogError
 
 if TYPE_CHECKING:
     from latchlog.adapters.audit.auditing import Audits
     from latchlog.engine.audit.chain import Pages
     from latchlog.engine.model.commits import Head
+    from latchlog.engine.model.entries import CopyKind
 
 MOST_ENTRIES_SHOWN = 12
+ENGINE_PATIENCE_S = 10
 
-export_option = click.option("--export", "file", metavar="FILE", help="Read this export, and not the log.")
 checkpoint_option = click.option(
     "--checkpoint", "checkpoints", metavar="FILE", multiple=True, help="Check against the checkpoints in this file."
 )
@@ -37,13 +40,14 @@ checkpoint_option = click.option(
 @click.command()
 @click.argument("subject", metavar="ID")
 @at_option
+@export_option
 @json_option
 @asynchronous
-async def why(subject: str, at: int | datetime | None, as_json: bool) -> None:
+async def why(subject: str, at: int | datetime | None, file: str | None, as_json: bool) -> None:
     """Say why a job ran, or what it still waits for.
 
     ID is that of a job, run or event, or the name of a job definition, for its newest job."""
-    async with reading() as engine:
+    async with reading(export=file) as engine:
         answer = await engine.why(subject, at=at)
     if as_json:
         print_json(answer)
@@ -95,7 +99,7 @@ async def export(file: str, until: int | None, as_json: bool) -> None:
     """Write the log, with its chain, as JSON Lines.
 
     A FILE that ends in .gz is compressed. One that exists is replaced only if it is an earlier export of this log."""
-    async with _audits() as audits:
+    async with _audits(copying="export") as audits:
         with progress_bar("Exporting", until or (await audits.checkpoint()).position) as progress:
             head = await audits.export(file, until=until, progress=progress)
     if as_json:
@@ -144,7 +148,7 @@ async def backup(file: str, as_json: bool) -> None:
     """Copy the log while the engine runs.
 
     The copy is a valid log.db. A FILE that exists is replaced only if it is an earlier backup of this log."""
-    async with _audits() as audits:
+    async with _audits(copying="backup") as audits:
         with progress_bar("Backing up", (await audits.checkpoint()).position) as progress:
             result = await audits.backup(file, progress=progress)
     if as_json:
@@ -202,7 +206,7 @@ async def archive(before: datetime, as_json: bool) -> None:
 
 
 @asynccontextmanager
-async def _audits() -> AsyncIterator["Audits"]:
+async def _audits(copying: "CopyKind | None" = None) -> AsyncIterator["Audits"]:
     """A log in the home is read directly, which costs its engine nothing and needs no trust in it."""
     if has_engine() and (is_remote() or home().store.exists()):
         async with connected() as client:
@@ -210,8 +214,20 @@ async def _audits() -> AsyncIterator["Audits"]:
     else:
         from latchlog.adapters.audit.local import open_audits
 
+        if copying is not None and has_engine():
+            await _tell_the_engine(copying)
         async with open_audits(home(), given_store()) as audits:
             yield audits
+
+
+async def _tell_the_engine(kind: "CopyKind") -> None:
+    """Has a copy recorded that the engine would not see. An engine in trouble is no reason to go without the copy."""
+    try:
+        with anyio.fail_after(ENGINE_PATIENCE_S):
+            async with connected() as engine:
+                await engine.record_copy(kind)
+    except (LatchlogError, TimeoutError) as error:
+        warn(f"This {kind} is not recorded in the log: {str(error) or 'the engine does not answer'}")
 
 
 @asynccontextmanager

@@ -45,9 +45,14 @@ async def connected(retry_for_s: float = 0) -> AsyncIterator["Client"]:
 
 
 @asynccontextmanager
-async def reading(retry_for_s: float = 0) -> AsyncIterator["Reads"]:
-    """The running engine if there is one, else the home's log, read only."""
-    if has_engine():
+async def reading(retry_for_s: float = 0, *, export: str | None = None) -> AsyncIterator["Reads"]:
+    """The export if one is given, else the running engine if there is one, else the home's log, read only."""
+    if export is not None:
+        from latchlog.adapters.app import open_export
+
+        async with open_export(export) as queries:
+            yield queries
+    elif has_engine():
         async with connected(retry_for_s) as client:
             yield client
     else:

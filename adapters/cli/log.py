@@ -1,8 +1,7 @@
 """`latchlog log`: the entries, for people, programs or spreadsheets."""
 
-import csv
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -10,22 +9,28 @@ import click
 import msgspec
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous, connected, reading
-from latchlog.adapters.cli.options import given_store, json_option
+from latchlog.adapters.cli.options import csv_option, export_option, given_store, json_option, one_format
+from latchlog.adapters.cli.spreadsheets import Sheet, is_harmless
 from latchlog.adapters.cli.tables import Row, Table
-from latchlog.adapters.cli.terminal import counted, plain, print_json
+from latchlog.adapters.cli.terminal import counted, print_json_lines
 from latchlog.adapters.cli.values import ID, PAST_TIME
 from latchlog.adapters.protocol.reads import Reads
+from latchlog.engine.model.commits import decode, decode_with, encode_lines
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 
-Printer = Callable[[Sequence[Entry]], None]
+# Prints stored lines. It may ask the engine what they leave out.
+Printer = Callable[[bytes, Reads], Awaitable[None]]
 
 CSV_COLUMNS = ("position", "time", "type", "actor", "cause", "event", "job", "definition", "status", "comment")
+_BLANKS = (None,) * len(CSV_COLUMNS)
 # Fields that the table has a column for, or that only the engine has a use for.
 _UNSHOWN = {"type", "position", "time", "actor", "cause", "origin", "record", "steps", "versions", "signature"}
 _UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
 # Fields whose value explains itself, in the order they are shown.
 _BARE = ("event", "definition", "workflow", "schedule", "queue", "status", "text")
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+_objects = msgspec.json.Decoder(dict[str, Any])
+_encode = msgspec.json.Encoder().encode
 
 
 @click.command()
@@ -38,48 +43,64 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 @click.option("--until", type=PAST_TIME, help="Before this time, or this long ago.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N entries.")
 @click.option("-f", "--follow", is_flag=True, help="Go on with new entries, across restarts of the engine.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV in which no cell is a formula.")
+@export_option
+@csv_option
 @json_option
 @asynchronous
-async def log(after: int, limit: int | None, follow: bool, as_csv: bool, as_json: bool, **filters: Any) -> None:
+async def log(
+    after: int, limit: int | None, follow: bool, file: str | None, as_csv: bool, as_json: bool, **filters: Any
+) -> None:
     """Print the log's entries, oldest first."""
-    if as_csv and as_json:
-        raise click.UsageError("give --csv or --json, not both")
+    one_format(as_csv=as_csv, as_json=as_json)
     if follow and given_store():
         raise click.UsageError("--follow needs an engine, and --store reads without one; set LATCHLOG_URL instead")
+    if follow and file:
+        raise click.UsageError("an export doesn't grow, so there is nothing to --follow")
     printer: Printer | None = None
     cursor = None
-    left = limit or sys.maxsize
+    left = limit
 
-    async def read(engine: Reads) -> None:
-        nonlocal printer, cursor, left
-        async with aclosing(engine.batches(cursor, after=after, follow=follow, **filters)) as batches:
+    async def show(data: bytes, engine: Reads) -> None:
+        nonlocal printer, left
+        printer = printer or (_print_json if as_json else _csv_printer() if as_csv else _table_printer())
+        if left is not None:
+            data = b"".join(data.splitlines(keepends=True)[:left])
+            left -= data.count(b"\n")
+        await printer(data, engine)
+        sys.stdout.flush()
+
+    async def read_on(engine: Reads) -> None:
+        nonlocal cursor
+        async with aclosing(engine.batches(cursor, after=after, **filters)) as batches:
             async for batch in batches:
-                printer = printer or (_print_json if as_json else _csv_printer() if as_csv else _table_printer())
-                printer(batch.entries[:left])
-                sys.stdout.flush()
+                await show(encode_lines(batch.entries), engine)
                 cursor = batch.cursor
-                left -= len(batch.entries)
-                if left <= 0:
+                if left == 0:
                     return
 
     if follow:
-        async with connected() as engine:
-            await engine.me()
-        await across_restarts(read)
-    else:
-        async with reading() as source:
-            await read(source)
+        async with connected() as client:
+            await client.me()
+        return await across_restarts(read_on)
+    async with reading(export=file) as engine, aclosing(engine.lines(after, **filters)) as pages:
+        async for data in pages:
+            await show(data, engine)
+            if left == 0:
+                return
+        await show(b"", engine)  # CSV has its headings even if nothing matched.
 
 
-def _print_json(entries: Sequence[Entry]) -> None:
-    for entry in entries:
-        print_json(entry)
+async def _print_json(data: bytes, engine: Reads) -> None:
+    print_json_lines(data)
 
 
 def _table_printer() -> Printer:
     table = Table("pos", "time", "type".ljust(20), "detail")
-    return lambda entries: table.add(map(_row, entries))
+
+    async def print_rows(data: bytes, engine: Reads) -> None:
+        table.add(map(_row, decode(data)))
+
+    return print_rows
 
 
 def _row(entry: Entry) -> Row:
@@ -106,19 +127,37 @@ def _value(value: object) -> str:
 
 
 def _csv_printer() -> Printer:
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow([*CSV_COLUMNS, "details"])
-    return lambda entries: writer.writerows(map(_csv_row, entries))
+    sheet = Sheet([*CSV_COLUMNS, "details"])
+
+    async def print_rows(data: bytes, engine: Reads) -> None:
+        entries = decode_with(_objects, data)
+        has_commands = b'"command":' in data
+        if has_commands:
+            await _fill_in_commands(entries, engine)
+        sheet.add(map(_csv_row, entries), is_harmless=not has_commands and is_harmless(data))
+
+    return print_rows
 
 
-def _csv_row(entry: Entry) -> list[object]:
-    fields = msgspec.to_builtins(entry)
-    cells = [fields.pop(column, None) for column in CSV_COLUMNS]
-    return [*map(_inert, cells), _inert(msgspec.json.encode(fields).decode() if fields else None)]
+def _csv_row(fields: dict[str, Any]) -> list[object]:
+    cells = list(map(fields.pop, CSV_COLUMNS, _BLANKS))
+    cells.append(_encode(fields).decode() if fields else None)
+    return cells
 
 
-def _inert(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    text = plain(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+async def _fill_in_commands(entries: list[dict[str, Any]], engine: Reads) -> None:
+    """Gives each command's entry the event, job, definition and comment that belong in its columns."""
+    lacking = {}
+    for entry in entries:
+        if not entry["type"].startswith("command.") or not (command := entry.get("command")):
+            continue
+        job = command.get("job")
+        entry["job" if isinstance(job, int) else "definition"] = job
+        entry |= {column: command[column] for column in ("event", "comment") if column in command}
+        if entry["type"] == "command.accepted" and command["type"].startswith(("job.", "event.withdraw")):
+            lacking[entry["position"]] = entry
+    if lacking:  # A command gives a name or an id, and the engine knows the other.
+        for done in await engine.report_interventions(after=min(lacking) - 1, before=max(lacking) + 1):
+            is_about_job = done.action.startswith("job.")
+            found = {"job": done.subject_id, "definition": done.subject} if is_about_job else {"event": done.subject}
+            lacking.get(done.position, {}).update(found)

@@ -29,6 +29,13 @@ store_option = click.option(
     help="Read this PostgreSQL log, with no engine. Default, if no engine is found: $LATCHLOG_STORE.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON: one object, or one a line for a list.")
+csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV in which no cell is a formula.")
+export_option = click.option("--export", "file", metavar="FILE", help="Read this export, and not the log.")
+
+
+def one_format(*, as_csv: bool, as_json: bool) -> None:
+    if as_csv and as_json:
+        raise click.UsageError("give --csv or --json, not both")
 
 
 def given_home() -> str | None:

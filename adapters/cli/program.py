@@ -56,6 +56,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Audit": {
         "why": "audit:why",
+        "history": "reports:history",
+        "report": "reports:report",
         "verify": "audit:verify",
         "checkpoint": "audit:checkpoint",
         "export": "audit:export",
@@ -74,6 +76,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
 }
 _READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console", "get"}
+_READING_THE_LOG |= {"history", "report interventions", "report jobs", "report deadlines"}
 _READING_THE_LOG |= {"job show", "queue list", "resource list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 

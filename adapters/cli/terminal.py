@@ -29,7 +29,15 @@ def print_json(value: object) -> None:
     """Prints one line of JSON."""
     import msgspec
 
-    print(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(value).decode()))
+    print_json_lines(msgspec.json.encode(value) + b"\n")
+
+
+def print_json_lines(data: bytes) -> None:
+    text = data.decode()
+    # JSON escapes the control characters of ASCII itself, but for one.
+    if not text.isascii() or "\x7f" in text:
+        text = _UNSAFE.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
+    sys.stdout.write(text)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

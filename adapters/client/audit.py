@@ -12,6 +12,7 @@ from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.audit.exports import pages_in
 from latchlog.engine.audit.results import Archived
 from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.moments import zoned
 
@@ -29,10 +30,13 @@ class RemoteAudits(Audits):
         return await self.transport.get("/v1/checkpoint", Head)
 
     async def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
-        params = {"after": after} if until is None else {"after": after, "until": until}
+        params = {"after": after, "until": until, "record": False}
         async with self.transport.opened("GET", "/v1/export", params=params) as response:
             async for page in pages_in(response.aiter_bytes()):
                 yield page
+
+    async def record_copy(self, kind: CopyKind) -> None:
+        await self.transport.send("POST", "/v1/copies", Head, params={"kind": kind})
 
     async def backup_plan(self) -> BackupPlan:
         return await self.transport.get("/v1/backup", BackupPlan)

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 from typing import Any
 
-from latchlog.adapters.client.streams import read_batches, read_output
+from latchlog.adapters.client.streams import read_batches, read_lines, read_output
 from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.protocol.reads import SINGULAR, Read
 from latchlog.engine.log.feed import Batch, Selection
@@ -28,6 +28,9 @@ class RemoteReader:
 
     def batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
         return read_batches(self._transport, selection, start, follow)
+
+    def lines(self, selection: Selection, after: int) -> AsyncGenerator[bytes, None]:
+        return read_lines(self._transport, selection, after)
 
     def output(self, job: int, **options: Any) -> AsyncGenerator[bytes, None]:
         return read_output(self._transport, job, options)

@@ -18,9 +18,7 @@ _FRAME = re.compile(rb"(?:event: (.*)\n)?id: (.*)\ndata: (.*)\n\n")
 async def read_batches(
     transport: Transport, selection: Selection, start: int | str, follow: bool
 ) -> AsyncGenerator[Batch, None]:
-    params = asdict(selection) | {"follow": follow, "cursor" if isinstance(start, str) else "after": start}
-    params["type"] = params.pop("types")
-    del params["scope"]
+    params = _params_of(selection) | {"follow": follow, "cursor" if isinstance(start, str) else "after": start}
     retries = RetryBudget(transport.retry_for_s)
     while True:
         try:
@@ -44,6 +42,35 @@ async def read_batches(
             raise Unavailable("the stream ended early")
         except Unavailable as error:
             await retries.wait(error)
+
+
+async def read_lines(transport: Transport, selection: Selection, after: int) -> AsyncGenerator[bytes, None]:
+    """Stored lines. With no cursor to resume from, a break after the first of them is an error."""
+    params = _params_of(selection) | {"after": after}
+    retries = RetryBudget(transport.retry_for_s)
+    has_begun = False
+    while True:
+        try:
+            async with transport.opened("GET", "/v1/log", params=params, patient=True) as response:
+                unread = bytearray()
+                async for chunk in response.aiter_bytes():
+                    unread += chunk
+                    if end := unread.rfind(b"\n", len(unread) - len(chunk)) + 1:
+                        has_begun = True
+                        yield bytes(unread[:end])
+                        del unread[:end]
+            return
+        except Unavailable as error:
+            if has_begun:
+                raise
+            await retries.wait(error)
+
+
+def _params_of(selection: Selection) -> dict[str, Any]:
+    params = asdict(selection)
+    params["type"] = params.pop("types")
+    del params["scope"]
+    return params
 
 
 def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batch:

@@ -72,7 +72,7 @@ class Service:
     def __init__(self, node: Node, keyring: Keyring) -> None:
         self.node = node
         self.keyring = keyring
-        self.metrics = Metrics(node.runtime, node.deliveries.consumers)
+        self.metrics = Metrics(node, node.deliveries.consumers)
         self.sign_in_codes = SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
         self.closing = False

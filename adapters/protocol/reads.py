@@ -23,6 +23,7 @@ from latchlog.engine.log.feed import Batch, Filters, Selection
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
 from latchlog.engine.model.views import (
     BackfillPreview,
@@ -77,6 +78,8 @@ class Reader(Protocol):
 
     def batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
         """The log's entries beyond `start`, a position or a cursor."""
+
+    def lines(self, selection: Selection, after: int) -> AsyncGenerator[bytes, None]: ...
 
     def output(self, job: int, **options: Any) -> AsyncGenerator[bytes, None]: ...
 
@@ -262,6 +265,38 @@ class Reads:
 
         `subject` is its id, or a job definition's name for its newest job."""
 
+    @read("/v1/history/{name}", slow=True)
+    async def history(self, name: str, *, at: Moment | None = None) -> list[DefinitionChange]:
+        """Every change to a definition, with who made it, when, their comment and the difference.
+
+        `name` is that of any definition, even a removed one; or one like `jobs.Load`; or a setting like `timezone`."""
+
+    @read("/v1/reports/interventions", narrows=True, paged=True, slow=True)
+    async def report_interventions(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        actor: str | None = None,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        limit: int = NO_LIMIT,
+        at: Moment | None = None,
+    ) -> list[Intervention]:
+        """All that was done from outside in a period, raises too. `after` and `before` are positions."""
+
+    @read("/v1/reports/jobs", narrows=True, slow=True)
+    async def report_jobs(
+        self, *, since: Time | None = None, until: Time | None = None, at: Moment | None = None
+    ) -> list[JobStatistics]:
+        """The success rate and durations of each definition's attempts that ended in a period."""
+
+    @read("/v1/reports/deadlines", narrows=True, slow=True)
+    async def report_deadlines(
+        self, *, since: Time | None = None, until: Time | None = None, at: Moment | None = None
+    ) -> list[MissedDeadline]:
+        """The deadlines that jobs, runs and expected events missed in a period, or were at risk of missing."""
+
     @read("/v1/log/recent", narrows=True)
     async def recent(
         self,
@@ -305,6 +340,10 @@ class Reads:
     ) -> AsyncGenerator[Batch, None]:
         """The log in batches, from `cursor` or, without one, beyond the position `after`. A batch may be empty."""
         return self._reader.batches(Selection(**filters), cursor or after, follow)
+
+    def lines(self, after: int = 0, **filters: Unpack[Filters]) -> AsyncGenerator[bytes, None]:
+        """The entries beyond a position as they are stored, many whole lines at a time. It is the quickest way."""
+        return self._reader.lines(Selection(**filters), after)
 
     async def stream(
         self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]

@@ -17,6 +17,7 @@ from latchlog.adapters.python.reading import LocalReader
 from latchlog.engine.audit.results import Archived
 from latchlog.engine.model.commands import Receipt, SetProperty
 from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.statuses import FINISHED
@@ -105,6 +106,9 @@ class Engine(Reads, Commands, Audits):
 
     def commits(self, after: int = 0, until: int | None = None) -> AsyncIterator[list[Commit]]:
         return self._node.audits.commits(after, until)
+
+    async def record_copy(self, kind: CopyKind) -> None:
+        await self._node.audits.record_copy_by(self._actor, kind)
 
     async def backup_plan(self) -> BackupPlan:
         return await self._node.audits.backup_plan()

@@ -25,6 +25,12 @@ class LocalReader:
             async for page in pages:
                 yield page.decoded()
 
+    async def lines(self, selection: Selection, after: int) -> AsyncGenerator[bytes, None]:
+        async with aclosing(await self.service.follow(selection, after, follow=False)) as pages:
+            async for page in pages:
+                if data := page.data:
+                    yield data
+
     async def output(self, job: int, **options: Any) -> AsyncGenerator[bytes, None]:
         async with aclosing(self._outputs.read(job, **options)) as chunks:
             async for chunk in chunks:

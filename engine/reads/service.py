@@ -6,6 +6,7 @@ signature, defaults and route are in the table of reads, `adapters/protocol/read
 """
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import aclosing
 from copy import deepcopy
 from datetime import datetime
 from typing import Any, TypeVar, Unpack
@@ -26,6 +27,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
+from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
 from latchlog.engine.model.views import (
@@ -43,6 +45,10 @@ from latchlog.engine.reads.labelled import labelled_status
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
 from latchlog.engine.reads.recent import NameParts, recent
+from latchlog.engine.reads.reports.deadlines import missed_deadlines
+from latchlog.engine.reads.reports.definitions import definition_history
+from latchlog.engine.reads.reports.interventions import interventions
+from latchlog.engine.reads.reports.jobs import job_statistics
 from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.engine.reads.timelines import timeline, with_outlook
 from latchlog.engine.rules.actions import checked_target
@@ -286,6 +292,31 @@ class Queries:
                 found.sort(key=lambda each: each.id)
                 found = found[-query.limit :] if query.newest else found[: query.limit]
         return found
+
+    async def history(self, name: str) -> list[DefinitionChange]:
+        self._check_name(name)
+        return await definition_history(self._source, name)
+
+    async def report_interventions(
+        self, after: int, before: int, limit: int, **filters: Unpack[Filters]
+    ) -> list[Intervention]:
+        _check_bounds(after, before, limit=limit)
+        found = []
+        async with aclosing(interventions(self._source, Selection(**filters), after, before)) as rows:
+            async for row in rows:
+                if self._allows is None or (row.subject is not None and self._allows(row.subject)):
+                    found.append(row)
+                if len(found) == limit:
+                    break
+        return found
+
+    async def report_jobs(self, **period: Unpack[Filters]) -> list[JobStatistics]:
+        rows = await job_statistics(self._source, Selection(**period))
+        return [row for row in rows if self._scope.allows(row.definition)]
+
+    async def report_deadlines(self, **period: Unpack[Filters]) -> list[MissedDeadline]:
+        rows = await missed_deadlines(self._source, Selection(**period))
+        return [row for row in rows if self._scope.allows(row.subject)]
 
     async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
         """The records that a user asks for. A name is refused if it is not defined and has no history either."""

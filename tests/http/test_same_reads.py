@@ -40,6 +40,7 @@ def questions(job):
         "latest_jobs": [["Nothing"]],
         "events": ["Bulk"],
         "event_queue": ["Bulk"],
+        "history": ["Nothing"],
         "forecast": [TOMORROW],
     }
 
@@ -60,10 +61,12 @@ async def change_everything(engine, job):
     await engine.submit("Nothing", hold=True)
     definitions = await engine.definitions()
     jobs = definitions.jobs | {"Signed": JobDefinition(approval=Approval())}
+    jobs["Nothing"] = JobDefinition(late_to_start_after=timedelta(minutes=1))
     await engine.apply(
         msgspec.structs.replace(definitions, timezone="Asia/Tokyo", jobs=jobs, resources={"Db": Resource()})
     )
     await engine.execute({"type": "job.submit", "job": "Signed"})
+    await engine.wait(await engine.submit("Nothing", at=datetime.now(UTC) - timedelta(hours=1)))
 
 
 def test_every_interface_has_the_same_list(server):

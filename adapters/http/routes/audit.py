@@ -17,6 +17,7 @@ from latchlog.adapters.protocol.problems import document_of
 from latchlog.engine.audit.exports import exported, exported_failure
 from latchlog.engine.audit.results import MOST_SHOWN, Archived, Replay, Verification
 from latchlog.engine.model.commits import Head
+from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 LINES = "application/x-ndjson"
@@ -25,6 +26,11 @@ LINES = "application/x-ndjson"
 class ExportParams(Params, frozen=True):
     after: Position = 0
     until: Position | None = None
+    record: bool = True
+
+
+class CopyParams(Params, frozen=True):
+    kind: CopyKind
 
 
 class VerifyParams(Params, frozen=True):
@@ -49,8 +55,11 @@ async def get_checkpoint(call: Call) -> Head:
 async def get_export(call: Call, params: ExportParams) -> Chunks:
     """The log with its hash chain, as JSON Lines, up to the commit that holds `until`, or the last.
 
-    If the log cannot be read on, a last line `{"commit":null,"error":…}` says why."""
+    If the log cannot be read on, a last line `{"commit":null,"error":…}` says why.
+    The export is logged, unless `record` is false: that is for a client that keeps no copy, or has recorded it."""
     check_until(params.until, await call.node.audits.checkpoint())
+    if params.record:
+        await call.node.audits.record_copy_by(call.caller.name, "export")
 
     async def chunks() -> Chunks:
         try:
@@ -60,6 +69,12 @@ async def get_export(call: Call, params: ExportParams) -> Chunks:
             yield exported_failure(error)
 
     return chunks()
+
+
+async def post_copy(call: Call, params: CopyParams) -> Head:
+    """Log that the caller takes an export or a backup. The answer is the log's end."""
+    await call.node.audits.record_copy_by(call.caller.name, params.kind)
+    return await call.node.audits.checkpoint()
 
 
 async def get_verification(call: Call, params: VerifyParams) -> Verification:
@@ -113,6 +128,7 @@ async def _reported(steps: AsyncGenerator[float | Archived, None]) -> Chunks:
 ROUTES = [
     Route("GET", "/v1/checkpoint", get_checkpoint, "audit"),
     Route("GET", "/v1/export", get_export, "audit", media=LINES),
+    Route("POST", "/v1/copies", post_copy, "audit"),
     Route("GET", "/v1/verify", get_verification, "audit"),
     Route("POST", "/v1/replay", post_replay, "audit"),
     Route("GET", "/v1/backup", get_backup_plan, "administer"),

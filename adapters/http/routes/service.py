@@ -35,6 +35,7 @@ async def get_health(call: Call, params: HealthParams) -> Health:
 
 async def get_metrics(call: Call) -> bytes:
     """Metrics in Prometheus's text format."""
+    await call.service.metrics.attempts.catch_up()
     return generate_latest(call.service.metrics.registry)
 
 

@@ -1,0 +1,120 @@
+"""The deadlines that jobs, runs and expected events missed, or were at risk of missing."""
+
+from contextlib import aclosing
+from datetime import date, datetime
+
+from msgspec.structs import replace
+
+from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.reading import CachingReader, entries_at
+from latchlog.engine.log.source import Source
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.reports import DeadlineKind, MissedDeadline
+from latchlog.engine.model.statuses import LATE_TO_FINISH, LATE_TO_START, MISSED_LATEST_START, Status
+from latchlog.engine.ports import LogReader
+from latchlog.engine.reads.reports.period import selected
+from latchlog.engine.rules.expected_events import OVERDUE
+
+_TYPES = (
+    *("job.status_changed", "job.overran", "job.timed_out"),
+    *("timer.fired", "risk.changed", "alert.raised", "alert.cause_added"),
+)
+_LATE_STATUSES: dict[Status, DeadlineKind] = {
+    LATE_TO_START: "late_to_start",
+    MISSED_LATEST_START: "latest_start",
+    LATE_TO_FINISH: "late_to_finish",
+}
+MOST_STEPS_TO_A_TIMER = 8
+
+
+async def missed_deadlines(source: Source, selection: Selection) -> list[MissedDeadline]:
+    log = CachingReader(source.log)
+    rows: dict[object, MissedDeadline] = {}
+    async for entry in selected(source, replace(selection, types=_TYPES)):
+        if isinstance(entry, e.AlertRaised | e.AlertCauseAdded):
+            row = await _of_event(log, entry)
+        else:
+            row = await _of_waiter(source, log, entry)
+        if row is not None:
+            # A planned end is told by a timer and again by a status, and a risk may come and go.
+            rows.setdefault((row.kind, row.subject, row.subject_id, row.date, row.due), row)
+    return await _with_arrivals(source, list(rows.values()))
+
+
+async def _of_waiter(source: Source, log: LogReader, entry: e.Entry) -> MissedDeadline | None:
+    kind: DeadlineKind
+    if isinstance(entry, e.JobStatusChanged) and entry.status in _LATE_STATUSES:
+        kind, id = _LATE_STATUSES[entry.status], entry.job
+    elif isinstance(entry, e.JobOverran | e.JobTimedOut):
+        kind, id = "max_run_time" if isinstance(entry, e.JobOverran) else "timeout", entry.job
+    elif isinstance(entry, e.RiskChanged) and entry.at_risk:
+        kind, id = "at_risk", entry.waiter
+    elif isinstance(entry, e.TimerFired) and entry.kind == "end_due":
+        kind, id = "due", int(entry.subject)
+    else:
+        return None
+    due = entry.due if isinstance(entry, e.RiskChanged) else await _due_behind(log, entry)
+
+    def row(waiter: Job | Run) -> MissedDeadline:
+        planned_end = waiter.late_at if isinstance(waiter, Job) else None
+        is_planned_end = kind == "late_to_finish" or (kind == "due" and due == planned_end)
+        return MissedDeadline(
+            position=entry.position,
+            time=entry.time,
+            kind="late_to_finish" if is_planned_end else kind,
+            subject=waiter.definition,
+            subject_id=id,
+            date=waiter.date,
+            due=planned_end if is_planned_end and planned_end else due,
+            ended_at=waiter.ended_at,
+            status=str(waiter.status),
+        )
+
+    found = await source.record(id, row)
+    # An agent that was away may report an end that came in time.
+    was_met = isinstance(entry, e.TimerFired) and found and found.ended_at and found.ended_at <= due
+    return None if was_met else found
+
+
+async def _of_event(log: LogReader, entry: e.AlertRaised | e.AlertCauseAdded) -> MissedDeadline | None:
+    if entry.item is None or not entry.item.startswith("date:"):
+        return None
+    (alert,) = [entry] if isinstance(entry, e.AlertRaised) else await entries_at(log, [entry.id])
+    if not isinstance(alert, e.AlertRaised) or alert.kind != OVERDUE:
+        return None
+    return MissedDeadline(
+        position=entry.position,
+        time=entry.time,
+        kind="event_overdue",
+        subject=alert.subject.removeprefix("events."),
+        subject_id=None,
+        date=date.fromisoformat(entry.item.removeprefix("date:")),
+        due=await _due_behind(log, entry),
+        ended_at=None,
+        status="Missing",
+    )
+
+
+async def _due_behind(log: LogReader, entry: e.Entry) -> datetime:
+    """When the timer behind an entry was due, which after an outage is before it fired. Without one, its own time."""
+    cause = entry
+    for _ in range(MOST_STEPS_TO_A_TIMER):
+        if cause.cause is not None:
+            (cause,) = await entries_at(log, [cause.cause])
+    return cause.due if isinstance(cause, e.TimerFired) else entry.time
+
+
+async def _with_arrivals(source: Source, rows: list[MissedDeadline]) -> list[MissedDeadline]:
+    """Adds when each overdue event came, which may be after the period."""
+    awaited = {(row.subject, row.date): index for index, row in enumerate(rows) if row.kind == "event_overdue"}
+    if awaited:
+        after = rows[min(awaited.values())].position
+        async with aclosing(selected(source, Selection(types=["event.expectation_met"]), after)) as arrivals:
+            async for arrival in arrivals:
+                assert isinstance(arrival, e.ExpectedEventCame)
+                if (index := awaited.pop((arrival.event, arrival.date), None)) is not None:
+                    rows[index] = replace(rows[index], ended_at=arrival.time, status="Came")
+                if not awaited:
+                    break
+    return rows

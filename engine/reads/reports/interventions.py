@@ -1,0 +1,106 @@
+"""All that was done from outside: commands, raises, clears, applies, changes of access, and copies of the log."""
+
+from bisect import bisect_right
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+
+from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.filtering import names_of
+from latchlog.engine.log.reading import CachingReader
+from latchlog.engine.log.source import Source
+from latchlog.engine.model import commands as c
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.commits import decode
+from latchlog.engine.model.reports import Intervention
+from latchlog.engine.ports import LogReader
+from latchlog.engine.reads.reports.period import selected
+
+TYPES = (
+    *("command.accepted", "event.raised", "event.queued", "event.cleared"),
+    *("definitions.applied", "access.changed", "log.restored", "log.copied"),
+)
+_NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "name")
+_SHOWN_APART = ("type", "comment", "request_id")
+
+
+async def interventions(
+    source: Source, selection: Selection, after: int, before: int
+) -> AsyncGenerator[Intervention, None]:
+    """Those in the selection's period and by its actor, between two positions."""
+    decisions = _Decisions(source.log)
+    async with aclosing(selected(source, msgspec.structs.replace(selection, types=TYPES), after, before)) as entries:
+        async for entry in entries:
+            if isinstance(entry, e.CommandAccepted):
+                yield await _of_command(decisions, entry)
+            elif entry.cause is None:
+                yield _of_input(entry)
+
+
+class _Decisions:
+    """Finds what a command acted on, among the entries after it. A decision is never split between commits."""
+
+    def __init__(self, log: LogReader) -> None:
+        self.log = CachingReader(log)
+        self._commit: list[e.Entry] = []
+
+    async def target_of(self, accepted: e.CommandAccepted) -> int | None:
+        """The id of the job or run that it made or acted on."""
+        position = accepted.position
+        if not self._commit or self._commit[-1].position < position:
+            self._commit = decode((await self.log.read(position - 1, 0))[0].data)
+        is_about_job = isinstance(accepted.command, c.JobAction | c.SubmitJob)
+        for index in range(bisect_right(self._commit, position, key=lambda each: each.position), len(self._commit)):
+            entry = self._commit[index]
+            if entry.cause is None:
+                break
+            if isinstance(entry, e.JobSubmitted if is_about_job else e.RunBuilt):
+                return entry.position
+            if is_about_job and entry.actor == accepted.actor and isinstance(entry, e.JobEntry | e.WaitWaived):
+                return entry.job if isinstance(entry, e.JobEntry) else entry.waiter
+            if not is_about_job and entry.actor == accepted.actor and isinstance(entry, e.RunEntry):
+                return entry.run
+        return None
+
+
+async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Intervention:
+    command = entry.command
+    details = {name: value for name, value in msgspec.to_builtins(command).items() if name not in _SHOWN_APART}
+    subject = details.pop(next((name for name in _NAME_FIELDS if name in details), ""), None)
+    id = details.pop("id", None)
+    if isinstance(command, c.JobAction | c.SubmitJob | c.WorkflowAction):
+        id = await decisions.target_of(entry) or (subject if isinstance(subject, int) else None)
+    if id is not None and (subject is None or str(subject) == str(id)):
+        subject = (await names_of(decisions.log, [id])).get(id)
+    return _row(entry, command.type, subject, id, command.comment, details)
+
+
+def _of_input(entry: e.Entry) -> Intervention:
+    if isinstance(entry, e.EventEntered | e.EventCleared):
+        action, id = ("event.clear", entry.id) if isinstance(entry, e.EventCleared) else ("event.raise", entry.position)
+        comment = None if entry.defaulted else entry.comment
+        return _row(entry, action, entry.event, id, comment, {"key": entry.key})
+    if isinstance(entry, e.DefinitionsApplied):
+        return _row(entry, "definitions.apply", None, None, entry.comment, {"source": entry.source})
+    if isinstance(entry, e.AccessChanged):
+        action = "token.create" if entry.action == "created" else "token.revoke"
+        details = {"token": entry.token, "role": entry.role, "scope": list(entry.scope) or None}
+        return _row(entry, action, None, None, None, details)
+    return _row(entry, f"log.{entry.kind}" if isinstance(entry, e.LogCopied) else "log.restore", None, None, None, {})
+
+
+def _row(
+    entry: e.Entry, action: str, subject: str | None, id: int | None, comment: str | None, details: dict[str, Any]
+) -> Intervention:
+    return Intervention(
+        position=entry.position,
+        time=entry.time,
+        actor=entry.actor,
+        action=action,
+        subject=subject,
+        subject_id=id,
+        comment=comment,
+        details={name: value for name, value in details.items() if value is not None},
+    )

@@ -56,9 +56,10 @@ export function buildGraph(definitions) {
     const id = `workflow:${name}`;
     linkEvents(id, workflow);
     for (const command of workflow.on_completion ?? []) linkCommand(id, command, name);
-    for (const [job, { after = [] }] of Object.entries(workflow.jobs)) {
-      if (!after.length) link(id, memberId(name, job));
-      for (const each of after) link(memberId(name, each.job), memberId(name, job), each.outcome === "failed");
+    const placeId = (place) => memberId(name, workflow.jobs[place].job ?? place);
+    for (const [place, { after = [] }] of Object.entries(workflow.jobs)) {
+      if (!after.length) link(id, placeId(place));
+      for (const each of after) link(placeId(each.job), placeId(place), each.outcome === "failed");
     }
   }
   for (const [name, { submit, build }] of Object.entries(schedules)) {
@@ -78,7 +79,8 @@ function nodesByJob(definitions) {
   const settings = new Map(Object.keys(jobs).map((name) => [name, []]));
   for (const name of submittedAlone(definitions)) settings.get(name)?.push(undefined);
   for (const [workflow, { jobs: members }] of Object.entries(workflows)) {
-    for (const name of Object.keys(members)) settings.get(name)?.push(workflow);
+    const names = new Set(Object.entries(members).map(([place, member]) => member.job ?? place));
+    for (const name of names) settings.get(name)?.push(workflow);
   }
   const nodes = (name, found) =>
     (found.length ? found : [undefined]).map((workflow) => {

@@ -96,7 +96,7 @@ function phasesPanel(job) {
   return panel("Phases and tasks", {}, phases);
 }
 
-function inputsPanel({ events, parameters }) {
+function inputsPanel({ events, parameters, result }) {
   const taken = events.map((event) =>
     item(
       event.id,
@@ -109,5 +109,6 @@ function inputsPanel({ events, parameters }) {
   return [
     taken.length > 0 && panel("Events it took", {}, h("ul.items", taken)),
     given.length > 0 && panel("Parameters", {}, h(".padded", facts(given))),
+    result != null && panel("Result", {}, h(".padded", h("bdi.wrapped", JSON.stringify(result)))),
   ];
 }

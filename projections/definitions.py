@@ -9,6 +9,7 @@ from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueD
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, PropertyDeleted, PropertySet
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Secret
+from latchlog.projections.date_order import follow_definitions
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
 from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
@@ -56,6 +57,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     if entry.source is not None:
         _note_source(state, entry.source, entry)
     _update_events(state, entry)
+    follow_definitions(state)
 
     specs = {DEFAULT_QUEUE: QueueDefinition()} | definitions.queues
     state.queues = {name: state.queues.get(name) or QueueStatus(spec) for name, spec in specs.items()}

@@ -85,6 +85,16 @@ def _waived(state: State, entry: e.WaitWaived) -> None:
     _excuse(state, waiter, entry.event)
 
 
+@fold(e.WaitKeyResolved)
+def _key_resolved(state: State, entry: e.WaitKeyResolved) -> None:
+    state.note_named(entry.event, entry.position)
+    waiter = state.record(entry.waiter)
+    waiter.positions.append(entry.position)
+    keys = index_keys(state, waiter)
+    waiter.wait_keys = (waiter.wait_keys or {}) | {entry.event: entry.key}
+    reindex(state, waiter, keys)
+
+
 @fold(e.ConditionEvaluated)
 def _evaluated(state: State, entry: e.ConditionEvaluated) -> None:
     if entry.event is not None:

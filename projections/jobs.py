@@ -28,12 +28,13 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
 from latchlog.projections.backfills import note_end
+from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.folds import fold
 from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
 from latchlog.projections.outlook import note_duration, stop_watching
 from latchlog.projections.semaphores import acquire, leave_lines, prune_ready, release_shares
 from latchlog.projections.state import State
-from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
+from latchlog.projections.waiters import count_step, discard, forget_wait_keys, index_keys, reindex, retire, set_busy
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
 _BUSY_GATES = frozenset({EVENT_WAIT, APPROVAL_WAIT, QUEUED})
@@ -89,6 +90,8 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
         _count_working(state, entry.run, 1)
     elif entry.origin.depth > 1:
         count_step(state, entry.origin)
+    if spec.in_order or (state.open_dates and is_ordered(state, job)):
+        track(state.open_dates, state, job)
 
 
 @fold(e.ParametersResolved)
@@ -160,6 +163,10 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
     elif finished:
         retire(state, job)
+    if (job.spec.in_order or state.open_dates) and (finished or was_finished):
+        for each in with_guarded(state, job):
+            if is_ordered(state, each):
+                track(state.open_dates, state, each)
 
 
 @fold(e.JobGateChanged)
@@ -262,6 +269,8 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
         _count_working(state, job.run, (gate in _WORKING_GATES) - (left in _WORKING_GATES))
     if keys or gate is EVENT_WAIT:
         reindex(state, job, keys)
+    if job.wait_keys and gate in (SCHEDULED, DEPENDENCY_WAIT):
+        forget_wait_keys(job)
     if left is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued -= 1

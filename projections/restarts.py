@@ -7,6 +7,7 @@ from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import SCHEDULED
 from latchlog.engine.model.stored import load_run
+from latchlog.projections.date_order import is_ordered, track
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
 from latchlog.projections.outcomes import recount
@@ -17,8 +18,9 @@ from latchlog.projections.waiters import set_busy
 def with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
     """The definition, but for the waits under which the job has taken an event. Those are settled."""
     settled = {wait.event: wait for wait in job.spec.wait if wait.event in job.taken}
-    waits = [settled.pop(wait.event, wait) for wait in spec.wait]
-    return replace(spec, wait=(*waits, *settled.values())) if job.taken else spec
+    waits = [replace(settled.pop(wait.event, wait), group=wait.group) for wait in spec.wait]
+    dropped = [replace(wait, group=None) for wait in settled.values()]
+    return replace(spec, wait=(*waits, *dropped)) if job.taken else spec
 
 
 @fold(e.JobRedefined)
@@ -60,3 +62,6 @@ def _reopened(state: State, entry: e.RunReopened) -> None:
             run.due = run.requested
             state.timers.set("due", run.id, run.requested)
     recount(state, run)
+    for id in run.jobs:
+        if (job := state.jobs[id]).handlers and is_ordered(state, job):
+            track(state.open_dates, state, job)

@@ -16,6 +16,7 @@ from latchlog.engine.model.entries import (
     TaskStopRequested,
 )
 from latchlog.engine.model.records import Job, Origin, Run, Secret
+from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.stored import StoredStep
 from latchlog.projections.date_set import DateSet
 from latchlog.projections.ordered_ids import OrderedIds
@@ -119,6 +120,17 @@ class Backfill(Struct):
     open: dict[int, date] = {}
     # The dates that succeeded by other means since it started.
     succeeded_meanwhile: dict[date, None] = {}
+
+
+class Failure(Struct, frozen=True, gc=False):
+    """What is kept of a failed job that holds up later dates. Jobs with the same `work` stand in for each other."""
+
+    status: Status
+    work: str
+
+
+# By owner and business date, the ids of the jobs that hold up later dates. An unfinished one has no failure.
+OpenDates = dict[str, dict[date, dict[int, Failure | None]]]
 
 
 class ScheduleStatus(Struct, omit_defaults=True):
@@ -247,6 +259,8 @@ class State(Struct):
     # Those in EventWait with part of a set, by `owner,event,key`: who holds the event, and who lacks it.
     partial_holders: dict[str, OrderedIds] = {}
     partial_waiters: dict[str, OrderedIds] = {}
+    # Only for the job definitions that are `in_order`.
+    open_dates: OpenDates = {}
     built: dict[str, DateSet] = {}
     completed: dict[str, DateSet] = {}
     # By `workflow,date`, oldest first.

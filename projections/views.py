@@ -27,7 +27,7 @@ from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.results import result_of
 from latchlog.projections.semaphores import RESOURCE, capacity_of, used_of
 from latchlog.projections.state import Backfill, Occurrence, QueueStatus, Semaphore, State
-from latchlog.projections.waiters import lacking
+from latchlog.projections.waiters import lacking, needs_of
 
 MOST_RAISED_SHOWN = 1_000
 MOST_SHARES_SHOWN = 20
@@ -107,6 +107,7 @@ def job_view(job: Job) -> JobView:
         held=job.held,
         overran=job.overran,
         waiting_for=waiting_for,
+        any_of=_any_of(job) if waiting_for else [],
         after=job.after,
         events=list(job.taken.values()),
         parameters=dict(job.parameters),
@@ -130,6 +131,7 @@ def run_view(run: Run) -> RunView:
         gate=run.gate,
         held=run.held,
         waiting_for=[wait.event for wait in lacking(run)] if run.gate else [],
+        any_of=_any_of(run) if run.gate else [],
         jobs=len(run.jobs),
         unfinished=run.unfinished,
         failed=len(run.troubled),
@@ -173,6 +175,10 @@ def resource_view(state: State, name: str, limit: int) -> ResourceView:
         waiting=[ShareView(job.id, job.definition, job.spec.uses[name]) for job in waiting],
         waiting_count=len(semaphore.line),
     )
+
+
+def _any_of(waiter: Job | Run) -> list[list[str]]:
+    return [[wait.event for wait in need] for need in needs_of(waiter) if len(need) > 1]
 
 
 def _phase_view(phase: PhaseRun) -> PhaseView:

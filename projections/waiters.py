@@ -21,14 +21,35 @@ ROOTS_DROPPED = 5_000
 
 
 def lacking(waiter: Job | Run) -> list[Wait]:
-    """The waits for which it has taken no event, and which are not excused."""
-    return [wait for wait in waiter.spec.wait if wait.event not in waiter.taken and wait.event not in waiter.excused]
+    """The waits for which it has taken no event, and which are not excused or met by another of their `any`."""
+    return [
+        wait
+        for wait in waiter.spec.wait
+        if wait.event not in waiter.taken
+        and wait.event not in waiter.excused
+        and (wait.group is None or not has_alternative(waiter, wait))
+    ]
+
+
+def has_alternative(waiter: Job | Run, wait: Wait) -> bool:
+    """Whether it has taken one of the events of the wait's `any`."""
+    return wait.group is not None and any(
+        other.group == wait.group and other.event in waiter.taken for other in waiter.spec.wait
+    )
+
+
+def needs_of(waiter: Job | Run) -> list[list[Wait]]:
+    """The waits that it lacks, with those of one `any` together. It needs one event from each list."""
+    needs: dict[int | str, list[Wait]] = {}
+    for wait in lacking(waiter):
+        needs.setdefault(wait.event if wait.group is None else wait.group, []).append(wait)
+    return list(needs.values())
 
 
 def wanted(state: State, waiter: Job | Run) -> list[Wait]:
     """Those that it lacks and may take now. Until it has its keyed events, it leaves the shared ones to other keys."""
     missing = lacking(waiter)
-    if len(missing) > 1 and any(state.events[wait.event].spec.keyed for wait in missing):
+    if len(missing) > 1 and any(all(state.events[wait.event].spec.keyed for wait in need) for need in needs_of(waiter)):
         return [wait for wait in missing if not _is_shared(state, wait)]
     return missing
 
@@ -44,15 +65,26 @@ def clears(waiter: Job | Run, event: str) -> bool:
 
 
 def key_for(state: State, waiter: Job | Run, event: str) -> str:
-    return waiter.key if state.events[event].spec.keyed else NO_KEY
+    if not state.events[event].spec.keyed:
+        return NO_KEY
+    return waiter.wait_keys.get(event, waiter.key) if waiter.wait_keys else waiter.key
+
+
+def forget_wait_keys(waiter: Job | Run) -> None:
+    """Has the keys of the events that it lacks resolved anew, since what their tokens read may change."""
+    waiter.wait_keys = {event: key for event, key in (waiter.wait_keys or {}).items() if event in waiter.taken} or None
 
 
 def pairing_key(state: State, waiter: Job | Run, event: str) -> str:
     """Jobs pair events up within their key, unless none of their events has one, or all keys share this event."""
+    if waiter.wait_keys and event in waiter.wait_keys:
+        return waiter.wait_keys[event]
     if any(wait.event == event and _is_shared(state, wait) for wait in waiter.spec.wait):
         return NO_KEY
     keyed = any(taken.key for taken in waiter.taken.values()) or any(
-        state.events[wait.event].spec.keyed for wait in lacking(waiter)
+        state.events[wait.event].spec.keyed
+        for wait in waiter.spec.wait
+        if wait.event not in waiter.taken and wait.event not in waiter.excused and wait.event in state.events
     )
     return waiter.key if keyed else NO_KEY
 

@@ -48,7 +48,7 @@ def job_detail(job: JobView) -> str:
     if job.gate is DEPENDENCY_WAIT and job.after:
         return f"after {', '.join(str(each.job) for each in job.after)}"
     if job.waiting_for:
-        return f"needs {', '.join(job.waiting_for)}"
+        return _needs(job)
     if job.gate is APPROVAL_WAIT:
         return f"has {len(job.approvals)} of {len(job.approvals) + job.approvals_lacking} approvals"
     if job.gate is QUEUED:
@@ -68,7 +68,7 @@ def run_row(run: RunView) -> Row:
         f"should end {cell(run.expected_end)}" if run.expected_end else None,
         f"due {cell(run.due)}" if run.due else None,
         "at risk" if run.at_risk else None,
-        f"needs {', '.join(run.waiting_for)}" if run.waiting_for else None,
+        _needs(run) if run.waiting_for else None,
     )
     return run.id, run.workflow, run.date, run.status, detail
 
@@ -224,6 +224,11 @@ def _outcome(exit_code: int | None, description: str, stopped: bool) -> str:
     """The exit code of a service that was told to stop is the signal's doing, and says nothing."""
     ending = f"exit {exit_code}" if exit_code else None
     return _joined("stopped" if stopped else ending, None if description == str(exit_code) else description)
+
+
+def _needs(waiter: JobView | RunView) -> str:
+    choices = {event: " or ".join(events) for events in waiter.any_of for event in events}
+    return "needs " + ", ".join(dict.fromkeys(choices.get(event, event) for event in waiter.waiting_for))
 
 
 def _joined(*parts: str | None) -> str:

@@ -2,16 +2,18 @@
 
 import re
 from datetime import datetime, time, timedelta
+from itertools import groupby
 from typing import Any
 
 import yaml
 from msgspec import Struct
+from msgspec.structs import replace
 
 from latchlog.adapters.definitions.conversion import layout_of
 from latchlog.adapters.definitions.scalars import JSON_NUMBER
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
 from latchlog.engine.model.commands import BaseCommand
-from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, Phase, Trigger
+from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, Phase, Trigger, Wait, WorkflowDefinition
 from latchlog.engine.model.durations import format_duration
 
 
@@ -54,12 +56,14 @@ def _to_plain(value: Any) -> Any:
 
 
 def _struct_to_plain(struct: Struct) -> Any:
-    fields = {"type": struct.type} if isinstance(struct, BaseCommand) else {}
+    fields: dict[str, Any] = {"type": struct.type} if isinstance(struct, BaseCommand) else {}
     for key, field in layout_of(type(struct)).fields.items():
         value = getattr(struct, field.name)
         default = field.default_factory() if callable(field.default_factory) else field.default
         if field.required or value != default:
             fields["planned_end" if key == "planned_end_at" else key] = _to_plain(value)
+    if isinstance(struct, JobDefinition | WorkflowDefinition) and struct.wait:
+        fields["wait"] = _waits_to_plain(struct.wait)
     if isinstance(struct, Trigger):
         fields["command"] = fields.pop("command")  # It reads better after its condition.
     if list(fields) == [BARE_KEYS.get(type(struct))]:
@@ -67,6 +71,17 @@ def _struct_to_plain(struct: Struct) -> Any:
     if isinstance(struct, JobDefinition) and (task := _only_task(struct.phases)):
         return task | {key: value for key, value in fields.items() if key != "phases"}
     return fields
+
+
+def _waits_to_plain(waits: tuple[Wait, ...]) -> list[Any]:
+    """Writes a group as an `any`, where that reads back with the same number."""
+    written: list[Any] = []
+    for group, members in groupby(waits, lambda wait: wait.group):
+        if group == len(written) + 1:
+            written.append({"any": [_to_plain(replace(wait, group=None)) for wait in members]})
+        else:
+            written += map(_to_plain, members)
+    return written
 
 
 def _only_task(phases: tuple[Phase, ...]) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ from msgspec import inspect
 
 from latchlog.adapters.definitions.conversion import layout_of, type_info
 from latchlog.adapters.definitions.shorthands import BARE_KEYS, TASK_KEYS
-from latchlog.engine.model.definitions import Definitions, JobDefinition, Raise, Task, Trigger, WorkflowDefinition
+from latchlog.engine.model.definitions import Definitions, JobDefinition, Raise, Task, Trigger, Wait, WorkflowDefinition
 from latchlog.engine.model.statuses import EXCEEDED_MAX_RUNTIME, Status
 
 Schema = dict[str, Any]
@@ -81,12 +81,14 @@ def _struct_schema(kind: inspect.StructType, structs: dict[str, Schema]) -> Sche
     for key, field in layout.fields.items():
         if isinstance(field.default, str | int):
             properties[key] = {**properties[key], "default": field.default}
-    mapping = {
+    mapping: Schema = {
         "type": "object" if required else ["object", "null"],
         "properties": properties,
         "required": required,
         "additionalProperties": False,
     }
+    if struct is Wait:
+        mapping |= {"required": [], "oneOf": [{"required": ["event"]}, {"required": ["any"]}]}
     return {"anyOf": [mapping, properties[BARE_KEYS[struct]]]} if struct in BARE_KEYS else mapping
 
 
@@ -96,6 +98,8 @@ def _add_shorthands(struct: type, properties: Schema, structs: dict[str, Schema]
         properties[key] = {"anyOf": [properties[key], _one_or_many({"type": ["string", "integer"]})]}
     for key in properties.keys() & {"min_size", "max_size"}:
         properties[key] = {"type": ["integer", "string"], "examples": [1024, "10MB"]}
+    if struct is Wait:
+        properties["any"] = _one_or_many({"$ref": "#/$defs/Wait"})
     if struct is JobDefinition:
         properties |= {key: _schema_of(layout_of(Task).fields[key].type, structs) for key in TASK_KEYS}
     elif struct is WorkflowDefinition:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from latchlog.adapters.definitions.conversion import Converter, type_info
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_source
 from latchlog.adapters.definitions.scalars import find_name
+from latchlog.adapters.definitions.shorthands import flatten_waits
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
@@ -186,6 +188,9 @@ def line_of(node: Node, path: KeyPath) -> int:
     """The line that a path leads to. Steps that a shorthand left unwritten are passed over."""
     for step in path:
         node = _child(node, step) or node
+        if step == "wait" and isinstance(node.value, list):
+            with suppress(ValueError):
+                node = flatten_waits(node)
     return node.line
 
 

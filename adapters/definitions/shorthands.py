@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import get_args
 
 from latchlog.adapters.definitions.nodes import Node
-from latchlog.adapters.definitions.scalars import MONTH_NAMES, index_of_name, normalized
+from latchlog.adapters.definitions.scalars import MONTH_NAMES, find_name, index_of_name, normalized
 from latchlog.engine.model.definitions import (
     MAIN,
     After,
@@ -48,13 +48,13 @@ _STATUSES = {normalized(status): str(status) for status in (*Status, EXCEEDED_MA
 
 def expand(struct: type, fields: dict[str, Node]) -> None:
     """Rewrites the fields of one `struct` in place. Raises ValueError for what is ambiguous."""
+    if struct is JobDefinition:
+        _expand_job(fields)
     for base in struct.__mro__:
         for key, rewrite in _REWRITES.get(base, {}).items():
             if key in fields:
                 fields[key] = rewrite(fields[key])
-    if struct is JobDefinition:
-        _expand_job(fields)
-    elif issubclass(struct, DayRule):
+    if issubclass(struct, DayRule):
         for key in "days", "month_days", "months", "dates":
             if key in fields and not fields[key].value:
                 raise ValueError(f"{key} is empty, which could mean no day or any day; list some, or remove the key")
@@ -128,6 +128,31 @@ def _job_names(node: Node) -> Node:
     return Node(jobs, node.line) if len(jobs) == len(items) else node
 
 
+def flatten_waits(node: Node) -> Node:
+    """Puts the waits of each `any` among the others, with a `group` that they share."""
+    waits: list[Node] = []
+    for number, item in enumerate(_items(node), 1):
+        key = find_name("any", item.value) if isinstance(item.value, dict) else None
+        if key is None or not isinstance(item.value, dict):
+            waits.append(item)
+            continue
+        choices = _items(item.value[key])
+        if not choices:
+            raise ValueError(f"the any on line {item.line} is empty, so it could never be met; list its events")
+        # Keys beside `any` hold for each of its events.
+        shared = {name: value for name, value in item.value.items() if name != key}
+        for choice in choices:
+            own = choice.value if isinstance(choice.value, dict) else {"event": choice}
+            if find_name("any", own):
+                raise ValueError(f"the any on line {choice.line} is inside another; list all the events in one")
+            waits.append(Node(shared | own | {"group": Node(str(number), choice.line)}, choice.line))
+    return Node(waits, node.line)
+
+
+def _items(node: Node) -> list[Node]:
+    return node.value if isinstance(node.value, list) else [] if node.value is None else [node]
+
+
 _REWRITES: dict[type, dict[str, Callable[[Node], Node]]] = {
     Calendar: {"weekend": _weekdays},
     DayRule: {"days": _weekdays, "months": _months},
@@ -136,5 +161,6 @@ _REWRITES: dict[type, dict[str, Callable[[Node], Node]]] = {
     Opening: {"until": _end_of_day},
     Raise: {"status": _status},
     Trigger: {"status": _status},
-    WorkflowDefinition: {"jobs": _job_names},
+    JobDefinition: {"wait": flatten_waits},
+    WorkflowDefinition: {"jobs": _job_names, "wait": flatten_waits},
 }

@@ -13,6 +13,7 @@ present rules they could differ for reasons that have nothing to do with the def
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -23,7 +24,15 @@ from latchlog.engine.audit.replay import COMMAND_INPUTS, REPORT_INPUTS, Replayer
 from latchlog.engine.audit.results import Difference, DifferenceKind
 from latchlog.engine.audit.versions import MOST_NOTES
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Wait
-from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, EngineStarted, Entry, TimerFired
+from latchlog.engine.model.entries import (
+    DefinitionsApplied,
+    DefinitionsConfirmed,
+    EngineStarted,
+    Entry,
+    JobStatusChanged,
+    JobSubmitted,
+    TimerFired,
+)
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment, zoned
 from latchlog.engine.model.records import Job, Run
@@ -31,9 +40,10 @@ from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
 from latchlog.engine.rules.set_aside import RulesFailed, faults_in
+from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.definitions import automatic_waits
 from latchlog.projections.requests import command_of
-from latchlog.projections.state import EventStatus, Occurrence, QueueStatus, ScheduleStatus, State
+from latchlog.projections.state import EventStatus, Occurrence, OpenDates, QueueStatus, ScheduleStatus, State
 
 # What decides when inputs come. A what-if has only the inputs that came.
 _TIMING = {
@@ -73,6 +83,8 @@ class WhatIf(Replayer):
             "schedules": {name: ScheduleStatus() for name in definitions.schedules},
         }
         self._definitions_position = 0
+        self._in_order = {name for name, job in definitions.jobs.items() if job.in_order}
+        self._open_dates: OpenDates = {}
         self._drops_auto_submits = False
 
     def feed(self, entries: Sequence[Entry]) -> None:
@@ -91,6 +103,18 @@ class WhatIf(Replayer):
                     self._follow_definitions()
                 self._compare(recorded)
             self.fold(recorded)
+            if self._in_order:
+                self._track_dates(recorded)
+
+    def _track_dates(self, recorded: Sequence[Entry]) -> None:
+        """Keeps the open dates of the jobs that only the other definitions may have `in_order`."""
+        state = self.state
+        for entry in recorded:
+            if isinstance(entry, JobSubmitted | JobStatusChanged):
+                job = cast(Job, state.record(entry.position if isinstance(entry, JobSubmitted) else entry.job))
+                for each in with_guarded(state, job):
+                    if each.definition in self._in_order or is_ordered(state, each):
+                        track(self._open_dates, state, each)
 
     def _compare(self, recorded: Sequence[Entry]) -> None:
         input: Any = recorded[0]
@@ -132,6 +156,8 @@ class WhatIf(Replayer):
         draft.position = state.position
         draft.retired = copier.overlay(state.retired)
         draft.effects = []
+        if self._in_order:
+            draft.open_dates = copier(self._open_dates)
         for section, new in self._new.items():
             setattr(draft, section, copier.overlay(_Redefined(getattr(state, section), new, section == "queues")))
         if self._drops_auto_submits and state.auto_submits:
@@ -192,7 +218,8 @@ def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:
 
 
 def _can_wait_for(waiter: Job | Run, waits: Sequence[Wait]) -> bool:
-    same = [(wait.event, wait.clears) for wait in waits] == [(wait.event, wait.clears) for wait in waiter.spec.wait]
+    indexed_by = attrgetter("event", "clears", "key", "group")
+    same = list(map(indexed_by, waits)) == list(map(indexed_by, waiter.spec.wait))
     return same or (waiter.gate in (SCHEDULED, HELD, DEPENDENCY_WAIT) and not waiter.taken)
 
 

@@ -10,13 +10,16 @@ from msgspec.structs import replace
 from latchlog.engine.explain.explanations import Obstacle
 from latchlog.engine.explain.sentences import event_label, moment
 from latchlog.engine.model.definitions import Amount, Wait
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
 from latchlog.engine.rules import blockers as b
 from latchlog.engine.rules.approvals import lacking_in_words
 from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.semaphores import holders_of
+from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.time.windows import next_change
+from latchlog.engine.rules.wait_keys import has_key_to_resolve, resolved_key
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.semaphores import capacity_of, used_of
@@ -35,6 +38,8 @@ def obstacles(state: State, waiter: Job | Run, now: datetime) -> list[Obstacle]:
         for blocker in islice(blockers, MOST_LISTED if is_unbounded else None):
             if isinstance(blocker, b.RunNotStarted):
                 found += [each for each in obstacles(state, blocker.run, now) if each not in found]
+            elif isinstance(blocker, b.MissingEvent):
+                found += _missing_events(state, waiter, blocker.waits, now)
             else:
                 found.append(_obstacle(state, waiter, blocker, now))
         if others := tuple(_job_in_the_way(each).id for each in blockers):
@@ -67,8 +72,11 @@ def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
             names = [each.predecessor.definition for each in blockers if isinstance(each, b.UnmetPredecessor)]
             return _listed("job", names)
         case b.MissingEvent():
-            events = [each.wait.event for each in blockers if isinstance(each, b.MissingEvent)]
-            return _listed("event", [event_label(event, key_for(state, waiter, event)) for event in events])
+            needs = [each.waits for each in blockers if isinstance(each, b.MissingEvent)]
+            labels = [[event_label(wait.event, _key(state, waiter, wait, now)) for wait in need] for need in needs]
+            return _listed("event", [" or ".join(each) for each in labels])
+        case b.EarlierDate(day=day):
+            return f"{waiter.definition} for {day}"
         case b.QueueOnHold(queue):
             return f"the release of queue {queue}"
         case b.WindowClosed(window=window):
@@ -115,10 +123,8 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
         case b.MissingApproval(job):
             given = f"; approved so far by {', '.join(each.actor for each in job.approvals)}" if job.approvals else ""
             return Obstacle("approval", lacking_in_words(job) + given, f"latchlog job approve {id} --comment TEXT")
-        case b.MissingEvent(wait=wait):
-            waiver = f", or latchlog job waive {id} --event {quote(wait.event)}"
-            other_way = waiver if isinstance(waiter, Job) else f", which {_run_label(waiter)} takes"
-            return replace(_event(state, waiter, wait, other_way), name=wait.event)
+        case b.EarlierDate():
+            return _earlier_date(state, blocker)
         case b.QueueOnHold(queue):
             return Obstacle("queue_hold", f"the queue {queue}, which is held", f"latchlog queue release {quote(queue)}")
         case b.WindowClosed(queue, window):
@@ -193,11 +199,46 @@ def _remedy(job: Job) -> str:
     return f"the end of that job; see latchlog why {job.id}"
 
 
-def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str) -> Obstacle:
+def _earlier_date(state: State, blocker: b.EarlierDate) -> Obstacle:
+    waiter, id = blocker.waiter, blocker.id
+    what = f"{waiter.definition} ({id}) for {blocker.day}"
+    release = f"its end; see latchlog why {id}"
+    if isinstance(waiter, Run):
+        text = f"the run of {what}, which is still open"
+    else:
+        failure = state.open_dates[waiter.owner][blocker.day][id]
+        text = f"{what}, which is {(failure or state.jobs[id]).status}"
+        release = release if failure is None else f"latchlog job restart {id}, or mark it OK, fix it or skip it"
+    return Obstacle("earlier_date", f"{text}, as its dates go in order", release, (id,), waiter.definition)
+
+
+def _missing_events(state: State, waiter: Job | Run, waits: list[Wait], now: datetime) -> list[Obstacle]:
+    """An obstacle for each event of an `any`, so that a token sees those in its scope."""
+    found: list[Obstacle] = []
+    for wait in waits:
+        waiver = f", or latchlog job waive {waiter.id} --event {quote(wait.event)}"
+        other_way = waiver if isinstance(waiter, Job) else f", which {_run_label(waiter)} takes"
+        obstacle = _event(state, waiter, wait, other_way, now)
+        lead = "" if len(waits) == 1 else "or " if found else "either "
+        found.append(replace(obstacle, text=lead + obstacle.text, name=wait.event))
+    return found
+
+
+def _key(state: State, waiter: Job | Run, wait: Wait, now: datetime) -> str:
+    """The key that it waits under or, before its event gate, would as things stand."""
+    if not has_key_to_resolve(waiter, wait):
+        return key_for(state, waiter, wait.event)
+    try:
+        return resolved_key(scope_of(state, now, waiter), wait)
+    except Refused:
+        return wait.key or ""
+
+
+def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str, now: datetime) -> Obstacle:
     status = state.events.get(wait.event)
     if status is None:
         return Obstacle("event", f"the event {wait.event}, which is no longer defined", other_way.removeprefix(", or "))
-    key = key_for(state, waiter, wait.event)
+    key = _key(state, waiter, wait, now)
     text = f"the event {event_label(wait.event, key)}"
     head = status.raised.get(key)
     if wait.event not in waiter.checked and (wait.when or wait.window):

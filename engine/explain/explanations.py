@@ -35,7 +35,7 @@ class Obstacle(Struct, frozen=True):
 
     kind: Literal[
         "missed_latest_start", "time", "hold", "predecessor", "event", "approval", "queue_hold", "window", "limit",
-        "pause", "engine", "child", "task", "job", "submit", "overlap", "resource",
+        "pause", "engine", "child", "task", "job", "submit", "overlap", "earlier_date", "resource",
     ]  # fmt: skip
     text: str
     release: str

@@ -198,6 +198,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"{label(x.waiter)} gave back {x.event} ({x.id}), "
         + ("which had expired" if x.reason == "expired" else "having ended before it started")
     ),
+    e.WaitKeyResolved: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} took the key {x.key}",
     e.WaitWaived: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} was waived{_by(x)}",
     e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x.held)}{_by(x)}",
     e.JobKillRequested: lambda x, label: f"{label(x.job)} was told to stop{_by(x)}",

@@ -105,12 +105,16 @@ class EventDefinition(Definition, frozen=True):
 
 
 class Wait(Definition, frozen=True):
+    """An event to wait for. Waits with the same `group` were written under one `any`, and one of them is enough."""
+
     event: str
     auto_submit: Literal["never", "always", "only_one"] = "never"
     clears: bool = False
     clear_comment: str | None = None
     when: str | None = None
     window: WindowCondition | None = None
+    key: str | None = None
+    group: int | None = None
 
 
 class Raise(Definition, frozen=True):
@@ -232,6 +236,7 @@ class JobDefinition(Definition, frozen=True):
     calendar: str | None = None
     due: time | None = None
     approval: Approval | None = None
+    in_order: bool = False
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()
@@ -265,6 +270,7 @@ class WorkflowJob(Definition, frozen=True):
     profile: str | None = None
     job: str | None = None
     for_each: ForEach | None = None
+    not_before: time | None = None
 
 
 class WorkflowDefinition(Definition, frozen=True):
@@ -275,6 +281,7 @@ class WorkflowDefinition(Definition, frozen=True):
     raises: tuple[Raise, ...] = field(default=(), name="raise")
     calendar: str | None = None
     due: time | None = None
+    in_order: bool = False
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()

@@ -283,6 +283,14 @@ class WaitWaived(BaseEntry, frozen=True, tag="wait.waived"):
     waiter: int
 
 
+class WaitKeyResolved(BaseEntry, frozen=True, tag="wait.key_resolved"):
+    """A wait that names its own key is for the event under this one."""
+
+    event: str
+    waiter: int
+    key: str
+
+
 class ConditionEvaluated(BaseEntry, frozen=True, tag="condition.evaluated"):
     """A condition, the values it read and its result, which is absent if it erred.
 
@@ -895,6 +903,7 @@ Entry = (
     | EventTaken
     | EventReturned
     | WaitWaived
+    | WaitKeyResolved
     | ConditionEvaluated
     | JobSubmitted
     | ParametersResolved

@@ -142,6 +142,8 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     taken: dict[str, TakenEvent] = {}
     excused: tuple[str, ...] = ()
     checked: tuple[str, ...] = ()
+    # The keys that its waits name, by event, as resolved at its event gate.
+    wait_keys: dict[str, str] | None = None
     raised: tuple[int, ...] = ()
     started_at: datetime | None = None
     ended_at: datetime | None = None

@@ -80,6 +80,7 @@ class StoredWaiter(Stored, frozen=True, kw_only=True):
     taken: dict[str, TakenEvent] = {}
     excused: tuple[str, ...] = ()
     checked: tuple[str, ...] = ()
+    wait_keys: dict[str, str] | None = None
     raised: tuple[int, ...] = ()
     started_at: datetime | None = None
     ended_at: datetime | None = None

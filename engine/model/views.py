@@ -110,6 +110,8 @@ class JobView(View, frozen=True):
     member: str | None = None
     item: str | None = None
     result: Any = None
+    # The events in `waiting_for` of which one is enough, for each `any`.
+    any_of: list[list[str]] = []
     uses: dict[str, Amount] = {}
 
 
@@ -132,6 +134,7 @@ class RunView(View, frozen=True):
     due: datetime | None = None
     expected_end: datetime | None = None
     at_risk: bool = False
+    any_of: list[list[str]] = []
 
 
 class RestartedJob(View, frozen=True):

@@ -1,6 +1,7 @@
 """What operators and triggers can do to a job."""
 
 from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
+from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import (
     JobApproved,
     JobHoldChanged,
@@ -39,7 +40,7 @@ from latchlog.engine.rules.tasks import live_tasks, stop_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
 from latchlog.projections.approvals import actions_ruled_out
 from latchlog.projections.phases import is_cleaning_up
-from latchlog.projections.waiters import lacking
+from latchlog.projections.waiters import lacking, needs_of
 
 _MARKS = {
     "cancel": (CANCELLED, "cancelled"),
@@ -79,7 +80,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     elif action == "start":
         _start_now(d, job, command)
     elif isinstance(command, WaiveWait):
-        d.act(WaitWaived, command.event or lacking(job)[0].event, job.id)
+        for wait in _need_to_waive(job, command):
+            d.act(WaitWaived, wait.event, job.id)
         d.steps += Advance(d.because, job.id), AutoSubmit(d.because, job.owner, job.key)
     else:
         held = action == "hold"
@@ -139,11 +141,19 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
     if action == "release" and not job.held and (run := d.state.runs.get(job.run or 0)) and run.held:
         raise Refused("not_allowed", f"{label(job)} is held with its run; release the workflow {run.definition}")
     if isinstance(command, WaiveWait):
-        missing = [wait.event for wait in lacking(job)]
-        if not missing:
-            raise Refused("not_allowed", f"{label(job)} lacks no event")
-        if command.event not in missing and (command.event is not None or len(missing) > 1):
-            raise Refused("invalid", f"say which wait to waive: {label(job)} lacks {', '.join(missing)}")
+        _need_to_waive(job, command)
+
+
+def _need_to_waive(job: Job, command: WaiveWait) -> list[Wait]:
+    """The wait that is meant, with the others of its `any`."""
+    needs = needs_of(job)
+    if not needs:
+        raise Refused("not_allowed", f"{label(job)} lacks no event")
+    meant = [need for need in needs if command.event in (None, *(wait.event for wait in need))]
+    if len(meant) != 1:
+        missing = ", ".join(" or ".join(wait.event for wait in need) for need in needs)
+        raise Refused("invalid", f"say which wait to waive: {label(job)} lacks {missing}")
+    return meant[0]
 
 
 def _start_now(d: Decision, job: Job, command: JobAction) -> None:

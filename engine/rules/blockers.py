@@ -8,7 +8,7 @@ Nothing polls: the rule that ends a blocker queues an `Advance` step for the job
 """
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime
 from itertools import islice
 from typing import ClassVar
 
@@ -35,7 +35,7 @@ from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import is_handled, is_not_needed
 from latchlog.projections.semaphores import RESOURCE, SCHEDULE, capacity_of, fan_out_semaphore, place_of, used_of
 from latchlog.projections.state import State
-from latchlog.projections.waiters import lacking
+from latchlog.projections.waiters import needs_of
 
 
 class Blocker(Struct):
@@ -67,10 +67,21 @@ class UnmetPredecessor(Blocker):
     outcome: Outcome
 
 
+class EarlierDate(Blocker):
+    """Its definition is `in_order`, and the job or run `id`, which may have left memory, keeps `day` open."""
+
+    gate = DEPENDENCY_WAIT
+    waiter: Job | Run
+    day: date
+    id: int
+
+
 class MissingEvent(Blocker):
+    """`waits` holds several if any one of them is enough."""
+
     gate = EVENT_WAIT
     waiter: Job | Run
-    wait: Wait
+    waits: list[Wait]
 
 
 class MissingApproval(Blocker):
@@ -214,14 +225,22 @@ def before_event_gate(state: State, job: Job) -> Iterator[Blocker]:
             predecessor = state.jobs[dependency.job]
             if not is_met(predecessor, dependency.outcome) and not is_not_needed(predecessor):
                 yield UnmetPredecessor(predecessor, dependency.outcome)
+    if job.spec.in_order and not job.retries and (dates := state.open_dates.get(job.owner)):
+        first = min(dates)
+        if first < job.date:
+            yield EarlierDate(job, first, next(iter(dates[first])))
 
 
 def run_before_event_gate(state: State, run: Run) -> Iterator[Blocker]:
-    """The blockers at a run's first gates: requested time and hold."""
+    """The blockers at a run's first gates: requested time, hold and date order."""
     if run.due is not None:
         yield NotDue(run, run.due)
     if run.held:
         yield OnHold(run)
+    if run.spec.in_order and run.gate is not None:
+        first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
+        if first.date < run.date:
+            yield EarlierDate(run, first.date, first.id)
 
 
 def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
@@ -328,7 +347,7 @@ def is_at_work(state: State, run: Run) -> bool:
 
 
 def _at_event_gate(waiter: Job | Run) -> Iterator[Blocker]:
-    return (MissingEvent(waiter, wait) for wait in lacking(waiter))
+    return (MissingEvent(waiter, waits) for waits in needs_of(waiter))
 
 
 def _while_active(state: State, job: Job) -> Iterator[Blocker]:

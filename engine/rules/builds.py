@@ -1,6 +1,6 @@
 """Building a workflow's run for a business date."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 from graphlib import TopologicalSorter
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from latchlog.engine.model.entries import BuildPostponed, RunBuilt
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Dependency, Origin, Run
 from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.date_order import wake_later_runs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import given_date, open_runs
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
@@ -18,7 +19,9 @@ from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, matching_frequency
 from latchlog.engine.rules.time.date_keys import key_for_waits
-from latchlog.engine.rules.time.days import business_date, day_start
+from latchlog.engine.rules.time.days import business_date, day_start, next_time_of_day
+
+_NOON = time(12)
 
 
 def build(d: Decision, command: BuildWorkflow) -> int | None:
@@ -94,6 +97,7 @@ def create_run(
     id = built.position
     run = d.state.runs[id]
     date_made_up(d, f"workflows.{name}", day)
+    wake_later_runs(d, run)
     if runaway:
         alert_runaway(d, origin, f"the run of {name} ({id}) is held, and releasing it lets the chain go on")
     members = run.spec.jobs
@@ -121,7 +125,7 @@ def create_run(
             d,
             definition,
             origin,
-            requested,
+            requested if member.not_before is None else _not_before(definitions, run, member.not_before),
             day,
             _parameters(definitions, definition, member),
             profile=member.profile,
@@ -131,6 +135,16 @@ def create_run(
             orphaned_handler=job in orphans,
         ).id
     return run
+
+
+def _not_before(definitions: Definitions, run: Run, at: time) -> datetime:
+    """That time on the run's business date, so a late run doesn't wait a day. An evening's morning is the next one."""
+    start = day_start(definitions, run.date)
+    moment = next_time_of_day(definitions, start, at)
+    noon = next_time_of_day(definitions, start, _NOON)
+    if moment < noon <= run.requested and at < _NOON:
+        moment = next_time_of_day(definitions, noon, at)
+    return max(moment, run.requested)
 
 
 def _parameters(definitions: Definitions, name: str, member: WorkflowJob) -> dict[str, str]:

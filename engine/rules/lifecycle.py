@@ -23,6 +23,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate
 from latchlog.engine.rules.alerts import alert, notify, resolve
 from latchlog.engine.rules.approvals import require_approval
+from latchlog.engine.rules.date_order import wake_later_jobs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job, alert_failed, alert_late, end_past_causes, watch_end
 from latchlog.engine.rules.job_report import output_tails, recipients_of, report_of, subject_of
@@ -30,6 +31,7 @@ from latchlog.engine.rules.loops import is_runaway
 from latchlog.engine.rules.overlap import end_alert_if_caught_up, note_if_idle
 from latchlog.engine.rules.semaphores import semaphores_of, wake_lines
 from latchlog.engine.rules.triggers import fire_raises, fire_triggers
+from latchlog.projections.date_order import with_guarded
 from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_needed
 
 # What a job can become while loop protection holds it.
@@ -89,6 +91,9 @@ def set_status(
         end_alert_if_caught_up(d, job.schedule)
     if job.run is not None:
         note_if_idle(d, job)
+    if state.open_dates and (status in FINISHED or was_finished):
+        for each in with_guarded(state, job):
+            wake_later_jobs(d, each)
     if job.owner in state.auto_submits:
         d.steps.append(AutoSubmit(position, job.owner, job.key))
     if status in FINISHED and not was_finished:

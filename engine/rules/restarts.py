@@ -18,6 +18,7 @@ from latchlog.engine.model.steps import Advance, Propagate
 from latchlog.engine.model.stored import store_job, store_run
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
 from latchlog.engine.rules.approvals import check_approval_is_current
+from latchlog.engine.rules.date_order import wake_later_jobs, wake_later_runs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lifecycle import label, new_attempt
 from latchlog.engine.rules.lookup import job_by_id, run_by_id
@@ -150,8 +151,11 @@ def _review(d: Decision, run: Run) -> None:
     """Has a reopened run look at the outcomes that it holds, since any may have changed while it was closed."""
     if run.gate is not None:
         d.steps.append(Advance(d.because, run.id))
+    wake_later_runs(d, run)
     for id in run.jobs:
         job = d.state.jobs[id]
+        if job.handlers:
+            wake_later_jobs(d, job)
         if id in run.troubled or any(is_not_needed(d.state.jobs[edge.job]) for edge in run.dependants.get(id, ())):
             d.steps.append(Propagate(d.because, id, job.status, revised=True))
 

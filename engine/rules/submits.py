@@ -11,6 +11,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.approvals import require_approval
+from latchlog.engine.rules.date_order import wake_later_jobs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
@@ -149,6 +150,8 @@ def create_job(
 def follow_up_submit(d: Decision, job: Job, run: Run | None) -> None:
     """Sets up what a new job's definition asks for."""
     spec = job.spec
+    if d.state.open_dates:
+        wake_later_jobs(d, job)
     if job.late_at is not None or spec.due is not None or (run is not None and run.spec.due is not None):
         watch_end(d, job)
     if spec.approval is not None:

@@ -1,8 +1,8 @@
 """The event gate: how jobs and runs, together called waiters, take events.
 
-A waiter needs one event for each of its waits. It meets an event in one of two ways: the event becomes Raised while it
-waits (`offer_event`), or it reaches the gate while the event is Raised (`take_available`). What it takes stays taken,
-even if someone else then clears the event.
+A waiter needs one event for each of its waits, or for each `any` of them. It meets an event in one of two ways: the
+event becomes Raised while it waits (`offer_event`), or it reaches the gate while the event is Raised
+(`take_available`). What it takes stays taken, even if someone else then clears the event.
 
 A wait that clears *claims* the event for its definition: only the oldest waiter of that definition gets it, and clears
 it on starting. If that waiter ends unstarted, the event passes to the next. Any number may take an event unclaimed.
@@ -16,7 +16,8 @@ Whatever ends the event meanwhile first hands it to the rest, so all who were wa
 """
 
 from latchlog.engine.model.definitions import Wait
-from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken
+from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken, WaitKeyResolved
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, AutoSubmit, HandOut
@@ -26,9 +27,19 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import resolved, with_tokens
 from latchlog.engine.rules.text.scope import Scope, scope_of
 from latchlog.engine.rules.time.date_keys import date_of_event
+from latchlog.engine.rules.wait_keys import has_key_to_resolve, resolved_key
 from latchlog.projections.event_claims import as_taken
 from latchlog.projections.state import EventStatus, Occurrence
-from latchlog.projections.waiters import EVERYONE, clears, key_for, lacking, pairing_key, partial_key, wanted
+from latchlog.projections.waiters import (
+    EVERYONE,
+    clears,
+    has_alternative,
+    key_for,
+    lacking,
+    pairing_key,
+    partial_key,
+    wanted,
+)
 
 RETURNED = "event_returned"
 TAKERS_PER_STEP = 500
@@ -66,12 +77,19 @@ def retry_auto_submits(d: Decision, owner: str) -> None:
 
 
 def check_conditions(d: Decision, waiter: Job | Run) -> str | None:
-    """Settles which of its waits apply, once. Returns the error of a condition that has no result."""
+    """Settles which of its waits apply, and their keys, once. Returns the error of one that has no result."""
     for wait in lacking(waiter):
         if (wait.when is not None or wait.window is not None) and wait.event not in waiter.checked:
             outcome = check(d, "wait", scope_of(d.state, d.now, waiter), wait.when, wait.window, event=wait.event)
             if outcome.error is not None:
                 return f"the condition on the wait for {wait.event} failed: {outcome.error}"
+    for wait in waiter.spec.wait:
+        if wait.key is not None and has_key_to_resolve(waiter, wait):
+            try:
+                key = resolved_key(scope_of(d.state, d.now, waiter, finished=d.finished), wait)
+            except Refused as refusal:
+                return f"the wait for {wait.event} has no usable key: {refusal}"
+            d.emit(WaitKeyResolved, wait.event, waiter.id, key)
     return None
 
 
@@ -82,7 +100,7 @@ def take_available(d: Decision, waiter: Job | Run, *, starting: bool = False) ->
     """
     waits = lacking(waiter) if starting else wanted(d.state, waiter)
     for wait in waits:
-        id = _available(d, waiter, wait)
+        id = None if wait.group is not None and has_alternative(waiter, wait) else _available(d, waiter, wait)
         if id is not None:
             take(d, waiter, wait.event, id)
     if not lacking(waiter):
@@ -174,6 +192,8 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
 
 def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> None:
     for wait in missing:
+        if has_alternative(waiter, wait):
+            continue
         key = pairing_key(d.state, waiter, wait.event)
         holders = d.state.partial_holders.get(partial_key(waiter.owner, wait.event, key))
         if holders and (id := holders.first_after(waiter.id)):

@@ -1,9 +1,9 @@
 """The life of a run: its own gates, its jobs' outcomes, and its close.
 
-A run and all its jobs are written at once (`builds.py`). The run passes gates of its own, for time, hold and events,
-while its jobs wait at their dependency gate. After that, each job that ends queues a `Propagate` step, which wakes the
-dependants that it may have freed. A job on a branch not taken is skipped as not needed, and comes back if a restart or
-a mark changes the outcome that ruled it out.
+A run and all its jobs are written at once (`builds.py`). The run has gates of its own, for time, hold, date order and
+events, while its jobs wait at their dependency gate. After that, each job that ends queues a `Propagate` step, which
+wakes the dependants that it may have freed. A job on a branch not taken is skipped as not needed, and comes back if a
+restart or a mark changes the outcome that ruled it out.
 
 The folds keep counts (`projections/outcomes.py`), so a run is walked only when all its unfinished jobs wait for
 predecessors. It then closes, or stays open with an alert that names the job in the way.
@@ -27,6 +27,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.blockers import before_event_gate, run_at_queue_gate, run_before_event_gate
+from latchlog.engine.rules.date_order import wake_later_runs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import is_ruled_out, rules_out
 from latchlog.engine.rules.events import clear_taken
@@ -73,7 +74,7 @@ def advance_run(d: Decision, run: Run) -> None:
         d.cause = d.emit(RunGateChanged, run.id, gate).position
         if was_queued:
             pass_turn(d, run)
-        if gate is HELD and run.owner in d.state.auto_submits:
+        if gate in (HELD, DEPENDENCY_WAIT) and run.owner in d.state.auto_submits:
             d.steps.append(AutoSubmit(d.because, run.owner, run.key))
     if gate is None:
         clear_taken(d, run)
@@ -217,5 +218,6 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
             d, "on_completion", run.spec.on_completion, scope_of(state, d.now, run, finished=d.finished), source_of(run)
         )
     pass_turn(d, run)
+    wake_later_runs(d, run)
     if state.postponed_builds or run.owner in state.auto_submits:
         d.steps += ResumePostponed(d.because, run.definition, run.date), AutoSubmit(d.because, run.owner, run.key)

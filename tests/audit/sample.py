@@ -39,9 +39,11 @@ events:
   Late: {expected: {by: "23:00"}}
   Loaded: {}
   Go: {}
+  Dated: {keyed: date}
   Burst: {on_clear: [BURST]}
 jobs:
   Instant: {}
+  Carry: {in_order: true, wait: [{any: [Go, {event: Dated, key: "[[$SCHEDULE DATE(-1d)]]"}]}]}
   Load:
     run: [load, "[[Region]]"]
     directory: /srv
@@ -110,6 +112,8 @@ def every_kind_of_entry():
     sim.clears("Approval")
     sim.act("restart", pay)
     sim.act("waive", pay)
+    sim.submit("Carry")
+    sim.submit("Carry", date="NEXT")
 
     slow, parent = sim.submit("Slow"), sim.submit("Parent")
     sim.submit("Hung")

@@ -22,6 +22,7 @@ events:
     expected: {by: "02:00", calendar: Bank}
     files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
   Ledger.Loaded: {keyed: date}
+  Rates.Main:
 
 jobs:
   Load:
@@ -59,6 +60,8 @@ jobs:
     tags: [eod, ledger]
 
   Screen:
+    in_order: true
+    wait: [{any: [Rates.Main, {event: Ledger.Loaded, key: "[[$SCHEDULE DATE(-1d)]]"}]}]
     phases:
       - name: fetch
         tasks: {lists: {download: "https://example.com/list.csv", to: landing/list.csv}}
@@ -76,10 +79,11 @@ profiles:
 workflows:
   Close:
     due: "06:00"
+    in_order: true
     calendar: Bank
     jobs:
       Screen: {}
-      Report: {after: [Screen]}
+      Report: {after: [Screen], not_before: "23:00"}
       Reprint: {job: Report, after: [Screen], for_each: {job: Screen, result: regions, as: REGION, limit: 2}}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:

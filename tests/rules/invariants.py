@@ -28,6 +28,12 @@ from tests.rules.turns import (
     is_stopped,
     must_take_turns,
 )
+from tests.rules.wait_invariants import (
+    assert_dates_went_in_order,
+    assert_one_of_each_any,
+    has_earlier_date,
+    has_earlier_run,
+)
 
 
 def assert_consistent(sim):
@@ -43,6 +49,7 @@ def assert_consistent(sim):
     assert_trouble_is_told(state, sim.log, [each for each in sim.all_records() if isinstance(each, Job)])
     assert_deadlines_are_watched(state)
     assert_nothing_runs_unapproved(state)
+    assert_one_of_each_any(sim)
     if not state.backlog:
         for job in state.jobs.values():
             _assert_job_cannot_move(sim, job)
@@ -67,6 +74,7 @@ def assert_rebuilds(sim, snapshot=None):
         assert encode_state(state) == encode_state(sim.state)
     _assert_event_history(sim)
     assert_turns_were_taken(sim.log)
+    assert_dates_went_in_order(sim.log)
     assert_backfills_kept_their_word(sim.log)
     assert_no_resource_was_overfilled(entries)
     assert len(set(sim.world.launched)) == len(sim.world.launched)
@@ -107,7 +115,9 @@ def _listed(lines):
 
 
 def _lacking(waiter):
-    return [wait for wait in waiter.spec.wait if wait.event not in (*waiter.taken, *waiter.excused)]
+    met = {wait.group for wait in waiter.spec.wait if wait.event in waiter.taken} - {None}
+    open_waits = (wait for wait in waiter.spec.wait if wait.group not in met)
+    return [wait for wait in open_waits if wait.event not in (*waiter.taken, *waiter.excused)]
 
 
 def _is_shared(state, waiter, event):
@@ -116,12 +126,14 @@ def _is_shared(state, waiter, event):
 
 
 def _wanted(state, waiter):
-    lacks_keyed = any(_key(state, waiter, wait.event) for wait in _lacking(waiter))
+    unkeyed = [wait for wait in _lacking(waiter) if not _key(state, waiter, wait.event)]
+    has_unkeyed_choice = {wait.group for wait in unkeyed} - {None}
+    lacks_keyed = any(wait not in unkeyed and wait.group not in has_unkeyed_choice for wait in _lacking(waiter))
     return [wait for wait in _lacking(waiter) if not (lacks_keyed and _is_shared(state, waiter, wait.event))]
 
 
 def _key(state, waiter, event):
-    return waiter.key if state.events[event].spec.keyed else ""
+    return (waiter.wait_keys or {}).get(event, waiter.key) if state.events[event].spec.keyed else ""
 
 
 def _succeeded(job):
@@ -209,10 +221,12 @@ def _assert_waiter_indexes(state):
             groups = waiting[wait.event].setdefault(_key(state, each, wait.event), {})
             groups.setdefault(each.owner if wait.clears else "", []).append(each.id)
         if missing and each.taken:
-            keyed = any(event.key for event in each.taken.values()) or any(_key(state, each, w.event) for w in missing)
+            untaken = (w.event for w in each.spec.wait if w.event not in (*each.taken, *each.excused))
+            keyed = any(event.key for event in each.taken.values()) or any(_key(state, each, e) for e in untaken)
             for index, events in (holders, each.taken), (waiters, [wait.event for wait in missing]):
                 for event in events:
                     key = each.key if keyed and not _is_shared(state, each, event) else ""
+                    key = (each.wait_keys or {}).get(event, key)
                     index[f"{each.owner},{event},{key}"].append(each.id)
     by_event = {name: event.waiters for name, event in state.events.items() if event.waiters}
     assert waiting == {name: {key: _listed(lines) for key, lines in each.items()} for name, each in by_event.items()}
@@ -301,7 +315,7 @@ def _assert_job_cannot_move(sim, job):
     if job.gate == "Scheduled":
         assert job.due > sim.now
     elif job.gate == "DependencyWait":
-        assert run.gate is not None or _verdict(state, run, job) == "wait"
+        assert has_earlier_date(sim, job) or run.gate is not None or _verdict(state, run, job) == "wait"
     elif job.gate == "EventWait":
         _assert_lacks_what_is_not_there(state, job)
     elif job.gate == "Queued" and not (queue.active >= queue.spec.limit or queue.held or state.paused):
@@ -317,6 +331,8 @@ def _assert_job_cannot_move(sim, job):
 def _assert_run_cannot_move(state, run):
     assert run.gate != "Scheduled" or run.due is not None
     assert run.gate != "Held" or run.held
+    if run.gate in ("DependencyWait", "EventWait", "Queued"):
+        assert (run.gate == "DependencyWait") is has_earlier_run(state, run)
     assert run.gate != "Queued" or has_run_ahead(state, run)
     if run.gate == "EventWait":
         _assert_lacks_what_is_not_there(state, run)
@@ -335,7 +351,8 @@ def _assert_nothing_stranded(sim):
     seen = {entry.subject for entry in sim.entries("alert.raised")} if state.runs or state.live_events else ()
     for run in state.runs.values():
         if run.gate is None and run.unfinished == run.waiting:
-            assert any(f"job:{id}" in seen for id in run.jobs), "a run is stuck in silence"
+            is_behind = any(has_earlier_date(sim, state.jobs[id]) for id in run.jobs)
+            assert is_behind or any(f"job:{id}" in seen for id in run.jobs), "a run is stuck in silence"
     for name, event in state.events.items():
         assert set(event.pending) <= set(event.raised)
         for key, head in event.raised.items():

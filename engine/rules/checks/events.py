@@ -6,10 +6,12 @@ from datetime import timedelta
 from posixpath import normpath
 
 from latchlog.engine.model.definitions import FileRule, JobDefinition, Raise, Wait, WorkflowDefinition
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import has_tokens
+from latchlog.engine.rules.wait_keys import checked_key
 
 _ALTERNATIVES = re.compile(r"\{(?!\])[^{}]*,[^{}]*\}")
 _REGEX_SIGNS = re.compile(r"\\[.dw]|^\^|\$$")
@@ -88,6 +90,8 @@ def check_waits_and_raises(
     for index, wait in enumerate(owner.wait):
         at = (*path, "wait", index)
         _check_conditional(checker, at, wait, parameters)
+        if wait.key is not None:
+            _check_wait_key(checker, (*at, "key"), wait, wait.key)
         checker.comment((*at, "clear_comment"), wait.clear_comment)
         if wait.clear_comment is not None and not wait.clears:
             checker.warn((*at, "clear_comment"), "is never used; set clears: true, or remove it")
@@ -95,6 +99,21 @@ def check_waits_and_raises(
         _check_conditional(checker, (*path, "raise", index), raised, parameters)
         checker.comment((*path, "raise", index, "comment"), raised.comment)
         checker.data((*path, "raise", index, "data"), raised.data)
+
+
+def _check_wait_key(checker: Checker, path: KeyPath, wait: Wait, key: str) -> None:
+    event = checker.definitions.events.get(wait.event)
+    if event is not None and not event.keyed:
+        checker.error(path, "the event is not keyed; set keyed: true on it, or remove key")
+    elif wait.auto_submit != "never":
+        checker.error(path, "what an event submits takes that event's key; remove key or auto_submit")
+    elif has_tokens(key):
+        checker.tokens(path, key)
+    else:
+        try:
+            checked_key(checker.definitions, wait.event, key)
+        except Refused as refusal:
+            checker.error(path, str(refusal))
 
 
 def _check_conditional(checker: Checker, path: KeyPath, use: Wait | Raise, parameters: Collection[str]) -> None:

@@ -37,6 +37,8 @@ def _check_members(checker: Checker, path: KeyPath, workflow: WorkflowDefinition
         if checker.known(at if member.job is None else (*at, "job"), "job", definition, jobs):
             _check_parameters(checker, at, definition, member)
         _check_fan_out(checker, at, member, workflow)
+        if member.not_before is not None and member.not_before == workflow.due:
+            checker.warn((*at, "not_before"), "is when the run is due, so it would always be late")
         checker.parameters((*at, "parameters"), member.parameters)
         repeated = "{} is listed twice; list it once, with outcome: any if either will do"
         checker.unique((*at, "after"), (after.job for after in member.after), repeated)

@@ -37,7 +37,8 @@ def stored_key(definitions: Definitions, event: str, key: str) -> str:
 def key_for_waits(definitions: Definitions, waits: Iterable[Wait], key: str | None) -> str | None:
     """The key given to a job or run, in the form that the events it waits for have."""
     for wait in waits:
-        key = key and stored_key(definitions, wait.event, key)
+        if wait.key is None:
+            key = key and stored_key(definitions, wait.event, key)
     return key
 
 

@@ -24,9 +24,9 @@ export function jobNote(job) {
     return [code, told].filter(Boolean).join(": ") || (job.exit_code == null && job.reason?.replaceAll("_", " ")) || "";
   }
   if (job.overran) return "past its longest run time";
-  if (job.gate === "EventWait") return `needs ${someOf(job.waiting_for)}`;
+  if (job.gate === "EventWait") return `needs ${someOf(needsOf(job))}`;
   if (job.gate === "ApprovalWait") return `needs ${pluralize(job.approvals_lacking, "approval")}`;
-  if (job.gate === "DependencyWait") return job.workflow && `in ${job.workflow}`;
+  if (job.gate === "DependencyWait") return job.workflow ? `in ${job.workflow}` : "after an earlier date";
   if (job.gate === "Queued") return `in queue ${job.queue}`;
   if (job.gate === "Scheduled") return job.attempt > 1 ? `attempt ${job.attempt}` : `for ${clockTime(job.requested)}`;
   return job.phases.length > 1 ? job.phases.find((phase) => phase.status === "Running")?.name : "";
@@ -69,4 +69,10 @@ function spanOf(job) {
   const started = job.started_at && Date.parse(job.started_at);
   const ended = job.ended_at ? Date.parse(job.ended_at) : now();
   return { asked: Math.min(Date.parse(job.requested), started ?? ended), started, ended };
+}
+
+/** The events that a job lacks, with those of one `any` as one entry. */
+function needsOf(job) {
+  const choice = (event) => job.any_of.find((events) => events.includes(event))?.join(" or ") ?? event;
+  return [...new Set(job.waiting_for.map(choice))];
 }

@@ -1,0 +1,33 @@
+"""`in_order`: waking the jobs and runs that a change to an earlier business date frees, or holds up again.
+
+Only those of the earliest open date can be past their dependency gate. So when that date changes, it is enough to wake
+the date that is now the earliest, or the one that was.
+"""
+
+from heapq import nsmallest
+
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.decision import Decision
+
+
+def wake_later_jobs(d: Decision, job: Job) -> None:
+    """Follows a job that is new, has ended, or has work to do again."""
+    dates = d.state.open_dates.get(job.owner)
+    if not dates:
+        return
+    first, *rest = nsmallest(2, dates)
+    if job.date < first:
+        later = dates[first]
+    elif rest and job.id == next(iter(dates[first])):
+        later = dates[rest[0]]
+    else:
+        return
+    d.steps.extend(Advance(d.because, id) for id, failure in later.items() if failure is None)
+
+
+def wake_later_runs(d: Decision, run: Run) -> None:
+    """Follows a run that was built, closed or reopened."""
+    others = (d.state.runs[id] for id in d.state.owned.get(run.owner, ()))
+    later = [other for other in others if other.spec.in_order and other.gate is not None and other.date > run.date]
+    d.steps.extend(Advance(d.because, other.id) for other in later)

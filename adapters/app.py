@@ -27,6 +27,7 @@ from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
 from latchlog.adapters.protocol.reads import Reads
 from latchlog.adapters.python.engine import Engine
+from latchlog.adapters.python.export import Export
 from latchlog.adapters.python.node import Node
 from latchlog.adapters.python.reading import LocalReader
 from latchlog.adapters.secrets.retirement import destroy_unused_secrets
@@ -167,7 +168,7 @@ async def open_read_only(home: HomeLike = None, store: str | None = None) -> Asy
 
 
 @asynccontextmanager
-async def open_export(path: PathLike) -> AsyncIterator[Reads]:
+async def open_export(path: PathLike) -> AsyncIterator[Export]:
     """Answers reads from an export, with no engine, home or keys. It holds no task output.
 
     async with latchlog.open_export("log.jsonl.gz") as log:
@@ -176,7 +177,7 @@ async def open_export(path: PathLike) -> AsyncIterator[Reads]:
     with tempfile.TemporaryDirectory(prefix="latchlog-") as folder:
         async with open_export_log(path) as log, open_history(Path(folder, "history.db"), writable=True) as history:
             source = StoredSource(log, history, (await rebuild(log, history)).state)
-            yield Reads(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))))
+            yield Export(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))), log)
 
 
 @asynccontextmanager

@@ -49,6 +49,9 @@ class SharedValues(Protocol):
 
     async def put(self, space: str, key: str, value: bytes) -> None: ...
 
+    async def initialize(self, space: str, key: str, value: bytes) -> None:
+        """Stores the one value of a space, unless it has it already. Of several processes that try, one succeeds."""
+
     async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
         """Removes a key. With `only`, it stays if it has another value by now."""
 

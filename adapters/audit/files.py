@@ -57,6 +57,8 @@ def read_checkpoints(path: PathLike) -> list[Head]:
         content = file.read(MOST_CHECKPOINT_BYTES + 1)
     if len(content) > MOST_CHECKPOINT_BYTES:
         raise Refused("too_large", f"{path} is over {MOST_CHECKPOINT_BYTES:,} bytes, so it is no file of checkpoints")
+    if "\n\N{EM DASH} ".encode() in content:
+        raise Refused("invalid", f"{path} is a signed checkpoint; check the log against it with `prove --extends`")
     try:
         stated = msgspec.json.Decoder(_Checkpoint).decode_lines(content.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import anyio
 import click
 
+from latchlog.adapters.cli import proofs
 from latchlog.adapters.cli.address import has_engine, home, is_remote
 from latchlog.adapters.cli.engines import asynchronous, connected, reading
 from latchlog.adapters.cli.options import export_option, given_store, json_option
@@ -58,12 +59,21 @@ async def why(subject: str, at: int | datetime | None, file: str | None, as_json
 @click.command()
 @export_option
 @checkpoint_option
+@click.option("--proof", metavar="FILE", help="Check this proof from `prove`, and not a log.")
+@click.option("--key", metavar="KEY", help="With --proof: the log's public key, or a file that holds it.")
 @json_option
 @asynchronous
-async def verify(file: str | None, checkpoints: Sequence[str], as_json: bool) -> None:
-    """Check that the log was not altered."""
+async def verify(
+    file: str | None, checkpoints: Sequence[str], proof: str | None, key: str | None, as_json: bool
+) -> None:
+    """Check that the log was not altered, or that a proof holds."""
     from latchlog.engine.audit import chain
 
+    if proof is not None or key is not None:
+        if file is not None:
+            raise click.UsageError("a proof is checked by itself, so leave out --export")
+        _finish((), as_json, proofs.check_proof(proof, key, checkpoints, as_json))
+        return
     heads = _read_checkpoints(checkpoints)
     async with _commits(file, "Verifying") as (pages, progress):
         result = await chain.verify(pages, heads, progress)
@@ -80,14 +90,23 @@ async def verify(file: str | None, checkpoints: Sequence[str], as_json: bool) ->
 
 
 @click.command()
+@click.option("--signed", is_flag=True, help="Print a signed checkpoint, which proofs are made against.")
+@click.option("--public-key", is_flag=True, help="Print the key that checks signed checkpoints and proofs.")
 @json_option
 @asynchronous
-async def checkpoint(as_json: bool) -> None:
+async def checkpoint(signed: bool, public_key: bool, as_json: bool) -> None:
     """Print the log's position and hash, to keep elsewhere.
 
-    It is always one line of JSON, which `verify --checkpoint` reads."""
-    async with _audits() as audits:
-        print_json(await audits.checkpoint())
+    Unless it is --signed, it is one line of JSON, which `verify --checkpoint` reads."""
+    if signed and public_key:
+        raise click.UsageError("give --signed or --public-key, not both")
+    if public_key:
+        await proofs.print_public_key(as_json)
+    elif signed:
+        await proofs.print_signed_checkpoint(as_json)
+    else:
+        async with _audits() as audits:
+            print_json(await audits.checkpoint())
 
 
 @click.command()

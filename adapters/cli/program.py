@@ -60,6 +60,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "report": "reports:report",
         "verify": "audit:verify",
         "checkpoint": "audit:checkpoint",
+        "prove": "proofs:prove",
         "export": "audit:export",
         "replay": "audit:replay",
         "backup": "audit:backup",
@@ -76,6 +77,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
 }
 _READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console", "get"}
+_READING_THE_LOG |= {"prove"}
 _READING_THE_LOG |= {"history", "report interventions", "report jobs", "report deadlines"}
 _READING_THE_LOG |= {"job show", "queue list", "resource list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}

@@ -41,6 +41,24 @@ class RemoteAudits(Audits):
     async def backup_plan(self) -> BackupPlan:
         return await self.transport.get("/v1/backup", BackupPlan)
 
+    async def public_key(self) -> str:
+        """The key that checks this log's proofs. It is no secret."""
+        return (await self._text("GET", "/v1/checkpoint/key")).strip()
+
+    async def signed_checkpoint(self, position: int | None = None) -> str:
+        """The hash of the log up to a position, or all of it, signed with the log's key."""
+        return await self._text("GET", "/v1/checkpoint/signed", params={"position": position})
+
+    async def prove(self, position: int, checkpoint: str | None = None) -> str:
+        """A proof that holds one entry and reveals no other, against a signed checkpoint or a new one."""
+        body = msgspec.json.encode({"position": position, "checkpoint": checkpoint})
+        return await self._text("POST", "/v1/proofs", body=body)
+
+    async def prove_extension(self, earlier: str, checkpoint: str | None = None) -> str:
+        """A proof that a signed checkpoint, or a new one, covers all that an `earlier` one did, unchanged."""
+        body = msgspec.json.encode({"earlier": earlier, "checkpoint": checkpoint})
+        return await self._text("POST", "/v1/proofs", body=body)
+
     async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
         """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""
         params = {"before": zoned(before)}
@@ -54,3 +72,11 @@ class RemoteAudits(Audits):
                 if progress is not None:
                     progress(step.done)
         raise Unavailable("the engine stopped before the archive was finished; the log is whole, so run it again")
+
+    async def _text(
+        self, method: str, path: str, *, body: bytes | None = None, params: dict[str, int | None] | None = None
+    ) -> str:
+        # The first proof of a long log waits for all of it to be hashed.
+        async with self.transport.opened(method, path, body=body, params=params, patient=True) as response:
+            await response.aread()
+            return response.text

@@ -11,10 +11,10 @@ from latchlog.adapters.system.durable_files import make_folder, write_atomically
 T = TypeVar("T")
 
 
-def save(path: Path, record: object) -> None:
+def save(path: Path, record: object, *, replace: bool = True) -> None:
     make_folder(path.parent)
     # Unlike msgspec, json can write the names of files that are not UTF-8.
-    write_atomically(path, json.dumps(msgspec.to_builtins(record)).encode(), replace=True)
+    write_atomically(path, json.dumps(msgspec.to_builtins(record)).encode(), replace=replace)
 
 
 def load(path: Path, kind: type[T]) -> T:

@@ -20,6 +20,7 @@ class Home:
         self.log = self.path / "log.db"
         self.history = self.path / "history.db"
         self.index = self.path / "index.db"
+        self.tree = self.path / "tree.cache"
         self.spool = self.path / "spool"
         self.file_journal = self.path / "files"
         self.admin_token = self.path / "admin.token"

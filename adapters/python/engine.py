@@ -113,6 +113,25 @@ class Engine(Reads, Commands, Audits):
     async def backup_plan(self) -> BackupPlan:
         return await self._node.audits.backup_plan()
 
+    async def public_key(self) -> str:
+        """The key that checks this log's proofs. It is no secret."""
+        return await self._node.prover.public_key()
+
+    async def signed_checkpoint(self, position: int | None = None) -> str:
+        """The hash of the log up to a position, or all of it, signed with the log's key."""
+        return await self._node.prover.signed_checkpoint(position)
+
+    async def prove(self, position: int, checkpoint: str | None = None) -> str:
+        """A proof that holds one entry and reveals no other, against a signed checkpoint or a new one.
+
+        check = latchlog.verify_proof(await engine.prove(39), await engine.public_key())
+        """
+        return await self._node.prover.prove(position, checkpoint)
+
+    async def prove_extension(self, earlier: str, checkpoint: str | None = None) -> str:
+        """A proof that a signed checkpoint, or a new one, covers all that an `earlier` one did, unchanged."""
+        return await self._node.prover.prove_extension(earlier, checkpoint)
+
     async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
         """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""
         async with aclosing(self._node.audits.archive_steps(before, self._actor)) as steps:

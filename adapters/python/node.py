@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
+from latchlog.adapters.audit.proving import Prover
 from latchlog.adapters.audit.running import EngineAudits
 from latchlog.adapters.deliveries.host import StreamHost
 from latchlog.adapters.deliveries.streams import Streams
@@ -43,6 +44,7 @@ class Node(LiveSource):
         self.reads = ReadService(self)
         self.outputs = Outputs(self, home.spool, self._other_nodes)
         self.audits = EngineAudits(runtime, home)
+        self.prover = Prover(runtime.log, shared, home.tree)
         self.deliveries = Streams(StreamHost(runtime, shared, vault))
 
     async def execute_admitted(self, commands: list[Command | Refused], actor: str) -> list[Receipt | Refused]:

@@ -13,7 +13,7 @@ from latchlog.engine.runtime.listeners import Listeners
 
 
 class HomeValues:
-    """The `SharedValues` port. Whoever writes through it holds the home's lock."""
+    """The `SharedValues` port. Whoever changes a value through it holds the home's lock."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -33,6 +33,12 @@ class HomeValues:
 
     async def put(self, space: str, key: str, value: bytes) -> None:
         await self._change(space, lambda items: items | {key: value})
+
+    async def initialize(self, space: str, key: str, value: bytes) -> None:
+        try:
+            await to_thread.run_sync(lambda: journal.save(self._path(space), {key: value}, replace=False))
+        except OSError as error:
+            raise Unavailable(f"{self._path(space)} cannot be written: {error.strerror}") from None
 
     async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
         await self._change(space, lambda items: {k: v for k, v in items.items() if k != key or only not in (None, v)})

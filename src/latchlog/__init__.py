@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
     from latchlog.adapters.python.engine import Engine as Engine
+    from latchlog.engine.audit.proofs import verify_proof as verify_proof
     from latchlog.engine.model import entries as entries
     from latchlog.engine.model.commands import *  # noqa: F403
     from latchlog.engine.model.definitions import Definitions as Definitions
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "open": "adapters.app",
     "open_export": "adapters.app",
+    "verify_proof": "engine.audit.proofs",
     "connect": "adapters.client",
     "Client": "adapters.client",
     "Engine": "adapters.python.engine",

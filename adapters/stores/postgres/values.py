@@ -35,6 +35,9 @@ class PostgresValues:
         await self._link.fetch(_PUT, space, key, value)
         self.changed(space)
 
+    async def initialize(self, space: str, key: str, value: bytes) -> None:
+        await self._link.fetch("INSERT INTO shared VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", space, key, value)
+
     async def delete(self, space: str, key: str, only: bytes | None = None) -> None:
         await self._link.fetch(_DELETE, space, key, only)
         self.changed(space)

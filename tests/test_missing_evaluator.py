@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
-import tomllib
+import sysconfig
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 
 import latchlog
@@ -13,6 +14,11 @@ from tests.manual.pages import CHECKOUT
 WITHOUT = "import sys; sys.modules['cel_expr_python'] = None; from latchlog.adapters.cli import main; main()"
 PLAIN = "events: {Go: {}}\njobs: {Load: {wait: [{event: Go, auto_submit: always, clears: true}]}}\n"
 CONDITIONAL = PLAIN.replace("clears: true", "clears: true, when: 1 < 2")
+
+
+def requirements():
+    declared = map(Requirement, WheelBuilder(str(CHECKOUT)).metadata.core.dependencies)
+    return {requirement.name: requirement for requirement in declared}
 
 
 def without_evaluator(folder, *arguments):
@@ -32,10 +38,15 @@ def without_evaluator(folder, *arguments):
     ],
 )
 def test_it_is_required_only_where_it_has_a_wheel(platform, is_required):
-    declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
-    (requirement,) = [Requirement(each) for each in declared if each.startswith("cel-")]
+    requirement = requirements()["cel-expr-python"]
     usual = {"python_version": "3.11", "sys_platform": "linux", "platform_machine": "x86_64"}
     assert requirement.marker.evaluate(usual | platform) == is_required
+
+
+def test_it_alone_is_left_out_of_a_build_on_musl(monkeypatch):
+    usual = requirements()
+    monkeypatch.setitem(sysconfig.get_config_vars(), "HOST_GNU_TYPE", "x86_64-alpine-linux-musl")
+    assert usual.keys() - requirements().keys() == {"cel-expr-python"}
 
 
 def test_validate_says_what_is_missing_only_if_it_is_needed(tmp_path):

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 HIDDEN = "(hidden)"
 # What users gave to the thing in scope, and its own parts. Programs act on these, so they stay exact.
-_VERBATIM = frozenset({"data", "key", "parameters", "request_id", "phase", "task", "succeeded", "tags"})
+_VERBATIM = frozenset({"data", "result", "key", "parameters", "request_id", "phase", "task", "succeeded", "tags"})
 _TOKEN = re.compile(r"\w+|\S")
 _WORD_CHARACTER = re.compile(r"\w")
 

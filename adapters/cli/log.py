@@ -22,7 +22,7 @@ from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 Printer = Callable[[bytes, Reads], Awaitable[None]]
 
 CSV_COLUMNS = ("position", "time", "type", "actor", "cause", "event", "job", "definition", "status", "comment")
-_BLANKS = (None,) * len(CSV_COLUMNS)
+_BLANKS = ("",) * len(CSV_COLUMNS)
 # Fields that the table has a column for, or that only the engine has a use for.
 _UNSHOWN = {"type", "position", "time", "actor", "cause", "origin", "record", "steps", "versions", "signature"}
 _UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
@@ -140,8 +140,9 @@ def _csv_printer() -> Printer:
 
 
 def _csv_row(fields: dict[str, Any]) -> list[object]:
+    fields["cause"] = fields["cause"] or ""
     cells = list(map(fields.pop, CSV_COLUMNS, _BLANKS))
-    cells.append(_encode(fields).decode() if fields else None)
+    cells.append(_encode(fields).decode() if fields else "")
     return cells
 
 

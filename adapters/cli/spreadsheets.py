@@ -1,8 +1,10 @@
 """CSV in which no cell is a formula."""
 
-import csv
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
 
 from latchlog.adapters.cli.terminal import plain
 
@@ -10,21 +12,36 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 # In ASCII JSON, a text that `inert` would change holds an escape or a delete, or starts with one of these.
 _SIGNS_OF_DANGER = (b"\\", b"\x7f", b':"=', b':"+', b':"-', b':"@', b':" ')
 
+_encode_lines = msgspec.json.Encoder().encode_lines
+
 
 class Sheet:
     """Prints its headings at once, and then rows as they come."""
 
     def __init__(self, headings: Sequence[str]) -> None:
-        self._writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
-        self._writer.writerow(headings)
+        self.add([headings])
 
     def add(self, rows: Iterable[Iterable[object]], *, is_harmless: bool = False) -> None:
-        self._writer.writerows(rows if is_harmless else (map(inert, row) for row in rows))
+        """Cells are texts, numbers or None. Rows that are `is_harmless` must be lists that `inert` would not change."""
+        sys.stdout.write(_as_csv(list(rows) if is_harmless else [list(map(inert, row)) for row in rows]))
+
+
+def _as_csv(rows: list[Any]) -> str:
+    """Without control characters, a JSON array is a CSV row but for its brackets and two escapes.
+
+    Going through JSON is several times quicker than the `csv` module, which would hold back `latchlog log`.
+    """
+    if not rows:
+        return ""
+    json = _encode_lines(rows).decode()
+    # A NUL stands in for each backslash of the text, so that it isn't taken for the start of an escape.
+    unescaped = json.replace("\\\\", "\0").replace('\\"', '""').replace("\0", "\\")
+    return unescaped[1:-2].replace("]\n[", "\r\n") + "\r\n"
 
 
 def inert(value: object) -> object:
     if not isinstance(value, str):
-        return value
+        return "" if value is None else value
     text = plain(value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 

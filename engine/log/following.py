@@ -15,7 +15,7 @@ from msgspec import Struct
 from latchlog.engine.log.commands import commands_among, gives_id
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, overlap, ranges_in_time
-from latchlog.engine.log.index import Range, joined, term
+from latchlog.engine.log.index import ANY, Period, Range, joined, term
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
@@ -146,9 +146,10 @@ class _Follower:
             ranges = overlap(joined(spans), ranges)
         types = [term("type", each) for each in self._filter.types]
         actors = [] if selection.actor is None else [term("actor", selection.actor)]
-        for terms in (types, actors):
+        period = Period(selection.since, selection.until)
+        for terms in (types or [ANY] * any(period), actors):
             if terms and ranges:
-                ranges = overlap(await index.ranges(terms, (ranges[0][0], ranges[-1][1])), ranges)
+                ranges = overlap(await index.ranges(terms, (ranges[0][0], ranges[-1][1]), period), ranges)
         return ranges
 
     @property

@@ -5,7 +5,8 @@ It only narrows a search: whoever reads the stretches still filters their entrie
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Protocol
+from datetime import datetime
+from typing import NamedTuple, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -17,15 +18,32 @@ Range = tuple[int, int]
 
 # Commits are indexed together until they hold this many entries.
 STRETCH = 256
+# The term that every entry has.
+ANY = "*"
+
+
+class Period(NamedTuple):
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+ALWAYS = Period()
+
+
+class Stretch(NamedTuple):
+    positions: Range
+    terms: set[str]
+    earliest: datetime
+    latest: datetime
 
 
 class LogIndex(Protocol):
-    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
-        """The parts of a range, in order, outside which no entry has any of the terms."""
+    async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
+        """The parts of a range, in order, outside which no entry of the period has any of the terms."""
 
 
 class NoIndex:
-    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
+    async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         return [whole]
 
 
@@ -36,6 +54,7 @@ class _Command(Struct, frozen=True, gc=False):
 
 class _Indexed(Struct, frozen=True, gc=False):
     type: str
+    time: datetime
     actor: str
     command: _Command | None = None
 
@@ -48,8 +67,8 @@ def term(field: str, value: object) -> str:
     return f"{field}={str(value)!a}"
 
 
-def stretches(commits: Iterable[Commit]) -> Iterator[tuple[Range, set[str]]]:
-    """Consecutive commits in stretches, each with its terms."""
+def stretches(commits: Iterable[Commit]) -> Iterator[Stretch]:
+    """Consecutive commits in stretches, each with its terms and times."""
     gathered: list[Commit] = []
     for commit in commits:
         gathered.append(commit)
@@ -71,10 +90,12 @@ def joined(ranges: Iterable[Range]) -> list[Range]:
     return result
 
 
-def _stretch(commits: list[Commit]) -> tuple[Range, set[str]]:
-    terms = set()
-    for entry in set(decode_with(_decoder, b"".join([commit.data for commit in commits]))):
-        terms |= {term("type", entry.type), term("actor", entry.actor)}
-        if entry.command is not None and entry.type.startswith("command."):
-            terms |= {term("job", entry.command.job), term("event", entry.command.event)}
-    return (commits[0].first - 1, commits[-1].last), terms
+def _stretch(commits: list[Commit]) -> Stretch:
+    entries = decode_with(_decoder, b"".join([commit.data for commit in commits]))
+    terms = {ANY}
+    for type, actor, command in {(entry.type, entry.actor, entry.command) for entry in entries}:
+        terms |= {term("type", type), term("actor", actor)}
+        if command is not None and type.startswith("command."):
+            terms |= {term("job", command.job), term("event", command.event)}
+    times = [entry.time for entry in entries]
+    return Stretch((commits[0].first - 1, commits[-1].last), terms, earliest=min(times), latest=max(times))

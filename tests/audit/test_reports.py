@@ -3,14 +3,18 @@
 import csv
 import io
 import json
+from contextlib import redirect_stdout
 from datetime import timedelta
 
 import pytest
 from anyio import to_thread
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import latchlog
 from latchlog.adapters.cli.program import program
+from latchlog.adapters.cli.spreadsheets import Sheet, inert
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
@@ -141,6 +145,14 @@ def test_no_cell_of_the_log_is_a_formula_or_a_control(tmp_path, comment):
     log = ("log", "--export", export_of(sim, tmp_path), "--after", id - 1)
     assert sheet(*log)[0]["comment"][0] in "'\\"
     assert (line := run(*log, "--json").rstrip("\n")).isprintable() and json.loads(line)["comment"] == comment
+
+
+@given(st.lists(st.lists(st.text(alphabet='\\",[]\n\r\0 a=é') | st.integers() | st.none(), min_size=1), max_size=3))
+@settings(derandomize=True, database=None, deadline=None)
+def test_any_rows_read_back_as_csv(rows):
+    with redirect_stdout(io.StringIO()) as printed:
+        Sheet(["heading"]).add(rows)
+    assert list(csv.reader(io.StringIO(printed.getvalue())))[1:] == [[str(inert(each)) for each in row] for row in rows]
 
 
 async def test_jobs_counts_every_attempt_and_no_mark(tmp_path):

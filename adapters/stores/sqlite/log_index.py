@@ -6,6 +6,7 @@ whole range is searched, and an engine makes the file again.
 """
 
 import logging
+import math
 import sqlite3
 from collections.abc import Collection
 from contextlib import closing, suppress
@@ -16,7 +17,7 @@ import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader
-from latchlog.engine.log.index import Range, joined, stretches
+from latchlog.engine.log.index import ALWAYS, Period, Range, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
 from latchlog.engine.model.commits import Commit, Head
@@ -36,13 +37,22 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS mark (one INTEGER PRIMARY KEY, position INTEGER, hash TEXT);
-CREATE TABLE IF NOT EXISTS terms (term TEXT, until INTEGER, after INTEGER, PRIMARY KEY (term, until)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS stretches (until INTEGER PRIMARY KEY, after INTEGER, earliest REAL, latest REAL);
+CREATE TABLE IF NOT EXISTS terms (term TEXT, until INTEGER, PRIMARY KEY (term, until)) WITHOUT ROWID;
 """
-_ADD = """
-INSERT OR REPLACE INTO terms
-SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
+# One statement for all rows: a statement a row would fight the event loop for the interpreter lock at each.
+_ADD_STRETCHES = f"""
+INSERT OR REPLACE INTO stretches
+SELECT {", ".join(f"json_extract(value, '$[{i}]')" for i in range(4))} FROM json_each(?)
 """
-_FIND = "SELECT after, until FROM terms WHERE term = ? AND until > ? ORDER BY until"
+_ADD_TERMS = """
+INSERT OR REPLACE INTO terms SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
+"""
+_FIND = """
+SELECT after, until FROM terms JOIN stretches USING (until)
+WHERE term = :term AND terms.until > :after AND latest >= :since AND earliest <= :before
+    AND terms.until <= coalesce((SELECT min(until) FROM stretches WHERE until >= :until), :until)
+"""
 _FAILURES = (sqlite3.Error, OSError, TypeError, msgspec.ValidationError)
 
 
@@ -55,14 +65,14 @@ class SqliteLogIndex:
         self._writable = writable
         self._lock = anyio.Lock()
 
-    async def ranges(self, terms: Collection[str], whole: Range) -> list[Range]:
+    async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         after, until = whole
         if until - after < WORTH_INDEXING:
             return [whole]
         async with self._lock:
             try:
                 mark = await self._extend(until) if self._writable else await self._mark()
-                found = await to_thread.run_sync(self._find, terms, whole) if mark.position > after else []
+                found = await to_thread.run_sync(self._find, terms, whole, period) if mark.position > after else []
             except _FAILURES as error:
                 self._give_up(error)
                 return [whole]
@@ -110,26 +120,30 @@ class SqliteLogIndex:
         return mark
 
     def _add(self, commits: list[Commit]) -> None:
-        rows = [(term, until, after) for (after, until), terms in stretches(commits) for term in terms]
+        times = []
+        terms = []
+        for (after, until), found, earliest, latest in stretches(commits):
+            # Rounded outwards, since JSON may not carry a float exactly.
+            times.append((until, after, earliest.timestamp() - 0.001, latest.timestamp() + 0.001))
+            terms += [(term, until) for term in found]
         with closing(sqlite3.connect(self._path)) as file:
             file.executescript(_SCHEMA)
             with file:
-                file.execute(_ADD, (msgspec.json.encode(rows).decode(),))
+                file.execute(_ADD_STRETCHES, (msgspec.json.encode(times).decode(),))
+                file.execute(_ADD_TERMS, (msgspec.json.encode(terms).decode(),))
                 file.execute("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", (commits[-1].last, commits[-1].hash))
 
-    def _find(self, terms: Collection[str], whole: Range) -> list[Range]:
-        def find(file: sqlite3.Connection) -> list[Range]:
-            found = []
-            for term in terms:
-                with closing(file.execute(_FIND, (term, whole[0]))) as rows:
-                    for after, until in rows:
-                        if after >= whole[1]:
-                            break
-                        found.append((after, until))
-            return found
-
+    def _find(self, terms: Collection[str], whole: Range, period: Period) -> list[Range]:
+        bounds = {
+            "after": whole[0],
+            "until": whole[1],
+            "since": period.since.timestamp() if period.since else -math.inf,
+            "before": period.until.timestamp() if period.until else math.inf,
+        }
         with closing(Reader(self._path)) as reader:
-            return reader.run_blocking(find)
+            return reader.run_blocking(
+                lambda file: [row for term in terms for row in file.execute(_FIND, bounds | {"term": term})]
+            )
 
     def _give_up(self, error: Exception) -> None:
         logger.log(logging.WARNING if self._writable else logging.DEBUG, "Discarding %s: %s", self._path, error)

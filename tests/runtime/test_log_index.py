@@ -1,0 +1,83 @@
+"""Filters by type and actor read little of a long log, and find the same with any state of the index."""
+
+import anyio
+import pytest
+
+import latchlog
+from latchlog import ClearEvent, Definitions, Message, RaiseEvent
+from latchlog.adapters.app import open_read_only
+from latchlog.adapters.python.engine import node_of
+from latchlog.adapters.stores.sqlite import log_index
+from latchlog.adapters.stores.sqlite.log import SqliteReader
+from latchlog.engine.model.definitions import EventDefinition
+
+DEFINITIONS = Definitions(events={"In": EventDefinition()})
+
+
+async def write(engine, marks=(3, 40)):
+    for batch in range(60):
+        await engine.execute_many([RaiseEvent("In"), ClearEvent("In")] * 100)
+        if batch in marks:
+            await node_of(engine).execute_admitted([Message(str(batch))], "bob")
+
+
+async def messages(log):
+    by_type = [entry.text async for entry in log.entries(types=["message.*"])]
+    assert [entry.command.text async for entry in log.entries(actor="bob", types=["command.*"])] == by_type
+    return by_type
+
+
+@pytest.fixture
+def entries_read(monkeypatch):
+    counts = []
+    read = SqliteReader.read
+
+    async def counting(self, *arguments):
+        page = await read(self, *arguments)
+        counts.extend(commit.last - commit.first + 1 for commit in page)
+        return page
+
+    monkeypatch.setattr(SqliteReader, "read", counting)
+    return counts
+
+
+async def test_an_engine_indexes_unasked_and_a_reader_without_one_gains(tmp_path, entries_read, monkeypatch):
+    monkeypatch.setattr(log_index, "LOOK_EVERY_S", 0.01)
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine)
+        index = log_index.SqliteLogIndex(tmp_path / "index.db", node_of(engine).log, writable=False)
+        with anyio.fail_after(60):
+            while (await index._mark()).position < 10_000:
+                await anyio.sleep(0.01)
+    async with open_read_only(tmp_path) as log:
+        entries_read.clear()
+        assert [entry.type async for entry in log.entries(actor="bob")] == ["command.accepted", "message.posted"] * 2
+        assert sum(entries_read) < 8_000
+
+
+async def test_a_period_is_read_and_little_around_it(tmp_path, entries_read):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine)
+        await messages(engine)
+        entries = [entry async for entry in engine.entries()]
+        since, until = entries[3_000].time, entries[4_000].time
+        entries_read.clear()
+        found = [entry async for entry in engine.entries(since=since, until=until)]
+    assert found and found == [entry for entry in entries if since <= entry.time < until]
+    assert sum(entries_read) < 10_000
+
+
+async def test_an_index_that_is_damaged_or_of_another_log_is_not_believed(tmp_path):
+    home, other = tmp_path / "home", tmp_path / "other"
+    for place, marks in ((home, (3, 40)), (other, (20,))):
+        async with latchlog.open(place, DEFINITIONS) as engine:
+            await write(engine, marks)
+            assert await messages(engine) == list(map(str, marks))
+    for content in ((other / "index.db").read_bytes(), b"junk" * 5_000, b""):
+        (home / "index.db").write_bytes(content)
+        async with open_read_only(home) as log:
+            assert await messages(log) == ["3", "40"]
+        assert (home / "index.db").read_bytes() == content
+        async with latchlog.open(home) as engine:
+            assert await messages(engine) == ["3", "40"]
+        assert (home / "index.db").read_bytes() != content

@@ -158,6 +158,13 @@ class Trigger(Definition, frozen=True):
     frequency: str | None = None
 
 
+class AppCode(Definition, frozen=True):
+    """Where a function of an App is: the folder to import from, or a script. `version` changes with its source."""
+
+    path: str
+    version: str
+
+
 class Task(Definition, frozen=True):
     """One of `run`, `python` and `download` to carry out. `to`, `max_size` and `timeout` belong to a download."""
 
@@ -173,6 +180,7 @@ class Task(Definition, frozen=True):
     env: dict[str, str] = {}
     ok_exit_codes: tuple[int, ...] | None = None
     shell: tuple[str, ...] | None = None
+    app: AppCode | None = None
 
 
 class PhaseStep(Definition, frozen=True):
@@ -241,6 +249,7 @@ class JobDefinition(Definition, frozen=True):
     owner: str | None = None
     tags: tuple[str, ...] = ()
     uses: dict[str, Amount] = {}
+    parameter_types: dict[str, dict[str, Any]] = {}
 
 
 class Profile(Definition, frozen=True):

@@ -19,6 +19,7 @@ from latchlog.engine.rules.lookup import check_year, given_date, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.ordering import make_successors_wait
+from latchlog.engine.rules.parameter_types import check_values
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
@@ -34,6 +35,8 @@ def submit(d: Decision, command: SubmitJob) -> int:
     name = command.job or (source and source.definition) or ""
     spec = job_definition(definitions, name)
     parameters = parameters_for(definitions, name, command.parameters, command.profile)
+    if spec.parameter_types:
+        check_values(name, spec, command.parameters)
     enabled = _phase_overrides(definitions, name, command)
     requested = d.now if command.at is None else _requested_time(definitions, command.at)
     day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, requested)

@@ -28,6 +28,7 @@ jobs:
   Load:
     run: ./load.sh "$LATCHLOG_EVENT_FILE" "$REGION"
     parameters: {REGION: EU}
+    parameter_types: {REGION: {type: string, minLength: 2}}
     queue: payments
     uses: {Ledger: 1, Tape: all}
     calendar: Bank

@@ -65,6 +65,8 @@ def _check_task(checker: Checker, path: KeyPath, name: str, task: Task, job: Job
         module, _, function = task.python.partition(":")
         if not all(word.isidentifier() for word in (*module.split("."), *function.split("."))):
             checker.error((*path, "python"), f"{task.python[:80]!r} must name a callable, like package.module:function")
+    elif task.app is not None:
+        checker.error((*path, "app"), "belongs to a python task; remove it")
     if task.inline:
         checker.error((*path, "inline"), _inline_problem(task, job))
     _check_download(checker, path, task)

@@ -4,14 +4,15 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import quote, unquote_to_bytes
 
 from msgspec import json
 
 from latchlog.adapters.tasks.keeper_connection import module_command
-from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
+from latchlog.adapters.tasks.keeper_protocol import Call, ProcessSpec, WorkerSpec
 from latchlog.adapters.tasks.spawning import Account
+from latchlog.engine.model.definitions import AppCode
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
 from latchlog.engine.model.records import Resolved, TakenEvent
@@ -74,6 +75,21 @@ def task_context(launch: Launch, env: dict[str, str], events: tuple[TakenEvent, 
     )
 
 
+def prepare_call(launch: Launch, vault: Vault, environment: dict[bytes, bytes]) -> Call | None:
+    """The launch as a call in a warm worker, if it is one of an App's functions. A pipe needs its own processes."""
+    task = launch.tasks[0]
+    if task.spec.app is None or len(launch.tasks) > 1 or launch.stopped:
+        return None
+    module, _, function = (task.spec.python or "").partition(":")
+    context = task_context(launch, reveal_env(launch, task, vault, environment), launch.events)
+    return Call(_workers_for(task.spec.app, module), function, json.encode(context))
+
+
+@lru_cache(maxsize=1024)
+def _workers_for(code: AppCode, module: str) -> WorkerSpec:
+    return WorkerSpec(tuple(map(os.fsencode, [*module_command("app_worker"), code.path, module])), code.version)
+
+
 def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> ProcessSpec:
     if launch.stopped:
         raise LatchlogError("it was stopped before it started")
@@ -93,7 +109,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
     }
     partial_file = None
     if spec.python is not None:
-        argv = [*module_command("python_task"), spec.python]
+        argv = [*module_command("python_task"), spec.python, *([spec.app.path] if spec.app else [])]
         variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, env, ()))
     elif spec.download is not None:
         url, to = task.arguments or ()

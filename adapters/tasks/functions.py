@@ -9,13 +9,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from latchlog.adapters.apps import JOB_ATTRIBUTE
+from latchlog.adapters.tasks.results import JSON_MARK
 from latchlog.engine.model.errors import LatchlogError
-
-
-class Function(NamedTuple):
-    call: Callable[..., Any]
-    takes_context: bool
-    is_async: bool
 
 
 class CallResult(NamedTuple):
@@ -27,7 +23,17 @@ class CallResult(NamedTuple):
     result: bytes = b""
 
 
+class Function(NamedTuple):
+    """`returned` reads what `call` returns."""
+
+    call: Callable[..., Any]
+    takes_context: bool
+    is_async: bool
+    returned: Callable[[object], CallResult]
+
+
 _PLAIN_SUCCESS = CallResult(0)
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Function:
@@ -37,15 +43,28 @@ def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Fu
         call = getattr(call, attribute, None)
     if not callable(call):
         raise LatchlogError(f"the module {module!r} has no function named {attributes!r}")
+    if job := getattr(call, JOB_ATTRIBUTE, None):
+        return Function(job.call, takes_context=True, is_async=job.is_async, returned=_returned_by_job)
     try:
         kinds = [parameter.kind for parameter in inspect.signature(call).parameters.values()]
     except ValueError:
         kinds = []
     takes_context = any(kind < inspect.Parameter.KEYWORD_ONLY for kind in kinds)
-    return Function(call, takes_context, inspect.iscoroutinefunction(call))
+    return Function(call, takes_context, inspect.iscoroutinefunction(call), _returned)
 
 
-def returned(value: object) -> CallResult:
+def _returned_by_job(value: object) -> CallResult:
+    """A caller waits for the value of an App's function, so one that can't be kept fails the job."""
+    if value is None:
+        return _PLAIN_SUCCESS
+    try:
+        # msgspec would write NaN as null.
+        return CallResult(0, result=JSON_MARK + _to_json(msgspec.to_builtins(value, str_keys=True)).encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        return CallResult(1, f"what it returned can't be written as JSON: {error}")
+
+
+def _returned(value: object) -> CallResult:
     if not isinstance(value, dict):
         return CallResult(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
     try:

@@ -17,9 +17,10 @@ from typing import Any
 
 import anyio
 
+from latchlog.adapters.apps.code import import_code
 from latchlog.adapters.tasks.capture import Capture, describe_text
 from latchlog.adapters.tasks.command_lines import reveal_env, task_context
-from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised, returned
+from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised
 from latchlog.adapters.tasks.inline_imports import import_from
 from latchlog.adapters.tasks.inline_output import current_printer, share_standard_streams
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
@@ -136,7 +137,9 @@ class InlineTasks:
             function = call.function
             if function is None:
                 directory, name = call.target
-                function = find_function(name, partial(import_from, directory))
+                app = call.task.launch.tasks[0].spec.app
+                importer = partial(import_from, directory) if app is None else partial(import_code, app.path)
+                function = find_function(name, importer)
                 call.function = self._functions[call.target] = function
             if call.cancelled:
                 call.result = _CANCELLED
@@ -145,7 +148,7 @@ class InlineTasks:
                 if value is not None and isawaitable(value):
                     call.pending = value
                 else:
-                    call.result = returned(value)
+                    call.result = function.returned(value)
         except BaseException as error:
             call.result = raised(error)
         current_printer.set(None)
@@ -163,7 +166,7 @@ class InlineTasks:
             if call.cancelled:
                 raise asyncio.CancelledError
             assert call.function
-            result = returned(await (call.pending or call.invoke(call.function)))
+            result = call.function.returned(await (call.pending or call.invoke(call.function)))
         except GeneratorExit:
             raise
         except BaseException as error:

@@ -4,6 +4,7 @@ A task is claimed here before it is spawned. Lines are not fsynced, so a missing
 only within one boot; the runner sees to that.
 """
 
+import asyncio
 import os
 from contextlib import suppress
 from datetime import datetime
@@ -79,23 +80,42 @@ class Journal(JournalReader):
     def __init__(self, spool: Path) -> None:
         super().__init__(spool)
         self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._loop = asyncio.get_running_loop()
+        self._unwritten: list[Line] = []
         self._lines = 0
         self.behind = False
 
     def claim(self, records: list[Record], requested_at: datetime) -> None:
         """Records that the tasks are about to start. If it raises `OSError`, they must not."""
-        self._append([*records, Claimed(requested_at, {record.id for record in records})])
+        self.note_claim(records, requested_at)
+        self._write()
 
-    def note(self, line: Record | Forgotten) -> None:
+    def note_claim(self, records: list[Record], requested_at: datetime) -> None:
+        """Like `claim`, for tasks that will be noted again, and start only if the `flush` after that succeeds."""
+        for record in records:
+            self.note(record)
+        self.note(Claimed(requested_at, {record.id for record in records}))
+
+    def note(self, line: Line) -> None:
+        """Takes a line in. Those of one turn of the loop share a write."""
+        if not self._unwritten:
+            self._loop.call_soon(self.flush)
+        self._unwritten.append(line)
+        self._apply(line)
+
+    def flush(self) -> OSError | None:
+        """Writes the lines that were noted, and gives the error if that fails."""
         try:
-            self._append([line])
-        except OSError:
-            self._apply(line)
-            self.behind = True
+            self._write()
+        except OSError as error:
+            return error
         if self._lines > _SPARE_LINES + 4 * len(self.records):
             self.compact()
+        return None
 
     def compact(self) -> None:
+        with suppress(OSError):
+            self._write()
         self._lines = 0
         with suppress(OSError):
             if not os.path.samestat(os.fstat(self._file), self.path.stat()):
@@ -112,11 +132,14 @@ class Journal(JournalReader):
             os.dup2(file.fileno(), self._file, inheritable=False)
             self.behind = False
 
-    def _append(self, lines: list[Line]) -> None:
-        # The leading newline keeps a torn line from spoiling this one.
-        data = b"\n" + _encode(lines)
-        while data:
-            data = data[os.write(self._file, data) :]
+    def _write(self) -> None:
+        lines, self._unwritten = self._unwritten, []
+        # The leading newline keeps a torn line from spoiling these.
+        data = lines and b"\n" + _encode(lines)
+        try:
+            while data:
+                data = data[os.write(self._file, data) :]
+        except OSError:
+            self.behind = True
+            raise
         self._lines += len(lines)
-        for line in lines:
-            self._apply(line)

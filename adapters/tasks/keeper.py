@@ -8,6 +8,8 @@ started    With its PID and birth, by which a later keeper can find its processe
 ended      With its outcome, which stays until the engine says that the log has it.
 forgotten  The journal drops it at the next compaction.
 
+An App's functions take the same steps, but are called in warm workers (`worker_pool.py`).
+
 Where it can't tell whether a task ran, it reports the task as lost. It is callbacks on bare asyncio, since nothing in
 it is cancelled and the first launch waits for its imports. Any fault ends it, and the next starts from the journal.
 """
@@ -21,6 +23,7 @@ import sys
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +31,25 @@ from latchlog.adapters.tasks.capture import describe
 from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
+    Call,
     Channel,
     Forget,
     KeeperMessage,
     Outcome,
+    ProcessSpec,
     Settings,
     Start,
     Stop,
     Sync,
     TaskUpdate,
+    WorkerSpec,
 )
 from latchlog.adapters.tasks.processes import look_up
 from latchlog.adapters.tasks.spawning import Account, collect_files, explain
 from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
 from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask
+from latchlog.adapters.tasks.worker_pool import WorkerPool
+from latchlog.adapters.tasks.worker_process import OpenCall, WorkerOwner, WorkerProcess
 from latchlog.engine.model.errors import LatchlogError
 
 _FULL_DISK_RETRY_S = 5
@@ -49,9 +57,12 @@ _DESCRIPTORS_PER_TASK = 3
 # Killing a task needs some too.
 _SPARE_DESCRIPTORS = 64
 
+# What calls must have in common to share workers. The number counts the environments that engines have brought.
+PoolKey = tuple[WorkerSpec, bytes, str | None, int]
+
 
 class Keeper:
-    _settings: Settings
+    _settings = Settings({}, output_bytes=0, kill_grace_s=0)
 
     def __init__(self, spool: Path, listener: socket.socket) -> None:
         self._spool = spool
@@ -65,8 +76,10 @@ class Keeper:
         self._connections: set[asyncio.Task[None]] = set()
         self._maybe_idle = asyncio.Event()
         self._children: dict[int, ChildTask] = {}
-        self._tasks: dict[str, ChildTask | OrphanTask] = {
-            record.id: OrphanTask(record, spool, self._poller, self._end)
+        self._pools: dict[PoolKey, WorkerPool] = {}
+        self._environments = 0
+        self._tasks: dict[str, ChildTask | OrphanTask | OpenCall] = {
+            record.id: OrphanTask(record, spool, self._poller, self.note_ended)
             for record in self._journal.records.values()
             if record.outcome is None
         }
@@ -95,7 +108,7 @@ class Keeper:
             connection, _ = self._listener.accept()
             if self._engine:
                 self._engine.close()
-            self._engine = Channel(self._receive)
+            self._engine = Channel(self._receive, before_write=self._journal.flush)
             serving = self._loop.create_task(self._serve_engine(self._engine, connection))
             self._connections.add(serving)
             serving.add_done_callback(self._connections.remove)
@@ -116,6 +129,7 @@ class Keeper:
             case Stop() if task := self._tasks.get(message.id):
                 task.stop(self._settings.kill_grace_s)
             case Settings():
+                self._environments += message.environment != self._settings.environment
                 self._settings = message
             case Sync():
                 if message.open_ids is not None:
@@ -132,14 +146,46 @@ class Keeper:
             or (start.inherited and self._journal.has_passed(start.open_ids[0], start.requested_at))
         )
         if not may_have_run:
-            self._start(start)
+            if call := start.commands[0].call:
+                self._call(start, call)
+            else:
+                self._start(start)
             return
         for task_id in start.open_ids:
             if record := records.get(task_id):
                 self._send(TaskUpdate(task_id, record.started_at, record.outcome))
             else:
                 error = "whether it ran is not known: the machine restarted, or the spool is not the log's"
-                self._end(Record(task_id), Outcome(lost=True, error=error))
+                self.note_ended(Record(task_id), Outcome(lost=True, error=error))
+
+    def _call(self, start: Start, call: Call) -> None:
+        key = (call.workers, start.directory, start.run_as, self._environments)
+        if (pool := self._pools.get(key)) is None:
+            spawn = partial(self._spawn_worker, call.workers, start.directory, start.run_as)
+            pool = self._pools[key] = WorkerPool(self, spawn, on_empty=partial(self._pools.pop, key, None))
+        task_id = start.open_ids[0]
+        self._journal.note_claim([Record(task_id)], start.requested_at)
+        waiting = self._tasks[task_id] = OpenCall(task_id, call, start.masked, pool)
+        pool.add(waiting)
+
+    def _spawn_worker(
+        self, workers: WorkerSpec, directory: bytes, run_as: str | None, owner: WorkerOwner
+    ) -> WorkerProcess:
+        command = ProcessSpec("", list(workers.argv), env={b"PYTHONUNBUFFERED": b"1"})
+        try:
+            self._reserve_descriptors(2 * len(self._children) + 2)
+            account = Account(run_as, self._settings.environment)
+            worker = WorkerProcess(command, directory, account, self._spool, self._settings, self._poller, owner)
+        except (OSError, ValueError) as error:
+            raise LatchlogError(os.fsdecode(explain(error, command, directory))) from None
+        self._children[worker.pid] = worker
+        return worker
+
+    def note_given(self, records: list[Record]) -> str | None:
+        for record in records:
+            self._journal.note(record)
+        error = self._journal.flush()
+        return None if error is None else _unrecorded(error)
 
     def _start(self, start: Start) -> None:
         records = [Record(command.id, partial_file=command.partial_file) for command in start.commands]
@@ -154,7 +200,7 @@ class Keeper:
         except LatchlogError as error:
             self._fail(records, str(error).encode(errors="replace"), start)
         except OSError as error:
-            self._fail(records, f"cannot record its start in the spool: {error.strerror}".encode(), start)
+            self._fail(records, _unrecorded(error).encode(), start)
         else:
             self._spawn(start, records, account)
 
@@ -181,9 +227,10 @@ class Keeper:
             if process := look_up(record.pid):
                 record.birth = process.birth
             self._tasks[record.id] = self._children[record.pid] = ChildTask(
-                record, child, self._spool, self._settings.output_bytes, start.masked, self._poller, self._end
+                record, child, self._spool, self._settings.output_bytes, start.masked, self._poller, self.note_ended
             )
             self._publish(record)
+            self._journal.flush()
 
     def _reserve_descriptors(self, tasks: int) -> None:
         """Makes room for that many tasks' open files. Tasks inherit the soft limit, so it rises only when it must."""
@@ -201,7 +248,7 @@ class Keeper:
     def _fail(self, records: list[Record], reason: bytes, start: Start) -> None:
         for record in records:
             collect_files(record)
-            self._end(record, Outcome(error=describe(reason, start.masked)))
+            self.note_ended(record, Outcome(error=describe(reason, start.masked)))
 
     def _reap(self) -> None:
         while self._children:
@@ -210,11 +257,14 @@ class Keeper:
                 return
             self._children.pop(pid).exited(os.waitstatus_to_exitcode(status))
 
-    def _end(self, record: Record, outcome: Outcome) -> None:
+    def note_ended(self, record: Record, outcome: Outcome) -> None:
         self._tasks.pop(record.id, None)
         self._publish(Record(record.id, started_at=record.started_at, outcome=outcome))
         if not self._engine:
             self._maybe_idle.set()
+
+    def note_started(self, record: Record) -> None:
+        self._publish(record)
 
     def _publish(self, record: Record) -> None:
         self._journal.note(record)
@@ -223,6 +273,10 @@ class Keeper:
     def _send(self, message: KeeperMessage) -> None:
         if self._engine:
             self._engine.send(message)
+
+
+def _unrecorded(error: OSError) -> str:
+    return f"cannot record its start in the spool: {error.strerror}"
 
 
 def _crash(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.tasks.capture import describe_text
-from latchlog.adapters.tasks.command_lines import prepare
+from latchlog.adapters.tasks.command_lines import prepare, prepare_call
 from latchlog.adapters.tasks.keeper_connection import connect
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
@@ -47,6 +47,10 @@ from latchlog.engine.model.launches import Launch
 from latchlog.engine.ports import Vault
 
 logger = logging.getLogger(__name__)
+
+
+def _absolute(directory: str) -> bytes:
+    return os.fsencode(directory if directory.startswith("/") else os.path.abspath(directory))
 
 
 class KeeperClient:
@@ -80,8 +84,8 @@ class KeeperClient:
                 self._secret_values = values
                 self._secrets = secret_bytes(values)
             start.secret_values = self._secrets
-            start.directory = os.fsencode(os.path.abspath(launch.directory))
-            start.commands = [prepare(launch, task, self._vault, self._settings.environment) for task in launch.tasks]
+            start.directory = _absolute(launch.directory)
+            start.commands = self._commands_for(launch)
         except (LatchlogError, OSError, ValueError) as error:
             # The keeper has the last word: this may be a task that is already running.
             start.commands = [ProcessSpec(task.id) for task in launch.tasks]
@@ -96,6 +100,16 @@ class KeeperClient:
         if not self._needed.is_set():
             self._synced.clear()
             self._needed.set()
+
+    def _commands_for(self, launch: Launch) -> list[ProcessSpec]:
+        environment = self._settings.environment
+        call = prepare_call(launch, self._vault, environment)
+        if call and self._version:
+            return [ProcessSpec(launch.tasks[0].id, call=call)]
+        # A keeper from before workers gives a call a process of its own.
+        commands = [prepare(launch, task, self._vault, environment) for task in launch.tasks]
+        commands[0].call = call
+        return commands
 
     def stop(self, task_id: str) -> None:
         if task_id in self._starts:

@@ -36,14 +36,33 @@ class Settings(Struct, tag="Settings"):
     kill_grace_s: float
 
 
+class WorkerSpec(Struct, frozen=True, array_like=True):
+    """The workers that can take a call: how one starts, and the version of the code that it must have."""
+
+    argv: tuple[bytes, ...]
+    version: str
+
+
+class Call(Struct, array_like=True):
+    """A call of an App's function, in a warm worker. `context` is its `TaskContext`, as JSON."""
+
+    workers: WorkerSpec
+    function: str
+    context: bytes
+
+
 class ProcessSpec(Struct, omit_defaults=True):
-    """How to start a task. A `worker` is a `TaskProgram`, and a download's `partial_file` goes however it ends."""
+    """How to start a task. A `worker` is a `TaskProgram`, and a download's `partial_file` goes however it ends.
+
+    A keeper that knows of `call` makes that instead.
+    """
 
     id: str
     argv: list[bytes] = []
     env: dict[bytes, bytes] = {}
     worker: bool = False
     partial_file: bytes | None = None
+    call: Call | None = None
 
 
 class Start(Struct, tag="Start", omit_defaults=True):
@@ -104,7 +123,10 @@ _decode = msgpack.Decoder(list[KeeperMessage]).decode
 class Channel(asyncio.Protocol):
     """Carries messages in order. All that are sent in one turn of the loop share a write."""
 
-    def __init__(self, receive: Callable[[KeeperMessage], None]) -> None:
+    def __init__(
+        self, receive: Callable[[KeeperMessage], None], before_write: Callable[[], object] = lambda: None
+    ) -> None:
+        self._before_write = before_write
         self._receive = receive
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
@@ -144,6 +166,7 @@ class Channel(asyncio.Protocol):
 
     def _flush(self) -> None:
         if self._outgoing and self._transport and not self._transport.is_closing():
+            self._before_write()
             frame = _encode(self._outgoing)
             self._outgoing.clear()
             self._transport.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)

@@ -3,12 +3,14 @@
 import inspect
 import os
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib import import_module
+from types import ModuleType
 
 from msgspec import json, structs
 
-from latchlog.adapters.tasks.functions import find_function, raised, returned
+from latchlog.adapters.tasks.functions import find_function, raised
 from latchlog.adapters.tasks.results import RESULT_VARIABLE
 from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
@@ -19,9 +21,17 @@ async def _await(value: Awaitable[object]) -> object:
     return await value
 
 
+def _importer(app_path: str | None = None) -> Callable[[str], ModuleType]:
+    if app_path is None:
+        return import_module
+    from latchlog.adapters.apps.code import import_code
+
+    return partial(import_code, app_path)
+
+
 def main() -> None:
     program = TaskProgram()
-    (target,) = program.arguments
+    target, *app_path = program.arguments
     context = structs.replace(
         json.decode(os.environb.pop(b"LATCHLOG_CONTEXT"), type=TaskContext),
         events=json.decode(os.environb[b"LATCHLOG_EVENTS"], type=tuple[TakenEvent, ...]),
@@ -29,13 +39,13 @@ def main() -> None:
     result_file = os.path.abspath(os.environb.get(RESULT_VARIABLE, os.fsencode(os.devnull)))
     sys.path.insert(0, os.getcwd())
     try:
-        function = find_function(target, import_module)
+        function = find_function(target, _importer(*app_path))
         value = function.call(context) if function.takes_context else function.call()
         if inspect.isawaitable(value):
             import asyncio
 
             value = asyncio.run(_await(value))
-        result = returned(value)
+        result = function.returned(value)
     except BaseException as error:
         result = raised(error)
     if result.traceback:

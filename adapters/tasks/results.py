@@ -14,6 +14,8 @@ from latchlog.engine.model.errors import LatchlogError
 RESULT_VARIABLE = b"LATCHLOG_RESULT_FILE"
 RESULT_BYTES = 64 * 1024
 MOST_NESTING = 32
+# Opens a result that is any JSON value, as in RFC 7464. Without it, only an object or a list is read as JSON.
+JSON_MARK = b"\x1e"
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _ASSIGNMENT = re.compile(r"""(?:export\s+)?(?P<name>\w[\w.-]*(?: [\w.-]+)*)\s*=\s*(?:"([^"]*)"|'([^']*)'|(.*))""")
@@ -43,6 +45,8 @@ def read_result(raw: bytes | None, secrets: Sequence[bytes]) -> TaskResult:
         return NO_RESULT
     if len(raw) > RESULT_BYTES:
         return unusable(_TOO_LARGE)
+    if raw.startswith(JSON_MARK):
+        return _marked_result(raw, secrets)
     try:
         text = raw.decode(json.detect_encoding(raw))
         if text.lstrip().startswith(("{", "[")):
@@ -59,6 +63,13 @@ def read_result(raw: bytes | None, secrets: Sequence[bytes]) -> TaskResult:
     except LatchlogError as error:
         return unusable(error)
     return checked_result(value, secrets)
+
+
+def _marked_result(raw: bytes, secrets: Sequence[bytes]) -> TaskResult:
+    try:
+        return checked_result(msgspec.json.decode(raw[len(JSON_MARK) :]), secrets)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return unusable("it is not JSON, or holds NaN or an infinity")
 
 
 def checked_result(value: Any, secrets: Sequence[bytes]) -> TaskResult:

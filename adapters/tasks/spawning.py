@@ -6,6 +6,7 @@ import pwd
 import stat
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
@@ -70,8 +71,16 @@ class Account:
         return path
 
     def spawn(
-        self, command: ProcessSpec, directory: bytes, description_file: bytes, stdin: int, *, pipes: bool
+        self,
+        command: ProcessSpec,
+        directory: bytes,
+        description_file: bytes,
+        stdin: int,
+        *,
+        pipes: bool,
+        passed: Sequence[int] = (),
     ) -> Child:
+        """The numbers of the descriptors that it is `passed` become its last arguments."""
         with ExitStack() as writers, ExitStack() as readers:
 
             def pipe() -> tuple[int, int]:
@@ -87,7 +96,7 @@ class Account:
             output, stderr = pipe()
             piped, stdout = pipe() if pipes else (None, stderr)
             description, described = pipe() if command.worker else (None, None)
-            passed = [] if described is None else [described]
+            passed = passed if described is None else [described]
             process = subprocess.Popen(
                 command.argv + [b"%d" % descriptor for descriptor in passed],
                 stdin=stdin,

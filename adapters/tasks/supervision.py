@@ -193,10 +193,13 @@ class ChildTask:
                 self._end()
         elif not self._over:
             # What a background process writes after the end is read and dropped, so that it gets no SIGPIPE.
-            if self._capture is None:
-                self._capture = Capture(output_path(self._spool, self._record.id), self._output_bytes, self._secrets)
-            self._capture.write(chunk)
+            self._keep(chunk)
         return bool(chunk)
+
+    def _keep(self, chunk: bytes) -> None:
+        if self._capture is None:
+            self._capture = Capture(output_path(self._spool, self._record.id), self._output_bytes, self._secrets)
+        self._capture.write(chunk)
 
     def _drain(self) -> None:
         for _ in range(_LARGEST_PIPE_BYTES // _READ_BYTES + 1):

@@ -16,6 +16,8 @@ OUTDATED = "agent_outdated"
 # The one way to make it fail a task, with a reason, is a secret that could not be read.
 _REFUSAL = Secret(name="outdated", version="outdated")
 _REFUSAL_TEXT = "its env uses $NAME, which the agent is too old to fill in; upgrade the agent"
+_APP_REFUSAL = Secret(name="outdated", version="outdated-app")
+_APP_REFUSAL_TEXT = "it is a function of an App, which the agent is too old to call; upgrade the agent"
 
 
 def version_report(name: str, hello: Hello) -> TroubleReported:
@@ -39,17 +41,19 @@ def for_first_release(orders: Orders) -> Orders:
         orders,
         launches=[replace(launch, tasks=tuple(map(_spelt_out, launch.tasks))) for launch in orders.launches],
         secrets=orders.secrets | masked,
-        unreadable=orders.unreadable | {_REFUSAL.version: _REFUSAL_TEXT},
+        unreadable=orders.unreadable | {_REFUSAL.version: _REFUSAL_TEXT, _APP_REFUSAL.version: _APP_REFUSAL_TEXT},
     )
 
 
 def _spelt_out(task: TaskLaunch) -> TaskLaunch:
-    """It would give `run` text to sh, and can't read a task that has `shell`."""
+    """It would give `run` text to sh, and can't read a task that has `shell` or `app`."""
     spec, arguments = task.spec, task.arguments
     env = (task.env or {}) | dict.fromkeys(task.templates, (_REFUSAL,))
+    if spec.app is not None:
+        env = {"APP": (_APP_REFUSAL,)}
     if isinstance(spec.run, str):
         arguments = command = (*(spec.shell or ("bash", *BASH_OPTIONS)), spec.run)
         spec = replace(spec, run=command)
     if spec.run is not None:
         env = UNBUFFERED | env
-    return replace(task, spec=replace(spec, shell=None), arguments=arguments, env=env)
+    return replace(task, spec=replace(spec, shell=None, app=None), arguments=arguments, env=env)

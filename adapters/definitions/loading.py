@@ -1,16 +1,18 @@
 """Loads a file or a folder of them as one checked set of definitions."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
+from latchlog.adapters.apps.app import App
 from latchlog.adapters.definitions.conversion import Converter, type_info
+from latchlog.adapters.definitions.from_python import documents_of, import_app, names_an_app, node_of
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_source
 from latchlog.adapters.definitions.scalars import find_name
 from latchlog.adapters.definitions.shorthands import flatten_waits
@@ -41,7 +43,12 @@ class FailedChecks(InvalidDefinitions):
 
 
 def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
-    """Loads and checks a file or folder. Raises `InvalidDefinitions` with every error, by file and line."""
+    """Loads and checks a file, a folder or `module:app`. Raises `InvalidDefinitions` with every error and its line."""
+    if names_an_app(path):
+        app, file = import_app(os.fspath(path))
+        loaded = load_object(app, limits)
+        # An App's definitions can change while its module does not, so they are what counts as an edit.
+        return replace(loaded, files={file: sha256(json.encode(loaded.definitions)).hexdigest()})
     loader = _Loader(limits)
     if os.path.isdir(path):
         loader.add_folder(path)
@@ -50,6 +57,21 @@ def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     if not loader.documents and not loader.report.problems:
         message = "holds no definitions; to define nothing on purpose, write {} in a .yaml file"
         raise InvalidDefinitions([Problem(message, file=str(path))])
+    return loader.finish()
+
+
+def load_object(written: App | Mapping[str, Any], limits: Limits = _DEFAULT_LIMITS) -> Loaded:
+    """Like `load`, for an App or a mapping in a file's form. Paths are relative to the working directory."""
+    loader = _Loader(limits, base_folder=os.getcwd())
+    if isinstance(written, App):
+        for document, file in documents_of(written, on_problem=lambda problem: loader.skip([problem])):
+            loader.add(document, file)
+    else:
+        try:
+            document = node_of(written)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidDefinitions([Problem(f"the definitions cannot be read: {error}")]) from None
+        loader.add(document, None)
     return loader.finish()
 
 
@@ -68,8 +90,9 @@ def definitions_from(node: Node, file: str | Path | None = None, limits: Limits 
 class _Loader:
     """Joins documents into one set, and remembers where each part came from."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, base_folder: str | None = None) -> None:
         self.limits = limits
+        self.base_folder = base_folder
         self.report = Report()
         self.documents = 0
         self.files: dict[str, str] = {}
@@ -89,7 +112,7 @@ class _Loader:
 
     def _files_under(self, top: str | Path) -> Iterator[str]:
         def on_error(error: OSError) -> None:
-            self._skip_file([Problem(f"can't be read: {error.strerror}", file=error.filename)])
+            self.skip([Problem(f"can't be read: {error.strerror}", file=error.filename)])
 
         seen = set()
         for folder, subfolders, names in os.walk(top, onerror=on_error, followlinks=True):
@@ -109,7 +132,7 @@ class _Loader:
             source = read_source(file, self.limits)
             documents = parse_documents(source, str(file), self.limits, duplicates)
         except InvalidDefinitions as error:
-            self._skip_file(error.problems)
+            self.skip(error.problems)
             return
         if not any(_child(document, "steps") for document in documents):
             self.report.problems += duplicates
@@ -118,9 +141,9 @@ class _Loader:
                 self.add(document, str(file))
         elif not skip_scenarios:
             message = "has steps, so it is a scenario and not definitions; run it with latchlog simulate"
-            self._skip_file([Problem(message, file=str(file), line=documents[0].line)])
+            self.skip([Problem(message, file=str(file), line=documents[0].line)])
 
-    def _skip_file(self, problems: list[Problem]) -> None:
+    def skip(self, problems: list[Problem]) -> None:
         self.report.problems += problems
         self.complete = False
 
@@ -130,7 +153,7 @@ class _Loader:
             keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
             document = Node(keys, document.line)
         definitions = Converter(file, self.report).read(document, type_info(Definitions), ())
-        base_folder = os.path.dirname(os.path.abspath(file)) if file else os.getcwd()
+        base_folder = self.base_folder or (os.path.dirname(os.path.abspath(file)) if file else os.getcwd())
         definitions = _with_absolute_paths(definitions, base_folder)
         for event in definitions.events.values():
             self.data_folders.update(folder for rule in event.files for folder in (rule.directory, rule.move_to))

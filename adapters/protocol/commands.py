@@ -1,13 +1,19 @@
 """The commands that an embedded engine and a remote one have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar, overload
 
-from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, Receipt, Scalar, SubmitJob
+from latchlog.adapters.apps.functions import job_function
+from latchlog.adapters.protocol.job_failed import JobFailed
+from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, Receipt, SubmitJob
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.statuses import FINISHED_OK
+from latchlog.engine.model.views import JobView
 
 CommandLike = Command | Mapping[str, Any]
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class Commands(ABC):
@@ -24,6 +30,10 @@ class Commands(ABC):
     @abstractmethod
     async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
         """Carries out each command in order, and gives a receipt or a refusal for each."""
+
+    @abstractmethod
+    async def wait(self, job: int) -> JobView:
+        """Returns the job once it has finished."""
 
     async def raise_event(
         self,
@@ -52,11 +62,36 @@ class Commands(ABC):
         """Clears a Raised event, so that the next Pending one is raised. With `id`, only if that is the one."""
         return await self.execute(ClearEvent(event, key, id=id, comment=comment, request_id=request_id))
 
-    async def submit(self, job: str, parameters: Mapping[str, Scalar] | None = None, **options: Any) -> int:
+    async def submit(
+        self, job: str | Callable[..., Any], parameters: Mapping[str, Any] | None = None, **options: Any
+    ) -> int:
         """Submits a job and returns its id. `options` are the other fields of `SubmitJob`.
 
         id = await engine.submit("Report", {"REGION": "EU"}, hold=True)
+        id = await engine.submit(total, {"prices": [1, 2]}, request_id="order-17")
         """
+        if callable(job):
+            function = job_function(job)
+            job, parameters = function.name, function.parameters((), parameters or {})
         receipt = await self.execute(SubmitJob(job, dict(parameters or {}), **options))
         assert receipt.id is not None
         return receipt.id
+
+    @overload
+    async def run(self, function: Callable[P, Coroutine[Any, Any, R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    @overload
+    async def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Runs an App's function as a job, and returns its result or raises `JobFailed`. If cancelled, the job goes on.
+
+        await engine.run(total, prices=[1, 2])
+        """
+        job = job_function(function)
+        receipt = await self.execute(SubmitJob(job.name, job.parameters(args, kwargs)))
+        assert receipt.id is not None
+        view = await self.wait(receipt.id)
+        if view.status is not FINISHED_OK:
+            raise JobFailed(view)
+        return job.typed_result(view.id, view.result)

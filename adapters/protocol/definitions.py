@@ -1,19 +1,22 @@
-"""Definitions as a caller gives them: a path, an object or their stored form.
+"""Definitions as a caller gives them: a path, an App, a mapping, an object or their stored form.
 
 The YAML reader and the checks are imported on first use, since most callers never need them.
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from latchlog.adapters.apps.app import App
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.runtime import admission
 
-DefinitionsLike = Definitions | str | os.PathLike[str]
+DefinitionsLike = Definitions | App | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[Definitions, str | None]:
@@ -22,6 +25,10 @@ def checked_definitions(definitions: DefinitionsLike, limits: Limits) -> tuple[D
         from latchlog.adapters.definitions import load, source_of
 
         return load(Path(definitions), limits).definitions, source_of(definitions)
+    if isinstance(definitions, App | Mapping):
+        from latchlog.adapters.definitions import load_object
+
+        definitions = load_object(definitions, limits).definitions
     return parse_definitions(admission.as_json("the definitions", definitions), limits), None
 
 

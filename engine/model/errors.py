@@ -42,7 +42,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     line: int | None = None
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
         return ": ".join(part for part in (place, "warning" if self.warning else "", self.message) if part)
 
 

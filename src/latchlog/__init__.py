@@ -8,8 +8,11 @@ if TYPE_CHECKING:
     from latchlog import sync as sync
     from latchlog.adapters.app import open as open
     from latchlog.adapters.app import open_export as open_export
+    from latchlog.adapters.apps.app import App as App
+    from latchlog.adapters.apps.functions import current_task as current_task
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
+    from latchlog.adapters.protocol.job_failed import JobFailed as JobFailed
     from latchlog.adapters.python.engine import Engine as Engine
     from latchlog.engine.audit.proofs import verify_proof as verify_proof
     from latchlog.engine.model import entries as entries
@@ -29,6 +32,9 @@ _HOMES = {
     "open": "adapters.app",
     "open_export": "adapters.app",
     "verify_proof": "engine.audit.proofs",
+    "App": "adapters.apps.app",
+    "current_task": "adapters.apps.functions",
+    "JobFailed": "adapters.protocol.job_failed",
     "connect": "adapters.client",
     "Client": "adapters.client",
     "Engine": "adapters.python.engine",

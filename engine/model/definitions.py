@@ -314,6 +314,7 @@ class Schedule(DayRule, frozen=True):
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()
+    clock_changes: Literal["follow", "once"] | None = None
 
 
 class Stream(Definition, frozen=True):

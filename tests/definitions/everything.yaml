@@ -88,6 +88,6 @@ workflows:
       Reprint: {job: Report, after: [Screen], for_each: {job: Screen, result: regions, as: REGION, limit: 2}}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:
-  Nightly: {cron: "0 22 * * *", build: Close, missed: once, overlap: skip}
+  Nightly: {cron: "0 22 * * *", build: Close, missed: once, overlap: skip, clock_changes: once}
 streams:
   warehouse: {webhook: "https://example.com/hook", secret: "[[HookKey]]", types: ["job.*"]}

@@ -56,12 +56,14 @@ _FIELDS = {
 
 
 class _Times(NamedTuple):
-    """The times of day of a line. `cyclic` ones run in both passes of a repeated hour."""
+    """The times of day of a line. `cyclic` ones run in both passes of a repeated hour, and `skippable` ones are left
+    out of an hour that the clock skips."""
 
     hours: frozenset[int]
     minutes: frozenset[int]
     seconds: frozenset[int]
     cyclic: bool
+    skippable: bool
 
 
 def _fields(line: str) -> list[str]:
@@ -117,8 +119,9 @@ def _times(*time_fields: str) -> _Times:
         size = 24 if name == "hour" else 60
         if any(int(step) > size for step in re.findall(r"/(\d+)", field)):
             raise Refused("invalid", f"a step starts again after {size} {name}s, so it can't be longer; list the times")
-    cyclic = len(cron.hours) == 24 or (time_fields[1].startswith("*") and len(cron.minutes) > 1)
-    return _Times(frozenset(cron.hours), frozenset(cron.minutes), frozenset(cron.seconds), cyclic)
+    hourly = len(cron.hours) == 24
+    cyclic = hourly or (time_fields[1].startswith("*") and len(cron.minutes) > 1)
+    return _Times(frozenset(cron.hours), frozenset(cron.minutes), frozenset(cron.seconds), cyclic, skippable=hourly)
 
 
 @lru_cache(maxsize=16_384)
@@ -134,7 +137,7 @@ def _elapsed_s(times: _Times, change_s: int, shift_s: int) -> Sequence[int]:
     walls = [h * 3600 + m * 60 + s for h in times.hours for m in times.minutes for s in times.seconds]
     if not shift_s:
         return array("i", sorted(walls))
-    if len(times.hours) == 24:
+    if times.skippable:
         walls = [wall_s for wall_s in walls if not change_s <= wall_s < change_s + shift_s]
     elapsed = set(map(DayClock(0, change_s, shift_s).instant_s, walls))
     if times.cyclic:
@@ -144,6 +147,9 @@ def _elapsed_s(times: _Times, change_s: int, shift_s: int) -> Sequence[int]:
 
 def _plan(definitions: Definitions, schedule: Schedule) -> tuple[_Times, Days, tzinfo]:
     times, is_named = _parse(schedule.cron)
+    if schedule.clock_changes is not None:
+        follows = schedule.clock_changes == "follow"
+        times = times._replace(cyclic=follows, skippable=follows)
     return times, days_of(definitions, schedule, is_named), zone(schedule.timezone or definitions.timezone)
 
 

@@ -2,10 +2,12 @@
 
 import ipaddress
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import anyio
 import httpx2
 
+from latchlog.adapters.client.direct import DirectConnection
 from latchlog.engine.model.errors import NotLeader, Unavailable
 
 # A frozen node accepts connections and never answers, so a request that takes this long asks around.
@@ -13,19 +15,32 @@ SUSPECT_AFTER_S = 1.0
 _PROBE_TIMEOUT_S = 2.0
 
 
+class Connections(NamedTuple):
+    """The ways to one node. There is no `direct` one if requests go through a proxy."""
+
+    client: httpx2.AsyncClient
+    direct: DirectConnection | None
+
+
 class Nodes:
     """The URLs that the user listed, and those that their nodes named as the leader's. It keeps to one that works."""
 
-    def __init__(self, urls: Sequence[str], connect: Callable[[str], httpx2.AsyncClient]) -> None:
+    def __init__(self, urls: Sequence[str], connect: Callable[[str], Connections]) -> None:
         self.urls = list(urls)
         self.current = urls[0]
         self._connect = connect
-        self._clients = {url: connect(url) for url in urls}
+        self._connections = {url: connect(url) for url in urls}
 
     def client(self, url: str) -> httpx2.AsyncClient:
-        if url not in self._clients:
-            self._clients[url] = self._connect(url)
-        return self._clients[url]
+        return self._connections_to(url).client
+
+    def direct(self, url: str) -> DirectConnection | None:
+        return self._connections_to(url).direct
+
+    def _connections_to(self, url: str) -> Connections:
+        if url not in self._connections:
+            self._connections[url] = self._connect(url)
+        return self._connections[url]
 
     def failed(self, url: str, error: Unavailable) -> None:
         leader = error.leader if isinstance(error, NotLeader) else None
@@ -49,8 +64,11 @@ class Nodes:
 
     async def aclose(self) -> None:
         """Closes every connection. A later request opens a new one."""
-        while self._clients:
-            await self._clients.popitem()[1].aclose()
+        while self._connections:
+            client, direct = self._connections.popitem()[1]
+            if direct is not None:
+                direct.close()
+            await client.aclose()
 
 
 def may_follow(standby: str, leader: str) -> bool:

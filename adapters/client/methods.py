@@ -1,28 +1,28 @@
 """The engine's methods, over HTTP."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-import msgspec
 from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.client.audit import RemoteAudits
-from latchlog.adapters.client.reading import LONG_POLL_S, RemoteReader
+from latchlog.adapters.client.batching import CommandSender
+from latchlog.adapters.client.reading import RemoteReader
 from latchlog.adapters.client.transport import Transport, segment
+from latchlog.adapters.client.waiting import JobWaits
 from latchlog.adapters.protocol.commands import CommandLike, Commands
 from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
-from latchlog.adapters.protocol.problems import ProblemDocument
-from latchlog.adapters.protocol.reads import Reads
+from latchlog.adapters.protocol.reads import NO_LIMIT, Reads
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.moments import Moment, zoned
-from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
 from latchlog.engine.runtime.admission import as_json
 
@@ -34,9 +34,11 @@ class Client(Reads, Commands, RemoteAudits):
         await engine.raise_event("Bank.Statement")
     """
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, commands: CommandSender, waits: JobWaits) -> None:
         super().__init__(RemoteReader(transport))
         self.transport = transport
+        self._commands = commands
+        self._waits = waits
         self._id_stem = secrets.token_urlsafe(12)
         self._numbers = count()
 
@@ -44,7 +46,13 @@ class Client(Reads, Commands, RemoteAudits):
         body = as_json("the command", self._identified(command))
         if body.startswith(b"["):
             raise Refused("invalid", "the command is a list; give lists to execute_many")
-        return await self.transport.send("POST", "/v1/commands", Receipt, body=body)
+        try:
+            # A secret that cannot be stored fails its whole request.
+            receipt: Receipt = await self._commands.send(body, b'"secret":true' in body)
+        except asyncio.CancelledError:
+            self._commands.caller_left()
+            raise
+        return receipt
 
     async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
         identified = [self._identified(command) for command in commands]
@@ -54,7 +62,11 @@ class Client(Reads, Commands, RemoteAudits):
         except Refused:
             unwritable = {index: refusal for index, each in enumerate(identified) if (refusal := _unwritable(each))}
             body = as_json("the commands", [each for index, each in enumerate(identified) if index not in unwritable])
-        results = _results_in(await self.transport.send("POST", "/v1/commands", msgspec.Raw, body=body))
+        try:
+            results: list[Receipt | Refused] = await self._commands.send(body, goes_alone=True)
+        except asyncio.CancelledError:
+            self._commands.caller_left()
+            raise
         for index, refusal in unwritable.items():
             results.insert(index, refusal)
         return results
@@ -80,9 +92,9 @@ class Client(Reads, Commands, RemoteAudits):
 
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""
-        while True:
-            if (view := await self.job(job, wait=LONG_POLL_S)).status in FINISHED:
-                return view
+        if type(job) is not int or not 0 <= job <= NO_LIMIT:  # It is refused alone, and spoils no shared request.
+            job = (await self.job(job)).id
+        return await self._waits.wait(job)
 
     async def nodes(self) -> list[NodeView]:
         return await self.transport.get("/v1/nodes", list[NodeView])
@@ -133,13 +145,3 @@ def _unwritable(command: CommandLike) -> Refused | None:
     except Refused as refusal:
         return refusal
     return None
-
-
-def _results_in(answer: msgspec.Raw) -> list[Any]:
-    try:
-        return msgspec.json.decode(answer, type=list[Receipt])
-    except msgspec.ValidationError:
-        return [
-            msgspec.convert(each, Receipt) if "position" in each else msgspec.convert(each, ProblemDocument).as_error()
-            for each in msgspec.json.decode(answer)
-        ]

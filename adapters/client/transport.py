@@ -3,7 +3,7 @@
 import random
 import ssl
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ import anyio
 import httpx2
 import msgspec
 
+from latchlog.adapters.client.direct import Answer
 from latchlog.adapters.client.failover import Nodes
 from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.backoff import Backoff
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 FIRST_DELAY_S = 0.05
 LONGEST_DELAY_S = 1.0
+_JSON_HEADERS = {"content-type": "application/json"}
 
 
 class Unsent(Unavailable):
@@ -81,14 +83,37 @@ class Transport:
         retries = RetryBudget(self.retry_for_s)
         while True:
             try:
-                async with self.opened(method, path, body=body, params=params, patient=patient) as response:
-                    return msgspec.json.decode(await response.aread(), type=kind)
-            except msgspec.DecodeError as error:
-                raise LatchlogError(f"the answer of {self._nodes.current} is not Latchlog's: {error}") from None
+                return await self.ask(method, path, kind, body=body, params=params, patient=patient)
             except Unavailable as error:
                 if not repeatable and not isinstance(error, Unsent | NotLeader):
                     raise
                 await retries.wait(error)
+
+    async def ask(self, method: str, path: str, kind: type[T], **options: Any) -> T:
+        """One try, with the options of `opened`, whose answer is decoded."""
+        try:
+            async with self.opened(method, path, **options) as response:
+                return msgspec.json.decode(await response.aread(), type=kind)
+        except msgspec.DecodeError as error:
+            raise LatchlogError(f"the answer of {self._nodes.current} is not Latchlog's: {error}") from None
+
+    async def post(self, path: str, body: bytes) -> bytes:
+        """One try, by the quickest way. Gives the body of a successful answer."""
+
+        async def post_to(url: str) -> bytes:
+            direct = self._nodes.direct(url)
+            with _OurErrors(url, "POST"):
+                answer: Answer | httpx2.Response
+                if direct is None:
+                    request = self._nodes.client(url).post(path, content=body, headers=_JSON_HEADERS)
+                    answer = await self._unless_replaced(url, request)
+                else:
+                    answer = await self._unless_replaced(url, direct.post(path, body))
+            if answer.status_code != 200:
+                raise _error_of(url, answer.status_code, answer.content)
+            return answer.content
+
+        return await self._at_first_node_to_answer(post_to)
 
     @asynccontextmanager
     async def opened(
@@ -100,29 +125,48 @@ class Transport:
         params: Mapping[str, Any] | None = None,
         patient: bool = False,
     ) -> AsyncIterator[httpx2.Response]:
-        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long.
+        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long."""
 
-        A node that is down, or is a standby when the leader is needed, is passed over for the next."""
+        async def open_at(url: str) -> tuple[str, httpx2.Response]:
+            http = self._nodes.client(url)
+            headers = {} if body is None else _JSON_HEADERS
+            timeout = httpx2.Timeout(None, connect=http.timeout.connect) if patient else http.timeout
+            with _OurErrors(url, method):
+                request = http.build_request(
+                    method, path, content=body, params=_query(params or {}), headers=headers, timeout=timeout
+                )
+                response = await self._unless_replaced(url, http.send(request, stream=True))
+                if response.status_code != 200:
+                    async with aclosing(response):
+                        raise _error_of(url, response.status_code, await response.aread())
+                return url, response
+
+        url, response = await self._at_first_node_to_answer(open_at)
+        try:
+            with _OurErrors(url, method):
+                async with aclosing(response):
+                    yield response
+        except Unavailable as error:
+            self._nodes.failed(url, error)
+            raise
+
+    async def _at_first_node_to_answer(self, attempt: Callable[[str], Awaitable[T]]) -> T:
+        """A node that is down, or is a standby when the leader is needed, is passed over for the next."""
         passed_over: dict[str, Unavailable] = {}
         while (url := self._nodes.current) not in passed_over:
-            answered = False
             try:
-                async with self._opened_at(url, method, path, body, params or {}, patient) as response:
-                    answered = True
-                    yield response
-                return
+                return await attempt(url)
             except Unavailable as error:
                 self._nodes.failed(url, error)
-                if answered or not isinstance(error, Unsent | NotLeader):
+                if not isinstance(error, Unsent | NotLeader):
                     raise
                 passed_over[url] = error
         # What a standby said tells more than that another node is down.
         raise max(passed_over.values(), key=lambda error: isinstance(error, NotLeader))
 
-    async def _answer(self, url: str, request: httpx2.Request) -> httpx2.Response:
-        http = self._nodes.client(url)
+    async def _unless_replaced(self, url: str, answer: Awaitable[T]) -> T:
         if len(self._nodes.urls) == 1:
-            return await http.send(request, stream=True)
+            return await answer
 
         async def give_up_once_replaced() -> None:
             await self._nodes.until_replaced(url)
@@ -131,36 +175,36 @@ class Transport:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(give_up_once_replaced)
-                response = await http.send(request, stream=True)
+                response = await answer
                 tasks.cancel_scope.cancel()
                 return response
         except ExceptionGroup as group:
             raise group.exceptions[0]  # noqa: B904 (it keeps its own cause, which tells a distrusted certificate)
         raise httpx2.ReadTimeout("another node leads")
 
-    @asynccontextmanager
-    async def _opened_at(
-        self, url: str, method: str, path: str, body: bytes | None, params: Mapping[str, Any], patient: bool
-    ) -> AsyncIterator[httpx2.Response]:
-        http = self._nodes.client(url)
-        headers = {} if body is None else {"content-type": "application/json"}
-        timeout = httpx2.Timeout(None, connect=http.timeout.connect) if patient else http.timeout
-        try:
-            request = http.build_request(
-                method, path, content=body, params=_query(params), headers=headers, timeout=timeout
-            )
-            async with aclosing(await self._answer(url, request)) as response:
-                if response.status_code != 200:
-                    raise _error_of(response, await response.aread())
-                yield response
-        except (httpx2.InvalidURL, UnicodeEncodeError) as error:
+
+class _OurErrors:
+    """Turns the HTTP library's errors into ours."""
+
+    def __init__(self, url: str, method: str) -> None:
+        self._url = url
+        self._method = method
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            return
+        url = self._url
+        if isinstance(error, httpx2.InvalidURL | UnicodeEncodeError):
             raise Refused("invalid", f"the request cannot be sent: {error}") from None
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             if _is_distrust(error):
                 raise LatchlogError(f"{url} is not trusted ({error}); name its CA with LATCHLOG_CA_FILE") from None
             raise Unsent(f"no engine answers at {url}; check the URL, or start one with `latchlog serve`") from error
-        except (httpx2.RequestError, ssl.SSLError) as error:
-            doubt = "" if method == "GET" else "; the request may or may not have been carried out"
+        if isinstance(error, httpx2.RequestError | ssl.SSLError):
+            doubt = "" if self._method == "GET" else "; the request may or may not have been carried out"
             raise Unavailable(f"the connection to {url} was lost{doubt}") from error
 
 
@@ -174,12 +218,14 @@ def _query(params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in given.items()}
 
 
-def _error_of(response: httpx2.Response, body: bytes) -> LatchlogError:
+def _error_of(url: str, status: int, body: bytes) -> LatchlogError:
     try:
         return msgspec.json.decode(body, type=ProblemDocument).as_error()
     except (msgspec.DecodeError, UnicodeDecodeError):
-        kind = Unavailable if response.status_code in (502, 503, 504) else LatchlogError
-        return kind(f"something other than Latchlog answered {response.status_code} at {response.url.netloc.decode()}")
+        message = f"something other than Latchlog answered {status} at {httpx2.URL(url).netloc.decode()}"
+        if status == 413:
+            return Refused("too_large", f"{message}: the request is over its limit")
+        return Unavailable(message) if status in (502, 503, 504) else LatchlogError(message)
 
 
 def _is_distrust(error: BaseException | None) -> bool:

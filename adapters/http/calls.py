@@ -75,6 +75,8 @@ class Service:
         self.metrics = Metrics(node, node.deliveries.consumers)
         self.sign_in_codes = SignInCodes()
         self._waits: set[anyio.CancelScope] = set()
+        # The requests that wait for jobs, by their token's digest and the name that they gave.
+        self.named_waits: dict[tuple[str, str | None], anyio.CancelScope] = {}
         self.closing = False
 
     @contextmanager

@@ -60,6 +60,7 @@ ROUTE_TABLE = {
     "POST /v1/agents/{name}/reports": ADMIN | {"agent"},
     "GET /v1/agents/{name}/files": ADMIN | {"agent"},
     "GET /v1/why/{subject}": READERS | SCOPED,
+    "POST /v1/waits": READERS | SCOPED,
     "GET /v1/checkpoint": AUDITORS,
     "GET /v1/checkpoint/key": AUDITORS,
     "GET /v1/checkpoint/signed": AUDITORS,

@@ -20,6 +20,7 @@ from latchlog.adapters.http.routes import (
     service,
     streams,
     tokens,
+    waits,
 )
 
 
@@ -37,6 +38,7 @@ ROUTES: list[Route] = [
     *commands.ROUTES,
     *cloudevents.ROUTES,
     *reads.ROUTES,
+    *waits.ROUTES,
     *output.ROUTES,
     *log.ROUTES,
     *definitions.ROUTES,

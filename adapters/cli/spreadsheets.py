@@ -9,9 +9,8 @@ import msgspec
 from latchlog.adapters.cli.terminal import plain
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-# In ASCII JSON, a text that `inert` would change holds an escape or a delete, or starts with one of these.
-_SIGNS_OF_DANGER = (b"\\", b"\x7f", b':"=', b':"+', b':"-', b':"@', b':" ')
-
+# So that one search finds any of the starts in ASCII, or a space that may stand before one.
+_STARTS_AS_EQUALS = bytes.maketrans(b"+-@ ", b"====")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -48,4 +47,5 @@ def inert(value: object) -> object:
 
 def is_harmless(json: bytes) -> bool:
     """Whether no field of these JSON objects needs `inert`. Looking at many at once is far quicker than at each."""
-    return json.isascii() and not any(sign in json for sign in _SIGNS_OF_DANGER)
+    is_plain = json.isascii() and b"\\" not in json and b"\x7f" not in json
+    return is_plain and b':"=' not in json.translate(_STARTS_AS_EQUALS)

@@ -54,7 +54,7 @@ async def _of_waiter(source: Source, made: e.JobSubmitted | e.RunBuilt) -> Why:
     attempt = await causes.attempt(id, attempt.began) if attempt.began else attempt
     head = await causes.head_of(attempt)
     tree = await causes.tree(head)
-    own = await causes.own_entries(id)
+    own = [each for each in await causes.own_entries(id) if each.position != head.position]
     outcomes = await causes.outcomes(each for each in own if _is_of_note(each) or each.position in gathered)
     origin = await _origin(source, causes, attempt.origin if attempt.began else getattr(head, "origin", None))
     is_job = isinstance(made, e.JobSubmitted)

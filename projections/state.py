@@ -167,6 +167,7 @@ class SourceFiles(Struct, frozen=True):
     names_digest: str
     fingerprint: str | None
     time: datetime
+    overlay: str | None = None
 
 
 class Announcement(Struct):
@@ -216,6 +217,8 @@ class State(Struct):
     definitions: Definitions = field(default_factory=Definitions)
     definitions_position: int = 0
     definitions_digest: str = ""
+    # The project of each definition, by section and name, unless that is the default one.
+    projects: dict[str, dict[str, str]] = {}
     # The names that were defined once and are no longer, which old entries and records still mention.
     former_names: dict[str, None] = {}
     # The digest of what each path held when it was last applied.

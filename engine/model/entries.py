@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import (
     Dependency,
     Origin,
@@ -111,12 +112,21 @@ class TimersShifted(BaseEntry, frozen=True, tag="timers.shifted"):
 
 
 class DefinitionsApplied(BaseEntry, frozen=True, tag="definitions.applied"):
-    """New definitions are in force. `fingerprint` stands for the files at the path `source`."""
+    """A project has new definitions. `fingerprint` stands for the files at the path `source`, and its `overlay`.
+
+    If it is `partial`, `definitions` holds the settings and only what was added or changed. Then `removed` names what
+    went, and `places` gives the index in its section of each name that is new or has moved.
+    """
 
     definitions: Definitions
     source: str | None = None
     comment: str | None = None
     fingerprint: str | None = None
+    project: str = DEFAULT_PROJECT
+    overlay: str | None = None
+    partial: bool = False
+    removed: dict[str, tuple[str, ...]] = {}
+    places: dict[str, dict[str, int]] = {}
 
 
 class DefinitionsConfirmed(BaseEntry, frozen=True, tag="definitions.confirmed"):
@@ -125,6 +135,8 @@ class DefinitionsConfirmed(BaseEntry, frozen=True, tag="definitions.confirmed"):
     source: str
     fingerprint: str | None = None
     unchanged: bool = False
+    project: str = DEFAULT_PROJECT
+    overlay: str | None = None
 
 
 class CommandAccepted(BaseEntry, frozen=True, tag="command.accepted"):
@@ -143,12 +155,14 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
 
 
 class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
-    """The token with the name `token` was created or revoked."""
+    """The token with the name `token` was created or revoked. A deployer's has a `project` and `agents`."""
 
     action: Literal["created", "revoked"]
     token: str
     role: str | None = None
     scope: tuple[str, ...] = ()
+    project: str | None = None
+    agents: tuple[str, ...] = ()
 
 
 class TimerSet(BaseEntry, frozen=True, tag="timer.set"):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from latchlog.engine.model.definitions import Amount
+from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.records import (
     Dependency,
     GivenApproval,
@@ -300,6 +301,14 @@ class Changes(View, frozen=True):
     removed: list[str]
     notes: list[str]
     position: int | None = None
+    warnings: list[Problem] = []
+
+
+class ProjectView(View, frozen=True):
+    """A project, with how many `definitions` it has in each section."""
+
+    name: str
+    definitions: dict[str, int]
 
 
 class StreamView(View, frozen=True):

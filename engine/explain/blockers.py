@@ -75,7 +75,7 @@ def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
             needs = [each.waits for each in blockers if isinstance(each, b.MissingEvent)]
             labels = [[event_label(wait.event, _key(state, waiter, wait, now)) for wait in need] for need in needs]
             return _listed("event", [" or ".join(each) for each in labels])
-        case b.EarlierDate(day=day):
+        case b.EarlierDate(day=day) | b.BackfillAhead(day=day):
             return f"{waiter.definition} for {day}"
         case b.QueueOnHold(queue):
             return f"the release of queue {queue}"
@@ -123,6 +123,9 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
         case b.MissingApproval(job):
             given = f"; approved so far by {', '.join(each.actor for each in job.approvals)}" if job.approvals else ""
             return Obstacle("approval", lacking_in_words(job) + given, f"latchlog job approve {id} --comment TEXT")
+        case b.BackfillAhead(schedule, day):
+            text = f"the backfill of {schedule}, which has yet to run {day}, as its dates go in order"
+            return Obstacle("earlier_date", text, "the end of those dates, or cancelling the backfill", name=schedule)
         case b.EarlierDate():
             return _earlier_date(state, blocker)
         case b.QueueOnHold(queue):

@@ -14,6 +14,7 @@ from latchlog.engine.model.entries import BackfillAdvanced, BackfillEnded, Backf
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.statuses import FINISHED, SUCCEEDED
 from latchlog.engine.model.views import BackfillPreview
+from latchlog.engine.rules.date_order import wake_behind_backfill
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import finished_jobs, given_date
 from latchlog.engine.rules.queues import dispatch_all
@@ -93,6 +94,7 @@ def advance_backfill(d: Decision, name: str) -> None:
         # The job or run is the very next entry, and its id is that position.
         d.cause = d.emit(BackfillAdvanced, name, day, waiter=state.position + 2).position
         make_work(d, name, day, d.now)
+    wake_behind_backfill(d, backfill.owner)
     if len(backfill.open) < backfill.max_open:
         d.emit(TimerSet, "backfill", name, due=d.now)
 
@@ -104,7 +106,9 @@ def cancel_backfill(d: Decision, command: CancelBackfill) -> None:
     if command.schedule not in d.state.backfills:
         raise Refused("not_found", f"no backfill of {command.schedule} is going")
     d.accept(command)
+    owner = d.state.backfills[command.schedule].owner
     d.act(BackfillEnded, command.schedule, "Cancelled")
+    wake_behind_backfill(d, owner)
 
 
 def _succeeded_dates(d: Decision, spec: Schedule, first: date) -> DateSet | set[date]:

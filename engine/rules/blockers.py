@@ -76,6 +76,14 @@ class EarlierDate(Blocker):
     id: int
 
 
+class BackfillAhead(Blocker):
+    """Its definition is `in_order`, and a backfill has yet to begin the earlier `day`."""
+
+    gate = DEPENDENCY_WAIT
+    schedule: str
+    day: date
+
+
 class MissingEvent(Blocker):
     """`waits` holds several if any one of them is enough."""
 
@@ -225,10 +233,11 @@ def before_event_gate(state: State, job: Job) -> Iterator[Blocker]:
             predecessor = state.jobs[dependency.job]
             if not is_met(predecessor, dependency.outcome) and not is_not_needed(predecessor):
                 yield UnmetPredecessor(predecessor, dependency.outcome)
-    if job.spec.in_order and not job.retries and (dates := state.open_dates.get(job.owner)):
-        first = min(dates)
-        if first < job.date:
+    if job.spec.in_order and not job.retries:
+        dates = state.open_dates.get(job.owner)
+        if dates and (first := min(dates)) < job.date:
             yield EarlierDate(job, first, next(iter(dates[first])))
+        yield from _backfills_ahead(state, job, run or job)
 
 
 def run_before_event_gate(state: State, run: Run) -> Iterator[Blocker]:
@@ -241,6 +250,7 @@ def run_before_event_gate(state: State, run: Run) -> Iterator[Blocker]:
         first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
         if first.date < run.date:
             yield EarlierDate(run, first.date, first.id)
+        yield from _backfills_ahead(state, run, run)
 
 
 def at_queue_gate(state: State, job: Job, now: datetime) -> Iterator[Blocker]:
@@ -344,6 +354,14 @@ def is_at_work(state: State, run: Run) -> bool:
     # A job with nothing in its way is about to be moved on, by a step that is still to come.
     waiting = (job for id in run.jobs if (job := state.jobs[id]).gate is DEPENDENCY_WAIT)
     return run.id in state.working or any(next(before_event_gate(state, job), None) is None for job in waiting)
+
+
+def _backfills_ahead(state: State, waiter: Job | Run, its_run: Job | Run) -> Iterator[Blocker]:
+    for name, backfill in state.backfills.items():
+        if backfill.owner in (waiter.owner, its_run.owner) and backfill.begun < len(backfill.dates):
+            day = backfill.dates[backfill.begun]
+            if day < waiter.date:
+                yield BackfillAhead(name, day)
 
 
 def _at_event_gate(waiter: Job | Run) -> Iterator[Blocker]:

@@ -31,3 +31,11 @@ def wake_later_runs(d: Decision, run: Run) -> None:
     others = (d.state.runs[id] for id in d.state.owned.get(run.owner, ()))
     later = [other for other in others if other.spec.in_order and other.gate is not None and other.date > run.date]
     d.steps.extend(Advance(d.because, other.id) for other in later)
+
+
+def wake_behind_backfill(d: Decision, owner: str) -> None:
+    """Follows a backfill of the job or workflow whose next date has changed."""
+    state = d.state
+    for waiter in map(state.record, state.owned.get(owner, ())):
+        jobs = [state.jobs[id] for id in waiter.jobs] if isinstance(waiter, Run) else []
+        d.steps.extend(Advance(d.because, each.id) for each in (waiter, *jobs) if each.spec.in_order and each.gate)

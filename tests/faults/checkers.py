@@ -18,6 +18,7 @@ from tests.rules.alert_invariants import (
     assert_nothing_runs_unapproved,
     assert_trouble_is_told,
 )
+from tests.rules.invariants import assert_lacks_what_is_not_there
 from tests.rules.turns import (
     assert_backfills_kept_their_word,
     assert_no_backfill_idles,
@@ -213,13 +214,4 @@ def _check_waits_for_a_reason(state, job, now):
         may_wait = queue.spec.window or running >= queue.spec.limit or must_take_turns(state, job, now)
         assert may_wait, f"job {job.id} is Queued beside a free slot"
     elif job.gate is Status.EVENT_WAIT:
-        lacking = [wait for wait in job.spec.wait if wait.event not in (*job.taken, *job.excused)]
-        assert lacking, f"job {job.id} waits though it has all its events"
-        lacks_keyed = any(state.events[wait.event].spec.keyed for wait in lacking)
-        for wait in lacking:
-            event = state.events[wait.event]
-            if lacks_keyed and wait.clears and wait.auto_submit == "never" and not event.spec.keyed:
-                continue
-            raised = event.raised.get(job.key if event.spec.keyed else "")
-            is_taken = raised is None or (wait.clears and job.owner in raised.claims)
-            assert is_taken, f"job {job.id} waits for {wait.event}, which is Raised"
+        assert_lacks_what_is_not_there(state, job)

@@ -50,7 +50,12 @@ class Generator:
         if chance < 0.42:
             return c.ClearEvent(event, key, id=self._maybe(0.3, pick([0, *state.occurrences])))
         if chance < 0.54:
-            return c.SubmitJob(pick(JOBS), hold=self._maybe(0.15, True, False), at=self._maybe(0.15, now + minutes(9)))
+            return c.SubmitJob(
+                pick(JOBS),
+                date=self._maybe(0.3, "PREVIOUS"),
+                hold=self._maybe(0.15, True, False),
+                at=self._maybe(0.15, now + minutes(9)),
+            )
         if chance < 0.72 and state.jobs:
             job = pick(list(state.jobs.values()))
             return c.COMMAND_TYPES[f"job.{pick(allowed_actions(job.status))}"](job.id, comment="seen")
@@ -62,7 +67,7 @@ class Generator:
                 (restart, restart, c.FixJob(job), c.MarkJobFailed(job), c.SubmitJob(pick(JOBS), workflow="Flow"))
             )
         if chance < 0.88:
-            return c.BuildWorkflow("Flow", force=True)
+            return c.BuildWorkflow("Flow", date=self._maybe(0.3, "PREVIOUS"), force=True)
         return pick(
             (
                 c.WithdrawEvent(event=event),
@@ -92,9 +97,16 @@ class Generator:
             on_clear=self._maybe(0.15, (c.RaiseEvent("C") if index < 2 else c.Message("cleared"),), ()),
         )
 
-    def _wait(self, event):
+    def _waits(self, events):
+        group = self._maybe(0.3, 1)
+        return tuple(self._wait(event, group) for event in events)
+
+    def _wait(self, event, group=None):
+        if event == "Keyed" and self._random.random() < 0.2:
+            return d.Wait(event, clears=True, key="[[$SCHEDULE DATE(-1wd)]]", group=group)
         return d.Wait(
             event,
+            group=group,
             auto_submit=self._pick(("never", "always", "always", "only_one")),
             clears=self._random.random() < 0.7,
             when=self._maybe(0.04, self._pick(("Event.isEventRaised('B')", "properties.Go == 'yes'"))),
@@ -119,7 +131,7 @@ class Generator:
             priority=self._pick((0, 0, 5)),
             uses=self._maybe(0.3, {"Db": self._pick((1, 1, "all"))}, {}),
             retries=self._maybe(0.25, self._pick((d.Retries(2), d.Retries(2, minutes(3), backoff=2.0)))),
-            wait=tuple(map(self._wait, events)),
+            wait=self._waits(events),
             raises=self._maybe(0.4, (d.Raise(self._pick(EVENTS[index + 1 :])),), ()) if index < 2 else (),
             late_to_start_after=self._maybe(0.15, minutes(2)),
             latest_start_after=self._maybe(0.15, minutes(10)),
@@ -133,6 +145,7 @@ class Generator:
             ),
             notify=self._maybe(0.2, ("ops",), ()),
             due=self._maybe(0.15, time(9, 30)),
+            in_order=self._maybe(0.2, True, False),
             approval=self._maybe(0.08, d.Approval()),
         )
 
@@ -156,7 +169,7 @@ class Generator:
     def _workflow(self):
         first, second, third = self._random.sample(JOBS, 3)
         jobs = {
-            first: d.WorkflowJob(),
+            first: d.WorkflowJob(not_before=self._maybe(0.15, time(9, 25))),
             second: d.WorkflowJob((d.After(first, self._pick(("ok", "any"))),)),
             third: d.WorkflowJob((d.After(self._pick((first, second)), self._pick(("ok", "failed"))),)),
         }
@@ -167,7 +180,11 @@ class Generator:
         wait = self._maybe(0.25, (self._wait("A"),), ())
         # Its jobs raise only later events, so a run never builds another.
         return d.WorkflowDefinition(
-            jobs, on_completion=self._maybe(0.3, (c.Message("done"),), ()), wait=wait, due=self._maybe(0.4, time(9, 40))
+            jobs,
+            on_completion=self._maybe(0.3, (c.Message("done"),), ()),
+            wait=wait,
+            due=self._maybe(0.4, time(9, 40)),
+            in_order=self._maybe(0.3, True, False),
         )
 
     def _schedule(self):

@@ -300,13 +300,14 @@ def _verdict(state, run, job):
     return "go" if all(met[outcome](each) for each, outcome in needed) else "wait"
 
 
-def _assert_lacks_what_is_not_there(state, waiter):
+def assert_lacks_what_is_not_there(state, waiter):
     assert _lacking(waiter) and not waiter.held
     for wait in _wanted(state, waiter):
         key = _key(state, waiter, wait.event)
         assert not state.auto_submits.get(waiter.owner, {}).get(wait.event, {}).get(key)
         head = state.events[wait.event].raised.get(key)
-        assert head is None or (wait.clears and waiter.owner in head.claims)
+        is_taken = head is None or (wait.clears and waiter.owner in head.claims)
+        assert is_taken, f"{waiter.id} waits for {wait.event}, which is Raised"
 
 
 def _assert_job_cannot_move(sim, job):
@@ -317,7 +318,7 @@ def _assert_job_cannot_move(sim, job):
     elif job.gate == "DependencyWait":
         assert has_earlier_date(sim, job) or run.gate is not None or _verdict(state, run, job) == "wait"
     elif job.gate == "EventWait":
-        _assert_lacks_what_is_not_there(state, job)
+        assert_lacks_what_is_not_there(state, job)
     elif job.gate == "Queued" and not (queue.active >= queue.spec.limit or queue.held or state.paused):
         assert is_stopped(state, job, sim.now) or must_take_turns(state, job, sim.now)
     elif job.reason == "not_needed":
@@ -335,7 +336,7 @@ def _assert_run_cannot_move(state, run):
         assert (run.gate == "DependencyWait") is has_earlier_run(state, run)
     assert run.gate != "Queued" or has_run_ahead(state, run)
     if run.gate == "EventWait":
-        _assert_lacks_what_is_not_there(state, run)
+        assert_lacks_what_is_not_there(state, run)
     assert run.gate is not None or run.unfinished or run.troubled
 
 

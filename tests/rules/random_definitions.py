@@ -87,10 +87,14 @@ class _Drawing:
 
     def waits(self):
         modes = ["never", "never", "always", "only_one"]
-        return [
+        waits = [
             {"event": event, "auto_submit": self.pick(modes), "clears": self.rng.random() < 0.6, **self.conditions()}
             for event in self.rng.sample(EVENTS, self.pick([1, 1, 2, 2, 3]))
         ]
+        for wait in waits:
+            if wait["event"] == "K" and wait["auto_submit"] == "never":
+                wait |= self.some(key=(0.5, self.pick(["2027-02-26", "[[$SCHEDULE DATE(-1wd)]]", "[[P]]"])))
+        return [{"any": waits[:2]}, *waits[2:]] if self.rng.random() < 0.3 else waits
 
     def raises(self, statuses):
         return self.several(lambda: {"event": self.pick(EVENTS), "status": self.pick(statuses), **self.conditions()})
@@ -134,6 +138,7 @@ class _Drawing:
             frequencies=(0.15, [{"name": "F", "days": [self.pick(["mon", "tue"])]}]),
             notify=(0.1, [self.pick(["ops", {"target": "ops", "output": 5}])]),
             due=(0.15, self.pick(["09:20", "11:00"])),
+            in_order=(0.3, True),
             approval=(0.15, {"count": self.pick([1, 1, 2])}),
             parameters=(0.15, {"X": self.pick(["[[P]]", "[[$EVENT NAME]]"])}),
         )
@@ -154,6 +159,7 @@ class _Drawing:
             before = self.rng.sample(names[:index], min(index, self.pick([0, 1, 1, 2])))
             outcomes = ["ok", "ok", "failed", "any"]
             jobs[name] = {"after": [{"job": job, "outcome": self.pick(outcomes)} for job in before]}
+            jobs[name] |= self.some(not_before=(0.1, self.pick(["09:10", "02:00"])))
         if self.rng.random() < 0.5:
             source = self.pick(names)
             for_each = {"job": source, "result": "items", "as": "ITEM", **self.some(limit=(0.7, self.pick([1, 2])))}
@@ -162,6 +168,7 @@ class _Drawing:
         raises = self.raises(["Completed", "Failed"])
         return {"jobs": jobs} | self.some(
             due=(0.4, self.pick(["09:30", "10:30"])),
+            in_order=(0.3, True),
             wait=(0.35, self.waits()),
             on_completion=(0.25, [self.command()]),
             **{"raise": (0.2, raises)},

@@ -104,6 +104,28 @@ def test_a_run_waits_for_an_earlier_one_that_failed_and_again_when_that_is_reope
     assert sim.statuses() == "Running FinishedOk"
 
 
+BACKFILLED = [
+    "jobs: {Roll: {run: x, in_order: true}}\nschedules: {S: {cron: '0 8 * * *', submit: Roll}}",
+    "jobs: {Roll: {run: x, in_order: true}}\nworkflows: {W: {jobs: [Roll]}}",
+    "jobs: {Roll: {run: x}}\nworkflows: {W: {jobs: [Roll], in_order: true}}",
+]
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+@pytest.mark.parametrize("yaml", BACKFILLED)
+def test_todays_date_does_not_slip_in_between_those_of_a_backfill(given, yaml, cancelled):
+    is_run = "workflows" in yaml
+    sim = given(yaml + "\nschedules: {S: {cron: '0 8 * * *', build: W}}" * is_run)
+    sim.send("schedule.backfill", schedule="S", first=THURSDAY, last=SATURDAY)
+    sim.build() if is_run else sim.submit("Roll")
+    if cancelled:
+        sim.send("schedule.cancel_backfill", schedule="S")
+    sim.wait("10m")
+    starts = [job.date.day for job in sorted(sim.jobs(), key=lambda job: job.started_at)]
+    assert starts == ([25, 1] if cancelled else [25, 26, 27, 1])
+    assert len({job.started_at for job in sim.jobs()}) == len(starts)
+
+
 @pytest.mark.parametrize(
     ("built", "date", "time", "starts"),
     [

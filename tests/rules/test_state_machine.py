@@ -81,7 +81,9 @@ class Scheduler(RuleBasedStateMachine):
         for _ in range(rng.choice([1, 1, 3])):
             at = self.sim.now + timedelta(minutes=rng.choice([0, 0, 0, 5, -45]))
             workflow = rng.choice([None] * 5 + ["W"])
-            self.send("job.submit", job=job, key=rng.choice(KEYS), at=at, hold=rng.random() < 0.25, workflow=workflow)
+            date = rng.choice([None] * 3 + ["PREVIOUS", "2027-02-26"])
+            hold = rng.random() < 0.25
+            self.send("job.submit", job=job, key=rng.choice(KEYS), at=at, hold=hold, workflow=workflow, date=date)
 
     @rule(rng=seeds)
     def act_on_jobs(self, rng):
@@ -112,7 +114,8 @@ class Scheduler(RuleBasedStateMachine):
     @rule(rng=seeds, verb=st.sampled_from(["build", "build", "build", "hold", "release", "release", "cancel"]))
     def act_on_workflows(self, rng, verb):
         options = {"force": rng.random() < 0.9, "hold": rng.random() < 0.1} if verb == "build" else {}
-        self.send(f"workflow.{verb}", workflow=rng.choice(WORKFLOWS), date=rng.choice([None] * 4 + ["NEXT"]), **options)
+        date = rng.choice([None] * 4 + ["NEXT", "PREVIOUS"])
+        self.send(f"workflow.{verb}", workflow=rng.choice(WORKFLOWS), date=date, **options)
 
     @rule(rng=seeds)
     def backfill(self, rng):

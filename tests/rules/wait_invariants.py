@@ -19,12 +19,18 @@ def assert_one_of_each_any(sim):
 
 def has_earlier_date(sim, job):
     others = (other for other in sim.jobs(job.definition) if other.date < job.date)
-    return job.spec.in_order and any(other.status not in FINISHED or other.status in TROUBLED for other in others)
+    is_open = any(other.status not in FINISHED or other.status in TROUBLED for other in others)
+    return job.spec.in_order and (is_open or _is_behind_backfill(sim.state, job, f"workflow:{job.workflow}"))
 
 
 def has_earlier_run(state, run):
     others = (other for other in state.runs.values() if other.definition == run.definition)
-    return run.spec.in_order and any(other.date < run.date for other in others)
+    return run.spec.in_order and (any(other.date < run.date for other in others) or _is_behind_backfill(state, run))
+
+
+def _is_behind_backfill(state, waiter, other_owner=None):
+    backfills = (each for each in state.backfills.values() if each.owner in (waiter.owner, other_owner))
+    return any(day < waiter.date for each in backfills for day in each.dates[each.begun :])
 
 
 def assert_dates_went_in_order(log):

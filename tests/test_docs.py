@@ -42,6 +42,7 @@ FOLLOWED = [
     "docs/how-to/react-to-outcomes.md",
     "docs/how-to/restarts.md",
     "docs/how-to/share-a-resource.md",
+    "docs/how-to/write-a-projection.md",
     "docs/reference/python.md",
     "docs/reference/scenarios.md",
     "examples/month-end/README.md",

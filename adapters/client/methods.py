@@ -129,6 +129,9 @@ class Client(Reads, Commands, RemoteAudits):
     async def revoke_token(self, name: str) -> None:
         await self.transport.send("DELETE", f"/v1/tokens/{segment(name)}", dict[str, str], repeatable=False)
 
+    async def _token_scope(self) -> Sequence[str]:
+        return (await self.me()).scope
+
     def _identified(self, command: CommandLike) -> CommandLike:
         """Gives a command a request id if it has none, which makes it safe to send again."""
         if self.transport.retry_for_s > 0:

@@ -9,8 +9,9 @@ name in `engine/reads/service.py`.
 # mypy: disable-error-code="empty-body"
 
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from datetime import date, datetime
 from functools import wraps
 from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
@@ -18,6 +19,8 @@ from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
 from msgspec import Meta, Struct
 
 from latchlog.adapters.access.roles import Permission
+from latchlog.adapters.protocol.projecting import LiveProjection
+from latchlog.adapters.protocol.projections import P
 from latchlog.engine.explain.explanations import Why
 from latchlog.engine.log.feed import Batch, Filters, Selection
 from latchlog.engine.model.definitions import Definitions
@@ -366,3 +369,28 @@ class Reads:
             async for batch in batches:
                 for entry in batch.entries:
                     yield entry
+
+    async def project(
+        self, projection: type[P], *, checkpoint: str | os.PathLike[str] | None = None, at: Moment | None = None
+    ) -> P:
+        """Folds the log into a `Projection` of your own. With a `checkpoint` file, only what is new is folded.
+
+        failures = await engine.project(Failures, checkpoint="failures.json")
+        """
+        return await LiveProjection(self, projection, checkpoint, await self._token_scope()).read_once(at)
+
+    @asynccontextmanager
+    async def keep_projected(
+        self, projection: type[P], *, checkpoint: str | os.PathLike[str] | None = None
+    ) -> AsyncIterator[LiveProjection[P]]:
+        """Keeps a `Projection` up to date in the background, for as long as the block lasts.
+
+        async with engine.keep_projected(Failures, checkpoint="failures.json") as failures:
+            print((await failures.read()).by_job)
+        """
+        async with LiveProjection(self, projection, checkpoint, await self._token_scope()).following() as live:
+            yield live
+
+    async def _token_scope(self) -> Sequence[str]:
+        """The globs that narrow what this reader sees of the log."""
+        return ()

@@ -12,7 +12,6 @@ _HINTS: dict[type, dict[tuple[str, ...], str]] = {
         ("cwd", "workdir", "working_directory"): "write directory",
         ("user",): "write run_as",
         ("tasks", "steps", "download"): "that goes in phases, as in phases: [{name: first, tasks: {...}}]",
-        ("description",): "describe a job in a # comment",
     },
     Phase: {("run", "python", "download"): "that goes in a task, as in tasks: {main: {run: ./load.sh}}"},
     Task: _RUN,

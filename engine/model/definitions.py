@@ -41,6 +41,8 @@ class DayRule(Definition, frozen=True, kw_only=True):
     calendar: str | None = None
     workday: int | None = None
     non_working: Literal["skip", "before", "after"] | None = None
+    every_weeks: int | None = None
+    starting: date | None = None
 
 
 class Opening(DayRule, frozen=True):
@@ -303,7 +305,7 @@ class WorkflowDefinition(Definition, frozen=True):
 class Schedule(DayRule, frozen=True):
     """The times to `submit` a job or `build` a workflow. `parameters` become a built run's properties."""
 
-    cron: str
+    cron: str | tuple[str, ...]
     submit: str | None = None
     build: str | None = None
     missed: Literal["once", "all", "skip"] = "once"

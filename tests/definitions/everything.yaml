@@ -44,6 +44,7 @@ jobs:
     raise: [{event: Ledger.Loaded, status: FinishedOk}]
     frequencies:
       - {name: MonthEnd, calendar: Bank, workday: -1}
+      - {name: Payday, every_weeks: 2, starting: 2027-01-08}
       - {name: Daily, days: [mon, tue, wed, thu, fri]}
     late_to_start_after: 10m
     planned_end: 1h
@@ -88,6 +89,6 @@ workflows:
       Reprint: {job: Report, after: [Screen], for_each: {job: Screen, result: regions, as: REGION, limit: 2}}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:
-  Nightly: {cron: "0 22 * * *", build: Close, missed: once, overlap: skip, clock_changes: once}
+  Nightly: {cron: ["0 22 * * mon-fri", "0 14 * * sat"], build: Close, missed: once, overlap: skip, clock_changes: once}
 streams:
   warehouse: {webhook: "https://example.com/hook", secret: "[[HookKey]]", types: ["job.*"]}

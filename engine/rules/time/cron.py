@@ -6,6 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
+from heapq import merge
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from latchlog.engine.model.definitions import Definitions, Schedule
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from cronsim import CronSim
 
 MAX_LINE_CHARACTERS = 1024
+MOST_LINES = 32
 
 _SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
@@ -125,10 +128,10 @@ def _times(*time_fields: str) -> _Times:
 
 
 @lru_cache(maxsize=16_384)
-def _parse(line: str) -> tuple[_Times, DayTest]:
+def _parse(line: str) -> tuple[_Times, DayTest | None]:
     """Reads a cron line. Lines share their halves, so that what is worked out for one serves the others."""
     fields = _fields(line)
-    return _times(*fields[:3]), _day_test(*fields[3:])
+    return _times(*fields[:3]), None if fields[3:] == ["*"] * 3 else _day_test(*fields[3:])
 
 
 @lru_cache(maxsize=4096)
@@ -145,8 +148,12 @@ def _elapsed_s(times: _Times, change_s: int, shift_s: int) -> Sequence[int]:
     return array("i", sorted(elapsed))
 
 
-def _plan(definitions: Definitions, schedule: Schedule) -> tuple[_Times, Days, tzinfo]:
-    times, is_named = _parse(schedule.cron)
+def _lines(schedule: Schedule) -> tuple[str, ...]:
+    return (schedule.cron,) if isinstance(schedule.cron, str) else schedule.cron
+
+
+def _plan(definitions: Definitions, schedule: Schedule, line: str) -> tuple[_Times, Days, tzinfo]:
+    times, is_named = _parse(line)
     if schedule.clock_changes is not None:
         follows = schedule.clock_changes == "follow"
         times = times._replace(cyclic=follows, skippable=follows)
@@ -154,7 +161,15 @@ def _plan(definitions: Definitions, schedule: Schedule) -> tuple[_Times, Days, t
 
 
 def times_after(definitions: Definitions, schedule: Schedule, moment: datetime) -> Iterator[datetime]:
-    times, days, tz = _plan(definitions, schedule)
+    """In order. A time that several of its lines give comes once."""
+    if isinstance(schedule.cron, str):
+        return _times_after(definitions, schedule, schedule.cron, moment)
+    times = merge(*(_times_after(definitions, schedule, line, moment) for line in schedule.cron))
+    return (time for time, _ in groupby(times))
+
+
+def _times_after(definitions: Definitions, schedule: Schedule, line: str, moment: datetime) -> Iterator[datetime]:
+    times, days, tz = _plan(definitions, schedule, line)
     last_s = to_seconds(moment)
     for day in days.walk(local_time(moment, tz).date()):
         midnight_s, change_s, shift_s = day_clock(tz, day)
@@ -178,26 +193,38 @@ def dates_from(definitions: Definitions, schedule: Schedule, moment: datetime) -
 
 def latest_time(definitions: Definitions, schedule: Schedule, since: datetime, until: datetime) -> datetime | None:
     """The last time from `since` to `until`, both included."""
-    times, days, tz = _plan(definitions, schedule)
+    times = (_last_time(definitions, schedule, line, until) for line in _lines(schedule))
+    return max((time for time in times if time is not None and since <= time <= until), default=None)
+
+
+def _last_time(definitions: Definitions, schedule: Schedule, line: str, until: datetime) -> datetime | None:
+    times, days, tz = _plan(definitions, schedule, line)
     for day in days.walk(local_time(until, tz).date(), -1):
         midnight_s, change_s, shift_s = day_clock(tz, day)
         elapsed = _elapsed_s(times, change_s, shift_s)
         if passed := bisect_right(elapsed, to_seconds(until) - midnight_s):
-            found = to_moment(midnight_s + elapsed[passed - 1])
-            return found if since <= found <= until else None
+            return to_moment(midnight_s + elapsed[passed - 1])
     return None
 
 
 def schedule_problem(definitions: Definitions, schedule: Schedule) -> str | None:
     """Says what is wrong with a schedule's times. Its calendar and the default zone are checked elsewhere."""
+    lines = _lines(schedule)
+    if not 1 <= len(lines) <= MOST_LINES:
+        return f"a schedule has 1 to {MOST_LINES} cron lines"
+    return next(filter(None, (_line_problem(definitions, schedule, line) for line in lines)), None)
+
+
+def _line_problem(definitions: Definitions, schedule: Schedule, line: str) -> str | None:
     try:
-        _, is_named = _parse(schedule.cron)
+        _, is_named = _parse(line)
     except Refused as error:
-        return f"the cron line {schedule.cron[:80]!r} can't be used: {error}"
+        return f"the cron line {line[:80]!r} can't be used: {error}"
     if schedule.timezone is not None and (problem := zone_problem(schedule.timezone)):
         return problem
     if problem := day_rule_problem(definitions, schedule):
         return problem
     if is_usable(definitions, schedule) and days_of(definitions, schedule, is_named).is_empty():
-        return f"the schedule can never fire: no day meets both {schedule.cron[:80]!r} and its day rule; widen one"
+        what = "the schedule" if len(_lines(schedule)) == 1 else "a line"
+        return f"{what} can never fire: no day meets both {line[:80]!r} and its day rule; widen one"
     return None

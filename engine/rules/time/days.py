@@ -26,6 +26,7 @@ HORIZON_YEARS = 40
 CHECKED_FROM = date(2026, 1, 1)
 # The years that a business date may lie in. Adding a deadline to a remoter one might overflow.
 YEARS = range(1970, 9000)
+MOST_WEEKS = 520
 
 DayTest = Callable[[date], bool]
 
@@ -98,11 +99,22 @@ class Days:
             from_end = day.day - monthrange(day.year, day.month)[1] - 1
             if from_end not in rule.month_days:
                 return False
+        if rule.starting is not None and not self._is_in_its_weeks(day, rule.starting):
+            return False
         if rule.workday:
             working = working_days(self._calendar, day.year, day.month)
             if abs(rule.workday) > len(working) or day != working[rule.workday - (rule.workday > 0)]:
                 return False
         return self._also is None or self._also(day)
+
+    def _is_in_its_weeks(self, day: date, starting: date) -> bool:
+        """Where no other part picks days, "every two weeks" means on the weekday that it starts on."""
+        rule = self._rule
+        weeks, weekday = divmod((day - starting).days, 7)
+        if weeks < 0 or rule.every_weeks is None:
+            return weeks >= 0
+        picks_days = rule.days or rule.month_days or rule.dates or rule.workday or self._also
+        return weeks % rule.every_weeks == 0 and (weekday == 0 or bool(picks_days))
 
 
 _days = lru_cache(maxsize=16_384)(Days)
@@ -119,6 +131,8 @@ def days_of(definitions: Definitions, rule: DayRule, also: DayTest | None = None
         calendar=rule.calendar,
         workday=rule.workday,
         non_working=rule.non_working,
+        every_weeks=rule.every_weeks,
+        starting=rule.starting,
     )
     return _days(bare, calendar, also)
 
@@ -137,6 +151,10 @@ def is_usable(definitions: Definitions, rule: DayRule) -> bool:
 def day_rule_problem(definitions: Definitions, rule: DayRule) -> str | None:
     if rule.calendar is not None and rule.calendar not in definitions.calendars:
         return str(unknown("calendar", rule.calendar, definitions.calendars))
+    if rule.every_weeks is not None and rule.starting is None:
+        return "`every_weeks` needs `starting`, the first day of its first week"
+    if rule.every_weeks is not None and not 1 <= rule.every_weeks <= MOST_WEEKS:
+        return f"`every_weeks` can't be {rule.every_weeks}; use 1 to {MOST_WEEKS}"
     for month in rule.months:
         if not 1 <= month <= 12:
             return f"there is no month {month}; `months` go from 1 to 12"

@@ -1,0 +1,58 @@
+from contextlib import aclosing
+from datetime import datetime
+
+import latchlog
+from benchmarks.histories import RARE, mixed_history
+from benchmarks.trial import Failed, Trial, check_count
+from benchmarks.workload import tenfold
+from latchlog import Engine
+
+PERIOD_ENTRIES = 50_000
+TIMES = 5
+
+
+async def prepare(trial: Trial, size: int) -> None:
+    """An engine indexes its log when it is calm or when it is asked, and this one was written with no pause."""
+    async with latchlog.open((await mixed_history(trial, size)).home) as engine:
+        await engine.history(RARE)
+
+
+async def measure(trial: Trial, size: int) -> None:
+    history = await mixed_history(trial, size)
+    async with latchlog.open(history.home) as engine:
+        middle = history.entries // 2
+        since = await time_after(engine, middle)
+        until = await time_after(engine, middle + trial.scaled(PERIOD_ENTRIES))
+        (job,) = await engine.jobs(RARE, limit=1)
+
+        with trial.timed("history_s", TIMES):
+            for _ in range(TIMES):
+                changes = await engine.history(f"jobs.{RARE}")
+        check_count("changes", found=len(changes), expected=1)
+
+        for measure, filters in (("type_s", {"types": ["definitions.*"]}), ("actor_s", {"actor": f"job:{job.id}"})):
+            with trial.timed(measure, TIMES):
+                for _ in range(TIMES):
+                    entries = [entry async for entry in engine.entries(**filters)]
+            check_count("entries", found=len(entries), expected=1)
+
+        with trial.timed("reports_s"):
+            interventions = await engine.report_interventions(since=since, until=until)
+            await engine.report_jobs(since=since, until=until)
+            await engine.report_deadlines(since=since, until=until)
+        if since < until and not interventions:
+            raise Failed("the period's raises are not in its report")
+
+
+async def time_after(engine: Engine, position: int) -> datetime:
+    async with aclosing(engine.entries(after=position)) as entries:
+        return (await anext(entries)).time
+
+
+WORKLOAD = tenfold(
+    "`history`, the reports on a fixed period, and `log --type` and `--actor`, with 1,000,000 and 10,000,000 entries",
+    1_000_000,
+    measure,
+    within={"history_s": 2, "reports_s": 2, "type_s": 2, "actor_s": 2},
+    prepare=prepare,
+)

@@ -122,6 +122,7 @@ async def test_after_a_restore_a_cursor_from_the_lost_history_is_refused(server,
         refusal = http.get("/v1/log/stream?follow=false", headers={"Last-Event-ID": lost})
         assert refusal.status_code == 409 and "restored" in refusal.json()["detail"]
         resumed = http.get("/v1/log/stream?follow=false", headers={"Last-Event-ID": kept}).text
-        assert json.loads(resumed.split("data: ")[1].splitlines()[0])["type"] == "log.restored"
+        types = [json.loads(frame.splitlines()[0])["type"] for frame in resumed.split("data: ")[1:3]]
+        assert types == ["log.copied", "log.restored"]
     assert_home_replays(server.home)
     assert_home_replays(*(server.home / "replaced").iterdir())

@@ -146,7 +146,7 @@ async def test_entries_filters_and_cursors(engine):
     assert await listed(engine.entries(until=began)) == everything[:-4]
     assert await listed(engine.entries(event="Bulk", actor=everything[-1].actor)) == everything[-4:-1]
     about_job = [entry for entry in everything if entry.position == job or getattr(entry, "job", None) == job]
-    assert await listed(engine.entries(job=job)) == about_job
+    assert await listed(engine.entries(job=job)) == [everything[about_job[0].cause - 1], *about_job]
     assert await listed(engine.entries(after=10**9)) == await listed(engine.entries(since=began + timedelta(1))) == []
 
     pairs = await listed(engine.stream(follow=False))

@@ -135,6 +135,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
         env={os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
         worker=spec.run is None,
         partial_file=partial_file,
+        fork_server=() if spec.python is None else tuple(map(os.fsencode, module_command("fork_server"))),
     )
 
 

@@ -4,7 +4,6 @@ A task is claimed here before it is spawned. Lines are not fsynced, so a missing
 only within one boot; the runner sees to that.
 """
 
-import asyncio
 import os
 from contextlib import suppress
 from datetime import datetime
@@ -80,26 +79,28 @@ class Journal(JournalReader):
     def __init__(self, spool: Path) -> None:
         super().__init__(spool)
         self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        self._loop = asyncio.get_running_loop()
         self._unwritten: list[Line] = []
         self._lines = 0
         self.behind = False
 
     def claim(self, records: list[Record], requested_at: datetime) -> None:
         """Records that the tasks are about to start. If it raises `OSError`, they must not."""
-        self.note_claim(records, requested_at)
-        self._write()
+        self.claim_soon(records, requested_at)
+        if error := self.flush():
+            raise error
 
-    def note_claim(self, records: list[Record], requested_at: datetime) -> None:
+    def claim_soon(self, records: list[Record], requested_at: datetime) -> None:
         """Like `claim`, for tasks that will be noted again, and start only if the `flush` after that succeeds."""
         for record in records:
-            self.note(record)
-        self.note(Claimed(requested_at, {record.id for record in records}))
+            self.note_soon(record)
+        self.note_soon(Claimed(requested_at, {record.id for record in records}))
 
     def note(self, line: Line) -> None:
-        """Takes a line in. Those of one turn of the loop share a write."""
-        if not self._unwritten:
-            self._loop.call_soon(self.flush)
+        self.note_soon(line)
+        self.flush()
+
+    def note_soon(self, line: Line) -> None:
+        """Takes a line in, to share the write of the next `flush`."""
         self._unwritten.append(line)
         self._apply(line)
 

@@ -8,7 +8,8 @@ started    With its PID and birth, by which a later keeper can find its processe
 ended      With its outcome, which stays until the engine says that the log has it.
 forgotten  The journal drops it at the next compaction.
 
-An App's functions take the same steps, but are called in warm workers (`worker_pool.py`).
+An App's functions take the same steps, but are called in warm workers (`worker_pool.py`). Other Python
+tasks are forked from a warm parent (`fork_server.py`).
 
 Where it can't tell whether a task ran, it reports the task as lost. It is callbacks on bare asyncio, since nothing in
 it is cancelled and the first launch waits for its imports. Any fault ends it, and the next starts from the journal.
@@ -28,6 +29,7 @@ from pathlib import Path
 from typing import Any
 
 from latchlog.adapters.tasks.capture import describe
+from latchlog.adapters.tasks.fork_client import ForkServer, can_fork
 from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
@@ -45,7 +47,7 @@ from latchlog.adapters.tasks.keeper_protocol import (
     WorkerSpec,
 )
 from latchlog.adapters.tasks.processes import look_up
-from latchlog.adapters.tasks.spawning import Account, collect_files, explain
+from latchlog.adapters.tasks.spawning import Account, ForkedProcess, collect_files, explain
 from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
 from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask
 from latchlog.adapters.tasks.worker_pool import WorkerPool
@@ -75,7 +77,8 @@ class Keeper:
         self._engine: Channel | None = None
         self._connections: set[asyncio.Task[None]] = set()
         self._maybe_idle = asyncio.Event()
-        self._children: dict[int, ChildTask] = {}
+        self._children: dict[int, ChildTask | ForkServer] = {}
+        self._fork_server: ForkServer | None = None
         self._pools: dict[PoolKey, WorkerPool] = {}
         self._environments = 0
         self._tasks: dict[str, ChildTask | OrphanTask | OpenCall] = {
@@ -108,7 +111,7 @@ class Keeper:
             connection, _ = self._listener.accept()
             if self._engine:
                 self._engine.close()
-            self._engine = Channel(self._receive, before_write=self._journal.flush)
+            self._engine = Channel(self._receive, flush=self._journal.flush)
             serving = self._loop.create_task(self._serve_engine(self._engine, connection))
             self._connections.add(serving)
             serving.add_done_callback(self._connections.remove)
@@ -116,6 +119,7 @@ class Keeper:
     async def _serve_engine(self, channel: Channel, connection: socket.socket) -> None:
         await self._loop.connect_accepted_socket(lambda: channel, connection)
         await channel.closed.wait()
+        self._journal.flush()
         if self._engine is channel:
             self._engine = None
             self._maybe_idle.set()
@@ -125,7 +129,7 @@ class Keeper:
             case Start():
                 self._adopt(message)
             case Forget():
-                self._journal.note(Forgotten(message.id))
+                self._journal.note_soon(Forgotten(message.id))
             case Stop() if task := self._tasks.get(message.id):
                 task.stop(self._settings.kill_grace_s)
             case Settings():
@@ -164,7 +168,7 @@ class Keeper:
             spawn = partial(self._spawn_worker, call.workers, start.directory, start.run_as)
             pool = self._pools[key] = WorkerPool(self, spawn, on_empty=partial(self._pools.pop, key, None))
         task_id = start.open_ids[0]
-        self._journal.note_claim([Record(task_id)], start.requested_at)
+        self._journal.claim_soon([Record(task_id)], start.requested_at)
         waiting = self._tasks[task_id] = OpenCall(task_id, call, start.masked, pool)
         pool.add(waiting)
 
@@ -183,7 +187,7 @@ class Keeper:
 
     def note_given(self, records: list[Record]) -> str | None:
         for record in records:
-            self._journal.note(record)
+            self._journal.note_soon(record)
         error = self._journal.flush()
         return None if error is None else _unrecorded(error)
 
@@ -210,9 +214,15 @@ class Keeper:
             assert record.description_file
             stdin = self._no_input if piped is None else piped
             record.started_at = datetime.now(UTC)
+            server = None if start.run_as else self._fork_server_for(command)
             try:
                 child = account.spawn(
-                    command, start.directory, record.description_file, stdin, pipes=record is not records[-1]
+                    command,
+                    start.directory,
+                    record.description_file,
+                    stdin,
+                    pipes=record is not records[-1],
+                    fork=server.fork if server else None,
                 )
             except (OSError, ValueError) as error:
                 record.started_at = None
@@ -226,11 +236,31 @@ class Keeper:
             record.pid = child.process.pid
             if process := look_up(record.pid):
                 record.birth = process.birth
-            self._tasks[record.id] = self._children[record.pid] = ChildTask(
+            task = self._tasks[record.id] = ChildTask(
                 record, child, self._spool, self._settings.output_bytes, start.masked, self._poller, self.note_ended
             )
+            if server and isinstance(child.process, ForkedProcess):
+                server.children[record.pid] = task
+            else:
+                self._children[record.pid] = task
             self._publish(record)
             self._journal.flush()
+
+    def _fork_server_for(self, command: ProcessSpec) -> ForkServer | None:
+        environment = self._settings.environment
+        if not can_fork(command, environment):
+            return None
+        server = self._fork_server
+        if server and server.is_open:
+            if (server.argv, server.environment) == (command.fork_server, environment):
+                return server
+            server.close()
+        try:
+            server = self._fork_server = ForkServer(command.fork_server, environment)
+        except OSError:
+            return None
+        self._children[server.pid] = server
+        return server
 
     def _reserve_descriptors(self, tasks: int) -> None:
         """Makes room for that many tasks' open files. Tasks inherit the soft limit, so it rises only when it must."""
@@ -267,8 +297,11 @@ class Keeper:
         self._publish(record)
 
     def _publish(self, record: Record) -> None:
-        self._journal.note(record)
-        self._send(TaskUpdate(record.id, record.started_at, record.outcome))
+        self._journal.note_soon(record)
+        if self._engine and not self._engine.closed.is_set():
+            self._engine.send(TaskUpdate(record.id, record.started_at, record.outcome))
+        else:
+            self._journal.flush()
 
     def _send(self, message: KeeperMessage) -> None:
         if self._engine:

@@ -54,7 +54,8 @@ class Call(Struct, array_like=True):
 class ProcessSpec(Struct, omit_defaults=True):
     """How to start a task. A `worker` is a `TaskProgram`, and a download's `partial_file` goes however it ends.
 
-    A keeper that knows of `call` makes that instead.
+    A keeper that knows of `call` makes that instead. `fork_server` runs a warm parent that can stand in for as many
+    words of `argv`.
     """
 
     id: str
@@ -63,6 +64,7 @@ class ProcessSpec(Struct, omit_defaults=True):
     worker: bool = False
     partial_file: bytes | None = None
     call: Call | None = None
+    fork_server: tuple[bytes, ...] = ()
 
 
 class Start(Struct, tag="Start", omit_defaults=True):
@@ -121,12 +123,13 @@ _decode = msgpack.Decoder(list[KeeperMessage]).decode
 
 
 class Channel(asyncio.Protocol):
-    """Carries messages in order. All that are sent in one turn of the loop share a write."""
+    """Carries messages in order. All that are sent in one turn of the loop share a write.
 
-    def __init__(
-        self, receive: Callable[[KeeperMessage], None], before_write: Callable[[], object] = lambda: None
-    ) -> None:
-        self._before_write = before_write
+    `flush` is called before each write and after each read, so that the keeper's journal can batch its writes too.
+    """
+
+    def __init__(self, receive: Callable[[KeeperMessage], None], flush: Callable[[], object] = lambda: None) -> None:
+        self._flush_owner = flush
         self._receive = receive
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
@@ -163,10 +166,11 @@ class Channel(asyncio.Protocol):
             del incoming[:end]
             for message in messages:
                 self._receive(message)
+        self._flush_owner()
 
     def _flush(self) -> None:
         if self._outgoing and self._transport and not self._transport.is_closing():
-            self._before_write()
+            self._flush_owner()
             frame = _encode(self._outgoing)
             self._outgoing.clear()
             self._transport.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)

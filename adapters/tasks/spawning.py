@@ -6,8 +6,9 @@ import pwd
 import stat
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
@@ -25,10 +26,22 @@ _RESULT_SUFFIX = b".result"
 _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
+@dataclass(slots=True)
+class ForkedProcess:
+    """A task's process that is a fork server's child."""
+
+    pid: int
+    returncode: int | None = None
+
+
+# Takes a command, its own variables, its directory and its descriptors. Gives None if it did not start the task.
+Fork = Callable[[ProcessSpec, dict[bytes, bytes], bytes, list[int]], ForkedProcess | None]
+
+
 class Child(NamedTuple):
     """A spawned process, and the reading ends of its pipes: its output, its description, and the next task's input."""
 
-    process: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes] | ForkedProcess
     output: int
     description: int | None
     piped: int | None
@@ -79,6 +92,7 @@ class Account:
         *,
         pipes: bool,
         passed: Sequence[int] = (),
+        fork: Fork | None = None,
     ) -> Child:
         """The numbers of the descriptors that it is `passed` become its last arguments."""
         with ExitStack() as writers, ExitStack() as readers:
@@ -97,20 +111,21 @@ class Account:
             piped, stdout = pipe() if pipes else (None, stderr)
             description, described = pipe() if command.worker else (None, None)
             passed = passed if described is None else [described]
-            process = subprocess.Popen(
+            env = {
+                b"PWD": directory,
+                **command.env,
+                DESCRIPTION_VARIABLE: description_file,
+                RESULT_VARIABLE: description_file + _RESULT_SUFFIX,
+            }
+            forked = fork(command, env, directory, [stdin, stdout, stderr, *passed]) if fork else None
+            process = forked or subprocess.Popen(
                 command.argv + [b"%d" % descriptor for descriptor in passed],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=passed,
                 cwd=directory,
-                env={
-                    **self.environment,
-                    b"PWD": directory,
-                    **command.env,
-                    DESCRIPTION_VARIABLE: description_file,
-                    RESULT_VARIABLE: description_file + _RESULT_SUFFIX,
-                },
+                env=self.environment | env,
                 start_new_session=True,
                 **self._switch,
             )

@@ -124,7 +124,7 @@ class OrphanTask:
 
 
 class ChildTask:
-    """A task that this keeper spawned."""
+    """A task that this keeper spawned, itself or through a fork server."""
 
     def __init__(
         self,
@@ -169,9 +169,23 @@ class ChildTask:
             self._stopping = True
             if self._linger:
                 self._linger.cancel()
-            record = self._record
-            tree = ProcessTree(record.pid, record.birth, record.description_file, just_seen=True)
-            self._poller.kill(ExitWait(tree, self._all_gone), grace_s)
+            self._poller.kill(ExitWait(self._tree(), self._all_gone), grace_s)
+
+    def lose_parent(self) -> None:
+        """Its exit code went with the process that forked it. It is lost once all its processes are gone."""
+        self._poller.add(ExitWait(self._tree(), self._end_lost))
+
+    def _tree(self) -> ProcessTree:
+        return ProcessTree(self._record.pid, self._record.birth, self._record.description_file, just_seen=True)
+
+    def _end_lost(self) -> None:
+        self._drain()
+        self._over = True
+        collect_files(self._record)
+        if self._child.description is not None:
+            os.close(self._child.description)
+        output = self._capture.close() if self._capture else None
+        self._ended(self._record, Outcome(lost=True, error="its parent process died while it ran", output=output))
 
     def _all_gone(self) -> None:
         if self._exited_at:

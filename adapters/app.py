@@ -24,7 +24,7 @@ from latchlog.adapters.home.layout import Home
 from latchlog.adapters.home.placement import refuse_network_home
 from latchlog.adapters.home.tidying import tidy
 from latchlog.adapters.notifications.notifier import AppriseNotifier
-from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
+from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import Reads
 from latchlog.adapters.python.engine import Engine
 from latchlog.adapters.python.export import Export
@@ -47,16 +47,20 @@ from latchlog.engine.cluster.sources import running_source
 from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
+from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
 from latchlog.engine.reads.service import ReadService
+from latchlog.engine.rules.checks.projects import check_project
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime.admission import check_actor
 from latchlog.engine.runtime.calendar_watch import watch_calendars
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
+from latchlog.projections.state import State
 
 HomeLike = str | os.PathLike[str] | None
 
@@ -72,6 +76,8 @@ async def open(
     home: HomeLike = None,
     definitions: DefinitionsLike | None = None,
     *,
+    project: str = DEFAULT_PROJECT,
+    overlay: Overlay = None,
     store: str | None = None,
     advertise: str | None = None,
     takeover_after: timedelta = timedelta(seconds=10),
@@ -85,6 +91,7 @@ async def open(
 ) -> AsyncIterator[Engine]:
     """Runs an engine in this event loop. A path given as `definitions` is applied if it changed since it last was.
 
+    They replace only those of their `project`. `overlay` is a file to merge over them.
     With a PostgreSQL URL as `store` it is one node of several, and stands by while another leads. `advertise` is the
     URL that writers are sent to while it leads, and `takeover_after` how long it may be silent before it is replaced.
     """
@@ -93,7 +100,7 @@ async def open(
     clock = clock or SystemClock()
     check_actor(actor, limits)
     check_archive_after(archive_after)
-    first = await _first_reports(definitions, limits, actor, place, store)
+    first = await _first_reports(definitions, project, overlay, limits, actor, place, store)
     async with _unfailing_exit_stack() as stack:
         refuse_network_home(place)
         stack.enter_context(place.locked())
@@ -194,17 +201,31 @@ def _event_sources(home: Home) -> list[EventSource]:
 
 
 async def _first_reports(
-    definitions: DefinitionsLike | None, limits: Limits, actor: str, home: Home, store: str | None
+    definitions: DefinitionsLike | None,
+    project: str,
+    overlay: Overlay,
+    limits: Limits,
+    actor: str,
+    home: Home,
+    store: str | None,
 ) -> FirstReports:
     """Loads and checks the definitions to start with, and gives what puts them in force."""
     if definitions is None:
+        if overlay is not None or project != DEFAULT_PROJECT:
+            raise Refused("invalid", "a project or an overlay needs definitions; give their path too")
         return lambda state: ()
     if isinstance(definitions, str | os.PathLike):
-        from latchlog.adapters.definitions.startup import reports_for_path
+        from latchlog.adapters.python.startup import reports_for_path
 
-        return await reports_for_path(definitions, limits, actor, partial(open_source, home, store))
-    checked, _ = await to_thread.run_sync(checked_definitions, definitions, limits)
-    return lambda state: [DefinitionsApplied(0, UNSTAMPED[1], actor, None, checked)]
+        open_stored = partial(open_source, home, store)
+        return await reports_for_path(definitions, limits, actor, open_stored, project=project, overlay=overlay)
+    given = await to_thread.run_sync(read_definitions, definitions, limits, project, overlay)
+
+    def reports(state: State) -> list[DefinitionsApplied]:
+        check_project(state, project, given.definitions, limits)
+        return [DefinitionsApplied(0, UNSTAMPED[1], actor, None, given.definitions, project=project)]
+
+    return reports
 
 
 @asynccontextmanager

@@ -12,11 +12,17 @@ from latchlog.engine.model.records import Secret
 from latchlog.projections.date_order import follow_definitions
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
+from latchlog.projections.projects import applied_by, definitions_of, replace_project, source_key
 from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
 
 
 def digest_of(definitions: Definitions) -> str:
     return sha256(msgspec.json.encode(definitions)).hexdigest()
+
+
+def project_digest(state: State, project: str) -> str:
+    own = definitions_of(state, project)
+    return state.definitions_digest if own is state.definitions else digest_of(own)
 
 
 def names_digest_of(definitions: Definitions) -> str:
@@ -49,9 +55,9 @@ def automatic_waits(definitions: Definitions) -> dict[str, dict[str, Wait]]:
 @fold(DefinitionsApplied)
 def _applied(state: State, entry: DefinitionsApplied) -> None:
     before = state.definitions
-    definitions = entry.definitions
+    replace_project(state, entry.project, applied_by(state, entry))
+    definitions = state.definitions
     state.former_names = dict.fromkeys(sorted({*state.former_names, *names_in(before)} - names_in(definitions)))
-    state.definitions = definitions
     state.definitions_position = entry.position
     state.definitions_digest = digest_of(definitions)
     if entry.source is not None:
@@ -86,8 +92,8 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
 @fold(DefinitionsConfirmed)
 def _confirmed(state: State, entry: DefinitionsConfirmed) -> None:
     if entry.unchanged:
-        files = state.source_files[entry.source]
-        state.source_files[entry.source] = replace(files, fingerprint=entry.fingerprint)
+        key = source_key(entry.project, entry.source)
+        state.source_files[key] = replace(state.source_files[key], fingerprint=entry.fingerprint, overlay=entry.overlay)
     else:
         _note_source(state, entry.source, entry)
 
@@ -103,17 +109,19 @@ def _property_deleted(state: State, entry: PropertyDeleted) -> None:
 
 
 def _note_source(state: State, source: str, entry: DefinitionsApplied | DefinitionsConfirmed) -> None:
-    state.sources[source] = state.definitions_digest
-    state.source_files[source] = SourceFiles(
-        names_digest=names_digest_of(state.definitions),
+    key = source_key(entry.project, source)
+    state.sources[key] = project_digest(state, entry.project)
+    state.source_files[key] = SourceFiles(
+        names_digest=names_digest_of(definitions_of(state, entry.project)),
+        overlay=entry.overlay,
         fingerprint=entry.fingerprint,
         time=entry.time,
     )
 
 
 def _update_events(state: State, entry: DefinitionsApplied) -> None:
-    specs = entry.definitions.events
-    automatic = automatic_waits(entry.definitions)
+    specs = state.definitions.events
+    automatic = automatic_waits(state.definitions)
     state.removed_events |= {name: last for name, last in state.last_named().items() if name not in specs}
     state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
     state.files = {name: known for name, known in state.files.items() if name in specs}

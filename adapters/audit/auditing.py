@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from latchlog.adapters.audit.copies import write_backup, write_export
 from latchlog.adapters.audit.files import PathLike
-from latchlog.adapters.protocol.definitions import checked_definitions
+from latchlog.adapters.protocol.definitions import read_definitions
 from latchlog.adapters.stores.archives import Block
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import MOST_SHOWN, Backup, Progress, Replay, Verification
@@ -19,6 +19,7 @@ from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 
 class BackupPlan(Struct, frozen=True):
@@ -53,18 +54,30 @@ class Audits(ABC):
         self,
         definitions: Definitions | PathLike | None = None,
         *,
+        project: str = DEFAULT_PROJECT,
+        overlay: PathLike | None = None,
         since: Moment = 0,
         most_shown: int = MOST_SHOWN,
         progress: Progress | None = None,
     ) -> Replay:
-        """Decides every input again and compares. With `definitions` it is a what-if, from `since` on."""
+        """Decides every input again and compares. With a project's `definitions` it is a what-if, from `since` on."""
         from anyio import to_thread
 
-        from latchlog.adapters.audit.replaying import replay
+        from latchlog.adapters.audit.replaying import check_what_if, replay
 
-        if definitions is not None:
-            definitions, _ = await to_thread.run_sync(checked_definitions, definitions, Limits())
-        return await replay(self.commits(), definitions, since=since, most_shown=most_shown, progress=progress)
+        if definitions is None:
+            return await replay(self.commits(), most_shown=most_shown, progress=progress)
+        given = await to_thread.run_sync(read_definitions, definitions, Limits(), project, overlay)
+        with given.locating():
+            await check_what_if(self.commits(), project, given.definitions)
+            return await replay(
+                self.commits(),
+                given.definitions,
+                project=project,
+                since=since,
+                most_shown=most_shown,
+                progress=progress,
+            )
 
     async def export(self, path: PathLike, *, until: int | None = None, progress: Progress | None = None) -> Head:
         """Writes the log as JSON Lines, compressed if the name ends in .gz.

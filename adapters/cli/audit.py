@@ -14,7 +14,7 @@ import click
 from latchlog.adapters.cli import proofs
 from latchlog.adapters.cli.address import has_engine, home, is_remote
 from latchlog.adapters.cli.engines import asynchronous, connected, reading
-from latchlog.adapters.cli.options import export_option, given_store, json_option
+from latchlog.adapters.cli.options import export_option, given_store, json_option, overlay_option, project_option
 from latchlog.adapters.cli.progress import progress_bar
 from latchlog.adapters.cli.tables import cell
 from latchlog.adapters.cli.terminal import counted, plain, print_json, say, warn
@@ -23,6 +23,7 @@ from latchlog.engine.audit.results import MOST_SHOWN, Difference, Progress, Repl
 from latchlog.engine.explain.explanations import Reason, Why
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 if TYPE_CHECKING:
     from latchlog.adapters.audit.auditing import Audits
@@ -130,32 +131,49 @@ async def export(file: str, until: int | None, as_json: bool) -> None:
 @click.command()
 @export_option
 @click.option("--definitions", metavar="PATH", help="Show what these definitions would have decided differently.")
+@project_option
+@overlay_option
 @click.option("--since", type=MOMENT, help="With --definitions: only the decisions from here on.")
 @click.option("--limit", type=click.IntRange(0), default=MOST_SHOWN, metavar="N", help="Show this many differences.")
 @json_option
 @asynchronous
 async def replay(
-    file: str | None, definitions: str | None, since: int | datetime | None, limit: int, as_json: bool
+    file: str | None,
+    definitions: str | None,
+    project: str,
+    overlay: str | None,
+    since: int | datetime | None,
+    limit: int,
+    as_json: bool,
 ) -> None:
     """Decide every recorded input again, and compare.
 
     Nothing is run. It exits 1 if a decision differs."""
     from latchlog.adapters.audit import replaying
 
-    other = None
     if definitions is not None:
-        from latchlog.adapters.definitions import load
+        from latchlog.adapters.protocol.definitions import read_definitions
         from latchlog.engine.model.limits import Limits
 
-        other = load(definitions, Limits()).definitions
+        given = read_definitions(definitions, Limits(), project, overlay)
+        with given.locating():
+            async with _commits(file, "Checking") as (pages, _):
+                await replaying.check_what_if(pages, project, given.definitions)
+            async with _commits(file, "Replaying") as (pages, progress):
+                result = await replaying.replay(
+                    pages, given.definitions, project=project, since=since or 0, most_shown=limit, progress=progress
+                )
     elif since is not None:
         raise click.UsageError("--since is for a what-if; give --definitions too")
-    async with _commits(file, "Replaying") as (pages, progress):
-        result = await replaying.replay(pages, other, since=since or 0, most_shown=limit, progress=progress)
+    elif overlay is not None or project != DEFAULT_PROJECT:
+        raise click.UsageError("--project and --overlay are for a what-if; give --definitions too")
+    else:
+        async with _commits(file, "Replaying") as (pages, progress):
+            result = await replaying.replay(pages, most_shown=limit, progress=progress)
     if as_json:
         print_json(result)
     else:
-        print("\n".join(map(plain, _replay_lines(result, is_what_if=other is not None))))
+        print("\n".join(map(plain, _replay_lines(result, is_what_if=definitions is not None))))
     _finish(result.notes, as_json, result.ok)
 
 

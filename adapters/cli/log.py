@@ -17,6 +17,7 @@ from latchlog.adapters.cli.values import ID, PAST_TIME
 from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.commits import decode, decode_with, encode_lines
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
+from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
 
 # Prints stored lines. It may ask the engine what they leave out.
 Printer = Callable[[bytes, Reads], Awaitable[None]]
@@ -106,7 +107,13 @@ def _table_printer() -> Printer:
 def _row(entry: Entry) -> Row:
     if isinstance(entry, DefinitionsApplied):
         sizes = [counted(len(entry.definitions.events), "event"), counted(len(entry.definitions.jobs), "job")]
-        parts = [", ".join(sizes), *_described({"source": entry.source, "comment": entry.comment})]
+        summary = ", ".join(sizes)
+        if entry.partial:
+            changed = sum(len(getattr(entry.definitions, section)) for section in SECTIONS)
+            summary = f"{changed:,} added or changed, {sum(map(len, entry.removed.values())):,} removed"
+        project = None if entry.project == DEFAULT_PROJECT else entry.project
+        details = {"project": project, "source": entry.source, "overlay": entry.overlay, "comment": entry.comment}
+        parts = [summary, *_described(details)]
     else:
         fields = msgspec.to_builtins(entry)
         command = fields.pop("command", {})

@@ -63,3 +63,6 @@ class Parsed(click.ParamType[Any]):
 
 owner_option = click.option("--owner", metavar="NAME", help="Only what has this owner.")
 tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only what has this tag. Repeatable.")
+project_filter_option = click.option("--project", metavar="NAME", help="Only what belongs to this project.")
+project_option = click.option("--project", default="default", metavar="NAME", help="The project that they belong to.")
+overlay_option = click.option("--overlay", metavar="FILE", help="Merge this file over the definitions.")

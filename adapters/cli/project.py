@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from latchlog.adapters.cli.address import has_engine, home
 from latchlog.adapters.cli.engines import asynchronous, connected
-from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.options import json_option, overlay_option, project_option
 from latchlog.adapters.cli.serving import DEFINITION_LIMITS, limit_options
 from latchlog.adapters.cli.terminal import counted, print_json, say, warn
-from latchlog.adapters.definitions import Loaded, dump, load, source_of
+from latchlog.adapters.definitions import dump, load
 from latchlog.adapters.definitions import schema as json_schema
+from latchlog.adapters.protocol.definitions import Given, read_definitions
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import Changes
 
@@ -45,50 +46,60 @@ def init(folder: Path) -> None:
 
 @click.command()
 @path_argument
+@click.option("--project", metavar="NAME", help="Check them as this project, beside the others that are in force.")
+@overlay_option
 @limit_options(DEFINITION_LIMITS)
 @json_option
-def validate(path: str, as_json: bool, **limits: int) -> None:
+@asynchronous
+async def validate(path: str, project: str | None, overlay: str | None, as_json: bool, **limits: int) -> None:
     """Check a file or folder of definitions."""
     try:
-        loaded = load(path, Limits(**limits))
+        if project is None:
+            loaded = load(path, Limits(**limits), overlay=overlay)
+            definitions, warnings = loaded.definitions, loaded.warnings
+        else:
+            given = read_definitions(path, Limits(**limits), project, overlay)
+            _, changes = await _apply(given, project, Limits(**limits), dry_run=True, with_before=False)
+            definitions, warnings = given.definitions, changes.warnings
     except InvalidDefinitions as error:
         if not as_json:
             raise
         print_json({"valid": False, "problems": error.problems})
         raise click.exceptions.Exit(1) from None
-    if loaded.definitions.targets:
+    if definitions.targets:
         from latchlog.adapters.notifications.targets import unknown_schemes
 
-        loaded.warnings.extend(replace(each, file=path) for each in unknown_schemes(loaded.definitions))
+        warnings.extend(replace(each, file=path) for each in unknown_schemes(definitions))
     if as_json:
-        print_json({"valid": True, "problems": loaded.warnings})
+        print_json({"valid": True, "problems": warnings})
         return
-    _print_warnings(loaded)
-    sizes = {noun: len(getattr(loaded.definitions, f"{noun}s")) for noun in ("event", "job", "workflow", "schedule")}
+    _print_warnings(warnings)
+    sizes = {noun: len(getattr(definitions, f"{noun}s")) for noun in ("event", "job", "workflow", "schedule")}
     say(f"{path} is valid: {', '.join(counted(size, noun) for noun, size in sizes.items() if size) or 'no jobs'}")
 
 
 @click.command()
 @path_argument
+@project_option
+@overlay_option
 @click.option("--dry-run", is_flag=True, help="Show the difference and change nothing.")
 @click.option("--comment", help="Kept in the log with the definitions.")
 @limit_options(DEFINITION_LIMITS)
 @json_option
 @asynchronous
-async def apply(path: str, dry_run: bool, comment: str | None, as_json: bool, **limits: int) -> None:
-    """Put definitions in force, in place of all the present ones."""
-    loaded = load(path, Limits(**limits))
-    _print_warnings(loaded)
-    if dry_run and not has_engine():
-        before, changes = await _compare_with_the_log(loaded.definitions)
-    else:
-        async with connected() as engine:
-            before = Definitions() if as_json else await engine.definitions()
-            changes = await engine.apply(loaded.definitions, dry_run=dry_run, comment=comment, source=source_of(path))
+async def apply(
+    path: str, project: str, overlay: str | None, dry_run: bool, comment: str | None, as_json: bool, **limits: int
+) -> None:
+    """Put definitions in force, in place of all that their project has."""
+    given = read_definitions(path, Limits(**limits), project, overlay)
+    before, changes = await _apply(
+        given, project, Limits(**limits), dry_run=dry_run, with_before=not as_json, comment=comment
+    )
+    _print_warnings(changes.warnings)
     if as_json:
         print_json(changes)
         return
-    for line in _difference(changes, before, loaded.definitions):
+    for line in _difference(changes, before, given.definitions):
         say(line)
     for note in changes.notes:
         say(f"note: {note}")
@@ -105,16 +116,33 @@ def schema() -> None:
     print(json.dumps(json_schema(), indent=2))
 
 
-async def _compare_with_the_log(definitions: Definitions) -> tuple[Definitions, Changes]:
+async def _apply(
+    given: Given, project: str, limits: Limits, *, dry_run: bool, with_before: bool, comment: str | None = None
+) -> tuple[Definitions, Changes]:
+    """Gives the project's definitions as they were, if asked, and the changes. A dry run needs no engine."""
+    if dry_run and not has_engine():
+        return await _compare_with_the_log(given, project, limits)
+    async with connected() as engine:
+        is_known = with_before and project in [each.name for each in await engine.projects()]
+        before = await engine.definitions(project=project) if is_known else Definitions()
+        return before, await engine.apply(given, project=project, dry_run=dry_run, comment=comment)
+
+
+async def _compare_with_the_log(given: Given, project: str, limits: Limits) -> tuple[Definitions, Changes]:
     from latchlog.adapters.app import open_source
     from latchlog.engine.rules.applying import changes_for
+    from latchlog.engine.rules.checks.projects import check_project
+    from latchlog.projections.projects import definitions_of
 
     async with open_source(home()) as source:
-        return source.state.definitions, changes_for(source.state, definitions)
+        with given.locating():
+            warnings = check_project(source.state, project, given.definitions, limits)
+            changes = changes_for(source.state, given.definitions, project)
+        return definitions_of(source.state, project), given.with_warnings(replace(changes, warnings=warnings))
 
 
-def _print_warnings(loaded: Loaded) -> None:
-    for warning in loaded.warnings:
+def _print_warnings(warnings: list[Problem]) -> None:
+    for warning in warnings:
         warn(str(warning))
 
 

@@ -12,7 +12,7 @@ import click
 
 from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, job_id, reading
-from latchlog.adapters.cli.options import json_option, owner_option, tag_option
+from latchlog.adapters.cli.options import json_option, owner_option, project_filter_option, tag_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
 from latchlog.adapters.cli.values import ID, ID_OR_NAME, at_option
@@ -33,6 +33,7 @@ last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N
 @click.option("--all", "everything", is_flag=True, help="Don't shorten long tables.")
 @owner_option
 @tag_option
+@project_filter_option
 @at_option
 @json_option
 @asynchronous
@@ -47,15 +48,16 @@ async def status(at: int | datetime | None, everything: bool, as_json: bool, **l
 
 
 @click.command()
+@project_filter_option
 @at_option
 @json_option
 @asynchronous
-async def definitions(at: int | datetime | None, as_json: bool) -> None:
+async def definitions(project: str | None, at: int | datetime | None, as_json: bool) -> None:
     """Print the definitions in force, as YAML."""
     from latchlog.adapters.definitions import dump
 
     async with reading() as engine:
-        in_force = await engine.definitions(at=at)
+        in_force = await engine.definitions(project=project, at=at)
     if as_json:
         print_json(in_force)
     else:
@@ -83,6 +85,7 @@ async def events(name: str, key: str | None, **paging: Any) -> None:
 @click.option("--run", type=ID, help="Only the jobs of this run.")
 @owner_option
 @tag_option
+@project_filter_option
 @after_option
 @limit_option
 @last_option
@@ -95,11 +98,12 @@ async def jobs(
     run: int | None,
     owner: str | None,
     tags: tuple[str, ...],
+    project: str | None,
     **paging: Any,
 ) -> None:
     """List jobs, oldest first."""
     async with reading() as engine:
-        fetch = partial(engine.jobs, definition, statuses=statuses, run=run, owner=owner, tags=tags)
+        fetch = partial(engine.jobs, definition, statuses=statuses, run=run, owner=owner, tags=tags, project=project)
         await _list("jobs", fetch, render.JOB_HEADINGS, render.job_row, **paging)
 
 
@@ -107,16 +111,19 @@ async def jobs(
 @click.option("--workflow", metavar="NAME", help="Only this workflow's runs.")
 @owner_option
 @tag_option
+@project_filter_option
 @after_option
 @limit_option
 @last_option
 @at_option
 @json_option
 @asynchronous
-async def runs(workflow: str | None, owner: str | None, tags: tuple[str, ...], **paging: Any) -> None:
+async def runs(
+    workflow: str | None, owner: str | None, tags: tuple[str, ...], project: str | None, **paging: Any
+) -> None:
     """List the runs of workflows, oldest first."""
     async with reading() as engine:
-        fetch = partial(engine.runs, workflow, owner=owner, tags=tags)
+        fetch = partial(engine.runs, workflow, owner=owner, tags=tags, project=project)
         await _list("runs", fetch, render.RUN_HEADINGS, render.run_row, **paging)
 
 

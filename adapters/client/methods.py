@@ -1,7 +1,6 @@
 """The engine's methods, over HTTP."""
 
 import asyncio
-import os
 import secrets
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -17,12 +16,13 @@ from latchlog.adapters.client.reading import RemoteReader
 from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.client.waiting import JobWaits
 from latchlog.adapters.protocol.commands import CommandLike, Commands
-from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
+from latchlog.adapters.protocol.definitions import DefinitionsLike, Given, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import NO_LIMIT, Reads
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.moments import Moment, zoned
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
 from latchlog.engine.runtime.admission import as_json
 
@@ -73,22 +73,31 @@ class Client(Reads, Commands, RemoteAudits):
 
     async def apply(
         self,
-        definitions: DefinitionsLike,
+        definitions: DefinitionsLike | Given,
         *,
+        project: str = DEFAULT_PROJECT,
+        overlay: Overlay = None,
         dry_run: bool = False,
         comment: str | None = None,
         source: str | None = None,
     ) -> Changes:
-        """Replaces all the definitions. A path is read on this machine, and the paths in it are made absolute here.
+        """Replaces a project's definitions. A path is read on this machine, and the paths in it are made absolute here.
 
         `source` names the path of definitions that are loaded already."""
-        if isinstance(definitions, str | os.PathLike):
-            definitions, source = await to_thread.run_sync(checked_definitions, definitions, Limits())
-        body = as_json("the definitions", definitions)
-        params = {"dry_run": dry_run, "source": source, "comment": comment}
-        return await self.transport.send(
-            "PUT", "/v1/definitions", Changes, body=body, params=params, repeatable=dry_run
-        )
+        given = await to_thread.run_sync(read_definitions, definitions, Limits(), project, overlay)
+        body = as_json("the definitions", given.definitions)
+        params = {
+            "project": None if project == DEFAULT_PROJECT else project,
+            "dry_run": dry_run,
+            "source": given.source or source,
+            "overlay": given.overlay,
+            "comment": comment,
+        }
+        with given.locating():
+            changes = await self.transport.send(
+                "PUT", "/v1/definitions", Changes, body=body, params=params, repeatable=dry_run
+            )
+        return given.with_warnings(changes)
 
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""

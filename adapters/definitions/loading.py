@@ -1,8 +1,9 @@
 """Loads a file or a folder of them as one checked set of definitions."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from latchlog.adapters.apps.app import App
 from latchlog.adapters.definitions.conversion import Converter, type_info
 from latchlog.adapters.definitions.from_python import documents_of, import_app, names_an_app, node_of
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_source
+from latchlog.adapters.definitions.overlays import Overlay
 from latchlog.adapters.definitions.scalars import find_name
 from latchlog.adapters.definitions.shorthands import flatten_waits
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.projects import SETTINGS
 from latchlog.engine.rules.checks import check
 from latchlog.engine.rules.checks.report import KeyPath, Report
 
@@ -27,29 +30,29 @@ _DEFAULT_LIMITS = Limits()
 
 
 class Loaded(Struct, frozen=True):
-    """`files` holds the SHA-256 of each file that the definitions came from, by its absolute path."""
+    """`files` holds the SHA-256 of each file that the definitions came from, by its absolute path.
+
+    `settings` names those that were written. `locate` gives its file and line to a problem that is found later."""
 
     definitions: Definitions
     warnings: list[Problem]
     files: dict[str, str]
+    settings: list[str]
+    locate: Callable[[Problem], Problem]
 
 
-class FailedChecks(InvalidDefinitions):
-    """Definitions that could be read in full, but are not sound."""
+def load(
+    path: str | Path, limits: Limits = _DEFAULT_LIMITS, *, overlay: str | Path | None = None, checks: bool = True
+) -> Loaded:
+    """Loads and checks a file, a folder or `module:app`. Raises `InvalidDefinitions` with every error and its line.
 
-    def __init__(self, problems: list[Problem], loaded: Loaded) -> None:
-        super().__init__(problems)
-        self.loaded = loaded
-
-
-def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
-    """Loads and checks a file, a folder or `module:app`. Raises `InvalidDefinitions` with every error and its line."""
+    Leave out the `checks` where they will be made beside other projects' definitions."""
     if names_an_app(path):
         app, file = import_app(os.fspath(path))
-        loaded = load_object(app, limits)
+        loaded = load_object(app, limits, overlay=overlay, checks=checks)
         # An App's definitions can change while its module does not, so they are what counts as an edit.
-        return replace(loaded, files={file: sha256(json.encode(loaded.definitions)).hexdigest()})
-    loader = _Loader(limits)
+        return replace(loaded, files=loaded.files | {file: sha256(json.encode(loaded.definitions)).hexdigest()})
+    loader = _Loader(limits, overlay=overlay)
     if os.path.isdir(path):
         loader.add_folder(path)
     else:
@@ -57,12 +60,18 @@ def load(path: str | Path, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
     if not loader.documents and not loader.report.problems:
         message = "holds no definitions; to define nothing on purpose, write {} in a .yaml file"
         raise InvalidDefinitions([Problem(message, file=str(path))])
-    return loader.finish()
+    return loader.finish(checks=checks)
 
 
-def load_object(written: App | Mapping[str, Any], limits: Limits = _DEFAULT_LIMITS) -> Loaded:
+def load_object(
+    written: App | Mapping[str, Any],
+    limits: Limits = _DEFAULT_LIMITS,
+    *,
+    overlay: str | Path | None = None,
+    checks: bool = True,
+) -> Loaded:
     """Like `load`, for an App or a mapping in a file's form. Paths are relative to the working directory."""
-    loader = _Loader(limits, base_folder=os.getcwd())
+    loader = _Loader(limits, base_folder=os.getcwd(), overlay=overlay)
     if isinstance(written, App):
         for document, file in documents_of(written, on_problem=lambda problem: loader.skip([problem])):
             loader.add(document, file)
@@ -72,7 +81,7 @@ def load_object(written: App | Mapping[str, Any], limits: Limits = _DEFAULT_LIMI
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidDefinitions([Problem(f"the definitions cannot be read: {error}")]) from None
         loader.add(document, None)
-    return loader.finish()
+    return loader.finish(checks=checks)
 
 
 def source_of(path: str | os.PathLike[str]) -> str:
@@ -90,7 +99,7 @@ def definitions_from(node: Node, file: str | Path | None = None, limits: Limits 
 class _Loader:
     """Joins documents into one set, and remembers where each part came from."""
 
-    def __init__(self, limits: Limits, base_folder: str | None = None) -> None:
+    def __init__(self, limits: Limits, base_folder: str | None = None, overlay: str | Path | None = None) -> None:
         self.limits = limits
         self.base_folder = base_folder
         self.report = Report()
@@ -100,10 +109,19 @@ class _Loader:
         self.parts: dict[str, Any] = {}
         self.sources: dict[KeyPath, tuple[str | None, Node]] = {}
         self.data_folders: set[str | None] = set()
+        self.overlay = None if overlay is None else self._read_overlay(str(overlay))
+
+    def _read_overlay(self, file: str) -> Overlay:
+        source = read_source(file, self.limits)
+        self.files[os.path.abspath(file)] = sha256(source).hexdigest()
+        absolute = partial(_absolute, folder=os.path.dirname(os.path.abspath(file)))
+        return Overlay(file, parse_documents(source, file, self.limits), absolute, self.report)
 
     def add_folder(self, folder: str | Path) -> None:
         size_bytes = 0
         for file in self._files_under(folder):
+            if self.overlay is not None and os.path.realpath(file) == self.overlay.path:
+                continue
             size_bytes += os.path.getsize(file) if os.path.exists(file) else 0
             if size_bytes > self.limits.definitions_bytes:
                 message = f"its files are larger than the limit of {self.limits.definitions_bytes:,} bytes"
@@ -147,16 +165,28 @@ class _Loader:
         self.report.problems += problems
         self.complete = False
 
-    def add(self, document: Node, file: str | None) -> None:
-        self.documents += 1
+    def _converted(self, document: Node, file: str | None, report: Report) -> Definitions:
+        """Converts a document, and notes the folders that its file rules use."""
         if isinstance(document.value, dict):
             keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
             document = Node(keys, document.line)
-        definitions = Converter(file, self.report).read(document, type_info(Definitions), ())
+        definitions = Converter(file, report).read(document, type_info(Definitions), ())
         base_folder = self.base_folder or (os.path.dirname(os.path.abspath(file)) if file else os.getcwd())
         definitions = _with_absolute_paths(definitions, base_folder)
         for event in definitions.events.values():
             self.data_folders.update(folder for rule in event.files for folder in (rule.directory, rule.move_to))
+        return definitions
+
+    def add(self, document: Node, file: str | None) -> None:
+        self.documents += 1
+        if self.overlay is not None:
+            # A folder that only another environment watches holds data all the same.
+            self._converted(document, file, Report())
+            document = self.overlay.over(document)
+        self._join(document, file)
+
+    def _join(self, document: Node, file: str | None) -> None:
+        definitions = self._converted(document, file, self.report)
         for section in Definitions.__struct_fields__:
             node = _child(document, section)
             if node is None or node.value is None:
@@ -179,12 +209,13 @@ class _Loader:
         self.report.problems.append(Problem(message, path, file=file, line=node.line))
         return False
 
-    def finish(self) -> Loaded:
-        problems = self.report.problems
+    def finish(self, *, checks: bool = True) -> Loaded:
+        if self.overlay is not None:
+            self._join(self.overlay.rest(), self.overlay.file)
+        problems = list(map(self._with_location, self.report.problems))
         definitions = Definitions(**self.parts)
-        is_read = all(problem.warning for problem in problems)
         # With a file left out, every name it defines would be reported as unknown.
-        if self.complete:
+        if checks and self.complete:
             # What could not be converted is a placeholder, so problems in or around it would be false ones.
             unread = {problem.path for problem in problems if problem.path}
             around = {path[:length] for path in unread for length in range(1, len(path))}
@@ -193,18 +224,19 @@ class _Loader:
                 if path not in around and not any(path[: end + 1] in unread for end in range(len(path))):
                     problems.append(self._with_location(problem))
         problems.sort(key=lambda problem: (problem.file or "", problem.line or 0))
-        loaded = Loaded(definitions, problems, self.files)
         if errors := [problem for problem in problems if not problem.warning]:
-            raise FailedChecks(errors, loaded) if is_read else InvalidDefinitions(errors)
-        return loaded
+            raise InvalidDefinitions(errors)
+        return Loaded(
+            definitions, problems, self.files, [name for name in SETTINGS if name in self.parts], self._with_location
+        )
 
     def _with_location(self, problem: Problem) -> Problem:
-        """Gives a problem found by the checks its file and line."""
+        """Gives a problem found by the checks its file and line. One that lies in the overlay gets that file."""
         length = 2 if problem.path[:2] in self.sources else 1
-        if problem.path[:length] not in self.sources:
-            return problem
-        file, node = self.sources[problem.path[:length]]
-        return replace(problem, file=file, line=line_of(node, problem.path[length:]))
+        if problem.line is None and problem.path[:length] in self.sources:
+            file, node = self.sources[problem.path[:length]]
+            problem = replace(problem, file=file, line=line_of(node, problem.path[length:]))
+        return problem if self.overlay is None else self.overlay.located(problem)
 
 
 def line_of(node: Node, path: KeyPath) -> int:
@@ -226,10 +258,13 @@ def _child(node: Node, step: str | int) -> Node | None:
     return None
 
 
+def _absolute(path: str, folder: str) -> str:
+    # A blank path stays blank, for the checks to refuse.
+    return path and os.path.normpath(os.path.join(folder, path if "\0" in path else os.path.expanduser(path)))
+
+
 def _with_absolute_paths(definitions: Definitions, folder: str) -> Definitions:
-    def absolute(path: str) -> str:
-        # A blank path stays blank, for the checks to refuse.
-        return path and os.path.normpath(os.path.join(folder, path if "\0" in path else os.path.expanduser(path)))
+    absolute = partial(_absolute, folder=folder)
 
     def absolute_rule(rule: FileRule) -> FileRule:
         return replace(rule, directory=absolute(rule.directory), move_to=rule.move_to and absolute(rule.move_to))

@@ -48,11 +48,14 @@ _DEFAULT_LIMITS = Limits()
 
 
 class Node(Struct, frozen=True, gc=False):
-    """A scalar's text, a list, a mapping, or None for null. A mapping's values have the line of their key."""
+    """A scalar's text, a list, a mapping, or None for null. A mapping's values have the line of their key.
+
+    `blank` tells a null that was left empty from one that was spelt out."""
 
     value: "str | list[Node] | dict[str, Node] | None"
     line: int
     quoted: bool = False
+    blank: bool = False
 
 
 def read_documents(path: str | Path) -> list[Node]:
@@ -196,13 +199,14 @@ class _Composer:
             parent.key_line = line
             parent.merging = value == "<<" and not quoted
             return
+        blank = value == "" and not quoted
         if not quoted and type(value) is str and value in _NULLS:
             value = None
         if key is None:
             items.append(Node(value, line, quoted))
             return
         parent.key = None
-        node = Node(value, parent.key_line, quoted)
+        node = Node(value, parent.key_line, quoted, blank)
         first = parent.merged if parent.merging else items.get(key)
         if first is not None:
             message = f"duplicate key {key[:256]!r}, first written on line {first.line}; remove or rename one"

@@ -33,6 +33,7 @@ from latchlog.engine.model.views import (
     EventView,
     Forecast,
     JobView,
+    ProjectView,
     ResourceView,
     RestartPreview,
     RunTimeline,
@@ -130,11 +131,12 @@ class Reads:
         *,
         owner: str | None = None,
         tags: Sequence[str] = (),
+        project: str | None = None,
         at: Moment | None = None,
     ) -> StatusView:
         """Events, unfinished jobs and runs, queues, schedules, alerts and properties.
 
-        `owner` and `tags` keep what belongs to the definitions that have that owner and all those tags."""
+        `owner`, `tags` and `project` keep what belongs to the definitions that have all of them."""
 
     @read("/v1/summary", narrows=True)
     async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
@@ -153,8 +155,12 @@ class Reads:
         """Each resource, with the first `limit` jobs that hold it and that wait for it."""
 
     @read("/v1/definitions")
-    async def definitions(self, *, at: Moment | None = None) -> Definitions:
-        """The definitions in force, in their stored form."""
+    async def definitions(self, *, project: str | None = None, at: Moment | None = None) -> Definitions:
+        """The definitions in force, in their stored form: those of one `project`, or of all together."""
+
+    @read("/v1/projects")
+    async def projects(self, *, at: Moment | None = None) -> list[ProjectView]:
+        """The project `default`, and the others that define anything."""
 
     @read("/v1/forecast", slow=True)
     async def forecast(self, until: datetime, *, at: Moment | None = None) -> Forecast:
@@ -194,6 +200,7 @@ class Reads:
         run: Position | None = None,
         owner: str | None = None,
         tags: Sequence[str] = (),
+        project: str | None = None,
         name_contains: str = "",
         from_date: date | None = None,
         to_date: date | None = None,
@@ -221,6 +228,7 @@ class Reads:
         *,
         owner: str | None = None,
         tags: Sequence[str] = (),
+        project: str | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,

@@ -5,12 +5,13 @@ from contextlib import aclosing
 from datetime import datetime
 
 from anyio import to_thread
+from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
 from latchlog.adapters.protocol.commands import CommandLike, Commands
-from latchlog.adapters.protocol.definitions import DefinitionsLike, checked_definitions
+from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import Reads
 from latchlog.adapters.python.node import Node
 from latchlog.adapters.python.reading import LocalReader
@@ -20,6 +21,7 @@ from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
 from latchlog.engine.runtime import admission
@@ -54,17 +56,20 @@ class Engine(Reads, Commands, Audits):
         self,
         definitions: DefinitionsLike,
         *,
+        project: str = DEFAULT_PROJECT,
+        overlay: Overlay = None,
         dry_run: bool = False,
         comment: str | None = None,
         source: str | None = None,
     ) -> Changes:
-        """Replaces all the definitions. `source` names the path of definitions that are loaded already.
+        """Replaces a project's definitions. `source` names the path of definitions that are loaded already.
 
         changes = await engine.apply("latchlog.yaml", dry_run=True)
         print(changes.added, changes.changed, changes.removed)
         """
-        checked, path = await to_thread.run_sync(checked_definitions, definitions, self._runtime.limits)
-        return await self._node.apply_checked(checked, path or source, self._actor, dry_run=dry_run, comment=comment)
+        given = await to_thread.run_sync(read_definitions, definitions, self._runtime.limits, project, overlay)
+        given = replace(given, source=given.source or source)
+        return await self._node.apply(given, self._actor, project=project, dry_run=dry_run, comment=comment)
 
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""

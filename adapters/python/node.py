@@ -1,5 +1,8 @@
 """The parts of a running engine, for the two fronts on it: `Engine` and the HTTP routes."""
 
+from functools import partial
+
+from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
@@ -11,21 +14,24 @@ from latchlog.adapters.deliveries.host import StreamHost
 from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.targets import target_warnings
+from latchlog.adapters.protocol.definitions import Given
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
-from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes, NodeView
 from latchlog.engine.ports import SharedValues, Vault
 from latchlog.engine.reads.live import LiveSource
 from latchlog.engine.reads.service import ReadService
 from latchlog.engine.rules.applying import changes_for
+from latchlog.engine.rules.checks.projects import check_project, definitions_only
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.host import Runtime
+from latchlog.projections.projects import source_key
 
 
 class Node(LiveSource):
@@ -59,33 +65,56 @@ class Node(LiveSource):
             return command
         return replace(command, value=await self.vault.store(command.name, as_text(command.value)))
 
-    async def apply_checked(
-        self, definitions: Definitions, source: str | None, actor: str, *, dry_run: bool, comment: str | None
+    async def apply(
+        self,
+        given: Given,
+        actor: str,
+        *,
+        project: str = DEFAULT_PROJECT,
+        dry_run: bool = False,
+        comment: str | None = None,
     ) -> Changes:
-        admission.check_comment(comment, self.runtime.limits)
-        if source is not None:
-            admission.checked_text("source", source)
-        warnings = await target_warnings(definitions)
-
-        def work(transaction: Transaction) -> Changes:
-            state = transaction.state
-            changes = changes_for(state, definitions)
-            changes.notes.extend(warnings)
-            if dry_run:
-                return changes
-            before = state.position
-            transaction.record(DefinitionsApplied(0, transaction.now, actor, None, definitions, source, comment))
-            if state.position > before:
-                return replace(changes, position=before + 1)
-            # A path edited to match what is in force must not look changed at the next start, and undo a later apply.
-            if source is not None and source in state.sources:
-                transaction.record(DefinitionsConfirmed(*UNSTAMPED, source))
-            return changes
-
-        return await self.runtime.transact(work)
+        """Checks a project's definitions beside the others', and puts them in force."""
+        limits = self.runtime.limits
+        admission.check_comment(comment, limits)
+        for name, path in ("source", given.source), ("overlay", given.overlay):
+            if path is not None:
+                admission.checked_text(name, path)
+        report = DefinitionsApplied(
+            *UNSTAMPED, given.definitions, given.source, comment, project=project, overlay=given.overlay
+        )
+        # The checks take too long for a turn of the commit loop, so they are made again if another apply got in first.
+        with given.locating():
+            while True:
+                checked_against = await self.runtime.transact(lambda transaction: definitions_only(transaction.state))
+                warnings = await to_thread.run_sync(check_project, checked_against, project, given.definitions, limits)
+                notes = await target_warnings(given.definitions)
+                work = partial(_apply, replace(report, actor=actor), checked_against.definitions_position, dry_run)
+                if (changes := await self.runtime.transact(work)) is not None:
+                    return given.with_warnings(replace(changes, notes=changes.notes + notes, warnings=warnings))
 
     async def tokens(self, at: Moment | None) -> list[Caller]:
         return await (await self.reads.source_at(at)).read(tokens.listed)
 
     def _other_nodes(self) -> list[NodeView]:
         return [node for node in self.runtime.nodes if node.id != self.runtime.node]
+
+
+def _apply(report: DefinitionsApplied, checked_at: int, dry_run: bool, transaction: Transaction) -> Changes | None:
+    """Does nothing, and returns None, if the definitions in force are no longer those of the position `checked_at`."""
+    state = transaction.state
+    if state.definitions_position != checked_at:
+        return None
+    changes = changes_for(state, report.definitions, report.project)
+    if dry_run:
+        return changes
+    before = state.position
+    transaction.record(replace(report, time=transaction.now))
+    if state.position > before:
+        return replace(changes, position=before + 1)
+    # A path edited to match what is in force must not look changed at the next start, and undo a later apply.
+    if report.source is not None and source_key(report.project, report.source) in state.sources:
+        transaction.record(
+            DefinitionsConfirmed(*UNSTAMPED, report.source, project=report.project, overlay=report.overlay)
+        )
+    return changes

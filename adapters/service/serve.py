@@ -29,6 +29,7 @@ from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.adapters.system.signals import stop_on_signal
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 logger = logging.getLogger("latchlog")
 
@@ -38,6 +39,8 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
 
     home: str | Path | None = None
     definitions: str | Path | None = None
+    project: str = DEFAULT_PROJECT
+    overlay: str | Path | None = None
     listen: str = "127.0.0.1:7420"
     store: str | None = None
     advertise: str | None = None
@@ -81,6 +84,8 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
             app.open(
                 home.path,
                 options.definitions,
+                project=options.project,
+                overlay=options.overlay,
                 store=options.store,
                 advertise=_url_for_others(options, listener, url),
                 takeover_after=options.takeover_after,

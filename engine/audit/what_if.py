@@ -35,6 +35,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment, zoned
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED, SCHEDULED
 from latchlog.engine.rules.decide import decide, decide_report
@@ -42,6 +43,7 @@ from latchlog.engine.rules.decision import Decision, FinishedJobs
 from latchlog.engine.rules.set_aside import RulesFailed, faults_in
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.definitions import automatic_waits
+from latchlog.projections.projects import with_project
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import EventStatus, Occurrence, OpenDates, QueueStatus, ScheduleStatus, State
 
@@ -63,13 +65,33 @@ _TIMING = {
 
 
 class WhatIf(Replayer):
-    """Finds the decisions from `since` on that `definitions` would have made differently."""
+    """Finds the decisions from `since` on that a project's `definitions` would have made differently.
 
-    def __init__(self, finished: FinishedJobs, most_shown: int, definitions: Definitions, since: Moment = 0) -> None:
+    The other projects' definitions are those that were in force at each decision."""
+
+    def __init__(
+        self,
+        finished: FinishedJobs,
+        most_shown: int,
+        definitions: Definitions,
+        since: Moment = 0,
+        project: str = DEFAULT_PROJECT,
+    ) -> None:
         super().__init__(finished, most_shown)
-        self._definitions = definitions
+        self._own = definitions
+        self._project = project
         self._since = zoned(since)
-        self._automatic = automatic_waits(definitions)
+        self._definitions_position = 0
+        self._in_order = {name for name, job in definitions.jobs.items() if job.in_order}
+        self._open_dates: OpenDates = {}
+        self._drops_auto_submits = False
+        self._suppose(definitions)
+
+    def _suppose(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        # One project may wait for an event that another had yet to define.
+        waits_by_event = automatic_waits(definitions).items()
+        self._automatic = {event: waits for event, waits in waits_by_event if event in definitions.events}
         events = {name: EventStatus(spec) for name, spec in definitions.events.items()}
         for name, waits in self._automatic.items():
             events[name].automatic = waits
@@ -82,10 +104,6 @@ class WhatIf(Replayer):
             },
             "schedules": {name: ScheduleStatus() for name in definitions.schedules},
         }
-        self._definitions_position = 0
-        self._in_order = {name for name, job in definitions.jobs.items() if job.in_order}
-        self._open_dates: OpenDates = {}
-        self._drops_auto_submits = False
 
     def feed(self, entries: Sequence[Entry]) -> None:
         starts = [index for index, entry in enumerate(entries) if entry.cause is None or not index]
@@ -189,6 +207,7 @@ class WhatIf(Replayer):
     def _follow_definitions(self) -> None:
         """Works out how the other definitions differ from those that the log has now put in force."""
         self._definitions_position = self.state.definitions_position
+        self._suppose(with_project(self.state, self._project, self._own))
         recorded_waits = automatic_waits(self.state.definitions).items()
         self._drops_auto_submits = not all(
             self._submits(event, owner) for event, owners in recorded_waits for owner in owners

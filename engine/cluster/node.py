@@ -18,7 +18,7 @@ from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, LogRest
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.modes import FOLLOWER_MODES, Mode, Shutdown
-from latchlog.projections.definitions import digest_of
+from latchlog.projections.definitions import digest_of, project_digest
 
 logger = logging.getLogger("latchlog")
 
@@ -44,8 +44,9 @@ class ClusterNode:
             return
         self._follower.stand_by()
         state = self._runtime.state
-        given = [digest_of(each.definitions) for each in self._first(state) if isinstance(each, DefinitionsApplied)]
-        if state.definitions_position and given not in ([], [state.definitions_digest]):
+        given = [each for each in self._first(state) if isinstance(each, DefinitionsApplied)]
+        differs = any(digest_of(each.definitions) != project_digest(state, each.project) for each in given)
+        if state.definitions_position and differs:
             logger.warning("A standby does not apply its definitions; use `latchlog apply` if they are meant")
 
     async def run(self) -> None:

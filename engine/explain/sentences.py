@@ -9,6 +9,7 @@ import msgspec
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.owners import definition_of
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 MOST_VALUE_CHARACTERS = 200
 _COMMON = ("type", *e.BaseEntry.__struct_fields__)
@@ -59,6 +60,10 @@ def _detail(name: str, value: object) -> str:
         return f"{name} {moment(value.astimezone(UTC))}"
     is_one_word = isinstance(value, str) and value.isprintable() and len(value.split()) == 1
     return f"{name} {str(value)[:MOST_VALUE_CHARACTERS] if is_one_word else _value(value)}"
+
+
+def _to_project(project: str) -> str:
+    return "" if project == DEFAULT_PROJECT else f" to the project {project}"
 
 
 def _by(entry: e.BaseEntry) -> str:
@@ -185,7 +190,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobUnblocked: lambda x, label: f"the turn of {label(x.job)} came",
     e.TaskEnded: _task_ended,
     e.CommandAccepted: lambda x, _: f"{x.actor} sent {_command(x.command)}",
-    e.DefinitionsApplied: lambda x, _: f"definitions were applied{_by(x)}{_saying(x.comment)}",
+    e.DefinitionsApplied: lambda x, _: f"definitions were applied{_to_project(x.project)}{_by(x)}{_saying(x.comment)}",
     e.FileArrived: lambda x, _: f"the file {x.data.get('path', x.source)} arrived for {x.event}",
     e.EventsWithdrawn: lambda x, _: f"{x.count:,} Pending of {event_label(x.event, x.key, x.id)} withdrawn{_by(x)}",
     e.EventOwed: lambda x, _: f"{x.event} ({x.id}) was due to submit {definition_of(x.owner)}",

@@ -6,7 +6,7 @@ from msgspec import NODEFAULT
 from msgspec.structs import fields
 
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.errors import Problem, Refused
 
 DEFAULT_PROJECT = "default"
 # The top-level keys that hold definitions by name, and the rest, which belong to the default project.
@@ -21,3 +21,8 @@ def check_project_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         rule = "use 1 to 64 lower-case ASCII letters, digits and, after the first, `_.-`"
         raise Refused("invalid", f"{name[:80]!r} can't be the name of a project; {rule}")
+
+
+def for_every_project(path: tuple[str, ...]) -> Problem:
+    """The fault of a project that sets what only the default one may."""
+    return Problem(f"{'.'.join(path)} holds for every project; set it in the project {DEFAULT_PROJECT!r}", path)

@@ -1,17 +1,50 @@
-"""A status, narrowed to the definitions with an owner or tags."""
+"""Reads that are narrowed to the definitions with an owner, tags or a project."""
 
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.views import StatusView
+from latchlog.engine.model.errors import unknown
+from latchlog.engine.model.projects import SECTIONS as ALL_SECTIONS
+from latchlog.engine.model.views import ProjectView, StatusView
 from latchlog.engine.rules.labels import SECTIONS, names_labelled
+from latchlog.projections.projects import definitions_of, project_names, project_of
+from latchlog.projections.state import State
 
 
-def labelled_status(status: StatusView, definitions: Definitions, owner: str | None, tags: Sequence[str]) -> StatusView:
+class LabelFilter(Struct, frozen=True):
+    """It is false if it keeps everything."""
+
+    owner: str | None
+    tags: Sequence[str]
+    project: str | None
+
+    def __bool__(self) -> bool:
+        return self.owner is not None or bool(self.tags) or self.project is not None
+
+    def names(self, state: State, section: str) -> set[str]:
+        names = names_labelled(state.definitions, section, self.owner, self.tags)
+        return {name for name in names if self.project in (None, project_of(state, section, name))}
+
+
+def require_project(state: State, project: str | None) -> None:
+    if project is not None and project not in (known := project_names(state)):
+        raise unknown("project", project, known)
+
+
+def project_views(state: State) -> list[ProjectView]:
+    views = []
+    for project in project_names(state):
+        own = definitions_of(state, project)
+        counts = {section: count for section in ALL_SECTIONS if (count := len(getattr(own, section)))}
+        views.append(ProjectView(name=project, definitions=counts))
+    return views
+
+
+def labelled_status(status: StatusView, state: State, labels: LabelFilter) -> StatusView:
     """Queues, agents and properties have no labels, and all stay."""
-    names = {section: names_labelled(definitions, section, owner, tags) for section in SECTIONS}
+    names = {section: labels.names(state, section) for section in SECTIONS}
     about = {f"{section}.{name}" for section in SECTIONS for name in names[section]}
     return replace(
         status,

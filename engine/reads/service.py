@@ -35,13 +35,14 @@ from latchlog.engine.model.views import (
     EventView,
     Forecast,
     JobView,
+    ProjectView,
     ResourceView,
     RestartPreview,
     RunTimeline,
     RunView,
     StatusView,
 )
-from latchlog.engine.reads.labelled import labelled_status
+from latchlog.engine.reads.labelled import LabelFilter, labelled_status, project_views, require_project
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
 from latchlog.engine.reads.recent import NameParts, recent
@@ -55,11 +56,11 @@ from latchlog.engine.rules.actions import checked_target
 from latchlog.engine.rules.approvals import objection_to
 from latchlog.engine.rules.backfills import plan_backfill
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.labels import names_labelled
 from latchlog.engine.rules.restarts import preview_restart
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.event_history import EventHistory
+from latchlog.projections.projects import definitions_of
 from latchlog.projections.state import State
 from latchlog.projections.summary import event_queue, event_standings, summary
 from latchlog.projections.views import job_view, resource_view, run_view, status_view
@@ -102,13 +103,15 @@ class Queries:
         self._scope = scope
         self._allows = scope.allows if scope.globs else None
 
-    async def status(self, most_jobs: int | None, owner: str | None, tags: Sequence[str]) -> StatusView:
-        is_filtered = owner is not None or bool(tags)
+    async def status(
+        self, most_jobs: int | None, owner: str | None, tags: Sequence[str], project: str | None
+    ) -> StatusView:
+        labels = await self._label_filter(owner, tags, project)
 
         def view(state: State) -> StatusView:
-            status = status_view(state, None if is_filtered or self._scope.globs else most_jobs)
-            if is_filtered:
-                status = labelled_status(status, state.definitions, owner, _as_list(tags))
+            status = status_view(state, None if labels or self._scope.globs else most_jobs)
+            if labels:
+                status = labelled_status(status, state, labels)
             if self._scope.globs:
                 status = self._scope.narrow_status(status, most_jobs)
             runs = [with_outlook(state, run, self._source.now()) for run in status.runs]
@@ -123,8 +126,15 @@ class Queries:
         end = found.position if self._source is present else await present.read(lambda state: state.position)
         return replace(found, end=end)
 
-    async def definitions(self) -> Definitions:
-        return await self._source.read(lambda state: state.definitions)
+    async def definitions(self, project: str | None = None) -> Definitions:
+        def view(state: State) -> Definitions:
+            require_project(state, project)
+            return state.definitions if project is None else definitions_of(state, project)
+
+        return await self._source.read(view)
+
+    async def projects(self) -> list[ProjectView]:
+        return await self._source.read(project_views)
 
     async def forecast(self, until: datetime) -> Forecast:
         from latchlog.engine.simulation.forecast import forecast_aside
@@ -160,18 +170,22 @@ class Queries:
         statuses: Sequence[str] = (),
         owner: str | None = None,
         tags: Sequence[str] = (),
+        project: str | None = None,
         **bounds: Any,
     ) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
-        jobs = await self._labelled(query, job_view, owner, tags)
+        jobs = await self._labelled(query, job_view, await self._label_filter(owner, tags, project))
         return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
     async def latest_jobs(self, definitions: Sequence[str], statuses: Sequence[str] = ()) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
         return [job for name in names for job in await self.jobs(name, statuses, limit=1, newest=True)]
 
-    async def runs(self, workflow: str | None, owner: str | None, tags: Sequence[str], **bounds: Any) -> list[RunView]:
-        runs = await self._labelled(RecordQuery(kind="run", definition=workflow, **bounds), run_view, owner, tags)
+    async def runs(
+        self, workflow: str | None, owner: str | None, tags: Sequence[str], project: str | None, **bounds: Any
+    ) -> list[RunView]:
+        labels = await self._label_filter(owner, tags, project)
+        runs = await self._labelled(RecordQuery(kind="run", definition=workflow, **bounds), run_view, labels)
         return await self._source.read(lambda state: [with_outlook(state, run, self._source.now()) for run in runs])
 
     async def run_timeline(self, id: int) -> RunTimeline:
@@ -278,15 +292,19 @@ class Queries:
         why = await explain(self._source, id)
         return within_scope(why, self._scope.allows) if self._scope.globs else why
 
-    async def _labelled(
-        self, query: RecordQuery, view: Callable[[Any], V], owner: str | None, tags: Sequence[str]
-    ) -> list[V]:
+    async def _label_filter(self, owner: str | None, tags: Sequence[str], project: str | None) -> LabelFilter:
+        # A token with a scope is not told which projects there are.
+        if project is not None and not self._scope.globs:
+            await self._source.read(lambda state: require_project(state, project))
+        return LabelFilter(owner=owner, tags=_as_list(tags), project=project)
+
+    async def _labelled(self, query: RecordQuery, view: Callable[[Any], V], labels: LabelFilter) -> list[V]:
         """Asks for each definition with those labels in turn, since the index knows names and not labels."""
-        if owner is None and not tags:
+        if not labels:
             return await self._listed(query, view)
         section = "workflows" if query.kind == "run" else "jobs"
         found: list[V] = []
-        for name in names_labelled(await self.definitions(), section, owner, _as_list(tags)):
+        for name in await self._source.read(lambda state: labels.names(state, section)):
             if query.definition in (None, name) and self._scope.allows(name):
                 found += await self._listed(replace(query, definition=name), view)
                 found.sort(key=lambda each: each.id)

@@ -13,16 +13,19 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused, unknown
 from latchlog.engine.model.owners import definition_of, work_owner
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.expected_events import plan_expected
+from latchlog.engine.rules.projects import only_changes, refuse_what_others_own
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.waits import retry_auto_submits
-from latchlog.projections.definitions import automatic_waits, digest_of
+from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
+from latchlog.projections.projects import applied_by, definitions_of, source_key, with_project
 from latchlog.projections.semaphores import RESOURCE
 from latchlog.projections.state import Semaphore, State
 from latchlog.projections.waiters import lacking
@@ -30,8 +33,10 @@ from latchlog.projections.waiters import lacking
 MOST_NAMED = 5
 
 
-def changes_for(state: State, definitions: Definitions) -> Changes:
-    """Compares new definitions with those in force, and refuses them if they remove what is in use."""
+def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) -> Changes:
+    """Compares a project's new definitions with those in force, and refuses them if they remove what is in use."""
+    refuse_what_others_own(state, project, own)
+    definitions = with_project(state, project, own)
     _refuse_if_in_use(state, definitions)
     changes = Changes([], [], [], [])
     for section in Definitions.__struct_fields__:
@@ -61,11 +66,13 @@ def changes_for(state: State, definitions: Definitions) -> Changes:
 def apply(d: Decision, report: DefinitionsApplied) -> None:
     state = d.state
     before = d.state.definitions
-    definitions = report.definitions
+    own = applied_by(state, report)
+    refuse_what_others_own(state, report.project, own)
+    definitions = with_project(state, report.project, own)
     if digest_of(definitions) == state.definitions_digest:
         return
     _refuse_if_in_use(state, definitions)
-    d.admit(report)
+    d.admit(only_changes(report, definitions_of(state, report.project), own))
     for owner, by_event in list(state.auto_submits.items()):
         for event, by_key in list(by_event.items()):
             if owner not in state.events[event].automatic:
@@ -85,9 +92,12 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
 
 
 def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
-    files = d.state.source_files.get(report.source)
-    has_new_files = files is not None and report.fingerprint not in (None, files.fingerprint)
-    has_new_definitions = not report.unchanged and d.state.sources.get(report.source) != d.state.definitions_digest
+    key = source_key(report.project, report.source)
+    files = d.state.source_files.get(key)
+    has_new_files = files is not None and (
+        report.fingerprint not in (None, files.fingerprint) or report.overlay != files.overlay
+    )
+    has_new_definitions = not report.unchanged and d.state.sources.get(key) != project_digest(d.state, report.project)
     if has_new_files or has_new_definitions:
         d.admit(report)
 

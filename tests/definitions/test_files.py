@@ -86,7 +86,8 @@ def test_file_refusals(tmp_path):
 def test_yaml_and_stored_json_load_back():
     result = load(EVERYTHING)
     assert result.warnings == []
-    assert loaded(dump(result.definitions)) == replace(result, files={})
+    again = loaded(dump(result.definitions))
+    assert (again.definitions, again.warnings) == (result.definitions, result.warnings)
     assert loaded(msgspec.json.encode(result.definitions).decode()) == replace(result, files={})
     assert loaded(dump(Definitions())).definitions == Definitions()
 

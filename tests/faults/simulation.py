@@ -14,6 +14,7 @@ from unittest.mock import AsyncMock, patch
 from msgspec.structs import replace
 
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.protocol.definitions import Given
 from latchlog.adapters.python.engine import Engine
 from latchlog.adapters.python.node import Node
 from latchlog.engine.cluster.follower import Follower
@@ -248,9 +249,7 @@ class Run(logging.Handler):
 
     async def _apply(self):
         definitions = self._generator.definitions()
-        await self._answer(
-            lambda engine: engine._node.apply_checked(definitions, None, "admin", dry_run=False, comment=None)
-        )
+        await self._answer(lambda engine: engine._node.apply(Given(definitions), "admin"))
 
     async def _calm_down(self):
         self.faults.rate = 0

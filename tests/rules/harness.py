@@ -5,8 +5,9 @@ from textwrap import dedent
 
 import pytest
 
-from latchlog.adapters.definitions import definitions_from, parse_documents
+from latchlog.adapters.definitions import convert, definitions_from, parse_documents
 from latchlog.engine.model.commands import COMMAND_TYPES
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.records import Job, Run
@@ -22,6 +23,11 @@ def at(text):
 
 def loaded(yaml):
     return definitions_from(parse_documents(dedent(yaml).encode())[0]).definitions
+
+
+def unchecked(yaml):
+    """Definitions that may use what another project defines."""
+    return convert(parse_documents(dedent(yaml).encode())[0], Definitions)
 
 
 def errors_in(yaml):

@@ -30,10 +30,12 @@ def assert_semaphore_indexes(state):
 
 def assert_turns_were_taken(log):
     """The engine never started a job beside another of a schedule that forbids it. An operator may."""
+    applied = State()
     definitions, schedules, active, max_open = None, {}, defaultdict(set), {}
     for entry in log:
         if entry.type == "definitions.applied":
-            definitions = entry.definitions
+            evolve(applied, [entry])
+            definitions = applied.definitions
         elif entry.type in ("backfill.started", "backfill.ended"):
             max_open[entry.schedule] = getattr(entry, "max_open", 1)
         elif entry.type == "job.submitted" and entry.schedule is not None:

@@ -10,7 +10,7 @@ from anyio import to_thread
 from msgspec import Meta
 
 from latchlog.adapters.audit.auditing import BackupPlan, check_until
-from latchlog.adapters.audit.replaying import replay
+from latchlog.adapters.audit.replaying import check_what_if, replay
 from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
 from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.adapters.protocol.problems import document_of
@@ -19,6 +19,7 @@ from latchlog.engine.audit.results import MOST_SHOWN, Archived, Replay, Verifica
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import LatchlogError, Refused
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 LINES = "application/x-ndjson"
 
@@ -39,6 +40,7 @@ class VerifyParams(Params, frozen=True):
 
 
 class ReplayParams(Params, frozen=True):
+    project: str = DEFAULT_PROJECT
     since: str | None = None
     most_shown: Count = MOST_SHOWN
 
@@ -97,7 +99,12 @@ async def post_replay(call: Call, params: ReplayParams) -> Replay:
         raise Refused("invalid", "`since` is for a what-if; give definitions as the body")
     with call.service.until_closing():
         async with call.node.audits.replaying:
-            return await replay(call.node.audits.commits(), definitions, since=since, most_shown=params.most_shown)
+            commits = call.node.audits.commits
+            if definitions is not None:
+                await check_what_if(commits(), params.project, definitions, limits)
+            return await replay(
+                commits(), definitions, project=params.project, since=since, most_shown=params.most_shown, limits=limits
+            )
 
 
 async def get_backup_plan(call: Call) -> BackupPlan:

@@ -11,17 +11,22 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from anyio import to_thread
 from msgspec.structs import replace
 
-from latchlog.adapters.definitions.loading import FailedChecks, Loaded, load, source_of
+from latchlog.adapters.definitions.loading import source_of
+from latchlog.adapters.protocol.definitions import Overlay, read_definitions
 from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed, Report
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.projects import DEFAULT_PROJECT
+from latchlog.engine.rules.checks.projects import check_project
 from latchlog.engine.runtime.commit_loop import FirstReports
 from latchlog.projections.definitions import digest_of, names_digest_of
+from latchlog.projections.projects import has_others, source_key
 from latchlog.projections.state import State
 
 logger = logging.getLogger("latchlog")
@@ -32,45 +37,74 @@ async def reports_for_path(
     limits: Limits,
     actor: str,
     open_stored: Callable[[], AbstractAsyncContextManager[StoredSource]],
+    *,
+    project: str = DEFAULT_PROJECT,
+    overlay: Overlay = None,
 ) -> FirstReports:
     """Loads and checks a path, and gives what puts it in force.
 
     An upgrade may bring checks that files already in force fail. Until they are edited, that stops no start."""
+    startup = await to_thread.run_sync(StartupPath, path, overlay, project, limits, actor)
+    state = State()
+    with suppress(InvalidDefinitions):
+        await to_thread.run_sync(startup.check, state)
+        return startup.reports
+    # It may use what other projects define.
+    with suppress(LatchlogError):
+        async with open_stored() as stored:
+            state = stored.state
     try:
-        return await to_thread.run_sync(lambda: StartupPath(path, load(Path(path), limits), actor).reports)
-    except FailedChecks as failure:
-        with suppress(LatchlogError):
-            async with open_stored() as stored:
-                if not await stored.read(StartupPath(path, failure.loaded, actor).is_edited):
-                    logger.warning("The definitions stay in force, but must be mended at their next edit: %s", failure)
-                    return lambda state: ()
-        raise
+        await to_thread.run_sync(startup.check, state)
+    except InvalidDefinitions as failure:
+        if startup.is_edited(state):
+            raise
+        logger.warning("The definitions stay in force, but must be mended at their next edit: %s", failure)
+        return lambda state: ()
+    return startup.reports
 
 
 class StartupPath:
-    """A file or folder of definitions, as it was loaded."""
+    """A project's file or folder of definitions, as it was loaded."""
 
-    def __init__(self, path: str | os.PathLike[str], loaded: Loaded, actor: str) -> None:
-        self._definitions = loaded.definitions
+    def __init__(
+        self, path: str | os.PathLike[str], overlay: Overlay, project: str, limits: Limits, actor: str
+    ) -> None:
+        self._given = read_definitions(path, limits, project, overlay)
+        self._definitions = self._given.definitions
         self._source = source_of(path)
+        self._project = project
+        self._limits = limits
         self._actor = actor
-        self._fingerprint = fingerprint_of(loaded.files)
-        self._changed_at = max(_changed_at(Path(file)) for file in loaded.files)
+        self._fingerprint = fingerprint_of(self._given.files)
+        self._changed_at = max(_changed_at(Path(file)) for file in self._given.files)
+
+    def check(self, state: State) -> None:
+        with self._given.locating():
+            check_project(state, self._project, self._definitions, self._limits)
 
     def reports(self, state: State) -> Iterator[Report]:
         """What to tell the rules as the engine starts."""
         is_edited = self.is_edited(state)
+        files: dict[str, Any] = {
+            "fingerprint": self._fingerprint,
+            "project": self._project,
+            "overlay": self._given.overlay,
+        }
         if is_edited:
-            applied = DefinitionsApplied(*UNSTAMPED, self._definitions, self._source, fingerprint=self._fingerprint)
-            yield replace(applied, actor=self._actor)
-        yield DefinitionsConfirmed(*UNSTAMPED, self._source, fingerprint=self._fingerprint, unchanged=not is_edited)
+            if has_others(state, self._project):
+                self.check(state)
+            yield replace(DefinitionsApplied(*UNSTAMPED, self._definitions, self._source, **files), actor=self._actor)
+        yield DefinitionsConfirmed(*UNSTAMPED, self._source, unchanged=not is_edited, **files)
 
     def is_edited(self, state: State) -> bool:
-        known = state.source_files.get(self._source)
+        key = source_key(self._project, self._source)
+        known = state.source_files.get(key)
         if known is None:
             return True
-        if state.sources[self._source] == digest_of(self._definitions):
+        if state.sources[key] == digest_of(self._definitions):
             return False
+        if known.overlay != self._given.overlay:
+            return True
         if known.fingerprint is not None:
             return known.fingerprint != self._fingerprint
         # A file that was deleted leaves no time behind, but its names are missed.

@@ -38,6 +38,7 @@ FOLLOWED = [
     "docs/how-to/handle-a-failure.md",
     "docs/how-to/pass-results.md",
     "docs/how-to/month-end-job.md",
+    "docs/how-to/move-from-cron.md",
     "docs/how-to/phases.md",
     "docs/how-to/react-to-outcomes.md",
     "docs/how-to/restarts.md",

@@ -19,6 +19,7 @@ from latchlog.engine.model.errors import LatchlogError, suggestion
 COMMANDS: dict[str, dict[str, str]] = {
     "Define": {
         "init": "project:init",
+        "import": "importing:import_",
         "validate": "project:validate",
         "simulate": "simulating:simulate",
         "apply": "project:apply",

@@ -26,6 +26,8 @@ DIGEST_BYTES = 12
 _DISTANCES: dict[type, int] = {SubmitJob: 1, BuildWorkflow: 1, BackfillSchedule: 1, TriggerSchedule: 2}
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
+# Copying a hasher is quicker than making one with options.
+_new_hasher = blake2b(digest_size=DIGEST_BYTES).copy
 
 
 def request_key(actor: str, request_id: str) -> str:
@@ -33,7 +35,9 @@ def request_key(actor: str, request_id: str) -> str:
 
 
 def digest_of(command: Command) -> str:
-    return blake2b(_encode(command), digest_size=DIGEST_BYTES).hexdigest()
+    hasher = _new_hasher()
+    hasher.update(_encode(command))
+    return hasher.hexdigest()
 
 
 def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
@@ -41,22 +45,24 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
     if isinstance(entry, CommandAccepted):
         return entry.command
     comment = None if entry.defaulted else entry.comment
-    if isinstance(entry, EventCleared):
+    if type(entry) is EventCleared:
         id = entry.id if entry.by_id else None
         return ClearEvent(entry.event, entry.key, entry.data, id, comment=comment, request_id=entry.request_id)
     return RaiseEvent(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
 
 
 def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared, request_id: str) -> None:
+    # Every command of a client comes this way, and `isinstance` is slow to say no for a struct.
     command = command_of(entry)
-    if isinstance(entry, CommandAccepted):
+    if type(entry) is CommandAccepted:
         distance = _DISTANCES.get(type(command))
         made = None if distance is None else entry.position + distance
         if isinstance(command, ClearEvent):
             made = state.events[command.event].raised[command.key or NO_KEY].id
     else:
-        made = entry.id if isinstance(entry, EventCleared) else entry.position
-    requests, order = state.requests, state.request_order
+        made = entry.id if type(entry) is EventCleared else entry.position
+    requests = state.requests
+    order = state.request_order
     horizon = entry.time - REMEMBERED_FOR
     while order and (len(order) >= MOST_REMEMBERED or requests[order[0]].time < horizon):
         del requests[order.popleft()]

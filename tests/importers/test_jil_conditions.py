@@ -200,6 +200,11 @@ def test_a_run_window_puts_off_an_early_start_and_drops_a_late_one(tmp_path):
     assert estate.starts(28)["load"] == "04:00"
 
 
+def test_a_run_window_of_the_whole_day_limits_nothing(tmp_path):
+    load = f'load; {at("01:00")}; run_window: "00:00-23:59"; condition: s(feed)'
+    assert Estate(tmp_path, f"feed; {at('06:00')}", load).starts()["load"] == "06:10"
+
+
 def test_days_calendars_and_zones(tmp_path):
     estate = Estate(
         tmp_path,

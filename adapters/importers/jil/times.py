@@ -110,8 +110,8 @@ def _start_minutes(record: Record, moments: list[datetime]) -> list[int]:
 def _window(record: Record) -> tuple[int, int] | None:
     if not (text := record.text("run_window")):
         return None
-    first, _, last = text.partition("-")
-    return _minute_of_day(record, "run_window", first.strip()), _minute_of_day(record, "run_window", last.strip())
+    first, last = (_minute_of_day(record, "run_window", each.strip()) for each in text.partition("-")[::2])
+    return None if (last + 1) % DAY_MINUTES == first else (first, last)
 
 
 def _weekdays(record: Record) -> list[str]:

@@ -31,7 +31,11 @@ TASK_HEADINGS = ("phase", "task", "status", "took", "detail")
 
 
 def job_row(job: JobView) -> Row:
-    return job.id, job.definition, job.status, job.started_at, job_detail(job)
+    # What tells it from the other jobs of its definition in its run.
+    place = _joined(
+        f"as {job.member}" if job.member not in (None, job.definition) else None, job.item and f"item {job.item}"
+    )
+    return job.id, job.definition, job.status, job.started_at, _joined(place, job_detail(job))
 
 
 def approval_row(job: JobView) -> Row:

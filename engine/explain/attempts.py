@@ -43,6 +43,10 @@ class Attempt(Struct):
     cleared: int | None = None
     taken: dict[int, int] = {}
     released: list[int] = []
+    approvals: list[int] = []
+    # What moved it on from its dependency gate.
+    freed_by: int | None = None
+    gate: Status | None = None
     status: Status | None = None
     is_retrying: bool = False
 
@@ -65,7 +69,8 @@ class Attempt(Struct):
     @property
     def waited_for(self) -> list[int]:
         """What let it go, apart from its predecessors and from the event that submitted it."""
-        return [*(position for id, position in self.taken.items() if id != self.made.cause), *self.released]
+        takings = (position for id, position in self.taken.items() if id != self.made.cause)
+        return [*takings, *sorted(self.released + self.approvals)]
 
     def _follow_origin(self, entry: e.Entry) -> None:
         """Mirrors the folds that replace a job's or run's origin."""
@@ -83,8 +88,9 @@ class Attempt(Struct):
 
     def _begin_again(self, restart: e.JobRestarted) -> None:
         self.asked = restart.position
-        self.began = self.cleared = None
+        self.began = self.cleared = self.freed_by = self.gate = None
         self.released = []
+        self.approvals = []
 
     def _follow_status(self, entry: e.JobStatusChanged) -> None:
         status = entry.status
@@ -100,7 +106,10 @@ class Attempt(Struct):
             if entry.actor == e.ENGINE:  # Whoever starts or ends it by hand overrides its predecessors.
                 self.cleared = self.cleared or entry.position
 
-    def _move_to(self, gate: Status, entry: e.Entry) -> None:
+    def _move_to(self, gate: Status | None, entry: e.Entry) -> None:
+        if self.gate is DEPENDENCY_WAIT:
+            self.freed_by = entry.cause
+        self.gate = gate
         self.cleared = None if gate in _BEFORE_PREDECESSORS else self.cleared or entry.position
 
     def _follow_wait(self, entry: e.Entry) -> None:
@@ -110,8 +119,13 @@ class Attempt(Struct):
             self.taken.pop(entry.id, None)
         elif isinstance(entry, e.JobGateChanged):
             self._move_to(entry.gate, entry)
-        elif isinstance(entry, e.RunGateChanged) and entry.gate is None:
-            self.began = entry.position
+        elif isinstance(entry, e.RunGateChanged):
+            self._move_to(entry.gate, entry)
+            self.began = entry.position if entry.gate is None else None
+        elif isinstance(entry, e.ApprovalRequired):  # It voids those given so far.
+            self.approvals = []
+        elif isinstance(entry, e.JobApproved):
+            self.approvals.append(entry.position)
         elif _is_release(entry):
             self.released.append(entry.position)
 
@@ -121,4 +135,4 @@ def _is_release(entry: e.Entry) -> bool:
         return not entry.held
     if isinstance(entry, e.ConditionEvaluated):
         return entry.purpose == "wait"
-    return isinstance(entry, e.WaitWaived | e.JobApproved)
+    return isinstance(entry, e.WaitWaived)

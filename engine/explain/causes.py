@@ -180,18 +180,32 @@ class Causes:
         return [cause for cause in causes if cause < effect.position]
 
     async def _what_let_it_go(self, attempt: Attempt) -> list[int]:
-        causes = attempt.waited_for
+        causes = attempt.waited_for + await self._end_of_earlier_date(attempt)
         for dependency in attempt.after[:MOST_REASONS] if attempt.cleared else ():
             positions = await self._own_positions(dependency.job, attempt.cleared)
             own = await self._at(positions[-MOST_OWN_ENTRIES:])
             statuses = [each for each in own if isinstance(each, e.JobStatusChanged)]
             causes += [each.position for each in statuses[-1:] if each.status in FINISHED]
         if attempt.cleared and (run := getattr(attempt.made, "run", None)) is not None:
-            causes += (await self.attempt(run, attempt.cleared)).waited_for
+            of_run = await self.attempt(run, attempt.cleared)
+            causes += of_run.waited_for + ([] if attempt.after else await self._end_of_earlier_date(of_run))
         for began in await self._at([attempt.began] if attempt.began else []):
             freeing = (e.QueueHoldChanged, e.EngineResumed)
             causes += [each.position for each in await self._at([began.cause or 0]) if isinstance(each, freeing)]
         return causes
+
+    async def _end_of_earlier_date(self, attempt: Attempt) -> list[int]:
+        """The end of the job or run that it waited for because its definition is `in_order`."""
+        made = attempt.made
+        for entry in await self._at([attempt.freed_by] if attempt.freed_by else []):
+            if isinstance(made, e.RunBuilt):
+                is_earlier = isinstance(entry, e.RunClosed) and entry.workflow == made.workflow
+            else:
+                has_ended = isinstance(entry, e.JobStatusChanged) and entry.status in FINISHED
+                is_earlier = has_ended and getattr(entry, "definition", None) == made.definition
+            if is_earlier and _subject(entry) != made.position:
+                return [entry.position]
+        return []
 
     async def _causes_of_firing(self, entry: e.TriggerFired) -> list[int | None]:
         cause, before = await self._at([entry.cause or entry.position, entry.position - 1])

@@ -12,7 +12,7 @@ from graphlib import TopologicalSorter
 from msgspec import Struct
 
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.statuses import ACTIVE, CANCELLED, FINISHED, SKIPPED, TROUBLED
+from latchlog.engine.model.statuses import ACTIVE, CANCELLED, DEPENDENCY_WAIT, FINISHED, SKIPPED, TROUBLED
 from latchlog.engine.rules.time.calendars import add_days
 from latchlog.engine.rules.time.days import day_start, next_time_of_day
 from latchlog.projections.state import State
@@ -66,6 +66,11 @@ def estimate(state: State, jobs: Iterable[Job], now: datetime) -> dict[int, Esti
 
 
 def estimate_run(state: State, run: Run, now: datetime) -> dict[int, Estimate]:
+    """One that waits for earlier dates starts when the earliest of them should end."""
+    if run.gate is DEPENDENCY_WAIT:
+        first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
+        if first is not run and first.gate is not DEPENDENCY_WAIT:
+            now = expected_end(state, first, now) or now
     return estimate(state, (state.jobs[id] for id in run.jobs), now)
 
 

@@ -73,6 +73,8 @@ def advance(d: Decision, job: Job) -> None:
     if job.spec.approval is None or not approvals_lacking(job):
         wait_at(d, job, QUEUED)
     elif job.gate is not APPROVAL_WAIT:
+        if job.unresolved:  # Approvers must see the values that they agree to.
+            resolve_parameters(d, job, starting=True)
         wait_at(d, job, APPROVAL_WAIT)
         ask_for_approval(d, job)
 

@@ -11,12 +11,15 @@ from latchlog.engine.rules.approvals import require_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.dependencies import has_passed_dependency_gate
 from latchlog.engine.rules.lifecycle import wait_at
+from latchlog.engine.rules.parameters import reset_parameters
 
 
 def send_back(d: Decision, job: Job) -> None:
     """Has a job that is past its dependency gate, but has not begun, wait for its predecessors again."""
     if job.approvals and job.gate is not None and not job.retries:  # What was approved is about to change.
         require_approval(d, job)
+    if job.spec.approval is not None and job.gate is not None and not job.retries:
+        reset_parameters(d, job)
     if has_passed_dependency_gate(job) and not job.retries:
         cause = d.cause
         wait_at(d, job, DEPENDENCY_WAIT)

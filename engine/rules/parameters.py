@@ -76,7 +76,7 @@ def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) ->
 def resolve_parameters(d: Decision, job: Job, *, starting: bool = False) -> None:
     """Resolves the tokens in a job's parameters: when it is made, and at its start for those that had no value.
 
-    Results are read only at the start, since their jobs may run again until then.
+    Results are read only at the start, or for its approval, since their jobs may run again until then.
     """
     scope = scope_of(d.state, d.now, job, finished=d.finished if starting else None)
     if values := resolved(scope, job.parameters, job.unresolved):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from latchlog.engine.model.commands import COMMAND_TYPES
+from latchlog.engine.model.commands import COMMAND_TYPES, ApproveJob
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 from latchlog.projections.views import job_view
@@ -148,3 +148,23 @@ def test_each_item_of_a_fan_out_needs_approval_and_not_from_the_builder(given):
     as_(sim, "sam", "workflow.build", workflow="W"), sim.wait("2m")
     assert sim.statuses("J") == "ApprovalWait ApprovalWait"
     assert all("submitted" in refusal(sim, job.id, "sam") for job in sim.jobs("J"))
+
+
+def test_approvers_see_the_result_that_the_job_will_run_with(given):
+    sim = given(
+        """
+        jobs: {Sum: {run: x}, Pay: {run: x, approval: {count: 1}, parameters: {AMOUNT: "[[$RESULT(Sum,total)]]"}}}
+        workflows: {W: {jobs: {Sum: {}, Pay: {after: Sum}}}}
+        """,
+        outcomes={"Sum": SimulatedOutcome(result={"total": 10})},
+    )
+    sim.build()
+    sim.wait("1m")
+    assert sim.job("Pay").parameters == {"AMOUNT": "10"}
+    for total, downstream in (20, True), (30, False):
+        sim.outcomes["Sum"] = SimulatedOutcome(result={"total": total})
+        sim.act("restart", "Sum", downstream=downstream)
+        sim.wait("1m")
+        assert sim.job("Pay").parameters == {"AMOUNT": "20"}
+    sim.do(ApproveJob("Pay", comment="seen"), "ann")
+    assert (sim.statuses("Pay"), sim.job("Pay").parameters) == ("Running", {"AMOUNT": "20"})

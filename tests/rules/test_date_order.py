@@ -3,6 +3,7 @@
 import pytest
 
 from latchlog.engine.explain.blockers import obstacles
+from latchlog.engine.rules.estimates import expected_end
 from tests.rules.harness import at, goes
 
 ROLL = "jobs: {Roll: {run: x, in_order: true, parameters: {BOOK: a}}}"
@@ -102,6 +103,17 @@ def test_a_run_waits_for_an_earlier_one_that_failed_and_again_when_that_is_reope
     assert sim.statuses() == "DependencyWait Running"
     sim.wait("1m")
     assert sim.statuses() == "Running FinishedOk"
+
+
+def test_a_run_is_expected_to_start_when_the_earlier_one_ends(given):
+    sim = given(
+        "jobs: {Close: {run: x}}\nworkflows: {W: {in_order: true, jobs: [Close]}}", outcomes={"Close": goes(takes="1h")}
+    )
+    sim.submit("Close")
+    sim.wait("1h")
+    sim.build(date=THURSDAY)
+    later = sim.state.runs[sim.build(date=FRIDAY)]
+    assert expected_end(sim.state, later, sim.now) == at("2027-03-01T12:00")
 
 
 BACKFILLED = [

@@ -14,14 +14,15 @@ def assert_no_item_is_lost_or_doubled(sim):
         for member, attempt in run.fanned_out.items():
             own = [job for job in jobs if job.member == member]
             source = state.jobs[run.members[own[0].for_each.job][0]]
+            name = own[0].for_each.result
             items = Counter(job.item for job in own if job.item is not None)
-            assert items == _given_by(sim, source, attempt)
+            assert items == _given_by(sim, source, attempt, name)
             assert all(job.parameters[job.for_each.parameter] == job.item for job in own if job.item is not None)
             for job in jobs:
                 awaited = {edge.job for edge in job.after} & {each.id for each in own}
                 assert own[0].id not in awaited or len(awaited) == len(own)
             is_settled = source.status in SUCCEEDED and not state.backlog
-            if is_settled and source.results and items != _given_by(sim, source, source.attempt):
+            if is_settled and source.results and items != _given_by(sim, source, source.attempt, name):
                 alerts = sim.entries("alert.raised")
                 assert any((each.kind, each.subject) == ("items_changed", f"job:{source.id}") for each in alerts)
     assert all(job.item is not None for job in state.jobs.values() if job.for_each and job.status in ACTIVE)
@@ -36,8 +37,8 @@ def is_at_its_limit(state, job):
     return is_behind or sum(each.status in ACTIVE for each in others) >= job.for_each.limit
 
 
-def _given_by(sim, source, attempt):
+def _given_by(sim, source, attempt, name):
     ends = (each for each in sim.entries("task.ended") if each.job == source.id and each.attempt <= attempt)
-    items = [each.result for each in ends if each.result][-1].get("items")
+    items = [each.result for each in ends if each.result][-1].get(name)
     values = items if isinstance(items, list) else [items] * bool(items)
     return Counter(each if isinstance(each, str) else json.dumps(each, separators=(",", ":")) for each in values)

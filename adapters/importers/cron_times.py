@@ -7,21 +7,13 @@ from typing import NamedTuple
 from zlib import crc32
 
 from latchlog.adapters.importers.draft import LeftOut
+from latchlog.engine.rules.time.cron import SHORTHANDS
 from latchlog.engine.rules.time.zones import day_clock, zone
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday".split()  # noqa: SIM905
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _ITEM = re.compile(r"(?:\*|(?P<first>\w*)(?:(?P<sign>[-~])(?P<last>\w*))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
-_AT_NAMES = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
 
 
 class _Field(NamedTuple):
@@ -55,9 +47,9 @@ def read_times(written: str, seed: str) -> CronTimes:
     written = written.lower()
     if written == "@reboot":
         raise LeftOut("@reboot is not a time; have a service that starts at boot run `latchlog submit`")
-    if written.startswith("@") and written not in _AT_NAMES:
+    if written.startswith("@") and written not in SHORTHANDS:
         raise LeftOut(f"cron has no time named {written}")
-    texts = _AT_NAMES.get(written, written).split()
+    texts = SHORTHANDS.get(written, written).split()
     chance = crc32(seed.encode(errors="replace"))
     read = [_read_field(field, text, chance) for field, text in zip(_FIELDS, texts, strict=True)]
     minutes, hours, days, months, _ = (values for values, _ in read)

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 MAX_LINE_CHARACTERS = 1024
 MOST_LINES = 32
 
-_SHORTHANDS = {
+SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
     "@monthly": "0 0 1 * *",
@@ -74,10 +74,10 @@ def _fields(line: str) -> list[str]:
     if len(line) > MAX_LINE_CHARACTERS:
         raise Refused("too_large", f"it is longer than {MAX_LINE_CHARACTERS} characters; use ranges and steps")
     line = line.strip().lower()
-    if line.startswith("@") and line not in _SHORTHANDS:
-        hint = suggestion(line, _SHORTHANDS) or f"; use one of {', '.join(_SHORTHANDS)}"
+    if line.startswith("@") and line not in SHORTHANDS:
+        hint = suggestion(line, SHORTHANDS) or f"; use one of {', '.join(SHORTHANDS)}"
         raise Refused("invalid", f"there is no such shorthand{hint}")
-    fields = _SHORTHANDS.get(line, line).split()
+    fields = SHORTHANDS.get(line, line).split()
     if len(fields) == 5:
         fields.insert(0, "0")
     elif len(fields) != 6:

@@ -10,7 +10,7 @@ from latchlog.projections.state import State
 
 SECOND = timedelta(seconds=1)
 # A timer of any other kind ends a span.
-_TIMES_OF_DAY = {"schedule", "queue_window", "debts", "end_due", "risk", "event_expected"}
+_TIMES_OF_DAY = {"hold", "schedule", "queue_window", "debts", "end_due", "risk", "event_expected"}
 
 
 def on_present_clock(state: State, time: datetime, position: int) -> datetime:

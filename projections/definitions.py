@@ -66,6 +66,8 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     follow_definitions(state)
 
     specs = {DEFAULT_QUEUE: QueueDefinition()} | definitions.queues
+    for name in state.queues.keys() - specs.keys():
+        state.timers.cancel("hold", f"queue:{name}")
     state.queues = {name: state.queues.get(name) or QueueStatus(spec) for name, spec in specs.items()}
     for name, spec in specs.items():
         state.queues[name].spec = spec
@@ -73,6 +75,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     for name in before.schedules:
         if name not in definitions.schedules:
             state.timers.cancel("schedule", name)
+            state.timers.cancel("hold", f"schedule:{name}")
     state.schedules = {name: state.schedules.get(name) or ScheduleStatus() for name in definitions.schedules}
 
     kept = {(name, stream.direction): state.streams[name] for name, stream in before.streams.items()}

@@ -30,6 +30,7 @@ from latchlog.projections.agents import release
 from latchlog.projections.backfills import note_end
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.folds import fold
+from latchlog.projections.holds import time_hold
 from latchlog.projections.outcomes import count_outcome, counts_as_success, join_run, link
 from latchlog.projections.outlook import note_duration, stop_watching
 from latchlog.projections.semaphores import acquire, leave_lines, prune_ready, release_shares
@@ -180,6 +181,7 @@ def _gate_changed(state: State, entry: e.JobGateChanged) -> None:
 def _hold_changed(state: State, entry: e.JobHoldChanged) -> None:
     job = touched(state, entry)
     job.held = entry.held
+    time_hold(state, job, f"job:{job.id}", entry.until)
     job.origin = entry.origin or job.origin
 
 
@@ -245,6 +247,7 @@ def _slot_changed(state: State, entry: e.JobSlotChanged) -> None:
 @fold(e.QueueHoldChanged)
 def _queue_hold_changed(state: State, entry: e.QueueHoldChanged) -> None:
     state.queues[entry.queue].held = entry.held
+    time_hold(state, state.queues[entry.queue], f"queue:{entry.queue}", entry.until)
 
 
 def touched(state: State, entry: e.JobEntry) -> Job:
@@ -309,6 +312,8 @@ def _update_busy(state: State, job: Job) -> None:
 
 
 def _stop_waiting(state: State, job: Job) -> None:
+    if job.held_until is not None and job.status is not MISSED_LATEST_START:
+        time_hold(state, job, f"job:{job.id}", None)
     if job.due is not None:
         job.due = None
         state.timers.cancel("due", job.id)

@@ -10,6 +10,7 @@ from latchlog.engine.model.statuses import EVENT_WAIT, FINISHED, QUEUED, SCHEDUL
 from latchlog.projections.backfills import note_end
 from latchlog.projections.date_set import DateSet
 from latchlog.projections.folds import fold
+from latchlog.projections.holds import time_hold
 from latchlog.projections.outlook import stop_watching
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
@@ -59,6 +60,7 @@ def _gate_changed(state: State, entry: e.RunGateChanged) -> None:
 def _hold_changed(state: State, entry: e.RunHoldChanged) -> None:
     run = _touched(state, entry)
     run.held = entry.held
+    time_hold(state, run, f"run:{run.id}", entry.until)
     run.origin = entry.origin or run.origin
     if entry.origin is not None:
         for id in run.jobs:
@@ -81,6 +83,7 @@ def _closed(state: State, entry: e.RunClosed) -> None:
     run.ended_at = entry.time
     run.due = None
     state.timers.cancel("due", run.id)
+    time_hold(state, run, f"run:{run.id}", None)
     if run.spec.due is not None:
         stop_watching(state, run.id)
     properties, events = run.parameters or None, tuple(run.taken.values())

@@ -10,6 +10,7 @@ from latchlog.engine.model.entries import (
     SchedulePlanned,
 )
 from latchlog.projections.folds import fold
+from latchlog.projections.holds import time_hold
 from latchlog.projections.state import State
 
 MOST_SPANS = 16
@@ -45,6 +46,7 @@ def _overlapped(state: State, entry: ScheduleOverlapped) -> None:
 def _mode_changed(state: State, entry: ScheduleModeChanged) -> None:
     schedule = state.schedules[entry.schedule]
     schedule.held, schedule.suspended = entry.held, entry.suspended
+    time_hold(state, schedule, f"schedule:{entry.schedule}", entry.until)
 
 
 def _plan(state: State, name: str, next: datetime | None) -> None:

@@ -81,6 +81,7 @@ class QueueStatus(Struct):
 
     spec: QueueDefinition
     held: bool = False
+    held_until: datetime | None = None
     active: int = 0
     queued: int = 0
     ready: list[tuple[int, int]] = []
@@ -138,6 +139,7 @@ class ScheduleStatus(Struct, omit_defaults=True):
 
     next: datetime | None = None
     held: bool = False
+    held_until: datetime | None = None
     suspended: bool = False
     fired: list[tuple[datetime, datetime]] = []
     unbroken: bool = False

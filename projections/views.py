@@ -105,6 +105,7 @@ def job_view(job: Job) -> JobView:
         ended_at=job.ended_at,
         gate=job.gate,
         held=job.held,
+        held_until=job.held_until,
         overran=job.overran,
         waiting_for=waiting_for,
         any_of=_any_of(job) if waiting_for else [],
@@ -130,6 +131,7 @@ def run_view(run: Run) -> RunView:
         key=run.key,
         gate=run.gate,
         held=run.held,
+        held_until=run.held_until,
         waiting_for=[wait.event for wait in lacking(run)] if run.gate else [],
         any_of=_any_of(run) if run.gate else [],
         jobs=len(run.jobs),
@@ -141,14 +143,18 @@ def run_view(run: Run) -> RunView:
 
 
 def queue_view(queue: QueueStatus) -> QueueView:
-    return QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window)
+    return QueueView(queue.spec.limit, queue.active, queue.queued, queue.held, queue.spec.window, queue.held_until)
 
 
 def schedule_view(state: State, name: str) -> ScheduleView:
     schedule = state.schedules[name]
     backfill = state.backfills.get(name) or schedule.ended_backfill
     return ScheduleView(
-        schedule.next, schedule.held, schedule.suspended, _backfill_view(backfill) if backfill else None
+        schedule.next,
+        schedule.held,
+        schedule.suspended,
+        _backfill_view(backfill) if backfill else None,
+        held_until=schedule.held_until,
     )
 
 

@@ -13,7 +13,7 @@ from latchlog.adapters.cli.options import json_option, owner_option, tag_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
-from latchlog.adapters.cli.values import ID, at_option, date_option, pairs_option
+from latchlog.adapters.cli.values import ID, at_option, date_option, pairs_option, until_option
 
 force_option = click.option("--force", is_flag=True, help="Build it even if it was built for that date before.")
 run_option = click.option("--run", type=ID, help="The run's id, if its date has several open.")
@@ -56,7 +56,7 @@ def _add_list(group: click.Group, section: str, *options: Any) -> None:
 
 queue = Actions("queue", help="List, hold or release queues.")
 _add_list(queue, "queues")
-_add_action(queue, "hold", "Start nothing more from a queue.", "Held")
+_add_action(queue, "hold", "Start nothing more from a queue.", "Held", until_option)
 _add_action(queue, "release", "Lift a queue's hold.", "Released")
 
 resource = Actions("resource", help="List resources with who holds and who waits, or change a capacity.")
@@ -75,7 +75,7 @@ def set_capacity(name: str, capacity: int, **fields: Any) -> None:
 
 schedule = Actions("schedule", help="List, hold, suspend or trigger schedules.")
 _add_list(schedule, "schedules", owner_option, tag_option)
-_add_action(schedule, "hold", "Put off a schedule's times.", "Held")
+_add_action(schedule, "hold", "Put off a schedule's times.", "Held", until_option)
 _add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
 _add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
 _add_action(schedule, "resume", "End a suspension.", "Resumed")
@@ -93,7 +93,7 @@ _add_action(
     click.option("--key", help="The key of the keyed events it waits for and raises. Default: its date."),
     pairs_option("--property", "properties", "A property of the run."),
 )
-_add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option, run_option)
+_add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option, run_option, until_option)
 _add_action(workflow, "release", "Lift a run's hold.", "Released", date_option, run_option)
 _add_action(workflow, "cancel", "Cancel an open run.", "Cancelled", date_option, run_option)
 

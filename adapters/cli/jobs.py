@@ -10,7 +10,15 @@ from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import command_options, report, send
 from latchlog.adapters.cli.terminal import print_json, say
-from latchlog.adapters.cli.values import DURATION, FUTURE_TIME, ID_OR_NAME, at_option, date_option, pairs_option
+from latchlog.adapters.cli.values import (
+    DURATION,
+    FUTURE_TIME,
+    ID_OR_NAME,
+    at_option,
+    date_option,
+    pairs_option,
+    until_option,
+)
 from latchlog.engine.model.statuses import Status
 
 _STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
@@ -34,6 +42,7 @@ _ACTIONS = {
 }
 _wait_option = click.option("--wait", is_flag=True, help="Wait for its end, and exit 0 only if that is OK.")
 _OWN_OPTIONS = {
+    "hold": [until_option],
     "restart": [
         click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
         click.option("--downstream", is_flag=True, help="Also run again all that follows it in its run."),

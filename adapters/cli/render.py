@@ -17,7 +17,16 @@ from latchlog.engine.model.statuses import (
     QUEUED,
     SCHEDULED,
 )
-from latchlog.engine.model.views import BackfillView, EventView, JobView, RunView, ShareView, StatusView
+from latchlog.engine.model.views import (
+    BackfillView,
+    EventView,
+    JobView,
+    QueueView,
+    RunView,
+    ScheduleView,
+    ShareView,
+    StatusView,
+)
 
 MOST_ROWS_IN_STATUS = 30
 MOST_JOBS_IN_CELL = 3
@@ -49,6 +58,10 @@ def job_detail(job: JobView) -> str:
         return "only an operator can start it"
     if job.gate is SCHEDULED:
         return f"attempt {job.attempt} is due" if job.attempt > 1 else f"at {cell(job.requested)}"
+    if job.held_until is not None:
+        return f"until {cell(job.held_until)}"
+    if job.gate is DEPENDENCY_WAIT and job.run is None:
+        return "after an earlier date"
     if job.gate is DEPENDENCY_WAIT and job.after:
         return f"after {', '.join(str(each.job) for each in job.after)}"
     if job.waiting_for:
@@ -68,10 +81,11 @@ def run_row(run: RunView) -> Row:
     detail = _joined(
         f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done",
         f"{run.failed:,} failed" if run.failed else None,
-        "held" if run.held else None,
+        _held(run),
         f"should end {cell(run.expected_end)}" if run.expected_end else None,
         f"due {cell(run.due)}" if run.due else None,
         "at risk" if run.at_risk else None,
+        "after an earlier date" if run.gate is DEPENDENCY_WAIT else None,
         _needs(run) if run.waiting_for else None,
     )
     return run.id, run.workflow, run.date, run.status, detail
@@ -123,7 +137,7 @@ def print_job(job: JobView) -> None:
         ("Item", job.item),
         ("Result", job.result is not None and msgspec.json.encode(job.result).decode()),
         ("Parent", job.parent),
-        ("Held", job.held),
+        ("Held", job.held and (f"until {cell(job.held_until)}" if job.held_until else True)),
         ("Requested", job.requested),
         ("Started", job.started_at),
         ("Ended", job.ended_at),
@@ -149,7 +163,7 @@ def _events(status: StatusView) -> Iterable[Row]:
 
 def _queues(status: StatusView) -> Iterable[Row]:
     for name, queue in status.queues.items():
-        detail = _joined("held" if queue.held else None, queue.window and f"window {queue.window}")
+        detail = _joined(_held(queue), queue.window and f"window {queue.window}")
         yield name, queue.active, queue.limit, queue.queued, detail
 
 
@@ -169,7 +183,7 @@ def _schedules(status: StatusView) -> Iterable[Row]:
     for name, each in status.schedules.items():
         backfill = each.backfill if each.backfill and each.backfill.status == "Running" else None
         progress = backfill_progress(backfill) if backfill else None
-        yield name, each.next, _joined("suspended" if each.suspended else None, "held" if each.held else None, progress)
+        yield name, each.next, _joined("suspended" if each.suspended else None, _held(each), progress)
 
 
 def backfill_progress(backfill: BackfillView) -> str:
@@ -228,6 +242,12 @@ def _outcome(exit_code: int | None, description: str, stopped: bool) -> str:
     """The exit code of a service that was told to stop is the signal's doing, and says nothing."""
     ending = f"exit {exit_code}" if exit_code else None
     return _joined("stopped" if stopped else ending, None if description == str(exit_code) else description)
+
+
+def _held(view: RunView | QueueView | ScheduleView) -> str | None:
+    if view.held_until is not None:
+        return f"held until {cell(view.held_until)}"
+    return "held" if view.held else None
 
 
 def _needs(waiter: JobView | RunView) -> str:

@@ -61,6 +61,12 @@ ID_OR_NAME = Parsed("job", lambda text: _read_id(text) if text.strip().isdecimal
 
 at_option = click.option("--at", type=MOMENT, help="As it was just after this position, or at this time.")
 date_option = click.option("--date", help="The business date: 2027-03-01, CURRENT, NEXT or PREVIOUS.")
+until_option = click.option(
+    "--until",
+    type=FUTURE_TIME,
+    callback=lambda ctx, param, until: until and until.isoformat(),
+    help="End the hold at this time, or this long from now.",
+)
 
 
 def pairs_option(flag: str, name: str, help: str) -> Callable[[F], F]:

@@ -113,9 +113,9 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
         case b.NotDue(run, due):
             return Obstacle("time", f"the requested time of {_run_label(run)}, {moment(due)}", "that time", (run.id,))
         case b.OnHold(Job()):
-            return Obstacle("hold", "the release of its hold", f"latchlog job release {id}")
+            return Obstacle("hold", "the release of its hold", _hold_ends(waiter.held_until, f"job release {id}"))
         case b.OnHold(run):
-            release = f"latchlog workflow release {quote(run.definition)} --date {run.date}"
+            release = _hold_ends(run.held_until, f"workflow release {quote(run.definition)} --date {run.date}")
             return Obstacle("hold", f"the release of the hold on {_run_label(run)}", release, (run.id,))
         case b.UnmetPredecessor(other, outcome):
             verb = {"ok": "succeed", "failed": "fail", "any": "end"}[outcome]
@@ -129,7 +129,8 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
         case b.EarlierDate():
             return _earlier_date(state, blocker)
         case b.QueueOnHold(queue):
-            return Obstacle("queue_hold", f"the queue {queue}, which is held", f"latchlog queue release {quote(queue)}")
+            release = _hold_ends(state.queues[queue].held_until, f"queue release {quote(queue)}")
+            return Obstacle("queue_hold", f"the queue {queue}, which is held", release)
         case b.WindowClosed(queue, window):
             opening = next_change(state.definitions, window, now)
             release = "no opening is in sight" if opening is None else f"its opening at {moment(opening)}"
@@ -184,6 +185,10 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
             text = f"its task {name} to {'end' if started else 'start'}" + (f" on the agent {agent}" if agent else "")
             return Obstacle("task", text, f"the task itself, or latchlog job kill {id}")
     raise NotImplementedError(f"there are no words for {type(blocker).__name__}")
+
+
+def _hold_ends(until: datetime | None, command: str) -> str:
+    return ("" if until is None else f"its end at {moment(until)}, or ") + f"latchlog {command}"
 
 
 def _other_job(kind: Literal["predecessor", "child", "job"], job: Job, text: str) -> Obstacle:

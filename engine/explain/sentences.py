@@ -146,8 +146,10 @@ def _task_ended(entry: e.TaskEnded, label: Label) -> str:
     return f"the task {entry.task} of {label(entry.job)} ended with {outcome}{but}{result}"
 
 
-def _hold(held: bool) -> str:
-    return "held" if held else "released"
+def _hold(entry: e.JobHoldChanged | e.RunHoldChanged | e.QueueHoldChanged) -> str:
+    if entry.held:
+        return f"held{_by(entry)}" + (f" until {moment(entry.until)}" if entry.until else "")
+    return f"released{_by(entry) or ', as its hold had run out'}"
 
 
 def _set_aside(entry: e.InputSetAside | e.StepSetAside, label: Label) -> str:
@@ -205,7 +207,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     ),
     e.WaitKeyResolved: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} took the key {x.key}",
     e.WaitWaived: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} was waived{_by(x)}",
-    e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x.held)}{_by(x)}",
+    e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x)}",
     e.JobKillRequested: lambda x, label: f"{label(x.job)} was told to stop{_by(x)}",
     e.JobAssigned: lambda x, label: f"{label(x.job)} was given to the agent {x.agent}",
     e.DeadlinePostponed: lambda x, label: f"the {x.kind} deadline of {label(x.job)} waited for its agent's word",
@@ -239,7 +241,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"the task {x.task} of {label(x.job)} was launched{_details(x, (*_COMMON, *e.TaskEntry.__struct_fields__))}"
     ),
     e.RunBuilt: lambda x, _: f"the run of {x.workflow} ({x.position}) was built{_by(x)} for {x.date}",
-    e.RunHoldChanged: lambda x, _: f"run {x.run} was {_hold(x.held)}{_by(x)}",
+    e.RunHoldChanged: lambda x, _: f"run {x.run} was {_hold(x)}",
     e.RunFailed: lambda x, label: f"run {x.run} had its first unhandled failure, {label(x.job)}",
     e.RunClosed: lambda x, _: f"the run of {x.workflow} ({x.run}) was {x.status}{_by(x)}",
     e.BuildPostponed: lambda x, _: f"{_command(x.command)} was put off until run {x.run} closed",
@@ -269,7 +271,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobRestarted: lambda x, label: (
         f"{label(x.job)} was {'retried' if x.retry else 'restarted'} as attempt {x.attempt}"
     ),
-    e.QueueHoldChanged: lambda x, _: f"the queue {x.queue} was {_hold(x.held)}{_by(x)}",
+    e.QueueHoldChanged: lambda x, _: f"the queue {x.queue} was {_hold(x)}",
     e.ScheduleDeclined: lambda x, _: f"the schedule {x.schedule} made nothing, as nothing was due on {x.date}",
     e.MessagePosted: lambda x, _: f"a message was posted{_by(x)}{_saying(x.text)}",
 }

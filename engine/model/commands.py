@@ -77,7 +77,10 @@ class JobAction(JobConditions, frozen=True):
         return self.type.removeprefix("job.")
 
 
-class HoldJob(JobAction, frozen=True, tag="job.hold"): ...
+class HoldJob(JobAction, frozen=True, tag="job.hold"):
+    """With `until`, the hold ends by itself at that time."""
+
+    until: datetime | None = None
 
 
 class ReleaseJob(JobAction, frozen=True, tag="job.release"): ...
@@ -150,7 +153,10 @@ class RunAction(WorkflowAction, frozen=True, kw_only=True):
     run: int | None = None
 
 
-class HoldWorkflow(RunAction, frozen=True, tag="workflow.hold"): ...
+class HoldWorkflow(RunAction, frozen=True, tag="workflow.hold"):
+    """With `until`, the hold ends by itself at that time."""
+
+    until: datetime | None = None
 
 
 class ReleaseWorkflow(RunAction, frozen=True, tag="workflow.release"): ...
@@ -163,7 +169,10 @@ class QueueAction(BaseCommand, frozen=True):
     queue: str
 
 
-class HoldQueue(QueueAction, frozen=True, tag="queue.hold"): ...
+class HoldQueue(QueueAction, frozen=True, tag="queue.hold"):
+    """With `until`, the hold ends by itself at that time."""
+
+    until: datetime | None = None
 
 
 class ReleaseQueue(QueueAction, frozen=True, tag="queue.release"): ...
@@ -180,7 +189,10 @@ class ScheduleAction(BaseCommand, frozen=True):
     schedule: str
 
 
-class HoldSchedule(ScheduleAction, frozen=True, tag="schedule.hold"): ...
+class HoldSchedule(ScheduleAction, frozen=True, tag="schedule.hold"):
+    """With `until`, the hold ends by itself at that time."""
+
+    until: datetime | None = None
 
 
 class ReleaseSchedule(ScheduleAction, frozen=True, tag="schedule.release"): ...

@@ -41,6 +41,7 @@ TimerKind = Literal[
     "timeout",
     "schedule", "queue_window", "debts", "stall", "announce", "end_due", "risk", "event_expected",
     "backfill",
+    "hold",
 ]  # fmt: skip
 
 
@@ -411,6 +412,7 @@ class JobGateChanged(JobEntry, frozen=True, tag="job.gate_changed"):
 class JobHoldChanged(JobEntry, frozen=True, tag="job.hold_changed"):
     held: bool
     origin: Origin | None = None
+    until: datetime | None = None
 
 
 class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
@@ -630,6 +632,7 @@ class DeadlinePostponed(JobEntry, frozen=True, tag="job.deadline_postponed"):
 class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
     queue: str
     held: bool
+    until: datetime | None = None
 
 
 class ResourceCapacityChanged(BaseEntry, frozen=True, tag="resource.capacity_changed"):
@@ -663,6 +666,7 @@ class RunGateChanged(RunEntry, frozen=True, tag="run.gate_changed"):
 class RunHoldChanged(RunEntry, frozen=True, tag="run.hold_changed"):
     held: bool
     origin: Origin | None = None
+    until: datetime | None = None
 
 
 class RunFailed(RunEntry, frozen=True, tag="run.failed"):
@@ -765,6 +769,7 @@ class BackfillEnded(ScheduleEntry, frozen=True, tag="backfill.ended"):
 class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed"):
     held: bool
     suspended: bool
+    until: datetime | None = None
 
 
 # Properties, messages, alerts and notifications

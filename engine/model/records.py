@@ -137,6 +137,7 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     gate: Status | None = None
     due: datetime | None = None
     held: bool = False
+    held_until: datetime | None = None
     busy: bool = False
     parameters: dict[str, str] = {}
     taken: dict[str, TakenEvent] = {}

@@ -75,6 +75,7 @@ class StoredWaiter(Stored, frozen=True, kw_only=True):
     gate: Status | None = None
     due: datetime | None = None
     held: bool = False
+    held_until: datetime | None = None
     busy: bool = False
     parameters: dict[str, str] = {}
     taken: dict[str, TakenEvent] = {}

@@ -113,6 +113,7 @@ class JobView(View, frozen=True):
     result: Any = None
     # The events in `waiting_for` of which one is enough, for each `any`.
     any_of: list[list[str]] = []
+    held_until: datetime | None = None
     uses: dict[str, Amount] = {}
 
 
@@ -136,6 +137,7 @@ class RunView(View, frozen=True):
     expected_end: datetime | None = None
     at_risk: bool = False
     any_of: list[list[str]] = []
+    held_until: datetime | None = None
 
 
 class RestartedJob(View, frozen=True):
@@ -188,6 +190,7 @@ class QueueView(View, frozen=True):
     queued: int
     held: bool
     window: str | None
+    held_until: datetime | None = None
 
 
 class ShareView(View, frozen=True):
@@ -231,6 +234,7 @@ class ScheduleView(View, frozen=True):
     held: bool
     suspended: bool
     backfill: BackfillView | None = None
+    held_until: datetime | None = None
 
 
 class AlertView(View, frozen=True):

@@ -1,5 +1,7 @@
 """What operators and triggers can do to a job."""
 
+from datetime import datetime
+
 from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import (
@@ -32,7 +34,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.fan_out import items_for
 from latchlog.engine.rules.gates import end_unstarted, start, takes_an_item
 from latchlog.engine.rules.lifecycle import label, set_status
-from latchlog.engine.rules.lookup import target_job
+from latchlog.engine.rules.lookup import end_of_hold, target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.restarts import recall, restart
 from latchlog.engine.rules.semaphores import refuse_without_room
@@ -58,6 +60,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         restart(d, job, command)
         return
     action = command.action
+    until = end_of_hold(d, command)
     d.accept(command)
     job = recall(d, job)
     if action in _MARKS:
@@ -84,9 +87,12 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             d.act(WaitWaived, wait.event, job.id)
         d.steps += Advance(d.because, job.id), AutoSubmit(d.because, job.owner, job.key)
     else:
-        held = action == "hold"
-        d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin))
-        d.steps.append(Advance(d.because, job.id))
+        change_job_hold(d, job, held=action == "hold", until=until)
+
+
+def change_job_hold(d: Decision, job: Job, *, held: bool, until: datetime | None = None) -> None:
+    d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin), until=until)
+    d.steps.append(Advance(d.because, job.id))
 
 
 def checked_target(d: Decision, command: JobAction) -> Job:

@@ -15,7 +15,7 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.actions import abandon
+from latchlog.engine.rules.actions import abandon, change_job_hold
 from latchlog.engine.rules.alerts import alert, announce_untold, resolve
 from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
 from latchlog.engine.rules.backfills import advance_backfill
@@ -25,11 +25,12 @@ from latchlog.engine.rules.events import expire
 from latchlog.engine.rules.expected_events import check_expected
 from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
-from latchlog.engine.rules.queues import dispatch_all
+from latchlog.engine.rules.queues import change_queue_hold, dispatch_all
 from latchlog.engine.rules.risks import check_risk, run_overdue
-from latchlog.engine.rules.schedules import fire_due, plan
+from latchlog.engine.rules.schedules import change_mode, fire_due, plan
 from latchlog.engine.rules.timeouts import timeout_reached
 from latchlog.engine.rules.waits import retry_auto_submits
+from latchlog.engine.rules.workflows import change_run_hold
 from latchlog.projections.alerts import CLOCK_LEAP
 
 LEAP = timedelta(days=1)
@@ -52,6 +53,8 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         fire_due(d, subject)
     elif kind == "backfill":
         advance_backfill(d, subject)
+    elif kind == "hold":
+        _end_hold(d, report)
     elif kind == "queue_window":
         d.dispatch(subject)
     elif kind == RETRY_TIMER:
@@ -121,6 +124,19 @@ def resume(d: Decision, command: ResumeEngine) -> None:
             d.cause = cause
             fire_due(d, name, starting=True)
         dispatch_all(d)
+
+
+def _end_hold(d: Decision, timer: TimerFired) -> None:
+    state = d.state
+    kind, _, name = timer.subject.partition(":")
+    if kind == "job":
+        change_job_hold(d, state.jobs[int(name)], held=False)
+    elif kind == "run":
+        change_run_hold(d, state.runs[int(name)], held=False)
+    elif kind == "queue":
+        change_queue_hold(d, name, held=False)
+    else:
+        change_mode(d, name, held=False, suspended=state.schedules[name].suspended, until=None, as_of=timer.due)
 
 
 def _deadline_passed(d: Decision, job: Job, timer: TimerFired) -> None:

@@ -108,6 +108,8 @@ def _estimate_job(state: State, job: Job, before: dict[int, Estimate], now: date
         return Estimate(job.started_at or job.ended_at, job.ended_at, last, work_left=timedelta(0))
     if job.status in ACTIVE and job.started_at is not None:
         return Estimate(job.started_at, max(now, job.started_at + duration), last, work_left=timedelta(0))
-    start = max(now, job.due or now, (run and run.due) or now, *(each.end for each in before.values()))
+    queue = state.queues.get(job.spec.queue)
+    times = job.due, job.held_until, run and run.due, run and run.held_until, queue and queue.held_until
+    start = max(now, *(time or now for time in times), *(each.end for each in before.values()))
     work_before = max((each.work_left for each in before.values()), default=timedelta(0))
     return Estimate(start, start + duration, last, work_left=work_before + duration)

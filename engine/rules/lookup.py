@@ -1,11 +1,12 @@
 """Finding the job or run that a command means."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import UTC, date, datetime
 from heapq import merge
 from itertools import islice
 
-from latchlog.engine.model.commands import JobAction
+from latchlog.engine.model.commands import BaseCommand, HoldJob, HoldQueue, HoldSchedule, HoldWorkflow, JobAction
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run, Source
@@ -13,6 +14,7 @@ from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import YEARS, business_date
+from latchlog.engine.rules.time.zones import zone
 
 MOST_NAMED = 5
 
@@ -25,6 +27,22 @@ def given_date(d: Decision, text: str | None) -> date | None:
     day = resolve_date(text, definitions, (d.source and d.source.origin.date) or business_date(definitions, d.now))
     check_year(day.year)
     return day
+
+
+def given_time(definitions: Definitions, at: datetime) -> datetime:
+    """A command's time field. Without a zone, it is in that of the definitions."""
+    check_year(at.year)
+    return (at if at.tzinfo else at.replace(tzinfo=zone(definitions.timezone))).astimezone(UTC)
+
+
+def end_of_hold(d: Decision, command: BaseCommand) -> datetime | None:
+    """The `until` of a command that holds something."""
+    if not isinstance(command, HoldJob | HoldWorkflow | HoldQueue | HoldSchedule) or command.until is None:
+        return None
+    until = given_time(d.state.definitions, command.until)
+    if until <= d.now:
+        raise Refused("invalid", f"the hold would end at {until:%Y-%m-%d %H:%M:%S} UTC, which has passed")
+    return until
 
 
 def check_year(year: int) -> None:

@@ -1,5 +1,7 @@
 """Starting jobs from queues."""
 
+from datetime import datetime
+
 from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
 from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
 from latchlog.engine.model.errors import unknown
@@ -8,6 +10,7 @@ from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.blockers import SemaphoreBlocker, WindowClosed, at_queue_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import is_too_late, start
+from latchlog.engine.rules.lookup import end_of_hold
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.semaphores import block, wake_lines
 from latchlog.engine.rules.time.windows import is_open, next_change
@@ -74,7 +77,12 @@ def dispatch_all(d: Decision) -> None:
 def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:
     if command.queue not in d.state.queues:
         raise unknown("queue", command.queue, d.state.queues)
+    until = end_of_hold(d, command)
     d.accept(command)
-    d.act(QueueHoldChanged, command.queue, isinstance(command, HoldQueue))
-    d.dispatch(command.queue)
+    change_queue_hold(d, command.queue, held=isinstance(command, HoldQueue), until=until)
+
+
+def change_queue_hold(d: Decision, name: str, *, held: bool, until: datetime | None = None) -> None:
+    d.act(QueueHoldChanged, name, held, until)
+    d.dispatch(name)
     wake_lines(d, d.state.semaphores)

@@ -29,6 +29,7 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.approvals import note_requester
 from latchlog.engine.rules.builds import check_build, create_run, has_jobs, is_built
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.lookup import end_of_hold
 from latchlog.engine.rules.missed_dates import alert_missed_dates
 from latchlog.engine.rules.overlap import absorbs_time
 from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens
@@ -85,21 +86,30 @@ def act_on_schedule(d: Decision, command: ScheduleAction) -> int | None:
         raise unknown("schedule", name, d.state.schedules)
     if isinstance(command, TriggerSchedule):
         return _trigger(d, command)
+    until = end_of_hold(d, command) if isinstance(command, HoldSchedule | ReleaseSchedule) else status.held_until
     d.accept(command)
+    held = isinstance(command, HoldSchedule) or (status.held and not isinstance(command, ReleaseSchedule))
+    suspended = isinstance(command, SuspendSchedule) or (status.suspended and not isinstance(command, ResumeSchedule))
+    change_mode(d, name, held=held, suspended=suspended, until=until, as_of=d.now)
+    return None
+
+
+def change_mode(
+    d: Decision, name: str, *, held: bool, suspended: bool, until: datetime | None, as_of: datetime
+) -> None:
+    """A hold that ended in an outage is released `as_of` then, so the times since count as missed in the outage."""
+    status = d.state.schedules[name]
     was_held, was_suspended = status.held, status.suspended
-    held = isinstance(command, HoldSchedule) or (was_held and not isinstance(command, ReleaseSchedule))
-    suspended = isinstance(command, SuspendSchedule) or (was_suspended and not isinstance(command, ResumeSchedule))
-    d.act(ScheduleModeChanged, name, held, suspended)
+    d.act(ScheduleModeChanged, name, held, suspended, until)
     if suspended or was_suspended:
         _log_missed(d, name, d.now)
-    elif was_held and not held and status.next is not None and status.next <= d.now:
+    elif was_held and not held and status.next is not None and status.next <= as_of:
         definitions = d.state.definitions
-        latest = latest_time(definitions, definitions.schedules[name], status.next, d.now) or status.next
+        latest = latest_time(definitions, definitions.schedules[name], status.next, as_of) or status.next
         _log_missed(d, name, latest - _INSTANT)
         if not d.state.paused:
             _fire(d, name, latest)
     fire_due(d, name)
-    return None
 
 
 def has_work(definitions: Definitions, spec: Schedule, day: date) -> bool:

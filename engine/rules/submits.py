@@ -1,7 +1,7 @@
 """Creating jobs: their parameters, frequency, business date and key."""
 
 from collections.abc import Container
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from functools import lru_cache
 
 from latchlog.engine.model.commands import SubmitJob
@@ -15,7 +15,7 @@ from latchlog.engine.rules.date_order import wake_later_jobs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import watch_end
 from latchlog.engine.rules.lifecycle import fire_for_status, label
-from latchlog.engine.rules.lookup import check_year, given_date, open_run
+from latchlog.engine.rules.lookup import given_date, given_time, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.ordering import make_successors_wait
@@ -23,7 +23,6 @@ from latchlog.engine.rules.parameter_types import check_values
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
-from latchlog.engine.rules.time.zones import zone
 
 # A job's default key. Most jobs share a few dates, and formatting one is slow.
 _date_key = lru_cache(maxsize=64)(date.isoformat)
@@ -38,7 +37,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
     if spec.parameter_types:
         check_values(name, spec, command.parameters)
     enabled = _phase_overrides(definitions, name, command)
-    requested = d.now if command.at is None else _requested_time(definitions, command.at)
+    requested = d.now if command.at is None else given_time(definitions, command.at)
     day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, requested)
     run = None
     if command.workflow:
@@ -182,11 +181,6 @@ def _phase_overrides(definitions: Definitions, name: str, command: SubmitJob) ->
             raise Refused("invalid", f"the phase {phase!r} is both enabled and disabled")
     preset = {} if command.profile is None else definitions.profiles[command.profile].phases
     return preset | dict.fromkeys(command.enable, True) | dict.fromkeys(command.disable, False)
-
-
-def _requested_time(definitions: Definitions, at: datetime) -> datetime:
-    check_year(at.year)
-    return (at if at.tzinfo else at.replace(tzinfo=zone(definitions.timezone))).astimezone(UTC)
 
 
 def late_to_finish_at(definitions: Definitions, spec: JobDefinition, requested: datetime) -> datetime | None:

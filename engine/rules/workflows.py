@@ -9,6 +9,8 @@ The folds keep counts (`projections/outcomes.py`), so a run is walked only when 
 predecessors. It then closes, or stays open with an alert that names the job in the way.
 """
 
+from datetime import datetime
+
 from latchlog.engine.model.commands import CancelWorkflow, HoldWorkflow, ReleaseWorkflow
 from latchlog.engine.model.entries import RunClosed, RunFailed, RunGateChanged, RunHoldChanged
 from latchlog.engine.model.records import Job, Run, RunStatus
@@ -35,7 +37,7 @@ from latchlog.engine.rules.fan_out import follow_source
 from latchlog.engine.rules.gates import end_unstarted
 from latchlog.engine.rules.job_alerts import about_job
 from latchlog.engine.rules.lifecycle import label, set_status
-from latchlog.engine.rules.lookup import open_run
+from latchlog.engine.rules.lookup import end_of_hold, open_run
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.overlap import pass_turn
 from latchlog.engine.rules.risks import end_run_causes
@@ -108,9 +110,13 @@ def propagate(d: Decision, job: Job, step: Propagate) -> None:
 
 def set_hold(d: Decision, command: HoldWorkflow | ReleaseWorkflow) -> None:
     run = open_run(d, command.workflow, command.date, command.run)
-    held = isinstance(command, HoldWorkflow)
+    until = end_of_hold(d, command)
     d.accept(command)
-    d.act(RunHoldChanged, run.id, held, origin=None if held else origin_on_release(d, run.origin))
+    change_run_hold(d, run, held=isinstance(command, HoldWorkflow), until=until)
+
+
+def change_run_hold(d: Decision, run: Run, *, held: bool, until: datetime | None = None) -> None:
+    d.act(RunHoldChanged, run.id, held, origin=None if held else origin_on_release(d, run.origin), until=until)
     resolve(d, f"run:{run.id}")
     d.steps.append(Advance(d.because, run.id))
     _advance_jobs(d, run)

@@ -77,6 +77,8 @@ class Generator:
                 c.BackfillSchedule(
                     "Often", "2026-03-01", "2026-03-03", max_open=pick((1, 2)), force=pick((True, False))
                 ),
+                c.HoldQueue("narrow", until=now + minutes(7)),
+                c.HoldWorkflow("Flow", until=now + minutes(7)),
                 pick((c.PauseEngine, c.ResumeEngine))(),
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
                 c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),

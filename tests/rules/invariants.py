@@ -281,6 +281,11 @@ def _assert_timers(state):
         elif kind in ("start_unconfirmed", "late_to_finish", "max_run_time", "timeout"):
             assert state.jobs[int(subject)].status in ACTIVE
     assert all((each.due is not None) is timers.is_set("due", each.id) for each in _waiters(state))
+    holds = {f"{'job' if isinstance(each, Job) else 'run'}:{each.id}": each for each in _waiters(state)}
+    holds |= {f"queue:{name}": each for name, each in state.queues.items()}
+    holds |= {f"schedule:{name}": each for name, each in state.schedules.items()}
+    ends = {f"hold:{name}": each.held_until for name, each in holds.items() if each.held and each.held_until}
+    assert ends == {name: timer[0] for name, timer in timers.live.items() if name.startswith("hold:")}
     for name, schedule in state.schedules.items():
         assert schedule.next is None or schedule.held or state.paused or timers.is_set("schedule", name)
 

@@ -143,6 +143,12 @@ class Scheduler(RuleBasedStateMachine):
         )
         self.send(type, **fields)
 
+    @rule(rng=seeds, duration=durations)
+    def hold_for_a_while(self, rng, duration):
+        job = rng.choice([0, *self.sim.state.jobs])
+        kind, name = rng.choice([("job", job), ("workflow", rng.choice(WORKFLOWS)), ("queue", "q"), ("schedule", "S")])
+        self.send(f"{kind}.hold", until=self.sim.now + duration, **{kind: name})
+
     @rule(duration=durations)
     def wait(self, duration):
         self.sim.advance(duration)

@@ -82,7 +82,8 @@ def run_row(run: RunView) -> Row:
         f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done",
         f"{run.failed:,} failed" if run.failed else None,
         _held(run),
-        f"should end {cell(run.expected_end)}" if run.expected_end else None,
+        # The estimate takes a failed job to be restarted at once, which is no promise to show.
+        f"should end {cell(run.expected_end)}" if run.expected_end and not run.failed else None,
         f"due {cell(run.due)}" if run.due else None,
         "at risk" if run.at_risk else None,
         "after an earlier date" if run.gate is DEPENDENCY_WAIT else None,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from latchlog.adapters.apps.app import App
 from latchlog.adapters.definitions.conversion import Converter, type_info
 from latchlog.adapters.definitions.from_python import documents_of, import_app, names_an_app, node_of
+from latchlog.adapters.definitions.holiday_files import MOST_HOLIDAY_BYTES, read_holidays, with_holiday_files
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_source
 from latchlog.adapters.definitions.overlays import Overlay
 from latchlog.adapters.definitions.scalars import find_name
@@ -170,8 +172,9 @@ class _Loader:
         if isinstance(document.value, dict):
             keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
             document = Node(keys, document.line)
-        definitions = Converter(file, report).read(document, type_info(Definitions), ())
         base_folder = self.base_folder or (os.path.dirname(os.path.abspath(file)) if file else os.getcwd())
+        document = with_holiday_files(document, lambda name: self._holidays_in(base_folder, name, file))
+        definitions = Converter(file, report).read(document, type_info(Definitions), ())
         definitions = _with_absolute_paths(definitions, base_folder)
         for event in definitions.events.values():
             self.data_folders.update(folder for rule in event.files for folder in (rule.directory, rule.move_to))
@@ -198,6 +201,20 @@ class _Loader:
                         self.parts.setdefault(section, {})[name] = value[name]
             elif self.parts.get(section) != value and self._define((section,), file, node):
                 self.parts[section] = value
+
+    def _holidays_in(self, folder: str, name: Node, file: str | None) -> list[date]:
+        path = os.path.normpath(os.path.join(folder, os.path.expanduser(str(name.value))))
+        try:
+            with open(path, "rb") as opened:
+                source = opened.read(MOST_HOLIDAY_BYTES + 1)
+            self.files[path] = sha256(source).hexdigest()
+            return read_holidays(source, path)
+        except InvalidDefinitions as error:
+            self.report.problems += error.problems
+        except (OSError, ValueError) as error:
+            message = f"the holiday file {name.value!r} can't be read: {getattr(error, 'strerror', error)}"
+            self.report.problems.append(Problem(message, file=file, line=name.line))
+        return []
 
     def _define(self, path: KeyPath, file: str | None, node: Node) -> bool:
         """Records where a name is defined. If it is defined already, reports that and returns False."""

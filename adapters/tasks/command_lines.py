@@ -42,6 +42,8 @@ def inheritable_environment() -> dict[bytes, bytes]:
 
 def reveal_env(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> dict[str, str]:
     """The task's `env`, with its secrets and the variables that it inherits from `environment` filled in."""
+    if launch.error:  # Every kind of task comes through here.
+        raise LatchlogError(launch.error)
     if not task.env:
         return {}
     env = task.env

@@ -28,6 +28,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.capture import describe
 from latchlog.adapters.tasks.fork_client import ForkServer, can_fork
 from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
@@ -86,6 +87,7 @@ class Keeper:
             for record in self._journal.records.values()
             if record.outcome is None
         }
+        self._private_ids = {id for id in self._journal.records if private_output.is_marked(spool, id)}
 
     async def serve(self) -> None:
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
@@ -192,6 +194,8 @@ class Keeper:
         return None if error is None else _unrecorded(error)
 
     def _start(self, start: Start) -> None:
+        if start.private:
+            self._private_ids.update(start.open_ids)
         records = [Record(command.id, partial_file=command.partial_file) for command in start.commands]
         try:
             if start.error:
@@ -288,6 +292,9 @@ class Keeper:
             self._children.pop(pid).exited(os.waitstatus_to_exitcode(status))
 
     def note_ended(self, record: Record, outcome: Outcome) -> None:
+        if record.id in self._private_ids:
+            self._private_ids.remove(record.id)
+            outcome = private_output.fit_to_log(self._spool, record.id, outcome)
         self._tasks.pop(record.id, None)
         self._publish(Record(record.id, started_at=record.started_at, outcome=outcome))
         if not self._engine:

@@ -79,6 +79,7 @@ class KeeperClient:
     def launch(self, launch: Launch, open_ids: list[str], *, inherited: bool = False) -> None:
         start = Start([], open_ids, launch.requested_at, run_as=launch.run_as, inherited=inherited)
         start.doubtful = inherited and not self._journal_complete
+        start.private = bool(launch.key_ids)
         try:
             if (values := tuple(self._vault.values())) != self._secret_values:
                 self._secret_values = values

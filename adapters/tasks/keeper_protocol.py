@@ -72,7 +72,7 @@ class Start(Struct, tag="Start", omit_defaults=True):
 
     It is `inherited` if an earlier engine may have sent it, and `doubtful` if the journal may have missed that.
     With an `error` it could not be prepared. `secret_values` are masked in all their forms. A keeper of version 0
-    masks only `secrets`, byte for byte.
+    masks only `secrets`, byte for byte. It is `private` if it is given private events.
     """
 
     commands: list[ProcessSpec]
@@ -85,6 +85,7 @@ class Start(Struct, tag="Start", omit_defaults=True):
     inherited: bool = False
     doubtful: bool = False
     secret_values: tuple[bytes, ...] = ()
+    private: bool = False
 
     @property
     def masked(self) -> tuple[bytes, ...]:

@@ -42,7 +42,7 @@ class LocalRunner:
     ) -> None:
         self._spool = spool.absolute()
         settings = Settings(inheritable_environment(), output_bytes=limits.output_bytes, kill_grace_s=kill_grace_s)
-        self._tracker = TaskTracker(report, lambda task_id: self._keeper.forget(task_id))
+        self._tracker = TaskTracker(self._spool, report, lambda task_id: self._keeper.forget(task_id))
         self._keeper: KeeperClient = KeeperClient(self._spool, settings, self._tracker, vault)
         self._inline = InlineTasks(self._spool, settings, self._tracker, vault)
         self._pruner = Pruner(

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
+from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.keeper_protocol import Outcome
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted, TroubleReported
 from latchlog.engine.model.launches import Launch, TaskLaunch
@@ -32,7 +34,8 @@ class OpenTask:
 class TaskTracker:
     """Reports each start and end once, and calls `on_settled` with a task's id when its end is durable."""
 
-    def __init__(self, report: SendReport, on_settled: Callable[[str], None]) -> None:
+    def __init__(self, spool: Path, report: SendReport, on_settled: Callable[[str], None]) -> None:
+        self._spool = spool
         self._report = report
         self._on_settled = on_settled
         self.open: dict[str, OpenTask] = {}
@@ -62,6 +65,8 @@ class TaskTracker:
         if task.ended is not None:
             return
         launch = task.launch
+        if launch.key_ids:
+            outcome = private_output.fit_to_log(self._spool, task.id, outcome)
         task.ended = TaskEnded(
             *UNSTAMPED,
             job=launch.job,

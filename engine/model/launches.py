@@ -23,7 +23,10 @@ class TaskLaunch(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One task, or a chain in which each task's output is piped into the next. If `stopped`, it must not start."""
+    """One task, or a chain in which each task's output is piped into the next. If `stopped`, it must not start.
+
+    `key_ids` name the keys that opened its private events. With an `error` they could not be opened, and it fails.
+    """
 
     tasks: tuple[TaskLaunch, ...]
     job: int
@@ -38,6 +41,8 @@ class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
     agent: str | None = None
     run_as: str | None = None
     stopped: bool = False
+    key_ids: tuple[str, ...] = ()
+    error: str | None = None
 
 
 class TaskContext(Struct, frozen=True, kw_only=True):

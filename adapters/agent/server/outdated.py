@@ -8,7 +8,7 @@ from latchlog.adapters.agent.protocol import AGENT_VERSION, Hello, Orders
 from latchlog.adapters.tasks.command_lines import BASH_OPTIONS, UNBUFFERED
 from latchlog.adapters.tasks.masking import all_forms, secret_bytes
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
-from latchlog.engine.model.launches import TaskLaunch
+from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.records import Secret
 from latchlog.projections.agents import agent_subject
 
@@ -18,6 +18,8 @@ _REFUSAL = Secret(name="outdated", version="outdated")
 _REFUSAL_TEXT = "its env uses $NAME, which the agent is too old to fill in; upgrade the agent"
 _APP_REFUSAL = Secret(name="outdated", version="outdated-app")
 _APP_REFUSAL_TEXT = "it is a function of an App, which the agent is too old to call; upgrade the agent"
+_PRIVATE_REFUSAL = Secret(name="outdated", version="outdated-private")
+_PRIVATE_REFUSAL_TEXT = "it took a private event, which the agent is too old to keep erasable; upgrade the agent"
 
 
 def version_report(name: str, hello: Hello) -> TroubleReported:
@@ -39,10 +41,23 @@ def for_first_release(orders: Orders) -> Orders:
     masked = {f"form-{number}": form for number, form in enumerate(forms) if form.isprintable()}
     return replace(
         orders,
-        launches=[replace(launch, tasks=tuple(map(_spelt_out, launch.tasks))) for launch in orders.launches],
+        launches=[_readable(launch) for launch in orders.launches],
         secrets=orders.secrets | masked,
-        unreadable=orders.unreadable | {_REFUSAL.version: _REFUSAL_TEXT, _APP_REFUSAL.version: _APP_REFUSAL_TEXT},
+        unreadable=orders.unreadable
+        | {
+            _PRIVATE_REFUSAL.version: _PRIVATE_REFUSAL_TEXT,
+            _REFUSAL.version: _REFUSAL_TEXT,
+            _APP_REFUSAL.version: _APP_REFUSAL_TEXT,
+        },
     )
+
+
+def _readable(launch: Launch) -> Launch:
+    tasks = tuple(map(_spelt_out, launch.tasks))
+    if launch.key_ids:
+        refused = tuple(replace(task, env={"OUTDATED": (_PRIVATE_REFUSAL,)}) for task in tasks)
+        return replace(launch, tasks=refused, events=())
+    return replace(launch, tasks=tasks)
 
 
 def _spelt_out(task: TaskLaunch) -> TaskLaunch:

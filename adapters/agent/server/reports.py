@@ -14,6 +14,7 @@ from latchlog.adapters.agent.protocol import Piece, Reports, Sizes
 from latchlog.adapters.agent.server.dispatcher import Session
 from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED
 from latchlog.adapters.files.rules import MOVED_PREFIX, source_prefix
+from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.capture import describe_text, measure_output
 from latchlog.adapters.tasks.disk_space import disk_of
 from latchlog.adapters.tasks.masking import secret_bytes
@@ -36,9 +37,11 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.launches import job_of
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.private import key_ids_of
 from latchlog.engine.model.records import Output
 from latchlog.engine.rules.input_order import due_timer
 from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.text.scope import events_of
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import agent_subject
@@ -54,11 +57,17 @@ async def take_output(runtime: Runtime, spool: Path, name: str, pieces: Sequence
     """Adds pieces to the output of the agent's open tasks, and returns how much of each the engine now has."""
     node = agent_subject(name)
     jobs = filter(None, (runtime.state.jobs.get(id) for id in {job_of(piece.task) for piece in pieces}))
-    wanted = {task.id for job in jobs for _, _, task in live_tasks(job) if task.node == node}
+    wanted: dict[str | None, tuple[str, ...]] = {}
+    for job in jobs:
+        key_ids = key_ids_of(events_of(runtime.state, job))
+        wanted |= {task.id: key_ids for _, _, task in live_tasks(job) if task.node == node}
 
     def store_all() -> Sizes:
         most_bytes = runtime.limits.output_bytes
-        return {each.task: _store(spool, each, most_bytes) if each.task in wanted else None for each in pieces}
+        return {
+            each.task: _store(spool, each, most_bytes, wanted[each.task]) if each.task in wanted else None
+            for each in pieces
+        }
 
     return await to_thread.run_sync(store_all)
 
@@ -118,8 +127,13 @@ def signatures(state: State, name: str, event: str) -> dict[str, str]:
     return {source: known for source, known in state.files.get(event, {}).items() if source.startswith(prefix)}
 
 
-def _store(spool: Path, piece: Piece, most_bytes: int) -> int | None:
+def _store(spool: Path, piece: Piece, most_bytes: int, key_ids: tuple[str, ...]) -> int | None:
     """Writes a piece, which may come twice. Returns the file's size, or None if the rest is to be dropped."""
+    if key_ids:
+        try:
+            private_output.mark(spool, piece.task, key_ids)  # Another node may have led when the task began.
+        except OSError:
+            return None
     with suppress(OSError), open(os.open(output_path(spool, piece.task), os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
         size = file.seek(0, os.SEEK_END)
         if not disk_of(file.fileno()).has_room_for(len(piece.data)):
@@ -138,6 +152,8 @@ def _as_stored(path: Path, claimed: Output) -> Output:
     stored = measure_output(path) or _NO_OUTPUT
     with suppress(OSError):
         os.utime(path)  # It is kept for a time counted from now.
+    if not claimed.digest:  # A private task's has none.
+        stored = replace(stored, digest="")
     return replace(stored, dropped=min(max(claimed.dropped + claimed.size - stored.size, 0), _MOST_DROPPED_BYTES))
 
 

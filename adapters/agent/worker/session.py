@@ -10,17 +10,20 @@ again whatever the log still lacks.
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import NoReturn, cast
 
 import anyio
+from anyio import to_thread
 
 from latchlog.adapters.agent.protocol import Orders, Welcome
 from latchlog.adapters.agent.worker.connection import EngineConnection
 from latchlog.adapters.agent.worker.output_upload import OutputUploader
 from latchlog.adapters.files.watcher import watch_files
+from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.forwarding import Outbox, RemoteReport
 from latchlog.engine.cluster.leadership import running
@@ -135,15 +138,33 @@ class AgentSession:
                 if task.id in open_ids:
                     self._task_ids[launch.job, launch.attempt, launch.phase, task.name] = task.id
                     self._output.follow(task.id)
+                    if launch.key_ids:
+                        self._mark_private(task.id, launch.key_ids)
         if orders.file_rules is not None:
             events = {event: EventDefinition(files=rules) for event, rules in orders.file_rules.items()}
             self._definitions = Definitions(events=events)
             self._definitions_changed.set()
 
+    def _mark_private(self, task_id: str, key_ids: Collection[str]) -> None:
+        try:
+            private_output.mark(self._folder / "spool", task_id, key_ids)
+        except OSError as error:
+            raise LatchlogError(f"cannot write to the spool in {self._folder}: {error.strerror}") from None
+
+    async def _destroy_private_output(self) -> None:
+        """An agent keeps none once the engine has its copy, so an erasure need not reach it."""
+        spool = self._folder / "spool"
+        with suppress(OSError):  # The marks stay, for the next try.
+            marks = await to_thread.run_sync(private_output.read_marks, spool)
+            open_ids = set(self._task_ids.values())
+            ended = {id: key_ids for id, key_ids in marks.items() if id not in open_ids}
+            await to_thread.run_sync(private_output.sweep, spool, ended, (), lambda key_id: True)
+
     async def _catch_up(self, runner: LocalRunner, receipts: list[asyncio.Future[None]]) -> None:
         if receipts:
             await asyncio.wait(receipts)
         runner.recovered()
+        await self._destroy_private_output()
         await self._engine.send_reports([], caught_up=True)
 
     async def _deliver(self, reports: list[RemoteReport]) -> None:
@@ -158,8 +179,11 @@ class AgentSession:
             await self._engine.send_reports(reports)
         except LatchlogError as error:
             await self._end_session(error)
-        for key in ends:
-            self._output.forget(self._task_ids.pop(key))
+        ended = [self._task_ids.pop(key) for key in ends]
+        for task_id in ended:
+            self._output.forget(task_id)
+        if any(private_output.is_marked(self._folder / "spool", task_id) for task_id in ended):
+            await self._destroy_private_output()
 
     async def _end_session(self, error: LatchlogError) -> NoReturn:
         """Ends the session for a caller that would retry an error, and waits to be cancelled with it."""

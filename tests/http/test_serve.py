@@ -93,6 +93,8 @@ async def test_tls(tmp_path, monkeypatch):
         async with server.connect() as client:
             with pytest.raises(LatchlogError, match="LATCHLOG_CA_FILE"):
                 await client.status()
+            with pytest.raises(LatchlogError, match="LATCHLOG_CA_FILE"):
+                await client.execute(latchlog.Message("to a stranger"))
         monkeypatch.setenv("LATCHLOG_CA_FILE", str(tmp_path / "cert.pem"))
         async with server.connect() as client:
             await client.execute(latchlog.Message("over TLS"))

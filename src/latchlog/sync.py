@@ -6,19 +6,23 @@ with latchlog.sync.connect() as engine:
         print(entry.type)
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-import latchlog
 from latchlog.adapters.python.blocking import Blocking as Blocking
 from latchlog.adapters.python.blocking import blocking
 
+_HOMES = {"open": "app", "open_export": "app", "connect": "client"}
+
 if TYPE_CHECKING:
-    open = blocking(latchlog.open)
-    connect = blocking(latchlog.connect)
-    open_export = blocking(latchlog.open_export)
+    from latchlog.adapters import app, client
+
+    open = blocking(app.open)
+    connect = blocking(client.connect)
+    open_export = blocking(app.open_export)
 else:
     # Each is made on first use, so that a client does not import the engine.
     def __getattr__(name):
-        if name in ("open", "connect", "open_export"):
-            return blocking(getattr(latchlog, name))
+        if name in _HOMES:
+            return blocking(getattr(import_module(f"latchlog.adapters.{_HOMES[name]}"), name))
         raise AttributeError(f"module 'latchlog.sync' has no attribute {name!r}")

@@ -11,6 +11,7 @@ import latchlog
 from latchlog import ClearEvent, InvalidDefinitions, RaiseEvent, Refused
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.client import reading
+from latchlog.adapters.definitions import load
 from latchlog.engine.model.definitions import Wait
 from tests.server import Server
 
@@ -95,13 +96,14 @@ async def test_lists_and_their_pages(engine, monkeypatch):
 
 
 async def test_apply(engine, definitions):
-    definitions.write_text(definitions.read_text() + "schedules: {S: {cron: '0 0 1 1 *', submit: Nothing}}\n")
+    definitions.write_text(definitions.read_text() + "profiles: {Quick: {}}\n")
     assert (await engine.apply(definitions, dry_run=True)).position is None
     changes = await engine.apply(definitions, comment="why")
     (entry,) = await listed(engine.entries(after=changes.position - 1, types=["definitions.applied"]))
-    assert (changes.added, entry.comment, entry.source) == (["schedules.S"], "why", str(definitions.resolve()))
+    assert (changes.added, entry.comment, entry.source) == (["profiles.Quick"], "why", str(definitions.resolve()))
     now = await engine.definitions()
-    assert now == entry.definitions
+    assert now.profiles.keys() == entry.definitions.profiles.keys() == {"Quick"}
+    assert now == load(definitions).definitions
     with pytest.raises(InvalidDefinitions) as caught:
         await engine.apply(replace(now, jobs=now.jobs | {"X": replace(now.jobs["Nothing"], wait=(Wait("Bulc"),))}))
     assert "Bulk" in caught.value.problems[0].message and caught.value.problems[0].path[:2] == ("jobs", "X")

@@ -33,6 +33,7 @@ def current_task() -> TaskContext:
 class Argument(NamedTuple):
     schema: Schema
     read: Callable[[str], Any]
+    decode: Callable[[str], Any]
     # The default as a parameter's text, or None if there is none.
     default: str | None
 
@@ -77,8 +78,12 @@ class JobFunction:
         parameters: dict[str, Scalar] = {}
         for name, value in named.items():
             try:
-                parameters[name] = _as_text(value, arguments[name].schema if name in arguments else {})
-            except (TypeError, ValueError, RecursionError) as error:
+                argument = arguments.get(name)
+                parameters[name] = text = _as_text(value, argument.schema if argument else {})
+                # The engine sees only text, and would take the number 5 for the string "5".
+                if argument and "anyOf" in argument.schema:
+                    argument.decode(text)
+            except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
                 raise Refused(
                     "invalid", f"the parameter {name} of {self.name} does not fit its type: {error}"
                 ) from None
@@ -120,7 +125,9 @@ def _argument(parameter: inspect.Parameter, annotation: Any) -> Argument:
         raise TypeError("call latchlog.current_task() for the TaskContext")
     schema = schema_of(annotation)
     default = None if parameter.default is parameter.empty else _as_text(parameter.default, schema)
-    return Argument(schema, reader_of(annotation, is_text=is_text(schema)), default)
+    return Argument(
+        schema, reader_of(annotation, is_text=is_text(schema)), msgspec.json.Decoder(annotation).decode, default
+    )
 
 
 def _as_text(value: Any, schema: Schema) -> str:

@@ -15,6 +15,8 @@ _NEEDS = {
     "sqlite": ("sqlite3", "bench"),
     "dbos": ("dbos", "bench-more"),
     "redis": ("redis", "bench-more"),
+    "taskiq": ("taskiq_redis", "bench-more"),
+    "dramatiq": ("dramatiq", "bench-more"),
 }
 
 

@@ -1,6 +1,8 @@
 """A Redis stream with `appendfsync always`, on a server of its own, through redis-py and hiredis."""
 
 import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from itertools import cycle, islice
 
 from redis.asyncio import Redis
@@ -11,16 +13,26 @@ from benchmarks.processes import LOOPBACK, free_port, started
 from benchmarks.trial import Skipped, Trial, check_count
 
 STREAM = "events"
+# Tells the workers of a peer where its Redis is.
+URL_VARIABLE = "BENCHMARK_REDIS_URL"
 
 
-async def write(trial: Trial, callers: int = 1, batch: int = 1) -> None:
+@asynccontextmanager
+async def durable_redis(trial: Trial) -> AsyncIterator[tuple[int, int]]:
+    """Gives the server's port and its PID."""
     if (program := shutil.which("redis-server")) is None:
         raise Skipped("redis-server is not installed")
     if trial.settings.commit_delay_s:
         raise Skipped("a delay can't be added to its commits")
-    port, output, callers = free_port(), trial.folder / "redis.txt", trial.callers(callers)
+    port, output = free_port(), trial.folder / "redis.txt"
     command = [program, "--bind", LOOPBACK, "--port", str(port), "--dir", str(trial.folder), "--save", ""]
     command += ["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"]
+    async with started(command, output, lambda: b"Ready to accept" in output.read_bytes()) as server:
+        yield port, server.pid
+
+
+async def write(trial: Trial, callers: int = 1, batch: int = 1) -> None:
+    callers = trial.callers(callers)
     names, payload = cycle(EVENTS), trial.payload
 
     async def add_one(caller: int) -> None:
@@ -32,11 +44,11 @@ async def write(trial: Trial, callers: int = 1, batch: int = 1) -> None:
             pipeline.xadd(STREAM, {"event": name, "data": payload})
         await pipeline.execute()
 
-    async with started(command, output, lambda: b"Ready to accept" in output.read_bytes()) as server:
+    async with durable_redis(trial) as (port, pid):
         # A connection for each caller saves a trip through the pool on every command.
         clients = [Redis(host=LOOPBACK, port=port, single_connection_client=True) for _ in range(callers)]
         written = await drive(trial, add_one if batch == 1 else add_batch, callers, each=batch)
-        trial.record_memory(server.pid)
+        trial.record_memory(pid)
         check_count("entries", found=await clients[0].xlen(STREAM), expected=written)
         for client in clients:
             await client.aclose()

@@ -23,7 +23,7 @@ from tests.postgres import PASSWORD, missing, running_postgres
 from tests.server import Server
 
 TINY = ["--repeats", "1", "--duration", "30ms", "--scale", "0.002", "--callers", "4"]
-OPTIONAL_PEERS = {"dbos", "redis"}
+OPTIONAL_PEERS = {"dbos", "dramatiq", "taskiq", "redis"}
 GUIDE = CHECKOUT / "docs/how-to/benchmark.md"
 SERVED = """
 events: {Benchmark: {}, Real: {}}

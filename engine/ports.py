@@ -49,6 +49,9 @@ class SharedValues(Protocol):
 
     async def put(self, space: str, key: str, value: bytes) -> None: ...
 
+    async def update(self, space: str, items: Mapping[str, bytes | None]) -> None:
+        """Puts many values in one step, and removes each key whose value is None."""
+
     async def initialize(self, space: str, key: str, value: bytes) -> None:
         """Stores the one value of a space, unless it has it already. Of several processes that try, one succeeds."""
 

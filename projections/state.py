@@ -234,6 +234,10 @@ class State(Struct):
     # The `last_position` of each event definition that was removed.
     removed_events: dict[str, int] = {}
     live_events: int = 0
+    private_events: dict[str, None] = {}
+    has_had_private_events: bool = False
+    # The ids of the encryption keys that were erased.
+    erased_keys: dict[str, None] = {}
     occurrences: dict[int, Occurrence] = {}
     # The ids of events that owe a job, oldest first, by owner, event and key.
     auto_submits: dict[str, dict[str, dict[str, deque[int]]]] = {}

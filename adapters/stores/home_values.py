@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 
 from anyio import Lock, to_thread
@@ -33,6 +33,9 @@ class HomeValues:
 
     async def put(self, space: str, key: str, value: bytes) -> None:
         await self._change(space, lambda items: items | {key: value})
+
+    async def update(self, space: str, items: Mapping[str, bytes | None]) -> None:
+        await self._change(space, lambda old: {k: v for k, v in {**old, **items}.items() if v is not None})
 
     async def initialize(self, space: str, key: str, value: bytes) -> None:
         try:

@@ -16,6 +16,7 @@ from latchlog.engine.log.commands import commands_among, gives_id
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, overlap, ranges_in_time
 from latchlog.engine.log.index import ANY, Period, Range, joined, term
+from latchlog.engine.log.revealing import reveal_lines
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
@@ -183,6 +184,9 @@ class _Follower:
         self._move_to(parts[-1].positions[-1], parts[-1].stem)
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
+        if (keys := self._source.keys) is not None and keys.in_use:
+            texts = await reveal_lines(keys, [part.data for part in parts])
+            parts = [Part(part.stem, part.positions, text) for part, text in zip(parts, texts, strict=True)]
         if self._selection.scope and parts:
             redactor = await self._source.redactor(self._selection.scope)
             parts = [Part(part.stem, part.positions, redactor.lines(part.data)) for part in parts]

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.log.index import LogIndex, NoIndex
 from latchlog.engine.log.redaction import Redactor, redactor_for
+from latchlog.engine.log.revealing import reveal
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.ports import History, LogReader
@@ -22,6 +24,7 @@ class Source(ABC):
         self.log = log
         self.history = history
         self.index: LogIndex = NoIndex()
+        self.keys: EventKeys | None = None
 
     @abstractmethod
     def read(self, view: Callable[[State], T]) -> Awaitable[T]:
@@ -33,6 +36,10 @@ class Source(ABC):
 
     def now(self) -> datetime:
         return datetime.now(UTC)
+
+    async def revealed(self, answer: T) -> T:
+        """The answer with its private events decrypted."""
+        return await reveal(self.keys, answer) if self.keys is not None and self.keys.in_use else answer
 
     async def redactor(self, globs: tuple[str, ...]) -> Redactor:
         """What hides the names outside a scope."""

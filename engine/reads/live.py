@@ -19,6 +19,7 @@ class LiveSource(Source):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime.log, runtime.history)
         self.runtime = runtime
+        self.keys = runtime.keys
 
     def read(self, view: Callable[[State], T]) -> Awaitable[T]:
         return self.runtime.read(view)
@@ -43,5 +44,5 @@ class LiveSource(Source):
             if self.runtime.mode is Mode.STOPPED:
                 raise Unavailable(self.runtime.condition)
             if finished := await self.runtime.job_waiters.until_any_finishes(ids):
-                return finished
+                return await self.revealed(finished)
         return []

@@ -135,6 +135,8 @@ class CommitLoop:
 
     async def _decide_turn(self, taken: list[Item]) -> None:
         runtime = self.runtime
+        if runtime.inbox.lacks_keys:
+            await runtime.inbox.fetch_keys(runtime.state)
         now = None
         while True:
             try:

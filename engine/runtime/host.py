@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.log.rebuild import Projector, rebuild
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.commits import Head
@@ -23,6 +24,7 @@ from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, Election, History, LogStore
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.transaction import Transaction
+from latchlog.engine.runtime.encrypting import fit_to_log
 from latchlog.engine.runtime.inbox import BatchItem, CommandItem, Inbox, ReportItem, TransactionItem
 from latchlog.engine.runtime.job_waiters import JobWaiters
 from latchlog.engine.runtime.listeners import Listeners
@@ -65,7 +67,8 @@ class Runtime:
         self.on_commit: Callable[[float, int], None] | None = None
         self.projector = Projector(State(), Head(), history)
         self.decision = Decision(self.state, history)
-        self.inbox = Inbox(limits)
+        self.keys = EventKeys(lambda: self.projector.state)
+        self.inbox = Inbox(limits, self.keys)
         self.sleeper = Sleeper(clock)
         self.leadership_listeners = Listeners()
         self.job_waiters = JobWaiters()
@@ -155,6 +158,7 @@ class Runtime:
 
     def note_refusal(self, actor: str, refusal: Refused, command: Command | None = None) -> None:
         """Logs a refusal that was made before the rules, such as a denial of permission."""
+        command = fit_to_log(self.state, command)
         if (report := self.inbox.refusals.report(actor, refusal, command, self.clock.now())) is not None:
             self.report(report)
 

@@ -8,14 +8,16 @@ from typing import Any, final
 
 from msgspec import Struct
 
+from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
 from latchlog.engine.model.commits import is_storable
 from latchlog.engine.model.entries import Report
-from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.transaction import Transaction
+from latchlog.engine.runtime.encrypting import encrypted, fit_to_log, prefix_for
 from latchlog.engine.runtime.refusals import RefusalLog
 from latchlog.projections.requests import request_key
 from latchlog.projections.state import State
@@ -57,22 +59,30 @@ Item = CommandItem | BatchItem | ReportItem | TransactionItem
 
 
 class Inbox(deque[Item]):
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, keys: EventKeys) -> None:
         super().__init__()
         self.refusals = RefusalLog()
         self._most_live_events = limits.live_events
+        self._keys = keys
+        # Whether the first input waits for `fetch_keys`.
+        self.lacks_keys = False
 
     def decide(self, d: Decision, now: datetime, room: int, taken: list[Item]) -> None:
         """Takes inputs until they have written `room` entries. If one meets a fault, it is the last of `taken`."""
         entries = d.entries
         full = len(entries) + room
         while self and len(entries) < full:
+            private_events = d.state.private_events
+            if private_events and not all(map(self._keys.is_ready, _prefixes_for(d.state, self[0]))):
+                self.lacks_keys = True
+                return
             taken.append(item := self.popleft())
             try:
                 if type(item) is CommandItem:
                     if d.state.live_events >= self._most_live_events:
                         self._check_room(d.state, item.command, item.actor)
-                    item.result = decide(d, item.command, item.actor, now)
+                    command = encrypted(d.state, self._keys, item.command) if private_events else item.command
+                    item.result = decide(d, command, item.actor, now)
                 elif isinstance(item, BatchItem):
                     item.result = self._decide_batch(d, item.commands, item.actor, now)
                 elif isinstance(item, ReportItem):
@@ -84,6 +94,18 @@ class Inbox(deque[Item]):
                 item.result = refusal.with_traceback(None)
                 if isinstance(item, CommandItem):
                     self._log_refusal(d, refusal, item.command, item.actor, now)
+
+    async def fetch_keys(self, state: State) -> None:
+        """Readies the keys that the waiting commands are encrypted with. If it can't, only those commands fail."""
+        self.lacks_keys = False
+        try:
+            await self._keys.make_ready({prefix for item in self for prefix in _prefixes_for(state, item)})
+        except LatchlogError as error:
+            for item in self.take_all():
+                if all(map(self._keys.is_ready, _prefixes_for(state, item))):
+                    self.append(item)
+                else:
+                    fail(item, Unavailable(f"{error}; nothing was recorded"))
 
     def take_all(self) -> list[Item]:
         items = list(self)
@@ -101,20 +123,22 @@ class Inbox(deque[Item]):
     def _decide_batch(self, d: Decision, commands: Sequence[Any], actor: str, now: datetime) -> list[Receipt | Refused]:
         answers: list[Receipt | Refused] = []
         may_overflow = d.state.live_events + len(commands) > self._most_live_events
+        private_events = d.state.private_events
         for command in commands:
             try:
                 if type(command) is Refused:
                     raise command
                 if may_overflow:
                     self._check_room(d.state, command, actor)
-                answers.append(decide(d, command, actor, now))
+                given = encrypted(d.state, self._keys, command) if private_events else command
+                answers.append(decide(d, given, actor, now))
             except Refused as refusal:
                 self._log_refusal(d, refusal, None if command is refusal else command, actor, now)
                 answers.append(refusal.with_traceback(None))
         return answers
 
     def _log_refusal(self, d: Decision, refusal: Refused, command: Command | None, actor: str, now: datetime) -> None:
-        if (report := self.refusals.report(actor, refusal, command, now)) is not None:
+        if (report := self.refusals.report(actor, refusal, fit_to_log(d.state, command), now)) is not None:
             decide_report(d, report, now)
 
     def _check_room(self, state: State, command: Command, actor: str) -> None:
@@ -122,6 +146,11 @@ class Inbox(deque[Item]):
         is_retry = command.request_id is not None and request_key(actor, command.request_id) in state.requests
         if isinstance(command, RaiseEvent) and state.live_events >= most and not is_retry:
             raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
+
+
+def _prefixes_for(state: State, item: Item) -> list[str]:
+    commands = [item.command] if isinstance(item, CommandItem) else item.commands if isinstance(item, BatchItem) else ()
+    return [prefix for command in commands if (prefix := prefix_for(state, command))]
 
 
 def answer(taken: list[Item]) -> None:

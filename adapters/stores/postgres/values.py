@@ -1,7 +1,7 @@
 """Shared values in a table beside the log."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 
 import anyio
 
@@ -16,6 +16,15 @@ _RETRY_S = 0.5
 _ANNOUNCE = f"RETURNING pg_notify('{CHANNEL}', current_schema() || '/' || space)"
 _PUT = f"INSERT INTO shared VALUES ($1, $2, $3) ON CONFLICT (space, key) DO UPDATE SET value = $3 {_ANNOUNCE}"
 _DELETE = f"DELETE FROM shared WHERE space = $1 AND key = $2 AND value = coalesce($3, value) {_ANNOUNCE}"
+_UPDATE = f"""
+WITH given AS (SELECT * FROM unnest($2::text[], $3::bytea[]) AS each (key, value)),
+    removed AS (DELETE FROM shared WHERE space = $1 AND key IN (SELECT key FROM given WHERE value IS NULL)),
+    added AS (
+        INSERT INTO shared SELECT $1, key, value FROM given WHERE value IS NOT NULL
+        ON CONFLICT (space, key) DO UPDATE SET value = excluded.value
+    )
+SELECT pg_notify('{CHANNEL}', current_schema() || '/' || $1)
+"""
 
 
 class PostgresValues:
@@ -33,6 +42,10 @@ class PostgresValues:
 
     async def put(self, space: str, key: str, value: bytes) -> None:
         await self._link.fetch(_PUT, space, key, value)
+        self.changed(space)
+
+    async def update(self, space: str, items: Mapping[str, bytes | None]) -> None:
+        await self._link.fetch(_UPDATE, space, list(items), list(items.values()))
         self.changed(space)
 
     async def initialize(self, space: str, key: str, value: bytes) -> None:

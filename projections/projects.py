@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from latchlog.engine.model import projects as model
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import DefinitionsApplied
-from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.projections.state import State
 
 
@@ -31,7 +32,7 @@ def definitions_of(state: State, project: str) -> Definitions:
     """One project's definitions, as it last applied them."""
     if not has_others(state, project):
         return state.definitions
-    sections = {section: _by_project(state, section).get(project, {}) for section in SECTIONS}
+    sections = {section: _by_project(state, section).get(project, {}) for section in model.SECTIONS}
     return replace(state.definitions if project == DEFAULT_PROJECT else Definitions(), **sections)
 
 
@@ -42,7 +43,7 @@ def with_project(state: State, project: str, definitions: Definitions) -> Defini
     if not has_others(state, project):
         return definitions
     sections: dict[str, dict[str, Any]] = {}
-    for section in SECTIONS:
+    for section in model.SECTIONS:
         parts = _by_project(state, section) | {project: getattr(definitions, section)}
         order = sorted(parts, key=lambda each: (each != DEFAULT_PROJECT, each))
         sections[section] = {name: spec for each in order for name, spec in parts[each].items()} | parts[project]
@@ -55,7 +56,7 @@ def applied_by(state: State, entry: DefinitionsApplied) -> Definitions:
         return entry.definitions
     before = definitions_of(state, entry.project)
     sections = {}
-    for section in SECTIONS:
+    for section in model.SECTIONS:
         specs = getattr(before, section) | getattr(entry.definitions, section)
         places = entry.places.get(section, {})
         taken_out = {*places, *entry.removed.get(section, ())}
@@ -71,7 +72,7 @@ def replace_project(state: State, project: str, definitions: Definitions) -> Non
     state.definitions = with_project(state, project, definitions)
     if project == DEFAULT_PROJECT:
         return
-    for section in SECTIONS:
+    for section in model.SECTIONS:
         others = {name: owner for name, owner in state.projects.pop(section, {}).items() if owner != project}
         if owners := others | dict.fromkeys(getattr(definitions, section), project):
             state.projects[section] = owners

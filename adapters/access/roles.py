@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Role = Literal["admin", "operator", "auditor", "producer", "agent"]
-Permission = Literal["identify", "read", "audit", "raise", "command", "agent", "administer"]
+Role = Literal["admin", "operator", "auditor", "producer", "agent", "deployer"]
+Permission = Literal["identify", "read", "audit", "raise", "command", "agent", "deploy", "administer"]
 
 GRANTS: dict[str, frozenset[Permission]] = {
     "admin": frozenset(get_args(Permission)),
@@ -13,15 +13,20 @@ GRANTS: dict[str, frozenset[Permission]] = {
     "auditor": frozenset({"identify", "read", "audit"}),
     "producer": frozenset({"identify", "raise"}),
     "agent": frozenset({"identify", "agent"}),
+    "deployer": frozenset({"identify", "deploy"}),
 }
 
 
 class Caller(Struct, frozen=True):
-    """A token without its secret. `name` is the actor of what it does. An empty `scope` covers every name."""
+    """A token without its secret. `name` is the actor of what it does. An empty `scope` covers every name.
+
+    A deployer applies one `project`, whose work must be on the `agents` that match."""
 
     name: str
     role: Role
     scope: tuple[str, ...] = ()
+    project: str | None = None
+    agents: tuple[str, ...] = ()
 
     def may(self, permission: Permission) -> bool:
         return permission in GRANTS[self.role]

@@ -17,6 +17,7 @@ from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
+from latchlog.engine.model.projects import DEFAULT_PROJECT, check_project_name
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import SharedValues
 from latchlog.engine.rules.transaction import Transaction
@@ -105,16 +106,31 @@ def listed(state: State) -> list[Caller]:
     return [_caller(entry) for entry in state.tokens.values()]
 
 
-async def create(runtime: Runtime, shared: SharedValues, actor: str, name: str, role: str, scope: Sequence[str]) -> str:
+async def create(
+    runtime: Runtime,
+    shared: SharedValues,
+    actor: str,
+    name: str,
+    role: str,
+    scope: Sequence[str],
+    project: str | None = None,
+    agents: Sequence[str] = (),
+) -> str:
     role = role.lower()
-    globs = (scope,) if isinstance(scope, str) else tuple(scope)
+    globs, agent_globs = ((each,) if isinstance(each, str) else tuple(each) for each in (scope, agents))
     secret = _new_secret()
     _check(name, role, globs, runtime.limits.name_characters)
+    _check_globs("agent", agent_globs, runtime.limits.name_characters)
+    _check_grant(role, globs, project, agent_globs)
 
     def work(transaction: Transaction) -> str:
         if any(entry.token.lower() == name.lower() for entry in transaction.state.tokens.values()):
             raise Refused("conflict", f"there is already a token named {name!r}; revoke it first")
-        transaction.record(AccessChanged(0, transaction.now, actor, None, "created", name, role, globs))
+        transaction.record(
+            AccessChanged(
+                0, transaction.now, actor, None, "created", name, role, globs, project=project, agents=agent_globs
+            )
+        )
         return _id_of(transaction.state, name)
 
     id = await runtime.transact(work)
@@ -167,11 +183,27 @@ def _check(name: str, role: str, globs: tuple[str, ...], most_characters: int) -
         raise Refused("invalid", f"there is no role {role[:64]!r}{suggestion(role, GRANTS)}")
     if role == "admin" and globs:
         raise Refused("invalid", "an admin can make any token, so a scope would not hold; use the operator role")
+    _check_globs("scope", globs, most_characters)
+
+
+def _check_grant(role: str, scope: tuple[str, ...], project: str | None, agents: tuple[str, ...]) -> None:
+    if role != "deployer":
+        if project is not None or agents:
+            raise Refused("invalid", "only a deployer has a project and agents; a scope limits the other roles")
+        return
+    if project is None or not scope:
+        raise Refused("invalid", "a deployer needs the project that it applies, and a scope for the names in it")
+    check_project_name(project)
+    if project == DEFAULT_PROJECT:
+        raise Refused("invalid", f"the project {project!r} holds the settings of all, so only an admin applies it")
+
+
+def _check_globs(noun: str, globs: tuple[str, ...], most_characters: int) -> None:
     if len(globs) > MOST_GLOBS:
-        raise Refused("too_large", f"a scope holds at most {MOST_GLOBS} globs")
+        raise Refused("too_large", f"a token holds at most {MOST_GLOBS} {noun} globs")
     for glob in globs:
         if not 0 < len(glob) <= most_characters or "," in glob or not glob.isprintable():
-            raise Refused("invalid", f"no name can match the scope {glob[:256]!r}; give each glob separately")
+            raise Refused("invalid", f"no name can match the {noun} {glob[:256]!r}; give each glob separately")
 
 
 def _new_secret() -> str:
@@ -179,4 +211,4 @@ def _new_secret() -> str:
 
 
 def _caller(entry: AccessChanged) -> Caller:
-    return Caller(entry.token, cast(Role, entry.role), entry.scope)
+    return Caller(entry.token, cast(Role, entry.role), entry.scope, entry.project, entry.agents)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import unified_diff
 from importlib.resources import files
 from pathlib import Path
@@ -18,7 +19,7 @@ from latchlog.adapters.definitions import dump, load
 from latchlog.adapters.definitions import schema as json_schema
 from latchlog.adapters.protocol.definitions import Given, read_definitions
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import Changes
 
@@ -118,13 +119,14 @@ def schema() -> None:
 
 async def _apply(
     given: Given, project: str, limits: Limits, *, dry_run: bool, with_before: bool, comment: str | None = None
-) -> tuple[Definitions, Changes]:
+) -> tuple[Definitions | None, Changes]:
     """Gives the project's definitions as they were, if asked, and the changes. A dry run needs no engine."""
     if dry_run and not has_engine():
         return await _compare_with_the_log(given, project, limits)
     async with connected() as engine:
-        is_known = with_before and project in [each.name for each in await engine.projects()]
-        before = await engine.definitions(project=project) if is_known else Definitions()
+        before = None
+        with suppress(Refused):  # The project is new, or the token is a deployer's, which reads nothing.
+            before = await engine.definitions(project=project) if with_before else None
         return before, await engine.apply(given, project=project, dry_run=dry_run, comment=comment)
 
 
@@ -146,10 +148,12 @@ def _print_warnings(warnings: list[Problem]) -> None:
         warn(str(warning))
 
 
-def _difference(changes: Changes, before: Definitions, after: Definitions) -> Iterator[str]:
+def _difference(changes: Changes, before: Definitions | None, after: Definitions) -> Iterator[str]:
     yield from (f"+ {name}" for name in changes.added)
     for name in changes.changed:
         yield f"~ {name}"
+        if before is None:
+            continue
         lines = list(unified_diff(_written(before, name), _written(after, name), n=1, lineterm=""))
         yield from ("     ..." if line.startswith("@@") else f"    {line}" for line in lines[3:])
     yield from (f"- {name}" for name in changes.removed)

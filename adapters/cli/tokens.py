@@ -20,12 +20,16 @@ token = Actions("token", help="Create, list or revoke tokens.")
 @click.argument("name")
 @click.option("--role", required=True, type=click.Choice(get_args(Role), case_sensitive=False), help="What it may do.")
 @click.option("--scope", multiple=True, metavar="GLOB", help="Only the names that match. Repeatable.")
+@click.option("--project", metavar="NAME", help="For a deployer: the project that it applies.")
+@click.option("--agent", "agents", multiple=True, metavar="GLOB", help="For a deployer: agents it may use. Repeatable.")
 @json_option
 @asynchronous
-async def create(name: str, role: str, scope: tuple[str, ...], as_json: bool) -> None:
+async def create(
+    name: str, role: str, scope: tuple[str, ...], project: str | None, agents: tuple[str, ...], as_json: bool
+) -> None:
     """Create a token and print it. It can't be shown again."""
     async with connected() as engine:
-        secret = await engine.create_token(name, role, scope)
+        secret = await engine.create_token(name, role, scope, project=project, agents=agents)
     if as_json:
         print_json({"name": name, "role": role, "scope": scope, "token": secret})
     else:
@@ -58,4 +62,5 @@ async def list_tokens(at: int | datetime | None, as_json: bool) -> None:
         for caller in callers:
             print_json(caller)
     else:
-        print_table(("name", "role", "scope"), [(each.name, each.role, " ".join(each.scope)) for each in callers])
+        rows = [(each.name, each.role, " ".join(each.scope), each.project, " ".join(each.agents)) for each in callers]
+        print_table(("name", "role", "scope", "project", "agents"), rows)

@@ -130,9 +130,12 @@ class Client(Reads, Commands, RemoteAudits):
     async def tokens(self, *, at: Moment | None = None) -> list[Caller]:
         return await self.transport.get("/v1/tokens", list[Caller], at=zoned(at))
 
-    async def create_token(self, name: str, role: str, scope: Sequence[str] = ()) -> str:
+    async def create_token(
+        self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()
+    ) -> str:
         """Creates a token and returns its secret, which is kept nowhere."""
-        body = as_json("the token", {"name": name, "role": role, "scope": [scope] if isinstance(scope, str) else scope})
+        scope, agents = ([each] if isinstance(each, str) else each for each in (scope, agents))
+        body = as_json("the token", {"name": name, "role": role, "scope": scope, "project": project, "agents": agents})
         return (await self.transport.send("POST", "/v1/tokens", dict[str, str], body=body, repeatable=False))["token"]
 
     async def revoke_token(self, name: str) -> None:

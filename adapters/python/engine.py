@@ -91,9 +91,11 @@ class Engine(Reads, Commands, Audits):
         """The tokens that were created and not revoked, without their secrets."""
         return await self._node.tokens(at)
 
-    async def create_token(self, name: str, role: str, scope: Sequence[str] = ()) -> str:
+    async def create_token(
+        self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()
+    ) -> str:
         """Creates a token and returns its secret, which is kept nowhere."""
-        return await tokens.create(self._runtime, self._node.shared, self._actor, name, role, scope)
+        return await tokens.create(self._runtime, self._node.shared, self._actor, name, role, scope, project, agents)
 
     async def revoke_token(self, name: str) -> None:
         await tokens.revoke(self._runtime, self._node.shared, self._actor, name)

@@ -6,6 +6,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
+from latchlog.adapters.access.deploying import confined
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.audit.proving import Prover
@@ -73,8 +74,9 @@ class Node(LiveSource):
         project: str = DEFAULT_PROJECT,
         dry_run: bool = False,
         comment: str | None = None,
+        deployer: Caller | None = None,
     ) -> Changes:
-        """Checks a project's definitions beside the others', and puts them in force."""
+        """Checks a project's definitions beside the others', and against what a `deployer` may do. Applies them."""
         limits = self.runtime.limits
         admission.check_comment(comment, limits)
         for name, path in ("source", given.source), ("overlay", given.overlay):
@@ -87,7 +89,10 @@ class Node(LiveSource):
         with given.locating():
             while True:
                 checked_against = await self.runtime.transact(lambda transaction: definitions_only(transaction.state))
-                warnings = await to_thread.run_sync(check_project, checked_against, project, given.definitions, limits)
+                if deployer is not None:
+                    scoped = await to_thread.run_sync(confined, given.definitions, deployer, checked_against)
+                    report = replace(report, definitions=scoped)
+                warnings = await to_thread.run_sync(check_project, checked_against, project, report.definitions, limits)
                 notes = await target_warnings(given.definitions)
                 work = partial(_apply, replace(report, actor=actor), checked_against.definitions_position, dry_run)
                 if (changes := await self.runtime.transact(work)) is not None:

@@ -104,6 +104,7 @@ class EventDefinition(Definition, frozen=True):
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
 
 
 class Wait(Definition, frozen=True):
@@ -252,6 +253,7 @@ class JobDefinition(Definition, frozen=True):
     tags: tuple[str, ...] = ()
     uses: dict[str, Amount] = {}
     parameter_types: dict[str, dict[str, Any]] = {}
+    scope: tuple[str, ...] = ()
 
 
 class Profile(Definition, frozen=True):
@@ -296,6 +298,7 @@ class WorkflowDefinition(Definition, frozen=True):
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
 
     @property
     def job_definitions(self) -> list[str]:
@@ -317,6 +320,7 @@ class Schedule(DayRule, frozen=True):
     owner: str | None = None
     tags: tuple[str, ...] = ()
     clock_changes: Literal["follow", "once"] | None = None
+    scope: tuple[str, ...] = ()
 
 
 class Stream(Definition, frozen=True):

@@ -30,7 +30,9 @@ class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
-    """What fired a command: the actor to record, its origin, and the job and run that blank fields mean."""
+    """What fired a command: the actor to record, its origin, and the job and run that blank fields mean.
+
+    `scope` is that of its definition, and limits what the command may name."""
 
     actor: str
     origin: Origin
@@ -38,6 +40,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     definition: str | None = None
     run: int | None = None
     workflow: str | None = None
+    scope: tuple[str, ...] = ()
 
 
 class Secret(Struct, frozen=True, gc=False):

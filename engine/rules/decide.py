@@ -59,6 +59,7 @@ from latchlog.engine.rules import (
     waits,
     workflows,
 )
+from latchlog.engine.rules.confinement import require_within_scope
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.projections.requests import REMEMBERED_FOR, digest_of, request_key
@@ -251,6 +252,8 @@ def _execute(d: Decision, step: Execute) -> None:
     d.actor, d.source = source.actor, source
     try:
         check(command, DEFAULT_LIMITS)
+        if source.scope:
+            require_within_scope(d, command, source)
         _COMMANDS[type(command)](d, command)
     except Refused as refusal:
         triggers.alert_refused(d, command, source, refusal)

@@ -266,10 +266,18 @@ def _require_comment(d: Decision, command: RaiseEvent | ClearEvent, verb: str) -
 
 def _after_clearing(d: Decision, occurrence: Occurrence, origin: Origin) -> None:
     resolve(d, f"event:{occurrence.id}")
-    if commands := d.state.events[occurrence.event].spec.on_clear:
+    spec = d.state.events[occurrence.event].spec
+    if spec.on_clear:
         day = date_in(occurrence.key) or origin.date
-        scope = Scope(d.state, d.now, day or business_date(d.state.definitions, d.now), event=as_taken(occurrence))
-        fire_all(d, "on_clear", commands, scope, Source(f"event:{occurrence.event}", step_from(origin, day)))
+        scope = Scope(
+            d.state,
+            d.now,
+            day or business_date(d.state.definitions, d.now),
+            event=as_taken(occurrence),
+            globs=spec.scope,
+        )
+        source = Source(f"event:{occurrence.event}", step_from(origin, day), scope=spec.scope)
+        fire_all(d, "on_clear", spec.on_clear, scope, source)
 
 
 def _find_pending(state: State, id: int) -> tuple[str, str]:

@@ -127,7 +127,9 @@ def make_work(d: Decision, name: str, day: date, requested: datetime) -> int:
     actor = d.actor
     d.actor = f"schedule:{name}"
     if spec.build is not None:
-        scope = Scope(d.state, d.now, day, calendar=definitions.workflows[spec.build].calendar or spec.calendar)
+        scope = Scope(
+            d.state, d.now, day, calendar=definitions.workflows[spec.build].calendar or spec.calendar, globs=spec.scope
+        )
         values = spec.parameters | resolved(scope, spec.parameters, with_tokens(spec.parameters))
         id = create_run(d, spec.build, origin, day, requested, properties=values, schedule=name).id
     else:

@@ -41,9 +41,15 @@ def source_of(waiter: Job | Run) -> Source:
     if isinstance(waiter, Job):
         actor = f"job:{waiter.id}"
         return Source(
-            actor, origin, job=waiter.id, definition=waiter.definition, run=waiter.run, workflow=waiter.workflow
+            actor,
+            origin,
+            job=waiter.id,
+            definition=waiter.definition,
+            run=waiter.run,
+            workflow=waiter.workflow,
+            scope=waiter.spec.scope,
         )
-    return Source(f"run:{waiter.id}", origin, run=waiter.id, workflow=waiter.definition)
+    return Source(f"run:{waiter.id}", origin, run=waiter.id, workflow=waiter.definition, scope=waiter.spec.scope)
 
 
 def fire_triggers(d: Decision, job: Job, occasion: str) -> None:

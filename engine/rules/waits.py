@@ -208,8 +208,17 @@ def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wai
     defaults = {} if is_workflow(owner) else definitions.jobs[name].parameters
     parameters = {name: value for name, value in defaults.items() if value is not None}
     day = date_of_event(definitions, occurrence, d.now)
-    calendar = (definitions.workflows[name] if is_workflow(owner) else definitions.jobs[name]).calendar
-    scope = Scope(d.state, d.now, day, parameters, event=as_taken(occurrence), owner=owner, calendar=calendar)
+    spec = definitions.workflows[name] if is_workflow(owner) else definitions.jobs[name]
+    scope = Scope(
+        d.state,
+        d.now,
+        day,
+        parameters,
+        event=as_taken(occurrence),
+        owner=owner,
+        calendar=spec.calendar,
+        globs=spec.scope,
+    )
     parameters |= resolved(scope, parameters, with_tokens(parameters))
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
     if outcome.error is not None:

@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import COMMAND_TYPES
 from tests.http.helpers import do, finished_job, frames, logged, new_token, raw_request
 from tests.waiting import eventually
 
-ROLES = ("admin", "operator", "auditor", "producer", "agent")
+ROLES = ("admin", "operator", "auditor", "producer", "agent", "deployer")
 ADMIN = {"admin"}
 OPERATORS = {"admin", "operator"}
 READERS = {"admin", "operator", "auditor"}
@@ -47,7 +47,8 @@ ROUTE_TABLE = {
     "GET /console/{name}": EVERY_ROLE | SCOPED | {"nobody"},
     "GET /console/{folder}/{name}": EVERY_ROLE | SCOPED | {"nobody"},
     "GET /v1/definitions": READERS,
-    "PUT /v1/definitions": ADMIN,
+    "PUT /v1/definitions": ADMIN | {"deployer"},
+    "GET /v1/projects": READERS,
     "GET /v1/forecast": READERS,
     "POST /v1/cloudevents": OPERATORS | {"producer"} | SCOPED,
     "GET /v1/streams": READERS,
@@ -113,7 +114,9 @@ COMMAND_TABLE = [
 
 @pytest.fixture(scope="module")
 def clients(server):
-    clients = {role: server.http(new_token(server, role)) for role in ROLES}
+    clients = {role: server.http(new_token(server, role)) for role in ROLES if role != "deployer"}
+    grant = {"name": "ci", "role": "deployer", "scope": ["Pay.*"], "project": "pay"}
+    clients["deployer"] = server.http(clients["admin"].post("/v1/tokens", json=grant).json()["token"])
     clients["scoped"] = server.http(new_token(server, "operator", "Pay.*"))
     clients["agent"].close()
     clients["agent"] = server.http(new_token(server, "agent", "Pay.*"))
@@ -139,7 +142,8 @@ def test_routes_by_role(clients):
     for route, roles in let_in.items():
         method, path = re.sub(r"\{\w+\}", "Pay.In", route.replace("{id}", str(job))).split()
         for role, http in clients.items():
-            with http.stream(method, path) as response:
+            params = {"project": "pay"} if route == "PUT /v1/definitions" else None
+            with http.stream(method, path, params=params) as response:
                 if is_let_in(response.status_code):
                     roles.add(role)
                 else:

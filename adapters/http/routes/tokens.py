@@ -8,11 +8,15 @@ from latchlog.adapters.http.calls import Call, Params, Route, moment_of
 
 
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):
-    """`role` is admin, operator, auditor, producer or agent. `scope` holds globs."""
+    """`role` is admin, operator, auditor, producer, agent or deployer. `scope` holds globs.
+
+    A deployer also has a `project`, and globs for the `agents` that it may use."""
 
     name: str
     role: str
     scope: tuple[str, ...] = ()
+    project: str | None = None
+    agents: tuple[str, ...] = ()
 
 
 class CreatedToken(Struct, frozen=True):
@@ -46,7 +50,14 @@ async def create_token(call: Call) -> CreatedToken:
     """Create a token. Its secret is in this answer and nowhere else."""
     asked = await call.decoded(TokenRequest)
     secret = await tokens.create(
-        call.node.runtime, call.node.shared, call.caller.name, asked.name, asked.role, asked.scope
+        call.node.runtime,
+        call.node.shared,
+        call.caller.name,
+        asked.name,
+        asked.role,
+        asked.scope,
+        asked.project,
+        asked.agents,
     )
     return CreatedToken(asked.name, secret)
 

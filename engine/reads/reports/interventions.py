@@ -14,6 +14,7 @@ from latchlog.engine.log.source import Source
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commits import decode
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.reports import Intervention
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.reports.period import selected
@@ -83,10 +84,22 @@ def _of_input(entry: e.Entry) -> Intervention:
         comment = None if entry.defaulted else entry.comment
         return _row(entry, action, entry.event, id, comment, {"key": entry.key})
     if isinstance(entry, e.DefinitionsApplied):
-        return _row(entry, "definitions.apply", None, None, entry.comment, {"source": entry.source})
+        return _row(
+            entry,
+            "definitions.apply",
+            None,
+            None,
+            entry.comment,
+            {
+                "source": entry.source,
+                "overlay": entry.overlay,
+                "project": None if entry.project == DEFAULT_PROJECT else entry.project,
+            },
+        )
     if isinstance(entry, e.AccessChanged):
         action = "token.create" if entry.action == "created" else "token.revoke"
         details = {"token": entry.token, "role": entry.role, "scope": list(entry.scope) or None}
+        details |= {"project": entry.project, "agents": list(entry.agents) or None}
         return _row(entry, action, None, None, None, details)
     return _row(entry, f"log.{entry.kind}" if isinstance(entry, e.LogCopied) else "log.restore", None, None, None, {})
 

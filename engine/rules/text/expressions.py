@@ -72,7 +72,9 @@ def _parameter(scope: Scope, name: str) -> str:
 def _property(scope: Scope, name: str) -> str:
     value = global_or_run_property(name, scope)
     if value is None:
-        raise unknown("property", name, [*scope.state.properties, *scope.state.definitions.properties])
+        raise unknown(
+            "property", name, filter(scope.may_read, [*scope.state.properties, *scope.state.definitions.properties])
+        )
     if isinstance(value, Secret):
         raise Refused("denied", f"the property {name!r} is a secret, which an expression can't read")
     return value

@@ -1,6 +1,7 @@
 """What tokens and expressions can see."""
 
 from datetime import date, datetime
+from fnmatch import fnmatchcase
 from typing import Protocol
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ class Scope(Struct, frozen=True):
 
     `parameters` are the job's, or its defaults before it exists. `date` is the business date.
     `owner` and `calendar` are those of a job or run that doesn't exist yet.
+    `globs` is the `scope` of the definition, where there is no job or run to give it.
     Results can be read only with `finished`, since a closed run's jobs are there.
     """
 
@@ -35,6 +37,16 @@ class Scope(Struct, frozen=True):
     owner: str | None = None
     calendar: str | None = None
     finished: FinishedRecords | None = None
+    globs: tuple[str, ...] = ()
+
+    def may_read(self, property: str) -> bool:
+        waiter = self.job or self.run
+        return is_within(self.globs if waiter is None else waiter.spec.scope, property)
+
+
+def is_within(globs: tuple[str, ...], name: str) -> bool:
+    """Whether a definition's `scope` covers the name. No globs cover every name."""
+    return not globs or any(fnmatchcase(name, glob) for glob in globs)
 
 
 def events_of(state: State, waiter: Job | Run) -> tuple[TakenEvent, ...]:

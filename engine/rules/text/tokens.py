@@ -196,6 +196,8 @@ def global_or_run_property(name: str, scope: Scope) -> str | Secret | None:
     of_run = scope.run.parameters if scope.run else scope.job.run_properties if scope.job else None
     if of_run and name in of_run:
         return of_run[name]
+    if not scope.may_read(name):
+        return None
     return scope.state.properties.get(name, scope.state.definitions.properties.get(name))
 
 

@@ -52,7 +52,7 @@ class Reader:
 
     def follow(self, block):
         file = "scenario.yaml" if block.label == "scenario" else block.label or ""
-        if block.language == "yaml" and file.endswith(".yaml"):
+        if (block.language, Path(file).suffix) in (("yaml", ".yaml"), ("python", ".py")):
             self.run(f"printf %s {shlex.quote(block.text)} > {file}")
         elif block.language == "python":
             self.run(f"python -c {shlex.quote(block.text)}")

@@ -46,6 +46,7 @@ FOLLOWED = [
     "docs/how-to/write-a-projection.md",
     "docs/reference/python.md",
     "docs/reference/scenarios.md",
+    "examples/end-of-day/README.md",
     "examples/month-end/README.md",
     "examples/statements/README.md",
 ]

@@ -13,7 +13,6 @@ present rules they could differ for reasons that have nothing to do with the def
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from operator import attrgetter
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -220,8 +219,17 @@ class WhatIf(Replayer):
                     f"{section}.{name} changes {', '.join(changed)}. A what-if keeps timers at their recorded times; "
                     "`latchlog simulate` shows new ones."
                 )
-                if changed and note not in self.notes and len(self.notes) < MOST_NOTES:
-                    self.notes.append(note)
+                if changed:
+                    self._note(note)
+        for section in "jobs", "workflows":
+            recorded = getattr(self.state.definitions, section)
+            for name, spec in getattr(self._definitions, section).items():
+                if name in recorded and _indexed(spec.wait) != _indexed(recorded[name].wait):
+                    self._note(f"{section}.{name} changes wait. Those that were already waiting keep the recorded one.")
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes and len(self.notes) < MOST_NOTES:
+            self.notes.append(note)
 
 
 def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:
@@ -237,9 +245,13 @@ def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:
 
 
 def _can_wait_for(waiter: Job | Run, waits: Sequence[Wait]) -> bool:
-    indexed_by = attrgetter("event", "clears", "key", "group")
-    same = list(map(indexed_by, waits)) == list(map(indexed_by, waiter.spec.wait))
+    same = _indexed(waits) == _indexed(waiter.spec.wait)
     return same or (waiter.gate in (SCHEDULED, HELD, DEPENDENCY_WAIT) and not waiter.taken)
+
+
+def _indexed(waits: Sequence[Wait]) -> list[object]:
+    """The parts of waits that the recorded indexes rest on."""
+    return [(wait.event, wait.clears, wait.key, wait.group) for wait in waits]
 
 
 def _outline(spec: JobDefinition, phases: int) -> list[tuple[str, set[str]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
+from io import StringIO
 from itertools import islice, takewhile
 from typing import Any
 
@@ -17,6 +18,8 @@ MOST_DAYS = 20_000
 
 
 def dates_of_events(text: str, file: str) -> set[date]:
+    # A blank at the end of a line belongs to its value, which for a date is then wrong.
+    text = "\n".join(line.rstrip() for line in StringIO(text, newline=None))
     try:
         # As bytes, since the library takes text for a path if it names a file.
         calendars = Calendar.from_ical(text.encode(), multiple=True)

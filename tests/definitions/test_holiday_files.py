@@ -84,6 +84,7 @@ def test_each_day_of_an_all_day_event_is_a_holiday(read):
         "DTSTART;VALUE=DATE:20270601 STATUS:CANCELLED",
     )
     assert read(content, "bank.ics") == [date(2027, 1, 1), MAY_DAY, date(2027, 12, 24), CHRISTMAS]
+    assert read(content.replace("\r\n", " \r"), "bank.ics") == read(content, "bank.ics")
 
 
 def test_an_event_repeats_but_for_the_years_left_out_or_moved(read):

@@ -19,6 +19,8 @@ from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.audit.export_reader import open_export_log
 from latchlog.adapters.audit.files import PathLike
 from latchlog.adapters.audit.retention import check_archive_after, keep_archiving
+from latchlog.adapters.erasure.eraser import erased_in
+from latchlog.adapters.erasure.launches import DecryptingRunner
 from latchlog.adapters.files.watcher import watch_files
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.home.placement import refuse_network_home
@@ -32,7 +34,7 @@ from latchlog.adapters.python.node import Node
 from latchlog.adapters.python.reading import LocalReader
 from latchlog.adapters.secrets.retirement import destroy_unused_secrets
 from latchlog.adapters.secrets.vault import FileVault
-from latchlog.adapters.stores.choosing import open_log, refuse_partial_copy, store_url
+from latchlog.adapters.stores.choosing import open_log, open_values, refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.seen import remembering, require_log
 from latchlog.adapters.stores.sqlite.history import open_history
@@ -44,6 +46,7 @@ from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.cluster.sources import running_source
+from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.log.rebuild import rebuild
 from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
@@ -120,6 +123,8 @@ async def open(
 
             joining = cluster.join(url, place, me, takeover_after, history, clock, limits, seen)
             runtime, _, shared, vault = member = await stack.enter_async_context(joining)
+        runtime.keys.store = shared
+        runtime.keys.erased_here = erased_in(place)
         # The commit loop outlives the adapters, so that their last reports are logged.
         loop: list[asyncio.Task[None]] = []
         after_stop = await stack.enter_async_context(AsyncExitStack())
@@ -135,7 +140,11 @@ async def open(
                 keep_output=keep_output,
             )
         )
-        dispatcher = Dispatcher(runtime, runner, vault, agent_timeout.total_seconds(), kill_grace.total_seconds())
+        decrypting = DecryptingRunner(runner, runtime.keys, place.spool)
+        stack.push_async_callback(decrypting.drain)
+        dispatcher = Dispatcher(
+            runtime, decrypting, vault, place.spool, agent_timeout.total_seconds(), kill_grace.total_seconds()
+        )
         leader = CommitLoop(runtime, dispatcher, notifier, incarnation=secrets.token_hex(4))
         driver: Standalone | ClusterNode
         if member is None:
@@ -159,6 +168,7 @@ async def open(
         node = Node(runtime, place, vault, shared, dispatcher)
         await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
         await stack.enter_async_context(running(node.index.keep_up))
+        await stack.enter_async_context(running(node.eraser.keep_erasing))
         if archive_after is not None:
             archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
             await stack.enter_async_context(while_leading(runtime, archiving))
@@ -184,6 +194,7 @@ async def open_export(path: PathLike) -> AsyncIterator[Export]:
     with tempfile.TemporaryDirectory(prefix="latchlog-") as folder:
         async with open_export_log(path) as log, open_history(Path(folder, "history.db"), writable=True) as history:
             source = StoredSource(log, history, (await rebuild(log, history)).state)
+            source.keys = EventKeys(lambda: source.state)
             yield Export(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))), log)
 
 
@@ -193,7 +204,10 @@ async def open_source(home: Home, store: str | None = None) -> AsyncIterator[Sto
     async with open_log(home, store) as log, open_history(home.history, writable=False) as history:
         source = StoredSource(log, history, (await rebuild(log, history)).state)
         source.index = SqliteLogIndex(home.index, log, writable=False)
-        yield source
+        with open_values(home, store) as values:
+            source.keys = EventKeys(lambda: source.state, values)
+            source.keys.erased_here = erased_in(home)
+            yield source
 
 
 def _event_sources(home: Home) -> list[EventSource]:

@@ -59,6 +59,8 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     definitions = state.definitions
     state.former_names = dict.fromkeys(sorted({*state.former_names, *names_in(before)} - names_in(definitions)))
     state.definitions_position = entry.position
+    state.private_events = {name: None for name, event in definitions.events.items() if event.private}
+    state.has_had_private_events |= bool(state.private_events)
     state.definitions_digest = digest_of(definitions)
     if entry.source is not None:
         _note_source(state, entry.source, entry)

@@ -21,6 +21,11 @@ def _access_changed(state: State, entry: e.AccessChanged) -> None:
         state.tokens[f"{state.incarnation}-{entry.position}"] = entry
 
 
+@fold(e.EventsErased)
+def _erased(state: State, entry: e.EventsErased) -> None:
+    state.erased_keys |= dict.fromkeys(entry.key_ids)
+
+
 @fold(e.ClockJumped)
 def _clock_jumped(state: State, entry: e.ClockJumped) -> None:
     if entry.seconds < 0:

@@ -39,7 +39,7 @@ _HARMLESS: dict[type, str] = {
     m.QueueDefinition: "limit window",
     m.Resource: "capacity",
     m.EventDefinition: f"{_LABELS} keyed raise_comment clear_comment require_raise_comment require_clear_comment "
-    "on_clear expire_after files expected",
+    "on_clear expire_after files expected private",
     m.Expected: f"{_DAYS} by",
     m.FileRule: "directory pattern move_to settle marker min_size key comment",
     m.JobDefinition: f"{_LABELS} phases parameters env directory run_as shell queue priority uses "
@@ -206,7 +206,7 @@ class _Review:
             yield "holds a pattern, which the engine would match and could take for ever over; check it in the job"
 
     def clears(self, wait: m.Wait) -> Iterator[str]:
-        if wait.clears:
+        if wait.clears or wait.event in self._state.private_events:
             yield from self._in_scope(wait.event)
 
     def raised(self, item: m.Raise) -> Iterator[str]:

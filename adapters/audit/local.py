@@ -35,7 +35,7 @@ class LocalAudits(Audits):
         keep = list(dict.fromkeys(f"{archives.FOLDER}/{block.file}" for block in blocks))
         keep += [
             name
-            for name in (vault.KEY_FILE, f"{vault.FOLDER}/", f"{self.home.shared.name}/")
+            for name in (vault.KEY_FILE, f"{vault.FOLDER}/", f"{self.home.shared.name}/", f"{self.home.erased.name}/")
             if (self.home.path / name).exists()
         ]
         return BackupPlan(blocks, keep)

@@ -6,7 +6,7 @@ that can be deleted at any time. The signing key is made on first use, among the
 
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -15,8 +15,7 @@ import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.stores.choosing import COPYING, FROM_EXPORT, open_log, store_url
-from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.choosing import COPYING, FROM_EXPORT, open_log, open_values
 from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.audit import merkle
 from latchlog.engine.audit.chain import Chain, pages_between, slices
@@ -162,16 +161,9 @@ class Prover:
 @asynccontextmanager
 async def open_prover(home: Home, store: str | None = None) -> AsyncIterator[Prover]:
     """Proves from a log that no engine in this home is running on."""
-    if (url := store_url(home, store)) is None:
-        async with open_log(home) as log:
-            yield Prover(log, HomeValues(home.shared), home.tree)
-    else:
-        from latchlog.adapters.stores.postgres import log as postgres
-        from latchlog.adapters.stores.postgres.values import PostgresValues
-
-        async with postgres.open_reader(url) as database:
-            with closing(PostgresValues(database.address)) as values:
-                yield Prover(database, values, home.tree)
+    async with open_log(home, store) as log:
+        with open_values(home, store) as values:
+            yield Prover(log, values, home.tree)
 
 
 def _changed(position: int) -> CorruptLog:

@@ -67,6 +67,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "backup": "audit:backup",
         "restore": "audit:restore",
         "archive": "audit:archive",
+        "erase": "erasing:erase",
     },
     "Run": {
         "serve": "serving:serve",

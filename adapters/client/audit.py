@@ -15,6 +15,8 @@ from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.moments import zoned
+from latchlog.engine.model.private import Erased
+from latchlog.engine.runtime.admission import as_json
 
 
 class _Step(Struct):
@@ -58,6 +60,11 @@ class RemoteAudits(Audits):
         """A proof that a signed checkpoint, or a new one, covers all that an `earlier` one did, unchanged."""
         body = msgspec.json.encode({"earlier": earlier, "checkpoint": checkpoint})
         return await self._text("POST", "/v1/proofs", body=body)
+
+    async def erase(self, event: str, *, key: str | None = None, comment: str | None = None) -> Erased:
+        """Destroys a private event's data and comments, under one key or all, and the output of jobs that took it."""
+        body = as_json("the erasure", {"event": event, "key": key, "comment": comment})
+        return await self.transport.send("POST", "/v1/erasures", Erased, body=body, repeatable=False, patient=True)
 
     async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
         """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""

@@ -26,6 +26,8 @@ class Home:
         self.admin_token = self.path / "admin.token"
         self.server = self.path / "server.json"
         self.shared = self.path / "values"
+        # The ids of the encryption keys that were erased.
+        self.erased = self.path / "erased"
         # Present if the log is in PostgreSQL, which it names.
         self.store = self.path / "store"
         # How far the home has seen its log go.

@@ -17,7 +17,9 @@ def tidy(home: Home) -> None:
     with suppress(OSError):
         for path in home.path.glob(f"{home.history.name}.new*"):
             path.unlink()
-        for folder in (home.path, home.shared, home.file_journal):
+        for path in home.shared.glob(".latchlog-*"):  # It may hold a key that has since been erased.
+            path.unlink()
+        for folder in (home.path, home.file_journal):
             for path in folder.glob(".latchlog-*"):
                 if time.time() - path.stat().st_mtime > ABANDONED_AFTER_S:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()

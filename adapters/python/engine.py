@@ -21,6 +21,7 @@ from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.entries import CopyKind
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.private import Erased
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
@@ -138,6 +139,10 @@ class Engine(Reads, Commands, Audits):
     async def prove_extension(self, earlier: str, checkpoint: str | None = None) -> str:
         """A proof that a signed checkpoint, or a new one, covers all that an `earlier` one did, unchanged."""
         return await self._node.prover.prove_extension(earlier, checkpoint)
+
+    async def erase(self, event: str, *, key: str | None = None, comment: str | None = None) -> Erased:
+        """Destroys a private event's data and comments, under one key or all, and the output of jobs that took it."""
+        return await self._node.eraser.erase(event, key, self._actor, comment)
 
     async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
         """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""

@@ -13,6 +13,7 @@ from latchlog.adapters.audit.proving import Prover
 from latchlog.adapters.audit.running import EngineAudits
 from latchlog.adapters.deliveries.host import StreamHost
 from latchlog.adapters.deliveries.streams import Streams
+from latchlog.adapters.erasure.eraser import Eraser
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.protocol.definitions import Given
@@ -52,6 +53,7 @@ class Node(LiveSource):
         self.outputs = Outputs(self, home.spool, self._other_nodes)
         self.audits = EngineAudits(runtime, home)
         self.prover = Prover(runtime.log, shared, home.tree)
+        self.eraser = Eraser(runtime, home)
         self.deliveries = Streams(StreamHost(runtime, shared, vault))
 
     async def execute_admitted(self, commands: list[Command | Refused], actor: str) -> list[Receipt | Refused]:

@@ -1,10 +1,11 @@
 """Which store holds a home's log. A home that is given the wrong one would run again what has already run."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import log as sqlite
 from latchlog.engine.log.reading import includes
 from latchlog.engine.model.errors import LatchlogError
@@ -41,6 +42,19 @@ async def open_log(home: Home, store: str | None = None) -> AsyncIterator[LogRea
 
         async with postgres.open_reader(url) as database:
             yield database
+
+
+@contextmanager
+def open_values(home: Home, store: str | None = None) -> Iterator[SharedValues]:
+    """Opens the values that go with the home's log, whether or not an engine is running."""
+    if (url := store_url(home, store)) is None:
+        yield HomeValues(home.shared)
+    else:
+        from latchlog.adapters.stores.postgres.connections import Address
+        from latchlog.adapters.stores.postgres.values import PostgresValues
+
+        with closing(PostgresValues(Address(url))) as values:
+            yield values
 
 
 async def adopt_store(home: Home, log: LogReader, name: str) -> None:

@@ -9,6 +9,7 @@ import msgspec
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.owners import definition_of
+from latchlog.engine.model.private import is_encrypted
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 MOST_VALUE_CHARACTERS = 200
@@ -37,6 +38,8 @@ def moment(time: datetime) -> str:
 
 
 def _value(value: object) -> str:
+    if is_encrypted(value):  # It is kept whole, to be decrypted for the reader.
+        return str(value)
     text = msgspec.json.encode(value).decode()
     return text if len(text) <= MOST_VALUE_CHARACTERS else text[:MOST_VALUE_CHARACTERS] + "…"
 
@@ -59,7 +62,7 @@ def _detail(name: str, value: object) -> str:
     if isinstance(value, datetime):
         return f"{name} {moment(value.astimezone(UTC))}"
     is_one_word = isinstance(value, str) and value.isprintable() and len(value.split()) == 1
-    return f"{name} {str(value)[:MOST_VALUE_CHARACTERS] if is_one_word else _value(value)}"
+    return f"{name} {str(value)[:MOST_VALUE_CHARACTERS] if is_one_word and not is_encrypted(value) else _value(value)}"
 
 
 def _to_project(project: str) -> str:
@@ -266,6 +269,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"{_command(x.command) if x.command else 'a request'} from {x.actor} was refused: {x.message}"
     ),
     e.LogCopied: lambda x, _: f"the log was {'exported' if x.kind == 'export' else 'backed up'}{_by(x)}",
+    e.EventsErased: lambda x, _: f"{event_label(x.event, x.key)} was erased{_by(x)}{_saying(x.comment)}",
     e.AccessChanged: lambda x, _: f"the token {x.token} was {x.action}{_by(x)}" + f" as {x.role}" * bool(x.role),
     e.CascadeDeferred: lambda x, _: f"{len(x.steps):,} steps were put off, to let other inputs in",
     e.JobRestarted: lambda x, label: (

@@ -101,6 +101,7 @@ class EventDefinition(Definition, frozen=True):
     expire_after: timedelta | None = None
     files: tuple[FileRule, ...] = ()
     expected: Expected | None = None
+    private: bool = False
     description: str | None = None
     owner: str | None = None
     tags: tuple[str, ...] = ()

@@ -331,6 +331,15 @@ class ExpectedEventCame(BaseEntry, frozen=True, tag="event.expectation_met"):
     date: date
 
 
+class EventsErased(BaseEntry, frozen=True, tag="event.erased"):
+    """The encryption keys `key_ids` are to be destroyed: those of a private event's `key` or, without one, of all."""
+
+    event: str
+    key: str | None = None
+    comment: str | None = None
+    key_ids: tuple[str, ...] = ()
+
+
 class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
     """A file rule found a file. Its `source` and content `signature` count once, until they are forgotten."""
 
@@ -873,6 +882,7 @@ Report = (
     | EngineStopped
     | LogRestored
     | LogCopied
+    | EventsErased
     | ClockJumped
     | DefinitionsApplied
     | DefinitionsConfirmed

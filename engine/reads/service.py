@@ -86,7 +86,7 @@ class ReadService:
     async def answer(self, read: str, scope: Scope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
         """Answers the read of that name, which must be given all its arguments."""
         queries = Queries(self, await self.source_at(at), scope)
-        answer = await getattr(queries, read)(**arguments)
+        answer = await self.present.revealed(await getattr(queries, read)(**arguments))
         return (await self.present.redactor(scope.globs)).value(answer) if scope.globs else answer
 
     async def follow(

@@ -49,6 +49,10 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
             changes.removed.extend(f"{section}.{name}" for name in before if name not in after)
         elif before != after:
             changes.changed.append(section)
+    for name in filter(state.events.__contains__, definitions.events):
+        if definitions.events[name].private != (name in state.private_events):
+            when = "was sent with it until now" if definitions.events[name].private else "is sent with it from now on"
+            changes.notes.append(f"{name} changes its privacy: what {when} is in the clear, and cannot be erased")
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)

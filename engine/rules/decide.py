@@ -289,6 +289,7 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
         (e.EngineStarted, e.EngineStopping, e.EngineStopped, e.CommandRefused, e.AccessChanged), Decision.admit
     ),
     e.LogCopied: Decision.admit,
+    e.EventsErased: Decision.admit,
     e.EngineRecovered: clock.recovered,
     e.LogRestored: clock.restored,
     e.ClockJumped: clock.clock_jumped,

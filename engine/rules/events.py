@@ -177,7 +177,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
     if (command.id is None) is (command.event is None):
         raise Refused("invalid", "give either the id of a Pending event, or an event's name to withdraw them all")
     if command.event is None:
-        queues = [_find_pending(d.state, command.id or 0)]
+        queues = [find_pending(d.state, command.id or 0)]
     else:
         name = command.event
         status = d.state.events.get(name)
@@ -280,7 +280,7 @@ def _after_clearing(d: Decision, occurrence: Occurrence, origin: Origin) -> None
         fire_all(d, "on_clear", spec.on_clear, scope, source)
 
 
-def _find_pending(state: State, id: int) -> tuple[str, str]:
+def find_pending(state: State, id: int) -> tuple[str, str]:
     for name, status in state.events.items():
         key = status.pending_keys.get(id, NO_KEY)
         pending = status.pending.get(key)

@@ -156,6 +156,10 @@ def _filled_in(command: Command, scope: Scope, unresolved: list[str]) -> Command
             changes[name] = _resolved(written, scope, unresolved, is_data=name == "data")
             if changes[name] == "" and name in _BLANK_MEANS_THE_FIRER:
                 raise Refused("invalid", f"the {name} {written[:80]!r} resolves to nothing")
+    if changes.get("event") in scope.state.private_events and (
+        getattr(command, "data", None) is not None or changes.get("comment", command.comment) != command.comment
+    ):
+        raise Refused("not_allowed", f"{changes['event']} is private, so rules can't give it data or tokens")
     if isinstance(command, RaiseEvent | ClearEvent) and not command.key:
         status = scope.state.events.get(changes.get("event", ""))
         holder = scope.job or scope.run or scope.event

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.entries import UNSTAMPED, NotificationRequested, TaskEnded, TaskRequested
 from latchlog.engine.model.launches import Launch, TaskLaunch
+from latchlog.engine.model.private import key_ids_of
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.ports import Launcher, Notifier
 from latchlog.engine.rules.tasks import chains_of, live_tasks
-from latchlog.engine.rules.text.scope import events_of
+from latchlog.engine.rules.text.scope import events_of, is_within
 from latchlog.projections.agents import is_agent
 from latchlog.projections.phases import is_live, phase_index
 from latchlog.projections.state import State
@@ -87,7 +88,7 @@ def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
         if spec.shell is not None and task.shell is None:
             task = replace(task, shell=spec.shell)
         tasks.append(TaskLaunch(run.id or "", name, task, run.arguments, run.env, run.templates))
-    return Launch(
+    launch = Launch(
         tuple(tasks),
         job.id,
         job.definition,
@@ -101,6 +102,15 @@ def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
         spec.agent,
         spec.run_as,
     )
+    return _within_scope(launch, spec.scope) if spec.scope else launch
+
+
+def _within_scope(launch: Launch, scope: tuple[str, ...]) -> Launch:
+    """A deployer's job may wait for any event, but can read a private one only if its token could."""
+    for event in launch.events:
+        if not is_within(scope, event.event) and key_ids_of([event]):
+            return replace(launch, error=f"it took {event.event}, which is private and outside its scope")
+    return launch
 
 
 def _active(state: State) -> Iterator[Job]:

@@ -12,7 +12,7 @@ from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, WithdrawEvent
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.private import key_prefix
-from latchlog.engine.rules.events import _find_pending
+from latchlog.engine.rules.events import find_pending
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.state import State
 
@@ -57,7 +57,7 @@ def _private_parts(command: Command) -> dict[str, object]:
 def _subject(state: State, command: RaiseEvent | ClearEvent | WithdrawEvent) -> tuple[str | None, str | None]:
     with suppress(Refused):  # The rules will refuse it too.
         if command.event is None:
-            return _find_pending(state, getattr(command, "id", None) or 0)
+            return find_pending(state, getattr(command, "id", None) or 0)
         if command.key and command.event in state.events:
             return command.event, stored_key(state.definitions, command.event, command.key)
     return command.event, command.key

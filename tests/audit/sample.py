@@ -92,6 +92,7 @@ def every_kind_of_entry():
     sim.report(e.DefinitionsConfirmed(*UNSTAMPED, "/srv/latchlog.yaml"))
     sim.report(e.AccessChanged(0, sim.now, "admin", None, "created", "auditor-1", "auditor"))
     sim.report(e.LogCopied(0, sim.now, "auditor-1", None, "export"))
+    sim.report(e.EventsErased(0, sim.now, "admin", None, "Customer", "c-1", "on request", ("0" * 40,)))
     sim.report(e.CommandRefused(0, sim.now, "auditor-1", None, "denied", "the role auditor does not allow that"))
     sim.report(e.TroubleReported(*UNSTAMPED, "folder_missing", "files:Statement", "/srv/inbox is gone"))
     sim.acknowledge_all()

@@ -22,6 +22,7 @@ events:
     expected: {by: "02:00", calendar: Bank}
     files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
   Ledger.Loaded: {keyed: date}
+  Customer.Changed: {keyed: true, private: true}
   Rates.Main:
 
 jobs:

@@ -77,6 +77,7 @@ ROUTE_TABLE = {
     "POST /v1/replay": AUDITORS,
     "GET /v1/backup": ADMIN,
     "POST /v1/archive": ADMIN,
+    "POST /v1/erasures": ADMIN,
     "GET /v1/me": EVERY_ROLE | SCOPED,
     "GET /v1/tokens": ADMIN,
     "POST /v1/tokens": ADMIN,

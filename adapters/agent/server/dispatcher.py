@@ -14,6 +14,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
+from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from msgspec.structs import replace
 from latchlog.adapters.agent.protocol import Hello, Orders, Welcome
 from latchlog.adapters.agent.server.orders import orders_for, with_secrets
 from latchlog.adapters.agent.server.outdated import for_first_release, version_report
+from latchlog.adapters.erasure.launches import decrypted
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, AgentConnected, TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
@@ -62,11 +64,14 @@ class Session:
 class Dispatcher:
     """The `Runner` port. It hands the tasks of jobs that name an agent to that agent, and all others to `local`."""
 
-    def __init__(self, runtime: Runtime, local: Runner, vault: Vault, timeout_s: float, kill_grace_s: float) -> None:
+    def __init__(
+        self, runtime: Runtime, local: Runner, vault: Vault, spool: Path, timeout_s: float, kill_grace_s: float
+    ) -> None:
         if timeout_s < 1:
             raise LatchlogError("the agent timeout must be at least 1s")
         self._runtime = runtime
         self._local = local
+        self._spool = spool
         self._vault = vault
         self._timeout_s = timeout_s
         self._kill_grace_s = kill_grace_s
@@ -126,10 +131,11 @@ class Dispatcher:
                 output_bytes=self._runtime.limits.output_bytes,
                 total_output_bytes=self._runtime.limits.total_output_bytes,
                 kill_grace_s=self._kill_grace_s,
-                orders=self._ready_to_send(orders_for(state, name, None, with_rules=True), hello),
+                orders=orders_for(state, name, None, with_rules=True),
             )
 
-        return await self._runtime.transact(work)
+        welcome = await self._runtime.transact(work)
+        return replace(welcome, orders=await self._ready_to_send(welcome.orders, hello))
 
     def session(self, name: str, id: str) -> Session:
         """Finds the session that a request names, and refuses one that is over."""
@@ -162,10 +168,11 @@ class Dispatcher:
             session.definitions_position = state.definitions_position
             return orders_for(state, session.name, changed, with_rules=with_rules)
 
-        return self._ready_to_send(await self._runtime.read(view), session.hello)
+        return await self._ready_to_send(await self._runtime.read(view), session.hello)
 
-    def _ready_to_send(self, orders: Orders, hello: Hello) -> Orders:
-        orders = with_secrets(orders, self._vault)
+    async def _ready_to_send(self, orders: Orders, hello: Hello) -> Orders:
+        launches = [await decrypted(launch, self._runtime.keys, self._spool) for launch in orders.launches]
+        orders = with_secrets(replace(orders, launches=launches), self._vault)
         return orders if hello.version else for_first_release(orders)
 
     def close_session(self, session: Session) -> None:

@@ -60,7 +60,8 @@ async def take_output(runtime: Runtime, spool: Path, name: str, pieces: Sequence
     wanted: dict[str | None, tuple[str, ...]] = {}
     for job in jobs:
         key_ids = key_ids_of(events_of(runtime.state, job))
-        wanted |= {task.id: key_ids for _, _, task in live_tasks(job) if task.node == node}
+        if not any(map(runtime.keys.is_erased, key_ids)):
+            wanted |= {task.id: key_ids for _, _, task in live_tasks(job) if task.node == node}
 
     def store_all() -> Sizes:
         most_bytes = runtime.limits.output_bytes

@@ -21,7 +21,7 @@ from latchlog.engine.reads.reports.period import selected
 
 TYPES = (
     *("command.accepted", "event.raised", "event.queued", "event.cleared"),
-    *("definitions.applied", "access.changed", "log.restored", "log.copied"),
+    *("definitions.applied", "access.changed", "log.restored", "log.copied", "event.erased"),
 )
 _NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "name")
 _SHOWN_APART = ("type", "comment", "request_id")
@@ -83,6 +83,8 @@ def _of_input(entry: e.Entry) -> Intervention:
         action, id = ("event.clear", entry.id) if isinstance(entry, e.EventCleared) else ("event.raise", entry.position)
         comment = None if entry.defaulted else entry.comment
         return _row(entry, action, entry.event, id, comment, {"key": entry.key})
+    if isinstance(entry, e.EventsErased):
+        return _row(entry, "event.erase", entry.event, None, entry.comment, {"key": entry.key})
     if isinstance(entry, e.DefinitionsApplied):
         return _row(
             entry,

@@ -11,6 +11,7 @@ from latchlog.engine.rules.checks.jobs import check_jobs
 from latchlog.engine.rules.checks.labels import check_labels
 from latchlog.engine.rules.checks.loops import check_loops
 from latchlog.engine.rules.checks.parameter_types import check_parameter_types
+from latchlog.engine.rules.checks.private import check_private_events
 from latchlog.engine.rules.checks.resources import check_resources
 from latchlog.engine.rules.checks.results import check_results
 from latchlog.engine.rules.checks.times import check_frequencies_are_met, check_times
@@ -29,6 +30,7 @@ _SUBJECTS = (
     check_resources,
     check_workflows,
     check_results,
+    check_private_events,
     check_labels,
     check_working_days,
     check_loops,

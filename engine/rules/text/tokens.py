@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from latchlog.engine.model.definitions import Calendar, Definitions
 from latchlog.engine.model.errors import Refused, suggestion
+from latchlog.engine.model.private import is_encrypted
 from latchlog.engine.model.records import Resolved, Secret
 from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope
@@ -42,6 +43,10 @@ class Expansion(Struct, frozen=True):
     unresolved: tuple[str, ...] = ()
 
 
+def _event_comment(scope: Scope) -> str | None:
+    return None if scope.event is None or is_encrypted(scope.event.comment) else scope.event.comment or ""
+
+
 def _event_file(scope: Scope) -> str | None:
     path = scope.event.data.get("path") if scope.event and isinstance(scope.event.data, dict) else None
     return path if isinstance(path, str) else None
@@ -57,7 +62,7 @@ _TEXTS: dict[str, Callable[[Scope], str | None]] = {
     "$SCHEDULE NAME": lambda s: (s.job.workflow if s.job else None) or (s.run.definition if s.run else None),
     "$EVENT NAME": lambda s: s.event.event if s.event else None,
     "$EVENT KEY": lambda s: s.event.key or "" if s.event else None,
-    "$EVENT COMMENT": lambda s: s.event.comment or "" if s.event else None,
+    "$EVENT COMMENT": _event_comment,
     "$EVENT FILE": _event_file,
 }
 # Each with its default format; none means ISO 8601 with the zone's offset.
@@ -136,6 +141,15 @@ def results_in(text: str) -> Iterator[tuple[str, str | None]]:
         with suppress(Refused):
             if token[1].startswith("$") and (call := _parse(token[1])).name == _RESULT:
                 yield call.job, call.value
+
+
+def event_text_token(text: str) -> str | None:
+    """The first token in the text that reads an event's comment or data."""
+    for token in TOKEN.finditer(text):
+        with suppress(Refused):
+            if token[1].startswith("$") and _parse(token[1]).name in ("$EVENT COMMENT", "$EVENT FILE"):
+                return token[0]
+    return None
 
 
 def working_day_token(text: str) -> str | None:

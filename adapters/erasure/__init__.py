@@ -1,0 +1,1 @@
+"""Giving private events to the jobs that took them, and erasing them."""

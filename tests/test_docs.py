@@ -35,6 +35,7 @@ FOLLOWED = [
     "docs/quickstart.md",
     "docs/how-to/backfill.md",
     "docs/how-to/approve-jobs.md",
+    "docs/how-to/erase-private-data.md",
     "docs/how-to/handle-a-failure.md",
     "docs/how-to/pass-results.md",
     "docs/how-to/month-end-job.md",
@@ -51,6 +52,7 @@ FOLLOWED = [
     "examples/statements/README.md",
 ]
 BESIDE_AN_ENGINE = ["docs/how-to/audit.md", "docs/how-to/back-up-and-archive.md", "docs/how-to/control-access.md"]
+BESIDE_AN_ENGINE += ["docs/how-to/prove-an-entry.md"]
 USUAL_URL = "http://127.0.0.1:7420"
 SERVED = """
 events: {Bank.Statement: {}}

@@ -85,6 +85,20 @@ class Site:
 
 def settle(page):
     expect(page.locator("main[aria-busy=false] .view")).to_be_visible()
+    expect(page.locator("main .pending")).to_have_count(0)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def rows(page):
+    return page.locator("tbody tr")
+
+
+def type_filter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
 
 
 def press(page, name):

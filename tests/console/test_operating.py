@@ -151,6 +151,7 @@ def test_an_auditor_is_offered_no_action(site, page):
     (run,) = site.get("summary")["runs"]
     site.do("event.raise", event="Loaded")
     places = ["jobs", f"jobs/{id}", f"jobs?run={run['id']}", "events", "events?name=Loaded", ""]
+    places += [f"runs/{run['id']}", "definitions"]
     for role, acts in (("operator", True), ("auditor", False)):
         site.open(page, "log", site.token(role)["token"])
         for place in places:
@@ -164,7 +165,8 @@ def test_a_scoped_token_sees_its_own_names(site, page):
     site.open(page, "events", site.token("operator", "Load*")["token"])
     expect(page.locator("tbody tr")).to_contain_text(["Loaded"])
     expect(page.locator("tbody tr")).to_have_count(1)
-    for place in ("", "jobs", "log", "graph"):
+    others = ("runs", "schedules", "approvals", "resources", "definitions", "definitions?kind=job&name=Load", "reports")
+    for place in ("", "jobs", "log", "graph", *others):
         site.visit(page, place)
         expect(page.locator("main [role=alert]")).to_have_count(0)
         expect(page.locator("main")).not_to_contain_text("Yearly")

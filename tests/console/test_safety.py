@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from urllib.parse import quote
 
 import httpx2
 import pytest
@@ -44,8 +45,19 @@ def test_hostile_text_stays_text(site, page):
     run = site.do("workflow.build", workflow=MARKUP)["id"]
     (job,) = site.get("jobs", run=run)
     site.get(f"jobs/{job['id']}", wait=50)
+    of_definitions = ["runs", "schedules", "reports", "definitions", f"definitions?kind=job&name={quote(MARKUP)}"]
     site.open(page)
-    for place in ("jobs", f"jobs?run={run}", f"why/{run}", "graph", "log", "", f"jobs/{job['id']}"):
+    for place in (
+        "jobs",
+        f"jobs?run={run}",
+        *of_definitions,
+        f"why/{run}",
+        f"runs/{run}",
+        "graph",
+        "log",
+        "",
+        f"jobs/{job['id']}",
+    ):
         site.visit(page, place)
         expect(page.locator("main")).to_contain_text(MARKUP)
         expect(page.locator("main :is(img, script, b)")).to_have_count(0)

@@ -9,14 +9,16 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.console.site import confirm, press, settle
+from tests.console.site import confirm, press, region, rows, settle, type_filter
 
 LONG = "Finance.Europe.Settlement.EndOfDay.Reconciliation.{}.Statements.Inbound"
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
 FAN = [f"Fan{n}" for n in range(30)]
+LABELS = {"owner": LONG.format("Team"), "tags": [LONG.format("Tag")], "description": "word " * 60}
 DEFINITIONS = json.dumps(
     {
         "queues": {f"Queue{n}": {} for n in range(55)},
+        "resources": {LONG.format("Ledger"): {}},
         "events": {"Key": {"keyed": True}, "Plain": {}, "Never": {}, "File": {}}
         | {LONG.format(bank): {} for bank in ("North", "South")}
         | {f"Event{n}": {} for n in range(120)},
@@ -42,7 +44,8 @@ DEFINITIONS = json.dumps(
             "Ticker": {"run": f"seq 50000; {UNTIL_GO}; seq 50000; echo the newest; sleep 600"},
         }
         | {name: {"wait": ["Never"]} for name in FAN}
-        | {LONG.format(bank): {"wait": [LONG.format(bank)]} for bank in ("North", "South")},
+        | {LONG.format(bank): {"wait": [LONG.format(bank)]} | LABELS for bank in ("North", "South")}
+        | {LONG.format("Payout"): {"approval": {}, "uses": {LONG.format("Ledger"): 1}}},
         "workflows": {
             "Short": {"jobs": {"Überweisung": {}, "Broken": {"after": ["Überweisung"]}}},
             "Wide": {"jobs": {name: {} for name in FAN} | {"Join": {"after": FAN}}},
@@ -55,19 +58,6 @@ DEFINITIONS = json.dumps(
 )
 PHONE = {"width": 390, "height": 700}
 _years = count(2090)
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def rows(page):
-    return page.locator("tbody tr")
-
-
-def type_filter(page, label, text):
-    page.get_by_label(label, exact=True).fill(text)
-    page.keyboard.press("Enter")
 
 
 def test_a_late_job_is_still_running_and_a_killed_one_says_so(site, page):
@@ -266,6 +256,7 @@ def places_of_every_view(site):
         site.do("event.raise", event="Key", key=LONG.format(bank), comment="word " * 120)
         job = site.do("job.submit", job=LONG.format(bank), comment="word " * 120)["id"]
     run = site.do("workflow.build", workflow="Short", date=f"{next(_years)}-01-01")["id"]
+    site.do("job.submit", job=LONG.format("Payout"))
     graph = f"graph?focus=job:{LONG.format('South')}"
     return [
         "jobs",
@@ -275,6 +266,14 @@ def places_of_every_view(site):
         "events",
         "events?name=Key&key=Fin",
         graph,
+        "runs",
+        f"runs/{run}",
+        "definitions?find=Fin",
+        f"definitions?kind=job&name={LONG.format('South')}",
+        "schedules?find=Schedule5",
+        "approvals?show=all",
+        "resources",
+        "reports?show=jobs",
         "",
         "log",
     ]
@@ -308,13 +307,16 @@ def test_every_view_is_clean_under_axe(site, page):
         found = []
         for scheme, only in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
             page.emulate_media(color_scheme=scheme)
-            found += Axe().run(page, options={"resultTypes": ["violations"]} | only).response["violations"]
+            options = {"resultTypes": ["violations"]} | only
+            found += page.evaluate("async (options) => (await axe.run(options)).violations", options)
         assert [(each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"]) for each in found] == [], (
             where
         )
 
     page.goto(site.server.url)
     expect(page.get_by_label("Token")).to_be_visible()
+    # Loaded once, as it is slow to load and the console never leaves the page.
+    page.evaluate(Axe().axe_script)
     check("signing in")
     site.open(page, "graph")
     for place in places_of_every_view(site):

@@ -3,6 +3,7 @@
 import { token } from "./session.js";
 
 const TIMEOUT_MS = 60_000;
+const PAGE_ITEMS = 5_000;
 
 export class ApiError extends Error {
   /** `status` is 0 if nothing answered. */
@@ -18,6 +19,25 @@ export class ApiError extends Error {
 
 export async function get(path, params, signal) {
   return jsonOf(await request(path, { params, signal: limited(signal) }));
+}
+
+/** Waits for the answer however long it takes. */
+export async function getSlowly(path, params, signal) {
+  return jsonOf(await request(path, { params, signal }));
+}
+
+export async function getText(path) {
+  return (await request(path, {})).text().catch(unreachable);
+}
+
+/** Every page of a list, through `read`, which is a function like `get`. */
+export async function getAll(read, path, params, idOf) {
+  const pages = [];
+  do {
+    const after = pages.length ? idOf(pages.at(-1).at(-1)) : null;
+    pages.push(await read(path, { ...params, after, limit: PAGE_ITEMS }));
+  } while (pages.at(-1).length === PAGE_ITEMS);
+  return pages.flat();
 }
 
 /** `body` is JSON text. */

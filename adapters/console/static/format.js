@@ -9,8 +9,11 @@ const UNITS = [
   ["s", 1],
 ];
 const numbers = new Intl.NumberFormat("en");
+const collator = new Intl.Collator(undefined, { numeric: true });
 const clocks = new Map();
 
+export const byName = (a, b) => collator.compare(a.name, b.name);
+export const cronText = (cron) => [cron].flat().join("; ");
 export const number = (value) => numbers.format(value);
 export const pluralize = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;

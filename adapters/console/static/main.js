@@ -33,7 +33,7 @@ async function signIn(secret) {
   try {
     const [me, permissions] = await Promise.all([get("me"), get("me/permissions")]);
     if (!permissions.includes("read")) throw new Error(`the role ${me.role} may not read, so it has no console`);
-    update({ me: { ...me, commands: await get("me/commands") }, signInError: null, loading: true });
+    update({ me: { ...me, permissions, commands: await get("me/commands") }, signInError: null, loading: true });
   } catch (error) {
     if (error.isOutage) setTimeout(() => token() === secret && !store.me && signIn(secret), RETRY_MS);
     else clearToken();

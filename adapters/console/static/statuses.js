@@ -23,6 +23,7 @@ const STATUS_STYLES = {
   Cancelled: ["Cancelled", "idle", "ban"],
   Unknown: ["Unknown", "bad", "question"],
   Open: ["Open", "busy", "play"],
+  AtRisk: ["At risk", "warn", "warning"],
   Completed: ["Completed", "good", "check"],
   Raised: ["Raised", "signal", "flag"],
   NotRaised: ["Not raised", "idle", "ring"],

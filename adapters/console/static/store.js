@@ -1,7 +1,7 @@
 // What every view may read, and the way to ask for the page to be drawn again.
 
 export const store = {
-  /** The token's name, role, scope and the types of command it may give. Null until signed in. */
+  /** The token's name, role, scope, permissions and the types of command it may give. Null until signed in. */
   me: null,
   summary: null,
   /** How far the clock has moved since the summary, in the present. */

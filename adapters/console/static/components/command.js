@@ -10,13 +10,15 @@ import { refreshNow } from "../live.js";
 import { href } from "../route.js";
 import { mayGive } from "../store.js";
 import { openDialog } from "./dialog.js";
+import { control, membersOf, valuesOf } from "./fields.js";
 import { announce } from "./notices.js";
 import { button } from "./parts.js";
+import { createPreview } from "./preview.js";
 
 /**
  * Null if the token may not give the command. `subject` completes the dialog's title. The options are:
- * - `fields`: each `{ name, label, required, kind, options, value, parse }`, where `parse` turns what was typed into
- *   JSON text, or throws
+ * - `fields`: a list (see fields.js), or a function that makes one from the values typed so far
+ * - `preview`: what the command would do (see preview.js). It is refused if that has changed since it was shown
  * - `note`, `commentRequired`, and `style` ("primary" or "danger")
  * - `check()`: throws if the subject has changed, for a command that takes no condition
  * - `made`: what the receipt's id names, such as "the job". The notice then links to it
@@ -27,23 +29,36 @@ export function commandButton(label, subject, command, options = {}) {
   return button(label, open, { class: options.style, "aria-label": `${label} ${subject}`.trim() });
 }
 
-function ask(label, subject, command, { fields = [], note, commentRequired = false, style, check, made }) {
-  const all = [...fields, { name: "comment", label: "Comment", required: commentRequired }];
+function ask(label, subject, command, options) {
+  const { fields = [], note, commentRequired = false, style, check, made } = options;
+  const comment = { name: "comment", label: "Comment", required: commentRequired };
+  const allFields = () => [...(Array.isArray(fields) ? fields : fields(values)), comment];
+  const preview = options.preview && createPreview(options.preview, () => dialog.isOpen() && draw());
   const title = [`${label} `, h("bdi", subject)];
   const dialog = openDialog(title);
   const requestId = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  let values = {};
+  let problem = null;
   let isSending = false;
   // What was sent and got no answer. It may have been carried out, so it can be sent again but not changed.
   let unanswered = null;
+
+  function oninput({ currentTarget }) {
+    values = valuesOf(currentTarget);
+    preview?.follow(values);
+    draw();
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
     if (isSending) return;
     try {
-      const body = unanswered ?? `{${membersOf(command, all, new FormData(event.target))},"request_id":"${requestId}"}`;
+      if (!unanswered) values = valuesOf(event.target);
+      const body = unanswered ?? `{${membersOf(command, allFields(), values)},"request_id":"${requestId}"}`;
       isSending = true;
+      problem = null;
       draw();
-      if (!unanswered) await check?.();
+      if (!unanswered) await Promise.all([check?.(), preview?.confirm(values)]);
       unanswered = body;
       succeed(await post("commands", body));
     } catch (error) {
@@ -62,19 +77,21 @@ function ask(label, subject, command, { fields = [], note, commentRequired = fal
 
   function fail(reason) {
     if (dialog.isOpen()) {
-      draw(unanswered ? `${reason} It may have been done. Sending it again will not do it twice.` : reason);
+      problem = unanswered ? `${reason} It may have been done. Sending it again will not do it twice.` : reason;
+      draw();
     } else announce([unanswered ? "May not be done: " : "Not done: ", title, ". ", reason], { isProblem: true });
   }
 
-  function draw(error) {
+  function draw() {
     const confirm = { class: style === "danger" ? "danger solid" : "primary", "aria-disabled": isSending };
     dialog.draw(
       h(
         "form",
-        { onsubmit, "aria-busy": isSending },
+        { onsubmit, oninput, "aria-busy": isSending },
         note && h("p.muted", note),
-        h("fieldset", { disabled: isSending || unanswered != null }, all.map(control)),
-        error && h("p.problem", { role: "alert" }, error),
+        h("fieldset", { disabled: isSending || unanswered != null }, allFields().map(control)),
+        preview?.render(),
+        problem && h("p.problem", { role: "alert" }, problem),
         h(
           ".actions",
           h("span.muted", { role: "status" }, isSending && "Sending…"),
@@ -84,26 +101,6 @@ function ask(label, subject, command, { fields = [], note, commentRequired = fal
       ),
     );
   }
+  preview?.follow(values);
   draw();
-}
-
-function control({ name, label, required, kind, options, value, placeholder }) {
-  if (kind === "checkbox") return h("label.check", h("input", { type: "checkbox", name }), label);
-  const props = { name, required, value, placeholder, autocomplete: "off" };
-  const input = options
-    ? h(
-        "select",
-        { name },
-        options.map((option) => h("option", { value: option }, option)),
-      )
-    : h(kind === "lines" ? "textarea" : "input", props);
-  return h("label", h("span", label, !required && h("span.muted", " (optional)")), input);
-}
-
-function membersOf(command, fields, form) {
-  const typed = fields.flatMap(({ name, kind, parse = JSON.stringify }) => {
-    const text = form.get(name);
-    return text ? [`"${name}":${kind === "checkbox" ? true : parse(text)}`] : [];
-  });
-  return [JSON.stringify(command).slice(1, -1), ...typed].join();
 }

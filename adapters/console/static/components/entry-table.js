@@ -1,11 +1,15 @@
 // Log entries as rows. Choosing one shows it whole.
 
+import { getText } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, number } from "../format.js";
 import { href } from "../route.js";
 import { statusStyle } from "../statuses.js";
+import { store } from "../store.js";
 import { openDialog } from "./dialog.js";
-import { button, eventLink, facts, name, time } from "./parts.js";
+import { downloadButton } from "./download.js";
+import { subjectsOf } from "./entry-subjects.js";
+import { button, entryLink, facts, name, time } from "./parts.js";
 import { prose } from "./prose.js";
 import { table } from "./table.js";
 
@@ -39,23 +43,29 @@ function toneOf(entry) {
 }
 
 function showEntry({ entry, text }) {
-  const subject = entry.job ?? entry.waiter ?? entry.run ?? (entry.type === "job.submitted" ? entry.position : null);
+  const { position } = entry;
   const json = JSON.stringify(entry, null, 2);
-  const dialog = openDialog(`Entry ${number(entry.position)}`);
-  dialog.draw(
-    h("p", prose(text)),
-    facts([
-      ["Time", dateTime(entry.time)],
-      ["Actor", name(entry.actor)],
-      ["Cause", entry.cause && h("a", { href: href("log", { before: entry.cause + 1 }) }, `entry ${entry.cause}`)],
-      ["Job or run", subject && h("a", { href: href(`why/${subject}`) }, `#${subject}`)],
-      ["Event", entry.event && eventLink(entry.event)],
-    ]),
-    h("pre.output", { tabindex: 0 }, json.length > MAX_CHARACTERS ? `${json.slice(0, MAX_CHARACTERS)}…` : json),
-    h(
-      ".actions",
-      button("Close", dialog.close, { autofocus: true }),
-      h("a.button", { href: href("", { at: entry.position }) }, "See things as they were then"),
-    ),
-  );
+  const dialog = openDialog(`Entry ${number(position)}`);
+  const draw = (problem) =>
+    dialog.draw(
+      h("p", prose(text)),
+      facts([
+        ["Time", dateTime(entry.time)],
+        ["Actor", name(entry.actor)],
+        ["Cause", entry.cause && entryLink(entry.cause)],
+        ...subjectsOf(entry),
+      ]),
+      h("pre.output", { tabindex: 0 }, json.length > MAX_CHARACTERS ? `${json.slice(0, MAX_CHARACTERS)}…` : json),
+      problem && h("p.problem", { role: "alert" }, problem),
+      h(
+        ".actions",
+        button("Close", dialog.close, { autofocus: true }),
+        mayProve() &&
+          downloadButton("Download proof", `entry-${position}.proof`, () => getText(`proofs/${position}`), draw),
+        h("a.button", { href: href("", { at: position }) }, "See things as they were then"),
+      ),
+    );
+  draw();
 }
+
+const mayProve = () => store.me.permissions.includes("audit") && !store.me.scope.length;

@@ -1,8 +1,11 @@
 // Controls that each set one parameter of the address.
 
 import { h } from "../dom.js";
+import { parseLocalTime } from "../format.js";
 import { currentRoute, hrefWith, navigate } from "../route.js";
 import { firstPages } from "./lists.js";
+
+const MAX_SUGGESTED = 50;
 
 const filtered = (changes) => hrefWith({ ...changes, ...firstPages(currentRoute()) });
 
@@ -36,6 +39,23 @@ export function filterBox(label, parameter, props) {
   // Emptying the box with Escape or its cross is no change until it loses focus.
   const oninput = (event) => event.target.value === "" && bound.onchange(event);
   return h("input.filter", { type: "search", ...text, ...bound, oninput, ...props });
+}
+
+/** What a box whose `list` is this `id` offers as it is typed in. */
+export function suggestions(id, values) {
+  const offered = [...new Set(values)].sort().slice(0, MAX_SUGGESTED);
+  return h(
+    "datalist",
+    { id },
+    offered.map((value) => h("option", { key: value, value })),
+  );
+}
+
+/** The `since` and `until` of a read, for the dates of a `dateRange`. */
+export function periodOf({ from, to }, timeZone) {
+  const instant = (date, clock) =>
+    Date.parse(date) ? new Date(parseLocalTime(`${date}T${clock}`, timeZone)).toISOString() : null;
+  return { since: instant(from, "00:00:00"), until: instant(to, "24:00:00") };
 }
 
 /** Sets `from` and `to`, which are dates and both included. */

@@ -1,8 +1,11 @@
 // The buttons for a job's `actions`, which the engine lists, and for a run.
 
-import { words } from "../format.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { pluralize, words } from "../format.js";
 import { statusStyle } from "../statuses.js";
 import { commandButton } from "./command.js";
+import { badge, id, name } from "./parts.js";
 
 // In the order they are offered. An action that is not here follows them, under its own name.
 const WORDING = new Map([
@@ -57,22 +60,42 @@ export function runActions({ id, workflow, date, status, held }) {
   ];
 }
 
-export function submitButton(definition) {
-  const fields = [
-    { name: "job", label: "Job definition", required: true, value: definition },
-    { name: "parameters", label: "Parameters", kind: "lines", placeholder: "NAME=value", parse: parametersIn },
-    { name: "hold", label: "Submit it held", kind: "checkbox" },
-  ];
-  return commandButton("Submit", "a job", { type: "job.submit" }, { fields, style: "primary", made: "the job" });
+/** Restarts a job of a run and all that follows it, after showing what that would run. */
+export function runAgainButton(job) {
+  if (job.run == null || !job.actions.includes("restart")) return null;
+  const command = {
+    type: "job.restart",
+    job: job.id,
+    downstream: true,
+    if_attempt: job.attempt,
+    if_status: job.status,
+  };
+  return commandButton("Run again from here", `${job.definition} #${job.id}`, command, {
+    note: `Runs it again for ${job.date}, and then all that follows it.`,
+    fields: [{ name: "as_built", label: "Keep the definitions that the jobs had", kind: "checkbox" }],
+    preview: {
+      params: ({ as_built }) => ({ downstream: true, as_built: Boolean(as_built) }),
+      load: (params) => get(`jobs/${job.id}/restart-preview`, params),
+      draw: restartPreview,
+    },
+  });
 }
 
-function parametersIn(text) {
-  const parameters = new Map();
-  for (const line of text.split(/\r?\n/).filter((each) => each.trim())) {
-    const [name, value] = line.split(/=(.*)/s).map((part, index) => (index ? part : part.trim()));
-    if (value === undefined) throw new Error(`write the parameter “${line}” as NAME=value`);
-    if (parameters.has(name)) throw new Error(`the parameter ${name} is given twice`);
-    parameters.set(name, value);
-  }
-  return JSON.stringify(Object.fromEntries(parameters));
+function restartPreview({ jobs, events, reopens }) {
+  const line = (job) =>
+    h(
+      "li",
+      name(job.definition),
+      " ",
+      id(job.id),
+      " ",
+      badge(job.status),
+      job.redefined && " takes its edited definition",
+    );
+  const raised = [...new Set(events.map((each) => each.event))];
+  return [
+    h("p", h("strong", `It runs ${pluralize(jobs.length, "job")}`), reopens != null && `, and reopens run #${reopens}`),
+    raised.length > 0 && h("p", "It may raise again: ", name(raised.join(", "))),
+    h("ul", jobs.map(line)),
+  ];
 }

@@ -27,7 +27,8 @@ export function jobNote(job) {
   if (job.gate === "EventWait") return `needs ${someOf(needsOf(job))}`;
   if (job.gate === "ApprovalWait") return `needs ${pluralize(job.approvals_lacking, "approval")}`;
   if (job.gate === "DependencyWait") return job.workflow ? `in ${job.workflow}` : "after an earlier date";
-  if (job.gate === "Queued") return `in queue ${job.queue}`;
+  const uses = Object.keys(job.uses);
+  if (job.gate === "Queued") return `in queue ${job.queue}${uses.length ? `, to use ${someOf(uses)}` : ""}`;
   if (job.gate === "Scheduled") return job.attempt > 1 ? `attempt ${job.attempt}` : `for ${clockTime(job.requested)}`;
   return job.phases.length > 1 ? job.phases.find((phase) => phase.status === "Running")?.name : "";
 }

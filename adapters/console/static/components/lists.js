@@ -1,11 +1,13 @@
 // Lists that may be long. Each says how many it holds and reaches them all, a page at a time.
 
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { number, pluralize } from "../format.js";
 import { hrefWith, navigate } from "../route.js";
 import { store } from "../store.js";
+import { table } from "./table.js";
 
 export const PAGE_ITEMS = 50;
+const PAGE_ROWS = 100;
 
 /** How many items the list named `list` passes over. It is kept in the address, as `skip-LIST`. */
 export function offsetOf(route, list) {
@@ -14,7 +16,7 @@ export function offsetOf(route, list) {
 
 /** The parameters that put every list of a place back on its first page. */
 export function firstPages({ params }) {
-  const paging = Object.keys(params).filter((name) => name === "before" || name.startsWith("skip-"));
+  const paging = Object.keys(params).filter((name) => ["before", "after"].includes(name) || name.startsWith("skip-"));
   return Object.fromEntries(paging.map((name) => [name, null]));
 }
 
@@ -31,6 +33,15 @@ export function pagedList(list, rows, line, options) {
   const page = pageOf(list, rows, options);
   const props = { key: page.offset, tabindex: 0, "aria-label": `List of ${list}` };
   return [h("ul.items.bounded", props, page.rows.map(line)), page.pager];
+}
+
+/** A page of a `table`, with its total under it. `noun` is what a row is called. */
+export function pagedTable(list, noun, { rows, ...options }) {
+  const page = pageOf(list, rows, { size: PAGE_ROWS });
+  return [
+    table({ ...options, identity: page.offset, rows: page.rows }),
+    page.pager ?? h("footer.pager", h("span.muted", pluralize(rows.length, noun))),
+  ];
 }
 
 /** Nothing, if the list fits on one page. */
@@ -56,6 +67,19 @@ export function olderPager(route, text, olderThan, olderLabel = "Older") {
     Boolean(route.params.before || olderThan) && [
       turnButton("Newest", route.params.before && turn(null)),
       turnButton(olderLabel, olderThan && turn(olderThan)),
+    ],
+  );
+}
+
+/** For a report that is paged forwards by position. */
+export function laterPager(route, text, laterThan) {
+  const turn = (after) => () => navigate(hrefWith({ after }));
+  return h(
+    "footer.pager",
+    h("span.muted", text),
+    Boolean(route.params.after || laterThan) && [
+      turnButton("First", route.params.after && turn(null)),
+      turnButton("Later", laterThan && turn(laterThan)),
     ],
   );
 }

@@ -36,7 +36,11 @@ export function output(source, isOver) {
   };
   return [
     current.isPaused
-      ? h("p.note", "Paused while you read, and there is more. ", button("Follow", () => (current.atEnd = true)))
+      ? h(
+          "p.note",
+          "Paused while you read, and there is more. ",
+          button("Follow", () => (current.atEnd = true)),
+        )
       : current.isCut &&
         h("p.note", "This is the end of it. ", h("code", `latchlog output ${source.id}`), " prints it all."),
     text ? h("pre.output", box, text) : empty(current.problem ?? (current.done ? "No output." : "No output yet.")),

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { clockTime, dateTime, relative } from "../format.js";
 import { href } from "../route.js";
 import { statusStyle } from "../statuses.js";
+import { store } from "../store.js";
 import { icon } from "./icon.js";
 
 export function badge(status) {
@@ -15,11 +16,25 @@ export function badge(status) {
 export const name = (text) => h("bdi", { title: text }, text);
 export const jobLink = (job) => h("a.name", { href: href(`jobs/${job.id}`) }, name(job.definition), " ", id(job.id));
 export const eventLink = (event) => h("a.name", { href: href("events", { name: event }) }, name(event));
+export const entryLink = (position, text = `entry ${position}`) =>
+  h("a", { href: href("log", { before: position + 1 }) }, text);
 export const id = (value) => h("span.id", `#${value}`);
 /** A job's key, unless that is only its date. */
 export const keyTag = ({ key, date }) => key !== date && h("span.tag", name(key));
 export const time = (value) => value && h("time", { datetime: value, title: dateTime(value) }, clockTime(value));
 export const ago = (value) => value && h("time", { datetime: value, title: dateTime(value) }, relative(value));
+
+/** A token with a scope may not read the definitions. */
+export const mayReadDefinitions = () => !store.me.scope.length;
+
+export function definitionLink(kind, definition, text) {
+  if (!mayReadDefinitions()) return name(definition);
+  return h(text ? "a" : "a.name", { href: href("definitions", { kind, name: definition }) }, text ?? name(definition));
+}
+
+export function meter(done, whole, label) {
+  return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
+}
 
 export function heading(title, subtitle, ...actions) {
   return h("header.heading", h("div", h("h1", title), subtitle && h("p.muted", subtitle)), h(".actions", actions));
@@ -33,6 +48,11 @@ export function panel(title, { count, aside, class: kind } = {}, ...content) {
 export function empty(title, hint) {
   return h(".empty", h("p", title), hint && h("p.muted", hint));
 }
+
+export const needsWholeView = (what) =>
+  empty(`${what} needs a token without a scope.`, "It is drawn from all the definitions.");
+export const nothingDefined = () =>
+  empty("Nothing is defined.", ["Load definitions with ", h("code", "latchlog apply"), "."]);
 
 export function button(label, onclick, props) {
   return h("button", { type: "button", key: label, onclick, ...props }, label);

@@ -6,11 +6,8 @@ import { href } from "../route.js";
 import { runStatus } from "../statuses.js";
 import { commandButton } from "./command.js";
 import { pagedList } from "./lists.js";
-import { ago, badge, empty, item, name, panel, time } from "./parts.js";
-
-function meter(done, whole, label) {
-  return h("span.meter", { role: "img", "aria-label": label, "--filled": `${(100 * done) / Math.max(1, whole)}%` });
-}
+import { ago, badge, empty, item, meter, name, panel, time } from "./parts.js";
+import { scheduleActions } from "./schedule-actions.js";
 
 /** How far a run has come. A job that failed has not brought it any further. */
 export function runProgress({ jobs, unfinished, failed }) {
@@ -25,7 +22,11 @@ export function runsPanel({ runs, run_count }) {
     return item(
       run.id,
       null,
-      [h("a.name", { href: href("jobs", { run: run.id }) }, name(run.workflow)), badge(runStatus(run))],
+      [
+        h("a.name", { href: href(`runs/${run.id}`) }, name(run.workflow)),
+        badge(runStatus(run)),
+        run.at_risk && badge("AtRisk"),
+      ],
       `${run.date} · ${text}`,
       meter(done, run.jobs, text),
     );
@@ -34,22 +35,26 @@ export function runsPanel({ runs, run_count }) {
   return run_count > 0 && panel("Open runs", { count: number(run_count) }, list);
 }
 
-export function schedulesPanel({ schedules, schedule_count }) {
-  const line = ([schedule, { next, held, suspended }]) => {
-    const action = (label, type) =>
-      commandButton(label, `schedule ${schedule}`, { type: `schedule.${type}`, schedule }, { made: "what it made," });
-    return item(
-      schedule,
-      null,
-      [name(schedule), (suspended || held) && badge(suspended ? "Suspended" : "Held")],
-      next ? [time(next), " · ", ago(next)] : "No time ahead",
-      !suspended && !held && [action("Trigger", "trigger"), action("Hold", "hold")],
-      suspended ? action("Resume", "resume") : held && action("Release", "release"),
-    );
-  };
+export const scheduleBadge = ({ held, suspended }) => (suspended || held) && badge(suspended ? "Suspended" : "Held");
+export const nextTime = ({ next }) => (next ? [time(next), " · ", ago(next)] : "No time ahead");
+
+/** Pairs of a name and a schedule. Those that are held or suspended come before all. */
+export function soonestFirst(schedules) {
   const stopped = ([, { held, suspended }]) => Number(held || suspended);
   const due = ([, { next }]) => (next ? Date.parse(next) : Number.MAX_VALUE);
-  const all = Object.entries(schedules).sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b));
+  return Object.entries(schedules).sort((a, b) => stopped(b) - stopped(a) || due(a) - due(b));
+}
+
+export function schedulesPanel({ schedules, schedule_count }) {
+  const line = ([schedule, standing]) =>
+    item(
+      schedule,
+      null,
+      [name(schedule), scheduleBadge(standing)],
+      nextTime(standing),
+      scheduleActions(schedule, standing),
+    );
+  const all = soonestFirst(schedules);
   if (!all.length) return panel("Next scheduled", {}, empty("No schedule is defined."));
   const list = pagedList("schedules", all, line, { total: schedule_count });
   return panel("Next scheduled", { count: number(schedule_count) }, list);

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { dateTime, number, sentence } from "../format.js";
 import { href, hrefWith } from "../route.js";
+import { SECTIONS } from "../sections.js";
 import { signOut } from "../session.js";
 import { store } from "../store.js";
 import { commandButton } from "./command.js";
@@ -12,13 +13,6 @@ import { showShortcuts } from "./shortcuts.js";
 import { timeBar } from "./time-bar.js";
 
 const THEME_KEY = "latchlog.theme";
-const SECTIONS = [
-  ["overview", "Overview", "overview"],
-  ["jobs", "Jobs", "job"],
-  ["events", "Events", "flag"],
-  ["graph", "Graph", "graph"],
-  ["log", "Log", "log"],
-];
 
 document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 
@@ -51,10 +45,10 @@ function content({ view, route, data, error }) {
 
 function sidebar() {
   const { me, page, summary } = store;
-  const link = ([section, label, name]) =>
+  const link = ({ section, path, label, icon: name }) =>
     h(
       "a",
-      { href: href(section === "overview" ? "" : section), "aria-current": page?.route.section === section && "page" },
+      { href: href(path), "aria-current": page?.route.section === section && "page" },
       icon(name),
       label,
       section === "overview" &&

@@ -2,17 +2,14 @@
 
 import { h } from "../dom.js";
 import { href, hrefWith, navigate } from "../route.js";
+import { SECTIONS } from "../sections.js";
 import { store } from "../store.js";
 import { isDialogOpen, openDialog } from "./dialog.js";
 import { button } from "./parts.js";
 import { step } from "./time-bar.js";
 
 const SHORTCUTS = new Map([
-  ["1", ["Overview", () => navigate(href(""))]],
-  ["2", ["Jobs", () => navigate(href("jobs"))]],
-  ["3", ["Events", () => navigate(href("events"))]],
-  ["4", ["Graph", () => navigate(href("graph"))]],
-  ["5", ["Log", () => navigate(href("log"))]],
+  ...SECTIONS.slice(0, 9).map(({ path, label }, index) => [`${index + 1}`, [label, () => navigate(href(path))]]),
   ["/", ["Filter", () => document.querySelector("input.filter")?.focus()]],
   ["[", ["One entry back", () => step(-1)]],
   ["]", ["One entry forward", () => step(1)]],

@@ -5,7 +5,7 @@ import { number } from "../format.js";
 import { href } from "../route.js";
 import { icon } from "./icon.js";
 import { pagedList } from "./lists.js";
-import { panel, time } from "./parts.js";
+import { entryLink, panel, time } from "./parts.js";
 import { prose } from "./prose.js";
 import { remedy } from "./remedy.js";
 
@@ -55,7 +55,7 @@ function branch(reason, ownId, depth) {
   const { position, id, because = [] } = reason;
   const about = [
     time(reason.time),
-    h("a", { href: href("log", { before: position + 1 }) }, `entry ${position}`),
+    entryLink(position),
     id != null && id !== ownId && h("a", { href: href(`why/${id}`) }, reason.more ? "earlier causes" : `open #${id}`),
     reason.repeated && h("span", "explained elsewhere in this tree"),
   ];

@@ -26,9 +26,7 @@ export function subgraphAround(graph, focus) {
     const steps = start.id === focus ? MAX_STEPS_FROM_FOCUS : 2 * MAX_STEPS_FROM_FOCUS;
     const nearby = (id, distance) =>
       distance < steps
-        ? sidesOf(id).flatMap((side) =>
-            distance && side.length > MAX_NEIGHBOURS ? [] : side.slice(0, MAX_NEIGHBOURS),
-          )
+        ? sidesOf(id).flatMap((side) => (distance && side.length > MAX_NEIGHBOURS ? [] : side.slice(0, MAX_NEIGHBOURS)))
         : [];
     const shown = connected.length > MAX_NODES ? reachedFrom(start.id, nearby) : connected;
     groups.push(groupOf(graph, new Set(shown.slice(0, room))));

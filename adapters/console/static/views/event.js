@@ -5,12 +5,23 @@ import { commandButton } from "../components/command.js";
 import { clearButton, raiseButton, withdrawAllButton } from "../components/event-actions.js";
 import { exactly, exactName, filterBox, nameParams } from "../components/filters.js";
 import { offsetOf, offsetPager, PAGE_ITEMS } from "../components/lists.js";
-import { ago, badge, empty, heading, id, item, name, panel, time } from "../components/parts.js";
+import {
+  ago,
+  badge,
+  definitionLink,
+  empty,
+  heading,
+  id,
+  item,
+  mayReadDefinitions,
+  name,
+  panel,
+  time,
+} from "../components/parts.js";
 import { prose } from "../components/prose.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { href, hrefWith } from "../route.js";
-import { store } from "../store.js";
 
 const MAX_ENTRIES = 20;
 const MAX_TAKERS = 5;
@@ -37,7 +48,12 @@ export function render(data, route) {
   const event = definition.name;
   const about = [
     definition.keyed ? "One queue for each key" : "One queue, first in, first out",
-    !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `event:${event}` }) }, "Graph")],
+    mayReadDefinitions() && [
+      " · ",
+      definitionLink("event", event, "Definition"),
+      " · ",
+      h("a", { href: href("graph", { focus: `event:${event}` }) }, "Graph"),
+    ],
   ];
   // The command takes one key or all of them, so it is not offered for those that a filter happens to match.
   const withdrawAll = (!key || exactName(key)) && withdrawAllButton(data, exactName(key));

@@ -1,14 +1,14 @@
 // Every event definition, and how it stands.
 
+import { readCatalog } from "../catalog.js";
 import { clearButton, raiseButton } from "../components/event-actions.js";
 import { filterBox, matchesName, segments } from "../components/filters.js";
-import { pageOf } from "../components/lists.js";
+import { hasLabelFilter, labelFilters, labelParams } from "../components/labels.js";
+import { pagedTable } from "../components/lists.js";
 import { ago, badge, empty, eventLink, heading } from "../components/parts.js";
-import { table } from "../components/table.js";
 import { h } from "../dom.js";
-import { number, pluralize } from "../format.js";
+import { byName, number } from "../format.js";
 
-const PAGE_EVENTS = 100;
 const SHOWS = new Map([
   ["raised", (event) => event.status === "Raised"],
   ["pending", (event) => event.pending > 0],
@@ -24,20 +24,26 @@ const COLUMNS = [
     cell: (event) => h(".actions", clearOnlyRaised(event), raiseButton(event)),
   },
 ];
-const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 // A keyed definition may have many Raised, and each is cleared from its page.
 const clearOnlyRaised = (event) => !event.keyed && event.raised_id && clearButton(event, { id: event.raised_id });
 
 export const title = () => "Events";
 
-export async function load({ read }) {
-  return (await read("events")).sort((a, b) => byName(a.name, b.name));
+export async function load({ route, summary, read }) {
+  const [events, labelled, catalog] = await Promise.all([
+    read("events"),
+    hasLabelFilter(route) && read("status", { most_jobs: 0, ...labelParams(route) }),
+    readCatalog(read, summary),
+  ]);
+  return { events: events.sort(byName), labelled, catalog };
 }
 
-export function render(events, route) {
+export function render({ events, labelled, catalog }, route) {
   const { show, find = "" } = route.params;
-  const rows = events.filter((event) => (SHOWS.get(show)?.(event) ?? true) && matchesName(find, event.name));
+  const rows = events
+    .filter((event) => (SHOWS.get(show)?.(event) ?? true) && matchesName(find, event.name))
+    .filter((event) => !labelled || Object.hasOwn(labelled.events, event.name));
   const nothing = events.length
     ? empty("No event matches.", "Try another status, or empty the filter.")
     : empty("No event is defined.", [
@@ -47,9 +53,7 @@ export function render(events, route) {
         h("code", "latchlog apply"),
         ".",
       ]);
-  const page = pageOf("events", rows, { size: PAGE_EVENTS });
-  const list = { label: "Events", identity: page.offset, columns: COLUMNS, rows: page.rows, keyOf: ({ name }) => name };
-  const footer = page.pager ?? h("footer.pager", h("span.muted", pluralize(rows.length, "event definition")));
+  const list = { label: "Events", columns: COLUMNS, rows, keyOf: ({ name }) => name };
   return [
     heading("Events"),
     h(
@@ -60,7 +64,8 @@ export function render(events, route) {
         ["pending", "With Pending"],
       ]),
       filterBox("Name contains", "find"),
+      labelFilters(catalog),
     ),
-    h(".panel.fill", rows.length ? [table(list), footer] : nothing),
+    h(".panel.fill", rows.length ? pagedTable("events", "event definition", list) : nothing),
   ];
 }

@@ -1,31 +1,21 @@
 // Events, jobs, workflows and schedules, in the order that one leads to another.
 
-import { exactly } from "../components/filters.js";
-import { icon } from "../components/icon.js";
+import { KINDS, readCatalog } from "../catalog.js";
+import { graphCanvas } from "../components/graph-canvas.js";
 import { PAGE_ITEMS, pagedList } from "../components/lists.js";
-import { badge, button, empty, heading, name, panel } from "../components/parts.js";
+import { button, heading, name, needsWholeView, nothingDefined, panel } from "../components/parts.js";
 import { h } from "../dom.js";
-import { number, pluralize } from "../format.js";
-import { layOut, NODE_HEIGHT, NODE_WIDTH } from "../graph/layout.js";
-import { buildGraph, resolveFocus } from "../graph/model.js";
+import { cronText, number, pluralize } from "../format.js";
+import { layOut } from "../graph/layout.js";
+import { resolveFocus } from "../graph/model.js";
 import { subgraphAround } from "../graph/selection.js";
 import { readStanding } from "../graph/standing.js";
 import { href, hrefWith, navigate } from "../route.js";
-import { runStatus, statusStyle } from "../statuses.js";
+import { runStatus } from "../statuses.js";
 import { requestRender, store } from "../store.js";
 
-const KINDS = {
-  event: ["Event", "flag"],
-  job: ["Job", "job"],
-  workflow: ["Workflow", "graph"],
-  schedule: ["Schedule", "clock"],
-};
-const MIN_SCALE = 0.7;
-
-let hovered = null;
 let typed = "";
 let matchesShown = PAGE_ITEMS;
-let widthPx = Infinity;
 
 export const title = () => "Graph";
 
@@ -33,30 +23,21 @@ export const title = () => "Graph";
 export const summaryLimit = () => 1_000;
 
 export async function load({ route, summary, read, previous }) {
-  if (store.me.scope.length) return null;
-  const version = summary.definitions_position;
-  const graph = previous?.version === version ? previous.graph : buildGraph(await read("definitions"));
+  const graph = (await readCatalog(read, summary))?.graph;
+  if (!graph) return null;
   const focus = resolveFocus(graph, route.params.focus);
   const drawing =
     previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(subgraphAround(graph, focus));
-  return { version, graph, focus, drawing, standing: await readStanding(read, summary, drawing.nodes) };
+  return { graph, focus, drawing, standing: await readStanding(read, summary, drawing.nodes) };
 }
 
 export function render(data) {
-  const alone = (...message) => [heading("Graph"), h(".panel.fill", empty(...message))];
-  if (!data) return alone("The graph needs a token without a scope.", "It is drawn from all the definitions.");
+  const alone = (message) => [heading("Graph"), h(".panel.fill", message)];
+  if (!data) return alone(needsWholeView("The graph"));
   const { graph, drawing, standing, focus } = data;
-  if (!graph.size) return alone("Nothing is defined.", ["Load definitions with ", h("code", "latchlog apply"), "."]);
+  if (!graph.size) return alone(nothingDefined());
   const whole = pluralize(graph.size, "definition");
   const isPart = drawing.nodes.length < graph.size;
-  const canvas = {
-    "--width": `${drawing.width}px`,
-    "--height": `${drawing.height}px`,
-    "--node-width": `${NODE_WIDTH}px`,
-    "--node-height": `${NODE_HEIGHT}px`,
-    // What must be scrolled anyway is not shrunk.
-    "--scale": widthPx < MIN_SCALE * drawing.width ? 1 : Math.min(1, widthPx / drawing.width),
-  };
   return [
     heading("Graph"),
     h(
@@ -67,16 +48,7 @@ export function render(data) {
     ),
     h(
       ".panel.fill",
-      h(
-        ".scroller.graph",
-        { key: focus ?? "", patched: (element) => fit(element, drawing) },
-        h(
-          ".canvas",
-          canvas,
-          arrows(drawing),
-          drawing.nodes.map((node) => box(node, standing.get(node.id), focus)),
-        ),
-      ),
+      graphCanvas(drawing, { focus, describe: (node) => describe(node, standing.get(node.id)) }),
       h(
         "footer.pager",
         h(
@@ -105,17 +77,7 @@ function linksPanel(graph, { previous, next }) {
   return panel("All its links", { count: number(links.length), class: "links" }, pagedList("links", links, line));
 }
 
-const kindOf = (node) => (node.isShared ? `Job in ${node.workflow}` : KINDS[node.kind][0]);
-
-function fit(element, drawing) {
-  if (widthPx !== element.clientWidth) {
-    widthPx = element.clientWidth;
-    requestRender();
-  } else if (element.drawing !== drawing) {
-    element.drawing = drawing;
-    element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center", container: "nearest" });
-  }
-}
+const kindOf = (node) => (node.isShared ? `Job in ${node.workflow}` : KINDS[node.kind].label);
 
 function finder(graph) {
   const wanted = typed.trim().toLowerCase();
@@ -156,60 +118,14 @@ function finder(graph) {
   );
 }
 
-function arrows({ edges, width, height }) {
-  const arrow = ({ from, to, line, head, conditional }) => {
-    const kinds = [conditional && "dashed", [from, to].includes(hovered) && "lit"];
-    return h("g", { class: kinds.filter(Boolean).join(" ") }, h("path", { d: line }), h("path.head", { d: head }));
-  };
-  return h("svg", { width, height, "aria-hidden": true }, edges.map(arrow));
-}
-
-function box(node, latest, focus) {
-  const [kind, symbol] = KINDS[node.kind];
+function describe(node, latest) {
   const status = statusOf(node, latest);
-  const point = (id) => () => {
-    hovered = id;
-    requestRender();
-  };
-  const centring = `Centre on ${node.name}${node.hidden ? `, which has ${pluralize(node.hidden, "more link")}` : ""}`;
-  return h(
-    `.node.${node.kind}-node.${status ? statusStyle(status).tone : "idle"}`,
-    {
-      key: node.id,
-      class: node.id === focus ? "centre" : null,
-      "--x": `${node.x}px`,
-      "--y": `${node.y}px`,
-      onpointerenter: point(node.id),
-      onpointerleave: point(null),
-    },
-    h(
-      "a.open",
-      { href: pageOf(node, latest), onfocus: point(node.id), onblur: point(null) },
-      h(
-        "span.title",
-        { title: `${kind} ${node.name}` },
-        icon(symbol),
-        h("span.unseen", `${kind} ${node.name}`),
-        h("bdi", { "aria-hidden": true }, node.label),
-      ),
-      h(
-        "span.standing",
-        status ? badge(status) : h("code", node.cron),
-        latest?.pending > 0 && `+${number(latest.pending)}`,
-        node.isShared && h("bdi", `in ${node.workflow}`),
-      ),
-    ),
-    h(
-      "a.centring",
-      {
-        href: hrefWith({ focus: node.id }),
-        title: centring,
-        "aria-label": centring,
-        class: node.hidden ? "more" : null,
-      },
-      node.hidden ? `+${number(node.hidden)}` : icon("focus"),
-    ),
-  );
+  const detail = [
+    !status && h("code", cronText(node.cron)),
+    latest?.pending > 0 && `+${number(latest.pending)}`,
+    node.isShared && h("bdi", `in ${node.workflow}`),
+  ];
+  return { status, detail, link: pageOf(node, latest) };
 }
 
 function statusOf(node, latest) {
@@ -222,6 +138,6 @@ function statusOf(node, latest) {
 
 function pageOf({ kind, name }, latest) {
   if (kind === "event") return href("events", { name });
-  if (kind === "job") return latest ? href(`jobs/${latest.id}`) : href("jobs", { definition: exactly(name) });
-  return kind === "workflow" && latest ? href("jobs", { run: latest.id }) : hrefWith({ focus: `${kind}:${name}` });
+  if (!latest) return href("definitions", { kind, name });
+  return href(`${kind === "job" ? "jobs" : "runs"}/${latest.id}`);
 }

@@ -1,15 +1,27 @@
 // One job: how it stands, what may be done, its phases, its output, and why.
 
 import { exactly } from "../components/filters.js";
-import { jobActions } from "../components/job-actions.js";
+import { jobActions, runAgainButton } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
 import { loadOutputChoice, outputPanel } from "../components/output-panel.js";
-import { badge, empty, eventLink, facts, heading, id, item, name, panel, time } from "../components/parts.js";
+import {
+  badge,
+  definitionLink,
+  empty,
+  eventLink,
+  facts,
+  heading,
+  id,
+  item,
+  mayReadDefinitions,
+  name,
+  panel,
+  time,
+} from "../components/parts.js";
 import { blockersPanel, whyPanel } from "../components/why.js";
 import { h } from "../dom.js";
 import { runTime } from "../format.js";
 import { href, hrefWith } from "../route.js";
-import { store } from "../store.js";
 
 export const title = (route) => `Job #${route.id}`;
 
@@ -23,10 +35,15 @@ export function render({ job, why, choice }, route) {
     h("a", { href: href("jobs", { definition: exactly(job.definition) }) }, "Its other jobs"),
     " · ",
     h("a", { href: href("log", { job: job.id }) }, "Log entries"),
-    !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `job:${job.definition}` }) }, "Graph")],
+    mayReadDefinitions() && [
+      " · ",
+      definitionLink("job", job.definition, "Definition"),
+      " · ",
+      h("a", { href: href("graph", { focus: `job:${job.definition}` }) }, "Graph"),
+    ],
   ];
   return [
-    heading([name(job.definition), id(job.id), badge(job.status)], links, jobActions(job)),
+    heading([name(job.definition), id(job.id), badge(job.status)], links, jobActions(job), runAgainButton(job)),
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",
@@ -49,7 +66,7 @@ function factsOf(job) {
     ["Agent", job.agent && name(job.agent)],
     ["Frequency", job.frequency && name(job.frequency)],
     ["Profile", job.profile && name(job.profile)],
-    ["Run", job.run && h("a", { href: href("jobs", { run: job.run }) }, name(job.workflow))],
+    ["Run", job.run && h("a", { href: href(`runs/${job.run}`) }, name(job.workflow))],
     ["Parent", job.parent && h("a", { href: href(`jobs/${job.parent}`) }, `#${job.parent}`)],
     ["Outcome", job.ended_at && jobNote(job) && h("bdi.wrapped", jobNote(job))],
     ["Run time", job.overran && "Over its limit"],

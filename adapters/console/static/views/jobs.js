@@ -1,11 +1,14 @@
 // Jobs, newest first, a page at a time.
 
-import { dateRange, exactName, filterBox, nameParams, segments } from "../components/filters.js";
-import { runActions, submitButton } from "../components/job-actions.js";
+import { readCatalog } from "../catalog.js";
+import { dateRange, exactName, filterBox, nameParams, segments, suggestions } from "../components/filters.js";
+import { runActions } from "../components/job-actions.js";
 import { jobTable } from "../components/job-table.js";
+import { labelFilters, labelParams } from "../components/labels.js";
 import { olderPager } from "../components/lists.js";
 import { badge, empty, heading, name } from "../components/parts.js";
 import { runProgress } from "../components/resources.js";
+import { submitButton } from "../components/submit.js";
 import { h } from "../dom.js";
 import { pluralize, words } from "../format.js";
 import { href } from "../route.js";
@@ -13,7 +16,6 @@ import { LIVE_GROUPS, liveCount, runStatus, statusesIn } from "../statuses.js";
 import { store } from "../store.js";
 
 const PAGE_JOBS = 100;
-const MAX_SUGGESTED = 50;
 
 export const title = (route) => (route.params.run ? `Run #${route.params.run}` : "Jobs");
 
@@ -22,32 +24,31 @@ export async function load({ route, summary, read }) {
   const filters = {
     status: statusesIn(show, summary),
     ...nameParams(definition, "definition", "name_contains"),
+    ...labelParams(route),
     run,
     from_date: from,
     to_date: to,
   };
-  const [jobs, runs] = await Promise.all([
+  const [jobs, runs, catalog] = await Promise.all([
     read("jobs", { ...filters, before, newest: true, limit: PAGE_JOBS + 1 }),
     run ? read("runs", { after: run - 1, before: Number(run) + 1 }) : [],
+    readCatalog(read, summary),
   ]);
-  return { jobs: jobs.reverse().slice(0, PAGE_JOBS), hasOlder: jobs.length > PAGE_JOBS, run: runs[0] };
+  return { jobs: jobs.reverse().slice(0, PAGE_JOBS), hasOlder: jobs.length > PAGE_JOBS, run: runs[0], catalog };
 }
 
-export function frame(route, { run, jobs = [] } = {}) {
+export function frame(route, { run, catalog, jobs = [] } = {}) {
   const groups = Object.keys(store.summary.status_groups).map((group) => [group, words(group)]);
-  const names = [...new Set(jobs.map((job) => job.definition))].slice(0, MAX_SUGGESTED);
+  const names = jobs.map((job) => job.definition);
   return [
-    run ? runHeading(run) : heading("Jobs", null, submitButton(exactName(route.params.definition))),
+    run ? runHeading(run) : heading("Jobs", null, submitButton(catalog, exactName(route.params.definition))),
     h(
       ".toolbar",
       segments("Status", route, "show", [[null, "All"], ...groups]),
       filterBox("Job definition", "definition", { list: "definitions" }),
+      suggestions("definitions", names),
+      labelFilters(catalog),
       dateRange("Business date"),
-      h(
-        "datalist",
-        { id: "definitions" },
-        names.sort().map((value) => h("option", { key: value, value })),
-      ),
     ),
   ];
 }
@@ -79,8 +80,7 @@ function runHeading(run) {
   const about = [
     `Run #${run.id} for ${run.date} · `,
     `${runProgress(run).text} · `,
-    h("a", { href: href(`why/${run.id}`) }, "Why"),
-    !store.me.scope.length && [" · ", h("a", { href: href("graph", { focus: `workflow:${run.workflow}` }) }, "Graph")],
+    h("a", { href: href(`runs/${run.id}`) }, "Graph and timeline"),
   ];
   return heading([name(run.workflow), badge(runStatus(run))], about, runActions(run));
 }

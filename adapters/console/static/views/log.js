@@ -3,12 +3,12 @@
 import { get } from "../api.js";
 import { isDialogOpen } from "../components/dialog.js";
 import { entryTable } from "../components/entry-table.js";
-import { dateRange, filterBox, nameParams } from "../components/filters.js";
+import { dateRange, filterBox, nameParams, periodOf, suggestions } from "../components/filters.js";
 import { olderPager } from "../components/lists.js";
 import { empty, heading } from "../components/parts.js";
 import { isTableInUse } from "../components/table.js";
 import { h } from "../dom.js";
-import { number, parseLocalTime } from "../format.js";
+import { number } from "../format.js";
 import { refreshNow } from "../live.js";
 import { store } from "../store.js";
 
@@ -44,15 +44,12 @@ export async function load({ route, summary, previous }) {
 
 function filtersOf({ type, event, job, actor, from, to }, timeZone) {
   const id = /^#?(\d{1,15})$/.exec(job ?? "")?.[1];
-  const instant = (date, clock) =>
-    Date.parse(date) ? new Date(parseLocalTime(`${date}T${clock}`, timeZone)).toISOString() : null;
   return {
     type: type?.match(/[^\s,]+/g)?.map((each) => (each.includes("*") ? each : `*${each}*`)),
     ...nameParams(event, "event", "event_contains"),
     ...nameParams(actor, "actor", "actor_contains"),
     ...(id ? { job: id } : { job_contains: job }),
-    since: instant(from, "00:00:00"),
-    until: instant(to, "24:00:00"),
+    ...periodOf({ from, to }, timeZone),
   };
 }
 
@@ -68,11 +65,7 @@ export function frame(route, data) {
       filterBox("Job id or name", "job"),
       filterBox("Actor", "actor"),
       dateRange("Date"),
-      h(
-        "datalist",
-        { id: "types" },
-        TYPES.map((value) => h("option", { value })),
-      ),
+      suggestions("types", TYPES),
       isLive &&
         h("span.following", behind ? h("button", { onclick: follow }, "Paused while you read. Follow") : "Following"),
     ),

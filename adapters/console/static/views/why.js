@@ -15,7 +15,7 @@ export async function load({ route, read }) {
 
 export function render(why) {
   const about = {
-    run: ["A workflow run · ", h("a", { href: href("jobs", { run: why.id }) }, "Its jobs")],
+    run: ["A workflow run · ", h("a", { href: href(`runs/${why.id}`) }, "Graph and timeline")],
     event: ["An event of ", eventLink(why.name)],
   }[why.kind];
   return [heading([name(why.name), id(why.id), badge(why.status)], about), blockersPanel(why), whyPanel(why)];

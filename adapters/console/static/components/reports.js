@@ -1,0 +1,85 @@
+// The auditors' reports: the columns on the page, and the fields of the CSV file.
+
+import { h } from "../dom.js";
+import { duration, number, words } from "../format.js";
+import { href } from "../route.js";
+import { badge, definitionLink, entryLink, id, name, time } from "./parts.js";
+
+const percent = (share, signDisplay) =>
+  share != null &&
+  share.toLocaleString("en", { style: "percent", maximumFractionDigits: signDisplay ? 0 : 1, signDisplay });
+// On a phone a row has no headings, so each figure carries its own.
+const figure = (title, text) => ({
+  title,
+  class: "figure",
+  cell: (row) => text(row) && [h("span.caption", `${title} `), text(row)],
+});
+const seconds = (title, field) => figure(title, (row) => row[field] != null && duration(1_000 * row[field]));
+
+function subjectOf({ subject, subject_id, action }) {
+  const hasWhy = subject_id != null && !action?.startsWith("alert.");
+  const text = [subject && name(subject), subject_id != null && [" ", id(subject_id)]];
+  return hasWhy ? h("a.name", { href: href(`why/${subject_id}`) }, text) : text;
+}
+
+function remarksOf({ comment, details }) {
+  const rest = Object.keys(details).length > 0 && h("code", name(JSON.stringify(details)));
+  return h(".clamped", comment && [name(comment), " "], rest);
+}
+
+const POSITION = { title: "Entry", class: "figure wide", cell: (row) => entryLink(row.position, number(row.position)) };
+
+export const REPORTS = {
+  interventions: {
+    label: "Interventions",
+    noun: "intervention",
+    about: "All that was done from outside, raises too.",
+    isPaged: true,
+    fields: ["position", "time", "actor", "action", "subject", "subject_id", "comment", "details"],
+    keyOf: (row) => row.position,
+    columns: [
+      POSITION,
+      { title: "Time", class: "when", cell: (row) => time(row.time) },
+      { title: "Actor", class: "actor", cell: (row) => name(row.actor) },
+      { title: "Action", class: "status", cell: (row) => h("code", row.action) },
+      { title: "Subject", class: "main", cell: subjectOf },
+      { title: "Comment and details", class: "muted", cell: remarksOf },
+    ],
+  },
+  jobs: {
+    label: "Jobs",
+    noun: "definition",
+    about: "The attempts that ended. Durations are of those that succeeded.",
+    fields: [
+      ...["definition", "attempts", "succeeded", "failed", "success_rate"],
+      ...["p50_seconds", "p90_seconds", "p99_seconds", "max_seconds", "trend"],
+    ],
+    keyOf: (row) => row.definition,
+    columns: [
+      { title: "Job", class: "main", cell: (row) => definitionLink("job", row.definition) },
+      figure("Attempts", (row) => number(row.attempts)),
+      figure("Failed", (row) => number(row.failed)),
+      figure("Success", (row) => percent(row.success_rate)),
+      seconds("Median", "p50_seconds"),
+      seconds("p90", "p90_seconds"),
+      seconds("Longest", "max_seconds"),
+      figure("Trend", (row) => percent(row.trend, "exceptZero")),
+    ],
+  },
+  deadlines: {
+    label: "Deadlines",
+    noun: "deadline",
+    about: "The deadlines that were missed, or at risk.",
+    fields: ["position", "time", "kind", "subject", "subject_id", "date", "due", "ended_at", "status"],
+    keyOf: (row) => row.position,
+    columns: [
+      POSITION,
+      { title: "Subject", class: "main", cell: subjectOf },
+      { title: "Deadline", class: "when", cell: (row) => words(row.kind) },
+      { title: "Business date", class: "when optional", cell: (row) => row.date },
+      { title: "Due", class: "when", cell: (row) => time(row.due) },
+      { title: "Ended", class: "when optional", cell: (row) => time(row.ended_at) },
+      { title: "Status now", class: "status", cell: (row) => badge(row.status) },
+    ],
+  },
+};

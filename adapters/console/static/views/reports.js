@@ -1,0 +1,72 @@
+// A report on a period, on the page and as a CSV file.
+
+import { getAll, getSlowly } from "../api.js";
+import { downloadButton } from "../components/download.js";
+import { dateRange, filterBox, periodOf, segments } from "../components/filters.js";
+import { laterPager, pagedTable } from "../components/lists.js";
+import { empty, heading } from "../components/parts.js";
+import { REPORTS } from "../components/reports.js";
+import { refreshButton, whenRead } from "../components/slow-panel.js";
+import { table } from "../components/table.js";
+import { csvOf } from "../csv.js";
+import { h } from "../dom.js";
+import { dateTime, pluralize } from "../format.js";
+import { slowRead } from "../slow-reads.js";
+
+const DEFAULT_REPORT = "interventions";
+const DEFAULT_SPAN_MS = 6 * 86_400_000;
+const PAGE_ROWS = 100;
+
+export const title = () => "Reports";
+
+export async function load({ route, summary }) {
+  const { show, to, actor, after } = route.params;
+  const kind = Object.hasOwn(REPORTS, show) ? show : DEFAULT_REPORT;
+  const { isPaged } = REPORTS[kind];
+  const dateOf = (instant) => dateTime(instant, summary.timezone).split(" ")[0];
+  const lastDate = Date.parse(to) ? to : dateOf(summary.time);
+  const from = route.params.from || new Date(Date.parse(lastDate) - DEFAULT_SPAN_MS).toISOString().split("T")[0];
+  const filters = { ...periodOf({ from, to }, summary.timezone), ...(isPaged && { actor }) };
+  const params = { ...filters, ...(isPaged && { after, limit: PAGE_ROWS + 1 }) };
+  const reading = slowRead("report", route, [kind, params], (get) => get(`reports/${kind}`, params));
+  return { kind, from, lastDate, filters, reading };
+}
+
+export function render(data, route) {
+  const { kind, from, lastDate, reading } = data;
+  const report = REPORTS[kind];
+  const choices = Object.entries(REPORTS).map(([each, { label }]) => [each === DEFAULT_REPORT ? null : each, label]);
+  const download = downloadButton("Download CSV", `${kind}-${from}-to-${lastDate}.csv`, () => wholeCsv(data, route));
+  return [
+    heading("Reports", `${report.about} From ${from} to ${lastDate}.`, refreshButton(reading), download),
+    h(
+      ".toolbar",
+      segments("Report", route, "show", choices),
+      dateRange("Date"),
+      report.isPaged && filterBox("Actor's whole name", "actor"),
+    ),
+    h(
+      ".panel.fill",
+      whenRead(reading, (rows) => rowsOf(report, rows, route)),
+    ),
+  ];
+}
+
+function rowsOf({ label, noun, columns, keyOf, isPaged }, rows, route) {
+  if (!rows.length) return empty("Nothing to report.", "Try a longer period.");
+  if (!isPaged) return pagedTable("rows", noun, { label, columns, rows, keyOf });
+  const shown = rows.slice(0, PAGE_ROWS);
+  const hasLater = rows.length > PAGE_ROWS;
+  const extent = `${pluralize(shown.length, noun)}, oldest first${hasLater ? ". There are later ones" : ""}`;
+  return [
+    table({ label, identity: route.params.after, columns, rows: shown, keyOf }),
+    laterPager(route, extent, hasLater && shown.at(-1).position),
+  ];
+}
+
+async function wholeCsv({ kind, filters }, { at }) {
+  const { isPaged, fields, keyOf } = REPORTS[kind];
+  const path = `reports/${kind}`;
+  const params = { ...filters, at };
+  return csvOf(fields, await (isPaged ? getAll(getSlowly, path, params, keyOf) : getSlowly(path, params)));
+}

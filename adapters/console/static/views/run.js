@@ -1,0 +1,120 @@
+// One run: when it should end, its jobs as a graph and on a timeline, and the chain of them that decides its end.
+
+import { getAll } from "../api.js";
+import { graphCanvas } from "../components/graph-canvas.js";
+import { runActions } from "../components/job-actions.js";
+import {
+  badge,
+  definitionLink,
+  empty,
+  facts,
+  heading,
+  id,
+  mayReadDefinitions,
+  name,
+  panel,
+  time,
+} from "../components/parts.js";
+import { runProgress } from "../components/resources.js";
+import { fanOutProgress, timelinePanel } from "../components/run-timeline.js";
+import { blockersPanel } from "../components/why.js";
+import { h } from "../dom.js";
+import { duration, number, pluralize, runTime } from "../format.js";
+import { layOut } from "../graph/layout.js";
+import { statusOfStep, stepsOf } from "../graph/run.js";
+import { subgraphAround } from "../graph/selection.js";
+import { href, hrefWith } from "../route.js";
+import { runStatus } from "../statuses.js";
+
+export const title = (route) => `Run #${route.id}`;
+
+export async function load({ route, read, previous }) {
+  const [timeline, jobs] = await Promise.all([
+    read(`runs/${route.id}/timeline`),
+    getAll(read, "jobs", { run: route.id }, (job) => job.id),
+  ]);
+  const { run } = timeline;
+  const steps = stepsOf(jobs);
+  const { focus } = route.params;
+  const shape = JSON.stringify([focus, [...steps.values()].map((step) => [step.id, ...step.previous])]);
+  return {
+    run,
+    steps,
+    shape,
+    drawing: previous?.shape === shape ? previous.drawing : layOut(subgraphAround(steps, focus)),
+    estimates: new Map(timeline.jobs.map((each) => [each.id, each])),
+    critical: new Set(timeline.critical_path),
+    why: run.gate && (await read(`why/${run.id}`)),
+  };
+}
+
+export function render(data, route) {
+  const { run, steps, why } = data;
+  const links = [
+    h("a", { href: href("jobs", { run: run.id }) }, "Its jobs"),
+    " · ",
+    h("a", { href: href(`why/${run.id}`) }, "Why"),
+    mayReadDefinitions() && [" · ", definitionLink("workflow", run.workflow, "Definition")],
+  ];
+  return [
+    heading(
+      [name(run.workflow), id(run.id), badge(runStatus(run)), run.at_risk && badge("AtRisk")],
+      links,
+      runActions(run),
+    ),
+    h(".panel.padded.summary", factsOf(run), guessNote(data)),
+    why && blockersPanel(why),
+    steps.size ? [graphPanel(data, route), timelinePanel(data, route)] : h(".panel", empty("It has no job to show.")),
+  ];
+}
+
+function factsOf(run) {
+  return facts([
+    ["Business date", run.date],
+    ["Key", run.key !== run.date && name(run.key)],
+    ["Progress", runProgress(run).text],
+    ["Started", time(run.started_at)],
+    ["Ended", time(run.ended_at)],
+    ["Ran for", runTime(run)],
+    ["Expected end", time(run.expected_end) || (run.status === "Open" && "Not known")],
+    ["Due", run.due && [time(run.due), margin(run)]],
+  ]);
+}
+
+function guessNote({ run, steps, estimates }) {
+  const jobs = [...steps.values()].flatMap((step) => step.jobs);
+  const untimed = jobs.filter((job) => !job.ended_at && job.phases.length && estimates.get(job.id)?.duration === null);
+  if (!run.expected_end || !untimed.length) return null;
+  return h("p.muted", `It may end later: no recent duration is known for ${pluralize(untimed.length, "job")}.`);
+}
+
+function margin({ due, ended_at, expected_end }) {
+  const spareMs = Date.parse(due) - Date.parse(ended_at ?? expected_end);
+  if (Number.isNaN(spareMs)) return null;
+  if (spareMs >= 0) return h("span.toned.good", ` ${duration(spareMs)} to spare`);
+  return h("span.toned.bad", ` ${ended_at ? "missed" : "expected to miss it"} by ${duration(-spareMs)}`);
+}
+
+function graphPanel({ steps, drawing, critical }, route) {
+  const stepOfJob = new Map([...steps.values()].flatMap((step) => step.jobs.map((job) => [job.id, step.id])));
+  const path = [...new Set([...critical].map((job) => stepOfJob.get(job)))];
+  const describe = (node) => {
+    const step = steps.get(node.id);
+    return {
+      status: statusOfStep(step),
+      link: step.isFanOut ? hrefWith({ unfold: step.id }) : href(`jobs/${step.jobs[0].id}`),
+      detail: step.isFanOut && fanOutProgress(step),
+      isCritical: path.includes(step.id),
+    };
+  };
+  const isCritical = ({ from, to }) => path.includes(from) && path[path.indexOf(from) + 1] === to;
+  const extent = `${number(drawing.nodes.length)} of ${number(steps.size)} drawn. The timeline has them all.`;
+  const aside = h(
+    ".legends",
+    drawing.nodes.length < steps.size && h("span.muted", extent),
+    h("span.legend", h("span.line.critical"), "critical path"),
+    h("span.legend", h("span.line.dashed"), "on a failure"),
+  );
+  const canvas = graphCanvas(drawing, { focus: route.params.focus, describe, isCritical });
+  return panel("Graph", { aside, class: "clipped run-graph" }, canvas);
+}

@@ -1,0 +1,73 @@
+// Workflow runs, newest first, a page at a time.
+
+import { readCatalog } from "../catalog.js";
+import { filterBox, suggestions } from "../components/filters.js";
+import { labelFilters, labelParams } from "../components/labels.js";
+import { olderPager } from "../components/lists.js";
+import { badge, empty, heading, id, keyTag, name, time } from "../components/parts.js";
+import { runProgress } from "../components/resources.js";
+import { table } from "../components/table.js";
+import { h } from "../dom.js";
+import { pluralize } from "../format.js";
+import { href } from "../route.js";
+import { runStatus } from "../statuses.js";
+
+const PAGE_RUNS = 100;
+const runLink = (run) => h("a.name", { href: href(`runs/${run.id}`) }, name(run.workflow), " ", id(run.id));
+const endOf = (run) => time(run.ended_at) || (run.expected_end && ["about ", time(run.expected_end)]);
+const COLUMNS = [
+  { title: "Run", class: "main", cell: (run) => [runLink(run), keyTag(run), run.at_risk && [" ", badge("AtRisk")]] },
+  { title: "Status", class: "status", cell: (run) => badge(runStatus(run)) },
+  { title: "Business date", class: "when", cell: (run) => run.date },
+  { title: "Progress", class: "type muted", cell: (run) => runProgress(run).text },
+  { title: "End", class: "when", cell: endOf },
+  { title: "Due", class: "when optional", cell: (run) => time(run.due) },
+];
+
+export const title = () => "Runs";
+
+export async function load({ route, summary, read }) {
+  const { workflow, before } = route.params;
+  const [runs, catalog] = await Promise.all([
+    read("runs", { workflow, ...labelParams(route), before, newest: true, limit: PAGE_RUNS + 1 }),
+    readCatalog(read, summary),
+  ]);
+  return { runs: runs.reverse().slice(0, PAGE_RUNS), hasOlder: runs.length > PAGE_RUNS, catalog };
+}
+
+export function frame(_, { catalog } = {}) {
+  const workflows = catalog?.ofKind("workflow").map((each) => each.name) ?? [];
+  return [
+    heading("Runs"),
+    h(
+      ".toolbar",
+      filterBox("Workflow", "workflow", { list: "workflows" }),
+      suggestions("workflows", workflows),
+      labelFilters(catalog),
+    ),
+  ];
+}
+
+export function render(data, route) {
+  const { runs, hasOlder } = data;
+  const { at: _, ...filters } = route.params;
+  const nothing = Object.keys(filters).length
+    ? empty("No run matches.", "Try emptying the filters.")
+    : empty("No workflow has been built.", "Runs appear here when a schedule or a person builds them.");
+  const list = {
+    label: "Runs",
+    identity: JSON.stringify(filters),
+    columns: COLUMNS,
+    rows: runs,
+    keyOf: (run) => run.id,
+  };
+  const extent = `${pluralize(runs.length, "run")}, newest first${hasOlder ? ". There are older ones" : ""}`;
+  return [
+    frame(route, data),
+    h(
+      ".panel.fill",
+      runs.length ? table(list) : nothing,
+      (runs.length > 0 || filters.before) && olderPager(route, extent, hasOlder && runs.at(-1).id),
+    ),
+  ];
+}

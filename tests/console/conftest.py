@@ -1,13 +1,19 @@
+import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.console.deployments import deployed
 from tests.console.site import DEFINITIONS, Site
 from tests.replaying import assert_home_replays
-from tests.server import Server
 
 PATIENCE_MS = 60_000
+BROWSER = os.environ.get("LATCHLOG_TEST_BROWSER", "chromium")
+DEPLOYMENT = os.environ.get("LATCHLOG_TEST_DEPLOYMENT", "").replace(",", " ").split()
+PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+# A stock Firefox is driven over WebDriver BiDi, and cannot be told to emulate these.
+NO_EMULATION = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 # The last four keep Chromium from calling its maker's servers.
 FLAGS = [
     "--disable-gpu",
@@ -22,11 +28,12 @@ FLAGS = [
 # Playwright's blocking API keeps an event loop running, so it must end before another package's async tests begin.
 @pytest.fixture(scope="package")
 def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("Chromium is not on PATH")
+    if (program := next(filter(None, map(shutil.which, PROGRAMS[BROWSER])), None)) is None:
+        pytest.skip(f"{BROWSER} is not on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        options = {"channel": "moz-firefox"} if BROWSER == "firefox" else {"args": FLAGS}
+        browser = playwright[BROWSER].launch(executable_path=program, **options)
         yield browser
         browser.close()
 
@@ -34,9 +41,10 @@ def browser():
 @pytest.fixture(scope="module")
 def server(request, tmp_path_factory):
     definitions = getattr(request.module, "DEFINITIONS", DEFINITIONS)
-    with Server(tmp_path_factory.mktemp("console") / "home", definitions) as server:
+    with deployed(tmp_path_factory.mktemp("console") / "home", definitions, DEPLOYMENT) as server:
         yield server
-    assert_home_replays(server.home)
+    if "failover" not in DEPLOYMENT:
+        assert_home_replays(server.home)
 
 
 @pytest.fixture
@@ -48,11 +56,13 @@ def site(server):
 @pytest.fixture
 def page(browser, server):
     """The test fails if a script throws, the content security policy is broken, or another origin is asked."""
-    context, faults = browser.new_context(viewport={"width": 1360, "height": 850}), []
+    context = browser.new_context(viewport={"width": 1360, "height": 850}, ignore_https_errors=True, **NO_EMULATION)
+    faults = []
+    own = (server.url, f"blob:{server.url}", "file:")
     context.set_default_timeout(PATIENCE_MS)
     context.on("weberror", lambda error: faults.append(error.error.stack))
     context.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    context.on("request", lambda request: request.url.startswith((server.url, "file:")) or faults.append(request.url))
+    context.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
     yield context.new_page()
     context.close()
     assert faults == []

@@ -23,6 +23,7 @@ def _started(state: State, entry: BackfillStarted) -> None:
     state.backfills[entry.schedule] = Backfill(
         id=entry.position,
         owner=work_owner(state.definitions.schedules[entry.schedule]),
+        actor=entry.actor,
         dates=entry.dates,
         max_open=entry.max_open,
         force=entry.force,

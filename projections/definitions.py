@@ -58,6 +58,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     replace_project(state, entry.project, applied_by(state, entry))
     definitions = state.definitions
     state.former_names = dict.fromkeys(sorted({*state.former_names, *names_in(before)} - names_in(definitions)))
+    state.has_approvals = any(job.approval is not None for job in definitions.jobs.values())
     state.definitions_position = entry.position
     state.private_events = {name: None for name, event in definitions.events.items() if event.private}
     state.has_had_private_events |= bool(state.private_events)

@@ -90,7 +90,7 @@ def _timer_fired(state: State, entry: e.TimerFired) -> None:
         waiter.due = None
         # Waiting for a requested time starts the count of automatic steps again. Waiting for a retry doesn't.
         if not (isinstance(waiter, Job) and waiter.retries):
-            waiter.origin = Origin(entry.position)
+            waiter.origin = Origin(entry.position, requesters=waiter.origin.requesters)
 
 
 @fold(e.CascadeDeferred)

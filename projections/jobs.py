@@ -145,7 +145,7 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
     elif status is RUNNING:
         _confirm_start(state, job, entry.at or entry.time)
     if entry.origin is not None:
-        job.origin = entry.origin
+        job.origin = entry.origin.replacing(job.origin)
     if entry.description is not None:
         job.exit_code, job.description = entry.exit_code, entry.description
     if before not in ACTIVE or status not in ACTIVE:
@@ -182,7 +182,8 @@ def _hold_changed(state: State, entry: e.JobHoldChanged) -> None:
     job = touched(state, entry)
     job.held = entry.held
     time_hold(state, job, f"job:{job.id}", entry.until)
-    job.origin = entry.origin or job.origin
+    if entry.origin is not None:
+        job.origin = entry.origin.replacing(job.origin)
 
 
 @fold(e.JobRestarted)
@@ -192,7 +193,7 @@ def _restarted(state: State, entry: e.JobRestarted) -> None:
     job.agent = job.assigned_at = None
     never_started = job.started_at is None and not job.retries
     job.attempt = entry.attempt
-    job.origin = entry.origin
+    job.origin = entry.origin.replacing(job.origin)
     job.due = entry.due
     job.succeeded = job.left_out = entry.succeeded
     job.retries = job.retries + 1 if entry.retry else 0

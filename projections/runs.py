@@ -61,10 +61,10 @@ def _hold_changed(state: State, entry: e.RunHoldChanged) -> None:
     run = _touched(state, entry)
     run.held = entry.held
     time_hold(state, run, f"run:{run.id}", entry.until)
-    run.origin = entry.origin or run.origin
     if entry.origin is not None:
+        run.origin = entry.origin.replacing(run.origin)
         for id in run.jobs:
-            state.jobs[id].origin = entry.origin
+            state.jobs[id].origin = entry.origin.replacing(state.jobs[id].origin)
 
 
 @fold(e.RunFailed)

@@ -116,6 +116,7 @@ class Backfill(Struct):
     dates: tuple[date, ...]
     max_open: int
     force: bool
+    actor: str
     status: Literal["Running", "Completed", "Cancelled"] = "Running"
     begun: int = 0
     open: dict[int, date] = {}
@@ -223,6 +224,8 @@ class State(Struct):
     projects: dict[str, dict[str, str]] = {}
     # The names that were defined once and are no longer, which old entries and records still mention.
     former_names: dict[str, None] = {}
+    # Whether any job definition needs approval.
+    has_approvals: bool = False
     # The digest of what each path held when it was last applied.
     sources: dict[str, str] = {}
     source_files: dict[str, SourceFiles] = {}

@@ -22,11 +22,20 @@ StopReason = Literal["killed", "stopped", "job_failed"]
 
 
 class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The outside cause that something descends from, how many automatic steps away, and its business date."""
+    """The outside cause that something descends from, how many automatic steps away, and its business date.
+
+    `requesters` brought it about, and so may not approve it. They are noted only where some job needs approval."""
 
     root: int
     depth: int = 0
     date: Day | None = None
+    requesters: tuple[str, ...] = ()
+
+    def replacing(self, earlier: "Origin") -> "Origin":
+        """This origin as the new one of a job or run. Whoever asked for that before has still asked for it."""
+        if not earlier.requesters:
+            return self
+        return Origin(self.root, self.depth, self.date, tuple(dict.fromkeys(earlier.requesters + self.requesters)))
 
 
 class Source(Struct, frozen=True, omit_defaults=True):

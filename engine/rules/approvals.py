@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Approval, Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, ApprovalRequired
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.records import Job
 from latchlog.engine.rules.alerts import notify
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_report import recipients_of
@@ -21,19 +21,11 @@ from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awa
 def require_approval(d: Decision, job: Job) -> None:
     """Voids the approvals of a job that is submitted or restarted, and notes who may not give new ones.
 
-    Whoever raised the event that submitted it, or built its run, has submitted it too."""
-    event = d.state.occurrences.get(job.origin.root)
-    names = [d.actor, *([event.actor] if event else [])]
+    Whoever built its run, or began the chain of events and jobs that led to it, has submitted it too."""
+    names = [d.actor, *job.origin.requesters]
     if (run := d.state.runs.get(job.run or 0)) is not None and job.attempt == 1:
         names += d.state.jobs[run.members.get(job.member or "", [job.id])[0]].requesters
     d.emit(ApprovalRequired, job.id, requesters=tuple(dict.fromkeys(name for name in names if name != ENGINE)))
-
-
-def note_requester(d: Decision, made: Job | Run) -> None:
-    """Bars the actor from approving what they had a schedule make."""
-    for job in [made] if isinstance(made, Job) else [d.state.jobs[id] for id in made.jobs]:
-        if job.spec.approval is not None:
-            require_approval(d, job)
 
 
 def ask_for_approval(d: Decision, job: Job) -> None:

@@ -26,6 +26,7 @@ from latchlog.engine.rules.conditions import window_allows
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import STALLED
 from latchlog.engine.rules.gates import advance
+from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.parameters import parameters_for, resolve_parameters
 from latchlog.engine.rules.submits import create_job
 from latchlog.engine.rules.time.date_keys import date_of_event
@@ -52,12 +53,15 @@ def submit_next(d: Decision, owner: str, key: str) -> None:
     oldest = [ids[0] for by_key in by_event.values() if (ids := by_key.get(key) or by_key.get(NO_KEY))]
     for id in sorted(oldest):
         occurrence = state.occurrences[id]
-        origin = occurrence.origin
         day = date_of_event(state.definitions, occurrence, d.now)
         reason = _reason_to_postpone(d, owner, occurrence, day)
         if reason is None:
             d.cause = id
-            _submit(d, owner, occurrence, Origin(origin.root, origin.depth + 1) if origin else Origin(id, 1), day)
+            if occurrence.origin is None:
+                origin = Origin(id, 1, None, d.requesters(occurrence.actor))
+            else:
+                origin = step_from(occurrence.origin, None)
+            _submit(d, owner, occurrence, origin, day)
             if owner in state.auto_submits:
                 d.steps.append(AutoSubmit(id, owner, key))
             return

@@ -93,7 +93,7 @@ def advance_backfill(d: Decision, name: str) -> None:
     else:
         # The job or run is the very next entry, and its id is that position.
         d.cause = d.emit(BackfillAdvanced, name, day, waiter=state.position + 2).position
-        make_work(d, name, day, d.now)
+        make_work(d, name, day, d.now, asked_by=backfill.actor)
     wake_behind_backfill(d, backfill.owner)
     if len(backfill.open) < backfill.max_open:
         d.emit(TimerSet, "backfill", name, due=d.now)

@@ -118,7 +118,13 @@ class Decision:
 
     def origin(self) -> Origin:
         """The origin of what the present command or report brings about."""
-        return Origin(self.because) if self.source is None else self.source.origin
+        if self.source is not None:
+            return self.source.origin
+        return Origin(self.because, 0, None, self.requesters(self.actor))
+
+    def requesters(self, actor: str) -> tuple[str, ...]:
+        """Whom an origin names for what the actor brings about. Without approvals, the log is spared the name."""
+        return (actor,) if self.state.has_approvals and actor != ENGINE else ()
 
     def drop_consequences(self) -> None:
         self.firings.clear()

@@ -12,7 +12,7 @@ MOST_STEPS = 100_000
 
 
 def step_from(origin: Origin, day: date | None) -> Origin:
-    return Origin(origin.root, origin.depth + 1, day)
+    return Origin(origin.root, origin.depth + 1, day, origin.requesters)
 
 
 def is_runaway(state: State, origin: Origin) -> bool:

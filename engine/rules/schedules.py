@@ -16,7 +16,6 @@ from latchlog.engine.model.commands import (
 )
 from latchlog.engine.model.definitions import Definitions, Schedule
 from latchlog.engine.model.entries import (
-    ENGINE,
     ScheduleDeclined,
     ScheduleFired,
     ScheduleMissed,
@@ -26,7 +25,6 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.approvals import note_requester
 from latchlog.engine.rules.builds import check_build, create_run, has_jobs, is_built
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import end_of_hold
@@ -119,11 +117,13 @@ def has_work(definitions: Definitions, spec: Schedule, day: date) -> bool:
     return is_built(definitions, spec.submit or "", day)
 
 
-def make_work(d: Decision, name: str, day: date, requested: datetime) -> int:
-    """Makes the schedule's job or run for a business date, and returns its id."""
+def make_work(d: Decision, name: str, day: date, requested: datetime, asked_by: str | None = None) -> int:
+    """Makes the schedule's job or run for a business date, and returns its id. A backfill gives who began it."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
     origin = replace(d.origin(), date=day)
+    if asked_by is not None:
+        origin = replace(origin, requesters=d.requesters(asked_by))
     actor = d.actor
     d.actor = f"schedule:{name}"
     if spec.build is not None:
@@ -139,8 +139,6 @@ def make_work(d: Decision, name: str, day: date, requested: datetime) -> int:
             d, job, origin, requested, day, parameters, actor=d.actor, profile=spec.profile, schedule=name
         ).id
     d.actor = actor
-    if actor != ENGINE:
-        note_requester(d, d.state.record(id))
     d.steps.append(Advance(id, id))
     return id
 

@@ -1,5 +1,7 @@
 """Approvals: who counts, and that nothing else gets a job past them."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from latchlog.engine.model.commands import COMMAND_TYPES, ApproveJob
@@ -64,6 +66,54 @@ def test_whoever_brought_the_job_about_has_submitted_it(given, type, fields, job
     sim = given(PAY)
     as_(sim, "t-sam", type, **fields), sim.wait("2m")
     assert "submitted" in refusal(sim, job, "t-sam")
+
+
+CHAINS = """
+events: {Start: {}, Auto: {}}
+jobs:
+  Pay: {run: x, approval: {}, wait: [{event: Auto, auto_submit: always, clears: true}]}
+  Direct: {run: x, approval: {}}
+  Fires: {run: x, triggers: [{status: FinishedOk, command: {type: job.submit, job: Direct}}]}
+  Builds: {run: x, triggers: [{status: FinishedOk, command: {type: workflow.build, workflow: W}}]}
+  Calls: {phases: [{name: p, before: [{run_job: Direct}]}]}
+  Raises: {run: x, raise: [Auto], wait: [{event: Start, auto_submit: always, clears: true}]}
+workflows: {W: {jobs: [Direct]}}
+schedules: {Daily: {cron: "0 0 * * *", submit: Direct}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("type", "fields", "job"),
+    [
+        ("job.submit", {"job": "Fires"}, "Direct"),
+        ("job.submit", {"job": "Fires", "at": datetime(2027, 3, 1, 9, 5, tzinfo=UTC)}, "Direct"),
+        ("job.submit", {"job": "Builds"}, "Direct"),
+        ("job.submit", {"job": "Calls"}, "Direct"),
+        ("event.raise", {"event": "Start"}, "Pay"),
+    ],
+)
+def test_whoever_began_the_chain_that_led_to_the_job_has_submitted_it(given, type, fields, job):
+    sim = given(CHAINS)
+    as_(sim, "sam", type, **fields), sim.wait("10m")
+    assert "submitted" in refusal(sim, job, "sam")
+    approve(sim, job, "ann")
+    assert sim.statuses(job) == "Running"
+
+
+def test_a_restart_earlier_in_the_chain_bars_both_people(given):
+    sim = given(CHAINS, outcomes={"Fires": goes(1)})
+    id = as_(sim, "sam", "job.submit", job="Fires")
+    sim.wait("2m")
+    as_(sim, "ann", "job.restart", job=id), sim.wait("2m"), sim.act("mark_ok", id)
+    assert "submitted" in refusal(sim, "Direct", "sam") and "submitted" in refusal(sim, "Direct", "ann")
+
+
+def test_whoever_began_a_backfill_has_submitted_each_date(given):
+    sim = given(CHAINS)
+    as_(sim, "sam", "schedule.backfill", schedule="Daily", first="2027-02-01", last="2027-02-02")
+    approve(sim, "Direct", "ann"), sim.wait("2m")
+    assert sim.statuses("Direct") == "FinishedOk ApprovalWait"
+    assert "submitted" in refusal(sim, "Direct", "sam")
 
 
 @pytest.mark.parametrize("first", [None, "mark_failed"])

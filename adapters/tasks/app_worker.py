@@ -14,9 +14,9 @@ from inspect import isawaitable
 from msgspec import json
 
 from latchlog.adapters.apps.code import import_code
-from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
 from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised
-from latchlog.adapters.tasks.results import RESULT_BYTES, RESULT_VARIABLE
+from latchlog.adapters.tasks.results import RESULT_BYTES
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES, RESULT_VARIABLE
 from latchlog.adapters.tasks.worker_protocol import BATCH_LENGTH, TICKET, Order, Reply, decode_batch, pieces_of
 from latchlog.engine.model.launches import TaskContext
 

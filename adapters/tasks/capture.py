@@ -8,11 +8,10 @@ from pathlib import Path
 
 from latchlog.adapters.tasks.disk_space import disk_of
 from latchlog.adapters.tasks.masking import Masker
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.records import Output
 
 DESCRIPTION_BYTES = 4096
-# How much of a description is looked at. It fits in the smallest pipe, so a worker never blocks writing it.
-RAW_DESCRIPTION_BYTES = 8192
 _TAIL_BYTES = 2**20
 _GAP = b"\n[latchlog: %d bytes dropped]\n"
 

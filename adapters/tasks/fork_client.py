@@ -9,9 +9,9 @@ from contextlib import ExitStack, suppress
 
 from latchlog.adapters.tasks.fork_protocol import EXIT, LENGTH, NO_PID, PID, ForkRequest, encode_request
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
-from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
 from latchlog.adapters.tasks.spawning import ForkedProcess
 from latchlog.adapters.tasks.supervision import ChildTask
+from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # Then another takes its place, which sees what was installed since, and none is kept while no task needs it.
 _LIFE_S = 60

@@ -14,15 +14,19 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import PathFinder
 from typing import NoReturn
 
 from latchlog.adapters.tasks import python_task
 from latchlog.adapters.tasks.fork_protocol import EXIT, LENGTH, NO_PID, PID, ForkRequest, decode_request
-from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
+from latchlog.adapters.tasks.functions import find_function
+from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
 _HELD_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _DESCRIPTORS = 4
+_REHEARSALS = 10
 _FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 _libc = ctypes.CDLL(None)
@@ -89,15 +93,16 @@ def _become_task(request: ForkRequest, descriptors: list[int]) -> None:
     sys.argv[1:] = [*map(os.fsdecode, request.arguments), str(description)]
 
 
-def _exit_early(exit_code: list[int], warm_modules: set[str]) -> NoReturn:
+def _exit_early(exit_code: list[int], warm_modules: int) -> NoReturn:
     """Ends the task as the interpreter would, but frees only the task's own objects.
 
     Freeing the parent's would copy all their pages, which takes longer than most tasks."""
     try:
         _flush_files()
-        for name in reversed([name for name in sys.modules if name not in warm_modules]):
-            del sys.modules[name]
-        gc.collect()
+        while len(sys.modules) > warm_modules:
+            sys.modules.popitem()
+        # A full collection also visits the interpreter's free lists.
+        gc.collect(2 if gc.get_objects(2) else 1)
         _flush_files()
         _flush_c_streams(None)
     finally:
@@ -111,12 +116,21 @@ def _flush_files() -> None:
                 each.flush()
 
 
+def _rehearse() -> None:
+    """Has Python do once here what it sets up on first use, and would otherwise set up in every child."""
+    for _ in range(_REHEARSALS):
+        find_function("os.path:basename", import_module)
+        PathFinder.find_spec("latchlog_rehearsal", [os.path.dirname(__file__), *sys.path])
+        compile("def rehearsal(): pass", "rehearsal", "exec")
+
+
 def main() -> None:
     requests = socket.socket(fileno=int(sys.argv[1]))
     signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
+    _rehearse()
     exit_code = [1]
     # Registered first, it runs after the task's threads have ended and its own handlers have run.
-    atexit.register(_exit_early, exit_code, set(sys.modules))
+    atexit.register(_exit_early, exit_code, len(sys.modules))
     gc.freeze()
     request, descriptors = serve(requests, exits=int(sys.argv[2]))
     with requests:

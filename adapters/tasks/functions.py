@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from latchlog.adapters.apps import JOB_ATTRIBUTE
-from latchlog.adapters.tasks.results import JSON_MARK
+from latchlog.adapters.tasks.task_channels import JSON_MARK
 from latchlog.engine.model.errors import LatchlogError
 
 

@@ -9,8 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-# Every task has its own value for this, and its descendants inherit it wherever they move.
-DESCRIPTION_VARIABLE = b"LATCHLOG_DESCRIPTION_FILE"
+from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 
 class Process(NamedTuple):

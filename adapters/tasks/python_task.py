@@ -11,10 +11,13 @@ from types import ModuleType
 from msgspec import json, structs
 
 from latchlog.adapters.tasks.functions import find_function, raised
-from latchlog.adapters.tasks.results import RESULT_VARIABLE
+from latchlog.adapters.tasks.task_channels import RESULT_VARIABLE
 from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
+
+_decode_context = json.Decoder(TaskContext).decode
+_decode_events = json.Decoder(tuple[TakenEvent, ...]).decode
 
 
 async def _await(value: Awaitable[object]) -> object:
@@ -33,8 +36,8 @@ def main() -> None:
     program = TaskProgram()
     target, *app_path = program.arguments
     context = structs.replace(
-        json.decode(os.environb.pop(b"LATCHLOG_CONTEXT"), type=TaskContext),
-        events=json.decode(os.environb[b"LATCHLOG_EVENTS"], type=tuple[TakenEvent, ...]),
+        _decode_context(os.environb.pop(b"LATCHLOG_CONTEXT")),
+        events=_decode_events(os.environb[b"LATCHLOG_EVENTS"]),
     )
     result_file = os.path.abspath(os.environb.get(RESULT_VARIABLE, os.fsencode(os.devnull)))
     sys.path.insert(0, os.getcwd())

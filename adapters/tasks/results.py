@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from latchlog.adapters.tasks.masking import Masker
+from latchlog.adapters.tasks.task_channels import JSON_MARK
 from latchlog.engine.model.errors import LatchlogError
 
-RESULT_VARIABLE = b"LATCHLOG_RESULT_FILE"
 RESULT_BYTES = 64 * 1024
 MOST_NESTING = 32
-# Opens a result that is any JSON value, as in RFC 7464. Without it, only an object or a list is read as JSON.
-JSON_MARK = b"\x1e"
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _ASSIGNMENT = re.compile(r"""(?:export\s+)?(?P<name>\w[\w.-]*(?: [\w.-]+)*)\s*=\s*(?:"([^"]*)"|'([^']*)'|(.*))""")

@@ -11,11 +11,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
-from latchlog.adapters.tasks.processes import DESCRIPTION_VARIABLE
-from latchlog.adapters.tasks.results import RESULT_BYTES, RESULT_VARIABLE
+from latchlog.adapters.tasks.results import RESULT_BYTES
+from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE, RAW_DESCRIPTION_BYTES, RESULT_VARIABLE
 from latchlog.engine.model.errors import LatchlogError
 
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.

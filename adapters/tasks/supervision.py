@@ -14,13 +14,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES, Capture, describe, measure_output
+from latchlog.adapters.tasks.capture import Capture, describe, measure_output
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import Outcome
 from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.results import read_result
 from latchlog.adapters.tasks.spawning import Child, collect_files
 from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.backoff import Backoff
 
 # How long output may still come from a task's children after it has exited, as from `tee` in a process substitution.

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 
 
 class TaskProgram:

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from latchlog.adapters.tasks.capture import RAW_DESCRIPTION_BYTES, Capture, describe
+from latchlog.adapters.tasks.capture import Capture, describe
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import Call, Outcome, ProcessSpec, Settings
 from latchlog.adapters.tasks.processes import look_up
@@ -22,6 +22,7 @@ from latchlog.adapters.tasks.results import read_result
 from latchlog.adapters.tasks.spawning import Account, collect_files
 from latchlog.adapters.tasks.spool import DESCRIPTIONS, output_path
 from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.adapters.tasks.worker_protocol import (
     BATCH_LENGTH,
     MARKER_BYTES,

@@ -1,0 +1,10 @@
+"""How a task's process tells the keeper its description and its result. It is light, for tasks to import."""
+
+# Every task has its own value for this, and its descendants inherit it wherever they move.
+DESCRIPTION_VARIABLE = b"LATCHLOG_DESCRIPTION_FILE"
+# How much of a description is looked at. It fits in the smallest pipe, so a worker never blocks writing it.
+RAW_DESCRIPTION_BYTES = 8192
+
+RESULT_VARIABLE = b"LATCHLOG_RESULT_FILE"
+# Opens a result that is any JSON value, as in RFC 7464. Without it, only an object or a list is read as JSON.
+JSON_MARK = b"\x1e"

@@ -4,7 +4,7 @@ On every page, definitions load, scenarios hold, links lead somewhere, and comma
 
 The pages in FOLLOWED are also run from top to bottom in a scratch folder: every `sh`, `console` and `python` block,
 less the lines that install or build. A `yaml` block that starts with `# NAME.yaml` is saved under that name,
-and a scenario as `scenario.yaml`.
+as is a `python` block that starts with `# NAME.py`, and a scenario as `scenario.yaml`.
 `latchlog serve` goes into the background, on a free port. Each command must succeed, and print what a `console`
 block shows for it. Whatever log a page leaves must replay.
 
@@ -43,6 +43,7 @@ FOLLOWED = [
     "docs/how-to/phases.md",
     "docs/how-to/react-to-outcomes.md",
     "docs/how-to/restarts.md",
+    "docs/how-to/run-functions.md",
     "docs/how-to/share-a-resource.md",
     "docs/how-to/write-a-projection.md",
     "docs/reference/python.md",

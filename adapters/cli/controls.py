@@ -9,7 +9,7 @@ import msgspec
 
 from latchlog.adapters.cli import render
 from latchlog.adapters.cli.engines import asynchronous, reading
-from latchlog.adapters.cli.options import json_option, owner_option, tag_option
+from latchlog.adapters.cli.options import json_option, owner_option, project_filter_option, tag_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
@@ -74,7 +74,7 @@ def set_capacity(name: str, capacity: int, **fields: Any) -> None:
 
 
 schedule = Actions("schedule", help="List, hold, suspend or trigger schedules.")
-_add_list(schedule, "schedules", owner_option, tag_option)
+_add_list(schedule, "schedules", owner_option, tag_option, project_filter_option)
 _add_action(schedule, "hold", "Put off a schedule's times.", "Held", until_option)
 _add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
 _add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
@@ -132,7 +132,7 @@ def delete_property(name: str, **fields: Any) -> None:
 
 
 alert = Actions("alert", help="List or acknowledge open alerts.")
-_add_list(alert, "alerts", owner_option, tag_option)
+_add_list(alert, "alerts", owner_option, tag_option, project_filter_option)
 
 
 @alert.command()

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from latchlog.adapters.cli.address import home
-from latchlog.adapters.cli.options import F, overlay_option, project_option
+from latchlog.adapters.cli.options import F
 from latchlog.adapters.cli.values import DURATION, SIZE
 from latchlog.engine.model.limits import Limits
 
@@ -50,8 +50,8 @@ def limit_options(names: Sequence[str]) -> Callable[[F], F]:
 
 @click.command()
 @click.argument("path", required=False)
-@project_option
-@overlay_option
+@setting("--project", default="default", metavar="NAME", help="The project that PATH's definitions belong to.")
+@setting("--overlay", metavar="FILE", help="Merge this file over the definitions.")
 @setting("--listen", default="127.0.0.1:7420", metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
 @setting("--store", metavar="URL", help="Keep the log in PostgreSQL, and stand by while another node leads.")
 @setting("--advertise", metavar="URL", help="Where the other nodes send writers while this one leads.")

@@ -12,6 +12,10 @@ MOST_HOLIDAY_BYTES = 1_000_000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".ics")
 
 
+def names_a_holiday_file(item: Node) -> bool:
+    return isinstance(item.value, str) and item.value.lower().endswith(_SUFFIXES)
+
+
 def with_holiday_files(document: Node, read: Callable[[Node], list[date]]) -> Node:
     """The document, with each file's name in a calendar's `holidays` replaced by the dates that `read` gives."""
 
@@ -20,8 +24,7 @@ def with_holiday_files(document: Node, read: Callable[[Node], list[date]]) -> No
             return holidays
         items = []
         for item in holidays.value if isinstance(holidays.value, list) else [holidays]:
-            is_file = isinstance(item.value, str) and item.value.lower().endswith(_SUFFIXES)
-            items += [Node(day.isoformat(), item.line) for day in read(item)] if is_file else [item]
+            items += [Node(day.isoformat(), item.line) for day in read(item)] if names_a_holiday_file(item) else [item]
         return Node(items, holidays.line)
 
     def expand_each(calendars: Node) -> Node:

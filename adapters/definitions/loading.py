@@ -184,7 +184,8 @@ class _Loader:
         self.documents += 1
         if self.overlay is not None:
             # A folder that only another environment watches holds data all the same.
-            self._converted(document, file, Report())
+            if events := _child(document, "events"):
+                self._converted(Node({"events": events}, document.line), file, Report())
             document = self.overlay.over(document)
         self._join(document, file)
 

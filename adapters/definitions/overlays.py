@@ -12,14 +12,16 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from latchlog.adapters.definitions.conversion import layout_of, type_info
+from latchlog.adapters.definitions.holiday_files import names_a_holiday_file
 from latchlog.adapters.definitions.nodes import Node
 from latchlog.adapters.definitions.scalars import normalized
-from latchlog.engine.model.definitions import Definitions, FileRule, JobDefinition
+from latchlog.engine.model.definitions import Calendar, Definitions, FileRule, JobDefinition
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.checks.report import KeyPath, Report
 
 _PATH_KEYS: dict[object, tuple[str, ...]] = {JobDefinition: ("directory",), FileRule: ("directory", "move_to")}
+_HOLIDAYS: Any = layout_of(Calendar).fields["holidays"].type
 
 
 class _OverlayLine(int):
@@ -98,7 +100,9 @@ class Overlay:
     def _marked(self, node: Node, kind: Any) -> Node:
         """A copy that will still know, once merged, where it was written: in its lines and its paths."""
         value = node.value
-        if isinstance(value, list):
+        if kind == _HOLIDAYS and names_a_holiday_file(node):
+            value = self._absolute(str(value))
+        elif isinstance(value, list):
             value = [self._marked(item, kind) for item in value]
         elif isinstance(value, dict):
             value = {key: self._marked(item, _kind_under(kind, key)) for key, item in _by_key(node, kind).items()}

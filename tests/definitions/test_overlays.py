@@ -111,3 +111,10 @@ def test_a_mapping_takes_an_overlay_too(tmp_path):
     assert (
         load_object({"jobs": {"J": {"run": "x"}}}, overlay=tmp_path / "test.json").definitions.jobs["J"].priority == 3
     )
+
+
+def test_an_overlay_swaps_a_holiday_file_for_one_beside_itself(overlaid, tmp_path):
+    (tmp_path / "jobs/days.yaml").write_text("calendars: {Bank: {holidays: only-in-production.csv}}")
+    (tmp_path / "env/days.csv").write_text("2027-12-24\n")
+    merged = overlaid("calendars: {Bank: {holidays: [days.csv]}}").definitions
+    assert [str(day) for day in merged.calendars["Bank"].holidays] == ["2027-12-24"]

@@ -3,7 +3,14 @@
 from datetime import datetime
 
 from latchlog.engine.model.definitions import Definitions
-from latchlog.engine.model.entries import AgentCaughtUp, AgentConnected, AgentSilent, DeadlinePostponed, JobAssigned
+from latchlog.engine.model.entries import (
+    AgentCaughtUp,
+    AgentConnected,
+    AgentHoldChanged,
+    AgentSilent,
+    DeadlinePostponed,
+    JobAssigned,
+)
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.views import AgentView
 from latchlog.projections.folds import fold
@@ -53,19 +60,19 @@ def agent_views(state: State) -> dict[str, AgentView]:
     definitions = state.definitions
     targets = {job.agent for job in definitions.jobs.values() if job.agent} | state.unassigned.keys()
     names = {name for target in targets | definitions.agent_groups.keys() for name in members(definitions, target)}
-    names |= file_watchers(definitions)
+    names |= file_watchers(definitions) | state.held_agents.keys()
     names |= {
         name
         for name, agent in state.agents.items()
         if agent.connected or agent.jobs or agent_subject(name) in state.alerted
     }
-    return {name: _view(state.agents.get(name)) for name in sorted(names)}
+    return {name: _view(state.agents.get(name), held=name in state.held_agents) for name in sorted(names)}
 
 
-def _view(agent: AgentStatus | None) -> AgentView:
+def _view(agent: AgentStatus | None, *, held: bool) -> AgentView:
     if agent is None:
-        return AgentView("NeverSeen", None, None, 0)
-    return AgentView("Connected" if agent.connected else "Silent", agent.machine, agent.since, len(agent.jobs))
+        return AgentView("NeverSeen", None, None, 0, held)
+    return AgentView("Connected" if agent.connected else "Silent", agent.machine, agent.since, len(agent.jobs), held)
 
 
 @fold(AgentConnected)
@@ -77,6 +84,14 @@ def _connected(state: State, entry: AgentConnected) -> None:
 @fold(AgentCaughtUp)
 def _caught_up(state: State, entry: AgentCaughtUp) -> None:
     state.agents[entry.agent].awaited = False
+
+
+@fold(AgentHoldChanged)
+def _hold_changed(state: State, entry: AgentHoldChanged) -> None:
+    if entry.held:
+        state.held_agents[entry.agent] = None
+    else:
+        state.held_agents.pop(entry.agent, None)
 
 
 @fold(AgentSilent)

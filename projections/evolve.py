@@ -19,6 +19,7 @@ from latchlog.projections import (  # noqa: F401
     jobs,
     outlook,
     phases,
+    priorities,
     restarts,
     runs,
     schedules,

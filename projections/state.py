@@ -279,6 +279,7 @@ class State(Struct):
     postponed_builds: dict[str, deque[BuildPostponed]] = {}
 
     agents: dict[str, AgentStatus] = {}
+    held_agents: dict[str, None] = {}
     # Ids of the jobs whose tasks wait for an agent, oldest first, by the agent or group that they name.
     unassigned: dict[str, dict[int, None]] = {}
 

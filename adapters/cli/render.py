@@ -197,7 +197,8 @@ def backfill_progress(backfill: BackfillView) -> str:
 
 
 def _agents(status: StatusView) -> Iterable[Row]:
-    return ((name, each.status, each.jobs, each.since, each.machine) for name, each in status.agents.items())
+    for name, each in status.agents.items():
+        yield name, each.status + ", held" * each.held, each.jobs, each.since, each.machine
 
 
 def _alerts(status: StatusView) -> Iterable[Row]:

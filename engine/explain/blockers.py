@@ -176,6 +176,10 @@ def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime
             return _other_job("job", job, f"{label(job)}, which is {job.status}")
         case b.NoAgent(target):
             names = members(state.definitions, target)
+            if all(name in state.held_agents for name in names):
+                text = f"the agent {' or '.join(names)}, which is held, to be released"
+                return Obstacle("task", text, f"latchlog send {quote(f'$MACHINE:STATUS,{names[0]},U')}")
+            names = tuple(name for name in names if name not in state.held_agents)
             text = f"the agent {' or '.join(names)} to connect and take it"
             return Obstacle("task", text, f"latchlog agent --name {names[0]}, or latchlog job kill {id}")
         case b.SilentAgent(agent):

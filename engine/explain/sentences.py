@@ -211,6 +211,8 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.WaitKeyResolved: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} took the key {x.key}",
     e.WaitWaived: lambda x, label: f"the wait of {label(x.waiter)} for {x.event} was waived{_by(x)}",
     e.JobHoldChanged: lambda x, label: f"{label(x.job)} was {_hold(x)}",
+    e.JobPriorityChanged: lambda x, label: f"{label(x.job)} was given the priority {x.priority}{_by(x)}",
+    e.AgentHoldChanged: lambda x, _: f"the agent {x.agent} was {'held' if x.held else 'released'}{_by(x)}",
     e.JobKillRequested: lambda x, label: f"{label(x.job)} was told to stop{_by(x)}",
     e.JobAssigned: lambda x, label: f"{label(x.job)} was given to the agent {x.agent}",
     e.DeadlinePostponed: lambda x, label: f"the {x.kind} deadline of {label(x.job)} waited for its agent's word",

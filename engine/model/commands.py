@@ -1,6 +1,6 @@
 """Everything that can be asked of the engine, by a person, a program or a trigger."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -43,7 +43,9 @@ class WithdrawEvent(BaseCommand, frozen=True, tag="event.withdraw"):
 
 
 class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
-    """Makes a job. With `workflow`, it joins that workflow's open run for `date`; blank means the firing job's."""
+    """Makes a job. With `workflow`, it joins that workflow's open run for `date`; blank means the firing job's.
+
+    With `alone_if_closed`, it runs by itself if there is no such run."""
 
     job: str
     parameters: dict[str, Scalar] = {}
@@ -56,6 +58,7 @@ class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
     enable: tuple[str, ...] = ()
     disable: tuple[str, ...] = ()
     workflow: str | None = None
+    alone_if_closed: bool = False
 
 
 class JobConditions(BaseCommand, frozen=True, kw_only=True):
@@ -104,6 +107,18 @@ class RestartJob(JobAction, frozen=True, tag="job.restart"):
     from_failed: bool = False
     downstream: bool = False
     as_built: bool = False
+    hold: bool = False
+
+
+class RescheduleJob(JobAction, frozen=True, tag="job.reschedule"):
+    """Holds a job until `delay` after now, or after its last start or end. A finished one is restarted for then."""
+
+    delay: timedelta = timedelta(0)
+    since: Literal["now", "start", "end"] = "now"
+
+
+class SetJobPriority(JobAction, frozen=True, tag="job.set_priority", kw_only=True):
+    priority: int
 
 
 class MarkJobOk(JobAction, frozen=True, tag="job.mark_ok"): ...
@@ -185,6 +200,17 @@ class SetResourceCapacity(BaseCommand, frozen=True, tag="resource.set_capacity")
     capacity: int
 
 
+class AgentAction(BaseCommand, frozen=True):
+    agent: str
+
+
+class HoldAgent(AgentAction, frozen=True, tag="agent.hold"):
+    """Takes an agent out of service: it is given no more jobs, and finishes those that it has."""
+
+
+class ReleaseAgent(AgentAction, frozen=True, tag="agent.release"): ...
+
+
 class ScheduleAction(BaseCommand, frozen=True):
     schedule: str
 
@@ -240,6 +266,13 @@ class SetProperty(BaseCommand, frozen=True, tag="property.set"):
     secret: bool = False
 
 
+class IncrementProperty(BaseCommand, frozen=True, tag="property.increment"):
+    """Adds to a property that is a whole number. `by` may be negative, or text that a token has filled in."""
+
+    name: str
+    by: int | str = 1
+
+
 class DeleteProperty(BaseCommand, frozen=True, tag="property.delete"):
     name: str
 
@@ -272,6 +305,8 @@ Command = (
     | SkipJob
     | KillJob
     | RestartJob
+    | RescheduleJob
+    | SetJobPriority
     | MarkJobOk
     | MarkJobFailed
     | ReviewJob
@@ -287,6 +322,8 @@ Command = (
     | HoldQueue
     | ReleaseQueue
     | SetResourceCapacity
+    | HoldAgent
+    | ReleaseAgent
     | HoldSchedule
     | ReleaseSchedule
     | SuspendSchedule
@@ -298,6 +335,7 @@ Command = (
     | ResumeEngine
     | AcknowledgeAlert
     | SetProperty
+    | IncrementProperty
     | DeleteProperty
     | Message
     | Notify

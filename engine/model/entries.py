@@ -424,6 +424,10 @@ class JobHoldChanged(JobEntry, frozen=True, tag="job.hold_changed"):
     until: datetime | None = None
 
 
+class JobPriorityChanged(JobEntry, frozen=True, tag="job.priority_changed"):
+    priority: int
+
+
 class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
     attempt: int
     origin: Origin
@@ -616,6 +620,10 @@ class AgentConnected(AgentEntry, frozen=True, tag="agent.connected"):
 
 class AgentCaughtUp(AgentEntry, frozen=True, tag="agent.caught_up"):
     """An agent has reported what happened while it or the engine was away."""
+
+
+class AgentHoldChanged(AgentEntry, frozen=True, tag="agent.hold_changed"):
+    held: bool
 
 
 class AgentSilent(AgentEntry, frozen=True, tag="agent.fell_silent"): ...
@@ -939,6 +947,8 @@ Entry = (
     | JobStatusChanged
     | JobGateChanged
     | JobHoldChanged
+    | JobPriorityChanged
+    | AgentHoldChanged
     | JobRestarted
     | JobRedefined
     | PredecessorsAdded

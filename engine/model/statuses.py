@@ -79,6 +79,8 @@ ACTIONS: dict[str, frozenset[Status]] = {
     "review": TROUBLED,
     "fix": TROUBLED,
 }
+# With those that need a value, and so are not offered beside a job.
+APPLIES_TO = ACTIONS | {"set_priority": NOT_STARTED, "reschedule": NOT_STARTED | FINISHED}
 
 _ENDED_EARLY = frozenset({FINISHED_OK, FAILED, SKIPPED, CANCELLED})
 _FROM_ANY_GATE = _ENDED_EARLY | {LATE_TO_START, MISSED_LATEST_START, START_ATTEMPTED}

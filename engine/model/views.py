@@ -276,6 +276,7 @@ class AgentView(View, frozen=True):
     machine: str | None
     since: datetime | None
     jobs: int
+    held: bool = False
 
 
 class StatusView(View, frozen=True):

@@ -1,13 +1,14 @@
 """What operators and triggers can do to a job."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from latchlog.engine.model.commands import JobAction, RestartJob, WaiveWait
+from latchlog.engine.model.commands import JobAction, RescheduleJob, RestartJob, SetJobPriority, WaiveWait
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import (
     JobApproved,
     JobHoldChanged,
     JobKillRequested,
+    JobPriorityChanged,
     JobTimedOut,
     PhaseStatusChanged,
     TaskEnded,
@@ -16,13 +17,15 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
-    ACTIONS,
     ACTIVE,
+    APPLIES_TO,
     CANCELLED,
     FAILED,
+    FINISHED,
     FINISHED_OK,
     FIXED,
     NOT_STARTED,
+    SCHEDULED,
     SKIPPED,
     UNDER_REVIEW,
     UNKNOWN,
@@ -37,13 +40,14 @@ from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import end_of_hold, target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.restarts import recall, restart
-from latchlog.engine.rules.semaphores import refuse_without_room
+from latchlog.engine.rules.semaphores import refuse_without_room, wake_lines
 from latchlog.engine.rules.tasks import live_tasks, stop_tasks
 from latchlog.engine.rules.waits import check_conditions, take_available
 from latchlog.projections.approvals import actions_ruled_out
 from latchlog.projections.phases import is_cleaning_up
 from latchlog.projections.waiters import lacking, needs_of
 
+LONGEST_DELAY = timedelta(days=366)
 _MARKS = {
     "cancel": (CANCELLED, "cancelled"),
     "skip": (SKIPPED, "skipped"),
@@ -58,6 +62,11 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     job = checked_target(d, command)
     if isinstance(command, RestartJob):
         restart(d, job, command)
+        if command.hold:
+            change_job_hold(d, d.state.jobs[job.id], held=True)
+        return
+    if isinstance(command, RescheduleJob):
+        _reschedule(d, job, command)
         return
     action = command.action
     until = end_of_hold(d, command)
@@ -82,6 +91,10 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         abandon(d, job, "abandoned", "abandoned", command)
     elif action == "start":
         _start_now(d, job, command)
+    elif isinstance(command, SetJobPriority):
+        d.act(JobPriorityChanged, job.id, command.priority)
+        d.dispatch(job.spec.queue)
+        wake_lines(d, d.state.semaphores)
     elif isinstance(command, WaiveWait):
         for wait in _need_to_waive(job, command):
             d.act(WaitWaived, wait.event, job.id)
@@ -93,6 +106,22 @@ def act_on_job(d: Decision, command: JobAction) -> None:
 def change_job_hold(d: Decision, job: Job, *, held: bool, until: datetime | None = None) -> None:
     d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin), until=until)
     d.steps.append(Advance(d.because, job.id))
+
+
+def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
+    if not timedelta(0) <= command.delay <= LONGEST_DELAY:
+        raise Refused("invalid", f"the delay must be from 0 to {LONGEST_DELAY.days} days")
+    is_finished = job.status in FINISHED
+    since = {"start": job.started_at, "end": job.ended_at}.get(command.since) if is_finished else None
+    until = (since or d.now) + command.delay
+    if is_finished:
+        restart(d, job, RestartJob(job.id, comment=command.comment), asked=command)
+    elif job.gate is SCHEDULED and job.due is not None and job.due > until:
+        raise Refused("not_allowed", f"{label(job)} is not due until later than that; start it to run it sooner")
+    else:
+        d.accept(command)
+    if until > d.now or not is_finished:
+        change_job_hold(d, d.state.jobs[job.id], held=until > d.now, until=until if until > d.now else None)
 
 
 def checked_target(d: Decision, command: JobAction) -> Job:
@@ -129,7 +158,7 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
         raise Refused("conflict", f"{label(job)} is at attempt {job.attempt}, not {command.if_attempt}")
     if command.if_status not in (None, job.status):
         raise Refused("conflict", f"{label(job)} is {job.status}, not {command.if_status}")
-    if job.status not in ACTIONS[action]:
+    if job.status not in APPLIES_TO[action]:
         ruled_out = actions_ruled_out(job)
         allowed = ", ".join(each for each in allowed_actions(job.status) if each not in ruled_out).replace("_", "-")
         refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"

@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Iterator
 
+from latchlog.engine.model.commands import HoldAgent, ReleaseAgent
 from latchlog.engine.model.entries import (
     UNSTAMPED,
     AgentCaughtUp,
     AgentConnected,
+    AgentHoldChanged,
     AgentSilent,
     JobAssigned,
     TroubleReported,
 )
+from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.deadlines import judge_overdue
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.timeouts import judge_postponed_timeout
-from latchlog.projections.agents import agent_subject, file_watchers, members
+from latchlog.projections.agents import agent_subject, agent_views, file_watchers, members
 from latchlog.projections.state import State
 
 SILENT = "agent_silent"
@@ -53,6 +56,15 @@ def fell_silent(d: Decision, report: AgentSilent) -> None:
     _judge_deadlines(d, report.agent)
 
 
+def set_hold(d: Decision, command: HoldAgent | ReleaseAgent) -> None:
+    if command.agent in d.state.definitions.agent_groups:
+        raise Refused("invalid", f"{command.agent} is a group; name one of its agents")
+    if command.agent not in (known := agent_views(d.state)):
+        raise unknown("agent", command.agent, known)
+    d.accept(command)
+    d.act(AgentHoldChanged, command.agent, held=isinstance(command, HoldAgent))
+
+
 def expected(state: State) -> list[str]:
     """The agents whose silence is news: those connected, and those that have files to watch and have never come."""
     never_seen = file_watchers(state.definitions) - state.agents.keys()
@@ -77,7 +89,13 @@ def assigned(d: Decision, report: JobAssigned) -> None:
     state = d.state
     job = state.jobs.get(report.job)
     agent = state.agents.get(report.agent)
-    if job is None or job.attempt != report.attempt or agent is None or not agent.connected:
+    if (
+        job is None
+        or job.attempt != report.attempt
+        or agent is None
+        or not agent.connected
+        or report.agent in state.held_agents
+    ):
         return
     target = job.spec.agent or ""
     if job.id in state.unassigned.get(target, ()) and report.agent in members(state.definitions, target):
@@ -92,6 +110,7 @@ def assignments(state: State, listening: Collection[str]) -> Iterator[JobAssigne
     agents = state.agents
     for target in list(state.unassigned):
         able = [name for name in members(state.definitions, target) if name in listening and agents[name].connected]
+        able = [name for name in able if name not in state.held_agents]
         for id in list(state.unassigned[target]) if able else ():
             name = min(able, key=lambda name: (len(agents[name].jobs), agents[name].last_assignment))
             yield JobAssigned(*UNSTAMPED, id, state.jobs[id].attempt, name)

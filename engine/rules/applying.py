@@ -1,8 +1,10 @@
 """Putting new definitions in force."""
 
+import re
+
 from msgspec.structs import replace
 
-from latchlog.engine.model.commands import DeleteProperty, SetProperty, as_text
+from latchlog.engine.model.commands import DeleteProperty, IncrementProperty, SetProperty, as_text
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, Schedule
 from latchlog.engine.model.entries import (
     DebtEnded,
@@ -31,6 +33,7 @@ from latchlog.projections.state import Semaphore, State
 from latchlog.projections.waiters import lacking
 
 MOST_NAMED = 5
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,30}")
 
 
 def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) -> Changes:
@@ -113,6 +116,19 @@ def set_property(d: Decision, command: SetProperty) -> None:
         raise Refused("not_allowed", f"{command.name} is a secret; set it as one, or delete it first")
     d.accept(command)
     d.act(PropertySet, command.name, value=as_text(command.value), secret=command.secret)
+
+
+def increment_property(d: Decision, command: IncrementProperty) -> None:
+    properties = d.state.properties
+    value = properties.get(command.name, d.state.definitions.properties.get(command.name))
+    if value is None:
+        raise unknown("property", command.name, [*properties, *d.state.definitions.properties])
+    if not (isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value)):
+        raise Refused("not_allowed", f"{command.name} is not a whole number; set it to one first")
+    if not _WHOLE_NUMBER.fullmatch(str(command.by)):
+        raise Refused("invalid", f"{str(command.by)[:80]!r} is not a whole number to add to {command.name}")
+    d.accept(command)
+    d.act(PropertySet, command.name, value=str(int(value) + int(command.by)))
 
 
 def delete_property(d: Decision, command: DeleteProperty) -> None:

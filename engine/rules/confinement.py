@@ -22,6 +22,7 @@ _FIREABLE = frozenset(
         *(c.RaiseEvent, c.ClearEvent, c.WithdrawEvent, c.SetProperty, c.DeleteProperty, c.Message, c.Notify),
         *(c.SubmitJob, c.HoldJob, c.ReleaseJob, c.StartJob, c.CancelJob, c.SkipJob, c.KillJob, c.RestartJob),
         *(c.MarkJobOk, c.MarkJobFailed, c.ReviewJob, c.FixJob, c.WaiveWait, c.AbandonJob),
+        *(c.RescheduleJob, c.SetJobPriority, c.IncrementProperty),
         *(c.BuildWorkflow, c.HoldWorkflow, c.ReleaseWorkflow, c.CancelWorkflow),
         *(c.HoldSchedule, c.ReleaseSchedule, c.SuspendSchedule, c.ResumeSchedule, c.TriggerSchedule, c.CancelBackfill),
         *(c.HoldQueue, c.ReleaseQueue, c.SetResourceCapacity),

@@ -10,7 +10,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run, Source
-from latchlog.engine.model.statuses import ACTIONS, FINISHED, Status
+from latchlog.engine.model.statuses import APPLIES_TO, FINISHED, Status
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import YEARS, business_date
@@ -100,7 +100,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
     def fits(job: Job) -> bool:
         return run in (None, job.run) and workflow in (None, job.workflow) and day in (None, job.date)
 
-    statuses = ACTIONS[command.action]
+    statuses = APPLIES_TO[command.action]
     candidates = _candidates(d, name, statuses - FINISHED if run in d.state.runs else statuses, statuses)
     jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
     if len(jobs) == 1:

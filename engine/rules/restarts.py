@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from latchlog.engine.model.commands import RaiseEvent, RestartJob
+from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.entries import JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
@@ -80,9 +80,10 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     return RestartPlan(restarts, [each for each in later if each.status not in FINISHED], closed_run, members)
 
 
-def restart(d: Decision, job: Job, command: RestartJob) -> None:
+def restart(d: Decision, job: Job, command: RestartJob, asked: JobAction | None = None) -> None:
+    """`asked` is the command to log, where the restart is only a part of it."""
     plan = plan_restart(d, job, command)
-    d.accept(command)
+    d.accept(asked or command)
     cause = d.cause
     for each in plan.members or [job]:
         recall(d, each)

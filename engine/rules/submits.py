@@ -41,7 +41,7 @@ def submit(d: Decision, command: SubmitJob) -> int:
     day = given_date(d, command.date) or (source and source.origin.date) or business_date(definitions, requested)
     run = None
     if command.workflow:
-        run = open_run(d, command.workflow, command.date)
+        run = _run_to_join(d, command.workflow, command)
     elif command.workflow is not None and source is not None and day == source.origin.date:
         run = d.state.runs.get(source.run or 0)
     if command.frequency and command.frequency not in (frequencies := [each.name for each in spec.frequencies]):
@@ -69,6 +69,15 @@ def submit(d: Decision, command: SubmitJob) -> int:
     if run is not None and name in run.spec.jobs:
         make_successors_wait(d, run, name, [job.id])
     return job.id
+
+
+def _run_to_join(d: Decision, workflow: str, command: SubmitJob) -> Run | None:
+    try:
+        return open_run(d, workflow, command.date)
+    except Refused as refusal:
+        if command.alone_if_closed and refusal.reason == "not_found" and workflow in d.state.definitions.workflows:
+            return None
+        raise
 
 
 def create_job(

@@ -152,6 +152,8 @@ def every_kind_of_entry():
     sim.report(e.AgentCaughtUp(*UNSTAMPED, "edge"))
     sim.report(e.AgentSilent(*UNSTAMPED, "edge"))
 
+    sim.send("agent.hold", agent="edge")
+    sim.act("set_priority", sim.submit("Bad", hold=True), priority=3)
     sim.send("property.set", name="Mode", value="strict")
     sim.send("message", text="hello")
     sim.send("property.delete", name="Mode")

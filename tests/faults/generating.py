@@ -83,6 +83,8 @@ class Generator:
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
                 c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),
                 c.SetProperty("Go", pick(("yes", "no"))),
+                c.SetJobPriority(pick(list(state.jobs) or [1]), priority=pick((-1, 0, 5))),
+                c.RescheduleJob(pick(list(state.jobs) or [1]), delay=minutes(3)),
                 c.Notify("ops", "hello"),
             )
         )

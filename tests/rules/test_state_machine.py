@@ -137,6 +137,11 @@ class Scheduler(RuleBasedStateMachine):
                 ("alert.acknowledge", {"id": rng.choice([0, *self.sim.state.alerts])}),
                 ("property.set", {"name": "P", "value": rng.choice(["on", "off"]), "secret": rng.random() < 0.1}),
                 ("property.delete", {"name": "P"}),
+                ("job.set_priority", {"job": rng.choice([0, *self.sim.state.jobs]), "priority": rng.randint(-2, 2)}),
+                (
+                    "job.reschedule",
+                    {"job": rng.choice([0, *self.sim.state.jobs]), "delay": timedelta(minutes=rng.choice([0, 3]))},
+                ),
                 ("message", {"text": "hello"}),
                 ("notify", {"to": "ops"}),
             ]

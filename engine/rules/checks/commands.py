@@ -60,7 +60,9 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
             _is_known(checker, (*path, "schedule"), "schedule", command.schedule, definitions.schedules)
         case commands.SetProperty(secret=True):
             checker.error((*path, "secret"), "its value would enter the log; only an admin can set a secret")
-        case commands.SetProperty() | commands.DeleteProperty() if not has_tokens(command.name):
+        case commands.SetProperty() | commands.IncrementProperty() | commands.DeleteProperty() if not has_tokens(
+            command.name
+        ):
             checker.name((*path, "name"), command.name)
         case commands.Notify():
             _check_recipients(checker, path, command)

@@ -3,7 +3,7 @@
 from latchlog.engine.model import statuses
 from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Comparison, JobDefinition, Trigger
-from latchlog.engine.model.statuses import ACTIONS, EXCEEDED_MAX_RUNTIME, Status
+from latchlog.engine.model.statuses import APPLIES_TO, EXCEEDED_MAX_RUNTIME, Status
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.report import KeyPath
@@ -72,5 +72,5 @@ def _warn_if_always_refused(checker: Checker, path: KeyPath, name: str, trigger:
     status = trigger.status
     if not isinstance(command, JobAction) or command.workflow or command.date or status not in _RAISE_STATUSES:
         return
-    if command.job in ("", name, "[[$JOB NAME]]", "[[$JOBID]]") and status not in ACTIONS[command.action]:
+    if command.job in ("", name, "[[$JOB NAME]]", "[[$JOBID]]") and status not in APPLIES_TO[command.action]:
         checker.warn(path, f"{command.type} will be refused, since a job that is {status} doesn't allow it")

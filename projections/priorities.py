@@ -1,0 +1,32 @@
+"""A waiting job's change of priority, which moves it in its queue and in every line that it stands in."""
+
+from bisect import insort
+from heapq import heapify
+
+from msgspec.structs import replace
+
+from latchlog.engine.model.entries import JobPriorityChanged
+from latchlog.engine.model.statuses import QUEUED
+from latchlog.projections.folds import fold
+from latchlog.projections.semaphores import is_in_line, needs_of, place_of, prune_ready
+from latchlog.projections.state import State
+
+
+@fold(JobPriorityChanged)
+def _priority_changed(state: State, entry: JobPriorityChanged) -> None:
+    job = state.jobs[entry.job]
+    job.positions.append(entry.position)
+    semaphores = (state.semaphores.get(name) for name in needs_of(job))
+    lines = [each.line for each in semaphores if each is not None and is_in_line(each, job)]
+    for line in lines:
+        line.remove(place_of(job))
+    job.spec = replace(job.spec, priority=entry.priority)
+    for line in lines:
+        insort(line, place_of(job))
+    queue = state.queues[job.spec.queue]
+    # A job that has left the gate may still have its old place, deep in the heap.
+    queue.ready = [place for place in queue.ready if place[1] != job.id]
+    if job.gate is QUEUED:
+        queue.ready.append(place_of(job))
+    heapify(queue.ready)
+    prune_ready(state, queue)

@@ -30,6 +30,8 @@ from tests.manual.reader import agrees, reader_in
 from tests.replaying import assert_home_replays, assert_replays
 from tests.server import Server
 
+# Another project's file and an overlay are loaded as their page is followed.
+NOT_WHOLE = ("fragment", "risk.yaml", "staging.yaml")
 FOLLOWED = [
     "README.md",
     "docs/quickstart.md",
@@ -45,6 +47,7 @@ FOLLOWED = [
     "docs/how-to/restarts.md",
     "docs/how-to/run-functions.md",
     "docs/how-to/share-a-resource.md",
+    "docs/how-to/teams-and-environments.md",
     "docs/how-to/write-a-projection.md",
     "docs/reference/python.md",
     "docs/reference/scenarios.md",
@@ -62,7 +65,7 @@ jobs: {Pay: {wait: [{event: Bank.Statement, auto_submit: always, clears: true}]}
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 
 
-@pytest.mark.parametrize("block", [b for b in BLOCKS if b.language == "yaml" and b.label != "fragment"], ids=str)
+@pytest.mark.parametrize("block", [b for b in BLOCKS if b.language == "yaml" and b.label not in NOT_WHOLE], ids=str)
 def test_definitions_load_and_scenarios_hold(tmp_path, block):
     (file := tmp_path / "shown.yaml").write_text(block.text)
     if block.label == "scenario":

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import latchlog
-from latchlog.adapters.definitions import startup
+from latchlog.adapters.python import startup
 
 SERVED = "jobs: {Load: {run: 'true'}}"
 

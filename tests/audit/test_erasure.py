@@ -4,6 +4,7 @@ import asyncio
 import base64
 import gzip
 import hashlib
+import importlib
 import json
 import shutil
 from contextlib import closing
@@ -15,6 +16,10 @@ import pytest
 
 import latchlog
 from latchlog import ClearEvent, InvalidDefinitions, RaiseEvent, Refused, WithdrawEvent
+from latchlog.adapters.access.deploying import confined
+from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.agent.protocol import Orders
+from latchlog.adapters.agent.server.outdated import for_first_release
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.audit.migrating import copy_log
 from latchlog.adapters.audit.restoring import restore
@@ -22,12 +27,16 @@ from latchlog.adapters.definitions import load
 from latchlog.adapters.erasure import eraser
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.postgres.connections import Address, Link
+from latchlog.engine.model.definitions import Task
+from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.private import key_prefix
+from latchlog.engine.model.records import TakenEvent
 from tests.agent.harness import AWAIT_GO, Site
 from tests.cli.running import Cli
 from tests.http.helpers import do, new_token
 from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays
+from tests.rules.harness import unchecked
 from tests.server import Server
 from tests.waiting import eventually, until
 
@@ -52,6 +61,16 @@ jobs:
   Member: {{run: 'echo "$LATCHLOG_EVENTS"'}}
 workflows:
   Flow: {{wait: [{{event: Order, auto_submit: always, clears: true}}], jobs: {{Member: {{}}}}}}
+"""
+APP = """
+import latchlog
+
+app = latchlog.App()
+app.event("Note", private=True)
+
+@app.job(wait=[{"event": "Note", "auto_submit": "always", "clears": True}])
+def crash():
+    raise ValueError(latchlog.current_task().events[0].data)
 """
 
 
@@ -260,6 +279,53 @@ async def test_an_erase_reaches_every_node_and_every_row(tmp_path, definitions, 
         assert ADA.encode() not in await rows() and base64.b64decode(secret) not in await rows()
     async with open_read_only(tmp_path / "nowhere", postgres_url) as reads:
         assert (await reads.events("Note"))[0].comment == BOB
+
+
+async def test_a_function_in_a_warm_worker_reads_it_and_leaves_none_behind(tmp_path, monkeypatch):
+    (tmp_path / "private_app.py").write_text(APP)
+    monkeypatch.syspath_prepend(tmp_path)
+    async with latchlog.open(tmp_path / "home", importlib.import_module("private_app").app) as engine:
+        await engine.raise_event("Note", data=ADA)
+        (job,) = await finished(engine, "crash", 1)
+        assert f"ValueError: {ADA}" in await output_of(engine, job.id)
+        await engine.erase("Note")
+        assert not files_holding(tmp_path / "home", ADA)
+
+
+async def test_a_deployers_job_reads_no_private_event_outside_its_scope(tmp_path):
+    job = {"run": 'echo "$LATCHLOG_EVENTS"', "wait": ["Hr.Pay"]}
+    jobs = {"Risk.Peek": job | {"scope": ["Risk.*"]}, "Hr.Read": job | {"scope": ["Hr.*"]}}
+    async with latchlog.open(tmp_path / "home", {"events": {"Hr.Pay": {"private": True}}, "jobs": jobs}) as engine:
+        await engine.raise_event("Hr.Pay", data=ADA)
+        assert "outside its scope" in (await engine.wait(await engine.submit("Risk.Peek"))).description
+        assert ADA in await output_of(engine, (await engine.wait(await engine.submit("Hr.Read"))).id)
+        deployer = Caller("ci", "deployer", ("Risk.*",), "risk", ())
+        with pytest.raises(InvalidDefinitions, match="outside the scope"):
+            confined(unchecked("jobs: {Risk.New: {wait: [Hr.Pay]}}"), deployer, engine._runtime.state)
+
+
+async def test_keys_that_cannot_be_written_or_are_lost_fail_only_what_needs_them(tmp_path, definitions):
+    home = tmp_path / "home"
+    async with latchlog.open(home, definitions) as engine:
+        (home / "values").write_text("not a folder")
+        private, plain = engine.raise_event("Note", comment=ADA), engine.raise_event("Plain")
+        refusal, receipt = await asyncio.gather(private, plain, return_exceptions=True)
+        assert isinstance(refusal, latchlog.Unavailable) and receipt.id
+        (home / "values").unlink()
+        await engine.raise_event("Note", comment=ADA)
+        shutil.rmtree(home / "values")
+        assert "has lost its key" in (await engine.wait(await engine.submit("Later"))).description
+        assert [event.comment for event in await engine.events("Note")] == ["(private)"]
+
+
+def test_an_agent_of_the_first_release_is_given_none():
+    task = TaskLaunch("a-1-1-0-0", "main", Task(run="true"))
+    now = datetime.now(UTC)
+    launch = Launch((task,), 1, "J", 1, "main", now.date(), "/", now, events=(TakenEvent(1, "Note", data=ADA),))
+    orders = for_first_release(Orders([msgspec.structs.replace(launch, key_ids=("0" * 40,))]))
+    assert ADA.encode() not in msgspec.json.encode(orders)
+    ((secret,),) = orders.launches[0].tasks[0].env.values()
+    assert "private event" in orders.unreadable[secret.version]
 
 
 def test_over_http_with_an_agent(tmp_path):

@@ -152,6 +152,8 @@ class Keeper:
             or (start.inherited and self._journal.has_passed(start.open_ids[0], start.requested_at))
         )
         if not may_have_run:
+            if start.private:
+                self._private_ids.update(start.open_ids)
             if call := start.commands[0].call:
                 self._call(start, call)
             else:
@@ -194,8 +196,6 @@ class Keeper:
         return None if error is None else _unrecorded(error)
 
     def _start(self, start: Start) -> None:
-        if start.private:
-            self._private_ids.update(start.open_ids)
         records = [Record(command.id, partial_file=command.partial_file) for command in start.commands]
         try:
             if start.error:

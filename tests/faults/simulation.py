@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
 from random import Random
+from types import SimpleNamespace
 from unittest.mock import AsyncMock, patch
 
 from msgspec.structs import replace
@@ -106,7 +107,15 @@ class Run(logging.Handler):
         self.clock = VirtualClock(loop, START)
         # Apprise is asked about targets in a thread, which virtual time would not wait for.
         no_warnings = patch("latchlog.adapters.python.node.target_warnings", AsyncMock(return_value=[]))
-        with patch.object(logger, "handlers", [self]), patch.object(logger, "propagate", False), no_warnings:
+        # Nor would it for the checks of an apply.
+        in_line = SimpleNamespace(run_sync=AsyncMock(side_effect=lambda function, *arguments: function(*arguments)))
+        no_threads = patch("latchlog.adapters.python.node.to_thread", in_line)
+        with (
+            patch.object(logger, "handlers", [self]),
+            patch.object(logger, "propagate", False),
+            no_warnings,
+            no_threads,
+        ):
             try:
                 self._main = loop.create_task(self._play())
                 with suppress(asyncio.CancelledError):

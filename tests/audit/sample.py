@@ -158,11 +158,11 @@ def every_kind_of_entry():
     sim.send("message", text="hello")
     sim.send("property.delete", name="Mode")
     sim.report(e.InputSetAside(*UNSTAMPED, error="KeyError('a bug')", command=Message("lost")))
-    held_at = sim.state.position + 2
-    sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
     sim.send("schedule.backfill", schedule="Often", first="2025-01-01", last="2026-12-31")
     sim.send("schedule.cancel_backfill", schedule="Often")
     sim.send("resource.set_capacity", resource="Db", capacity=3)
+    held_at = sim.state.position + 2
+    sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
     sim.send("queue.hold", queue="night")
     sim.send("schedule.hold", schedule="Closing")
     sim.send("engine.pause")

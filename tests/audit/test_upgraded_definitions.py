@@ -28,14 +28,14 @@ async def folder(request, tmp_path):
 @pytest.fixture
 def later_release(monkeypatch):
     """Reads every job into something else than before."""
-    load = startup.load
+    load = startup.read_definitions
 
     def load_differently(*arguments):
         loaded = load(*arguments)
         jobs = {name: replace(job, env={"NEW": "1"}) for name, job in loaded.definitions.jobs.items()}
         return replace(loaded, definitions=replace(loaded.definitions, jobs=jobs))
 
-    return lambda: monkeypatch.setattr(startup, "load", load_differently)
+    return lambda: monkeypatch.setattr(startup, "read_definitions", load_differently)
 
 
 def write(folder, files):

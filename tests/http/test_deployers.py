@@ -25,7 +25,7 @@ jobs:
   Risk.Var:
     agent: Risk.Pool
     run_as: batch
-    run: "[[ -f x ]] && echo [[Hr.Key]]"
+    run: "[[ -f x ]] && echo done"
     parameters: {DESK: rates}
     env: {KEY: "[[Risk.Key]]", WHERE: "[[DESK]]"}
     queue: Pay.Queue

@@ -32,6 +32,9 @@ class Overlay:
     """`absolute` completes a path that was written in the overlay's folder."""
 
     def __init__(self, file: str, documents: list[Node], absolute: Callable[[str], str], report: Report) -> None:
+        # An empty file may be a failed copy, which would give a test environment the live one's settings.
+        if not documents:
+            raise InvalidDefinitions([Problem("is empty; to change nothing on purpose, write {}", file=file)])
         if len(documents) > 1 or not all(isinstance(each.value, dict) for each in documents):
             message = "an overlay is one mapping, laid out like the definitions that it changes"
             raise InvalidDefinitions([Problem(message, file=file, line=documents[-1].line)])
@@ -39,7 +42,7 @@ class Overlay:
         self.path = os.path.realpath(file)
         self._absolute = absolute
         self._report = report
-        self._root = self._marked(documents[0] if documents else Node({}, 1), type_info(Definitions))
+        self._root = self._marked(documents[0], type_info(Definitions))
         self._patch = _by_key(self._root, type_info(Definitions))
         self._used: set[KeyPath] = set()
 

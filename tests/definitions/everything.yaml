@@ -61,6 +61,7 @@ jobs:
     description: Loads the statement
     owner: treasury
     tags: [eod, ledger]
+    scope: ["*"]
 
   Screen:
     in_order: true

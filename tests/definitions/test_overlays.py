@@ -58,7 +58,7 @@ Jobs:\r
     assert job.phases[0].tasks["main"].run == ("x",)
 
 
-@pytest.mark.parametrize("text", ["", "# nothing yet\n", "{}", "jobs: {Load: {}}", "x-note: hello"])
+@pytest.mark.parametrize("text", ["{}", "jobs: {Load: {}}", "x-note: hello"])
 def test_an_overlay_that_says_nothing_changes_nothing(overlaid, tmp_path, text):
     loaded = overlaid(text)
     assert loaded.definitions == load(tmp_path / "jobs").definitions
@@ -81,6 +81,7 @@ def test_errors_keep_their_file_and_line(overlaid):
     ("text", "words"),
     [
         ("jobs:\n  # Load: {}\n", "is blank; write null"),
+        ("# nothing yet\n", "is empty"),
         ("[a]", "one mapping"),
         ("{}\n---\n{}", "one mapping"),
         ("jbos: {}", "jobs"),

@@ -3,6 +3,7 @@
 import pytest
 
 from latchlog.engine.model.records import Secret
+from tests.rules.harness import errors_in
 
 OTHERS = """
 properties: {Hr.Rate: hidden, Risk.Rate: shown}
@@ -112,3 +113,7 @@ def test_a_job_keeps_its_scope_when_its_definition_loses_it(given):
     sim.submit("Risk.Firer", parameters={"NAME": "Hr.In"})
     sim.define(confined.replace("scope: Risk.*, parameters", "parameters")), sim.wait("2m")
     assert len(denials(sim)) == 1
+
+
+def test_globs_run_together_are_refused():
+    assert "no name can match it" in errors_in("jobs: {J: {scope: 'Risk.*, Hr.*'}}")

@@ -1,4 +1,4 @@
-"""The `description`, `owner` and `tags` of definitions."""
+"""The `description`, `owner`, `tags` and `scope` of definitions."""
 
 from latchlog.engine.rules.checks.checker import Checker, size_bytes
 from latchlog.engine.rules.labels import SECTIONS
@@ -15,3 +15,6 @@ def check_labels(checker: Checker) -> None:
                 checker.name((*path, "owner"), spec.owner)
             for index, tag in enumerate(spec.tags):
                 checker.name((*path, "tags", index), tag)
+            for index, glob in enumerate(spec.scope):
+                if not glob or "," in glob:
+                    checker.error((*path, "scope", index), "no name can match it; write each glob as an item of a list")

@@ -64,6 +64,7 @@ class KeeperClient:
         self._stopping: set[str] = set()
         self._secret_values: tuple[str, ...] = ()
         self._secrets: tuple[bytes, ...] = ()
+        self._has_read_secrets = False
         self._channel: Channel | None = None
         # None until the keeper at the other end has said.
         self._version: int | None = None
@@ -81,9 +82,9 @@ class KeeperClient:
         start.doubtful = inherited and not self._journal_complete
         start.private = bool(launch.key_ids)
         try:
-            if (values := tuple(self._vault.values())) != self._secret_values:
-                self._secret_values = values
-                self._secrets = secret_bytes(values)
+            # Reading the vault costs more than the rest of a call. One with `env` may be given a secret that is new.
+            if not (self._has_read_secrets and launch.tasks[0].spec.app and not launch.tasks[0].env):
+                self._read_secrets()
             start.secret_values = self._secrets
             start.directory = _absolute(launch.directory)
             start.commands = self._commands_for(launch)
@@ -101,6 +102,15 @@ class KeeperClient:
         if not self._needed.is_set():
             self._synced.clear()
             self._needed.set()
+
+    def _read_secrets(self) -> None:
+        """Reads what is to be masked. It counts as read until this turn of the loop ends."""
+        if (values := tuple(self._vault.values())) != self._secret_values:
+            self._secret_values = values
+            self._secrets = secret_bytes(values)
+        if not self._has_read_secrets:
+            self._has_read_secrets = True
+            asyncio.get_running_loop().call_soon(setattr, self, "_has_read_secrets", False)
 
     def _commands_for(self, launch: Launch) -> list[ProcessSpec]:
         environment = self._settings.environment

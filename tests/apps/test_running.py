@@ -133,6 +133,19 @@ async def test_slow_jobs_run_side_by_side_and_outlive_the_engine(folder):
     await until(lambda: not any(map(is_alive, pids)))
 
 
+async def test_a_job_whose_keeper_is_killed_is_unknown_once_its_worker_is_gone(engine, folder):
+    keeper = await engine.run(evaluate, "os.getppid()")
+    id = await engine.submit(jobs.hold)
+    [worker] = await held(folder)
+    os.kill(keeper, 9)
+    await until(lambda: not is_alive(keeper))
+    assert await engine.run(total, []) == {"sum": 1}
+    assert is_alive(worker) and (await engine.job(id)).ended_at is None
+    (folder / "go").touch()
+    assert (await engine.wait(id)).status == "Unknown"
+    assert not is_alive(worker) and await held(folder) == [worker]
+
+
 def test_replies_are_told_from_output_wherever_the_stream_is_cut():
     marker, cuts = b"\xff" + b"0123456789abcde", random.Random(1)
     replies = [Reply(result=b"r" * size) for size in (0, 10_000)]

@@ -9,6 +9,9 @@ JOBS = """
   RemoteStrict: {agent: worker, run: 'printf %s "$WORD" | base64; false; echo went on', env: {WORD: "[[Password]]"}}
   RemoteShell: {agent: worker, run: 'false; echo went on', shell: [sh, -c]}
   RemoteVariable: {agent: worker, run: 'true', env: {PLACE: $PATH}}
+  RemoteFunction:
+    agent: worker
+    phases: [{name: main, tasks: {main: {python: "os:getpid", app: {path: /, version: "1"}}}}]
 """
 
 
@@ -36,6 +39,7 @@ def test_an_old_keeper_and_agent_protect_new_tasks_until_they_are_replaced(tmp_p
             assert (job["status"], site.output(job["id"])) == ("Failed", "***\n")
         assert site.run("RemoteShell") == "went on\n"
         assert "upgrade the agent" in site.finished(site.command("job.submit", job="RemoteVariable"))["description"]
+        assert "too old to call" in site.finished(site.command("job.submit", job="RemoteFunction"))["description"]
         assert "agent_outdated" in alerts()
         assert site.run("Command").strip() == old_keeper
 

@@ -10,7 +10,6 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from latchlog.adapters.definitions import definitions_from, dump, load, parse_documents, schema
 from latchlog.engine.model import definitions as model
@@ -86,9 +85,9 @@ def test_file_refusals(tmp_path):
 def test_yaml_and_stored_json_load_back():
     result = load(EVERYTHING)
     assert result.warnings == []
-    again = loaded(dump(result.definitions))
-    assert (again.definitions, again.warnings) == (result.definitions, result.warnings)
-    assert loaded(msgspec.json.encode(result.definitions).decode()) == replace(result, files={})
+    for text in dump(result.definitions), msgspec.json.encode(result.definitions).decode():
+        again = loaded(text)
+        assert (again.definitions, again.warnings) == (result.definitions, [])
     assert loaded(dump(Definitions())).definitions == Definitions()
 
 

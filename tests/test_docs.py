@@ -87,6 +87,11 @@ def test_links_lead_somewhere(page):
     assert list(filter(is_broken, links_of(page))) == []
 
 
+def test_the_readme_lists_every_page():
+    listed = {CHECKOUT / link for link in links_of(CHECKOUT / "README.md")}
+    assert set((CHECKOUT / "docs").rglob("*.md")) - listed == set()
+
+
 def test_the_reference_names_every_command_and_field():
     page = (CHECKOUT / "docs/reference/commands.md").read_text()
     for type, command in COMMAND_TYPES.items():

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,7 +122,8 @@ async def test_an_engine_that_fails_again_and_again_slows_down(engine, monkeypat
         delays_s.append(delay_s)
         await sleep(0)
 
-    monkeypatch.setattr(standalone.anyio, "sleep", noted)
+    # Only in this module, since the engine's chores sleep too.
+    monkeypatch.setattr(standalone, "anyio", SimpleNamespace(**vars(standalone.anyio) | {"sleep": noted}))
     monkeypatch.setattr(standalone, "RELAPSE_S", 300)
     disk = Disk(engine)
     for _ in standalone.RETRY_DELAYS_S:

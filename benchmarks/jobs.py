@@ -9,23 +9,35 @@ from benchmarks.engines import embedded, events_named, job_doing, on_each, store
 from benchmarks.load import drive
 from benchmarks.trial import Failed, Trial, check_count
 from latchlog import Engine, Status
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueDefinition, Task
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Task
 from latchlog.engine.model.entries import JobStatusChanged
 from latchlog.engine.model.statuses import FINISHED
 
 NOTE_ENTRY = Task(python="benchmarks.tasks:note_entry", inline=True)
 
+# Gives the definition of a job that does the task for each event of that name.
+JobMaker = Callable[[Task, str], JobDefinition]
+
+
+def plain_job(task: Task, event: str) -> JobDefinition:
+    return job_doing(task, on_each(event))
+
 
 @asynccontextmanager
 async def triggering(
-    trial: Trial, task: Task, callers: int, signals: dict[str, asyncio.Future[float]] = tasks.entrances
+    trial: Trial,
+    task: Task,
+    callers: int,
+    signals: dict[str, asyncio.Future[float]] = tasks.entrances,
+    *,
+    make_job: JobMaker = plain_job,
 ) -> AsyncIterator[tuple[Engine, Callable[[int], Awaitable[float]]]]:
     """A call raises an event and waits for its job's signal, which by default is that its callable was entered."""
     names = [f"Work{caller}" for caller in range(callers)]
     definitions = Definitions(
         queues={DEFAULT_QUEUE: QueueDefinition(limit=callers)},
         events=events_named(names),
-        jobs={name: job_doing(task, on_each(name)) for name in names},
+        jobs={name: make_job(task, name) for name in names},
     )
     loop = asyncio.get_running_loop()
 
@@ -43,9 +55,9 @@ async def check_jobs(trial: Trial, engine: Engine, expected: int) -> None:
     check_count("finished jobs", found=(await stored(engine._node.log, trial.payload))["jobs"], expected=expected)
 
 
-async def run_callables(trial: Trial, callers: int) -> None:
+async def run_callables(trial: Trial, callers: int, make_job: JobMaker = plain_job) -> None:
     """As with the peers, a caller goes on once its callable is entered. The clock runs until every end is durable."""
-    async with triggering(trial, NOTE_ENTRY, callers) as (engine, call):
+    async with triggering(trial, NOTE_ENTRY, callers, make_job=make_job) as (engine, call):
         await check_jobs(trial, engine, await drive(trial, call, callers, finish=lambda: until_no_jobs(engine)))
 
 

@@ -58,7 +58,7 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
     shifted_s: float = 0.0
 
 
-class EventStatus(Struct):
+class EventStatus(Struct, gc=False):
     """An event definition with its queues, by key.
 
     `pending_keys` holds the key of each Pending event that has one, by id.
@@ -76,7 +76,7 @@ class EventStatus(Struct):
     last_position: int = 0
 
 
-class QueueStatus(Struct):
+class QueueStatus(Struct, gc=False):
     """A job queue. `ready` is a heap of (negated priority, job id). `returning` are active jobs that want a slot."""
 
     spec: QueueDefinition
@@ -97,7 +97,7 @@ class Share(Struct, frozen=True, array_like=True, gc=False):
     amount: Amount
 
 
-class Semaphore(Struct):
+class Semaphore(Struct, gc=False):
     """What only so many jobs may have at once. `used` adds up the amounts that are numbers.
 
     `line` holds the (negated priority, job id) of the jobs that wait for it, sorted.
@@ -198,7 +198,8 @@ class Request(Struct, array_like=True, gc=False):
 Effect = TaskRequested | TaskStopRequested | NotificationRequested
 
 
-class State(Struct):
+# Nothing in the state refers back to what holds it. With `gc=False`, setting a field is several times quicker.
+class State(Struct, gc=False):
     position: int = 0
     incarnation: str = ""
     machine: str = ""

@@ -10,7 +10,7 @@ from msgspec import Struct
 from latchlog.engine.model.entries import TimerKind
 
 
-class Timers(Struct):
+class Timers(Struct, gc=False):
     """A heap that leaves cancelled timers in place until they reach the top. Equal times fire in the order set."""
 
     live: dict[str, tuple[datetime, int, str]] = {}

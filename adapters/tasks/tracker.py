@@ -1,9 +1,9 @@
 """The tasks a runner has taken on, each kept until the report of its end is durable."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from latchlog.adapters.tasks import private_output
@@ -12,7 +12,7 @@ from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted, Tro
 from latchlog.engine.model.launches import Launch, TaskLaunch
 
 # Queues a report at once. The result is ready when it is durable.
-SendReport = Callable[[TaskStarted | TaskEnded | TroubleReported], Awaitable[None]]
+SendReport = Callable[[TaskStarted | TaskEnded | TroubleReported], asyncio.Future[None]]
 
 _REMEMBERED_IDS = 10_000
 
@@ -42,8 +42,8 @@ class TaskTracker:
         # A launch that is repeated just after its end must still be recognized.
         self._settled: set[str] = set()
         self._settled_earlier: set[str] = set()
-        self._last_receipt: Awaitable[None] | None = None
-        self._last_batch: list[str] = []
+        # For each end that was reported, oldest first: the future that says it is durable, and the task's id.
+        self._receipts: deque[tuple[asyncio.Future[None], str]] = deque()
 
     def knows(self, task_id: str) -> bool:
         return task_id in self.open or task_id in self._settled or task_id in self._settled_earlier
@@ -55,9 +55,7 @@ class TaskTracker:
     def start(self, task: OpenTask, at: datetime) -> None:
         if task.started is None:
             launch = task.launch
-            task.started = TaskStarted(
-                *UNSTAMPED, job=launch.job, attempt=launch.attempt, phase=launch.phase, task=task.name, at=at
-            )
+            task.started = TaskStarted(*UNSTAMPED, launch.job, launch.attempt, launch.phase, task.name, at)
             if not task.withheld:
                 self._report(task.started)
 
@@ -69,27 +67,24 @@ class TaskTracker:
             outcome = private_output.fit_to_log(self._spool, task.id, outcome)
         task.ended = TaskEnded(
             *UNSTAMPED,
-            job=launch.job,
-            attempt=launch.attempt,
-            phase=launch.phase,
-            task=task.name,
-            at=outcome.at,
-            exit_code=outcome.exit_code,
-            description=outcome.description,
-            error=outcome.error,
-            lost=outcome.lost,
-            output=outcome.output,
-            result=outcome.result,
+            launch.job,
+            launch.attempt,
+            launch.phase,
+            task.name,
+            outcome.at,
+            outcome.exit_code,
+            outcome.description,
+            outcome.error,
+            outcome.lost,
+            outcome.output,
+            outcome.result,
         )
         if task.withheld:
             return
-        receipt = asyncio.ensure_future(self._report(task.ended))
-        # Reports that share a commit may share a future, and then one callback serves them all.
-        if receipt is not self._last_receipt or receipt.done():
-            self._last_receipt = receipt
-            self._last_batch = []
-            receipt.add_done_callback(partial(self._on_receipt, self._last_batch))
-        self._last_batch.append(task.id)
+        receipt = self._report(task.ended)
+        if not self._receipts:
+            receipt.add_done_callback(self._on_receipt)
+        self._receipts.append((receipt, task.id))
 
     def settle(self, task_ids: Collection[str]) -> None:
         if len(self._settled) >= _REMEMBERED_IDS:
@@ -100,6 +95,14 @@ class TaskTracker:
                 self._settled.add(task_id)
                 self._on_settled(task_id)
 
-    def _on_receipt(self, task_ids: list[str], receipt: asyncio.Future[None]) -> None:
-        if not receipt.cancelled() and receipt.exception() is None:
-            self.settle(task_ids)
+    def _on_receipt(self, _: object) -> None:
+        """Only the oldest receipt has this callback, since all those of a commit are ready together."""
+        receipts = self._receipts
+        durable = []
+        while receipts and receipts[0][0].done():
+            receipt, task_id = receipts.popleft()
+            if not receipt.cancelled() and receipt.exception() is None:
+                durable.append(task_id)
+        if receipts:
+            receipts[0][0].add_done_callback(self._on_receipt)
+        self.settle(durable)

@@ -19,13 +19,13 @@ class BaseCommand(Struct, frozen=True, kw_only=True, tag_field="type", omit_defa
         return str(self.__struct_config__.tag)
 
 
-class RaiseEvent(BaseCommand, frozen=True, tag="event.raise"):
+class RaiseEvent(BaseCommand, frozen=True, tag="event.raise", gc=False):
     event: str
     key: str | None = None
     data: Any = None
 
 
-class ClearEvent(BaseCommand, frozen=True, tag="event.clear"):
+class ClearEvent(BaseCommand, frozen=True, tag="event.clear", gc=False):
     """Clears the Raised event. With `id`, it is refused unless that is the one."""
 
     event: str

@@ -117,7 +117,7 @@ def create_job(
         defaulted = tuple(each for each, value in parameters.items() if each not in literal and value == declared[each])
     id = state.position + 1
     key = key or (run.key if run else _date_key(day))
-    # The leading fields go by position, as more keywords would be passed through a dict, at a microsecond a job.
+    # With more keywords than these, Python would pass them all through a dict, at two microseconds a job.
     d.record(
         JobSubmitted(
             id,
@@ -130,12 +130,12 @@ def create_job(
             requested,
             origin,
             parameters,
-            held=held or runaway,
-            frequency=frequency or None,
-            profile=profile,
-            enabled=enabled,
-            run=run.id if run else None,
-            after=after,
+            held or runaway,
+            frequency or None,
+            profile,
+            enabled,
+            run.id if run else None,
+            after,
             orphaned_handler=orphaned_handler,
             parent=parent,
             late_at=late_to_finish_at(definitions, spec, requested),

@@ -45,7 +45,8 @@ class BatchItem(_Item):
     actor: str
 
 
-class ReportItem(_Item):
+@final
+class ReportItem(_Item, gc=False):
     future: asyncio.Future[None]
     report: Report
 
@@ -83,11 +84,11 @@ class Inbox(deque[Item]):
                         self._check_room(d.state, item.command, item.actor)
                     command = encrypted(d.state, self._keys, item.command) if private_events else item.command
                     item.result = decide(d, command, item.actor, now)
-                elif isinstance(item, BatchItem):
-                    item.result = self._decide_batch(d, item.commands, item.actor, now)
-                elif isinstance(item, ReportItem):
+                elif type(item) is ReportItem:
                     decide_report(d, item.report, now)
                     item.result = None
+                elif isinstance(item, BatchItem):
+                    item.result = self._decide_batch(d, item.commands, item.actor, now)
                 else:
                     item.result = item.work(Transaction(d, now))
             except Refused as refusal:

@@ -11,6 +11,6 @@ WORKLOAD = Workload(
         "sqlite": peer("sqlite", "write", batch=BATCH),
         "redis": peer("redis", "write", batch=BATCH),
     },
-    [Target("rate", "eventsourcing", at_least=6), Target("rate", "sqlite"), Target("rate", "redis")],
+    [Target("rate", "eventsourcing", at_least=10), Target("rate", "sqlite"), Target("rate", "redis")],
     takes_rate=True,
 )

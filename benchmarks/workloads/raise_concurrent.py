@@ -9,6 +9,6 @@ WORKLOAD = Workload(
         "eventsourcing": peer("eventsourcing", "write"),
         "redis": peer("redis", "write", callers=MANY_CALLERS),
     },
-    [Target("rate", "eventsourcing", at_least=25), Target("rate", "redis")],
+    [Target("rate", "eventsourcing", at_least=35), Target("rate", "redis")],
     takes_rate=True,
 )

@@ -34,7 +34,7 @@ def check(
     if expression is not None:
         evaluation = evaluate(expression, replace(scope, finished=d.finished))
         result = evaluation.result
-        values = dict(evaluation.values)
+        values = evaluation.values
         error = evaluation.error
     if result and window is not None:
         if window.name in d.state.definitions.windows:

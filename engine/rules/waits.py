@@ -219,7 +219,8 @@ def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wai
         calendar=spec.calendar,
         globs=spec.scope,
     )
-    parameters |= resolved(scope, parameters, with_tokens(parameters))
+    if unresolved := with_tokens(parameters):
+        parameters |= resolved(scope, parameters, unresolved)
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
     if outcome.error is not None:
         text = f"{occurrence.event} ({occurrence.id}) did not submit {name}: {outcome.error}"

@@ -7,6 +7,7 @@ Calls that name a time zone are rewritten too, since the evaluator would read th
 
 import re
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -124,13 +125,13 @@ def _result(scope: Scope, job: str, name: str | None = None) -> object:
 class _Function(NamedTuple):
     """A function for expressions to call, with a number of text arguments that is one of `arities`.
 
-    `label` formats the key under which a call is recorded.
+    `label` formats the key under which a call is recorded. Without one, that is the call as written.
     """
 
     read: Callable[..., object]
     returns: str
     arities: tuple[int, ...]
-    label: str = "{name}({arguments})"
+    label: str | None = None
 
 
 _PUBLIC = {
@@ -326,35 +327,55 @@ def _not_boolean(found: "cel.Type") -> str:
     return f"it gives {found.name().lower()}, not true or false; compare it with something"
 
 
+# The scope of the evaluation that this thread is in, and the values that it has read.
+_reading: ContextVar[tuple[Scope, dict[str, Any]]] = ContextVar("latchlog_expression")
+
+
+def _call(name: str, *arguments: str) -> object:
+    scope, values = _reading.get()
+    value = _FUNCTIONS[name].read(scope, *arguments)
+    label = _label(name, arguments)
+    if isinstance(value, str) and _UNREADABLE.search(value):
+        raise Refused("invalid", f"{label} holds a NUL or bytes that aren't text, so it can't be compared")
+    values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
+    return value
+
+
+def _label(name: str, arguments: tuple[str, ...]) -> str:
+    label = _FUNCTIONS[name].label
+    if label is None:
+        return f"{name}({', '.join(map(repr, arguments))})"
+    return label.format(*arguments)
+
+
+@cache
+def _overloads(name: str, has_value: bool) -> list["cel.Function"]:
+    """The evaluator takes a time only from a function typed as one, and null only from an untyped one."""
+    cel = _evaluator()
+    function = _FUNCTIONS[name]
+    returns = _type(function.returns, has_value)
+    return [
+        cel.Function(name, [cel.Type.STRING] * arity, False, partial(_call, name), returns)
+        for arity in function.arities
+    ]
+
+
 def evaluate(source: str, scope: Scope) -> Evaluation:
     cel = _evaluator()
     values: dict[str, Any] = {}
-
-    def call(name: str, *arguments: str) -> object:
-        function = _FUNCTIONS[name]
-        value = function.read(scope, *arguments)
-        label = function.label.format(*arguments, name=name, arguments=", ".join(map(repr, arguments)))
-        if isinstance(value, str) and _UNREADABLE.search(value):
-            raise Refused("invalid", f"{label} holds a NUL or bytes that aren't text, so it can't be compared")
-        values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
-        return value
-
-    def returns(name: str) -> Any:
-        # The evaluator takes a time only from a function typed as one, and null only from an untyped one.
-        function = _FUNCTIONS[name]
-        has_value = function.returns.endswith("?") and scope.job is not None and function.read(scope) is not None
-        return _type(function.returns, has_value)
-
+    token = _reading.set((scope, values))
     try:
         program, names, zoned = _compile(source)
-        functions = [
-            cel.Function(name, [cel.Type.STRING] * arity, False, partial(call, name), returns(name))
-            for name in names
-            for arity in _FUNCTIONS[name].arities
-        ]
-        outcome = program.eval(data={}, functions=functions + zoned)
+        functions = zoned.copy()
+        for name in names:
+            function = _FUNCTIONS[name]
+            has_value = function.returns.endswith("?") and scope.job is not None and function.read(scope) is not None
+            functions += _overloads(name, has_value)
+        outcome = program.eval(None, None, functions)  # No activation and no data. Keywords would be slower.
     except (Refused, RuntimeError) as error:
         return Evaluation(None, _explained(str(error)), values)
+    finally:
+        _reading.reset(token)
     if outcome.type() == cel.Type.BOOL:
         return Evaluation(outcome.value(), None, values)
     # An error comes back as a value, and a truthy one.

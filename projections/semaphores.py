@@ -64,7 +64,7 @@ def release_shares(state: State, job: Job) -> None:
     """Frees what a job that is no longer active holds. If its outcome is unknown, it keeps its resources."""
     names = state.holding.pop(job.id)
     may_be_running = job.status is UNKNOWN or job.status is UNDER_REVIEW
-    if kept := tuple(name for name in names if may_be_running and name.startswith(RESOURCE)):
+    if kept := tuple(name for name in names if name.startswith(RESOURCE)) if may_be_running else ():
         state.holding[job.id] = kept
     for name in names:
         if name in kept:

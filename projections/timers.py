@@ -45,6 +45,9 @@ class Timers(Struct, gc=False):
         timer = self.live.get(f"{kind}:{subject}")
         return None if timer is None else timer[0]
 
+    def any_before(self, moment: datetime) -> bool:
+        return bool(self.heap) and self.heap[0][0] < moment
+
     def first(self) -> tuple[TimerKind, str, datetime]:
         due, _, name = self.heap[0]
         kind, _, subject = name.partition(":")

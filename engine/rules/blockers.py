@@ -313,7 +313,9 @@ def _at_schedule(state: State, job: Job, now: datetime) -> Iterator[SemaphoreBlo
 def first_in_line(state: State, name: str, now: datetime) -> Job | None:
     """The first job that waits for the semaphore and could start if it had it."""
     semaphore = state.semaphores.get(name)
-    if semaphore is None or (name.startswith(RESOURCE) and not capacity_of(state, name.removeprefix(RESOURCE))):
+    if semaphore is None or not semaphore.line:
+        return None
+    if name.startswith(RESOURCE) and not capacity_of(state, name.removeprefix(RESOURCE)):
         return None
     stopped_queues = set()
     for _, id in semaphore.line:

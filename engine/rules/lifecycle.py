@@ -87,7 +87,7 @@ def set_status(
         d.queues[job.spec.queue] = position
     if semaphores:
         wake_lines(d, semaphores)
-    if job.schedule is not None:
+    if job.schedule is not None and state.alerted:
         end_alert_if_caught_up(d, job.schedule)
     if job.run is not None:
         note_if_idle(d, job)
@@ -115,7 +115,8 @@ def fire_for_status(d: Decision, job: Job) -> None:
         return
     if status in _WHILE_HELD and is_runaway(d.state, job.origin):
         return
-    fire_raises(d, job, (None, FINISHED_OK, status) if status is FINISHED_OK or status is FIXED else (status,))
+    if job.spec.raises:
+        fire_raises(d, job, (None, FINISHED_OK, status) if status is FINISHED_OK or status is FIXED else (status,))
     fire_triggers(d, job, status)
 
 

@@ -15,7 +15,7 @@ from latchlog.engine.rules.blockers import is_at_work
 from latchlog.engine.rules.counted_alerts import add_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.semaphores import SCHEDULE
-from latchlog.projections.state import Semaphore, State
+from latchlog.projections.state import State
 
 OVERLAP = "overlap"
 
@@ -26,7 +26,9 @@ def absorbs_time(d: Decision, name: str, day: date) -> bool:
     if policy == "allow":
         return False
     active = _active(d.state, name)
-    queued = next((each for each in _queued(d.state, name) if each.date == day), None)
+    queued = None
+    if d.state.queued_by_schedules:
+        queued = next((each for each in _queued(d.state, name) if each.date == day), None)
     if active is not None:
         kind = "job" if isinstance(active, Job) else "run"
         consequence = "are skipped" if policy == "skip" else "wait for it"
@@ -71,8 +73,9 @@ def _active(state: State, name: str) -> Job | Run | None:
     backfilled = state.backfills[name].open if name in state.backfills else ()
     spec = state.definitions.schedules.get(name)
     if spec is None or spec.build is None:
-        holders = state.semaphores.get(SCHEDULE + name, Semaphore()).holders
-        return next((state.jobs[id] for id in holders if id not in backfilled), None)
+        if (semaphore := state.semaphores.get(SCHEDULE + name)) is None:
+            return None
+        return next((state.jobs[id] for id in semaphore.holders if id not in backfilled), None)
     runs = (state.runs[id] for id in state.owned.get(work_owner(spec), ()) if id not in backfilled)
     return next((run for run in runs if run.schedule == name and is_at_work(state, run)), None)
 

@@ -243,12 +243,10 @@ def _log_missed(d: Decision, name: str, until: datetime) -> None:
 def _next_after(d: Decision, name: str, moment: datetime) -> datetime | None:
     """The next time that the schedule has not fired before, as it may have if the clock was set back."""
     while (upcoming := next(_times_after(d, name, moment), None)) is not None:
-        span_end = max(
-            (last for first, last in d.state.schedules[name].fired if first <= upcoming <= last), default=None
-        )
-        if span_end is None:
+        span_ends = [last for first, last in d.state.schedules[name].fired if first <= upcoming <= last]
+        if not span_ends:
             break
-        moment = span_end
+        moment = max(span_ends)
     return upcoming
 
 

@@ -159,19 +159,20 @@ class Simulation:
         """Everything due up to and including the new time happens, in order. At one instant, tasks come first."""
         until = self.now + duration
         agenda = self.world.agenda
+        state = self.state
+        timers = state.timers
         while True:
             self._commit()
-            timer = due_timer(self.state, until)
-            report: Report | None = continuation(self.state)
-            if report is None and agenda and agenda[0][0] <= (timer.due if timer else until):
+            report: Report | None = continuation(state)
+            if report is None and agenda and agenda[0][0] <= until and not timers.any_before(agenda[0][0]):
                 at, _, report = heappop(agenda)
                 self.now = max(self.now, at)
-            elif report is None and timer is not None:
+            elif report is None and (timer := due_timer(state, until)) is not None:
                 report = timer
                 self.now = max(self.now, timer.due)
             if report is None:
                 break
-            if self._halts(self.state):
+            if self._halts(state):
                 return
             decide_report(self._decision, report, self.now)
         self.now = until
@@ -212,11 +213,13 @@ class Simulation:
         self.advance(timedelta(0))
 
     def _commit(self) -> None:
-        state = self.state
+        state = self._decision.state
         entries = self._decision.entries
         if self._keeps_log:
             self.log += entries
         entries.clear()
-        self.records.update(state.retired)
-        state.retired.clear()
-        effects.perform(state, self.world, self.world)
+        if state.retired:
+            self.records.update(state.retired)
+            state.retired.clear()
+        if state.effects:
+            effects.perform(state, self.world, self.world)

@@ -16,7 +16,7 @@ _COMPACT = re.compile(r"([0-9]{4})([0-9]{2})([0-9]{2})")
 
 def date_in(key: str) -> date | None:
     """The date that a key gives, if it is one in the ISO form."""
-    if _ISO.fullmatch(key):
+    if key and _ISO.fullmatch(key):
         with suppress(ValueError):
             if (day := date.fromisoformat(key)).year in YEARS:
                 return day

@@ -25,6 +25,7 @@ from tests.server import Server
 TINY = ["--repeats", "1", "--duration", "30ms", "--scale", "0.002", "--callers", "4"]
 OPTIONAL_PEERS = {"dbos", "dramatiq", "taskiq", "redis"}
 GUIDE = CHECKOUT / "docs/how-to/benchmark.md"
+REFERENCE = CHECKOUT / "docs/reference/benchmarks.md"
 SERVED = """
 events: {Benchmark: {}, Real: {}}
 jobs: {Load: {wait: [Real]}}
@@ -56,7 +57,7 @@ def test_every_workload_gives_every_figure(tmp_path, name):
             assert "not installed" in results["workloads"][name][row["because"]]["skipped"]
         else:
             assert row["verdict"] in ("met", "short", "shown"), ended.stdout
-    assert f"`{name}`" in GUIDE.read_text()
+    assert f"`{name}`" in REFERENCE.read_text()
 
 
 @pytest.mark.parametrize("name", ["raise-serial", "raise-concurrent", "raise-batch", "raise-clear"])

@@ -3,6 +3,8 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 EXTRAS := postgres,nats,notify,bench,test,lint
+# Without cached bytecode, each process that a test or benchmark starts would compile Latchlog anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-upgrade lint bench constraints
 

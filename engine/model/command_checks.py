@@ -11,6 +11,8 @@ from latchlog.engine.model.limits import Limits
 
 _encode = msgspec.json.Encoder().encode
 _FORBIDDEN_IN_NAMES = re.compile(r"[,\x00-\x1f\x7f-\x9f]")
+# In JSON, as in `\u0000`. Text that is short even so need not be encoded to be measured.
+_MOST_BYTES_PER_CHARACTER = 6
 # Whatever is stored can be removed, even under a key or name that would be refused today.
 _REMOVALS = (ClearEvent, WithdrawEvent, DeleteProperty)
 
@@ -64,6 +66,8 @@ def _check_unpadded(field: str, text: str) -> None:
 
 
 def _check_size(field: str, value: object, limits: Limits) -> None:
+    if type(value) is str and _MOST_BYTES_PER_CHARACTER * len(value) + 2 <= limits.data_bytes:
+        return
     encoded = _encode(value)
     if len(encoded) > limits.data_bytes:
         raise Refused("too_large", f"the {field} is over the limit of {limits.data_bytes:,} bytes")

@@ -50,8 +50,12 @@ def submit_next(d: Decision, owner: str, key: str) -> None:
     by_event = state.auto_submits.get(owner)
     if by_event is None:
         return
-    oldest = [ids[0] for by_key in by_event.values() if (ids := by_key.get(key) or by_key.get(NO_KEY))]
-    for id in sorted(oldest):
+    oldest = []
+    for by_key in by_event.values():
+        if ids := by_key.get(key) or by_key.get(NO_KEY):
+            oldest.append(ids[0])
+    oldest.sort()
+    for id in oldest:
         occurrence = state.occurrences[id]
         day = date_of_event(state.definitions, occurrence, d.now)
         reason = _reason_to_postpone(d, owner, occurrence, day)

@@ -102,10 +102,9 @@ def set_status(
         d.steps.append(Propagate(position, id, status, revised=was_finished))
         if counts_as_success(job) is not was_success:
             # The failures that this job has made handled, or unhandled again.
-            changed = (each for each in guarded_by(state, job) if each.handlers_left == int(was_success))
-            d.steps.extend(
-                Propagate(position, each.id, FAILED, was_success) for each in changed if each.status is FAILED
-            )
+            for each in guarded_by(state, job):
+                if each.handlers_left == int(was_success) and each.status is FAILED:
+                    d.steps.append(Propagate(position, each.id, FAILED, was_success))
 
 
 def fire_for_status(d: Decision, job: Job) -> None:

@@ -55,12 +55,11 @@ def source_of(waiter: Job | Run) -> Source:
 def fire_triggers(d: Decision, job: Job, occasion: str) -> None:
     """Fires those of a job's triggers that a status, or an overrun, sets off."""
     is_exit = occasion is FINISHED_OK or occasion is FAILED
-    due = [
-        (number, trigger)
-        for number, trigger in enumerate(job.spec.triggers, 1)
-        if (is_exit if trigger.status is None else trigger.status == occasion)
-        and trigger.frequency in (None, job.frequency)
-    ]
+    due = []
+    for number, trigger in enumerate(job.spec.triggers, 1):
+        is_its_occasion = is_exit if trigger.status is None else trigger.status == occasion
+        if is_its_occasion and trigger.frequency in (None, job.frequency):
+            due.append((number, trigger))
     if due:
         d.firings.append(_triggers(d, due, scope_of(d.state, d.now, replace(job), finished=d.finished), d.cause))
 

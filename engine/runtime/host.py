@@ -36,7 +36,7 @@ T = TypeVar("T")
 logger = logging.getLogger("latchlog")
 
 # Looking up an enum's member is slow enough to show in the cost of a raise.
-_LEADING = Mode.LEADING
+_LEADING, _STOPPED = Mode.LEADING, Mode.STOPPED
 _LOOPBACK = re.compile(r"\w+://(127\.|localhost\b|\[::1\])", re.IGNORECASE)
 
 
@@ -149,11 +149,12 @@ class Runtime:
         return self._queue(ReportItem(self._loop.create_future(), report))
 
     def _queue(self, item: ReportItem | TransactionItem) -> asyncio.Future[Any]:
-        if self.mode is Mode.STOPPED:
+        if self.mode is _STOPPED:
             item.future.cancel()
         else:
             self.inbox.append(item)
-            self.sleeper.wake()
+            if self.sleeper.asleep is not None:
+                self.sleeper.wake()
         return item.future
 
     def note_refusal(self, actor: str, refusal: Refused, command: Command | None = None) -> None:

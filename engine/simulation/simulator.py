@@ -48,6 +48,10 @@ class SimulatedOutcome(Struct, frozen=True, forbid_unknown_fields=True):
     result: Any = None
 
 
+_USUAL_OUTCOME = SimulatedOutcome()
+_USUAL_DURATION = timedelta(minutes=1)
+
+
 class Records(dict[int, Job | Run]):
     """The jobs and runs that have left memory."""
 
@@ -79,10 +83,10 @@ class SimulatedWorld:
     def launch(self, launch: Launch) -> None:
         for task in launch.tasks:
             outcome = self.outcomes.get(f"{launch.definition}/{task.name}") or self.outcomes.get(launch.definition)
-            outcome = outcome or SimulatedOutcome()
+            outcome = outcome or _USUAL_OUTCOME
             names = (launch.job, launch.attempt, launch.phase, task.name)
             start = self._now() + outcome.starts_after
-            end = start + (timedelta(minutes=1) if outcome.takes is None else outcome.takes)
+            end = start + (_USUAL_DURATION if outcome.takes is None else outcome.takes)
             if outcome.takes is not None:  # A forecast takes over the tasks that are under way.
                 end = max(start, end - (self._now() - launch.requested_at))
             self.launched.append(task.id)

@@ -1,5 +1,6 @@
 """Day rules, which windows, frequencies and schedules share, and the business date."""
 
+from bisect import bisect_left, bisect_right
 from calendar import monthrange
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
@@ -61,10 +62,11 @@ class Days:
             return
         index = last_found = start.year * 12 + start.month - 1
         while 1 <= index // 12 <= date.max.year and abs(index - last_found) <= 12 * HORIZON_YEARS:
-            for day in self.in_month(index // 12, index % 12 + 1)[::step]:
-                if day >= start if step > 0 else day <= start:
-                    last_found = index
-                    yield day
+            days = self.in_month(index // 12, index % 12 + 1)
+            ahead = days[bisect_left(days, start) :] if step > 0 else days[: bisect_right(days, start)][::-1]
+            if ahead:
+                last_found = index
+                yield from ahead
             index += step
 
     def is_empty(self) -> bool:

@@ -170,6 +170,9 @@ def test_the_coming_days_follow_a_hold_and_a_backfill_shows_its_dates(site, page
     confirm(page, "Hold")
     expect(region(page, "Coming days")).to_contain_text("Nothing is expected to start.")
     site.do("schedule.release", schedule="Daily")
+    site.do("schedule.hold", schedule="Daily", until="2099-01-01T06:00:00Z")
+    expect(region(page, "Soonest first")).to_contain_text("Helduntil 2099-01-01 06:00")
+    site.do("schedule.release", schedule="Daily")
 
 
 def test_a_resource_shows_who_holds_it_and_who_waits(site, page):

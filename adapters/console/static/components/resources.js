@@ -35,7 +35,9 @@ export function runsPanel({ runs, run_count }) {
   return run_count > 0 && panel("Open runs", { count: number(run_count) }, list);
 }
 
-export const scheduleBadge = ({ held, suspended }) => (suspended || held) && badge(suspended ? "Suspended" : "Held");
+const heldBadge = (until) => [badge("Held"), until && h("span.muted", "until ", time(until))];
+export const scheduleBadge = ({ held, held_until, suspended }) =>
+  suspended ? badge("Suspended") : held && heldBadge(held_until);
 export const nextTime = ({ next }) => (next ? [time(next), " · ", ago(next)] : "No time ahead");
 
 /** Pairs of a name and a schedule. Those that are held or suspended come before all. */
@@ -61,13 +63,13 @@ export function schedulesPanel({ schedules, schedule_count }) {
 }
 
 export function queuesPanel({ queues }) {
-  const line = ([queue, { limit, active, queued, held }]) => {
+  const line = ([queue, { limit, active, queued, held, held_until }]) => {
     const [label, type] = held ? ["Release", "queue.release"] : ["Hold", "queue.hold"];
     const used = `${number(active)} of ${number(limit)} in use`;
     return item(
       queue,
       null,
-      [name(queue), held && badge("Held")],
+      [name(queue), held && heldBadge(held_until)],
       `${used}${queued ? ` · ${number(queued)} queued` : ""}`,
       meter(active, limit, used),
       commandButton(label, `queue ${queue}`, { type, queue }),

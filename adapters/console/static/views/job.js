@@ -58,6 +58,7 @@ function factsOf(job) {
     ["Business date", job.date],
     ["Key", job.key !== job.date && name(job.key)],
     ["Requested", time(job.requested)],
+    ["Held until", time(job.held_until)],
     ["Started", time(job.started_at)],
     ["Ended", time(job.ended_at)],
     ["Ran for", runTime(job)],

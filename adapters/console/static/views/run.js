@@ -73,6 +73,7 @@ function factsOf(run) {
     ["Business date", run.date],
     ["Key", run.key !== run.date && name(run.key)],
     ["Progress", runProgress(run).text],
+    ["Held until", time(run.held_until)],
     ["Started", time(run.started_at)],
     ["Ended", time(run.ended_at)],
     ["Ran for", runTime(run)],

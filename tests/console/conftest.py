@@ -12,8 +12,6 @@ PATIENCE_MS = 60_000
 BROWSER = os.environ.get("LATCHLOG_TEST_BROWSER", "chromium")
 DEPLOYMENT = os.environ.get("LATCHLOG_TEST_DEPLOYMENT", "").replace(",", " ").split()
 PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
-# A stock Firefox is driven over WebDriver BiDi, and cannot be told to emulate these.
-NO_EMULATION = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 # The last four keep Chromium from calling its maker's servers.
 FLAGS = [
     "--disable-gpu",
@@ -32,6 +30,7 @@ def browser():
         pytest.skip(f"{BROWSER} is not on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
+        # This channel drives a stock Firefox, over WebDriver BiDi.
         options = {"channel": "moz-firefox"} if BROWSER == "firefox" else {"args": FLAGS}
         browser = playwright[BROWSER].launch(executable_path=program, **options)
         yield browser
@@ -56,7 +55,7 @@ def site(server):
 @pytest.fixture
 def page(browser, server):
     """The test fails if a script throws, the content security policy is broken, or another origin is asked."""
-    context = browser.new_context(viewport={"width": 1360, "height": 850}, ignore_https_errors=True, **NO_EMULATION)
+    context = browser.new_context(viewport={"width": 1360, "height": 850}, ignore_https_errors=True)
     faults = []
     own = (server.url, f"blob:{server.url}", "file:")
     context.set_default_timeout(PATIENCE_MS)

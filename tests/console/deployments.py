@@ -60,6 +60,12 @@ class ProxiedServer(Server):
         self.url = f"https://127.0.0.1:{self._proxy_port}"
         return self
 
+    @property
+    def client_env(self):
+        """What has a `latchlog` command go through the proxy."""
+        trusted = self.home.with_name("nginx") / "cert.pem"
+        return {"LATCHLOG_URL": self.url, "LATCHLOG_TOKEN": self.token, "LATCHLOG_CA_FILE": str(trusted)}
+
 
 class ReplicatedStore:
     """A PostgreSQL primary with a synchronous replica. `url` names both."""

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from latchlog.adapters.console.codes import LIFETIME_S, MOST_PER_TOKEN, SignInCodes
 from latchlog.engine.model.errors import Refused
+from tests.console.deployments import ProxiedServer
 from tests.console.site import press, settle
 
 MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;?#%2F/.."
@@ -36,7 +37,8 @@ DEFINITIONS = json.dumps(
 
 
 def console_command(server, *options, **env):
-    command = [sys.executable, "-m", "latchlog.adapters.cli", "console", "--home", server.home, *options]
+    command = [sys.executable, "-m", "latchlog.adapters.cli", "console", *options]
+    env |= server.client_env if isinstance(server, ProxiedServer) else {"LATCHLOG_HOME": str(server.home)}
     return subprocess.run(command, env=server.env | env, capture_output=True, text=True, check=True).stdout.strip()
 
 
@@ -73,7 +75,7 @@ def test_hostile_text_stays_text(site, page):
 
 
 def test_the_policy_stops_markup_that_a_fault_would_let_in(browser, server):
-    page = browser.new_page()
+    page = browser.new_page(ignore_https_errors=True)
     policy = page.goto(server.url).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
     with pytest.raises(Exception, match="TrustedHTML"):
@@ -170,7 +172,7 @@ def test_a_code_is_worthless_once_its_token_is_revoked(site):
     token = site.token("operator")
     with site.server.http(token["token"]) as http:
         first, second = (http.post("/v1/sign-in-codes").json()["code"] for _ in range(2))
-    with httpx2.Client(base_url=site.server.url, trust_env=False) as nobody:
+    with httpx2.Client(base_url=site.server.url, trust_env=False, verify=False) as nobody:
         assert nobody.post("/v1/sign-in", json={"code": first}).json() == {"token": token["token"]}
         site.http.delete(f"/v1/tokens/{token['name']}")
         assert nobody.post("/v1/sign-in", json={"code": second}).status_code == 401

@@ -43,7 +43,7 @@ function resourcePanel({ name: resource, capacity, defined, used, holders, waiti
     { type: "resource.set_capacity", resource },
     {
       note: "It holds until the capacity in the definitions is edited. Jobs that hold the resource go on.",
-      fields: [{ name: "capacity", label: "Capacity", kind: "count", required: true, value: capacity }],
+      fields: [{ name: "capacity", label: "Capacity", kind: "count", required: true, placeholder: capacity }],
     },
   );
   const aside = h(

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 from msgspec import Struct
+from msgspec.structs import replace
 
 from latchlog.adapters.definitions import Node, convert, load, parse_documents
 from latchlog.engine.model.commands import Command, KillJob, RaiseEvent, SubmitJob
@@ -26,7 +27,9 @@ def test_keys_and_keywords_read_in_any_case():
         jobs: {{Load: {{wait: [{{event: Feed, {1}: {2}, clears: {3}}}], raise: [{{event: Feed, status: {4}}}]}}}}
     """
     clean = loaded(template.format("events", "auto_submit", "only_one", "true", "FinishedOk"))
-    assert loaded(template.format("EVENTS", "Auto-Submit", "OnlyOne", "Yes", "finished_ok")) == clean
+    other = loaded(template.format("EVENTS", "Auto-Submit", "OnlyOne", "Yes", "finished_ok"))
+    # Each load has its own function for finding lines.
+    assert replace(other, locate=clean.locate) == clean
 
 
 def test_shorthands():

@@ -4,6 +4,8 @@ Jobs take turns through the schedule's semaphore (`semaphores.py`). A run has no
 the next only while it is at work: it stands at the gate Queued until `pass_turn` finds the others idle.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from datetime import date
 
 from latchlog.engine.model.entries import ScheduleOverlapped
@@ -11,7 +13,7 @@ from latchlog.engine.model.owners import work_owner
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import resolve
-from latchlog.engine.rules.blockers import is_at_work
+from latchlog.engine.rules.blockers import is_at_work, most_at_once
 from latchlog.engine.rules.counted_alerts import add_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.semaphores import SCHEDULE
@@ -48,7 +50,7 @@ def absorbs_time(d: Decision, name: str, day: date) -> bool:
 def end_alert_if_caught_up(d: Decision, name: str) -> None:
     state = d.state
     subject = f"schedules.{name}"
-    if subject in state.alerted and _active(state, name) is None and not _queued(state, name):
+    if subject in state.alerted and not _queued(state, name) and _active(state, name) is None:
         resolve(d, subject, OVERLAP)
 
 
@@ -62,10 +64,22 @@ def note_if_idle(d: Decision, job: Job) -> None:
 
 
 def pass_turn(d: Decision, run: Run) -> None:
-    """Lets the workflow's Queued runs look again, as this one may no longer be in their way."""
-    d.steps.extend(Advance(d.because, id) for id in d.state.queued_by_schedules.get(run.owner, ()))
+    """Lets the workflow's next Queued runs look again, as this one may no longer be in their way."""
+    if run.owner in d.state.queued_by_schedules:
+        d.steps.extend(Advance(d.because, id) for id in _next_in_line(d.state, run.owner))
     if run.schedule is not None:
         end_alert_if_caught_up(d, run.schedule)
+
+
+def _next_in_line(state: State, owner: str) -> Iterator[int]:
+    """The oldest Queued runs of each schedule. The rest stay behind them, until one leaves and passes the turn."""
+    ahead: Counter[str] = Counter()
+    for id in sorted(state.queued_by_schedules[owner]):
+        schedule = state.runs[id].schedule or ""
+        most = most_at_once(state, schedule)
+        if most is None or ahead[schedule] < most:
+            yield id
+        ahead[schedule] += 1
 
 
 def _active(state: State, name: str) -> Job | Run | None:

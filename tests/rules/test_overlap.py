@@ -1,11 +1,13 @@
 """A schedule's times that come while its last job or run is still at work."""
 
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.model.records import Run
+from latchlog.engine.rules import workflows
 from tests.rules.harness import goes
 
 
@@ -89,6 +91,14 @@ def test_missed_all_gets_every_time_one_after_another_with_no_alert(given):
     assert (sim.statuses("J"), sim.alerts()) == ("Running Queued Queued", [])
     sim.wait("3m")
     assert sim.statuses("J") == "FinishedOk FinishedOk FinishedOk"
+
+
+def test_a_long_line_of_runs_is_not_woken_whole_at_each_turn(given):
+    sim = given(run_every_ten_minutes("missed: all"))
+    with patch.object(workflows, "advance_run", wraps=workflows.advance_run) as advance_run:
+        sim.stop_for("405m"), sim.send("schedule.suspend", schedule="S"), sim.wait("2h")
+    assert sim.runs().split() == ["Completed"] * 40
+    assert advance_run.call_count < 10 * 40
 
 
 @pytest.mark.parametrize("way_out", ["start", "allow", "kill"])

@@ -35,7 +35,7 @@ bench: $(VENV)/installed-extras
 	"$(BIN)/python" -m benchmarks --peers $(ARGS)
 
 constraints: $(VENV)/created
-	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[$(EXTRAS)]"
+	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[$(EXTRAS),bench-more]"
 	"$(BIN)/python" -m pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/created:

@@ -6,7 +6,7 @@ import pytest
 
 import latchlog
 from latchlog.adapters.app import SystemClock
-from latchlog.adapters.definitions import loading
+from latchlog.adapters.python import startup
 from latchlog.engine.model.definitions import Calendar
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.rules.time.calendars import calendar_problem, is_working, last_known_year
@@ -66,7 +66,7 @@ async def test_a_file_that_an_earlier_version_accepted_starts_the_engine_until_i
         await latchlog.open(tmp_path / "home", path).__aenter__()
     assert not (tmp_path / "home").exists()
     with monkeypatch.context() as earlier:
-        earlier.setattr(loading, "check", lambda *_: [])
+        earlier.setattr(startup, "check_project", lambda *_: None)
         async with latchlog.open(tmp_path / "home", path):
             pass
     async with latchlog.open(tmp_path / "home", path):

@@ -31,8 +31,12 @@ def _required(state: State, entry: e.ApprovalRequired) -> None:
     job = touched(state, entry)
     job.requesters = tuple(dict.fromkeys(job.requesters + entry.requesters))
     job.approvals = ()
+    job.approved_properties = None
 
 
 @fold(e.JobApproved)
 def _approved(state: State, entry: e.JobApproved) -> None:
-    touched(state, entry).approvals += (GivenApproval(entry.actor, entry.time, entry.comment),)
+    job = touched(state, entry)
+    job.approvals += (GivenApproval(entry.actor, entry.time, entry.comment),)
+    if entry.properties:
+        job.approved_properties = entry.properties

@@ -482,9 +482,10 @@ class ApprovalRequired(JobEntry, frozen=True, tag="job.approval_required"):
 
 
 class JobApproved(JobEntry, frozen=True, tag="job.approved"):
-    """The entry's actor approved the job."""
+    """The entry's actor approved the job. The first approval fixes the `properties` that its tasks will be given."""
 
     comment: str
+    properties: dict[str, str] = {}
 
 
 class RiskChanged(BaseEntry, frozen=True, tag="risk.changed"):

@@ -226,6 +226,7 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     # Who submitted or restarted a job that needs approval, and who has approved it since.
     requesters: tuple[str, ...] = ()
     approvals: tuple[GivenApproval, ...] = ()
+    approved_properties: dict[str, str] | None = None
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):

@@ -134,6 +134,7 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     description: str = ""
     requesters: tuple[str, ...] = ()
     approvals: tuple[GivenApproval, ...] = ()
+    approved_properties: dict[str, str] | None = None
 
 
 class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="kind"):

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from latchlog.engine.model.commands import JobAction, RescheduleJob, RestartJob, SetJobPriority, WaiveWait
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import (
-    JobApproved,
     JobHoldChanged,
     JobKillRequested,
     JobPriorityChanged,
@@ -32,7 +31,7 @@ from latchlog.engine.model.statuses import (
     allowed_actions,
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit
-from latchlog.engine.rules.approvals import check_approval
+from latchlog.engine.rules.approvals import approve, check_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.fan_out import items_for
 from latchlog.engine.rules.gates import end_unstarted, start, takes_an_item
@@ -81,7 +80,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             origin = d.source.origin if d.source else origin_on_release(d, job.origin)
             set_status(d, job, status, reason, command=command, origin=origin)
     elif action == "approve":
-        d.act(JobApproved, job.id, command.comment or "")
+        approve(d, job, command.comment or "")
         d.steps.append(Advance(d.because, job.id))
     elif action == "reject":
         end_unstarted(d, job, FAILED, "rejected", command, f"rejected by {d.actor}: {command.comment}")

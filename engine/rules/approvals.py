@@ -8,13 +8,15 @@ from fnmatch import fnmatchcase
 
 from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Approval, Definitions, JobDefinition
-from latchlog.engine.model.entries import ENGINE, ApprovalRequired
+from latchlog.engine.model.entries import ENGINE, ApprovalRequired, JobApproved
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.alerts import notify
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_report import recipients_of
 from latchlog.engine.rules.labels import labels_of
+from latchlog.engine.rules.text.scope import scope_of
+from latchlog.engine.rules.text.tokens import TOKEN, global_or_run_property
 from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
 
 
@@ -40,6 +42,26 @@ def ask_for_approval(d: Decision, job: Job) -> None:
     ]
     targets = [recipient.target for recipient in recipients_of(job.spec)]
     notify(d, targets, f"{label} waits for approval", "\n".join(lines))
+
+
+def approve(d: Decision, job: Job, comment: str) -> None:
+    """Records an approval. The first one fixes the job's properties, so that setting one can't change what runs."""
+    properties = {} if job.approvals else _properties_for_tasks(d, job)
+    d.act(JobApproved, job.id, comment=comment, properties=properties)
+
+
+def _properties_for_tasks(d: Decision, job: Job) -> dict[str, str]:
+    """The present value of each property that its tasks name. Secrets stay out of the log, and may still be rotated."""
+    texts = list(job.spec.env.values())
+    for phase in job.spec.phases:
+        for task in phase.tasks.values():
+            texts += [*task.env.values(), task.download or "", task.to or ""]
+            if isinstance(task.run, tuple):
+                texts += task.run
+    scope = scope_of(d.state, d.now, job)
+    names = [name for text in texts for name in TOKEN.findall(text) if name not in job.parameters]
+    values = {name: global_or_run_property(name, scope) for name in names}
+    return {name: value for name, value in values.items() if isinstance(value, str)}
 
 
 def lacking_in_words(job: Job) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.definitions import Phase, Task
 from latchlog.engine.model.entries import TaskEnded, TaskNotLaunched, TaskRequested, TaskStopRequested
 from latchlog.engine.model.records import Job, PhaseRun, Resolved, StopReason, TaskRun
@@ -80,7 +82,10 @@ def _values(d: Decision, job: Job, task: Task, unresolved: list[str]) -> Values:
         arguments = (task.download, task.to or "")
     if arguments is None and not task.env and not job.spec.env:
         return None, None, ()
-    resolved = partial(_resolved, scope_of(d.state, d.now, job, finished=d.finished), unresolved)
+    scope = scope_of(d.state, d.now, job, finished=d.finished)
+    if job.approved_properties:
+        scope = replace(scope, parameters=job.approved_properties | job.parameters)
+    resolved = partial(_resolved, scope, unresolved)
     resolved_arguments = None if arguments is None else tuple(map(resolved, arguments))
     written = job.spec.env | task.env
     env = {name: resolve_value(value, resolved) for name, value in written.items()}

@@ -218,3 +218,20 @@ def test_approvers_see_the_result_that_the_job_will_run_with(given):
         assert sim.job("Pay").parameters == {"AMOUNT": "20"}
     sim.do(ApproveJob("Pay", comment="seen"), "ann")
     assert (sim.statuses("Pay"), sim.job("Pay").parameters) == ("Running", {"AMOUNT": "20"})
+
+
+def test_setting_a_property_does_not_change_what_an_approved_job_runs(given):
+    sim = given("""
+        properties: {Payee: acme, Bank: north}
+        jobs: {Pay: {run: [pay, "[[Payee]]"], env: {BANK: "[[Bank]]"}, approval: {count: 2}}}
+    """)
+    id = sim.submit("Pay")
+    approve(sim, id, "ann")
+    sim.send("property.set", name="Payee", value="other")
+    sim.send("property.set", name="Bank", value="south")
+    approve(sim, id, "bob")
+    sim.wait("5m")
+    sim.act("restart", id)
+    approve(sim, id, "ann", "bob")
+    launched = [(entry.arguments, entry.env) for entry in sim.entries("task.requested")]
+    assert launched == [(("pay", "acme"), {"BANK": "north"}), (("pay", "other"), {"BANK": "south"})]

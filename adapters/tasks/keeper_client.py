@@ -38,6 +38,7 @@ from latchlog.adapters.tasks.keeper_protocol import (
     TaskUpdate,
 )
 from latchlog.adapters.tasks.masking import all_forms, secret_bytes
+from latchlog.adapters.tasks.old_keeper_results import OldKeeperResults
 from latchlog.adapters.tasks.processes import boot_id
 from latchlog.adapters.tasks.spool import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
@@ -68,6 +69,7 @@ class KeeperClient:
         self._channel: Channel | None = None
         # None until the keeper at the other end has said.
         self._version: int | None = None
+        self._old_results = OldKeeperResults(spool)
         self._needed = asyncio.Event()
         self._unanswered = 0
         self._synced = asyncio.Event()
@@ -132,6 +134,7 @@ class KeeperClient:
         if start := self._starts.pop(task_id, None):
             start.open_ids = [other for other in start.open_ids if other != task_id]
             self._stopping.discard(task_id)
+            self._old_results.forget(task_id)
             if self._channel:
                 self._channel.send(Forget(task_id))
                 if self._keeper_can_retire():
@@ -140,6 +143,7 @@ class KeeperClient:
     def adopted_all(self) -> None:
         """Every open launch has been given to `launch`, so whatever else the keeper remembers is stale."""
         self._knows_all_open = True
+        self._old_results.keep_only(self._starts)
         if not self._starts:
             self._mark_boot()
 
@@ -196,6 +200,8 @@ class KeeperClient:
             channel.close()
 
     def _send_start(self, channel: Channel, start: Start) -> None:
+        if not self._version:
+            self._old_results.name_files(start)
         if not self._version and start.secret_values:
             start = replace(start, secrets=all_forms(start.secret_values))
         channel.send(start)
@@ -230,7 +236,14 @@ class KeeperClient:
             if message.started_at:
                 self._tracker.start(task, message.started_at)
             if message.outcome:
-                self._tracker.end(task, message.outcome)
+                self._tracker.end(task, self._with_result(message.id, message.outcome))
+
+    def _with_result(self, task_id: str, outcome: Outcome) -> Outcome:
+        start = self._starts.get(task_id)
+        # An inherited task may have ended under an old keeper that has gone since.
+        if start and (start.inherited or not self._version):
+            return self._old_results.add_to(outcome, task_id, start.masked)
+        return outcome
 
     def _mark_boot(self) -> None:
         """Marks the spool with this boot, now that every task from before it has its verdict in the journal."""

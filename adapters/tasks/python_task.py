@@ -11,7 +11,7 @@ from types import ModuleType
 from msgspec import json, structs
 
 from latchlog.adapters.tasks.functions import find_function, raised
-from latchlog.adapters.tasks.task_channels import RESULT_VARIABLE
+from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_VARIABLE
 from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
@@ -53,7 +53,12 @@ def main() -> None:
         result = raised(error)
     if result.traceback:
         sys.stderr.write(result.traceback)
-    if result.result:
+    if result.result and result_file == RESULT_REFUSED:
+        cause = "with run_as, no result is kept until the keeper from before the upgrade is idle"
+        if app_path:  # A caller waits for the value.
+            program.exit(1, cause)
+        print(f"latchlog: {cause}", file=sys.stderr)
+    elif result.result:
         with open(result_file, "wb") as file:
             file.write(result.result)
     program.exit(result.exit_code, result.description)

@@ -14,14 +14,17 @@ from typing import Any, NamedTuple
 from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.results import RESULT_BYTES
-from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE, RAW_DESCRIPTION_BYTES, RESULT_VARIABLE
+from latchlog.adapters.tasks.task_channels import (
+    DESCRIPTION_VARIABLE,
+    RAW_DESCRIPTION_BYTES,
+    RESULT_SUFFIX,
+    RESULT_VARIABLE,
+)
 from latchlog.engine.model.errors import LatchlogError
 
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
 _SHARED_FOLDER = b"/tmp"
 _SHARED_FILE = b"/description"
-# A task's result file lies beside its description file.
-_RESULT_SUFFIX = b".result"
 _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
@@ -76,7 +79,7 @@ class Account:
         # The files are the user's but their folder is not, so nothing else can be put in their place.
         shared = tempfile.mkdtemp(prefix=b"latchlog-task-", dir=_SHARED_FOLDER)
         path = shared + _SHARED_FILE
-        for each in path, path + _RESULT_SUFFIX:
+        for each in path, path + RESULT_SUFFIX:
             os.close(os.open(each, os.O_CREAT | os.O_EXCL, 0o600))
             os.chown(each, self._switch["user"], self._switch["group"])
         os.chmod(shared, 0o711)
@@ -114,7 +117,7 @@ class Account:
                 b"PWD": directory,
                 **command.env,
                 DESCRIPTION_VARIABLE: description_file,
-                RESULT_VARIABLE: description_file + _RESULT_SUFFIX,
+                RESULT_VARIABLE: description_file + RESULT_SUFFIX,
             }
             forked = fork(command, env, directory, [stdin, stdout, stderr, *passed]) if fork else None
             process = forked or subprocess.Popen(
@@ -174,7 +177,7 @@ def collect_files(record: Record) -> WrittenFiles:
         return WrittenFiles()
     written = WrittenFiles(
         description=_take_file(path, RAW_DESCRIPTION_BYTES) or b"",
-        result=_take_file(path + _RESULT_SUFFIX, RESULT_BYTES + 1),
+        result=_take_file(path + RESULT_SUFFIX, RESULT_BYTES + 1),
     )
     if path.endswith(_SHARED_FILE):
         with suppress(OSError):
@@ -184,18 +187,24 @@ def collect_files(record: Record) -> WrittenFiles:
 
 def _take_file(path: bytes, most_bytes: int) -> bytes | None:
     """Reads a file's start and removes it. A missing file is empty. None if it is no plain file, or can't be read."""
-    written = None
     try:
-        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
-        try:
-            if stat.S_ISREG(os.fstat(file).st_mode):
-                written = os.read(file, most_bytes)
-        finally:
-            os.close(file)
+        written = read_plain_file(path, most_bytes)
     except FileNotFoundError:
         return b""
-    except OSError:
-        pass
     with suppress(OSError):
         os.unlink(path)
     return written
+
+
+def read_plain_file(path: bytes, most_bytes: int) -> bytes | None:
+    """A file's start, or None if it is no plain file or can't be read. Raises `FileNotFoundError`."""
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            return os.read(file, most_bytes) if stat.S_ISREG(os.fstat(file).st_mode) else None
+        finally:
+            os.close(file)
+    except FileNotFoundError:
+        raise
+    except OSError:
+        return None

@@ -6,5 +6,9 @@ DESCRIPTION_VARIABLE = b"LATCHLOG_DESCRIPTION_FILE"
 RAW_DESCRIPTION_BYTES = 8192
 
 RESULT_VARIABLE = b"LATCHLOG_RESULT_FILE"
+# A task's result file lies beside its description file.
+RESULT_SUFFIX = b".result"
+# Given where no result can be collected. Writing to it fails, with an error that quotes it.
+RESULT_REFUSED = b"/dev/null/run_as-keeps-no-result-until-the-keeper-from-before-the-upgrade-is-idle"
 # Opens a result that is any JSON value, as in RFC 7464. Without it, only an object or a list is read as JSON.
 JSON_MARK = b"\x1e"

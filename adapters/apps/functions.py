@@ -13,7 +13,7 @@ from latchlog.adapters.apps.schemas import schema_of
 from latchlog.engine.model.commands import Scalar
 from latchlog.engine.model.errors import LatchlogError, Refused
 from latchlog.engine.model.launches import TaskContext
-from latchlog.engine.rules.parameter_types import Schema, is_text, reader_of
+from latchlog.engine.model.parameter_types import Schema, is_text, reader_of
 
 _running: ContextVar[TaskContext] = ContextVar("latchlog_task")
 _encode = msgspec.json.Encoder().encode

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from latchlog.engine.rules.parameter_types import CONSTRAINTS, Schema
+from latchlog.engine.model.parameter_types import CONSTRAINTS, Schema
 
 _TYPES = {
     inspect.StrType: "string",

@@ -22,7 +22,7 @@ from latchlog.adapters.definitions.nodes import Node
 from latchlog.engine.model.definitions import MAIN, AppCode
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, suggestion
-from latchlog.engine.rules.parameter_types import is_text
+from latchlog.engine.model.parameter_types import is_text
 
 _REFERENCE = re.compile(r"(?:\./)?(?P<module>\w+(?:[./]\w+)*?)(?:\.py)?:(?P<name>\w+)")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?=\[)')

@@ -8,6 +8,7 @@ from latchlog.engine.model.commands import SubmitJob
 from latchlog.engine.model.definitions import Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.parameter_types import check_values
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.approvals import require_approval
@@ -19,7 +20,6 @@ from latchlog.engine.rules.lookup import given_date, given_time, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.ordering import make_successors_wait
-from latchlog.engine.rules.parameter_types import check_values
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day

@@ -122,12 +122,15 @@ def test_a_job_past_its_latest_start_is_not_shown_as_needing_its_event(cli):
 
 
 def test_an_alert_is_listed_and_acknowledged(live):
+    # The jobs that other tests failed have their alerts too.
+    earlier = live.lines("alert", "list")
     live("workflow", "build", "Close", "--date", "2020-02-03")
     live("job", "mark-failed", "Blocked", "--workflow", "Close", "--date", "2020-02-03")
-    [alert] = live.lines("alert", "list")
+    [alert] = [each for each in live.lines("alert", "list") if each not in earlier]
+    assert alert["kind"] == "run_blocked"
     assert alert["text"] in live("status")
     live("alert", "ack", alert["id"])
-    assert live.lines("alert", "list") == []
+    assert live.lines("alert", "list") == earlier
     live("workflow", "cancel", "Close")
 
 

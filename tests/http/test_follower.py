@@ -71,19 +71,30 @@ async def test_filters_read_little_of_a_long_log(tmp_path, definitions):
             for _ in range(2 if waive else 150):
                 clock.time += timedelta(seconds=20)
                 await engine.execute_many([RaiseEvent("Bulk")] * (1_500 if waive else 100))
-    async with open_read_only(home) as reader:
-        sizes = count_reads(reader)
-        everything = await listed(reader.entries())
-        whole_bytes = sum(sizes)
-        for filters, keeps in [
-            ({"event": "Pay.In"}, lambda entry: getattr(entry, "event", None) == "Pay.In"),
-            ({"since": clock.time}, lambda entry: entry.time >= clock.time),
-            ({"job": job, "types": ["job.status*"]}, lambda entry: entry.type == "job.status_changed"),
-        ]:
-            sizes.clear()
-            found = await listed(reader.entries(**filters))
-            assert found and found == list(filter(keeps, everything))
-            assert sum(sizes) < whole_bytes / 4, filters
+
+    async def assert_reads_little(*cases):
+        async with open_read_only(home) as reader:
+            sizes = count_reads(reader)
+            everything = await listed(reader.entries())
+            whole_bytes = sum(sizes)
+            for filters, keeps in cases:
+                sizes.clear()
+                found = await listed(reader.entries(**filters))
+                assert found and found == list(filter(keeps, everything))
+                assert sum(sizes) < whole_bytes / 4, filters
+
+    def names_the_event(entry):
+        return getattr(entry, "event", None) == "Pay.In"
+
+    await assert_reads_little(
+        ({"event": "Pay.In", "types": ["event.*", "wait.*"]}, names_the_event),
+        ({"since": clock.time}, lambda entry: entry.time >= clock.time),
+        ({"job": job, "types": ["job.status*"]}, lambda entry: entry.type == "job.status_changed"),
+    )
+    # Only the index says where an event's refused commands are, and an engine extends it before it answers.
+    async with latchlog.open(home, clock=clock) as engine:
+        await listed(engine.entries(event="Pay.In"))
+    await assert_reads_little(({"event": "Pay.In"}, names_the_event))
 
 
 @pytest.mark.parametrize("page_bytes", [1, 700, 5_000])

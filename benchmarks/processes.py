@@ -1,12 +1,17 @@
 """Starts servers on loopback, and stops them however the trial ends."""
 
 import asyncio
+import ctypes
 import os
 import socket
 import subprocess
+import sys
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+
+import psutil
 
 from benchmarks.trial import Failed
 
@@ -18,6 +23,17 @@ STOP_GRACE_S = 20
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def cpu_time_s(pid: int) -> float:
+    """The CPU time that a process has used so far, in all its threads."""
+    if sys.platform != "linux":
+        return sum(psutil.Process(pid).cpu_times()[:2])
+    # Linux gives psutil whole ticks of 10 ms, in which a short trial can cost nothing at all.
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise Failed(f"the CPU time of process {pid} can't be read: {os.strerror(error)}")
+    return time.clock_gettime(clock.value)
 
 
 @asynccontextmanager

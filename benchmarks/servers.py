@@ -11,13 +11,12 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import msgspec
-import psutil
 from msgspec import Struct
 
 import latchlog
 from benchmarks.engines import EVENTS, tally
 from benchmarks.load import drive
-from benchmarks.processes import LOOPBACK, started
+from benchmarks.processes import LOOPBACK, cpu_time_s, started
 from benchmarks.stores import scratch_store
 from benchmarks.trial import Failed, Skipped, Trial, check_count
 from latchlog import Limits, RaiseEvent
@@ -126,7 +125,7 @@ async def raise_over_http(trial: Trial, callers: int, batch: int = 1) -> None:
 
 
 def _cpu_s(server: Server) -> float:
-    return sum(psutil.Process(server.pid).cpu_times()[:2]) if server.pid else 0.0
+    return cpu_time_s(server.pid) if server.pid else 0.0
 
 
 async def _check_event(server: Server) -> None:

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 import latchlog
 from benchmarks import load, slow_disk
 from benchmarks.__main__ import main
+from benchmarks.processes import cpu_time_s
 from benchmarks.results import SideResult, judge
 from benchmarks.running import CHECKOUT
 from benchmarks.trial import Failed, Settings, Trial
@@ -217,6 +218,11 @@ async def test_a_running_server_keeps_its_definitions_and_events(tmp_path):
                 ("event.queued", "Benchmark")
             }
             assert server.token not in json.dumps(results) + ended.stdout
+
+
+def test_cpu_time_counts_work_far_shorter_than_a_clock_tick():
+    first, second, third = (cpu_time_s(os.getpid()) for _ in range(3))
+    assert first < second < third
 
 
 def test_variables_that_name_a_real_engine_are_ignored(tmp_path):

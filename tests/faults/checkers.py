@@ -56,8 +56,18 @@ def a_retried_command_counts_once(run):
         command = command_of(entry)
         if (first := earlier.get(command.request_id)) is not None:
             between = run.entries[first.position : entry.position]
-            assert any(each.time - first.time > DAY for each in between), f"{command} was carried out twice"
+            assert any(age > DAY for age in _ages(first, between)), f"{command} was carried out twice"
         earlier[command.request_id] = entry
+
+
+def _ages(first, later):
+    """How old an entry is at each later one. Setting the clock makes it no older or younger."""
+    born = first.time
+    for entry in later:
+        if isinstance(entry, e.TimersShifted):
+            born += timedelta(seconds=entry.seconds)
+        elif not isinstance(entry, e.ClockJumped):
+            yield entry.time - born
 
 
 def no_attempt_launches_twice(run):

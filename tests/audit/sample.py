@@ -42,8 +42,8 @@ events:
   Dated: {keyed: date}
   Burst: {on_clear: [BURST]}
 jobs:
-  Instant: {}
-  Carry: {in_order: true, wait: [{any: [Go, {event: Dated, key: "[[$SCHEDULE DATE(-1d)]]"}]}]}
+  Instant: {directory: /srv}
+  Carry: {directory: /srv, in_order: true, wait: [{any: [Go, {event: Dated, key: "[[$SCHEDULE DATE(-1d)]]"}]}]}
   Load:
     run: [load, "[[Region]]"]
     directory: /srv

@@ -32,13 +32,15 @@ async def state_at(log, position):
         async with open_read_only(home) as reads:
             status = msgspec.to_builtins(await reads.status())
             jobs = msgspec.to_builtins(await reads.jobs())
+            runs = msgspec.to_builtins(await reads.runs())
             state = {
                 "paused": status["paused"],
                 "raised": status["raised"],
                 "alerts": status["alerts"],
                 # What may be done to a job is for the rules to say, and no part of the state.
                 "jobs": [{name: value for name, value in job.items() if name != "actions"} for job in jobs],
-                "runs": await reads.runs(),
+                # Nor is an estimate, which counts from the moment it is asked for.
+                "runs": [{name: value for name, value in run.items() if name != "expected_end"} for run in runs],
                 "event_histories": [await reads.events(name) for name in sorted(status["events"])],
             }
     # As lists, so that a name too many is a difference and not taken for a new field.

@@ -2,6 +2,7 @@
 
 import cProfile
 import json
+import sys
 
 import pytest
 
@@ -90,3 +91,27 @@ def calls_for(shape, size):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_four_times_the_size_is_about_four_times_the_work(shape):
     assert calls_for(shape, 400) < 5 * calls_for(shape, 100)
+
+
+def lines_to_withdraw_the_last_of(keys):
+    """It counts lines run, since a scan need call nothing."""
+    sim = Bench("events: {K: {keyed: true}}")
+    ids = [sim.raises("K", key=str(number // 2)) for number in range(2 * keys)]
+    lines = []
+
+    def trace(frame, event, argument):
+        lines.append(frame.f_lineno)
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        sim.send("event.withdraw", id=ids[-1])
+    finally:
+        sys.settrace(before)
+    assert [entry.id for entry in sim.entries("event.withdrawn")] == ids[-1:]
+    return len(lines)
+
+
+def test_a_withdraw_by_id_does_not_look_at_other_keys():
+    assert lines_to_withdraw_the_last_of(1_000) < 2 * lines_to_withdraw_the_last_of(10)

@@ -65,7 +65,7 @@ from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.projections.requests import REMEMBERED_FOR, digest_of, request_key
 
 # Raise it with any change that could make a recorded decision come out differently.
-RULES_VERSION = "2"
+RULES_VERSION = "3"
 STEPS_PER_SLICE = 1_000
 STEPS_PER_CONTINUATION = 1_000
 

@@ -23,12 +23,14 @@ from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.audit.results import Progress, Restored
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
+from latchlog.engine.log.reading import time_at_end
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.model.commits import CorruptLog, Head, seal
 from latchlog.engine.model.entries import LogRestored
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.input_order import setback
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.projections.state import State
 
@@ -94,7 +96,11 @@ async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Prog
         projector = Projector(state := State(), Head(), history)
         await projector.catch_up(log, progress)
         d, now = Decision(state, history), datetime.now(UTC)
-        Transaction(d, now).record(LogRestored(0, now, actor, None, secrets.token_hex(4)))
+        last_time = await time_at_end(log, projector.head)
+        transaction = Transaction(d, now)
+        transaction.record(LogRestored(0, now, actor, None, secrets.token_hex(4)))
+        for jump in setback(last_time, now):
+            transaction.record(jump)
         await log.append_all(seal(d.entries, projector.head))
         return state, await log.head()
 

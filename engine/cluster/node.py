@@ -7,14 +7,13 @@ A follower that is elected first folds the rest of the log, and then starts as a
 """
 
 import logging
-import secrets
 from collections.abc import Callable
 from contextlib import closing
 
 import anyio
 
 from latchlog.engine.cluster.follower import Follower
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, LogRestored
+from latchlog.engine.model.entries import DefinitionsApplied
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.modes import FOLLOWER_MODES, Mode, Shutdown
@@ -95,7 +94,7 @@ class ClusterNode:
         await self._follower.prepare()
         if await self._follower.store_lost_commits():
             logger.error("The store has lost commits that this node had seen; pausing, as after a restore")
-            await self._leader.record(LogRestored(*UNSTAMPED, secrets.token_hex(4)), defer_effects=True)
+            await self._leader.record_restore()
             self._follower.earlier_mark = None
         await self._leader.begin(first)
         logger.info("This node leads from position %d", self._runtime.head.position)

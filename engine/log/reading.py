@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import pairwise
 
 from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head, decode
@@ -50,9 +51,15 @@ async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
 
 def rising_ranges(after: int, until: int, set_back_at: Sequence[int]) -> list[tuple[int, int]]:
     """Cuts a range of positions wherever the clock was set back, so that time rises within each part."""
-    # At a start, the entry before the one that records the jump already has the new time.
+    # At a start, a stop or a restore, the entry before the one that records the jump already has the new time.
     cuts = {cut for position in set_back_at for cut in (position - 2, position - 1) if after < cut < until}
     return list(pairwise([after, *sorted(cuts), until]))
+
+
+async def time_at_end(log: LogReader, head: Head) -> datetime | None:
+    """The time of the last entry in the commit that ends at `head`, or None for an empty log."""
+    last = await log.read(head.position - 1, 0)
+    return decode(last[0].data.splitlines()[-1])[0].time if last else None
 
 
 async def includes(log: LogReader, head: Head) -> bool:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from latchlog.engine.model.entries import BaseEntry, Entry
+from latchlog.engine.model.entries import BaseEntry, ClockJumped, Entry
 from latchlog.engine.model.errors import LatchlogError
 
 T = TypeVar("T")
@@ -52,11 +52,20 @@ def chained(previous_hash: str, data: bytes) -> str:
 def seal(entries: Sequence[BaseEntry], previous: Head) -> list[Commit]:
     """Encodes whole decisions as the next commit, or as several if they are very large."""
     data = encode_lines(entries)
-    if len(data) > MOST_COMMIT_BYTES and (starts := [i for i, entry in enumerate(entries) if entry.cause is None][1:]):
+    if len(data) > MOST_COMMIT_BYTES and (starts := _places_to_split(entries)):
         middle = starts[len(starts) // 2]
         earlier = seal(entries[:middle], previous)
         return earlier + seal(entries[middle:], earlier[-1].head)
     return [Commit(previous.position + 1, entries[-1].position, chained(previous.hash, data), data)]
+
+
+def _places_to_split(entries: Sequence[BaseEntry]) -> list[int]:
+    """Where each decision but the first begins.
+
+    A jump of the clock stays with the input before it, which may already have the new time. If a crash left only that
+    input in the log, the next start could not tell that the clock was set.
+    """
+    return [i for i, entry in enumerate(entries) if i and entry.cause is None and type(entry) is not ClockJumped]
 
 
 def is_storable(entry: BaseEntry) -> bool:

@@ -33,6 +33,15 @@ def continuation(state: State) -> CascadeContinued | None:
     return CascadeContinued(*UNSTAMPED, min(len(state.backlog), STEPS_PER_CONTINUATION)) if state.backlog else None
 
 
+def setback(last_time: datetime | None, now: datetime) -> Iterator[ClockJumped]:
+    """The jump, if the clock now reads well before the log's last entry.
+
+    Whoever writes first after a stop must log it in the same commit, since its own entry hides the old time.
+    """
+    if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
+        yield ClockJumped(*UNSTAMPED, jump_s)
+
+
 def start_up(
     state: State,
     now: datetime,
@@ -50,8 +59,7 @@ def start_up(
     """
     versions = {"rules": RULES_VERSION, **data_versions()}
     yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
-    if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
-        yield ClockJumped(*UNSTAMPED, jump_s)
+    yield from setback(last_time, now)
     yield from _rest_of_cascade(state)
     for report in first:
         yield report

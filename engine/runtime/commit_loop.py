@@ -8,15 +8,25 @@ If anything else fails, the state cannot be trusted, and the loop hands back to 
 """
 
 import logging
+import secrets
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from latchlog.engine.model.commits import decode, seal
-from latchlog.engine.model.entries import UNSTAMPED, EngineStopped, EngineStopping, Report, TaskEnded, TaskStarted
+from latchlog.engine.log.reading import time_at_end
+from latchlog.engine.model.commits import seal
+from latchlog.engine.model.entries import (
+    UNSTAMPED,
+    EngineStopped,
+    EngineStopping,
+    LogRestored,
+    Report,
+    TaskEnded,
+    TaskStarted,
+)
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.ports import Notifier, Runner
 from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.input_order import continuation, due_timer, start_up
+from latchlog.engine.rules.input_order import continuation, due_timer, setback, start_up
 from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime import effects
@@ -51,8 +61,7 @@ class CommitLoop:
         """Logs what happened while this node was not leading, and opens for commands."""
         runtime = self.runtime
         require_evaluator(runtime.state.definitions)
-        last = await runtime.log.read(runtime.state.position - 1, 0)
-        last_time = decode(last[0].data.splitlines()[-1])[0].time if last else None
+        last_time = await time_at_end(runtime.log, runtime.head)
         await self._log_start(self._watch.reset, last_time, first)
         runtime.enter(Mode.LEADING)
 
@@ -64,7 +73,7 @@ class CommitLoop:
         if runtime.shutdown is Shutdown.NOT_ASKED:
             await self._log_start(lambda: self._watch.now(runtime.decision), last_time=None, first=lambda state: ())
         else:  # The runner may be closed. Only what it has reported is left to log.
-            await self.record(EngineStopping(*UNSTAMPED))
+            await self._record_stop(EngineStopping(*UNSTAMPED))
         runtime.enter(Mode.LEADING)
 
     async def lead(self) -> bool:
@@ -83,22 +92,38 @@ class CommitLoop:
             if not await self._turn():
                 return
         try:
-            await self.record(EngineStopped(*UNSTAMPED))
+            await self._record_stop(EngineStopped(*UNSTAMPED))
         except LatchlogError as error:
             logger.error("The stop could not be logged: %s", error)
         else:
             await runtime.projector.close()
 
-    async def record(self, report: Report, *, defer_effects: bool = False) -> None:
-        """Commits one of the engine's own reports, between turns. A later `begin` takes up deferred effects."""
+    async def record_restore(self) -> None:
+        """Begins a new incarnation, paused, because the log has lost commits. A later `begin` takes up the effects."""
+        runtime = self.runtime
+        last_time = await time_at_end(runtime.log, runtime.head)
+        now = runtime.clock.now()
+        reports: list[Report] = [LogRestored(*UNSTAMPED, secrets.token_hex(4)), *setback(last_time, now)]
         while True:
             try:
-                decide_report(self.runtime.decision, report, self.runtime.clock.now())
+                for report in reports:
+                    decide_report(runtime.decision, report, now)
                 break
             except RulesFailed as failure:
                 await self._roll_back(failure)
-        if defer_effects:
-            self.runtime.state.effects.clear()
+        runtime.state.effects.clear()
+        await self._commit()
+
+    async def _record_stop(self, report: EngineStopping | EngineStopped) -> None:
+        runtime = self.runtime
+        while True:
+            try:
+                decide_report(runtime.decision, report, runtime.clock.now())
+                # The next start could not find a jump that came before this entry. No job starts for it now.
+                self._watch.now(runtime.decision)
+                break
+            except RulesFailed as failure:
+                await self._roll_back(failure)
         await self._commit()
 
     async def _turn(self) -> bool:

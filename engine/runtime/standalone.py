@@ -1,14 +1,12 @@
 """An engine that has its log to itself: it always leads, and after a failure it resumes from the log."""
 
 import logging
-import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
 import anyio
 
 from latchlog.engine.model.backoff import Backoff
-from latchlog.engine.model.entries import UNSTAMPED, LogRestored
 from latchlog.engine.ports import LogReader
 from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.modes import Shutdown
@@ -34,7 +32,7 @@ class Standalone:
         await runtime.rebuild()
         if has_lost_commits is not None and await has_lost_commits(runtime.log, runtime.state):
             logger.error("The log lacks commits that this home had seen; pausing, as after a restore")
-            await self._leader.record(LogRestored(*UNSTAMPED, secrets.token_hex(4)), defer_effects=True)
+            await self._leader.record_restore()
         await self._leader.begin(self._first)
 
     async def run(self) -> None:

@@ -1,5 +1,6 @@
 """What the engine needs from the world, and what it offers the adapters that feed it."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
@@ -98,6 +99,9 @@ class History(FinishedJobs, Protocol):
         """Writes what was added in the background, with a snapshot of `state`, which is at `head`, if given."""
 
     async def records(self, query: RecordQuery) -> list[Job | Run]: ...
+
+    async def count(self, query: RecordQuery, *, without: Collection[int]) -> Counter[str]:
+        """How many records of each definition match, whatever the query's limit, leaving out those ids."""
 
     async def spans(self, event: str) -> list[tuple[int, int | None]]:
         """Ranges (after, until) outside which no entry names the event. The last is open-ended."""

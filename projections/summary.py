@@ -16,17 +16,31 @@ from latchlog.projections.views import alert_view, queue_view, raised_view, run_
 
 # Whether the reader may know of a name. None for a reader who may know of everything.
 Sees = Callable[[str], object] | None
+# The definitions that a filter by labels keeps, named like `jobs.Load`. None if there is no such filter.
+Labelled = Collection[str] | None
 
 
-def summary(state: State, sees: Sees, now: datetime, limit: int) -> Summary:
+def is_labelled(labelled: Labelled, section: str, name: str | None) -> bool:
+    return labelled is None or (name is not None and f"{section}.{name}" in labelled)
+
+
+def summary(state: State, sees: Sees, now: datetime, limit: int, labelled: Labelled = None) -> Summary:
+    """Queues and agents have no labels, and all stay."""
     shown = sees or bool
-    jobs = state.jobs if sees is None else {id: job for id, job in state.jobs.items() if sees(job.definition)}
+
+    def kept(section: str, name: str) -> bool:
+        return bool(shown(name)) and is_labelled(labelled, section, name)
+
+    jobs = state.jobs
+    if sees is not None or labelled is not None:
+        jobs = {id: job for id, job in jobs.items() if kept("jobs", job.definition)}
     subjects = None if sees is None else {f"job:{id}" for id in jobs}
     alerts = [each for each in state.alerts.values() if _is_shown(each, subjects, shown)]
-    raised = [each for each in state.occurrences.values() if not each.cleared and shown(each.event)]
+    alerts = [each for each in alerts if labelled is None or each.about in labelled]
+    raised = [each for each in state.occurrences.values() if not each.cleared and kept("events", each.event)]
     stale_before = now - STALE_AFTER
-    runs = [run for run in state.runs.values() if shown(run.definition)]
-    schedules = [(name, each) for name, each in state.schedules.items() if shown(name)]
+    runs = [run for run in state.runs.values() if kept("workflows", run.definition)]
+    schedules = [(name, each) for name, each in state.schedules.items() if kept("schedules", name)]
     foremost = nsmallest(
         limit,
         schedules,

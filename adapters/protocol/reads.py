@@ -27,7 +27,16 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
-from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
+from latchlog.engine.model.summaries import (
+    MOST_IN_QUEUE,
+    MOST_RECENT,
+    DefinitionLabels,
+    EventQueue,
+    EventStanding,
+    Recent,
+    Summary,
+    Total,
+)
 from latchlog.engine.model.views import (
     BackfillPreview,
     EventView,
@@ -139,7 +148,15 @@ class Reads:
         `owner`, `tags` and `project` keep what belongs to the definitions that have all of them."""
 
     @read("/v1/summary", narrows=True)
-    async def summary(self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None) -> Summary:
+    async def summary(
+        self,
+        *,
+        limit: Annotated[int, Meta(ge=1)] = 50,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
+    ) -> Summary:
         """Counts, and the first `limit` of each thing that may need attention."""
 
     @read("/v1/backfill-preview", narrows=True)
@@ -161,6 +178,17 @@ class Reads:
     @read("/v1/projects")
     async def projects(self, *, at: Moment | None = None) -> list[ProjectView]:
         """The project `default`, and the others that define anything."""
+
+    @read("/v1/labels")
+    async def labels(
+        self,
+        *,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
+    ) -> list[DefinitionLabels]:
+        """The project, owner and tags of each event, job, workflow and schedule that has those given."""
 
     @read("/v1/forecast", slow=True)
     async def forecast(self, until: datetime, *, at: Moment | None = None) -> Forecast:
@@ -215,6 +243,23 @@ class Reads:
         With `newest`, the limit keeps the newest and not the oldest. `name_contains` is part of the definition's name,
         in any case. `from_date` and `to_date` are business dates, and both are included."""
 
+    @read("/v1/counts/jobs", narrows=True, slow=True)
+    async def count_jobs(
+        self,
+        definition: str | None = None,
+        *,
+        statuses: Sequence[str] = (),
+        run: Position | None = None,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        name_contains: str = "",
+        from_date: date | None = None,
+        to_date: date | None = None,
+        at: Moment | None = None,
+    ) -> Total:
+        """How many `jobs` there are with those filters."""
+
     @read("/v1/latest-jobs", narrows=True)
     async def latest_jobs(
         self, definitions: Sequence[str] = (), *, statuses: Sequence[str] = (), at: Moment | None = None
@@ -229,20 +274,46 @@ class Reads:
         owner: str | None = None,
         tags: Sequence[str] = (),
         project: str | None = None,
+        name_contains: str = "",
+        from_date: date | None = None,
+        to_date: date | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
         newest: bool = False,
         at: Moment | None = None,
     ) -> list[RunView]:
-        """Workflow runs, paged as jobs are."""
+        """Workflow runs, filtered and paged as jobs are."""
+
+    @read("/v1/counts/runs", narrows=True, slow=True)
+    async def count_runs(
+        self,
+        workflow: str | None = None,
+        *,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        name_contains: str = "",
+        from_date: date | None = None,
+        to_date: date | None = None,
+        at: Moment | None = None,
+    ) -> Total:
+        """How many `runs` there are with those filters."""
 
     @read("/v1/runs/{id}/timeline", narrows=True)
     async def run_timeline(self, id: Position, *, at: Moment | None = None) -> RunTimeline:
         """One run, with when each of its jobs started and ended or is expected to, and its critical path."""
 
     @read("/v1/approvals", narrows=True)
-    async def approvals(self, *, everyone: bool = False, at: Moment | None = None) -> list[JobView]:
+    async def approvals(
+        self,
+        *,
+        everyone: bool = False,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
+    ) -> list[JobView]:
         """The jobs that wait for an approval which the caller's token may give.
 
         With `everyone`, or with no token, all the jobs that wait for one."""
@@ -289,6 +360,10 @@ class Reads:
         since: Time | None = None,
         until: Time | None = None,
         actor: str | None = None,
+        actor_contains: str = "",
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
@@ -296,15 +371,46 @@ class Reads:
     ) -> list[Intervention]:
         """All that was done from outside in a period, raises too. `after` and `before` are positions."""
 
+    @read("/v1/counts/interventions", narrows=True, slow=True)
+    async def count_interventions(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        actor: str | None = None,
+        actor_contains: str = "",
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        at: Moment | None = None,
+    ) -> Total:
+        """How many rows `report_interventions` has with those filters."""
+
     @read("/v1/reports/jobs", narrows=True, slow=True)
     async def report_jobs(
-        self, *, since: Time | None = None, until: Time | None = None, at: Moment | None = None
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
     ) -> list[JobStatistics]:
         """The success rate and durations of each definition's attempts that ended in a period."""
 
     @read("/v1/reports/deadlines", narrows=True, slow=True)
     async def report_deadlines(
-        self, *, since: Time | None = None, until: Time | None = None, at: Moment | None = None
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
     ) -> list[MissedDeadline]:
         """The deadlines that jobs, runs and expected events missed in a period, or were at risk of missing."""
 
@@ -324,12 +430,37 @@ class Reads:
         job_contains: str = "",
         event_contains: str = "",
         actor_contains: str = "",
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
         at: Moment | None = None,
     ) -> Recent:
         """The newest entries between `after` and `before`, each also in words.
 
         One call searches at most 250,000 positions, and says how far it came. Each `_contains` is part of a name, in
-        any case."""
+        any case. `owner`, `tags` and `project` keep the entries about the definitions that have them."""
+
+    @read("/v1/counts/entries", narrows=True, slow=True)
+    async def count_entries(
+        self,
+        *,
+        after: Position = 0,
+        before: Position = NO_LIMIT,
+        types: Sequence[str] = (),
+        job: Position | None = None,
+        event: str | None = None,
+        actor: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        job_contains: str = "",
+        event_contains: str = "",
+        actor_contains: str = "",
+        owner: str | None = None,
+        tags: Sequence[str] = (),
+        project: str | None = None,
+        at: Moment | None = None,
+    ) -> Total:
+        """How many entries between `after` and `before` pass the filters of `recent`. It searches them all."""
 
     def output(
         self,

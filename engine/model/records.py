@@ -1,5 +1,6 @@
 """What the projections know of an event, a job and a run. An id is the position of the entry that made the thing."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime
 from fnmatch import fnmatchcase
@@ -295,3 +296,7 @@ class RecordQuery(Struct, frozen=True, kw_only=True):
         """Those of the records that it selects, oldest first."""
         found = sorted(filter(self.matches, records), key=lambda record: record.id)
         return found[-self.limit :] if self.newest else found[: self.limit]
+
+    def count(self, records: Iterable[Job | Run]) -> Counter[str]:
+        """How many of the records match, by definition."""
+        return Counter(record.definition for record in records if self.matches(record))

@@ -86,6 +86,22 @@ class EventQueue(View, frozen=True):
     pending_keys: int
 
 
+class Total(View, frozen=True):
+    """How many items a list has."""
+
+    count: int
+
+
+class DefinitionLabels(View, frozen=True, omit_defaults=True):
+    """A definition's project, owner and tags. A job's include those that it has from its workflows."""
+
+    section: str
+    name: str
+    project: str
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+
+
 class WordedEntry(View, frozen=True):
     text: str
     entry: Entry

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.model.projects import SECTIONS as ALL_SECTIONS
+from latchlog.engine.model.summaries import DefinitionLabels
 from latchlog.engine.model.views import ProjectView, StatusView
-from latchlog.engine.rules.labels import SECTIONS, names_labelled
+from latchlog.engine.rules.labels import SECTIONS, labels_in
 from latchlog.projections.projects import definitions_of, project_names, project_of
 from latchlog.projections.state import State
 
@@ -23,9 +24,29 @@ class LabelFilter(Struct, frozen=True):
     def __bool__(self) -> bool:
         return self.owner is not None or bool(self.tags) or self.project is not None
 
+    def definitions(self, state: State, sections: Sequence[str] = SECTIONS) -> list[DefinitionLabels]:
+        """Those that have the project, the owner and all the tags. Letter case doesn't count in the last two."""
+        wanted = {tag.casefold() for tag in self.tags}
+        return [
+            DefinitionLabels(section, name, project_of(state, section, name), labels.owner, labels.tags)
+            for section in sections
+            for name, labels in labels_in(state.definitions, section).items()
+            if self.project in (None, project_of(state, section, name))
+            and (self.owner is None or self.owner.casefold() == (labels.owner or "").casefold())
+            and wanted <= {tag.casefold() for tag in labels.tags}
+        ]
+
     def names(self, state: State, section: str) -> set[str]:
-        names = names_labelled(state.definitions, section, self.owner, self.tags)
-        return {name for name in names if self.project in (None, project_of(state, section, name))}
+        return {each.name for each in self.definitions(state, [section])}
+
+    def full_names(self, state: State) -> set[str]:
+        """Like `jobs.Load`."""
+        return {f"{each.section}.{each.name}" for each in self.definitions(state)}
+
+
+def section_of(command_type: str) -> str:
+    """The section of the definitions that a command such as `job.restart` acts on."""
+    return f"{command_type.partition('.')[0]}s"
 
 
 def require_project(state: State, project: str | None) -> None:

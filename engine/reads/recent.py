@@ -1,5 +1,6 @@
 """The newest entries that pass a filter, found by reading ever longer stretches backwards."""
 
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from datetime import timedelta
 
@@ -7,15 +8,17 @@ import msgspec
 
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.feed import Selection
-from latchlog.engine.log.filtering import Outline, names_of
+from latchlog.engine.log.filtering import LineFilter, Outline, names_of
 from latchlog.engine.log.following import follow_log
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.ports import LogReader
+from latchlog.engine.reads.labelled import section_of
 from latchlog.engine.reads.past import position_at
 from latchlog.engine.reads.scope import Scope
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
+from latchlog.projections.summary import Labelled, is_labelled
 
 MOST_SEARCHED = 250_000
 MOST_BYTES = 2**21
@@ -24,24 +27,34 @@ LONGEST_STRETCH = 2**15
 # An entry's position, and its stored bytes.
 Line = tuple[int, bytes]
 
-_outlines = msgspec.json.Decoder(Outline)
+
+class _Outline(Outline):
+    about: str | None = None
+
+
+_outlines = msgspec.json.Decoder(_Outline)
 
 
 class NameParts:
-    """Picks the entries whose job definition, event and actor contain the given texts, in any case."""
+    """Picks the entries whose job definition, event and actor contain the given texts, in any case, and that name a
+    definition among the `labelled`."""
 
-    def __init__(self, log: LogReader, scope: Scope, *, job: str, event: str, actor: str) -> None:
+    def __init__(self, log: LogReader, scope: Scope, *, job: str, event: str, actor: str, labelled: Labelled) -> None:
         self._log = log
         self._scope = scope
         self._job = job.casefold()
         self._event = event.casefold()
         self._actor = actor.casefold()
+        self._labelled = labelled
+        self.picks_all = not (job or event or actor) and labelled is None
 
     async def pick(self, lines: list[Line]) -> list[Line]:
-        if not (self._job or self._event or self._actor):
+        if self.picks_all:
             return lines
         outlines = [_outlines.decode(data) for _, data in lines]
         ids = {each.job or each.waiter or 0 for each in outlines if self._job and not each.definition}
+        if self._labelled is not None:
+            ids |= {subject for each in outlines for _, subject in _subjects(each) if isinstance(subject, int)}
         # A job outside the scope may take an event within it, and a match would give its name away.
         names = {id: name for id, name in (await names_of(self._log, ids)).items() if self._scope.allows(name)}
         return [
@@ -50,7 +63,35 @@ class NameParts:
             if self._job in (each.definition or names.get(each.job or each.waiter or 0, "")).casefold()
             and self._event in (each.event or "").casefold()
             and self._actor in each.actor.casefold()
+            and (self._labelled is None or self._names_one_labelled(each, names))
         ]
+
+    def _names_one_labelled(self, outline: _Outline, names: dict[int, str]) -> bool:
+        return any(
+            is_labelled(self._labelled, section, names.get(subject) if isinstance(subject, int) else subject)
+            for section, subject in _subjects(outline)
+        )
+
+
+def _subjects(outline: _Outline) -> list[tuple[str, str | int | None]]:
+    """Whatever an entry names that can have labels: its section, and its name or id."""
+    if (command := outline.given) is not None:
+        return [(section_of(command.type), command.subject)]
+    section, _, name = (outline.about or "").partition(".")
+    return [
+        (section, name),
+        ("events", outline.event),
+        ("jobs", outline.definition or outline.job or outline.waiter),
+        ("workflows", outline.workflow or outline.run or outline.waiter),
+        ("schedules", outline.schedule),
+    ]
+
+
+async def count_entries(source: Source, selection: Selection, parts: NameParts, after: int, before: int) -> int:
+    last = min(before - 1, await source.read(lambda state: state.position))
+    if parts.picks_all and LineFilter(selection, source.log).passes_all and selection.job is None:
+        return max(0, last - after)
+    return sum([len(lines) async for lines in _matches(source, selection, parts, after, last)])
 
 
 async def recent(source: Source, selection: Selection, parts: NameParts, after: int, before: int, limit: int) -> Recent:
@@ -83,14 +124,22 @@ async def _lines_in(
     source: Source, selection: Selection, parts: NameParts, low: int, high: int, most: int
 ) -> list[Line]:
     lines: list[Line] = []
+    async for found in _matches(source, selection, parts, low, high):
+        lines += found
+        del lines[:-most]
+    return lines
+
+
+async def _matches(
+    source: Source, selection: Selection, parts: NameParts, low: int, high: int
+) -> AsyncIterator[list[Line]]:
+    """The lines beyond `low` and up to `high` that pass the filters, a page at a time."""
     async with aclosing(follow_log(source, selection, low)) as pages:
         async for page in pages:
             found: list[Line] = []
             for part in page.parts:
                 numbered = zip(part.positions, part.data.splitlines(keepends=True), strict=True)
                 found += [pair for pair in numbered if pair[0] <= high]
-            lines += await parts.pick(found)
-            del lines[:-most]
+            yield await parts.pick(found)
             if page.position >= high:
                 break
-    return lines

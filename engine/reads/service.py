@@ -5,6 +5,7 @@ nor what moment it looks at. `ReadService` picks the source: the present, or the
 signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
 """
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
 from copy import deepcopy
@@ -29,7 +30,16 @@ from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.statuses import Status
-from latchlog.engine.model.summaries import MOST_IN_QUEUE, MOST_RECENT, EventQueue, EventStanding, Recent, Summary
+from latchlog.engine.model.summaries import (
+    MOST_IN_QUEUE,
+    MOST_RECENT,
+    DefinitionLabels,
+    EventQueue,
+    EventStanding,
+    Recent,
+    Summary,
+    Total,
+)
 from latchlog.engine.model.views import (
     BackfillPreview,
     EventView,
@@ -42,10 +52,10 @@ from latchlog.engine.model.views import (
     RunView,
     StatusView,
 )
-from latchlog.engine.reads.labelled import LabelFilter, labelled_status, project_views, require_project
+from latchlog.engine.reads.labelled import LabelFilter, labelled_status, project_views, require_project, section_of
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
-from latchlog.engine.reads.recent import NameParts, recent
+from latchlog.engine.reads.recent import NameParts, count_entries, recent
 from latchlog.engine.reads.reports.deadlines import missed_deadlines
 from latchlog.engine.reads.reports.definitions import definition_history
 from latchlog.engine.reads.reports.interventions import interventions
@@ -62,7 +72,7 @@ from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.projects import definitions_of
 from latchlog.projections.state import State
-from latchlog.projections.summary import event_queue, event_standings, summary
+from latchlog.projections.summary import Labelled, event_queue, event_standings, is_labelled, summary
 from latchlog.projections.views import job_view, resource_view, run_view, status_view
 
 T = TypeVar("T")
@@ -119,9 +129,10 @@ class Queries:
 
         return await self._source.read(view)
 
-    async def summary(self, limit: int) -> Summary:
+    async def summary(self, limit: int, owner: str | None, tags: Sequence[str], project: str | None) -> Summary:
         _check_bounds(limit=limit)
-        found = await self._source.read(lambda state: summary(state, self._allows, self._source.now(), limit))
+        labelled = await self._labelled_definitions(owner, tags, project)
+        found = await self._source.read(lambda state: summary(state, self._allows, self._source.now(), limit, labelled))
         present = self._service.present
         end = found.position if self._source is present else await present.read(lambda state: state.position)
         return replace(found, end=end)
@@ -135,6 +146,9 @@ class Queries:
 
     async def projects(self) -> list[ProjectView]:
         return await self._source.read(project_views)
+
+    async def labels(self, owner: str | None, tags: Sequence[str], project: str | None) -> list[DefinitionLabels]:
+        return await self._source.read((await self._label_filter(owner, tags, project)).definitions)
 
     async def forecast(self, until: datetime) -> Forecast:
         from latchlog.engine.simulation.forecast import forecast_aside
@@ -177,6 +191,18 @@ class Queries:
         jobs = await self._labelled(query, job_view, await self._label_filter(owner, tags, project))
         return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
+    async def count_jobs(
+        self,
+        definition: str | None,
+        statuses: Sequence[str],
+        owner: str | None,
+        tags: Sequence[str],
+        project: str | None,
+        **filters: Any,
+    ) -> Total:
+        query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **filters)
+        return await self._count(query, await self._labelled_definitions(owner, tags, project))
+
     async def latest_jobs(self, definitions: Sequence[str], statuses: Sequence[str] = ()) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
         return [job for name in names for job in await self.jobs(name, statuses, limit=1, newest=True)]
@@ -187,6 +213,12 @@ class Queries:
         labels = await self._label_filter(owner, tags, project)
         runs = await self._labelled(RecordQuery(kind="run", definition=workflow, **bounds), run_view, labels)
         return await self._source.read(lambda state: [with_outlook(state, run, self._source.now()) for run in runs])
+
+    async def count_runs(
+        self, workflow: str | None, owner: str | None, tags: Sequence[str], project: str | None, **filters: Any
+    ) -> Total:
+        query = RecordQuery(kind="run", definition=workflow, **filters)
+        return await self._count(query, await self._labelled_definitions(owner, tags, project))
 
     async def run_timeline(self, id: int) -> RunTimeline:
         def if_open(state: State) -> RunTimeline | None:
@@ -208,11 +240,18 @@ class Queries:
         path = [each for each in found.critical_path if each in shown]
         return replace(found, jobs=list(shown.values()), critical_path=path)
 
-    async def approvals(self, everyone: bool) -> list[JobView]:
+    async def approvals(
+        self, everyone: bool, owner: str | None, tags: Sequence[str], project: str | None
+    ) -> list[JobView]:
+        labelled = await self._labelled_definitions(owner, tags, project)
         caller = None if everyone else self._scope.token
 
         def view(state: State) -> list[JobView]:
-            waiting = (job for job in state.jobs.values() if awaits_approval(job))
+            waiting = (
+                job
+                for job in state.jobs.values()
+                if awaits_approval(job) and is_labelled(labelled, "jobs", job.definition)
+            )
             return [
                 self._scope.narrow_job(job_view(job))
                 for job in sorted(waiting, key=lambda job: job.id)
@@ -266,20 +305,35 @@ class Queries:
             raise unknown("event", name, defined)
         return list(history.events.values())
 
-    async def recent(
+    async def recent(self, after: int, before: int, limit: int, **filters: Any) -> Recent:
+        _check_bounds(after, before, limit=limit, most=MOST_RECENT)
+        return await recent(self._source, *await self._entry_filters(**filters), after, before, limit)
+
+    async def count_entries(self, after: int, before: int, **filters: Any) -> Total:
+        _check_bounds(after, before, limit=1)
+        return Total(await count_entries(self._source, *await self._entry_filters(**filters), after, before))
+
+    async def _entry_filters(
         self,
-        after: int,
-        before: int,
-        limit: int,
         job_contains: str,
         event_contains: str,
         actor_contains: str,
+        owner: str | None,
+        tags: Sequence[str],
+        project: str | None,
         **filters: Unpack[Filters],
-    ) -> Recent:
-        _check_bounds(after, before, limit=limit, most=MOST_RECENT)
+    ) -> tuple[Selection, NameParts]:
         selection = await self._scope.narrow_selection(self._source.log, Selection(**filters))
-        parts = NameParts(self._source.log, self._scope, job=job_contains, event=event_contains, actor=actor_contains)
-        return await recent(self._source, selection, parts, after, before, limit)
+        labelled = await self._labelled_definitions(owner, tags, project)
+        parts = NameParts(
+            self._source.log,
+            self._scope,
+            job=job_contains,
+            event=event_contains,
+            actor=actor_contains,
+            labelled=labelled,
+        )
+        return selection, parts
 
     async def why(self, subject: int | str) -> Why:
         if isinstance(subject, int) or (subject.isascii() and subject.isdigit() and len(subject) < 19):
@@ -298,6 +352,10 @@ class Queries:
             await self._source.read(lambda state: require_project(state, project))
         return LabelFilter(owner=owner, tags=_as_list(tags), project=project)
 
+    async def _labelled_definitions(self, owner: str | None, tags: Sequence[str], project: str | None) -> Labelled:
+        labels = await self._label_filter(owner, tags, project)
+        return await self._source.read(labels.full_names) if labels else None
+
     async def _labelled(self, query: RecordQuery, view: Callable[[Any], V], labels: LabelFilter) -> list[V]:
         """Asks for each definition with those labels in turn, since the index knows names and not labels."""
         if not labels:
@@ -315,36 +373,66 @@ class Queries:
         self._check_name(name)
         return await definition_history(self._source, name)
 
-    async def report_interventions(
-        self, after: int, before: int, limit: int, **filters: Unpack[Filters]
-    ) -> list[Intervention]:
-        _check_bounds(after, before, limit=limit)
+    async def report_interventions(self, limit: int, **filters: Any) -> list[Intervention]:
+        _check_bounds(limit=limit)
         found = []
-        async with aclosing(interventions(self._source, Selection(**filters), after, before)) as rows:
+        async with aclosing(self._interventions(**filters)) as rows:
             async for row in rows:
-                if self._allows is None or (row.subject is not None and self._allows(row.subject)):
-                    found.append(row)
+                found.append(row)
                 if len(found) == limit:
                     break
         return found
 
-    async def report_jobs(self, **period: Unpack[Filters]) -> list[JobStatistics]:
-        rows = await job_statistics(self._source, Selection(**period))
-        return [row for row in rows if self._scope.allows(row.definition)]
+    async def count_interventions(self, **filters: Any) -> Total:
+        count = 0
+        async for _ in self._interventions(**filters):
+            count += 1
+        return Total(count)
 
-    async def report_deadlines(self, **period: Unpack[Filters]) -> list[MissedDeadline]:
-        rows = await missed_deadlines(self._source, Selection(**period))
+    async def _interventions(
+        self,
+        after: int,
+        before: int,
+        actor_contains: str,
+        owner: str | None,
+        tags: Sequence[str],
+        project: str | None,
+        **filters: Unpack[Filters],
+    ) -> AsyncGenerator[Intervention, None]:
+        _check_bounds(after, before, limit=1)
+        labelled = await self._labelled_definitions(owner, tags, project)
+        part = actor_contains.casefold()
+        async with aclosing(interventions(self._source, Selection(**filters), after, before)) as rows:
+            async for row in rows:
+                in_scope = self._allows is None or (row.subject is not None and self._allows(row.subject))
+                if (
+                    in_scope
+                    and part in row.actor.casefold()
+                    and is_labelled(labelled, section_of(row.action), row.subject)
+                ):
+                    yield row
+
+    async def report_jobs(
+        self, owner: str | None, tags: Sequence[str], project: str | None, **period: Unpack[Filters]
+    ) -> list[JobStatistics]:
+        labelled = await self._labelled_definitions(owner, tags, project)
+        rows = await job_statistics(self._source, Selection(**period))
+        return [
+            row for row in rows if self._scope.allows(row.definition) and is_labelled(labelled, "jobs", row.definition)
+        ]
+
+    async def report_deadlines(
+        self, owner: str | None, tags: Sequence[str], project: str | None, **period: Unpack[Filters]
+    ) -> list[MissedDeadline]:
+        labelled = await self._labelled_definitions(owner, tags, project)
+        rows = await missed_deadlines(self._source, Selection(**period), labelled)
         return [row for row in rows if self._scope.allows(row.subject)]
 
     async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
         """The records that a user asks for. A name is refused if it is not defined and has no history either."""
-        _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
-        if not query.name_contains.isprintable() or len(query.name_contains) > LONGEST_NAME_PART:
-            raise Refused("invalid", f"{query.name_contains!a:.256} is not part of a name")
-        if (name := query.definition) is not None:
-            self._check_name(name)
+        self._check_query(query)
         found = await self._records(query, view)
-        if not found and name is not None:
+        if not found and (name := query.definition) is not None:
             definitions = await self.definitions()
             defined = definitions.workflows if query.kind == "run" else definitions.jobs
             any_of_them = RecordQuery(kind=query.kind, definition=name, limit=1)
@@ -372,6 +460,27 @@ class Queries:
             views |= {each.id: view(each) for each in page}
         ids = sorted(views)
         return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
+
+    async def _count(self, query: RecordQuery, labelled: Labelled) -> Total:
+        """Counts what `_records` would merge, without reading the records that are in the index."""
+
+        def in_memory(state: State) -> tuple[int, Counter[str], set[int]]:
+            live = [*_candidates(state, query), *state.retired.values()]
+            return state.position, query.count(live), {each.id for each in live}
+
+        self._check_query(query)
+        position, counts, in_state = await self._source.read_records(in_memory)
+        counts += await self._source.history.count(replace(query, before=position + 1), without=in_state)
+        section = "workflows" if query.kind == "run" else "jobs"
+        names = (name for name in counts if self._scope.allows(name) and is_labelled(labelled, section, name))
+        return Total(sum(counts[name] for name in names))
+
+    def _check_query(self, query: RecordQuery) -> None:
+        _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
+        if not query.name_contains.isprintable() or len(query.name_contains) > LONGEST_NAME_PART:
+            raise Refused("invalid", f"{query.name_contains!a:.256} is not part of a name")
+        if query.definition is not None:
+            self._check_name(query.definition)
 
     def _check_name(self, name: str) -> None:
         # A command line that is not UTF-8 gives surrogates, which no index or log can be searched for.

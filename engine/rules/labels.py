@@ -35,25 +35,23 @@ def labels_of(definitions: Definitions, about: str | None) -> Labels:
     section, _, name = (about or "").partition(".")
     if section not in SECTIONS or name not in getattr(definitions, section):
         return Labels()
-    return _labels(name, getattr(definitions, section)[name], definitions.workflows.values())
+    listing = (each for each in definitions.workflows.values() if section == "jobs" and name in each.job_definitions)
+    return _labels(getattr(definitions, section)[name], listing)
 
 
-def names_labelled(definitions: Definitions, section: str, owner: str | None, tags: Iterable[str]) -> set[str]:
-    """The names in a section that have the owner, if one is given, and all the tags. Letter case doesn't count."""
-    wanted = {tag.casefold() for tag in tags}
-    workflows = [each for each in definitions.workflows.values() if each.owner or each.tags]
+def labels_in(definitions: Definitions, section: str) -> dict[str, Labels]:
+    """The labels of each definition in a section, by name."""
+    listing: dict[str, list[WorkflowDefinition]] = {}
+    if section == "jobs":
+        for workflow in definitions.workflows.values():
+            for name in workflow.job_definitions:
+                listing.setdefault(name, []).append(workflow)
     specs: Mapping[str, Labelled] = getattr(definitions, section)
-    labelled = ((name, _labels(name, spec, workflows)) for name, spec in specs.items())
-    return {
-        name
-        for name, labels in labelled
-        if (owner is None or owner.casefold() == (labels.owner or "").casefold())
-        and wanted <= {tag.casefold() for tag in labels.tags}
-    }
+    return {name: _labels(spec, listing.get(name, ())) for name, spec in specs.items()}
 
 
-def _labels(name: str, spec: Labelled, workflows: Iterable[WorkflowDefinition]) -> Labels:
-    sources = [spec, *(each for each in workflows if isinstance(spec, JobDefinition) and name in each.job_definitions)]
+def _labels(spec: Labelled, workflows: Iterable[WorkflowDefinition]) -> Labels:
+    sources: list[Labelled] = [spec, *workflows]
     return Labels(
         description=spec.description,
         owner=next((each.owner for each in sources if each.owner), None),

@@ -16,6 +16,7 @@ import asyncio
 import logging
 import sqlite3
 import zlib
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
@@ -184,6 +185,15 @@ class SqliteHistory:
             recent = self._saving | self._unsaved
             sql, parameters = _select(query, recent)
             return query.select([*self._records_in(await self._query(sql, *parameters)), *recent.values()])
+
+        return await self._read_or_mend(read)
+
+    async def count(self, query: RecordQuery, *, without: Collection[int]) -> Counter[str]:
+        async def read() -> Counter[str]:
+            recent = self._saving | self._unsaved
+            sql, parameters = _count(query, [*recent, *without])
+            counts = query.count(record for id, record in recent.items() if id not in without)
+            return counts + Counter(dict(await self._query(sql, *parameters)))
 
         return await self._read_or_mend(read)
 
@@ -369,8 +379,34 @@ def marked_head(path: Path) -> Head | None:
 
 def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[object]]:
     """The SQL for a query. It leaves out rows that a `recent` record replaces, lest they use up the limit."""
-    conditions = ["id > ?", "id < ?", "kind = 'run'" if query.kind == "run" else "kind = 'job'"]
-    parameters: list[object] = [query.after, query.before]
+    conditions, parameters = _conditions(query, recent)
+    conditions += ["id > ?", "id < ?", "kind = 'run'" if query.kind == "run" else "kind = 'job'"]
+    order = "DESC" if query.newest else "ASC"
+    sql = f"SELECT record FROM records WHERE {' AND '.join(conditions)} ORDER BY id {order} LIMIT ?"
+    return sql, [*parameters, query.after, query.before, query.limit]
+
+
+def _count(query: RecordQuery, without: Collection[int]) -> tuple[str, list[object]]:
+    """The SQL that counts by definition. Unless it asks for dates, the indexes answer it without reading each job."""
+    has_successes = Status.FINISHED_OK in query.statuses
+    conditions, parameters = _conditions(
+        msgspec.structs.replace(query, statuses=()) if has_successes else query, without
+    )
+    if has_successes:  # Only the other statuses are indexed.
+        others = f"status != 'FinishedOk' AND status NOT IN ({', '.join('?' * len(query.statuses))})"
+        conditions.append(f"id NOT IN (SELECT id FROM records WHERE {others})")
+        parameters += map(str, query.statuses)
+    is_of_kind = "kind = 'run'" if query.kind == "run" else "id NOT IN (SELECT id FROM records WHERE kind = 'run')"
+    # The plus signs keep SQLite from going through the table by id.
+    conditions += [is_of_kind, "+id > ?", "+id < ?"]
+    sql = f"SELECT definition, count(*) FROM records WHERE {' AND '.join(conditions)} GROUP BY definition"
+    return sql, [*parameters, query.after, query.before]
+
+
+def _conditions(query: RecordQuery, without: Collection[int]) -> tuple[list[str], list[object]]:
+    """A query's filters other than its kind and its range of ids, with their parameters."""
+    conditions: list[str] = []
+    parameters: list[object] = []
     for column, value in (("definition", query.definition), ("run", query.run)):
         if value is not None:
             conditions.append(f"{column} = ?")
@@ -388,6 +424,5 @@ def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[obje
         if Status.FINISHED_OK not in query.statuses:
             conditions.append("status != 'FinishedOk'")  # Lets SQLite use the partial index.
     conditions.append("id NOT IN (SELECT value FROM json_each(?))")
-    parameters += [msgspec.json.encode(list(recent)).decode(), query.limit]
-    order = "DESC" if query.newest else "ASC"
-    return f"SELECT record FROM records WHERE {' AND '.join(conditions)} ORDER BY id {order} LIMIT ?", parameters
+    parameters.append(msgspec.json.encode(list(without)).decode())
+    return conditions, parameters

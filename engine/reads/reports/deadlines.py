@@ -15,6 +15,7 @@ from latchlog.engine.model.statuses import LATE_TO_FINISH, LATE_TO_START, MISSED
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.reports.period import selected
 from latchlog.engine.rules.expected_events import OVERDUE
+from latchlog.projections.summary import Labelled, is_labelled
 
 _TYPES = (
     *("job.status_changed", "job.overran", "job.timed_out"),
@@ -28,21 +29,21 @@ _LATE_STATUSES: dict[Status, DeadlineKind] = {
 MOST_STEPS_TO_A_TIMER = 8
 
 
-async def missed_deadlines(source: Source, selection: Selection) -> list[MissedDeadline]:
+async def missed_deadlines(source: Source, selection: Selection, labelled: Labelled) -> list[MissedDeadline]:
     log = CachingReader(source.log)
     rows: dict[object, MissedDeadline] = {}
     async for entry in selected(source, replace(selection, types=_TYPES)):
         if isinstance(entry, e.AlertRaised | e.AlertCauseAdded):
-            row = await _of_event(log, entry)
+            row = await _of_event(log, entry, labelled)
         else:
-            row = await _of_waiter(source, log, entry)
+            row = await _of_waiter(source, log, entry, labelled)
         if row is not None:
             # A planned end is told by a timer and again by a status, and a risk may come and go.
             rows.setdefault((row.kind, row.subject, row.subject_id, row.date, row.due), row)
     return await _with_arrivals(source, list(rows.values()))
 
 
-async def _of_waiter(source: Source, log: LogReader, entry: e.Entry) -> MissedDeadline | None:
+async def _of_waiter(source: Source, log: LogReader, entry: e.Entry, labelled: Labelled) -> MissedDeadline | None:
     kind: DeadlineKind
     if isinstance(entry, e.JobStatusChanged) and entry.status in _LATE_STATUSES:
         kind, id = _LATE_STATUSES[entry.status], entry.job
@@ -56,7 +57,9 @@ async def _of_waiter(source: Source, log: LogReader, entry: e.Entry) -> MissedDe
         return None
     due = entry.due if isinstance(entry, e.RiskChanged) else await _due_behind(log, entry)
 
-    def row(waiter: Job | Run) -> MissedDeadline:
+    def row(waiter: Job | Run) -> MissedDeadline | None:
+        if not is_labelled(labelled, "jobs" if isinstance(waiter, Job) else "workflows", waiter.definition):
+            return None
         planned_end = waiter.late_at if isinstance(waiter, Job) else None
         is_planned_end = kind == "late_to_finish" or (kind == "due" and due == planned_end)
         return MissedDeadline(
@@ -77,17 +80,22 @@ async def _of_waiter(source: Source, log: LogReader, entry: e.Entry) -> MissedDe
     return None if was_met else found
 
 
-async def _of_event(log: LogReader, entry: e.AlertRaised | e.AlertCauseAdded) -> MissedDeadline | None:
+async def _of_event(
+    log: LogReader, entry: e.AlertRaised | e.AlertCauseAdded, labelled: Labelled
+) -> MissedDeadline | None:
     if entry.item is None or not entry.item.startswith("date:"):
         return None
     (alert,) = [entry] if isinstance(entry, e.AlertRaised) else await entries_at(log, [entry.id])
     if not isinstance(alert, e.AlertRaised) or alert.kind != OVERDUE:
         return None
+    event = alert.subject.removeprefix("events.")
+    if not is_labelled(labelled, "events", event):
+        return None
     return MissedDeadline(
         position=entry.position,
         time=entry.time,
         kind="event_overdue",
-        subject=alert.subject.removeprefix("events."),
+        subject=event,
         subject_id=None,
         date=date.fromisoformat(entry.item.removeprefix("date:")),
         due=await _due_behind(log, entry),

@@ -27,7 +27,7 @@ from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.queues import change_queue_hold, dispatch_all
 from latchlog.engine.rules.risks import check_risk, run_overdue
-from latchlog.engine.rules.schedules import change_mode, fire_due, plan
+from latchlog.engine.rules.schedules import change_mode, fire_due, pass_over_lost_times, plan
 from latchlog.engine.rules.timeouts import timeout_reached
 from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.engine.rules.workflows import change_run_hold
@@ -100,11 +100,14 @@ def recovered(d: Decision, report: EngineRecovered) -> None:
 
 
 def restored(d: Decision, report: LogRestored) -> None:
-    """Abandons the jobs that were active at the backup, since they went on in a history that is lost."""
+    """Abandons the active jobs and the schedules' times since the backup: both went on in a history that is lost."""
     d.admit(report)
     cause = d.cause
     for job in [job for job in d.state.jobs.values() if job.status in ACTIVE]:
         abandon(d, job, "the log was restored", "outcome_lost")
+        d.cause = cause
+    for name in d.state.schedules:
+        pass_over_lost_times(d, name)
         d.cause = cause
     alert(d, "restored", "engine", "the log was restored from a backup; check what ran since then, and resume")
 

@@ -9,12 +9,15 @@ from latchlog.engine.rules.decision import Decision
 DATES_MISSED = "dates_missed"
 
 
-def alert_missed_dates(d: Decision, schedule: str, days: Iterable[date]) -> None:
+def alert_missed_dates(d: Decision, schedule: str, days: Iterable[date], *, may_have_run: bool) -> None:
     spec = d.state.definitions.schedules[schedule]
     about = f"jobs.{spec.submit}" if spec.build is None else f"workflows.{spec.build}"
     for day in days:
         remedy = f"latchlog backfill {schedule} --from {day} --to {day} makes it up"
-        text = f"the schedule {schedule} missed {day} while the engine was down or paused; {remedy}"
+        if may_have_run:
+            text = f"the restored log can't tell whether the schedule {schedule} ran for {day}; if not, {remedy}"
+        else:
+            text = f"the schedule {schedule} missed {day} while the engine was down or paused; {remedy}"
         add_cause(d, DATES_MISSED, about, f"date:{day}", text)
 
 

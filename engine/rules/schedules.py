@@ -77,6 +77,14 @@ def plan(d: Decision, name: str) -> None:
         d.emit(SchedulePlanned, name, upcoming)
 
 
+def pass_over_lost_times(d: Decision, name: str) -> None:
+    """Gives up the times since the end of a restored log, because the history that was lost may have run them."""
+    if d.state.schedules[name].suspended:
+        _log_missed(d, name, d.now)
+    else:
+        _log_outage(d, name, d.now, may_have_run=True)
+
+
 def act_on_schedule(d: Decision, command: ScheduleAction) -> int | None:
     name = command.schedule
     status = d.state.schedules.get(name)
@@ -211,7 +219,7 @@ def _make_unless_absorbed(d: Decision, name: str, requested: datetime, *, always
     return None
 
 
-def _log_outage(d: Decision, name: str, until: datetime) -> None:
+def _log_outage(d: Decision, name: str, until: datetime, *, may_have_run: bool = False) -> None:
     """Logs the times up to `until` as not run, and alerts on the business dates that they leave with nothing."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
@@ -225,7 +233,7 @@ def _log_outage(d: Decision, name: str, until: datetime) -> None:
     built = d.state.built.get(spec.build or "", ())
     passed = takewhile(lambda pair: pair[1] <= until, islice(dates_from(definitions, spec, first), MOST_DATES_ALERTED))
     days = [day for day, _ in passed if day not in served and day not in built and has_work(definitions, spec, day)]
-    alert_missed_dates(d, name, days)
+    alert_missed_dates(d, name, days, may_have_run=may_have_run)
 
 
 def _log_missed(d: Decision, name: str, until: datetime) -> None:

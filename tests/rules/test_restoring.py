@@ -1,0 +1,40 @@
+"""What schedules do about the time between a backup and its restore."""
+
+from datetime import timedelta
+
+import pytest
+
+from latchlog.engine.model.entries import UNSTAMPED, LogRestored
+from tests.rules.test_schedules import scheduled, tell, times
+
+
+def restore_after(sim, **span):
+    sim.now += timedelta(**span)
+    sim.report(LogRestored(*UNSTAMPED, "second"))
+
+
+@pytest.mark.parametrize("policy", ["once", "all"])
+def test_times_since_the_backup_do_not_fire_but_those_since_the_restore_do(given, policy):
+    sim = given(scheduled("0 * * * *", f"missed: {policy}"), "2027-03-01T08:30")
+    restore_after(sim, hours=3)
+    sim.stop_for("1h"), sim.send("engine.resume")
+    assert times(sim) == "12:00"
+    assert [each.count for each in sim.entries("schedule.missed")] == [3]
+
+
+def test_a_hold_that_the_lost_history_may_have_released_fires_nothing(given):
+    sim = given(scheduled("0 * * * *"), "2027-03-01T08:30")
+    tell(sim, "hold")
+    restore_after(sim, hours=3)
+    sim.stop_for("1m"), sim.send("engine.resume"), tell(sim, "release")
+    assert times(sim) == ""
+
+
+def test_the_dates_in_doubt_are_named_and_can_be_made_up(given):
+    sim = given(scheduled("0 9 * * *"), "2027-03-01T08:30")
+    restore_after(sim, hours=3)
+    sim.stop_for("1m"), sim.send("engine.resume")
+    assert (times(sim), sim.alerts()) == ("", ["dates_missed"])
+    assert "can't tell whether the schedule S ran for 2027-03-01" in sim.alert_text()
+    sim.send("schedule.backfill", schedule="S", first="2027-03-01", last="2027-03-01"), sim.wait("5m")
+    assert (sim.statuses(), sim.alerts()) == ("FinishedOk", [])

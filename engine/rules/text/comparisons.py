@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
 from latchlog.engine.model.definitions import Comparison
 
-# The length is bounded because Python refuses to convert far longer numbers.
-# The separators U+001C to U+001F are white space to a pattern, but not to `int`.
-_WHOLE_NUMBER = re.compile(r"[^\S\x1c-\x1f]*[+-]?[0-9]{1,4000}[^\S\x1c-\x1f]*")
+# The separators U+001C to U+001F are white space to a pattern, but they make a description text.
+_NUMBER = re.compile(r"[^\S\x1c-\x1f]*[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)[^\S\x1c-\x1f]*")
 
 _OPERATORS: dict[str, Callable[[Any, Any, Any], bool]] = {
     "EqualTo": lambda found, value, end: found == value,
@@ -25,6 +25,6 @@ _OPERATORS: dict[str, Callable[[Any, Any, Any], bool]] = {
 
 def compare(description: str, comparison: Comparison) -> bool:
     texts = (description, comparison.value, comparison.value if comparison.end is None else comparison.end)
-    if comparison.operator != "Contains" and all(_WHOLE_NUMBER.fullmatch(text) for text in texts):
-        return _OPERATORS[comparison.operator](*map(int, texts))
+    if comparison.operator != "Contains" and all(_NUMBER.fullmatch(text) for text in texts):
+        return _OPERATORS[comparison.operator](*map(Decimal, texts))
     return _OPERATORS[comparison.operator](*(normalize("NFC", text.rstrip(" ").casefold()) for text in texts))

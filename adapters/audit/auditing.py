@@ -41,13 +41,15 @@ class Audits(ABC):
         """Pages of commits as they are stored, unchecked, up to the one that holds `until` or the last."""
 
     @abstractmethod
-    async def backup_plan(self) -> BackupPlan: ...
+    async def backup_plan(self) -> BackupPlan:
+        """The files to keep with a backup, and where the archived commits are."""
 
     @abstractmethod
     async def record_copy(self, kind: CopyKind) -> None:
         """Has the engine, if one runs, log that the caller takes a copy. `export` and `backup` do so themselves."""
 
     async def verify(self, checkpoints: Iterable[Head] = (), *, progress: Progress | None = None) -> Verification:
+        """Checks the log's hash chain, and that it holds the history of each checkpoint."""
         return await verify(self.commits(), checkpoints, progress)
 
     async def replay(

@@ -41,6 +41,7 @@ class RemoteAudits(Audits):
         await self.transport.send("POST", "/v1/copies", Head, params={"kind": kind})
 
     async def backup_plan(self) -> BackupPlan:
+        """The files to keep with a backup, and where the archived commits are."""
         return await self.transport.get("/v1/backup", BackupPlan)
 
     async def public_key(self) -> str:

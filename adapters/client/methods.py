@@ -106,12 +106,15 @@ class Client(Reads, Commands, RemoteAudits):
         return await self._waits.wait(job)
 
     async def nodes(self) -> list[NodeView]:
+        """The engines that share the log, and which of them leads."""
         return await self.transport.get("/v1/nodes", list[NodeView])
 
     async def forget_node(self, id: str) -> NodeView:
+        """Drops a node that is gone for good, and the admin token of its home."""
         return await self.transport.send("DELETE", f"/v1/nodes/{segment(id)}", NodeView, repeatable=False)
 
     async def streams(self) -> list[StreamView]:
+        """Each webhook and NATS stream, with its `status`, `position`, `lag` and `error`."""
         return await self.transport.get("/v1/streams", list[StreamView])
 
     async def rewind_stream(self, name: str, after: int) -> StreamView:
@@ -120,6 +123,7 @@ class Client(Reads, Commands, RemoteAudits):
         return await self.transport.send("POST", path, StreamView, params={"after": after}, repeatable=False)
 
     async def me(self) -> Caller:
+        """The name, role and scope of the token in use."""
         return await self.transport.get("/v1/me", Caller)
 
     async def console_url(self) -> str:
@@ -128,6 +132,7 @@ class Client(Reads, Commands, RemoteAudits):
         return f"{self.transport.url.rstrip('/')}/#code={code}"
 
     async def tokens(self, *, at: Moment | None = None) -> list[Caller]:
+        """The name, role and scope of each token."""
         return await self.transport.get("/v1/tokens", list[Caller], at=zoned(at))
 
     async def create_token(
@@ -139,6 +144,7 @@ class Client(Reads, Commands, RemoteAudits):
         return (await self.transport.send("POST", "/v1/tokens", dict[str, str], body=body, repeatable=False))["token"]
 
     async def revoke_token(self, name: str) -> None:
+        """Revokes a token at once, and ends its open streams."""
         await self.transport.send("DELETE", f"/v1/tokens/{segment(name)}", dict[str, str], repeatable=False)
 
     async def _token_scope(self) -> Sequence[str]:

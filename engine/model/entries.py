@@ -81,13 +81,16 @@ class EngineStopping(BaseEntry, frozen=True, tag="engine.stopping"):
     """No job starts from here until the engine has started again."""
 
 
-class EngineStopped(BaseEntry, frozen=True, tag="engine.stopped"): ...
+class EngineStopped(BaseEntry, frozen=True, tag="engine.stopped"):
+    """The engine stopped in good order."""
 
 
-class EnginePaused(BaseEntry, frozen=True, tag="engine.paused"): ...
+class EnginePaused(BaseEntry, frozen=True, tag="engine.paused"):
+    """No job starts and no schedule fires until the engine is resumed."""
 
 
-class EngineResumed(BaseEntry, frozen=True, tag="engine.resumed"): ...
+class EngineResumed(BaseEntry, frozen=True, tag="engine.resumed"):
+    """A pause ended."""
 
 
 class LogRestored(BaseEntry, frozen=True, tag="log.restored"):
@@ -103,6 +106,8 @@ class LogCopied(BaseEntry, frozen=True, tag="log.copied"):
 
 
 class ClockJumped(BaseEntry, frozen=True, tag="clock.jumped"):
+    """The wall clock was set, by this many `seconds`."""
+
     seconds: float
 
 
@@ -167,12 +172,16 @@ class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
 
 
 class TimerSet(BaseEntry, frozen=True, tag="timer.set"):
+    """Sets a timer that no other entry implies."""
+
     kind: TimerKind
     subject: str
     due: datetime
 
 
 class TimerFired(BaseEntry, frozen=True, tag="timer.fired"):
+    """A deadline, expiry, window or schedule came due."""
+
     kind: TimerKind
     subject: str
     due: datetime
@@ -200,6 +209,8 @@ class StepSetAside(BaseEntry, frozen=True, tag="cascade.set_aside"):
 
 
 class CascadeContinued(BaseEntry, frozen=True, tag="cascade.continued"):
+    """This many of the deferred `steps` were taken up."""
+
     steps: int
 
 
@@ -219,7 +230,7 @@ class EventEntered(BaseEntry, frozen=True):
 
 
 class EventQueued(EventEntered, frozen=True, tag="event.queued"):
-    """A new event, Pending behind others."""
+    """A new event, Pending behind others. `defaulted` says that the comment is the definition's."""
 
 
 class EventRaised(EventEntered, frozen=True, tag="event.raised"):
@@ -264,6 +275,8 @@ class EventOwed(BaseEntry, frozen=True, tag="event.owed"):
 
 
 class DebtEnded(BaseEntry, frozen=True, tag="debt.ended"):
+    """A submit that the event owed will not happen."""
+
     event: str
     id: int
     owner: str
@@ -271,6 +284,8 @@ class DebtEnded(BaseEntry, frozen=True, tag="debt.ended"):
 
 
 class SubmitPostponed(BaseEntry, frozen=True, tag="submit.postponed"):
+    """A submit that the event owes is put off."""
+
     event: str
     id: int
     owner: str
@@ -287,6 +302,8 @@ class EventTaken(BaseEntry, frozen=True, tag="event.taken"):
 
 
 class EventReturned(BaseEntry, frozen=True, tag="event.returned"):
+    """A job or run no longer holds the event that it took."""
+
     event: str
     id: int
     waiter: int
@@ -294,6 +311,8 @@ class EventReturned(BaseEntry, frozen=True, tag="event.returned"):
 
 
 class WaitWaived(BaseEntry, frozen=True, tag="wait.waived"):
+    """A job or run goes on without an event that it waited for."""
+
     event: str
     waiter: int
 
@@ -352,6 +371,8 @@ class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
 
 
 class FilesForgotten(BaseEntry, frozen=True, tag="file.forgotten"):
+    """These files are gone, and count as new if they arrive again."""
+
     event: str
     sources: tuple[str, ...]
 
@@ -364,7 +385,7 @@ class JobEntry(BaseEntry, frozen=True):
 
 
 class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
-    """A new job, whose id is this entry's position.
+    """A new job, whose id is this entry's position. If an event submitted it, `cause` is that event's id.
 
     `orphaned_handler` says that it waits on the failure of a job that was not built.
     `unresolved` names the parameters whose values come from the definitions and hold tokens.
@@ -396,6 +417,8 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
 
 
 class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):
+    """The tokens in a job's `unresolved` parameters got their values."""
+
     parameters: dict[str, str]
 
 
@@ -419,16 +442,22 @@ class JobGateChanged(JobEntry, frozen=True, tag="job.gate_changed"):
 
 
 class JobHoldChanged(JobEntry, frozen=True, tag="job.hold_changed"):
+    """A job was held or released."""
+
     held: bool
     origin: Origin | None = None
     until: datetime | None = None
 
 
 class JobPriorityChanged(JobEntry, frozen=True, tag="job.priority_changed"):
+    """A job that has not started was given another priority."""
+
     priority: int
 
 
 class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
+    """A job begins a new attempt. `succeeded` names the tasks that it leaves out."""
+
     attempt: int
     origin: Origin
     due: datetime | None = None
@@ -472,7 +501,8 @@ class JobRecalled(JobEntry, frozen=True, tag="job.recalled"):
     record: StoredJob
 
 
-class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"): ...
+class JobKillRequested(JobEntry, frozen=True, tag="job.kill_requested"):
+    """A job's tasks are to be killed."""
 
 
 class ApprovalRequired(JobEntry, frozen=True, tag="job.approval_required"):
@@ -497,7 +527,8 @@ class RiskChanged(BaseEntry, frozen=True, tag="risk.changed"):
     due: datetime
 
 
-class JobOverran(JobEntry, frozen=True, tag="job.overran"): ...
+class JobOverran(JobEntry, frozen=True, tag="job.overran"):
+    """A job ran past its `max_run_time`."""
 
 
 class JobTimedOut(JobEntry, frozen=True, tag="job.timed_out"):
@@ -521,6 +552,8 @@ class JobUnblocked(JobEntry, frozen=True, tag="job.unblocked"):
 
 
 class PhaseStatusChanged(JobEntry, frozen=True, tag="phase.status_changed"):
+    """A phase of a job has a new status."""
+
     phase: str
     status: PhaseStatus
     reason: str | None = None
@@ -536,6 +569,8 @@ class StepTaken(JobEntry, frozen=True, tag="step.taken"):
 
 
 class ChildEnded(JobEntry, frozen=True, tag="step.ended"):
+    """The `child` job that a phase waited for has ended."""
+
     child: int
     error: Wording | None = None
 
@@ -564,11 +599,15 @@ class TaskNotLaunched(TaskEntry, frozen=True, tag="task.not_launched"):
 
 
 class TaskStarted(TaskEntry, frozen=True, tag="task.started"):
+    """A task began to run."""
+
     at: datetime
     machine: str | None = None
 
 
 class TaskStopRequested(TaskEntry, frozen=True, tag="task.stop_requested"):
+    """Asks for a task to be stopped."""
+
     reason: StopReason
 
 
@@ -578,6 +617,7 @@ class TaskEnded(TaskEntry, frozen=True, tag="task.ended"):
     Without an `exit_code` it never started, and `error` says why; or it is `lost`, and its outcome unknown.
     Death by a signal is 128 plus the signal's number. `description` is what the task wrote to its description file.
     `result` is any JSON value. An `error` beside an exit code says why its result could not be taken.
+    `output` has the size and SHA-256 of what it printed, but no hash if it read a private event.
     """
 
     at: datetime
@@ -624,10 +664,13 @@ class AgentCaughtUp(AgentEntry, frozen=True, tag="agent.caught_up"):
 
 
 class AgentHoldChanged(AgentEntry, frozen=True, tag="agent.hold_changed"):
+    """An agent was held or released."""
+
     held: bool
 
 
-class AgentSilent(AgentEntry, frozen=True, tag="agent.fell_silent"): ...
+class AgentSilent(AgentEntry, frozen=True, tag="agent.fell_silent"):
+    """An agent has not been heard from within the timeout."""
 
 
 class JobAssigned(JobEntry, frozen=True, tag="job.assigned"):
@@ -648,12 +691,16 @@ class DeadlinePostponed(JobEntry, frozen=True, tag="job.deadline_postponed"):
 
 
 class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
+    """A queue was held or released."""
+
     queue: str
     held: bool
     until: datetime | None = None
 
 
 class ResourceCapacityChanged(BaseEntry, frozen=True, tag="resource.capacity_changed"):
+    """A command changed a resource's capacity."""
+
     resource: str
     capacity: int
 
@@ -682,6 +729,8 @@ class RunGateChanged(RunEntry, frozen=True, tag="run.gate_changed"):
 
 
 class RunHoldChanged(RunEntry, frozen=True, tag="run.hold_changed"):
+    """A run was held or released."""
+
     held: bool
     origin: Origin | None = None
     until: datetime | None = None
@@ -694,6 +743,8 @@ class RunFailed(RunEntry, frozen=True, tag="run.failed"):
 
 
 class RunClosed(RunEntry, frozen=True, tag="run.closed"):
+    """A run completed or was cancelled."""
+
     workflow: str
     status: RunStatus
 
@@ -733,6 +784,8 @@ class ScheduleEntry(BaseEntry, frozen=True):
 
 
 class SchedulePlanned(ScheduleEntry, frozen=True, tag="schedule.planned"):
+    """A schedule's next time was worked out."""
+
     next: datetime | None
 
 
@@ -781,10 +834,14 @@ class BackfillAdvanced(ScheduleEntry, frozen=True, tag="backfill.advanced"):
 
 
 class BackfillEnded(ScheduleEntry, frozen=True, tag="backfill.ended"):
+    """A backfill completed or was cancelled."""
+
     status: Literal["Completed", "Cancelled"]
 
 
 class ScheduleModeChanged(ScheduleEntry, frozen=True, tag="schedule.mode_changed"):
+    """A schedule was held, released, suspended or resumed."""
+
     held: bool
     suspended: bool
     until: datetime | None = None
@@ -802,10 +859,14 @@ class PropertySet(BaseEntry, frozen=True, tag="property.set"):
 
 
 class PropertyDeleted(BaseEntry, frozen=True, tag="property.deleted"):
+    """A command deleted a property or a secret."""
+
     name: str
 
 
 class MessagePosted(BaseEntry, frozen=True, tag="message.posted"):
+    """A message for those who read the log."""
+
     text: str
     level: str
     code: str | None = None
@@ -859,6 +920,8 @@ class AlertsAnnounced(BaseEntry, frozen=True, tag="alert.announced"):
 
 
 class AlertClosed(BaseEntry, frozen=True, tag="alert.closed"):
+    """An alert was acknowledged, or its cause ended."""
+
     id: int
     acknowledged: bool = False
 

@@ -10,11 +10,11 @@ import msgspec
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous, connected, reading
 from latchlog.adapters.cli.options import csv_option, export_option, given_store, json_option, one_format
-from latchlog.adapters.cli.spreadsheets import Sheet, is_harmless
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import counted, print_json_lines
 from latchlog.adapters.cli.values import ID, PAST_TIME
 from latchlog.adapters.protocol.reads import Reads
+from latchlog.adapters.protocol.spreadsheets import csv_lines, is_harmless
 from latchlog.engine.model.commits import decode, decode_with, encode_lines
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
@@ -134,14 +134,14 @@ def _value(value: object) -> str:
 
 
 def _csv_printer() -> Printer:
-    sheet = Sheet([*CSV_COLUMNS, "details"])
+    print(csv_lines([[*CSV_COLUMNS, "details"]]), end="")
 
     async def print_rows(data: bytes, engine: Reads) -> None:
         entries = decode_with(_objects, data)
         has_commands = b'"command":' in data
         if has_commands:
             await _fill_in_commands(entries, engine)
-        sheet.add(map(_csv_row, entries), is_harmless=not has_commands and is_harmless(data))
+        print(csv_lines(map(_csv_row, entries), is_harmless=not has_commands and is_harmless(data)), end="")
 
     return print_rows
 

@@ -10,10 +10,10 @@ import msgspec
 from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import F, csv_option, export_option, json_option, one_format
 from latchlog.adapters.cli.program import Actions
-from latchlog.adapters.cli.spreadsheets import Sheet
 from latchlog.adapters.cli.tables import Row, Table, cell
 from latchlog.adapters.cli.terminal import plain, print_json, say
 from latchlog.adapters.cli.values import PAST_TIME
+from latchlog.adapters.protocol.spreadsheets import report_heading, report_lines
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.reports import DefinitionChange, FieldChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.views import View
@@ -28,19 +28,18 @@ class _Printer:
 
     def __init__(self, kind: type[View], headings: Sequence[str], row: Callable[[Any], Row], **formats: bool) -> None:
         one_format(**formats)
-        self._kind = kind
         self._row = row
         self._table = Table(*headings)
         self._formats = formats
-        self._sheet: Sheet | None = None
+        self._csv_heading = report_heading(kind)
 
     def add(self, rows: Sequence[View]) -> None:
         if self._formats["as_json"]:
             for row in rows:
                 print_json(row)
         elif self._formats["as_csv"]:
-            self._sheet = self._sheet or Sheet(self._kind.__struct_fields__)
-            self._sheet.add(map(_csv_cell, msgspec.to_builtins(row).values()) for row in rows)
+            print(self._csv_heading, report_lines(rows), sep="", end="")
+            self._csv_heading = ""
         else:
             self._table.add(map(self._row, rows))
             if not self._table.rows:
@@ -166,10 +165,6 @@ def _duration(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return f"{seconds:.2f}s" if seconds < 60 else format_duration(timedelta(seconds=round(seconds)))
-
-
-def _csv_cell(value: object) -> object:
-    return (_json(value) if value else None) if isinstance(value, dict | list | tuple) else value
 
 
 def _json(value: object) -> str:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from contextlib import redirect_stdout
 from datetime import timedelta
 
 import pytest
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 
 import latchlog
 from latchlog.adapters.cli.program import program
-from latchlog.adapters.cli.spreadsheets import Sheet, inert
+from latchlog.adapters.protocol.spreadsheets import csv_lines, inert
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
@@ -150,9 +149,7 @@ def test_no_cell_of_the_log_is_a_formula_or_a_control(tmp_path, comment):
 @given(st.lists(st.lists(st.text(alphabet='\\",[]\n\r\0 a=é') | st.integers() | st.none(), min_size=1), max_size=3))
 @settings(derandomize=True, database=None, deadline=None)
 def test_any_rows_read_back_as_csv(rows):
-    with redirect_stdout(io.StringIO()) as printed:
-        Sheet(["heading"]).add(rows)
-    assert list(csv.reader(io.StringIO(printed.getvalue())))[1:] == [[str(inert(each)) for each in row] for row in rows]
+    assert list(csv.reader(io.StringIO(csv_lines(rows)))) == [[str(inert(each)) for each in row] for row in rows]
 
 
 async def test_jobs_counts_every_attempt_and_no_mark(tmp_path):

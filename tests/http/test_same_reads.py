@@ -23,6 +23,7 @@ from latchlog.engine.reads.service import Queries
 
 # The routes that a reader may GET and that are not in the table: streams of bytes, and a running engine's own affairs.
 OUTSIDE_THE_TABLE = {"/v1/log", "/v1/log/stream", "/v1/jobs/{id}/output", "/v1/streams", "/v1/nodes", "/metrics"}
+OUTSIDE_THE_TABLE |= {f"/v1/reports/{report}.csv" for report in ("interventions", "jobs", "deadlines")}
 TOMORROW = (datetime.now(UTC) + timedelta(days=1)).replace(microsecond=0)
 
 

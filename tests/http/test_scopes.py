@@ -121,6 +121,13 @@ def test_nor_does_the_log(admin, scoped, path):
     assert "Hr" not in seen and "job:(hidden)" in seen
 
 
+def test_nor_does_a_report_as_csv(admin, scoped):
+    for report in ("interventions", "jobs"):
+        assert "Hr" in admin.get(f"/v1/reports/{report}.csv").text
+        seen = scoped.get(f"/v1/reports/{report}.csv").raise_for_status().text
+        assert "Hr" not in seen and "Bank" in seen
+
+
 def test_entries_stay_readable_and_the_others_keep_their_bytes(admin, scoped):
     stored = admin.get("/v1/log").content.splitlines()
     shown = scoped.get("/v1/log").content

@@ -15,8 +15,7 @@ DEFAULT_PAGE_ITEMS = 1_000
 
 def _route(read: Read) -> Route:
     async def handler(call: Call, params: Params) -> Any:
-        arguments = asdict(params)
-        arguments["at"] = moment_of("at", arguments["at"])
+        arguments = arguments_in(params)
         if not (read.slow or arguments.get("wait")):
             return await call.node.reads.answer(read.name, call.scope, **arguments)
         with call.service.until_closing():
@@ -24,13 +23,23 @@ def _route(read: Read) -> Route:
         call.check_token()
         return answer
 
-    fields = [_field(read, parameter) for parameter in read.parameters]
-    params = defstruct("ReadParams", fields, bases=(Params,), kw_only=True, frozen=True, rename=SINGULAR)
     returned = read.signature.return_annotation
     handler.__name__ = f"list_{read.name}" if get_origin(returned) is list else f"get_{read.name}"
     handler.__doc__ = f"{read.description}\n\nWith `at`, a position or a time, the answer is as it was then."
-    handler.__annotations__ |= {"params": params, "return": returned}
+    handler.__annotations__ |= {"params": params_of(read), "return": returned}
     return Route("GET", read.path, handler, read.needs, narrows=read.narrows)
+
+
+def params_of(read: Read, *, without: Sequence[str] = ()) -> type:
+    """The struct of a request's parameters."""
+    fields = [_field(read, parameter) for parameter in read.parameters if parameter.name not in without]
+    return defstruct("ReadParams", fields, bases=(Params,), kw_only=True, frozen=True, rename=SINGULAR)
+
+
+def arguments_in(params: Params) -> dict[str, Any]:
+    arguments = asdict(params)
+    arguments["at"] = moment_of("at", arguments["at"])
+    return arguments
 
 
 def _field(read: Read, parameter: Parameter) -> tuple[str, Any, Any]:

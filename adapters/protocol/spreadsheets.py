@@ -1,12 +1,12 @@
-"""CSV in which no cell is a formula."""
+"""CSV in which no cell is a formula, as the command line prints it and the server sends it."""
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-from latchlog.adapters.cli.terminal import plain
+from latchlog.adapters.protocol.plain_text import plain
+from latchlog.engine.model.views import View
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 # So that one search finds any of the starts in ASCII, or a space that may stand before one.
@@ -14,15 +14,24 @@ _STARTS_AS_EQUALS = bytes.maketrans(b"+-@ ", b"====")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
-class Sheet:
-    """Prints its headings at once, and then rows as they come."""
+def csv_lines(rows: Iterable[Iterable[object]], *, is_harmless: bool = False) -> str:
+    """Cells are texts, numbers or None. Rows that are `is_harmless` must be lists that `inert` would not change."""
+    return _as_csv(list(rows) if is_harmless else [list(map(inert, row)) for row in rows])
 
-    def __init__(self, headings: Sequence[str]) -> None:
-        self.add([headings])
 
-    def add(self, rows: Iterable[Iterable[object]], *, is_harmless: bool = False) -> None:
-        """Cells are texts, numbers or None. Rows that are `is_harmless` must be lists that `inert` would not change."""
-        sys.stdout.write(_as_csv(list(rows) if is_harmless else [list(map(inert, row)) for row in rows]))
+def report_heading(kind: type[View]) -> str:
+    return csv_lines([kind.__struct_fields__])
+
+
+def report_lines(rows: Iterable[View]) -> str:
+    """A column for each field. One that has parts is written as JSON."""
+    return csv_lines(map(_report_cell, msgspec.to_builtins(row).values()) for row in rows)
+
+
+def _report_cell(value: object) -> object:
+    if isinstance(value, dict | list | tuple):
+        return msgspec.json.encode(value).decode() if value else None
+    return value
 
 
 def _as_csv(rows: list[Any]) -> str:

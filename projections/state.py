@@ -186,6 +186,15 @@ class Announcement(Struct):
     acknowledged_since: bool = False
 
 
+class StartedRun(Struct, frozen=True, gc=False):
+    """A run that has passed its gates. It is kept until the run has closed and none of its jobs is at work."""
+
+    id: int
+    definition: str
+    date: date
+    schedule: str | None
+
+
 class Request(Struct, array_like=True, gc=False):
     """What a command with a request id held and what it was answered."""
 
@@ -215,6 +224,8 @@ class State(Struct, gc=False):
     clock_set_back_at: list[int] = []
     # The position and seconds of each change of the clock since the oldest live event entered.
     clock_shifts: list[tuple[int, float]] = []
+    # For each job that was active at the last change of the clock: its `started_at`, and that time on the new clock.
+    shifted_starts: dict[int, tuple[datetime, datetime]] = {}
     # The tokens in force, by the incarnation and position of their creation.
     tokens: dict[str, AccessChanged] = {}
 
@@ -259,8 +270,12 @@ class State(Struct, gc=False):
     holding: dict[int, tuple[str, ...]] = {}
     # The capacities that were set by command, over those of the definitions.
     capacities: dict[str, int] = {}
-    # Ids of the Queued jobs and runs that schedules made, by owner.
-    queued_by_schedules: dict[str, dict[int, None]] = {}
+    # Ids of the Queued jobs and runs that schedules made, by owner and schedule.
+    queued_by_schedules: dict[str, dict[str, OrderedIds]] = {}
+    # By owner and id.
+    started_runs: dict[str, dict[int, StartedRun]] = {}
+    # The business date and id of each open run, in order, by owner.
+    run_dates: dict[str, list[tuple[date, int]]] = {}
     # How many of a run's jobs are active, Queued or waiting for a time, by the run's id.
     working: dict[int, int] = {}
     # Ids of the jobs and runs in memory, by owner.

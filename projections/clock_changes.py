@@ -5,6 +5,7 @@ from itertools import chain
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import ACTIVE
 from latchlog.projections.folds import fold
 from latchlog.projections.state import State
 
@@ -21,6 +22,12 @@ def on_present_clock(state: State, time: datetime, position: int) -> datetime:
     return time
 
 
+def start_on_present_clock(state: State, job: Job) -> datetime | None:
+    """When an active job started, as the clock would show it after being set since."""
+    stamped, shifted = state.shifted_starts.get(job.id, (None, None))
+    return shifted if stamped == job.started_at else job.started_at
+
+
 @fold(e.TimersShifted)
 def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
     shift = entry.seconds * SECOND
@@ -30,6 +37,13 @@ def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
             job.due += shift
         if job.late_at is not None and _planned_end_is_a_span(job):
             job.late_at += shift
+    state.shifted_starts = {
+        job.id: (job.started_at, start + shift)
+        for job in state.jobs.values()
+        if job.status in ACTIVE and job.started_at and (start := start_on_present_clock(state, job))
+    }
+    for announcement in state.announcements.values():
+        announcement.time += shift
     for request in state.requests.values():
         request.time += shift
     for occurrence in state.occurrences.values():

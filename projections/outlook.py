@@ -13,6 +13,8 @@ def note_duration(state: State, job: Job) -> None:
     """Remembers how long a job took that ran to a successful end. A restart that left tasks out says nothing."""
     if job.started_at is None or job.ended_at is None or job.left_out:
         return
+    if job.id in state.shifted_starts:  # Its start and its end were read from different clocks.
+        return
     recent = state.durations.setdefault(job.definition, [])
     recent.append(job.ended_at - job.started_at)
     if len(recent) > DURATIONS_KEPT:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from heapq import merge, nsmallest
 from itertools import islice
 
@@ -55,7 +55,7 @@ def summary(state: State, sees: Sees, now: datetime, limit: int, labelled: Label
         status_groups=STATUS_GROUPS,
         alert_count=len(alerts),
         alerts=[alert_view(state, each) for each in alerts[-limit:]],
-        stale_count=sum(each.raised_at < stale_before for each in raised),
+        stale_count=sum(each.raised_at + timedelta(seconds=each.shifted_s) < stale_before for each in raised),
         raised=[raised_view(each) for each in raised[:limit]],
         run_count=len(runs),
         runs=[run_view(run) for run in runs[:limit]],

@@ -15,6 +15,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, CANCELLED, DEPENDENCY_WAIT, FINISHED, SKIPPED, TROUBLED
 from latchlog.engine.rules.time.calendars import add_days
 from latchlog.engine.rules.time.days import day_start, next_time_of_day
+from latchlog.projections.clock_changes import start_on_present_clock
 from latchlog.projections.state import State
 
 _SECOND = timedelta(seconds=1)
@@ -106,8 +107,8 @@ def _estimate_job(state: State, job: Job, before: dict[int, Estimate], now: date
     must_run_again = run is not None and job.id in run.troubled and not job.handlers
     if job.ended_at is not None and not must_run_again:
         return Estimate(job.started_at or job.ended_at, job.ended_at, last, work_left=timedelta(0))
-    if job.status in ACTIVE and job.started_at is not None:
-        return Estimate(job.started_at, max(now, job.started_at + duration), last, work_left=timedelta(0))
+    if job.status in ACTIVE and (started_at := start_on_present_clock(state, job)) is not None:
+        return Estimate(started_at, max(now, started_at + duration), last, work_left=timedelta(0))
     queue = state.queues.get(job.spec.queue)
     times = job.due, job.held_until, run and run.due, run and run.held_until, queue and queue.held_until
     start = max(now, *(time or now for time in times), *(each.end for each in before.values()))

@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from latchlog.engine.model.entries import UNSTAMPED, TaskStarted
+from latchlog.engine.rules.estimates import estimate
+from latchlog.projections.summary import summary
 from tests.rules.harness import at, goes
 
 pytestmark = pytest.mark.parametrize("jump", [timedelta(hours=-5), timedelta(hours=5)], ids=["back", "ahead"])
@@ -74,3 +76,28 @@ def test_a_start_that_is_reported_across_the_change_is_not_counted_from_the_futu
     sim.report(TaskStarted(*UNSTAMPED, job, 1, "main", "main", stamped))
     sim.wait("10m")
     assert sim.entries("job.overran")
+
+
+def test_a_running_jobs_expected_end_and_its_usual_duration(given, jump):
+    sim = given("jobs: {J: {run: x}}", outcomes={"J": goes(takes="10m")})
+    sim.submit("J"), sim.wait("10m")
+    job = sim.state.jobs[sim.submit("J")]
+    sim.wait("4m"), sim.jump(jump), sim.jump(jump)
+    assert estimate(sim.state, [job], sim.now)[job.id].end == sim.now + timedelta(minutes=6)
+    sim.wait("1d")
+    assert set(sim.state.durations["J"]) == {timedelta(minutes=10)}
+
+
+def test_the_quiet_after_an_alert_is_announced(given, jump):
+    yaml = "targets: {ops: 'json://localhost'}\nalerts: [ops]\njobs: {J: {run: x}}"
+    sim = given(yaml, outcomes={"J": goes(1, takes="1s")})
+    sim.submit("J"), sim.wait("1m"), sim.jump(jump), sim.submit("J"), sim.wait("3m")
+    assert len(sim.entries("alert.announced")) == 1
+    sim.wait("2m")
+    assert len(sim.entries("alert.announced")) == 2
+
+
+def test_how_long_an_event_stands_before_it_counts_as_stale(given, jump):
+    sim = given("events: {A: {}}")
+    sim.raises("A"), sim.wait("50m1s")
+    happens_after_ten_minutes(sim, jump, lambda: summary(sim.state, None, sim.now, limit=1).stale_count)

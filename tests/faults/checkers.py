@@ -191,7 +191,7 @@ def _is_held_back(run, head):
     return any(
         each.gate is Status.HELD
         or (each.held and not isinstance(each, Job))
-        or (each.gate is Status.QUEUED and is_shut and state.queues[each.spec.queue].spec.window)
+        or (is_shut and isinstance(each, Job) and each.gate == "Queued" and state.queues[each.spec.queue].spec.window)
         for each in (*state.jobs.values(), *state.runs.values())
         if each.id in head.takers or each.owner in head.owed
     )

@@ -35,6 +35,7 @@ from latchlog.projections.outcomes import count_outcome, counts_as_success, join
 from latchlog.projections.outlook import note_duration, stop_watching
 from latchlog.projections.semaphores import acquire, leave_lines, prune_ready, release_shares
 from latchlog.projections.state import State
+from latchlog.projections.turns import forget_started, join_line, leave_line
 from latchlog.projections.waiters import count_step, discard, forget_wait_keys, index_keys, reindex, retire, set_busy
 
 UNCONFIRMED_AFTER = timedelta(minutes=5)
@@ -164,6 +165,8 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
     elif finished:
         retire(state, job)
+    if run is None and job.run is not None and job.run not in state.working:
+        forget_started(state, job.workflow or "", job.run)
     if (job.spec.in_order or state.open_dates) and (finished or was_finished):
         for each in with_guarded(state, job):
             if is_ordered(state, each):
@@ -282,7 +285,7 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
             leave_lines(state, queue, job)
         prune_ready(state, queue)
         if job.schedule is not None:
-            discard(state.queued_by_schedules, job.owner, job.id)
+            leave_line(state, job)
     elif job.run is not None and left in _BEFORE_EVENT_GATE:
         discard(state.upstream, job.owner, job.id)
         if left is DEPENDENCY_WAIT:
@@ -292,7 +295,7 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
         queue.queued += 1
         heappush(queue.ready, (-job.spec.priority, job.id))
         if job.schedule is not None:
-            state.queued_by_schedules.setdefault(job.owner, {})[job.id] = None
+            join_line(state, job)
     elif job.run is not None and gate in _BEFORE_EVENT_GATE:
         state.upstream.setdefault(job.owner, {})[job.id] = None
         if gate is DEPENDENCY_WAIT:

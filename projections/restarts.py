@@ -12,6 +12,7 @@ from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
 from latchlog.projections.outcomes import recount
 from latchlog.projections.state import State
+from latchlog.projections.turns import note_opened, note_started
 from latchlog.projections.waiters import set_busy
 
 
@@ -49,6 +50,7 @@ def _reopened(state: State, entry: e.RunReopened) -> None:
     state.retired.pop(entry.run, None)
     state.runs[entry.run] = run = load_run(entry.record)
     state.owned.setdefault(run.owner, {})[run.id] = None
+    note_opened(state, run)
     run.positions.append(entry.position)
     run.completed_before |= run.status == "Completed"
     run.status = "Open"
@@ -56,6 +58,7 @@ def _reopened(state: State, entry: e.RunReopened) -> None:
     run.held = False
     if run.started_at is not None:
         set_busy(state, run, True)
+        note_started(state, run)
     else:  # It was cancelled at one of its own gates, and must still pass them.
         run.gate = SCHEDULED
         if run.requested > entry.time:

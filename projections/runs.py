@@ -13,7 +13,8 @@ from latchlog.projections.folds import fold
 from latchlog.projections.holds import time_hold
 from latchlog.projections.outlook import stop_watching
 from latchlog.projections.state import State
-from latchlog.projections.waiters import count_step, discard, index_keys, reindex, retire, set_busy
+from latchlog.projections.turns import join_line, leave_line, note_closed, note_opened, note_started
+from latchlog.projections.waiters import count_step, index_keys, reindex, retire, set_busy
 
 
 def date_name(workflow: str, day: date) -> str:
@@ -40,6 +41,7 @@ def _built(state: State, entry: e.RunBuilt) -> None:
         schedule=entry.schedule,
     )
     state.owned.setdefault(run.owner, {})[run.id] = None
+    note_opened(state, run)
     state.built.setdefault(entry.workflow, DateSet()).add(entry.date)
     if entry.requested > entry.time:
         run.due = entry.requested
@@ -54,6 +56,7 @@ def _gate_changed(state: State, entry: e.RunGateChanged) -> None:
     _move(state, run, entry.gate, busy=entry.gate in (None, EVENT_WAIT, QUEUED))
     if entry.gate is None:
         run.started_at = entry.time
+        note_started(state, run)
 
 
 @fold(e.RunHoldChanged)
@@ -92,6 +95,7 @@ def _closed(state: State, entry: e.RunClosed) -> None:
         job.run_properties, job.run_events = properties, events
         if job.status in FINISHED:
             retire(state, job)
+    note_closed(state, run)
     retire(state, run)
 
 
@@ -118,9 +122,9 @@ def _touched(state: State, entry: e.RunEntry) -> Run:
 def _move(state: State, run: Run, gate: Status | None, *, busy: bool) -> None:
     keys = index_keys(state, run)
     if run.gate is QUEUED:
-        discard(state.queued_by_schedules, run.owner, run.id)
+        leave_line(state, run)
     if gate is QUEUED:
-        state.queued_by_schedules.setdefault(run.owner, {})[run.id] = None
+        join_line(state, run)
     run.gate = gate
     reindex(state, run, keys)
     if busy is not run.busy:

@@ -23,7 +23,7 @@ from latchlog.engine.rules.wait_keys import has_key_to_resolve, resolved_key
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.semaphores import capacity_of, used_of
-from latchlog.projections.state import State
+from latchlog.projections.state import StartedRun, State
 from latchlog.projections.waiters import key_for
 
 MOST_LISTED = 20
@@ -199,7 +199,7 @@ def _other_job(kind: Literal["predecessor", "child", "job"], job: Job, text: str
     return Obstacle(kind, text, _remedy(job), (job.id,), job.definition)
 
 
-def _run_label(run: Job | Run) -> str:
+def _run_label(run: Job | Run | StartedRun) -> str:
     return f"the run of {run.definition} ({run.id})"
 
 

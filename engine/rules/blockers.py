@@ -9,7 +9,7 @@ Nothing polls: the rule that ends a blocker queues an `Advance` step for the job
 
 from collections.abc import Iterator
 from datetime import date, datetime
-from itertools import islice
+from itertools import chain, islice, takewhile
 from typing import ClassVar
 
 from msgspec import Struct
@@ -34,7 +34,8 @@ from latchlog.engine.rules.time.windows import is_open
 from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.outcomes import is_handled, is_not_needed
 from latchlog.projections.semaphores import RESOURCE, SCHEDULE, capacity_of, fan_out_semaphore, place_of, used_of
-from latchlog.projections.state import State
+from latchlog.projections.state import StartedRun, State
+from latchlog.projections.turns import line_of, runs_from
 from latchlog.projections.waiters import needs_of
 
 
@@ -152,7 +153,7 @@ class EarlierRun(Blocker):
     """Another run of its schedule, or of its date, is at work or ahead of it."""
 
     gate = QUEUED
-    other: Run
+    other: Run | StartedRun
 
 
 class Paused(Blocker):
@@ -247,7 +248,7 @@ def run_before_event_gate(state: State, run: Run) -> Iterator[Blocker]:
     if run.held:
         yield OnHold(run)
     if run.spec.in_order and run.gate is not None:
-        first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
+        first = next(runs_from(state, run.owner))
         if first.date < run.date:
             yield EarlierDate(run, first.date, first.id)
         yield from _backfills_ahead(state, run, run)
@@ -334,9 +335,13 @@ def run_at_queue_gate(state: State, run: Run) -> Iterator[Blocker]:
     """The blockers at a run's last gate, which stops only the runs of a schedule."""
     if run.schedule is None or (most := most_at_once(state, run.schedule)) is None:
         return
-    others = (state.runs[id] for id in state.owned[run.owner])
-    rivals = (other for other in others if other.schedule == run.schedule or other.date == run.date)
-    ahead = (other for other in rivals if (other.gate is QUEUED and other.id < run.id) or is_at_work(state, other))
+    started = state.started_runs.get(run.owner, {}).values()
+    rivals = (other for other in started if other.schedule == run.schedule or other.date == run.date)
+    at_work = (other for other in rivals if is_at_work(state, other.id))
+    in_its_line = (state.runs[id] for id in line_of(state, run.owner, run.schedule).oldest(most) if id < run.id)
+    older_of_its_date = takewhile(lambda other: other is not run, runs_from(state, run.owner, run.date))
+    in_other_lines = (other for other in older_of_its_date if other.gate is QUEUED and other.schedule != run.schedule)
+    ahead: Iterator[Run | StartedRun] = chain(at_work, in_its_line, in_other_lines)
     if len(found := list(islice(ahead, most))) == most:
         yield EarlierRun(found[0])
 
@@ -349,13 +354,18 @@ def most_at_once(state: State, schedule: str) -> int | None:
     return state.backfills[schedule].max_open if schedule in state.backfills else 1
 
 
-def is_at_work(state: State, run: Run) -> bool:
-    """Whether the run goes on by itself, and doesn't only wait on a failure, an event or a person."""
-    if run.gate is not None:
+def is_at_work(state: State, run_id: int) -> bool:
+    """Whether a started run goes on by itself, and doesn't only wait on a failure, an event or a person.
+
+    A cancelled one does, until its last job has ended.
+    """
+    if run_id in state.working:
+        return True
+    if (run := state.runs.get(run_id)) is None or not run.waiting:
         return False
     # A job with nothing in its way is about to be moved on, by a step that is still to come.
     waiting = (job for id in run.jobs if (job := state.jobs[id]).gate is DEPENDENCY_WAIT)
-    return run.id in state.working or any(next(before_event_gate(state, job), None) is None for job in waiting)
+    return any(next(before_event_gate(state, job), None) is None for job in waiting)
 
 
 def _backfills_ahead(state: State, waiter: Job | Run, its_run: Job | Run) -> Iterator[Blocker]:

@@ -9,17 +9,19 @@ from latchlog.engine.model.commands import BuildWorkflow, as_text
 from latchlog.engine.model.definitions import Definitions, Outcome, WorkflowJob
 from latchlog.engine.model.entries import BuildPostponed, RunBuilt
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.owners import workflow_owner
 from latchlog.engine.model.records import Dependency, Origin, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.date_order import wake_later_runs
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.lookup import given_date, open_runs
+from latchlog.engine.rules.lookup import given_date
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.submits import create_job, matching_frequency
 from latchlog.engine.rules.time.date_keys import key_for_waits
 from latchlog.engine.rules.time.days import business_date, day_start, next_time_of_day
+from latchlog.projections.turns import runs_from
 
 _NOON = time(12)
 
@@ -55,7 +57,8 @@ def check_build(d: Decision, name: str, day: date, *, force: bool) -> None:
 
 
 def open_run_for(d: Decision, workflow: str, day: date) -> Run | None:
-    return next((run for run in open_runs(d, workflow) if run.date == day), None)
+    run = next(runs_from(d.state, workflow_owner(workflow), day), None)
+    return run if run is not None and run.date == day else None
 
 
 def has_jobs(definitions: Definitions, workflow: str, day: date) -> bool:

@@ -4,11 +4,16 @@ Only those of the earliest open date can be past their dependency gate. So when 
 the date that is now the earliest, or the one that was.
 """
 
+from datetime import timedelta
 from heapq import nsmallest
+from itertools import groupby
 
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
+from latchlog.projections.turns import runs_from
+
+_DAY = timedelta(days=1)
 
 
 def wake_later_jobs(d: Decision, job: Job) -> None:
@@ -28,9 +33,11 @@ def wake_later_jobs(d: Decision, job: Job) -> None:
 
 def wake_later_runs(d: Decision, run: Run) -> None:
     """Follows a run that was built, closed or reopened."""
-    others = (d.state.runs[id] for id in d.state.owned.get(run.owner, ()))
-    later = [other for other in others if other.spec.in_order and other.gate is not None and other.date > run.date]
-    d.steps.extend(Advance(d.because, other.id) for other in later)
+    dates = d.state.run_dates.get(run.owner)
+    if not dates or dates[0][0] < run.date or dates[-1][0] == run.date:
+        return
+    _, later = next(groupby(runs_from(d.state, run.owner, run.date + _DAY), key=lambda other: other.date))
+    d.steps.extend(Advance(d.because, other.id) for other in later if other.spec.in_order and other.gate is not None)
 
 
 def wake_behind_backfill(d: Decision, owner: str) -> None:

@@ -4,20 +4,19 @@ Jobs take turns through the schedule's semaphore (`semaphores.py`). A run has no
 the next only while it is at work: it stands at the gate Queued until `pass_turn` finds the others idle.
 """
 
-from collections import Counter
-from collections.abc import Iterator
 from datetime import date
 
 from latchlog.engine.model.entries import ScheduleOverlapped
-from latchlog.engine.model.owners import work_owner
+from latchlog.engine.model.owners import work_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import resolve
 from latchlog.engine.rules.blockers import is_at_work, most_at_once
 from latchlog.engine.rules.counted_alerts import add_cause
 from latchlog.engine.rules.decision import Decision
+from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.semaphores import SCHEDULE
-from latchlog.projections.state import State
+from latchlog.projections.state import StartedRun, State
+from latchlog.projections.turns import line_of
 
 OVERLAP = "overlap"
 
@@ -30,7 +29,7 @@ def absorbs_time(d: Decision, name: str, day: date) -> bool:
     active = _active(d.state, name)
     queued = None
     if d.state.queued_by_schedules:
-        queued = next((each for each in _queued(d.state, name) if each.date == day), None)
+        queued = next((each for each in map(d.state.record, _queued(d.state, name)) if each.date == day), None)
     if active is not None:
         kind = "job" if isinstance(active, Job) else "run"
         consequence = "are skipped" if policy == "skip" else "wait for it"
@@ -56,33 +55,42 @@ def end_alert_if_caught_up(d: Decision, name: str) -> None:
 
 def note_if_idle(d: Decision, job: Job) -> None:
     """Has the job's run looked at once no step is left, if it may have stopped work and that matters to a schedule."""
-    run = d.state.runs.get(job.run or 0)
-    if run is None or run.gate is not None or run.id in d.state.working:
+    if job.run is None or job.run in d.state.working:
         return
-    if run.schedule is not None or run.owner in d.state.queued_by_schedules:
+    run = d.state.runs.get(job.run)
+    if run is None:
+        _follow_cancelled_run(d, job.workflow or "")
+    elif run.gate is None and (run.schedule is not None or run.owner in d.state.queued_by_schedules):
         d.runs[run.id] = d.because
 
 
 def pass_turn(d: Decision, run: Run) -> None:
     """Lets the workflow's next Queued runs look again, as this one may no longer be in their way."""
     if run.owner in d.state.queued_by_schedules:
-        d.steps.extend(Advance(d.because, id) for id in _next_in_line(d.state, run.owner))
+        wake_next_runs(d, run.owner)
     if run.schedule is not None:
         end_alert_if_caught_up(d, run.schedule)
 
 
-def _next_in_line(state: State, owner: str) -> Iterator[int]:
-    """The oldest Queued runs of each schedule. The rest stay behind them, until one leaves and passes the turn."""
-    ahead: Counter[str] = Counter()
-    for id in sorted(state.queued_by_schedules[owner]):
-        schedule = state.runs[id].schedule or ""
-        most = most_at_once(state, schedule)
-        if most is None or ahead[schedule] < most:
-            yield id
-        ahead[schedule] += 1
+def wake_next_runs(d: Decision, owner: str) -> None:
+    """Wakes the oldest Queued runs of each schedule. The rest stay behind them, until one leaves and passes the turn.
+
+    `d.runs` holds a run only once. As steps they would multiply, since each look at an idle run passes the turn again.
+    """
+    for schedule, line in d.state.queued_by_schedules.get(owner, {}).items():
+        for id in line.oldest(most_at_once(d.state, schedule) or 1):
+            d.runs.setdefault(id, d.because)
 
 
-def _active(state: State, name: str) -> Job | Run | None:
+def _follow_cancelled_run(d: Decision, workflow: str) -> None:
+    """Passes the turn of a run that has left memory, now that its last job has ended."""
+    wake_next_runs(d, workflow_owner(workflow))
+    for name, spec in d.state.definitions.schedules.items():
+        if spec.build == workflow:
+            end_alert_if_caught_up(d, name)
+
+
+def _active(state: State, name: str) -> Job | StartedRun | None:
     """An active job or run of the schedule. Those of a backfill don't count, as no time is to be skipped for them."""
     backfilled = state.backfills[name].open if name in state.backfills else ()
     spec = state.definitions.schedules.get(name)
@@ -90,13 +98,10 @@ def _active(state: State, name: str) -> Job | Run | None:
         if (semaphore := state.semaphores.get(SCHEDULE + name)) is None:
             return None
         return next((state.jobs[id] for id in semaphore.holders if id not in backfilled), None)
-    runs = (state.runs[id] for id in state.owned.get(work_owner(spec), ()) if id not in backfilled)
-    return next((run for run in runs if run.schedule == name and is_at_work(state, run)), None)
+    runs = (run for run in state.started_runs.get(work_owner(spec), {}).values() if run.id not in backfilled)
+    return next((run for run in runs if run.schedule == name and is_at_work(state, run.id)), None)
 
 
-def _queued(state: State, name: str) -> list[Job | Run]:
+def _queued(state: State, name: str) -> OrderedIds:
     spec = state.definitions.schedules.get(name)
-    if spec is None:
-        return []
-    queued = map(state.record, state.queued_by_schedules.get(work_owner(spec), ()))
-    return [each for each in queued if each.schedule == name]
+    return OrderedIds() if spec is None else line_of(state, work_owner(spec), name)

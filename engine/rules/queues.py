@@ -5,12 +5,13 @@ from datetime import datetime
 from latchlog.engine.model.commands import HoldQueue, ReleaseQueue
 from latchlog.engine.model.entries import JobSlotChanged, QueueHoldChanged, TimerSet
 from latchlog.engine.model.errors import unknown
-from latchlog.engine.model.steps import Advance
+from latchlog.engine.model.owners import is_workflow
 from latchlog.engine.rules.alerts import alert, resolve
 from latchlog.engine.rules.blockers import SemaphoreBlocker, WindowClosed, at_queue_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.gates import is_too_late, start
 from latchlog.engine.rules.lookup import end_of_hold
+from latchlog.engine.rules.overlap import wake_next_runs
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.semaphores import block, wake_lines
 from latchlog.engine.rules.time.windows import is_open, next_change
@@ -70,8 +71,8 @@ def dispatch_all(d: Decision) -> None:
         if queue.queued or queue.returning:
             d.dispatch(name)
     wake_lines(d, d.state.semaphores)
-    for ids in d.state.queued_by_schedules.values():
-        d.steps.extend(Advance(d.because, id) for id in ids if id in d.state.runs)
+    for owner in filter(is_workflow, d.state.queued_by_schedules):
+        wake_next_runs(d, owner)
 
 
 def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:

@@ -82,7 +82,7 @@ def assert_rebuilds(sim, snapshot=None):
 
 def assert_memory_is_empty(state):
     indexes = "auto_submits", "owned", "busy", "upstream", "partial_holders", "partial_waiters"
-    indexes += "semaphores", "holding", "queued_by_schedules", "working"
+    indexes += "semaphores", "holding", "queued_by_schedules", "working", "started_runs", "run_dates"
     for field in ("jobs", "runs", "occurrences", "postponed_builds", "backlog", *indexes):
         assert not getattr(state, field), field
     assert not (state.alerts or state.alerted or state.notifications or state.live_events or state.at_risk)

@@ -61,7 +61,20 @@ def in_line(size, capacity):
     return sim, begin
 
 
+def runs_in_line(size, settings=""):
+    workflows = f"workflows: {{W: {{jobs: [J], {settings}}}}}"
+    sim = Bench("jobs: {J: {run: x}}\nschedules: {S: {cron: '0 12 * * *', build: W}}\n" + workflows)
+
+    def begin():
+        sim.send("queue.hold", queue="default"), sim.wait(f"{size}d")
+        sim.send("schedule.suspend", schedule="S"), sim.send("queue.release", queue="default")
+
+    return sim, begin
+
+
 SHAPES = {
+    "runs in a schedule's line": lambda names: runs_in_line(len(names)),
+    "runs in line, in date order": lambda names: runs_in_line(len(names), "in_order: true"),
     "in line for a resource": lambda names: in_line(len(names), capacity=2),
     "in line for one with no capacity": lambda names: in_line(len(names), capacity=0),
     "chain": lambda names: workflow(chain(names)),

@@ -147,3 +147,37 @@ def test_a_scheduled_run_waits_for_a_manual_one_of_its_date(given):
     assert run_gates(sim) == "Open Queued"
     sim.wait("6m")
     assert run_gates(sim) == "Completed Open"
+
+
+def test_a_cancelled_run_holds_back_the_next_until_its_jobs_have_ended(given):
+    sim = given(run_every_ten_minutes(), outcomes={"J": goes(takes="25m")})
+    sim.wait("15m"), sim.send("workflow.cancel", workflow="W")
+    cancelled = sim.job("J").run
+    sim.wait("16m")
+    assert (run_gates(sim), sim.alerts()) == ("Cancelled Queued", ["overlap"])
+    (queued,) = sim.state.runs.values()
+    assert f"({cancelled})" in obstacles(sim.state, queued, sim.now)[0].text
+    sim.wait("4m")
+    assert (run_gates(sim), sim.statuses("J")) == ("Cancelled Open", "FinishedOk Running")
+
+
+def test_times_are_skipped_while_a_cancelled_runs_job_goes_on(given):
+    sim = given(run_every_ten_minutes("overlap: skip"), outcomes={"J": goes(takes="25m")})
+    sim.wait("15m"), sim.send("workflow.cancel", workflow="W"), sim.wait("16m")
+    assert (outcomes(sim), sim.alerts()) == ("skipped skipped", ["overlap"])
+    sim.wait("5m")
+    assert (sim.alerts(), sim.state.started_runs) == ([], {})
+
+
+def test_looks_at_the_line_do_not_multiply_when_two_runs_may_go_and_each_comes_to_wait(given):
+    sim = given(f"""
+events: {{Go: {{}}}}
+jobs: {{J: {{run: x, wait: [Go]}}}}
+workflows: {{W: {{jobs: [J]}}}}
+{every_ten_minutes("build: W, missed: all")}""")
+    sim.send("schedule.backfill", schedule="S", first="2027-02-19", last="2027-02-24", max_open=2)
+    sim.send("workflow.build", workflow="W")
+    with patch.object(workflows, "advance_run", wraps=workflows.advance_run) as advance_run:
+        sim.stop_for("205m")
+    assert run_gates(sim).split() == ["Open"] * 23
+    assert advance_run.call_count < 10 * 20

@@ -23,8 +23,14 @@ def assert_semaphore_indexes(state):
     assert all(state.jobs[id].gate == "Queued" for id in lined)
     for each in (*state.jobs.values(), *state.runs.values()):
         if each.schedule is not None and each.gate == "Queued":
-            queued[each.owner].add(each.id)
-    assert queued == {owner: set(ids) for owner, ids in state.queued_by_schedules.items()}
+            queued[each.owner, each.schedule].add(each.id)
+    lines = state.queued_by_schedules
+    assert queued == {(owner, name): set(ids) for owner in lines for name, ids in lines[owner].items()}
+    dates = [(owner, *place) for owner in sorted(state.run_dates) for place in state.run_dates[owner]]
+    assert dates == sorted((run.owner, run.date, run.id) for run in state.runs.values())
+    started = {id for runs in state.started_runs.values() for id in runs}
+    assert started & state.runs.keys() == {run.id for run in state.runs.values() if run.gate is None}
+    assert started <= state.runs.keys() | state.working.keys()
     assert state.working == Counter(job.run for job in state.jobs.values() if job.run and _is_working(job))
 
 
@@ -110,11 +116,11 @@ def must_take_turns(state, job, now):
 
 def has_run_ahead(state, run):
     rivals = (other for other in state.runs.values() if other.definition == run.definition)
+    ahead = [other for other in rivals if other.gate == "Queued" and other.id < run.id]
+    working = {job.run for job in state.jobs.values() if _is_working(job)}
+    ahead += [other for other in state.started_runs.get(run.owner, {}).values() if other.id in working]
     return not _may_overlap(state.definitions, run.schedule) and any(
-        (other.gate == "Queued" and other.id < run.id)
-        or (other.gate is None and any(_is_working(state.jobs[id]) for id in other.jobs))
-        for other in rivals
-        if other.schedule == run.schedule or other.date == run.date
+        other.schedule == run.schedule or other.date == run.date for other in ahead
     )
 
 

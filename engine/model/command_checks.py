@@ -11,14 +11,15 @@ from latchlog.engine.model.limits import Limits
 
 _encode = msgspec.json.Encoder().encode
 _FORBIDDEN_IN_NAMES = re.compile(r"[,\x00-\x1f\x7f-\x9f]")
-# In JSON, as in `\u0000`. Text that is short even so need not be encoded to be measured.
+# In JSON, as in `\u0000`.
 _MOST_BYTES_PER_CHARACTER = 6
 # Whatever is stored can be removed, even under a key or name that would be refused today.
 _REMOVALS = (ClearEvent, WithdrawEvent, DeleteProperty)
 
 
 def check(command: BaseCommand, limits: Limits) -> None:
-    comment, request_id = command.comment, command.request_id
+    comment = command.comment
+    request_id = command.request_id
     if comment is not None and 4 * len(comment) > limits.comment_bytes < len(comment.encode()):
         raise Refused("too_large", f"the comment is over the limit of {limits.comment_bytes:,} bytes")
     if request_id is not None:
@@ -28,8 +29,11 @@ def check(command: BaseCommand, limits: Limits) -> None:
     if type(command) is RaiseEvent:
         if command.key is not None:
             check_key(command.key, limits)
-        if command.data is not None:
-            _check_size("data", command.data, limits)
+        data = command.data
+        # Text that is short however it is escaped need not be encoded to be measured.
+        is_short_text = type(data) is str and _MOST_BYTES_PER_CHARACTER * len(data) + 2 <= limits.data_bytes
+        if not is_short_text and data is not None:
+            _check_size("data", data, limits)
         return
     for field in command.__struct_fields__:
         value = getattr(command, field)
@@ -66,8 +70,6 @@ def _check_unpadded(field: str, text: str) -> None:
 
 
 def _check_size(field: str, value: object, limits: Limits) -> None:
-    if type(value) is str and _MOST_BYTES_PER_CHARACTER * len(value) + 2 <= limits.data_bytes:
-        return
     encoded = _encode(value)
     if len(encoded) > limits.data_bytes:
         raise Refused("too_large", f"the {field} is over the limit of {limits.data_bytes:,} bytes")

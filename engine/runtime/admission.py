@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 
 from latchlog.engine.model.command_checks import check, check_name
-from latchlog.engine.model.commands import COMMAND_TYPES, BaseCommand, Command
+from latchlog.engine.model.commands import COMMAND_TYPES, BaseCommand, Command, RaiseEvent
 from latchlog.engine.model.errors import Refused, suggestion
 from latchlog.engine.model.limits import Limits
 
@@ -23,6 +23,9 @@ def copy_of(command: object, limits: Limits) -> Command:
     """A checked copy of a command, or of a mapping that spells one.
 
     Going through JSON proves that the log can hold it, and cuts it loose from objects the caller may change."""
+    if _is_plain_raise(command):
+        check(command, limits)
+        return command
     try:
         encoded = _encode(command)
     except _UNREADABLE as error:
@@ -57,6 +60,8 @@ def checked_text(field: str, value: object) -> str:
 
 def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
     _check_count(len(commands), limits)
+    if all(map(_is_plain_raise, commands)):
+        return _check_each(list(commands), limits)
     try:
         return parse_many(_encode(commands), limits)
     except (*_UNREADABLE, Refused):
@@ -90,12 +95,29 @@ def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
             raise Refused("invalid", f"the commands cannot be read: {error}") from None
         _check_count(len(items), limits)
         return [_caught(parse, item, limits) for item in items]
+    return _check_each(commands, limits)
+
+
+def _check_each(commands: list[Any], limits: Limits) -> list[Command | Refused]:
+    """Puts its refusal in the place of each command that fails its checks."""
     for index, command in enumerate(commands):
         try:
             check(command, limits)
         except Refused as refusal:
             commands[index] = refusal
     return commands
+
+
+def _is_plain_raise(command: object) -> TypeGuard[RaiseEvent]:
+    """Whether it holds only ASCII text. Nobody can change that, and JSON would give it back as it is."""
+    return (
+        type(command) is RaiseEvent
+        and (command.data is None or (type(command.data) is str and command.data.isascii()))
+        and (type(command.event) is str and command.event.isascii())
+        and (command.key is None or (type(command.key) is str and command.key.isascii()))
+        and (command.comment is None or (type(command.comment) is str and command.comment.isascii()))
+        and (command.request_id is None or (type(command.request_id) is str and command.request_id.isascii()))
+    )
 
 
 def _is_crowded(encoded: bytes, limits: Limits) -> bool:

@@ -35,6 +35,10 @@ class Commands(ABC):
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""
 
+    def _begin(self, command: CommandLike) -> Awaitable[Receipt]:
+        """`execute` for a caller that awaits at once, which an engine can serve without another coroutine."""
+        return self.execute(command)
+
     async def raise_event(
         self,
         event: str,
@@ -48,7 +52,7 @@ class Commands(ABC):
 
         await engine.raise_event("Bank.Statement", data={"rows": 120}, request_id="statement-2027-03-01")
         """
-        return await self.execute(RaiseEvent(event, key, data, comment=comment, request_id=request_id))
+        return await self._begin(RaiseEvent(event, key, data, comment=comment, request_id=request_id))
 
     async def clear_event(
         self,
@@ -60,7 +64,7 @@ class Commands(ABC):
         request_id: str | None = None,
     ) -> Receipt:
         """Clears a Raised event, so that the next Pending one is raised. With `id`, only if that is the one."""
-        return await self.execute(ClearEvent(event, key, id=id, comment=comment, request_id=request_id))
+        return await self._begin(ClearEvent(event, key, id=id, comment=comment, request_id=request_id))
 
     async def submit(
         self, job: str | Callable[..., Any], parameters: Mapping[str, Any] | None = None, **options: Any
@@ -73,7 +77,7 @@ class Commands(ABC):
         if callable(job):
             function = job_function(job)
             job, parameters = function.name, function.parameters((), parameters or {})
-        receipt = await self.execute(SubmitJob(job, dict(parameters or {}), **options))
+        receipt = await self._begin(SubmitJob(job, dict(parameters or {}), **options))
         assert receipt.id is not None
         return receipt.id
 
@@ -89,7 +93,7 @@ class Commands(ABC):
         await engine.run(total, prices=[1, 2])
         """
         job = job_function(function)
-        receipt = await self.execute(SubmitJob(job.name, job.parameters(args, kwargs)))
+        receipt = await self._begin(SubmitJob(job.name, job.parameters(args, kwargs)))
         assert receipt.id is not None
         view = await self.wait(receipt.id)
         if view.status is not FINISHED_OK:

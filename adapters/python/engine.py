@@ -1,6 +1,6 @@
 """The engine as a Python object, in the caller's own process."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime
 
@@ -44,10 +44,16 @@ class Engine(Reads, Commands, Audits):
         self._actor = actor
 
     async def execute(self, command: CommandLike) -> Receipt:
+        return await self._begin(command)
+
+    def _begin(self, command: CommandLike) -> Awaitable[Receipt]:
         checked = admission.copy_of(command, self._runtime.limits)
         if type(checked) is SetProperty:
-            checked = await self._node.sealed(checked)
-        receipt: Receipt = await self._runtime.submit(checked, self._actor)
+            return self._set_property(checked)
+        return self._runtime.submit(checked, self._actor)
+
+    async def _set_property(self, command: SetProperty) -> Receipt:
+        receipt: Receipt = await self._runtime.submit(await self._node.sealed(command), self._actor)
         return receipt
 
     async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:

@@ -133,9 +133,10 @@ class Runtime:
         if self.mode is not _LEADING:
             raise self.unavailable()
         future = self._loop.create_future()
-        self.inbox.append(
-            BatchItem(future, work, actor) if isinstance(work, list) else CommandItem(future, work, actor)
-        )
+        if type(work) is list:
+            self.inbox.append(BatchItem(future, work, actor))
+        else:
+            self.inbox.append(CommandItem(future, work, actor))  # type: ignore[arg-type]
         if self.sleeper.asleep is not None:
             self.sleeper.wake()
         return future

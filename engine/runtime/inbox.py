@@ -71,18 +71,21 @@ class Inbox(deque[Item]):
     def decide(self, d: Decision, now: datetime, room: int, taken: list[Item]) -> None:
         """Takes inputs until they have written `room` entries. If one meets a fault, it is the last of `taken`."""
         entries = d.entries
+        state = d.state
+        most_live_events = self._most_live_events
+        take_next = self.popleft
         full = len(entries) + room
         while self and len(entries) < full:
-            private_events = d.state.private_events
-            if private_events and not all(map(self._keys.is_ready, _prefixes_for(d.state, self[0]))):
+            private_events = state.private_events
+            if private_events and not all(map(self._keys.is_ready, _prefixes_for(state, self[0]))):
                 self.lacks_keys = True
                 return
-            taken.append(item := self.popleft())
+            taken.append(item := take_next())
             try:
                 if type(item) is CommandItem:
-                    if d.state.live_events >= self._most_live_events:
-                        self._check_room(d.state, item.command, item.actor)
-                    command = encrypted(d.state, self._keys, item.command) if private_events else item.command
+                    if state.live_events >= most_live_events:
+                        self._check_room(state, item.command, item.actor)
+                    command = encrypted(state, self._keys, item.command) if private_events else item.command
                     item.result = decide(d, command, item.actor, now)
                 elif type(item) is ReportItem:
                     decide_report(d, item.report, now)
@@ -156,12 +159,14 @@ def _prefixes_for(state: State, item: Item) -> list[str]:
 
 def answer(taken: list[Item]) -> None:
     for item in taken:
-        if item.future.done():
+        future = item.future
+        result = item.result
+        if future.done():
             continue
-        if isinstance(item.result, Refused):
-            item.future.set_exception(item.result)
+        if isinstance(result, Refused):
+            future.set_exception(result)
         else:
-            item.future.set_result(item.result)
+            future.set_result(result)
 
 
 def fail(item: Item, error: Exception) -> None:

@@ -5,10 +5,12 @@ the next only while it is at work: it stands at the gate Queued until `pass_turn
 """
 
 from datetime import date
+from itertools import takewhile
 
 from latchlog.engine.model.entries import ScheduleOverlapped
 from latchlog.engine.model.owners import work_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.alerts import resolve
 from latchlog.engine.rules.blockers import is_at_work, most_at_once
 from latchlog.engine.rules.counted_alerts import add_cause
@@ -16,7 +18,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.semaphores import SCHEDULE
 from latchlog.projections.state import StartedRun, State
-from latchlog.projections.turns import line_of
+from latchlog.projections.turns import line_of, runs_from
 
 OVERLAP = "overlap"
 
@@ -27,9 +29,7 @@ def absorbs_time(d: Decision, name: str, day: date) -> bool:
     if policy == "allow":
         return False
     active = _active(d.state, name)
-    queued = None
-    if d.state.queued_by_schedules:
-        queued = next((each for each in map(d.state.record, _queued(d.state, name)) if each.date == day), None)
+    queued = _queued_for(d.state, name, day) if d.state.queued_by_schedules else None
     if active is not None:
         kind = "job" if isinstance(active, Job) else "run"
         consequence = "are skipped" if policy == "skip" else "wait for it"
@@ -105,3 +105,12 @@ def _active(state: State, name: str) -> Job | StartedRun | None:
 def _queued(state: State, name: str) -> OrderedIds:
     spec = state.definitions.schedules.get(name)
     return OrderedIds() if spec is None else line_of(state, work_owner(spec), name)
+
+
+def _queued_for(state: State, name: str, day: date) -> Job | Run | None:
+    """The schedule's oldest Queued job or run for the business date."""
+    spec = state.definitions.schedules[name]
+    if spec.build is None:
+        return next((job for id in _queued(state, name) if (job := state.jobs[id]).date == day), None)
+    runs = takewhile(lambda run: run.date == day, runs_from(state, work_owner(spec), day))
+    return next((run for run in runs if run.gate is QUEUED and run.schedule == name), None)

@@ -26,8 +26,8 @@ export async function getSlowly(path, params, signal) {
   return jsonOf(await request(path, { params, signal }));
 }
 
-export async function getText(path) {
-  return (await request(path, {})).text().catch(unreachable);
+export async function getFile(path, params) {
+  return (await request(path, { params })).blob().catch(unreachable);
 }
 
 /** Every page of a list, through `read`, which is a function like `get`. */

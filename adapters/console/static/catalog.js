@@ -10,39 +10,48 @@ export const KINDS = {
   schedule: { label: "Schedule", icon: "clock", section: "schedules" },
 };
 
-const DEFAULT_PROJECT = "default";
+const KIND_OF_SECTION = new Map(Object.entries(KINDS).map(([kind, { section }]) => [section, kind]));
+const idOf = ({ section, name }) => `${KIND_OF_SECTION.get(section)}:${name}`;
 
-let known = null;
+let knownLabels = null;
+let knownCatalog = null;
 
-/** Null for a token with a scope, which may not read the definitions. */
+/** Each definition's `{ kind, name, project, owner, tags }`. Null for a token with a scope, which may not read them. */
+export async function readLabels(read, summary) {
+  if (store.me.scope.length) return null;
+  const version = summary.definitions_position;
+  if (knownLabels?.version !== version) {
+    const rows = (await read("labels")).map((each) => ({ kind: KIND_OF_SECTION.get(each.section), tags: [], ...each }));
+    knownLabels = { version, rows };
+  }
+  return knownLabels.rows;
+}
+
+/** Null for a token with a scope. */
 export async function readCatalog(read, summary) {
   if (store.me.scope.length) return null;
   const version = summary.definitions_position;
-  if (known?.version !== version)
-    known = new Catalog(version, ...(await Promise.all([read("definitions"), readProjects(read)])));
-  return known;
+  if (knownCatalog?.version !== version) {
+    knownCatalog = new Catalog(version, ...(await Promise.all([read("definitions"), readLabels(read, summary)])));
+  }
+  return knownCatalog;
 }
 
-/** Pairs of a name and its definitions, for each project but the default one. */
-async function readProjects(read) {
-  const names = (await read("projects")).map((each) => each.name).filter((each) => each !== DEFAULT_PROJECT);
-  return Promise.all(names.map(async (project) => [project, await read("definitions", { project })]));
+/** The ids, as `kind:name`, of the definitions that have these labels. */
+export async function readLabelled(read, labels) {
+  return new Set((await read("labels", labels)).map(idOf));
 }
 
 class Catalog {
   #definitions;
   #graph;
 
-  constructor(version, definitions, projects) {
+  constructor(version, definitions, labels) {
     this.version = version;
     this.#definitions = definitions;
-    /** By `kind:name`, each `{ kind, name, spec, owner, tags, project }`. */
-    this.entries = entriesOf(definitions);
-    inheritLabels(this.entries, definitions);
-    this.hasProjects = projects.length > 0;
-    for (const [project, own] of projects) {
-      for (const id of entriesOf(own).keys()) if (this.entries.has(id)) this.entries.get(id).project = project;
-    }
+    const entries = labels.map((each) => ({ ...each, spec: definitions[each.section]?.[each.name] }));
+    /** By `kind:name`, each with its labels and its `spec`. One that an apply removed between the reads is left out. */
+    this.entries = new Map(entries.filter((each) => each.spec).map((each) => [idOf(each), each]));
   }
 
   get graph() {
@@ -55,33 +64,5 @@ class Catalog {
 
   ofKind(kind) {
     return [...this.entries.values()].filter((each) => each.kind === kind);
-  }
-}
-
-function entriesOf(definitions) {
-  const entries = new Map();
-  for (const [kind, { section }] of Object.entries(KINDS)) {
-    for (const [name, spec] of Object.entries(definitions[section] ?? {})) {
-      entries.set(`${kind}:${name}`, {
-        kind,
-        name,
-        spec,
-        owner: spec.owner,
-        tags: spec.tags ?? [],
-        project: DEFAULT_PROJECT,
-      });
-    }
-  }
-  return entries;
-}
-
-// A job also has its workflows' tags and, unless it names an owner, theirs.
-function inheritLabels(entries, definitions) {
-  for (const { jobs, owner, tags = [] } of Object.values(definitions.workflows ?? {})) {
-    for (const [place, member] of Object.entries(jobs)) {
-      const job = entries.get(`job:${member.job ?? place}`);
-      job.owner ||= owner;
-      job.tags = [...new Set([...job.tags, ...tags])];
-    }
   }
 }

@@ -15,7 +15,8 @@ const clocks = new Map();
 export const byName = (a, b) => collator.compare(a.name, b.name);
 export const cronText = (cron) => [cron].flat().join("; ");
 export const number = (value) => numbers.format(value);
-export const pluralize = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (noun) => (noun === "entry" ? "entries" : `${noun}s`);
+export const pluralize = (count, noun) => `${number(count)} ${count === 1 ? noun : plural(noun)}`;
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
 
 /** `ApprovalWait` or `approval_wait` as "Approval wait". */

@@ -2,6 +2,7 @@
 // So the cost follows the number of refreshes and not of entries, however fast the log grows.
 
 import { ApiError, get, stream } from "./api.js";
+import { readLabels } from "./catalog.js";
 import { currentRoute } from "./route.js";
 import { clearToken } from "./session.js";
 import { store, update } from "./store.js";
@@ -69,10 +70,11 @@ async function refresh(viewFor, signal) {
   const route = currentRoute();
   const view = viewFor(route);
   const read = (path, params) => get(path, { at: route.at, ...params }, signal);
-  let { summary } = store;
+  let { summary, labels } = store;
   let page;
   try {
     summary = await read("summary", { limit: view.summaryLimit?.(route) });
+    labels = await readLabels(read, summary);
     const isSame = store.page?.view === view && store.page.route.path === route.path;
     const previous = isSame && !store.outage ? store.page.data : null;
     page = { route, view, data: await view.load({ route, summary, read, previous }) };
@@ -83,7 +85,7 @@ async function refresh(viewFor, signal) {
   }
   signal.throwIfAborted();
   refreshedAt = performance.now();
-  update({ summary, sinceSummaryMs: 0, page, outage: null, loading: false });
+  update({ summary, labels, sinceSummaryMs: 0, page, outage: null, loading: false });
 }
 
 async function waitForChange(after, signal) {

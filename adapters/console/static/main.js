@@ -42,7 +42,13 @@ async function signIn(secret) {
   await runRefreshLoop(viewFor);
   closeDialogs();
   clearNotices();
-  update({ me: null, page: null, summary: null, signInError: "The session has ended: its token was revoked." });
+  update({
+    me: null,
+    page: null,
+    summary: null,
+    labels: null,
+    signInError: "The session has ended: its token was revoked.",
+  });
 }
 
 async function redeem(code) {

@@ -4,6 +4,10 @@ import { getSlowly } from "./api.js";
 import { currentRoute } from "./route.js";
 import { requestRender } from "./store.js";
 
+// A read that follows the log rests for this many times as long as it took.
+const REST_FACTOR = 15;
+const MAX_REST_MS = 30_000;
+
 const bySlot = new Map();
 
 addEventListener("hashchange", () => {
@@ -17,13 +21,17 @@ addEventListener("hashchange", () => {
 /**
  * Gives `{ value, error, isPending, repeat() }`, which changes when the answer comes. `ask` is given a function like
  * `get`. It is called again only if `key` or the moment on show differs from that of the last read in this `slot`.
+ * With the log's `position`, it is also called from time to time as that moves, and is given the position too.
  */
-export function slowRead(slot, route, key, ask) {
+export function slowRead(slot, route, key, ask, position) {
   const identity = JSON.stringify([route.at, key]);
   const last = bySlot.get(slot);
-  if (last?.identity === identity && !last.error?.isOutage) return last;
+  if (last?.identity === identity && !last.error?.isOutage) {
+    last.follow(position);
+    return last;
+  }
   last?.cancel();
-  bySlot.set(slot, new SlowRead(identity, route, ask));
+  bySlot.set(slot, new SlowRead(identity, route, ask, position));
   return bySlot.get(slot);
 }
 
@@ -31,12 +39,15 @@ class SlowRead {
   #controller;
   #at;
   #ask;
+  #position;
+  #restsUntil = 0;
 
-  constructor(identity, route, ask) {
+  constructor(identity, route, ask, position) {
     this.identity = identity;
     this.place = route.path;
     this.#at = route.at;
     this.#ask = ask;
+    this.#position = position;
     this.repeat();
   }
 
@@ -44,16 +55,25 @@ class SlowRead {
     this.#controller?.abort();
   }
 
+  follow(position) {
+    if (position === this.#position || this.isPending || performance.now() < this.#restsUntil) return;
+    this.#position = position;
+    this.repeat();
+  }
+
   async repeat() {
+    const started = performance.now();
     this.cancel();
     const { signal } = (this.#controller = new AbortController());
     this.isPending = true;
     requestRender();
-    const outcome = await this.#ask((path, params) => getSlowly(path, { at: this.#at, ...params }, signal)).then(
+    const get = (path, params) => getSlowly(path, { at: this.#at, ...params }, signal);
+    const outcome = await this.#ask(get, this.#position).then(
       (value) => ({ value, error: null }),
       (error) => ({ value: null, error }),
     );
     if (signal.aborted) return;
+    this.#restsUntil = performance.now() + Math.min(REST_FACTOR * (performance.now() - started), MAX_REST_MS);
     Object.assign(this, outcome, { isPending: false });
     requestRender();
   }

@@ -4,6 +4,8 @@ export const store = {
   /** The token's name, role, scope, permissions and the types of command it may give. Null until signed in. */
   me: null,
   summary: null,
+  /** Each definition's project, owner and tags. Null for a token with a scope. */
+  labels: null,
   /** How far the clock has moved since the summary, in the present. */
   sinceSummaryMs: 0,
   /** The place on show, with its view and what that loaded: `{ route, view, data }` or `{ route, error }`. */

@@ -1,18 +1,21 @@
-// A button that fetches some text and saves it as a file.
+// A button that fetches a file from the engine and saves it.
 
+import { getFile } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { announce } from "./notices.js";
 
 const KEEP_URL_MS = 60_000;
 
-/** `produce` gives the text. `onProblem` is for a dialog, behind which a notice could not be read. */
-export function downloadButton(label, file, produce, onProblem = (text) => announce(text, { isProblem: true })) {
+const announceProblem = (text) => announce(text, { isProblem: true });
+
+/** `onProblem` is for a dialog, behind which a notice could not be read. */
+export function downloadButton(label, { file, path, params, onProblem = announceProblem }) {
   async function onclick({ currentTarget: button }) {
     if (button.ariaDisabled) return;
     button.ariaDisabled = "true";
     try {
-      save(file, await produce());
+      save(file, await getFile(path, params));
     } catch (error) {
       onProblem(`Not downloaded. ${sentence(error.message)}`);
     }
@@ -21,8 +24,8 @@ export function downloadButton(label, file, produce, onProblem = (text) => annou
   return h("button", { type: "button", key: label, onclick }, label);
 }
 
-function save(file, text) {
-  const url = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+function save(file, content) {
+  const url = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href: url, download: file }).click();
   setTimeout(() => URL.revokeObjectURL(url), KEEP_URL_MS);
 }

@@ -1,6 +1,5 @@
 // Log entries as rows. Choosing one shows it whole.
 
-import { getText } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, number } from "../format.js";
 import { href } from "../route.js";
@@ -61,7 +60,11 @@ function showEntry({ entry, text }) {
         ".actions",
         button("Close", dialog.close, { autofocus: true }),
         mayProve() &&
-          downloadButton("Download proof", `entry-${position}.proof`, () => getText(`proofs/${position}`), draw),
+          downloadButton("Download proof", {
+            file: `entry-${position}.proof`,
+            path: `proofs/${position}`,
+            onProblem: draw,
+          }),
         h("a.button", { href: href("", { at: position }) }, "See things as they were then"),
       ),
     );

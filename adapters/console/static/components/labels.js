@@ -1,33 +1,36 @@
 // Projects, owners and tags: showing them, and filtering by them.
 
+import { readLabelled } from "../catalog.js";
 import { h } from "../dom.js";
 import { currentRoute, href } from "../route.js";
+import { store } from "../store.js";
 import { filterBox, suggestions } from "./filters.js";
 import { name } from "./parts.js";
 
-const isSame = (a, b) => a?.toLowerCase() === b.toLowerCase();
+const DEFAULT_PROJECT = "default";
 
-/** The filters in the address, as parameters of a read. */
+/** The filters in the address, as parameters of a read or of a link. */
 export const labelParams = ({ params: { project, owner, tag } }) => ({ project, owner, tag });
 export const hasLabelFilter = (route) => Object.values(labelParams(route)).some(Boolean);
+export const hasProjects = () => store.labels?.some((each) => each.project !== DEFAULT_PROJECT);
 
-/** Whether an entry of the catalog passes the filters in the address. */
-export function matchesLabels(route, entry) {
-  const { project, owner, tag } = labelParams(route);
-  if (project && entry?.project !== project) return false;
-  return (!owner || isSame(entry?.owner, owner)) && (!tag || Boolean(entry?.tags.some((each) => isSame(each, tag))));
+/** Gives a function that says whether a definition's `{ kind, name }` passes the filters in the address. */
+export async function readLabelFilter(read, route) {
+  const ids = hasLabelFilter(route) && (await readLabelled(read, labelParams(route)));
+  return ({ kind, name }) => !ids || ids.has(`${kind}:${name}`);
 }
 
-/** With a `catalog`, they suggest the labels in use. */
-export function labelFilters(catalog) {
-  const entries = [...(catalog?.entries.values() ?? [])];
-  const box = (label, parameter, labelsOf) => [
-    filterBox(label, parameter, { list: `${parameter}s`, class: "short" }),
-    suggestions(`${parameter}s`, entries.flatMap(labelsOf)),
-  ];
-  const asksForProject = !catalog || catalog.hasProjects || currentRoute().params.project;
+/** A box for each kind of label that is in use, which suggests those labels. */
+export function labelFilters() {
+  function box(label, parameter, labelsOf) {
+    const inUse = store.labels?.flatMap(labelsOf);
+    if (inUse?.length === 0 && !currentRoute().params[parameter]) return [null, null];
+    const list = `${parameter}s`;
+    return [filterBox(label, parameter, { list, class: "short" }), suggestions(list, inUse ?? [])];
+  }
+  const projectOf = hasProjects() ? (each) => each.project : () => [];
   return [
-    asksForProject && box("Project", "project", (each) => each.project),
+    box("Project", "project", projectOf),
     box("Owner", "owner", (each) => each.owner ?? []),
     box("Tag", "tag", (each) => each.tags),
   ];

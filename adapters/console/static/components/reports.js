@@ -1,4 +1,4 @@
-// The auditors' reports: the columns on the page, and the fields of the CSV file.
+// The auditors' reports, and the columns of each.
 
 import { h } from "../dom.js";
 import { duration, number, words } from "../format.js";
@@ -35,7 +35,6 @@ export const REPORTS = {
     noun: "intervention",
     about: "All that was done from outside, raises too.",
     isPaged: true,
-    fields: ["position", "time", "actor", "action", "subject", "subject_id", "comment", "details"],
     keyOf: (row) => row.position,
     columns: [
       POSITION,
@@ -50,10 +49,6 @@ export const REPORTS = {
     label: "Jobs",
     noun: "definition",
     about: "The attempts that ended. Durations are of those that succeeded.",
-    fields: [
-      ...["definition", "attempts", "succeeded", "failed", "success_rate"],
-      ...["p50_seconds", "p90_seconds", "p99_seconds", "max_seconds", "trend"],
-    ],
     keyOf: (row) => row.definition,
     columns: [
       { title: "Job", class: "main", cell: (row) => definitionLink("job", row.definition) },
@@ -70,7 +65,6 @@ export const REPORTS = {
     label: "Deadlines",
     noun: "deadline",
     about: "The deadlines that were missed, or at risk.",
-    fields: ["position", "time", "kind", "subject", "subject_id", "date", "due", "ended_at", "status"],
     keyOf: (row) => row.position,
     columns: [
       POSITION,

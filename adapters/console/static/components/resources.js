@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { number, pluralize } from "../format.js";
 import { href } from "../route.js";
 import { runStatus } from "../statuses.js";
+import { store } from "../store.js";
 import { commandButton } from "./command.js";
 import { pagedList } from "./lists.js";
 import { ago, badge, empty, item, meter, name, panel, time } from "./parts.js";
@@ -57,7 +58,12 @@ export function schedulesPanel({ schedules, schedule_count }) {
       scheduleActions(schedule, standing),
     );
   const all = soonestFirst(schedules);
-  if (!all.length) return panel("Next scheduled", {}, empty("No schedule is defined."));
+  if (!all.length)
+    return panel(
+      "Next scheduled",
+      {},
+      empty(store.summary.schedule_count ? "No schedule matches." : "No schedule is defined."),
+    );
   const list = pagedList("schedules", all, line, { total: schedule_count });
   return panel("Next scheduled", { count: number(schedule_count) }, list);
 }

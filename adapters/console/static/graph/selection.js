@@ -8,13 +8,17 @@ const MAX_EDGES = 240;
 const MAX_STEPS_FROM_FOCUS = 3;
 const MAX_NEIGHBOURS = 20;
 
-/** Connected groups, each `{ nodes, edges }`. A node's `hidden` counts its links that are not drawn. */
-export function subgraphAround(graph, focus) {
-  const sidesOf = (id) => [[...graph.get(id).previous], [...graph.get(id).next.keys()]];
+/**
+ * Connected groups, each `{ nodes, edges }`, of the focus and the nodes that `keeps` passes. A node's `hidden` counts
+ * its links that are not drawn.
+ */
+export function subgraphAround(graph, focus, keeps = () => true) {
+  const kept = (ids) => [...ids].filter((id) => keeps(graph.get(id)));
+  const sidesOf = (id) => [kept(graph.get(id).previous), kept(graph.get(id).next.keys())];
   let room = MAX_NODES;
   const groups = [];
   const degree = (node) => node.next.size + node.previous.size;
-  const all = [...graph.values()];
+  const all = [...graph.values()].filter(keeps);
   const starts = graph.has(focus)
     ? [graph.get(focus)]
     : [...all.filter(degree), ...all.filter((node) => !degree(node))];

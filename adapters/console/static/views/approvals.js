@@ -2,6 +2,7 @@
 
 import { segments } from "../components/filters.js";
 import { jobAction } from "../components/job-actions.js";
+import { labelFilters, labelParams } from "../components/labels.js";
 import { pageOf } from "../components/lists.js";
 import { ago, empty, heading, item, jobLink, keyTag, name } from "../components/parts.js";
 import { h } from "../dom.js";
@@ -13,10 +14,18 @@ export const title = () => "Approvals";
 export async function load({ route, read }) {
   const isOfEveryone = route.params.show === "all";
   const [own, all] = await Promise.all([
-    store.me.commands.includes("job.approve") ? read("approvals") : [],
-    isOfEveryone && read("approvals", { everyone: true }),
+    store.me.commands.includes("job.approve") ? read("approvals", labelParams(route)) : [],
+    isOfEveryone && read("approvals", { ...labelParams(route), everyone: true }),
   ]);
   return { jobs: all || own, ownIds: new Set(own.map((job) => job.id)), isOfEveryone };
+}
+
+export function frame(route) {
+  const shows = [
+    [null, "For me"],
+    ["all", "For anyone"],
+  ];
+  return [heading("Approvals"), h(".toolbar", segments("Whose", route, "show", shows), labelFilters())];
 }
 
 export function render({ jobs, ownIds, isOfEveryone }, route) {
@@ -26,15 +35,7 @@ export function render({ jobs, ownIds, isOfEveryone }, route) {
   const nothing = isOfEveryone
     ? empty("No job waits for an approval.")
     : empty("Nothing waits for your approval.", "You can't approve what you asked for or have approved already.");
-  const shows = [
-    [null, "For me"],
-    ["all", "For anyone"],
-  ];
-  return [
-    heading("Approvals"),
-    h(".toolbar", segments("Whose", route, "show", shows)),
-    h(".panel", jobs.length ? [h("ul.items", lines), footer] : nothing),
-  ];
+  return [frame(route), h(".panel", jobs.length ? [h("ul.items", lines), footer] : nothing)];
 }
 
 function line(job, isOwn) {

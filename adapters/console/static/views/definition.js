@@ -5,7 +5,7 @@ import { changesPanel } from "../components/changes.js";
 import { commandButton } from "../components/command.js";
 import { exactly } from "../components/filters.js";
 import { readForecast, startsPanel } from "../components/forecast.js";
-import { ownerLink, tagLinks } from "../components/labels.js";
+import { hasProjects, ownerLink, tagLinks } from "../components/labels.js";
 import { pagedList } from "../components/lists.js";
 import { MAX_PLOTTED, outcomesPanel } from "../components/outcomes.js";
 import { definitionLink, empty, facts, heading, item, name, needsWholeView, panel } from "../components/parts.js";
@@ -53,14 +53,14 @@ export function render(data, { params }) {
     h(
       ".panel.padded.summary",
       h("p.wrapped", h("bdi", entry.spec.description ?? "It has no description.")),
-      factsOf(entry, catalog),
+      factsOf(entry),
     ),
     h(
       ".columns",
       h(
         ".column",
         jobs && outcomesPanel(jobs, "job", href("jobs", { definition: exactly(entry.name) })),
-        runs && outcomesPanel(runs, "run", href("runs", { workflow: entry.name })),
+        runs && outcomesPanel(runs, "run", href("runs", { workflow: exactly(entry.name) })),
         forecast && startsPanel(`Next ${FORECAST_DAYS} days`, forecast, isStartOf(entry)),
         changesPanel(changes),
       ),
@@ -94,10 +94,10 @@ function actionsOf(catalog, { kind, name }) {
   return kind === "workflow" && commandButton("Build", name, { type: "workflow.build", workflow: name }, options);
 }
 
-function factsOf({ spec, owner, tags, project }, { hasProjects }) {
+function factsOf({ spec, owner, tags, project }) {
   const parameters = Object.keys(spec.parameters ?? {});
   return facts([
-    ["Project", hasProjects && h("a", { href: href("definitions", { project }) }, name(project))],
+    ["Project", hasProjects() && h("a", { href: href("definitions", { project }) }, name(project))],
     ["Owner", ownerLink(owner) ?? "Nobody is named"],
     ["Tags", tagLinks(tags)],
     ["Cron", spec.cron && h("code", cronText(spec.cron))],

@@ -1,6 +1,5 @@
 // Every event definition, and how it stands.
 
-import { readCatalog } from "../catalog.js";
 import { clearButton, raiseButton } from "../components/event-actions.js";
 import { filterBox, matchesName, segments } from "../components/filters.js";
 import { hasLabelFilter, labelFilters, labelParams } from "../components/labels.js";
@@ -30,16 +29,27 @@ const clearOnlyRaised = (event) => !event.keyed && event.raised_id && clearButto
 
 export const title = () => "Events";
 
-export async function load({ route, summary, read }) {
-  const [events, labelled, catalog] = await Promise.all([
+export async function load({ route, read }) {
+  const [events, labelled] = await Promise.all([
     read("events"),
     hasLabelFilter(route) && read("status", { most_jobs: 0, ...labelParams(route) }),
-    readCatalog(read, summary),
   ]);
-  return { events: events.sort(byName), labelled, catalog };
+  return { events: events.sort(byName), labelled };
 }
 
-export function render({ events, labelled, catalog }, route) {
+export function frame(route) {
+  const shows = [
+    [null, "All"],
+    ["raised", "Raised"],
+    ["pending", "With Pending"],
+  ];
+  return [
+    heading("Events"),
+    h(".toolbar", segments("Status", route, "show", shows), filterBox("Name contains", "find"), labelFilters()),
+  ];
+}
+
+export function render({ events, labelled }, route) {
   const { show, find = "" } = route.params;
   const rows = events
     .filter((event) => (SHOWS.get(show)?.(event) ?? true) && matchesName(find, event.name))
@@ -54,18 +64,5 @@ export function render({ events, labelled, catalog }, route) {
         ".",
       ]);
   const list = { label: "Events", columns: COLUMNS, rows, keyOf: ({ name }) => name };
-  return [
-    heading("Events"),
-    h(
-      ".toolbar",
-      segments("Status", route, "show", [
-        [null, "All"],
-        ["raised", "Raised"],
-        ["pending", "With Pending"],
-      ]),
-      filterBox("Name contains", "find"),
-      labelFilters(catalog),
-    ),
-    h(".panel.fill", rows.length ? pagedTable("events", "event definition", list) : nothing),
-  ];
+  return [frame(route), h(".panel.fill", rows.length ? pagedTable("events", "event definition", list) : nothing)];
 }

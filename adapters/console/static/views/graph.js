@@ -2,8 +2,9 @@
 
 import { KINDS, readCatalog } from "../catalog.js";
 import { graphCanvas } from "../components/graph-canvas.js";
+import { labelFilters, labelParams, readLabelFilter } from "../components/labels.js";
 import { PAGE_ITEMS, pagedList } from "../components/lists.js";
-import { button, heading, name, needsWholeView, nothingDefined, panel } from "../components/parts.js";
+import { button, empty, heading, name, needsWholeView, nothingDefined, panel } from "../components/parts.js";
 import { h } from "../dom.js";
 import { cronText, number, pluralize } from "../format.js";
 import { layOut } from "../graph/layout.js";
@@ -26,41 +27,52 @@ export async function load({ route, summary, read, previous }) {
   const graph = (await readCatalog(read, summary))?.graph;
   if (!graph) return null;
   const focus = resolveFocus(graph, route.params.focus);
-  const drawing =
-    previous?.graph === graph && previous.focus === focus ? previous.drawing : layOut(subgraphAround(graph, focus));
-  return { graph, focus, drawing, standing: await readStanding(read, summary, drawing.nodes) };
+  const choice = JSON.stringify([focus, labelParams(route)]);
+  const isSame = previous?.graph === graph && previous.choice === choice;
+  const keeps = isSame ? previous.keeps : await readLabelFilter(read, route);
+  const drawing = isSame ? previous.drawing : layOut(subgraphAround(graph, focus, keeps));
+  return { graph, focus, choice, keeps, drawing, standing: await readStanding(read, summary, drawing.nodes) };
 }
 
-export function render(data) {
-  const alone = (message) => [heading("Graph"), h(".panel.fill", message)];
-  if (!data) return alone(needsWholeView("The graph"));
-  const { graph, drawing, standing, focus } = data;
-  if (!graph.size) return alone(nothingDefined());
-  const whole = pluralize(graph.size, "definition");
-  const isPart = drawing.nodes.length < graph.size;
+export function frame(_, { graph, focus, keeps } = {}) {
+  const centre = graph?.get(focus);
   return [
     heading("Graph"),
     h(
       ".toolbar",
-      finder(graph),
-      graph.has(focus) && h("span", "Around ", h("strong", name(graph.get(focus).name))),
-      graph.has(focus) && h("a.button", { href: hrefWith({ focus: null }) }, "Back to the whole"),
+      graph && finder([...graph.values()].filter(keeps)),
+      labelFilters(),
+      centre && h("span", "Around ", h("strong", name(centre.name))),
+      centre && h("a.button", { href: hrefWith({ focus: null }) }, "Back to the whole"),
     ),
-    h(
-      ".panel.fill",
-      graphCanvas(drawing, { focus, describe: (node) => describe(node, standing.get(node.id)) }),
-      h(
-        "footer.pager",
-        h(
-          "span.muted",
-          isPart ? `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.` : whole,
-        ),
-        h("span.legend", h("span.line"), "waits for or raises"),
-        h("span.legend", h("span.line.dashed"), "on a condition, a trigger or a failure"),
-      ),
-    ),
+  ];
+}
+
+export function render(data, route) {
+  const alone = (message) => [heading("Graph"), h(".panel.fill", message)];
+  if (!data) return alone(needsWholeView("The graph"));
+  const { graph, drawing, standing, focus } = data;
+  if (!graph.size) return alone(nothingDefined());
+  const canvas = drawing.nodes.length
+    ? [graphCanvas(drawing, { focus, describe: (node) => describe(node, standing.get(node.id)) }), footer(data)]
+    : empty("No definition matches.", "Try emptying the filters.");
+  return [
+    frame(route, data),
+    h(".panel.fill", canvas),
     drawing.nodes.some((node) => node.id === focus && node.hidden) && linksPanel(graph, graph.get(focus)),
   ];
+}
+
+function footer({ graph, focus, keeps, drawing }) {
+  const count = [...graph.values()].filter((node) => node.id === focus || keeps(node)).length;
+  const whole = pluralize(count, "definition");
+  const part = `${number(drawing.nodes.length)} of ${whole}. Find or centre on one to see others.`;
+  return h(
+    "footer.pager",
+    h("span.muted", drawing.nodes.length < count ? part : whole),
+    h("span.legend", h("span.line"), "waits for or raises"),
+    h("span.legend", h("span.line.dashed"), "on a condition, a trigger or a failure"),
+  );
 }
 
 /** Every link of a node that has more than can be drawn. */
@@ -79,9 +91,9 @@ function linksPanel(graph, { previous, next }) {
 
 const kindOf = (node) => (node.isShared ? `Job in ${node.workflow}` : KINDS[node.kind].label);
 
-function finder(graph) {
+function finder(nodes) {
   const wanted = typed.trim().toLowerCase();
-  const matches = wanted ? [...graph.values()].filter((node) => node.name.toLowerCase().includes(wanted)) : [];
+  const matches = wanted ? nodes.filter((node) => node.name.toLowerCase().includes(wanted)) : [];
   const best = matches.sort((a, b) => a.name.length - b.name.length).slice(0, matchesShown);
   const type = (text) => {
     typed = text;

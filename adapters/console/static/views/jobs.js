@@ -9,10 +9,11 @@ import { olderPager } from "../components/lists.js";
 import { badge, empty, heading, name } from "../components/parts.js";
 import { runProgress } from "../components/resources.js";
 import { submitButton } from "../components/submit.js";
+import { extentOf, knownTotal, readTotal } from "../components/totals.js";
 import { h } from "../dom.js";
-import { pluralize, words } from "../format.js";
+import { words } from "../format.js";
 import { href } from "../route.js";
-import { LIVE_GROUPS, liveCount, runStatus, statusesIn } from "../statuses.js";
+import { runStatus, statusesIn } from "../statuses.js";
 import { store } from "../store.js";
 
 const PAGE_JOBS = 100;
@@ -34,7 +35,9 @@ export async function load({ route, summary, read }) {
     run ? read("runs", { after: run - 1, before: Number(run) + 1 }) : [],
     readCatalog(read, summary),
   ]);
-  return { jobs: jobs.reverse().slice(0, PAGE_JOBS), hasOlder: jobs.length > PAGE_JOBS, run: runs[0], catalog };
+  const hasOlder = jobs.length > PAGE_JOBS;
+  const total = hasOlder || before ? readTotal("jobs", filters, { route, summary }) : knownTotal(jobs.length);
+  return { jobs: jobs.reverse().slice(0, PAGE_JOBS), hasOlder, total, run: runs[0], catalog };
 }
 
 export function frame(route, { run, catalog, jobs = [] } = {}) {
@@ -47,14 +50,15 @@ export function frame(route, { run, catalog, jobs = [] } = {}) {
       segments("Status", route, "show", [[null, "All"], ...groups]),
       filterBox("Job definition", "definition", { list: "definitions" }),
       suggestions("definitions", names),
-      labelFilters(catalog),
+      labelFilters(),
       dateRange("Business date"),
     ),
   ];
 }
 
 export function render(data, route) {
-  const { jobs, hasOlder } = data;
+  const { jobs, hasOlder, total } = data;
+  const extent = extentOf(jobs.length, total, "job");
   const { at: _, ...filters } = route.params;
   const nothing = Object.keys(filters).length
     ? empty("No job matches.", "Try another status, or empty the filter.")
@@ -64,16 +68,9 @@ export function render(data, route) {
     h(
       ".panel.fill",
       jobs.length ? jobTable(jobs, JSON.stringify(filters)) : nothing,
-      (jobs.length > 0 || filters.before) && olderPager(route, extentOf(data, filters), hasOlder && jobs.at(-1).id),
+      (jobs.length > 0 || filters.before) && olderPager(route, extent, hasOlder && jobs.at(-1).id),
     ),
   ];
-}
-
-// Finished jobs are not counted, as that would read the whole history at each refresh.
-function extentOf({ jobs, hasOlder }, { show, before, ...others }) {
-  const isCounted = LIVE_GROUPS.includes(show) && !Object.keys(others).length && (hasOlder || before);
-  if (isCounted) return `${jobs.length} of ${pluralize(liveCount(store.summary, show), "job")}, newest first`;
-  return `${pluralize(jobs.length, "job")}, newest first${hasOlder ? ". There are older ones" : ""}`;
 }
 
 function runHeading(run) {

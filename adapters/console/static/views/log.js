@@ -1,12 +1,13 @@
 // The log, newest first. It follows the end unless someone is reading it.
 
-import { get } from "../api.js";
 import { isDialogOpen } from "../components/dialog.js";
 import { entryTable } from "../components/entry-table.js";
 import { dateRange, filterBox, nameParams, periodOf, suggestions } from "../components/filters.js";
+import { labelFilters, labelParams } from "../components/labels.js";
 import { olderPager } from "../components/lists.js";
 import { empty, heading } from "../components/parts.js";
 import { isTableInUse } from "../components/table.js";
+import { extentOf, knownTotal, readLogTotal } from "../components/totals.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { refreshNow } from "../live.js";
@@ -27,19 +28,26 @@ const TYPES = [
 
 export const title = () => "Log";
 
-export async function load({ route, summary, previous }) {
-  const filters = filtersOf(route.params, summary.timezone);
+export async function load({ route, summary, read, previous }) {
+  const filters = { ...filtersOf(route.params, summary.timezone), ...labelParams(route) };
   const identity = JSON.stringify(route.params);
   const known = previous?.identity === identity && previous.last <= summary.position ? previous : null;
   if (known && (isTableInUse() || isDialogOpen())) return { ...known, isPaused: true };
 
   const before = Math.min(Number(route.params.before) || Infinity, summary.position + 1);
-  const found = await get("log/recent", { ...filters, after: known?.last, before, limit: PAGE_ENTRIES });
+  const found = await read("log/recent", { ...filters, after: known?.last, before, limit: PAGE_ENTRIES });
   const joined = known && found.first === known.last + 1;
   const all = [...found.entries.reverse(), ...(joined ? known.rows : [])];
   const rows = all.slice(0, PAGE_ENTRIES);
   const first = all.length > rows.length ? rows.at(-1).entry.position : (joined ? known : found).first;
-  return { identity, rows, first, last: found.last };
+  const isWhole = first <= 1 && !route.params.before;
+  const total = isWhole ? knownTotal(rows.length) : totalOf(filters, { route, summary });
+  return { identity, rows, first, last: found.last, total };
+}
+
+function totalOf(filters, { route, summary }) {
+  const seesAll = !Object.values(filters).some(Boolean) && !store.me.scope.length;
+  return seesAll ? knownTotal(summary.position) : readLogTotal("entries", filters, { route, summary });
 }
 
 function filtersOf({ type, event, job, actor, from, to }, timeZone) {
@@ -64,6 +72,7 @@ export function frame(route, data) {
       filterBox("Event", "event"),
       filterBox("Job id or name", "job"),
       filterBox("Actor", "actor"),
+      labelFilters(),
       dateRange("Date"),
       suggestions("types", TYPES),
       isLive &&
@@ -73,15 +82,19 @@ export function frame(route, data) {
 }
 
 export function render(data, route) {
-  const { rows, first, last, identity } = data;
-  const extent = `Positions ${number(first)} to ${number(last)} of ${number(store.summary.position)}, newest first`;
-  const nothing = empty("No entry matches.", first > 1 && "Only the positions below were searched.");
+  const { rows, first, last, identity, total } = data;
+  const hasAll = !route.params.before && total.value?.count === rows.length && rows.length < PAGE_ENTRIES;
+  const hasOlder = first > 1 && !hasAll;
+  const nothing = hasOlder
+    ? empty("No entry matches.", `Only positions ${number(first)} to ${number(last)} were searched.`)
+    : empty("No entry matches.");
+  const extent = extentOf(rows.length, total, "entry");
   return [
     frame(route, data),
     h(
       ".panel.fill",
       rows.length ? entryTable(rows, identity) : nothing,
-      olderPager(route, extent, first > 1 && first, rows.length ? "Older" : "Search further back"),
+      olderPager(route, extent, hasOlder && first, rows.length ? "Older" : "Search further back"),
     ),
   ];
 }

@@ -4,6 +4,7 @@ import { commandButton } from "../components/command.js";
 import { icon } from "../components/icon.js";
 import { jobAction } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
+import { hasLabelFilter, labelFilters, labelParams } from "../components/labels.js";
 import { offsetOf, PAGE_ITEMS, pagedList } from "../components/lists.js";
 import { ago, badge, empty, eventLink, heading, item, jobLink, keyTag, name, panel } from "../components/parts.js";
 import { prose } from "../components/prose.js";
@@ -15,7 +16,6 @@ import { LIVE_GROUPS, liveCount, statusesIn } from "../statuses.js";
 import { store } from "../store.js";
 
 const MAX_SHOWN = 6;
-const MAX_FAILED_COUNTED = 100;
 const SUBJECT_ID = /^(?:job|run|event):(\d+)$/;
 const SUMMARY_LISTS = ["alerts", "events", "runs", "schedules"];
 
@@ -24,22 +24,32 @@ export const title = () => "Overview";
 /** Enough of each of the summary's lists to reach the page on show. */
 export const summaryLimit = (route) => PAGE_ITEMS + Math.max(...SUMMARY_LISTS.map((list) => offsetOf(route, list)));
 
-export async function load({ route, summary, read }) {
-  const newest = (group, limit) => read("jobs", { status: statusesIn(group, summary), newest: true, limit });
-  const oldest = (group) =>
-    liveCount(summary, group) ? read("jobs", { status: statusesIn(group, summary), limit: MAX_SHOWN }) : [];
-  const [nodes, failed, late, running, waiting] = await Promise.all([
+export async function load({ route, summary: whole, read }) {
+  const labels = labelParams(route);
+  const summary = hasLabelFilter(route) ? await read("summary", { ...labels, limit: summaryLimit(route) }) : whole;
+  const filtersOf = (group) => ({ ...labels, status: statusesIn(group, summary) });
+  const oldest = (group) => (liveCount(summary, group) ? read("jobs", { ...filtersOf(group), limit: MAX_SHOWN }) : []);
+  const [nodes, failedTotal, failed, late, running, waiting] = await Promise.all([
     route.at == null && !store.me.scope.length ? read("nodes") : [],
-    newest("failed", MAX_FAILED_COUNTED),
+    read("counts/jobs", filtersOf("failed")),
+    read("jobs", { ...filtersOf("failed"), newest: true, limit: MAX_SHOWN }),
     ...LIVE_GROUPS.map(oldest),
   ]);
-  return { nodes, failed: failed.reverse(), late, running, waiting };
+  return { summary, nodes, failedTotal, failed: failed.reverse(), late, running, waiting };
 }
 
-export function render({ nodes, failed, late, running, waiting }) {
-  const { summary } = store;
+export function frame() {
+  const pause = { note: "No job starts and no schedule fires until it is resumed. Running jobs go on." };
+  const pauseButton = !store.summary.paused && commandButton("Pause the engine", "", { type: "engine.pause" }, pause);
+  return heading("Overview", null, labelFilters(), pauseButton);
+}
+
+/** A link that keeps the filters by project, owner and tag. */
+const filteredHref = (path, params) => href(path, { ...labelParams(store.page.route), ...params });
+
+export function render({ summary, nodes, failedTotal, failed, late, running, waiting }, route) {
   const counts = Object.fromEntries(LIVE_GROUPS.map((each) => [each, number(liveCount(summary, each))]));
-  counts.failed = `${failed.length}${failed.length === MAX_FAILED_COUNTED ? "+" : ""}`;
+  counts.failed = number(failedTotal.count);
   const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
   const attention = [
     summary.alert_count > 0 && alertsPanel(summary),
@@ -47,31 +57,24 @@ export function render({ nodes, failed, late, running, waiting }) {
     late.length > 0 && jobs("late", late),
     summary.stale_count > 0 && stalePanel(summary),
   ];
-  const pause = { note: "No job starts and no schedule fires until it is resumed. Running jobs go on." };
+  const allClear = hasLabelFilter(route)
+    ? "Among the definitions that match, no alert is open, and nothing is failed, late or stale."
+    : "No alert is open, and nothing is failed, late or stale.";
   return [
-    heading(
-      "Overview",
-      null,
-      !summary.paused && commandButton("Pause the engine", "", { type: "engine.pause" }, pause),
-    ),
+    frame(),
     h(
       ".tiles",
-      tile("Alerts", "bell", "bad", number(summary.alert_count), href("log", { type: "alert.*" })),
-      tile("Failed", "cross", "bad", counts.failed, href("jobs", { show: "failed" })),
-      tile("Late", "warning", "warn", counts.late, href("jobs", { show: "late" })),
-      tile("Running", "play", "busy", counts.running, href("jobs", { show: "running" })),
-      tile("Waiting", "hourglass", "idle", counts.waiting, href("jobs", { show: "waiting" })),
+      tile("Alerts", "bell", "bad", number(summary.alert_count), filteredHref("log", { type: "alert.*" })),
+      tile("Failed", "cross", "bad", counts.failed, filteredHref("jobs", { show: "failed" })),
+      tile("Late", "warning", "warn", counts.late, filteredHref("jobs", { show: "late" })),
+      tile("Running", "play", "busy", counts.running, filteredHref("jobs", { show: "running" })),
+      tile("Waiting", "hourglass", "idle", counts.waiting, filteredHref("jobs", { show: "waiting" })),
     ),
     h(
       ".columns",
       h(
         ".column",
-        !attention.some(Boolean) &&
-          h(
-            ".panel.all-clear",
-            h("span.lead.good", icon("check")),
-            "No alert is open, and nothing is failed, late or stale.",
-          ),
+        !attention.some(Boolean) && h(".panel.all-clear", h("span.lead.good", icon("check")), allClear),
         attention,
         jobs("running", running, "No job is running."),
         jobs("waiting", waiting, "No job is waiting."),
@@ -129,8 +132,12 @@ function jobsPanel(group, jobs, count, whenEmpty) {
       h("span.muted", job.started_at && !job.ended_at ? runTime(job) : ago(job.ended_at ?? job.requested)),
       jobAction(job, group === "failed" ? "restart" : "release", { style: null }),
     );
-  const aside = h("a", { href: href("jobs", { show: group }), "aria-label": `See all ${group} jobs` }, "See all");
-  return panel(label, { count, aside }, h("ul.items", jobs.slice(0, MAX_SHOWN).map(line)));
+  const aside = h(
+    "a",
+    { href: filteredHref("jobs", { show: group }), "aria-label": `See all ${group} jobs` },
+    "See all",
+  );
+  return panel(label, { count, aside }, h("ul.items", jobs.map(line)));
 }
 
 function stalePanel({ raised, stale_count }) {
@@ -149,7 +156,7 @@ function stalePanel({ raised, stale_count }) {
       null,
       h("span.muted", ago(event.raised_at)),
     );
-  const aside = h("a", { href: href("events", { show: "raised" }) }, "See all Raised");
+  const aside = h("a", { href: filteredHref("events", { show: "raised" }) }, "See all Raised");
   const list = pagedList("events", raised.slice(0, stale_count), line, { total: stale_count });
   return panel("Events Raised for over an hour", { count: number(stale_count), aside }, list);
 }

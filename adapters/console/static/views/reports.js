@@ -1,16 +1,16 @@
 // A report on a period, on the page and as a CSV file.
 
-import { getAll, getSlowly } from "../api.js";
 import { downloadButton } from "../components/download.js";
-import { dateRange, filterBox, periodOf, segments } from "../components/filters.js";
+import { dateRange, filterBox, nameParams, periodOf, segments } from "../components/filters.js";
+import { labelFilters, labelParams } from "../components/labels.js";
 import { laterPager, pagedTable } from "../components/lists.js";
 import { empty, heading } from "../components/parts.js";
 import { REPORTS } from "../components/reports.js";
 import { refreshButton, whenRead } from "../components/slow-panel.js";
 import { table } from "../components/table.js";
-import { csvOf } from "../csv.js";
+import { extentOf, readLogTotal } from "../components/totals.js";
 import { h } from "../dom.js";
-import { dateTime, pluralize } from "../format.js";
+import { dateTime } from "../format.js";
 import { slowRead } from "../slow-reads.js";
 
 const DEFAULT_REPORT = "interventions";
@@ -26,47 +26,49 @@ export async function load({ route, summary }) {
   const dateOf = (instant) => dateTime(instant, summary.timezone).split(" ")[0];
   const lastDate = Date.parse(to) ? to : dateOf(summary.time);
   const from = route.params.from || new Date(Date.parse(lastDate) - DEFAULT_SPAN_MS).toISOString().split("T")[0];
-  const filters = { ...periodOf({ from, to }, summary.timezone), ...(isPaged && { actor }) };
+  const filters = {
+    ...periodOf({ from, to }, summary.timezone),
+    ...labelParams(route),
+    ...(isPaged && nameParams(actor, "actor", "actor_contains")),
+  };
   const params = { ...filters, ...(isPaged && { after, limit: PAGE_ROWS + 1 }) };
   const reading = slowRead("report", route, [kind, params], (get) => get(`reports/${kind}`, params));
-  return { kind, from, lastDate, filters, reading };
+  const total = isPaged && readLogTotal(kind, filters, { route, summary });
+  return { kind, from, lastDate, filters, reading, total };
 }
 
-export function render(data, route) {
-  const { kind, from, lastDate, reading } = data;
+export function render({ kind, from, lastDate, filters, reading, total }, route) {
   const report = REPORTS[kind];
   const choices = Object.entries(REPORTS).map(([each, { label }]) => [each === DEFAULT_REPORT ? null : each, label]);
-  const download = downloadButton("Download CSV", `${kind}-${from}-to-${lastDate}.csv`, () => wholeCsv(data, route));
+  const download = downloadButton("Download CSV", {
+    file: `${kind}-${from}-to-${lastDate}.csv`,
+    path: `reports/${kind}.csv`,
+    params: { ...filters, at: route.at },
+  });
   return [
     heading("Reports", `${report.about} From ${from} to ${lastDate}.`, refreshButton(reading), download),
     h(
       ".toolbar",
       segments("Report", route, "show", choices),
+      report.isPaged && filterBox("Actor", "actor"),
+      labelFilters(),
       dateRange("Date"),
-      report.isPaged && filterBox("Actor's whole name", "actor"),
     ),
     h(
       ".panel.fill",
-      whenRead(reading, (rows) => rowsOf(report, rows, route)),
+      whenRead(reading, (rows) => rowsOf(report, rows, total, route)),
     ),
   ];
 }
 
-function rowsOf({ label, noun, columns, keyOf, isPaged }, rows, route) {
+function rowsOf({ label, noun, columns, keyOf, isPaged }, rows, total, route) {
   if (!rows.length) return empty("Nothing to report.", "Try a longer period.");
   if (!isPaged) return pagedTable("rows", noun, { label, columns, rows, keyOf });
   const shown = rows.slice(0, PAGE_ROWS);
   const hasLater = rows.length > PAGE_ROWS;
-  const extent = `${pluralize(shown.length, noun)}, oldest first${hasLater ? ". There are later ones" : ""}`;
+  const extent = extentOf(shown.length, total, noun, "oldest first");
   return [
     table({ label, identity: route.params.after, columns, rows: shown, keyOf }),
     laterPager(route, extent, hasLater && shown.at(-1).position),
   ];
-}
-
-async function wholeCsv({ kind, filters }, { at }) {
-  const { isPaged, fields, keyOf } = REPORTS[kind];
-  const path = `reports/${kind}`;
-  const params = { ...filters, at };
-  return csvOf(fields, await (isPaged ? getAll(getSlowly, path, params, keyOf) : getSlowly(path, params)));
 }

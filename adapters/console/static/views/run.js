@@ -82,11 +82,12 @@ function factsOf(run) {
   ]);
 }
 
-function guessNote({ run, steps, estimates }) {
+function guessNote({ steps, estimates }) {
   const jobs = [...steps.values()].flatMap((step) => step.jobs);
   const untimed = jobs.filter((job) => !job.ended_at && job.phases.length && estimates.get(job.id)?.duration === null);
-  if (!run.expected_end || !untimed.length) return null;
-  return h("p.muted", `It may end later: no recent duration is known for ${pluralize(untimed.length, "job")}.`);
+  if (!untimed.length) return null;
+  const count = pluralize(untimed.length, "job");
+  return h("p.muted", `No recent duration is known for ${count}, so the times allow a minute for each phase.`);
 }
 
 function margin({ due, ended_at, expected_end }) {

@@ -1,16 +1,16 @@
 // Workflow runs, newest first, a page at a time.
 
-import { readCatalog } from "../catalog.js";
-import { filterBox, suggestions } from "../components/filters.js";
+import { dateRange, filterBox, nameParams, suggestions } from "../components/filters.js";
 import { labelFilters, labelParams } from "../components/labels.js";
 import { olderPager } from "../components/lists.js";
 import { badge, empty, heading, id, keyTag, name, time } from "../components/parts.js";
 import { runProgress } from "../components/resources.js";
 import { table } from "../components/table.js";
+import { extentOf, knownTotal, readTotal } from "../components/totals.js";
 import { h } from "../dom.js";
-import { pluralize } from "../format.js";
 import { href } from "../route.js";
 import { runStatus } from "../statuses.js";
+import { store } from "../store.js";
 
 const PAGE_RUNS = 100;
 const runLink = (run) => h("a.name", { href: href(`runs/${run.id}`) }, name(run.workflow), " ", id(run.id));
@@ -27,29 +27,35 @@ const COLUMNS = [
 export const title = () => "Runs";
 
 export async function load({ route, summary, read }) {
-  const { workflow, before } = route.params;
-  const [runs, catalog] = await Promise.all([
-    read("runs", { workflow, ...labelParams(route), before, newest: true, limit: PAGE_RUNS + 1 }),
-    readCatalog(read, summary),
-  ]);
-  return { runs: runs.reverse().slice(0, PAGE_RUNS), hasOlder: runs.length > PAGE_RUNS, catalog };
+  const { workflow, from, to, before } = route.params;
+  const filters = {
+    ...nameParams(workflow, "workflow", "name_contains"),
+    ...labelParams(route),
+    from_date: from,
+    to_date: to,
+  };
+  const runs = await read("runs", { ...filters, before, newest: true, limit: PAGE_RUNS + 1 });
+  const hasOlder = runs.length > PAGE_RUNS;
+  const total = hasOlder || before ? readTotal("runs", filters, { route, summary }) : knownTotal(runs.length);
+  return { runs: runs.reverse().slice(0, PAGE_RUNS), hasOlder, total };
 }
 
-export function frame(_, { catalog } = {}) {
-  const workflows = catalog?.ofKind("workflow").map((each) => each.name) ?? [];
+export function frame() {
+  const workflows = store.labels?.filter((each) => each.kind === "workflow").map((each) => each.name) ?? [];
   return [
     heading("Runs"),
     h(
       ".toolbar",
       filterBox("Workflow", "workflow", { list: "workflows" }),
       suggestions("workflows", workflows),
-      labelFilters(catalog),
+      labelFilters(),
+      dateRange("Business date"),
     ),
   ];
 }
 
 export function render(data, route) {
-  const { runs, hasOlder } = data;
+  const { runs, hasOlder, total } = data;
   const { at: _, ...filters } = route.params;
   const nothing = Object.keys(filters).length
     ? empty("No run matches.", "Try emptying the filters.")
@@ -61,9 +67,9 @@ export function render(data, route) {
     rows: runs,
     keyOf: (run) => run.id,
   };
-  const extent = `${pluralize(runs.length, "run")}, newest first${hasOlder ? ". There are older ones" : ""}`;
+  const extent = extentOf(runs.length, total, "run");
   return [
-    frame(route, data),
+    frame(),
     h(
       ".panel.fill",
       runs.length ? table(list) : nothing,

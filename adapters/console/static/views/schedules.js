@@ -3,7 +3,7 @@
 import { readCatalog } from "../catalog.js";
 import { filterBox, matchesName, segments } from "../components/filters.js";
 import { outlookPanels, readForecast, startsPanel } from "../components/forecast.js";
-import { labelFilters, labelParams, matchesLabels } from "../components/labels.js";
+import { labelFilters, labelParams, readLabelFilter } from "../components/labels.js";
 import { pagedList } from "../components/lists.js";
 import { definitionLink, empty, heading, item, needsWholeView, panel } from "../components/parts.js";
 import { nextTime, scheduleBadge, soonestFirst } from "../components/resources.js";
@@ -28,17 +28,18 @@ export async function load({ route, summary, read }) {
   const days = Number(SPANS.find(([value]) => value === route.params.days)?.[0] ?? 1);
   return {
     catalog,
+    hasLabels: catalog && (await readLabelFilter(read, route)),
     schedules: soonestFirst(schedules).filter(([schedule]) => matchesName(route.params.find, schedule)),
     forecast: catalog && readForecast(route, summary, days),
   };
 }
 
-export function frame(_, { catalog } = {}) {
-  return [heading("Schedules"), h(".toolbar", filterBox("Name contains", "find"), labelFilters(catalog))];
+export function frame() {
+  return [heading("Schedules"), h(".toolbar", filterBox("Name contains", "find"), labelFilters())];
 }
 
 export function render(data, route) {
-  return [frame(route, data), schedulesPanel(data), comingDays(data, route)];
+  return [frame(), schedulesPanel(data), comingDays(data, route)];
 }
 
 function schedulesPanel({ schedules, catalog }) {
@@ -63,14 +64,14 @@ function schedulesPanel({ schedules, catalog }) {
   return panel("Soonest first", { count: number(schedules.length) }, pagedList("schedules", schedules, line));
 }
 
-function comingDays({ catalog, schedules, forecast }, route) {
+function comingDays({ catalog, hasLabels, schedules, forecast }, route) {
   if (!forecast) return panel("Coming days", {}, needsWholeView("The forecast"));
   const { find } = route.params;
   const specs = schedules.flatMap(([schedule]) => catalog.find("schedule", schedule)?.spec ?? []);
   const targets = new Set(specs.map((spec) => (spec.submit ? `job:${spec.submit}` : `workflow:${spec.build}`)));
   // What the listed schedules make is kept, and so is whatever passes the filters by its own name and labels.
   const keeps = (kind, name) =>
-    targets.has(`${kind}:${name}`) || (matchesName(find, name) && matchesLabels(route, catalog.find(kind, name)));
+    targets.has(`${kind}:${name}`) || (matchesName(find, name) && hasLabels({ kind, name }));
   const keepsStart = (start) => keeps("job", start.definition) || (start.workflow && keeps("workflow", start.workflow));
   const starts = startsPanel("Coming days", forecast, keepsStart, segments("How far ahead", route, "days", SPANS));
   const others = forecast.value ? outlookPanels(forecast.value, keeps).filter(Boolean) : [];

@@ -266,10 +266,12 @@ def glob_for_part(text: str) -> str:
 class RecordQuery(Struct, frozen=True, kw_only=True):
     """Selects jobs or runs with ids between `after` and `before`: the oldest `limit` of them, or the newest.
 
-    `name_contains` is part of the definition's name, in any case. The business dates are both included."""
+    The definition is one of those `among`, and `name_contains` is part of its name, in any case. The business dates
+    are both included."""
 
     kind: Literal["job", "run"] = "job"
     definition: str | None = None
+    among: frozenset[str] | None = None
     statuses: tuple[str, ...] = ()
     run: int | None = None
     name_contains: str = ""
@@ -285,6 +287,7 @@ class RecordQuery(Struct, frozen=True, kw_only=True):
             record.__struct_config__.tag == self.kind
             and self.after < record.id < self.before
             and self.definition in (None, record.definition)
+            and (self.among is None or record.definition in self.among)
             and (not self.statuses or record.status in self.statuses)
             and (self.run is None or (isinstance(record, Job) and record.run == self.run))
             and (not self.name_contains or fnmatchcase(record.definition, glob_for_part(self.name_contains)))

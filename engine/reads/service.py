@@ -76,7 +76,6 @@ from latchlog.projections.summary import Labelled, event_queue, event_standings,
 from latchlog.projections.views import job_view, resource_view, run_view, status_view
 
 T = TypeVar("T")
-V = TypeVar("V", JobView, RunView)
 
 # A scope may hide most records, so they are fetched at least this many at a time.
 SCOPED_PAGE_ITEMS = 1_000
@@ -188,7 +187,7 @@ class Queries:
         **bounds: Any,
     ) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
-        jobs = await self._labelled(query, job_view, await self._label_filter(owner, tags, project))
+        jobs = await self._listed(await self._with_labels(query, owner, tags, project), job_view)
         return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
 
     async def count_jobs(
@@ -201,7 +200,7 @@ class Queries:
         **filters: Any,
     ) -> Total:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **filters)
-        return await self._count(query, await self._labelled_definitions(owner, tags, project))
+        return await self._count(await self._with_labels(query, owner, tags, project))
 
     async def latest_jobs(self, definitions: Sequence[str], statuses: Sequence[str] = ()) -> list[JobView]:
         names = [definitions] if isinstance(definitions, str) else dict.fromkeys(definitions)
@@ -210,15 +209,15 @@ class Queries:
     async def runs(
         self, workflow: str | None, owner: str | None, tags: Sequence[str], project: str | None, **bounds: Any
     ) -> list[RunView]:
-        labels = await self._label_filter(owner, tags, project)
-        runs = await self._labelled(RecordQuery(kind="run", definition=workflow, **bounds), run_view, labels)
+        query = RecordQuery(kind="run", definition=workflow, **bounds)
+        runs = await self._listed(await self._with_labels(query, owner, tags, project), run_view)
         return await self._source.read(lambda state: [with_outlook(state, run, self._source.now()) for run in runs])
 
     async def count_runs(
         self, workflow: str | None, owner: str | None, tags: Sequence[str], project: str | None, **filters: Any
     ) -> Total:
         query = RecordQuery(kind="run", definition=workflow, **filters)
-        return await self._count(query, await self._labelled_definitions(owner, tags, project))
+        return await self._count(await self._with_labels(query, owner, tags, project))
 
     async def run_timeline(self, id: int) -> RunTimeline:
         def if_open(state: State) -> RunTimeline | None:
@@ -356,18 +355,14 @@ class Queries:
         labels = await self._label_filter(owner, tags, project)
         return await self._source.read(labels.full_names) if labels else None
 
-    async def _labelled(self, query: RecordQuery, view: Callable[[Any], V], labels: LabelFilter) -> list[V]:
-        """Asks for each definition with those labels in turn, since the index knows names and not labels."""
-        if not labels:
-            return await self._listed(query, view)
+    async def _with_labels(
+        self, query: RecordQuery, owner: str | None, tags: Sequence[str], project: str | None
+    ) -> RecordQuery:
+        """Narrows a query to the definitions with those labels, since the index knows names and not labels."""
+        if not (labels := await self._label_filter(owner, tags, project)):
+            return query
         section = "workflows" if query.kind == "run" else "jobs"
-        found: list[V] = []
-        for name in await self._source.read(lambda state: labels.names(state, section)):
-            if query.definition in (None, name) and self._scope.allows(name):
-                found += await self._listed(replace(query, definition=name), view)
-                found.sort(key=lambda each: each.id)
-                found = found[-query.limit :] if query.newest else found[: query.limit]
-        return found
+        return replace(query, among=frozenset(await self._source.read(lambda state: labels.names(state, section))))
 
     async def history(self, name: str) -> list[DefinitionChange]:
         self._check_name(name)
@@ -461,7 +456,7 @@ class Queries:
         ids = sorted(views)
         return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
 
-    async def _count(self, query: RecordQuery, labelled: Labelled) -> Total:
+    async def _count(self, query: RecordQuery) -> Total:
         """Counts what `_records` would merge, without reading the records that are in the index."""
 
         def in_memory(state: State) -> tuple[int, Counter[str], set[int]]:
@@ -471,9 +466,7 @@ class Queries:
         self._check_query(query)
         position, counts, in_state = await self._source.read_records(in_memory)
         counts += await self._source.history.count(replace(query, before=position + 1), without=in_state)
-        section = "workflows" if query.kind == "run" else "jobs"
-        names = (name for name in counts if self._scope.allows(name) and is_labelled(labelled, section, name))
-        return Total(sum(counts[name] for name in names))
+        return Total(sum(count for name, count in counts.items() if self._scope.allows(name)))
 
     def _check_query(self, query: RecordQuery) -> None:
         _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)

@@ -411,6 +411,9 @@ def _conditions(query: RecordQuery, without: Collection[int]) -> tuple[list[str]
         if value is not None:
             conditions.append(f"{column} = ?")
             parameters.append(value)
+    if query.among is not None:
+        conditions.append("definition IN (SELECT value FROM json_each(?))")
+        parameters.append(msgspec.json.encode(query.among).decode())
     if query.name_contains:
         conditions.append("definition GLOB ?")
         parameters.append(glob_for_part(query.name_contains))

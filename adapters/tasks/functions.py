@@ -4,7 +4,7 @@ import inspect
 import json
 import traceback
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,12 +45,18 @@ def find_function(target: str, import_module: Callable[[str], ModuleType]) -> Fu
         raise LatchlogError(f"the module {module!r} has no function named {attributes!r}")
     if job := getattr(call, JOB_ATTRIBUTE, None):
         return Function(job.call, takes_context=True, is_async=job.is_async, returned=_returned_by_job)
+    return Function(call, _has_positional_parameter(call), inspect.iscoroutinefunction(call), _returned)
+
+
+def _has_positional_parameter(call: Callable[..., Any]) -> bool:
+    # A signature takes a tenth of a short task's time to build, and an undecorated function needs none.
+    if type(call) is FunctionType and not vars(call):
+        return bool(call.__code__.co_argcount or call.__code__.co_flags & inspect.CO_VARARGS)
     try:
-        kinds = [parameter.kind for parameter in inspect.signature(call).parameters.values()]
+        parameters = inspect.signature(call).parameters.values()
     except ValueError:
-        kinds = []
-    takes_context = any(kind < inspect.Parameter.KEYWORD_ONLY for kind in kinds)
-    return Function(call, takes_context, inspect.iscoroutinefunction(call), _returned)
+        return False
+    return any(parameter.kind < inspect.Parameter.KEYWORD_ONLY for parameter in parameters)
 
 
 def _returned_by_job(value: object) -> CallResult:

@@ -105,6 +105,7 @@ class Engine(Reads, Commands, Audits):
         return await tokens.create(self._runtime, self._node.shared, self._actor, name, role, scope, project, agents)
 
     async def revoke_token(self, name: str) -> None:
+        """Revokes a token at once, and ends its open streams."""
         await tokens.revoke(self._runtime, self._node.shared, self._actor, name)
 
     async def nodes(self) -> list[NodeView]:
@@ -125,6 +126,7 @@ class Engine(Reads, Commands, Audits):
         await self._node.audits.record_copy_by(self._actor, kind)
 
     async def backup_plan(self) -> BackupPlan:
+        """The files to keep with a backup, and where the archived commits are."""
         return await self._node.audits.backup_plan()
 
     async def public_key(self) -> str:

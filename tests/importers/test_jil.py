@@ -1,5 +1,6 @@
 """How JIL is read, what its jobs run, and what is left out."""
 
+import re
 import subprocess
 from datetime import time, timedelta
 
@@ -66,6 +67,7 @@ def test_files_read_the_same_however_they_were_saved(tmp_path):
         EXPORT.replace("\n", "\r\n"),
         EXPORT.replace("\n", " \t\n\t").strip(),
         EXPORT.replace("job_type: CMD", "JOB_TYPE : c").replace("mo,tu", "Mon, TUESDAY").replace("\nowner", " owner"),
+        re.sub(r'(start_times: )"(.*)"', "\\1\u201c\\2\u201d  # local time", EXPORT),
         ("/* Zo\xeb's */" + EXPORT).encode("latin-1"),
     ):
         assert imported(tmp_path, saved)[0].yaml == clean
@@ -75,6 +77,18 @@ def test_updates_and_deletes_are_carried_out(tmp_path):
     text = jil("a; n_retrys: 1", "b", "BOX", "c; box_name: BOX")
     jobs = imported(tmp_path, text + "update_job: a\nn_retrys: 4\ndelete_job: b\ndelete_box: BOX\n")[1].jobs
     assert {name: job.retries.count for name, job in jobs.items()} == {"a": 4}
+
+
+def test_a_job_that_is_only_updated_is_counted(tmp_path):
+    result, _ = imported(tmp_path, jil("a") + "update_job: b\ncommand: true\n")
+    assert (result.carried, result.total) == (1, 2)
+    assert "write insert_job" in reasons(result)[4]
+
+
+@pytest.mark.parametrize("written", ["$$DAY", "$${DAY}", "$$(DAY)"])
+def test_a_global_can_be_written_in_three_ways(tmp_path, written):
+    assert shell_of(tmp_path, f"command: echo {written}/x # y >out; std_out_file: out", GLOBAL_DAY="1").wait() == 0
+    assert (tmp_path / "out").read_text() == "1/x\n"
 
 
 def test_a_command_gets_its_profile_files_and_globals(tmp_path):
@@ -109,7 +123,7 @@ def test_a_file_watcher_waits_for_a_file_that_is_large_enough(tmp_path):
     [
         ("job_type: SQL", "none of BOX"),
         ("data_conditions: 1", "did you mean 'date_conditions'"),
-        ("auto_hold: 1", "use approval"),
+        ("chk_files: /tmp 100", "check the free space"),
         ("status: ON_ICE", "status is not carried over"),
         ("condition: s(elsewhere^PRD)", "these files don't define"),
         ("condition: s(good) &", "out of place"),

@@ -1,7 +1,7 @@
 """AutoSys's Job Information Language.
 
 `syntax` reads the files into a catalog. `conditions`, `times` and `commands` each read some of one job's attributes,
-and `selection` uses them to settle which jobs can be carried over. `boxes` and `statuses` then write the definitions.
+and `selection` uses them to settle which jobs can be carried over. `boxes`, `statuses` and `stops` then write them.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def import_jil(files: Sequence[str], *, timezone: str) -> Imported:
         draft.notes += catalog.notes
         jobs = select(catalog, draft, refused)
         write_jobs(jobs, catalog, draft)
-        draft.total = len(catalog.jobs)
+        draft.total = len(catalog.jobs) + len(catalog.only_updated - catalog.jobs.keys())
         draft.carried = len(jobs)
         return draft
 

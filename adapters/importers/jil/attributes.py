@@ -6,7 +6,7 @@ CARRIED_OVER = frozenset(
     command profile shell envvars std_in_file std_out_file std_err_file
     watch_file watch_interval watch_file_min_size watch_file_type watch_no_change
     date_conditions start_times start_mins days_of_week run_calendar exclude_calendar run_window timezone
-    box_success box_failure box_terminator job_terminator
+    box_success box_failure box_terminator job_terminator auto_hold
     n_retrys term_run_time max_run_alarm max_exit_success success_codes fail_codes alarm_if_fail alarm_if_terminated
     resources job_load priority must_complete_times send_notification notification_emailaddress
     """.split()  # noqa: SIM905
@@ -33,7 +33,6 @@ NOTED = {
 }
 # These are harmless only while they are off.
 UNSUPPORTED = {
-    "auto_hold": "use approval",
     "chk_files": "check the free space in the command",
     "continuous": "use an event with a file rule",
     "elevated": "use run_as",

@@ -11,7 +11,17 @@ would have failed. So each such failure gets a second handler, `JOB.unresolved`,
 from latchlog.adapters.importers.draft import Draft, Plain
 from latchlog.adapters.importers.jil.conditions import Condition, tests_of
 from latchlog.adapters.importers.jil.selection import JilJob, predecessors
-from latchlog.adapters.importers.jil.statuses import Statuses, on, set_status, status_is, submit, when
+from latchlog.adapters.importers.jil.statuses import (
+    UNSTARTED,
+    Statuses,
+    on,
+    set_status,
+    status_is,
+    submit,
+    when,
+    when_dropped,
+)
+from latchlog.adapters.importers.jil.stops import end_timer, set_timer, stop_command, write_stop
 from latchlog.adapters.importers.jil.syntax import Catalog
 
 _OUTCOMES = {"success": "ok", "failure": "failed", "done": "any"}
@@ -66,15 +76,19 @@ class _Writer:
             self.branch[job] |= self.branch[edges[0][0]] if edges else frozenset()
         else:
             self._gate(job)
-        if job.terminates_box:
-            self.statuses.keep(job.top)
-        if job.dies_with_box:
+        if job.dies_with_box or (job.is_box and job.terminates_box):
             self.statuses.keep(job)
 
     def plan_end(self, box: JilJob) -> None:
         statuses = self.statuses
+        if box.can_be_stopped:
+            for each in box, *(box.members if box.boxes else ()):
+                statuses.keep(each)
+            if box.top.times and (box.boxes or box.most_minutes):
+                self._gate(box.top)
+        if box.terminates_box:
+            statuses.on_failure(box, stop_command(box.boxes[0], "TERMINATED"))
         if box.box_failure is not None:
-            statuses.keep(box)
             self.failure_when[box] = statuses.watch(box, box.box_failure, f"{box.name}.check-failure")
         if box.box_success is None:
             return
@@ -98,7 +112,7 @@ class _Writer:
             self._write_job(job)
             return
         self.members = {}
-        if self.statuses.is_kept(job) or any(map(self.statuses.is_kept, job.descendants())):
+        if self._has_start(job) or any(map(self.statuses.is_kept, job.descendants())):
             self._write_start(job)
         self._write_members(job)
         self._guard_failures(job)
@@ -110,6 +124,10 @@ class _Writer:
         elif job.times and any(self.after.get(member) for member in job.descendants()):
             remark = "a run that a failure has stopped doesn't hold back the next, as a box left RUNNING would"
             self.draft.note(job.record.place, f"{job.name}: {remark}")
+
+    def _has_start(self, box: JilJob) -> bool:
+        """Whether anything happens at the box's start."""
+        return self.statuses.is_kept(box) or any(each.starts_held for each in (box, *box.members))
 
     def _gate(self, job: JilJob) -> None:
         if job not in self.waits:
@@ -138,16 +156,18 @@ class _Writer:
             earlier = [other for other, _ in self.after.get(job, ())] + (job.members if not job.box_success else [])
             awaited += [other for other in earlier if other not in seen]
             seen.update(earlier)
-        waiting = (each for each in box.descendants() if each in self.waits or self.after.get(each))
+        waiting = (each for each in box.descendants() if each in self.waits or self.after.get(each) or each.starts_held)
         return [each for each in waiting if each not in seen and self.branch[each] == self.branch[box]]
 
     def _write_job(self, job: JilJob) -> None:
         if job in self.waits:
             job.keys["wait"] = [self.waits[job]]
             job.keys["triggers"] += self.statuses.while_waiting(job)
+        elif len(job.boxes) > 1 and job.boxes[0].can_end_early and self.statuses.is_kept(job):
+            job.keys["triggers"] += when_dropped(job)
         job.keys["triggers"] += self.statuses.triggers(job)
         if job.terminates_box:
-            job.keys["triggers"] += on("Failed", [submit(self._write_stop(job.top, "terminate", "TERMINATED"))])
+            job.keys["triggers"] += on("Failed", [stop_command(job.boxes[0], "TERMINATED")])
 
     def _write_members(self, box: JilJob) -> None:
         for member in box.members:
@@ -155,7 +175,7 @@ class _Writer:
                 self._write_job(member)
                 self._join(member.name, self._edges_of(member))
                 continue
-            if member in self.waits or self.after.get(member) or self.statuses.is_kept(member):
+            if member in self.waits or self.after.get(member) or self._has_start(member):
                 self._write_start(member)
             self._write_members(member)
         if self.statuses.is_kept(box):
@@ -163,8 +183,15 @@ class _Writer:
             self._ended(box)
         if box in self.failure_when:
             is_met = f"{status_is(box.name, 'RUNNING')} && {self.failure_when[box]}"
-            triggers = when(is_met, [submit(self._write_stop(box, "fail", "FAILURE"))])
+            write_stop(self.statuses, box, "FAILURE")
+            triggers = when(is_met, [stop_command(box, "FAILURE")])
             self.statuses.helper(box, "check-failure", f"Tests {box.name}'s box_failure.", triggers, priority=1)
+        if box.has_terminator or box.most_minutes:
+            write_stop(self.statuses, box, "TERMINATED")
+        if box.most_minutes:
+            triggers = when(status_is(box.name, "RUNNING"), [stop_command(box, "TERMINATED")])
+            timer = self.statuses.helper(box, "timer", f"Held for {box.name}'s term_run_time.", triggers)
+            self._join(timer, [(f"{box.name}.start", "ok")])
 
     def _edges_of(self, member: JilJob) -> list[tuple[str, str]]:
         """Its own predecessors and, unless one of them stands for it, the start of its box."""
@@ -187,6 +214,10 @@ class _Writer:
         commands: list[str | Plain] = [set_status(box.name, "RUNNING")] if statuses.is_kept(box) else []
         if not box.boxes:
             commands += [set_status(each.name, "ACTIVATED") for each in box.descendants() if statuses.is_kept(each)]
+        commands += set_timer(box)
+        for member in box.members:
+            if member.starts_held:
+                commands.append({"type": "job.hold", "job": f"{member.name}.start" if member.is_box else member.name})
         triggers = on("FinishedOk", commands)
         keys = {}
         if box.boxes and box in self.waits:
@@ -215,6 +246,7 @@ class _Writer:
             edges = self._named(self.success_after.get(box) or [(member, "ok") for member in box.members])
         if box.box_success is not None and (unstarted := self._may_be_unstarted(box)):
             triggers = self._drop_unstarted(box, unstarted) + triggers
+        triggers = on("FinishedOk", end_timer(box)) + triggers
         statuses.helper(box, "succeeded", f"The success of the box {box.name}.", triggers, **keys)
         self._join(name, edges)
         return name
@@ -223,7 +255,12 @@ class _Writer:
         """A box that has succeeded starts no more of its jobs."""
         place = box.record.places["box_success"]
         if box.boxes:
-            self.draft.refuse(box.record.place, f"box_success could end this inner box before {members[0].name} starts")
+            if any(each.is_box for each in box.members):
+                reason = f"box_success could end this inner box, which holds boxes, before {members[0].name} starts"
+                self.draft.refuse(box.record.place, reason)
+            self.draft.note(place, f"if {box.name} succeeds before all its jobs have started, those are skipped")
+            skips = ((status_is(each.name, *UNSTARTED), {"type": "job.skip", "job": each.name}) for each in members)
+            return [trigger for is_unstarted, skip in skips for trigger in when(is_unstarted, [skip])]
         self.draft.note(place, f"if {box.name} succeeds before all its jobs have started, its run closes as Cancelled")
         return when(" || ".join(status_is(each.name, "ACTIVATED", "WAITING") for each in members), ["$SCHEDULE:CANCEL"])
 
@@ -242,27 +279,11 @@ class _Writer:
                 members = " || ".join(status_is(each.name, "FAILURE", "TERMINATED") for each in box.members)
                 has_failed += f" && ({members})"
             if box.box_failure is None:
-                triggers += when(has_failed, self.statuses.on_end(box, "FAILURE"))
+                triggers += when(has_failed, [*end_timer(box), *self.statuses.on_end(box, "FAILURE")])
         # Its priority lets the box's success, if that is also due, go first.
         self.statuses.helper(box, "ended", f"The end of the box {box.name}.", triggers, priority=-1)
         self._join(name, [(self._ended(each), "ok") if each.is_box else (each.name, "any") for each in box.members])
         return name
-
-    def _write_stop(self, box: JilJob, role: str, status: str) -> str:
-        """The job that ends a top box early: no more of its jobs start, and those with `job_terminator` are killed."""
-        doomed = [each for each in box.descendants() if not each.is_box and self._dies_with_top(each)]
-        triggers = [
-            trigger
-            for job in doomed
-            for trigger in when(status_is(job.name, "RUNNING"), [{"type": "job.kill", "job": job.name}])
-        ]
-        # Cancelling a run closes its alerts, so this job marks itself failed to leave one open.
-        commands: list[str | Plain] = [{"type": "workflow.cancel", "workflow": box.name}, "$JOB:BAD"]
-        triggers += when(status_is(box.name, "RUNNING"), commands + self.statuses.on_end(box, status))
-        return self.statuses.helper(box, role, f"Ends the box {box.name} as {status}.", triggers, priority=1)
-
-    def _dies_with_top(self, job: JilJob) -> bool:
-        return all(each.dies_with_box for each in (job, *job.boxes[:-1]))
 
     def _guard_failures(self, box: JilJob) -> None:
         # With `box_success`, a failure that the box got past is forgiven once it succeeds.

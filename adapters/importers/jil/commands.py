@@ -6,7 +6,7 @@ from latchlog.adapters.importers.draft import Draft, Plain, literal, readable
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
 
 QUEUE = "autosys"
-GLOBAL = re.compile(r"\$\$(?:\{(\w+)\}|([A-Za-z_]\w*))", re.ASCII)
+GLOBAL = re.compile(r"\$\$(?:[{(](\w+)[})]|([A-Za-z_]\w*))", re.ASCII)
 TEXT_KEYS = ("command", "profile", "std_in_file", "std_out_file", "std_err_file", "watch_file", "envvars")
 # AutoSys's settings decide the pause before a retry. Out of the box, the first is about this long.
 _RETRY_DELAY = "15s"
@@ -149,7 +149,7 @@ def _environment(record: Record, draft: Draft) -> dict[str, str]:
             name, equals, value = setting.strip().partition("=")
             if not equals:
                 raise record.fault("envvars", f"has {name[:40]!r}, which is not NAME=value")
-            env[name] = re.sub(r"\$\$\$\$(?:\{(\w+)\}|(\w+))", r"[[\1\2]]", literal(value.strip('"')))
+            env[name] = re.sub(r"\$\$\$\$(?:[{(](\w+)[})]|(\w+))", r"[[\1\2]]", literal(value.strip('"')))
     return env
 
 

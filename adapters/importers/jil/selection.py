@@ -17,7 +17,7 @@ _KINDS = {"c": "command", "cmd": "command", "b": "box", "box": "box", "f": "watc
 _NAME = re.compile(r"\w[\w.#@+-]{0,199}")
 # What is added to a name to name the jobs that help it.
 _HELPER = re.compile(
-    r"(.+)\.(start|succeeded|ended|unresolved|due|check|check-success|check-failure|terminate|fail|cancelled)"
+    r"(.+)\.(start|succeeded|ended|unresolved|due|check|check-success|check-failure|terminate|fail|cancelled|timer)"
 )
 _DEEPEST_BOX = 64
 _OFF = ("", "0", "n", "no")
@@ -36,6 +36,10 @@ class JilJob:
     box_failure: Condition | None
     terminates_box: bool
     dies_with_box: bool
+    starts_held: bool
+    # A box's `term_run_time`, or 0.
+    most_minutes: int
+    has_terminator: bool = False
     boxes: list["JilJob"] = field(default_factory=list)
     members: list["JilJob"] = field(default_factory=list)
 
@@ -46,6 +50,15 @@ class JilJob:
     @property
     def top(self) -> "JilJob":
         return self.boxes[-1] if self.boxes else self
+
+    @property
+    def can_be_stopped(self) -> bool:
+        """Whether it is a box that can fail or be terminated before all its jobs have ended."""
+        return bool(self.box_failure or self.most_minutes or self.has_terminator)
+
+    @property
+    def can_end_early(self) -> bool:
+        return self.can_be_stopped or self.box_success is not None
 
     def tests(self) -> Iterator[tuple[str, Test]]:
         for key in "condition", "box_success", "box_failure":
@@ -75,6 +88,10 @@ def select(catalog: Catalog, draft: Draft, refused: dict[Place, str]) -> dict[st
             _place_in_boxes(job, jobs, catalog)
         except LeftOut as fault:
             faults[job.name] = fault
+    for job in jobs.values():
+        if job.is_box and len(job.boxes) > 1 and job.boxes[0].can_be_stopped:
+            why = f"it is an inner box that can be ended early, and it holds the box {job.name}"
+            faults.setdefault(job.boxes[0].name, LeftOut(why))
     order = _in_order(jobs, faults)
     _spread(faults, jobs, catalog, draft)
     for name, reason in faults.items():
@@ -100,7 +117,9 @@ def predecessors(job: JilJob, condition: Condition | None, jobs: dict[str, JilJo
             ("success",) if other.is_box else ("success", "done") if can_be_killed else ("success", "done", "failure")
         )
         is_apart = other is not job and other not in job.boxes and other.top is job.top
-        if test.kind not in kinds or test.within_minutes is not None or not is_apart:
+        # An inner box that ends early cancels or skips its jobs, which must not let those outside it go.
+        may_be_dropped = any(box.can_end_early and box not in job.boxes for box in other.boxes)
+        if test.kind not in kinds or test.within_minutes is not None or not is_apart or may_be_dropped:
             return None
     return found
 
@@ -134,6 +153,8 @@ def _read(record: Record, catalog: Catalog, draft: Draft) -> JilJob:
         box_failure=read_condition(record, "box_failure") if is_box else None,
         terminates_box=record.flag("box_terminator") and bool(record.text("box_name")),
         dies_with_box=record.flag("job_terminator") and bool(record.text("box_name")),
+        starts_held=record.flag("auto_hold") and bool(record.text("box_name")),
+        most_minutes=record.number("term_run_time") if is_box else 0,
     )
 
 
@@ -146,7 +167,7 @@ def _check_attributes(record: Record, draft: Draft) -> None:
             draft.note(place, f"{key} is not carried over; {NOTED[key]}")
         if key not in CARRIED_OVER and key not in NOTED and key not in UNSUPPORTED:
             raise record.fault(key, f"is not an attribute that can be carried over{suggestion(key, CARRIED_OVER)}")
-    if record.text("status").lower() not in ("", "inactive"):
+    if record.text("status").lower() not in ("", "inactive", "success", "failure", "terminated"):
         raise record.fault("status", "is not carried over; remove it, and hold or suspend the schedule once imported")
     for key in "alarm_if_fail", "alarm_if_terminated":
         if key in record.values and not record.flag(key):
@@ -154,7 +175,7 @@ def _check_attributes(record: Record, draft: Draft) -> None:
 
 
 def _check_box(record: Record, draft: Draft) -> None:
-    for key in "term_run_time", "n_retrys", "resources":
+    for key in "n_retrys", "resources":
         if record.text(key) not in _OFF:
             raise record.fault(key, "is not carried over on a box; give it to the box's jobs")
     for key in "max_run_alarm", "send_notification":
@@ -184,10 +205,11 @@ def _place_in_boxes(job: JilJob, jobs: dict[str, JilJob], catalog: Catalog) -> N
         raise record.fault("run_window", "is not carried over inside a box; move it to the top box")
     if job.times and not job.times.has_every_day_of(job.top.times):
         raise record.fault("date_conditions", "leaves out days on which its box runs; give it frequencies")
-    if job.terminates_box and (len(job.boxes) > 1 or job.is_box):
-        raise record.fault("box_terminator", "is carried over only for a job directly in a top box")
-    if job.box_failure:
-        raise record.fault("box_failure", "is carried over only for a top box")
+    if job.times and job.starts_held:
+        raise record.fault("auto_hold", "is not carried over for a job with start times of its own")
+    if any(catalog.jobs.get(test.subject, record).text("box_name") != job.name for test in tests_of(job.box_failure)):
+        raise record.fault("box_failure", "of an inner box is carried over only if it tests the box's own jobs")
+    job.boxes[0].has_terminator |= job.terminates_box
 
 
 def _in_order(jobs: dict[str, JilJob], faults: dict[str, LeftOut]) -> list[str]:

@@ -16,6 +16,7 @@ from latchlog.adapters.importers.jil.selection import JilJob
 from latchlog.adapters.importers.jil.syntax import Catalog
 from latchlog.adapters.importers.jil.times import DAY_MINUTES, clock_time
 
+UNSTARTED = ("ACTIVATED", "WAITING", "STARTING")
 _ENDS = ("SUCCESS", "FAILURE", "TERMINATED")
 # The ends that can make each kind of test true.
 _MET_BY = {"success": _ENDS[:1], "failure": _ENDS[1:2], "terminated": _ENDS[2:]}
@@ -46,6 +47,11 @@ def when(expression: str, commands: Iterable[str | Plain]) -> list[Plain]:
     return [{"expression": expression, "command": command} for command in commands]
 
 
+def when_dropped(job: JilJob) -> list[Plain]:
+    """Triggers that note that a job will not start after all."""
+    return [{"status": status, "command": set_status(job.name, "INACTIVE")} for status in ("Cancelled", "Skipped")]
+
+
 class Statuses:
     """Collects who asks about which job, and then gives the triggers that keep them told."""
 
@@ -54,15 +60,14 @@ class Statuses:
         self._draft = draft
         self._kept: dict[str, set[str]] = {}
         self._checks: dict[tuple[str, str], dict[str, None]] = {}
+        self._on_failure: dict[str, Plain] = {}
 
     def keep(self, job: JilJob, fact: str = "status") -> None:
         """Has a job's `status`, the time it `ended` or its `exit` code kept in a property."""
         self._kept.setdefault(job.name, set()).add(fact)
-        for each, first in {
-            "status": "INACTIVE",
-            fact: {"ended": _NEVER, "exit": "none"}.get(fact, "INACTIVE"),
-        }.items():
-            self._draft.define("properties", f"{job.name}.{each}", first, job.record.place)
+        first = {"status": job.record.text("status").upper() or "INACTIVE", "ended": _NEVER, "exit": "none"}
+        for each in "status", fact:
+            self._draft.define("properties", f"{job.name}.{each}", first[each], job.record.place)
 
     def is_kept(self, job: JilJob) -> bool:
         return job.name in self._kept
@@ -80,6 +85,10 @@ class Statuses:
             for change in ("set",) if test.kind == "value" else _MET_BY.get(test.kind, _ENDS):
                 self._checks.setdefault((test.subject, change), {})[check] = None
         return self._expression(asker, condition)
+
+    def on_failure(self, box: JilJob, command: Plain) -> None:
+        """Has a command fired when the box fails or is terminated."""
+        self._on_failure[box.name] = command
 
     def gate(self, job: JilJob) -> Plain:
         """Makes what tells a job or box when to start, and returns its wait."""
@@ -119,9 +128,7 @@ class Statuses:
 
     def while_waiting(self, job: JilJob) -> list[Plain]:
         """The triggers of the job that waits at a gate."""
-        triggers = on("Cancelled", [set_status(job.name, "INACTIVE")]) + on(
-            "Skipped", [set_status(job.name, "INACTIVE")]
-        )
+        triggers = when_dropped(job)
         if job.boxes:
             forget = [f"$PROPERTY:SET,{job.name}.due,no"] if job.times else []
             triggers += on("EventWait", [set_status(job.name, "WAITING"), *forget, submit(f"{job.name}.check")])
@@ -129,9 +136,8 @@ class Statuses:
 
     def schedule(self, job: JilJob, action: Plain, second: str = "") -> None:
         assert job.times is not None
-        if job.times.excluded is not None:
-            name, dates = job.times.excluded
-            self._draft.define("calendars", name, {"weekend": [], "holidays": dates}, job.record.place)
+        if job.times.calendar is not None:
+            self._draft.define("calendars", *job.times.calendar, job.record.place)
         # AutoSys ignores a start time that comes while the job runs.
         self._draft.define(
             "schedules", job.name, job.times.schedule(second) | action | {"overlap": "skip"}, job.record.place
@@ -140,6 +146,8 @@ class Statuses:
     def on_end(self, job: JilJob, status: str) -> list[str | Plain]:
         """The commands that record an end and tell those who ask. The status is last, for triggers that test it."""
         commands: list[str | Plain] = [*map(submit, self._checks.get((job.name, status), ()))]
+        if status != "SUCCESS" and job.name in self._on_failure:
+            commands.append(self._on_failure[job.name])
         if "ended" in self._kept[job.name]:
             commands.append(f"$PROPERTY:SET,{job.name}.ended,[[$NOW]]")
         if "exit" in self._kept[job.name] and not job.is_box:

@@ -8,11 +8,18 @@ from latchlog.adapters.importers.draft import LeftOut, Note, Place, read_lines
 from latchlog.adapters.importers.jil.attributes import CARRIED_OVER, NOTED, OF_OTHER_OBJECTS, UNSUPPORTED
 
 _SUBCOMMAND = re.compile(r"(insert|update|delete|override|rename)_(\w+)|(extended_|ext_)?calendar|cycle")
+_CALENDAR_HEADINGS = {
+    "calendar": "insert_calendar",
+    "extended_calendar": "insert_extended",
+    "ext_calendar": "insert_extended",
+}
 _KEY = re.compile(r"\s*([A-Za-z_]\w*)\s*:")
 _KNOWN = CARRIED_OVER | NOTED.keys() | UNSUPPORTED.keys() | OF_OTHER_OBJECTS | {"insert_job"}
+# A # may mean something in these, so only elsewhere does it begin a comment after a value.
+_FREE_TEXT = ("command", "description", "envvars", "value", "notification_msg")
 # What can end a value: another attribute or a comment, unless quoted. A glob such as /tmp/* or /*.log is no comment.
 _INSIDE_A_VALUE = re.compile(
-    r""""(?:\\.|[^"\\])*"|(?<!\S)(?:(?P<key>\w+)\s*:|(?P<comment>/\*(?=[\s*-]|.*\*/\s*$)))""",
+    r""""(?:\\.|[^"\\])*"|(?<!\S)(?:(?P<key>\w+)\s*:|(?P<comment>/\*(?=[\s*-]|.*\*/\s*$))|(?P<hash>#\s))""",
 )
 _YES = ("1", "y", "yes", "true")
 _NO = ("", "0", "n", "no", "false")
@@ -36,7 +43,8 @@ class Record:
         return [_unquoted(value) for value in self.values.get(key, ()) if value]
 
     def items(self, key: str) -> list[str]:
-        return [item for text in self.texts(key) for item in re.findall(r'[^\s,;"]+', text)]
+        """The words of a list, without their quotes, even those that a word processor has curled."""
+        return [item for text in self.texts(key) for item in re.findall("[^\\s,;\"'\u201c\u201d\u2033]+", text)]
 
     def flag(self, key: str) -> bool:
         if self.text(key).lower() not in _YES + _NO:
@@ -59,6 +67,9 @@ class Catalog:
     resources: dict[str, Record] = field(default_factory=dict)
     globals: dict[str, Record] = field(default_factory=dict)
     calendars: dict[str, Record] = field(default_factory=dict)
+    extended_calendars: dict[str, Record] = field(default_factory=dict)
+    # The jobs of which the files hold only an `update_job`.
+    only_updated: set[str] = field(default_factory=set)
     notes: list[Note] = field(default_factory=list)
 
 
@@ -99,7 +110,7 @@ def _has_open_quote(value: str) -> bool:
 
 def _begin(catalog: Catalog, subcommand: str, name: str, place: Place) -> Record:
     """Returns the record that the attributes to come belong to."""
-    verb, _, noun = ("insert_calendar" if subcommand == "calendar" else subcommand).partition("_")
+    verb, _, noun = _CALENDAR_HEADINGS.get(subcommand, subcommand).partition("_")
     tables = {
         "job": catalog.jobs,
         "box": catalog.jobs,
@@ -107,6 +118,7 @@ def _begin(catalog: Catalog, subcommand: str, name: str, place: Place) -> Record
         "resource": catalog.resources,
         "global": catalog.globals,
         "calendar": catalog.calendars,
+        "extended": catalog.extended_calendars,
     }
     table = tables.get(noun)
     record = Record(name, place)
@@ -119,6 +131,9 @@ def _begin(catalog: Catalog, subcommand: str, name: str, place: Place) -> Record
         table[name] = record
     elif name not in table:
         reason = f"{subcommand} names {name}, which these files don't insert"
+        if verb == "update" and table is catalog.jobs:
+            catalog.only_updated.add(name)
+            reason += "; if this is its whole definition, write insert_job"
         catalog.notes.append(Note(place, reason, left_out=verb == "update"))
     elif verb == "update":
         return table[name]
@@ -163,7 +178,7 @@ def _end_of_value(key: str, text: str) -> int:
     for found in _INSIDE_A_VALUE.finditer(text):
         # Prose and shell text may well hold a word such as "status:".
         is_attribute = found["key"] and found["key"].lower() in _KNOWN and key not in ("command", "description")
-        if found["comment"] or is_attribute:
+        if found["comment"] or is_attribute or (found["hash"] and key not in _FREE_TEXT):
             return found.start()
     return len(text)
 

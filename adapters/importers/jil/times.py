@@ -5,12 +5,14 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from latchlog.adapters.importers.draft import LeftOut, Plain
+from latchlog.adapters.importers.jil.extended_calendars import read_extended
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
 from latchlog.engine.rules.time.zones import zone_problem
 
 TIME_KEYS = ("start_times", "start_mins", "days_of_week", "run_calendar", "exclude_calendar", "run_window")
 DAY_MINUTES = 24 * 60
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_FIELDS = ("rule", "calendar", "timezone")
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
 
@@ -20,16 +22,20 @@ class Times(NamedTuple):
     minutes: list[int]
     weekdays: list[str]
     dates: list[date]
-    excluded: tuple[str, list[date]] | None
+    rule: Plain
+    # The name and definition of the calendar whose days off are left out or moved.
+    calendar: tuple[str, Plain] | None
     window: tuple[int, int] | None
     timezone: str | None
 
     def has_every_day_of(self, other: "Times | None") -> bool:
-        if other is not None and other.timezone == self.timezone and self.excluded in (None, other.excluded):
+        if self.rule:
+            return other is not None and all(getattr(self, key) == getattr(other, key) for key in _DAY_FIELDS)
+        if other is not None and other.timezone == self.timezone and self.calendar in (None, other.calendar):
             return self.dates in ([], other.dates) and (
                 not self.weekdays or (bool(other.weekdays) and set(other.weekdays) <= set(self.weekdays))
             )
-        return not (self.weekdays or self.dates or self.excluded)
+        return not (self.weekdays or self.dates or self.calendar)
 
     def schedule(self, second: str = "") -> Plain:
         """The keys of a schedule with these times. With `second`, it fires that far into each minute."""
@@ -44,7 +50,8 @@ class Times(NamedTuple):
         keys = {
             "cron": lines[0] if len(lines) == 1 else lines,
             "dates": self.dates,
-            "calendar": self.excluded and self.excluded[0],
+            **self.rule,
+            "calendar": self.calendar and self.calendar[0],
             "timezone": self.timezone,
         }
         return {key: value for key, value in keys.items() if value}
@@ -57,7 +64,8 @@ def read_times(record: Record, catalog: Catalog) -> Times | None:
     for one, other in ("start_times", "start_mins"), ("days_of_week", "run_calendar"):
         if record.text(one) and record.text(other):
             raise record.fault(other, f"can't be given with {one}")
-    moments = _calendar(record, "run_calendar", catalog)
+    extended = catalog.extended_calendars.get(record.text("run_calendar"))
+    moments = [] if extended else _calendar(record, "run_calendar", catalog)
     minutes = _start_minutes(record, moments)
     window = _window(record)
     if window is not None:
@@ -69,12 +77,17 @@ def read_times(record: Record, catalog: Catalog) -> Times | None:
     timezone = record.text("timezone") or None
     if timezone and (problem := zone_problem(timezone)):
         raise record.fault("timezone", f"is not known: {problem}")
-    excluded = [moment.date() for moment in _calendar(record, "exclude_calendar", catalog)]
+    rule, calendar = _day_rule(extended, catalog) if extended else ({}, None)
+    if excluded := _dates(record, "exclude_calendar", catalog):
+        if calendar is not None:
+            raise record.fault("exclude_calendar", "can't be added to a run_calendar that counts working days")
+        calendar = record.text("exclude_calendar"), {"weekend": [], "holidays": excluded}
     return Times(
         minutes=minutes,
         weekdays=_weekdays(record),
         dates=sorted({moment.date() for moment in moments}),
-        excluded=(record.text("exclude_calendar"), sorted(set(excluded))) if excluded else None,
+        rule=rule,
+        calendar=calendar,
         window=window,
         timezone=timezone,
     )
@@ -129,6 +142,18 @@ def _weekdays(record: Record) -> list[str]:
         start = number(first)
         chosen.update((start + ahead) % 7 for ahead in range((number(last or first) - start) % 7 + 1))
     return [] if len(chosen) == 7 else [_WEEKDAYS[index][:3] for index in sorted(chosen)]
+
+
+def _day_rule(record: Record, catalog: Catalog) -> tuple[Plain, tuple[str, Plain] | None]:
+    extended = read_extended(record)
+    if not extended.counts_working_days:
+        return extended.rule, None
+    holidays = _dates(record, "holcal", catalog)
+    return extended.rule, (record.name, {"weekend": extended.weekend} | ({"holidays": holidays} if holidays else {}))
+
+
+def _dates(record: Record, key: str, catalog: Catalog) -> list[date]:
+    return sorted({moment.date() for moment in _calendar(record, key, catalog)})
 
 
 def _calendar(record: Record, key: str, catalog: Catalog) -> list[datetime]:

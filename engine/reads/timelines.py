@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.views import JobEstimate, RunTimeline, RunView
-from latchlog.engine.rules.estimates import critical_path, due_of, estimate, expected_end, usual_duration
+from latchlog.engine.rules.estimates import critical_path, due_of, estimate, estimate_run, expected_end, usual_duration
 from latchlog.projections.state import State
 from latchlog.projections.views import run_view
 
@@ -16,12 +16,13 @@ def with_outlook(state: State, view: RunView, now: datetime) -> RunView:
     run = state.runs.get(view.id)
     if run is None:
         return view
-    end = expected_end(state, run, now)
+    end = expected_end(state, run, now, guess=True)
     return replace(view, due=due_of(state, run), expected_end=end, at_risk=run.id in state.at_risk)
 
 
 def timeline(state: State, run: Run, jobs: list[Job], now: datetime) -> RunTimeline:
-    estimates = estimate(state, jobs, now)
+    is_open = run.id in state.runs
+    estimates = estimate_run(state, run, now, guess=True) if is_open else estimate(state, jobs, now)
     return RunTimeline(
         run=replace(with_outlook(state, run_view(run), now), due=due_of(state, run)),
         jobs=[

@@ -3,6 +3,9 @@
 A job takes the median of its definition's recent durations, or no time if it has never succeeded. It starts as soon as
 its time has come and its predecessors have ended. Events, holds, approvals and queues are taken to cause no more delay,
 and a failure that nothing handles is taken to be restarted now. So an estimate errs on the early side.
+
+Alerts are judged by that. What people read is made with `guess`, under which a job that has never succeeded takes a
+minute for each phase, as it does in a forecast.
 """
 
 from collections.abc import Iterable
@@ -11,6 +14,7 @@ from graphlib import TopologicalSorter
 
 from msgspec import Struct
 
+from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, CANCELLED, DEPENDENCY_WAIT, FINISHED, SKIPPED, TROUBLED
 from latchlog.engine.rules.time.calendars import add_days
@@ -19,6 +23,7 @@ from latchlog.projections.clock_changes import start_on_present_clock
 from latchlog.projections.state import State
 
 _SECOND = timedelta(seconds=1)
+GUESS_PER_PHASE = timedelta(minutes=1)
 
 
 class Estimate(Struct, gc=False):
@@ -45,7 +50,19 @@ def usual_duration(state: State, definition: str) -> timedelta | None:
     return recent[len(recent) // 2] if recent else None
 
 
-def estimate(state: State, jobs: Iterable[Job], now: datetime) -> dict[int, Estimate]:
+def guessed_duration(state: State, name: str, spec: JobDefinition) -> timedelta:
+    usual = usual_duration(state, name)
+    return GUESS_PER_PHASE * len(usual_work(spec)) if usual is None else usual
+
+
+def usual_work(spec: JobDefinition) -> list[list[str]]:
+    """The tasks of each phase that takes time on a good day. A service takes none of its own."""
+    phases = (phase for phase in spec.phases if phase.enabled and phase.execute != "on_failure")
+    work = ([name for name, task in phase.tasks.items() if not task.service] for phase in phases)
+    return [tasks for tasks in work if tasks]
+
+
+def estimate(state: State, jobs: Iterable[Job], now: datetime, *, guess: bool = False) -> dict[int, Estimate]:
     """The times of one job or of a run's jobs, predecessors first. Those not expected to run are left out."""
     by_id = {job.id: job for job in jobs}
     graph = {id: [each.job for each in job.after if each.job in by_id] for id, job in by_id.items()}
@@ -62,24 +79,25 @@ def estimate(state: State, jobs: Iterable[Job], now: datetime) -> dict[int, Esti
                 ahead = items[-job.for_each.limit]
                 before[ahead] = estimates[ahead]
             items.append(id)
-        estimates[id] = _estimate_job(state, job, before, now)
+        duration = guessed_duration(state, job.definition, job.spec) if guess else usual_duration(state, job.definition)
+        estimates[id] = _estimate_job(state, job, duration or timedelta(0), before, now)
     return estimates
 
 
-def estimate_run(state: State, run: Run, now: datetime) -> dict[int, Estimate]:
+def estimate_run(state: State, run: Run, now: datetime, *, guess: bool = False) -> dict[int, Estimate]:
     """One that waits for earlier dates starts when the earliest of them should end."""
     if run.gate is DEPENDENCY_WAIT:
         first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
         if first is not run and first.gate is not DEPENDENCY_WAIT:
-            now = expected_end(state, first, now) or now
-    return estimate(state, (state.jobs[id] for id in run.jobs), now)
+            now = expected_end(state, first, now, guess=guess) or now
+    return estimate(state, (state.jobs[id] for id in run.jobs), now, guess=guess)
 
 
-def expected_end(state: State, run: Run, now: datetime) -> datetime | None:
+def expected_end(state: State, run: Run, now: datetime, *, guess: bool = False) -> datetime | None:
     """When an open run should end. None until one of its jobs has a duration to go by."""
     if not any(state.jobs[id].definition in state.durations for id in run.jobs):
         return None
-    return max([now, *(each.end for each in estimate_run(state, run, now).values())])
+    return max([now, *(each.end for each in estimate_run(state, run, now, guess=guess).values())])
 
 
 def critical_path(estimates: dict[int, Estimate]) -> list[int]:
@@ -100,9 +118,8 @@ def _is_unlikely(job: Job, jobs: dict[int, Job], expected: dict[int, Estimate]) 
     return bool(after) and all(each.id not in expected and each.status not in FINISHED for each, _ in after)
 
 
-def _estimate_job(state: State, job: Job, before: dict[int, Estimate], now: datetime) -> Estimate:
+def _estimate_job(state: State, job: Job, duration: timedelta, before: dict[int, Estimate], now: datetime) -> Estimate:
     last = max(before, key=lambda id: before[id].end, default=None)
-    duration = usual_duration(state, job.definition) or timedelta(0)
     run = state.runs.get(job.run or 0)
     must_run_again = run is not None and job.id in run.troubled and not job.handlers
     if job.ended_at is not None and not must_run_again:

@@ -14,7 +14,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import MISSED_LATEST_START
 from latchlog.engine.model.views import Forecast, ForecastAlert, ForecastRun, ForecastStart, ForecastWait
-from latchlog.engine.rules.estimates import due_of, usual_duration
+from latchlog.engine.rules.estimates import due_of, guessed_duration, usual_work
 from latchlog.engine.simulation.simulator import SimulatedOutcome, Simulation
 from latchlog.engine.simulation.stand_ins import stand_in_results
 from latchlog.projections.state import State
@@ -74,17 +74,14 @@ def forecast(
 
 
 def _usual_outcomes(state: State, definitions: Definitions) -> dict[str, SimulatedOutcome]:
-    """Shares each job's recent duration among the phases that run on a good day. Services run until stopped."""
+    """Shares each job's duration among the phases that run on a good day. Services run until stopped."""
     results = stand_in_results(definitions)
     outcomes: dict[str, SimulatedOutcome] = {}
     for name, job in definitions.jobs.items():
-        phases = [phase for phase in job.phases if phase.enabled and phase.execute != "on_failure"]
-        work = [[task for task, spec in phase.tasks.items() if not spec.service] for phase in phases]
-        duration = usual_duration(state, name)
-        if duration is not None or name in results:
-            takes = None if duration is None else duration / max(1, sum(map(bool, work)))
-            outcome = SimulatedOutcome(takes=takes, result=results.get(name))
-            outcomes |= {f"{name}/{task}": outcome for tasks in work for task in tasks}
+        work = usual_work(job)
+        takes = guessed_duration(state, name, job) / max(1, len(work))
+        outcome = SimulatedOutcome(takes=takes, result=results.get(name))
+        outcomes |= {f"{name}/{task}": outcome for tasks in work for task in tasks}
     return outcomes
 
 

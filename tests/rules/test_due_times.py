@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from latchlog.engine.log.snapshots import decode_state, encode_state
+from latchlog.engine.reads.timelines import timeline
 from latchlog.engine.rules.estimates import critical_path, estimate_run, expected_end
 from latchlog.engine.simulation.forecast import forecast
 from latchlog.engine.simulation.simulator import SimulatedOutcome
@@ -167,6 +168,24 @@ def test_a_forecast_goes_by_recent_durations_and_by_what_has_run_already(night):
         ("Report", at("2027-03-02T21:00"), at("2027-03-02T23:00"))
     ]
     assert [(run.end, run.due) for run in ahead.runs] == [(at("2027-03-02T23:00"), at("2027-03-03T06:00"))]
+
+
+def test_the_timeline_and_the_forecast_agree_on_jobs_that_have_never_run(given):
+    sim = given(
+        "jobs: {Known: {run: x}, New: {run: x}, Empty: {},\n"
+        "  Long: {phases: [{name: a, tasks: {a: {run: x}}}, {name: b, tasks: {b: {run: x}}}]}}\n"
+        "workflows: {W: {jobs: {New: {}, Empty: {after: New}, Long: {after: Empty}, Known: {after: Long}}}}",
+        outcomes={"Known": goes(takes="1h"), "New": goes(takes="9h")},
+    )
+    sim.submit("Known"), sim.wait("2h")
+    run = sim.state.runs[sim.build()]
+    sim.wait("20s")
+    shown = timeline(sim.state, run, [sim.state.jobs[id] for id in run.jobs], sim.now)
+    ahead = forecast(decode_state(encode_state(sim.state)), sim.now, sim.now + timedelta(days=1))
+    times = {each.definition: (each.start, each.end) for each in shown.jobs}
+    assert {each.definition: (each.time, each.end) for each in ahead.starts}.items() <= times.items()
+    assert {"Long", "Known"} <= {each.definition for each in ahead.starts}
+    assert shown.run.expected_end == ahead.runs[0].end == run.requested + timedelta(minutes=63)
 
 
 def test_the_items_of_a_fan_out_are_expected_to_take_turns(given):

@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 
 from latchlog.adapters.access.commands import deny_forbidden
 from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.deliveries.crossings import Crossings
 from latchlog.adapters.deliveries.failures import Failure, LostHistory
 from latchlog.adapters.deliveries.jetstream import API, JetStream, Stored, connected, plain_name, refusal
 from latchlog.adapters.deliveries.messages import ENTERING_TYPES, command_in, entered
@@ -57,6 +58,7 @@ class _Consumer:
         # The request ids that the log has of messages beyond our sequence, until the last of those has been passed.
         self._raised: set[str | None] = set()
         self._last_at_start = 0
+        self._crossings = Crossings(worker)
 
     async def run(self) -> None:
         await self._begin()
@@ -150,7 +152,10 @@ class _Consumer:
             if (room := runtime.limits.live_events - runtime.state.live_events) <= 0:
                 raise Failure("the engine has as many live events as it may; clear or withdraw some")
             taken, new = new[:room], new[room:]
-            asked = {sequence: each for sequence, message in taken if (each := self._command(message)) is not None}
+            asked = {}
+            for sequence, message in taken:
+                if (command := await self._command(message)) is not None:
+                    asked[sequence] = command
             commands = list(asked.values())
             for index, denial in (await deny_forbidden(runtime, self._caller, commands)).items():
                 commands[index] = denial
@@ -165,12 +170,16 @@ class _Consumer:
             self._worker.changed()
         return refused
 
-    def _command(self, message: Stored) -> Command | Refused | None:
+    async def _command(self, message: Stored) -> Command | Refused | None:
         try:
-            command = command_in(message, self._jetstream.name, self._worker)
+            asked = command_in(message, self._jetstream.name, self._worker)
         except Refused as error:
             return Refused(error.reason, f"message {message.sequence} of {self._jetstream.name}: {error}")
-        return None if command is None or command.request_id in self._raised else command
+        if asked is None or (request_id := asked.command.request_id) in self._raised:
+            return None
+        if asked.raised_at and request_id and await self._crossings.has_crossed(request_id, asked.raised_at):
+            return None
+        return asked.command
 
     def _set_aside(self, sequence: int, error: Refused) -> None:
         where = f"message {sequence} of {self._jetstream.name}"
@@ -182,6 +191,7 @@ class _Consumer:
         progress, before = self._progress, (self._progress.waiting, self._progress.unraised_until)
         if not waiting or progress.position >= self._last_at_start:
             self._raised.clear()
+        self._crossings.forget_if_stale()
         progress.waiting = waiting
         if not self._raised:
             progress.unraised_until = self._runtime.head.position

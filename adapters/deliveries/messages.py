@@ -1,9 +1,11 @@
 """The raise that a JetStream message asks for: it holds a command, a CloudEvent or an entry of another log."""
 
 from codecs import BOM_UTF8
+from datetime import datetime
+from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
 from latchlog.adapters.deliveries import cloudevents
@@ -31,13 +33,21 @@ class Entered(Struct):
     data: Raw = NULL
     request_id: str | None = None
     id: int | None = None
+    time: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class Asked(NamedTuple):
+    """A message's command. If it is another log's event, `raised_at` is its time there."""
+
+    command: Command
+    raised_at: datetime | None = None
 
 
 _decode_shape = msgspec.json.Decoder(_Shape).decode
 entered = msgspec.json.Decoder(Entered)
 
 
-def command_in(message: Stored, stream_name: str, worker: StreamWorker) -> Command | None:
+def command_in(message: Stored, stream_name: str, worker: StreamWorker) -> Asked | None:
     """The command that a message asks for, or None for an entry of another log that is not to be bridged."""
     limits, body = worker.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
     if len(body) > limits.request_bytes:
@@ -48,12 +58,12 @@ def command_in(message: Stored, stream_name: str, worker: StreamWorker) -> Comma
         elif _decode_shape(body).specversion is not None:
             event = cloudevents.read_structured(body)
         else:
-            return _identified(admission.parse(body, limits), message, stream_name, worker)
+            return Asked(_identified(admission.parse(body, limits), message, stream_name, worker))
         if event.source.startswith(SOURCE_PREFIX) and event.type.startswith(ENTRY_TYPE_PREFIX):
             return _bridged(event, worker)
     except UNREADABLE as error:
         raise Refused("invalid", f"the message cannot be read: {str(error)[:512]}") from None
-    return cloudevents.raise_of(event, worker.engine.runtime.state.definitions, limits)
+    return Asked(cloudevents.raise_of(event, worker.engine.runtime.state.definitions, limits))
 
 
 def _identified(command: Command, message: Stored, stream_name: str, worker: StreamWorker) -> Command:
@@ -65,7 +75,7 @@ def _identified(command: Command, message: Stored, stream_name: str, worker: Str
     return admission.copy_of(replace(command, request_id=cloudevents.request_id_of(limits, stream_name, *own)), limits)
 
 
-def _bridged(event: CloudEvent, worker: StreamWorker) -> Command | None:
+def _bridged(event: CloudEvent, worker: StreamWorker) -> Asked | None:
     """The raise for another log's entry. To rule out loops, an event crosses one bridge, never into its own log."""
     is_own = event.source == SOURCE_PREFIX + worker.log_name
     if is_own or event.type.removeprefix(ENTRY_TYPE_PREFIX) not in ENTERING_TYPES:
@@ -75,4 +85,4 @@ def _bridged(event: CloudEvent, worker: StreamWorker) -> Command | None:
     if entry.id is not None or has_crossed or not matcher(worker.stream.scope)(entry.event):
         return None
     id = cloudevents.request_id_of(limits, event.source, event.id)
-    return cloudevents.checked_raise(entry.event, entry.key, entry.data, entry.comment, id, limits)
+    return Asked(cloudevents.checked_raise(entry.event, entry.key, entry.data, entry.comment, id, limits), entry.time)

@@ -364,6 +364,25 @@ async def test_two_logs_bridged_both_ways_share_each_event_once(tmp_path, nats_s
     assert_home_replays(tmp_path / "b")
 
 
+async def test_a_bridge_rewound_days_later_raises_only_what_never_crossed(tmp_path, nats_server):
+    class Later(SystemClock):
+        now = staticmethod(lambda: datetime.now(UTC) + timedelta(days=3))
+
+    await add_stream(nats_server, "log.>")
+    reading = inward(nats_server.url, "log.*")
+    async with latchlog.open(tmp_path / "a", written(tmp_path, EVENTS)) as a:
+        await a.execute_many(orders([0]))
+    async with opened(tmp_path, outward(nats_server.url), home="a") as a:
+        await a.execute_many(orders([1, 2]))
+        async with opened(tmp_path, reading, home="b") as b:
+            await entered_by(b, 2)
+        async with opened(tmp_path, reading, home="b", clock=Later()) as b:
+            await b.raise_event("Keyed", key="k", request_id="makes it forget the others")
+            await a.rewind_stream("out", 0)
+            await a.execute_many(orders([3]))
+            assert [entry.data for entry in await entered_by(b, 5)] == [1, 2, None, 0, 3]
+
+
 async def test_troubles_are_named_and_the_password_is_not(tmp_path, nats_server, caplog):
     caplog.set_level(logging.DEBUG)
     nats_server.kill()

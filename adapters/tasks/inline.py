@@ -25,6 +25,7 @@ from latchlog.adapters.tasks.inline_imports import import_from
 from latchlog.adapters.tasks.inline_output import current_printer, share_standard_streams
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
 from latchlog.adapters.tasks.masking import secret_bytes
+from latchlog.adapters.tasks.masking_relay import diversion
 from latchlog.adapters.tasks.results import NO_RESULT, read_result
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.adapters.tasks.thread_pool import ThreadPool
@@ -81,7 +82,9 @@ class InlineTasks:
         launched = launch.tasks[0]
         try:
             env = reveal_env(launch, launched, self._vault, self._settings.environment)
-        except LatchlogError as error:
+            if launched.env and not all(isinstance(value, str) for value in launched.env.values()):
+                diversion.mask(self, secret_bytes(self._vault.values()))
+        except (LatchlogError, OSError) as error:
             self._tracker.end(task, Outcome(error=describe_text(str(error), ())))
             return
         target = (launch.directory, launched.spec.python or "")
@@ -114,6 +117,7 @@ class InlineTasks:
         self._threads.close()
         if coroutines := [call.coroutine for call in calls if call.coroutine]:
             await asyncio.wait(coroutines, timeout=grace_s)
+        diversion.release(self)
 
     def write_output(self, call: _Call, data: bytes) -> None:
         """Adds to a task's output, from any thread. What comes after the task's end is dropped."""

@@ -39,6 +39,7 @@ from latchlog.adapters.tasks.keeper_protocol import (
 )
 from latchlog.adapters.tasks.masking import all_forms, secret_bytes
 from latchlog.adapters.tasks.old_keeper_results import OldKeeperResults
+from latchlog.adapters.tasks.old_keeper_space import OldKeeperSpace
 from latchlog.adapters.tasks.processes import boot_id
 from latchlog.adapters.tasks.spool import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
@@ -70,6 +71,7 @@ class KeeperClient:
         # None until the keeper at the other end has said.
         self._version: int | None = None
         self._old_results = OldKeeperResults(spool)
+        self._old_space = OldKeeperSpace(spool, settings.output_bytes)
         self._needed = asyncio.Event()
         self._unanswered = 0
         self._synced = asyncio.Event()
@@ -202,6 +204,9 @@ class KeeperClient:
     def _send_start(self, channel: Channel, start: Start) -> None:
         if not self._version:
             self._old_results.name_files(start)
+        if self._version == 0 and not start.inherited:
+            limit = self._old_space.limit_for(start.open_ids, self._starts)
+            channel.send(replace(self._settings, output_bytes=limit))
         if not self._version and start.secret_values:
             start = replace(start, secrets=all_forms(start.secret_values))
         channel.send(start)

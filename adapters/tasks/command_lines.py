@@ -96,7 +96,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
     if launch.stopped:
         raise LatchlogError("it was stopped before it started")
     spec = task.spec
-    shown_file, real_file = _event_file(launch.events)
+    shown_file, real_file = event_file(launch.events)
     env = reveal_env(launch, task, vault, environment)
     variables: dict[str, str | bytes] = {
         **UNBUFFERED,
@@ -164,7 +164,7 @@ def _download_url(url: Resolved, vault: Vault) -> str:
     return revealed
 
 
-def _event_file(events: Sequence[TakenEvent]) -> tuple[str, str]:
+def event_file(events: Sequence[TakenEvent]) -> tuple[str, str]:
     """The path as the log shows it and as it really is. They differ for a name that is not UTF-8."""
     for event in events:
         if isinstance(event.data, dict) and isinstance(shown := event.data.get("path"), str):

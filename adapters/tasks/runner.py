@@ -9,6 +9,7 @@ from typing import Self
 import anyio
 
 from latchlog.adapters.tasks.command_lines import inheritable_environment
+from latchlog.adapters.tasks.file_checks import FileChecks
 from latchlog.adapters.tasks.inline import InlineTasks
 from latchlog.adapters.tasks.keeper_client import KeeperClient
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
@@ -25,6 +26,7 @@ from latchlog.engine.ports import Vault
 _RECOVERY_TIMEOUT_S = 30
 _HANDOVER_TIMEOUT_S = 5
 _INLINE_GRACE_S = 2
+_FILE_CHECK_TIMEOUT_S = 5
 
 
 class LocalRunner:
@@ -45,6 +47,7 @@ class LocalRunner:
         self._tracker = TaskTracker(self._spool, report, lambda task_id: self._keeper.forget(task_id))
         self._keeper: KeeperClient = KeeperClient(self._spool, settings, self._tracker, vault)
         self._inline = InlineTasks(self._spool, settings, self._tracker, vault)
+        self._file_checks = FileChecks(self._start_checked)
         self._pruner = Pruner(
             self._spool, report, keep_for=keep_output, most_bytes=limits.total_output_bytes, running=self._tracker.open
         )
@@ -65,6 +68,7 @@ class LocalRunner:
     async def __aexit__(self, *_: object) -> None:
         with anyio.CancelScope(shield=True):
             try:
+                await self._file_checks.close(_FILE_CHECK_TIMEOUT_S)
                 await self._inline.close(_INLINE_GRACE_S)
                 self._closed = True
                 await self._keeper.sync(_HANDOVER_TIMEOUT_S)
@@ -73,6 +77,12 @@ class LocalRunner:
                 await self._background.aclose()
 
     async def recover(self, launches: Sequence[Launch], open_ids: Collection[str]) -> list[TaskStarted | TaskEnded]:
+        launches = list(launches)
+        # One of them may never have started. To those that have, an error makes no difference.
+        with anyio.move_on_after(_FILE_CHECK_TIMEOUT_S):
+            for index, launch in enumerate(launches):
+                if launch.unmoved_files and not self._tracker.knows(launch.tasks[0].id):
+                    launches[index] = await self._file_checks.checked(launch)
         tracker = self._tracker
         wanted = set(open_ids)
         tracker.settle(self._returned_ends - wanted)
@@ -105,14 +115,27 @@ class LocalRunner:
         for task in launch.tasks:
             if tracker.knows(task.id):
                 return
-        if _is_inline(launch):
+        if launch.unmoved_files:
+            for task in launch.tasks:
+                tracker.add(launch, task)
+            self._file_checks.begin(launch)
+        elif _is_inline(launch):
             self._inline.launch(tracker.add(launch, launch.tasks[0]))
         else:
             self._keeper.launch(launch, [tracker.add(launch, task).id for task in launch.tasks])
 
     def stop(self, task_id: str) -> None:
+        self._file_checks.stop(task_id)
         self._inline.stop(task_id)
         self._keeper.stop(task_id)
+
+    def _start_checked(self, launch: Launch) -> None:
+        if _is_inline(launch):
+            task = self._tracker.open[launch.tasks[0].id]
+            task.launch = launch
+            self._inline.launch(task)
+        else:
+            self._keeper.launch(launch, [task.id for task in launch.tasks])
 
     def _adopt(self, launch: Launch, wanted: set[str]) -> None:
         tracker = self._tracker

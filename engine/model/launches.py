@@ -26,6 +26,7 @@ class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
     """One task, or a chain in which each task's output is piped into the next. If `stopped`, it must not start.
 
     `key_ids` name the keys that opened its private events. With an `error` they could not be opened, and it fails.
+    `unmoved_files` are the ids of its events whose files must not have changed.
     """
 
     tasks: tuple[TaskLaunch, ...]
@@ -43,6 +44,7 @@ class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
     stopped: bool = False
     key_ids: tuple[str, ...] = ()
     error: str | None = None
+    unmoved_files: tuple[int, ...] = ()
 
 
 class TaskContext(Struct, frozen=True, kw_only=True):

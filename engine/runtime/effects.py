@@ -13,6 +13,7 @@ from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.ports import Launcher, Notifier
 from latchlog.engine.rules.tasks import chains_of, live_tasks
 from latchlog.engine.rules.text.scope import events_of, is_within
+from latchlog.engine.runtime.unmoved_files import unmoved_files
 from latchlog.projections.agents import is_agent
 from latchlog.projections.phases import is_live, phase_index
 from latchlog.projections.state import State
@@ -102,6 +103,10 @@ def launch_of(state: State, job: Job, index: int, chain: list[str]) -> Launch:
         spec.agent,
         spec.run_as,
     )
+    for event in launch.events:
+        if type(event.data) is dict and "digest" in event.data:
+            launch = replace(launch, unmoved_files=unmoved_files(state, job, launch.events, index))
+            break
     return _within_scope(launch, spec.scope) if spec.scope else launch
 
 

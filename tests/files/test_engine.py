@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import latchlog
+from tests.cluster.nodes import alerts
 from tests.files.host import drop
 from tests.replaying import assert_home_replays
 from tests.waiting import until
@@ -162,3 +163,24 @@ async def test_a_date_in_a_files_name_dates_its_job_and_any_other_key_alerts(pro
         drop(tmp_path / "inbox" / "txn_final.csv")
         await alerts_become(engine, ["command_refused"])
         assert "txn_final.csv" in (await engine.status()).alerts[0].text
+
+
+@pytest.mark.parametrize("first", ["100", "1"], ids=["the same size", "another size"])
+async def test_a_file_overwritten_while_its_job_waits_is_loaded_once(project, tmp_path, first):
+    project.define(then='cat "$1" >> paid')
+    (tmp_path / "inbox").mkdir(exist_ok=True)
+
+    async def files_arrived(count):
+        return len([entry async for entry in engine.entries(types=["file.arrived"])]) == count
+
+    async with project.open() as engine:
+        await engine.execute({"type": "queue.hold", "queue": "single"})
+        for count, content in enumerate([first, "200"], 1):
+            (tmp_path / "inbox/pay.csv").write_text(content)
+            await until(lambda count=count: files_arrived(count))
+        await engine.execute({"type": "queue.release", "queue": "single"})
+        (alert,) = await until(lambda: alerts(engine, "job_failed"))
+        assert "pay.csv has changed since it raised In" in alert.text
+        await until(lambda: project.loaded)
+    await until((tmp_path / "paid").exists)
+    assert await until((tmp_path / "paid").read_text) == "200"

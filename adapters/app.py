@@ -151,7 +151,7 @@ async def open(
             driver = Standalone(leader, first)
             await driver.start(None if seen is None else seen.is_lost)
             await after_stop.enter_async_context(
-                remembering(place, lambda: HighWaterMark.of(runtime.state, runtime.head))
+                remembering(place, runtime, lambda: HighWaterMark.of(runtime.state, runtime.head))
             )
         else:
             driver = ClusterNode(leader, member.follower, first, on_deposed=notifier.give_up)

@@ -75,7 +75,7 @@ async def join(
         runtime = Runtime(log, history, clock, limits, me, election)
         follower = Follower(runtime, election, deliver=partial(_deliver, shared, me.id), prepare=prepare)
         follower.earlier_mark = seen
-        await stack.enter_async_context(remembering(home, lambda: follower.high_water_mark))
+        await stack.enter_async_context(remembering(home, runtime, lambda: follower.high_water_mark))
         yield Member(runtime, follower, shared, vault)
 
 

@@ -4,8 +4,10 @@ An engine that took either for the whole truth would run again what has already 
 """
 
 import logging
+import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -17,9 +19,11 @@ from latchlog.adapters.stores.sqlite.log import holds_nothing, open_reader
 from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.cluster.high_water_mark import HighWaterMark, LogMissing
 from latchlog.engine.cluster.leadership import running
+from latchlog.engine.runtime.host import Runtime
 
-SAVE_EVERY_S = 1.0
+SYNC_EVERY_S = 1.0
 
+_encode = msgspec.json.Encoder().encode
 logger = logging.getLogger("latchlog")
 
 
@@ -41,26 +45,64 @@ async def require_log(home: Home, url: str | None) -> HighWaterMark | None:
 
 
 @asynccontextmanager
-async def remembering(home: Home, current: Callable[[], HighWaterMark]) -> AsyncIterator[None]:
-    """Keeps the `current` mark on disk: at once, whenever it moves, and on leaving."""
+async def remembering(home: Home, runtime: Runtime, current: Callable[[], HighWaterMark]) -> AsyncIterator[None]:
+    """Keeps the `current` mark in the home.
 
-    async def keep_saving(saved: HighWaterMark) -> None:
-        while True:
-            await anyio.sleep(SAVE_EVERY_S)
-            if (mark := current()) != saved:
-                await save_mark(home, saved := mark)
-
+    A leader notes each commit before it acts on it, so no kill leaves the mark behind. Syncing it as often would
+    double the cost of a commit, so a power cut can."""
     await save_mark(home, first := current())
-    try:
-        async with running(keep_saving, first):
-            yield
-    finally:
-        await save_mark(home, current())
+    with closing(_MarkFile(home.seen)) as file:
+
+        async def keep_syncing(synced: HighWaterMark) -> None:
+            while True:
+                await anyio.sleep(SYNC_EVERY_S)
+                if (mark := current()) != synced:
+                    file.write(synced := mark)
+                    await to_thread.run_sync(file.sync)
+
+        runtime.on_durable = lambda head: file.write(HighWaterMark.of(runtime.state, head))
+        try:
+            async with running(keep_syncing, first):
+                yield
+        finally:
+            runtime.on_durable = None
+            await save_mark(home, current())
+
+
+class _MarkFile:
+    """Overwrites the mark in place, which takes one system call and no new room on the disk."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor: int | None = None
+        self._size = 0
+        with suppress(OSError):  # `save_mark` has said why.
+            self._descriptor = os.open(path, os.O_WRONLY)
+            self._size = os.fstat(self._descriptor).st_size
+
+    def write(self, mark: HighWaterMark) -> None:
+        if self._descriptor is None:
+            return
+        padded = _encode(mark).ljust(self._size)
+        self._size = len(padded)
+        # `suppress` would cost as much as the write.
+        try:  # noqa: SIM105
+            os.pwrite(self._descriptor, padded, 0)
+        except OSError:
+            pass
+
+    def sync(self) -> None:
+        if self._descriptor is not None:
+            with suppress(OSError):
+                os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
 
 
 async def save_mark(home: Home, mark: HighWaterMark) -> None:
     try:
-        await to_thread.run_sync(lambda: write_atomically(home.seen, msgspec.json.encode(mark), replace=True))
+        await to_thread.run_sync(lambda: write_atomically(home.seen, _encode(mark), replace=True))
     except OSError as error:
         logger.warning("%s cannot be written: %s", home.seen, error.strerror)
 

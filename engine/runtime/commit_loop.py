@@ -221,6 +221,8 @@ class CommitLoop:
         runtime.decision.faults.clear()
         for commit in commits:
             await runtime.log.append(commit)
+        if runtime.on_durable is not None:
+            runtime.on_durable(commits[-1].head)
         if runtime.on_commit is not None:
             runtime.on_commit(runtime.clock.elapsed_s() - began_s, state.position - previous.position)
         if state.effects:

@@ -65,6 +65,8 @@ class Runtime:
         self.failure: str | None = None
         # Called with the seconds each commit took and the number of its entries.
         self.on_commit: Callable[[float, int], None] | None = None
+        # Called with the log's new end, before anything is done or answered because of it.
+        self.on_durable: Callable[[Head], None] | None = None
         self.projector = Projector(State(), Head(), history)
         self.decision = Decision(self.state, history)
         self.keys = EventKeys(lambda: self.projector.state)

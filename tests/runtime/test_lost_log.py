@@ -69,6 +69,17 @@ async def test_an_older_copy_is_treated_as_a_restore_once(home, has_mark):
     assert_home_replays(home)
 
 
+async def test_a_copy_that_lacks_only_the_last_commit_before_a_kill_is_noticed(home, tmp_path):
+    async with latchlog.open(home, DEFINITIONS) as engine:
+        await engine.backup(tmp_path / "older.db")
+        await engine.execute(Message("paid"))
+        as_a_kill_leaves_it = (home / "seen.json").read_bytes()
+    (home / "seen.json").write_bytes(as_a_kill_leaves_it)
+    shutil.copy(tmp_path / "older.db", home / "log.db")
+    async with latchlog.open(home) as engine:
+        assert (await engine.status()).paused
+
+
 async def test_a_start_removes_abandoned_drafts_and_nothing_else(home):
     await work(home)
     for name in ("history.db.new", ".latchlog-old", ".latchlog-in-use", ".gitignore"):

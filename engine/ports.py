@@ -69,6 +69,8 @@ class Election(Protocol):
     nodes: list[NodeView]
     # Called when the log has grown, or something was learnt about the nodes.
     on_news: Callable[[], None]
+    # A replica that may have lagged was promoted, and the leader who could tell has not come back.
+    may_have_lost_commits: bool
 
     @property
     def leads(self) -> bool: ...

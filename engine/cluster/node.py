@@ -92,8 +92,8 @@ class ClusterNode:
         self._runtime.enter(Mode.TAKING_OVER)
         await self._follower.catch_up()
         await self._follower.prepare()
-        if await self._follower.store_lost_commits():
-            logger.error("The store has lost commits that this node had seen; pausing, as after a restore")
+        if await self._follower.store_lost_commits() or self._follower.election.may_have_lost_commits:
+            logger.error("The store has, or may have, lost commits in a failover; pausing, as after a restore")
             await self._leader.record_restore()
             self._follower.earlier_mark = None
         await self._leader.begin(first)

@@ -34,6 +34,7 @@ class Candidate:
 
     def __init__(self, post, node):
         self.leads = False
+        self.may_have_lost_commits = False
         self.on_news = lambda: None
         self.head, self.read = post.log.head, post.log.read
         self._post, self._node = post, node

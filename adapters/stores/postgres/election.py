@@ -10,6 +10,9 @@ Only the server's clock measures that silence.
 
 A heartbeat also gives its node a lease of `takeover_after`, counted from before it was sent. When the lease runs
 out the node neither leads nor campaigns, since what it knows may be out of date.
+
+An asynchronous replica that is promoted may lack commits which only the leader knew of. So a standby that finds one
+gives the leader `takeover_after` to come back and look. If it doesn't, the standby must assume that some were lost.
 """
 
 from collections.abc import Callable
@@ -19,6 +22,7 @@ from time import monotonic
 from typing import Any, Self
 
 import anyio
+import asyncpg
 from msgspec.structs import replace
 
 from latchlog.adapters.stores.postgres.connections import Link
@@ -41,9 +45,12 @@ WITH beat AS (
 )
 SELECT epoch, leader, NOT pg_try_advisory_xact_lock_shared({LOCK_CLASS}, epoch),
     now() < pg_postmaster_start_time() + interval '2 s',
-    ARRAY(SELECT (id, machine, url, {_ANSWERS}) FROM nodes WHERE id != $1)
+    ARRAY(SELECT (id, machine, url, {_ANSWERS}) FROM nodes WHERE id != $1),
+    current_setting('synchronous_standby_names') != ''
 FROM head
 """
+# Each promotion begins a new timeline.
+_TIMELINE = "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)"
 _IDENTITY = "SELECT pg_try_advisory_lock(hashtextextended(current_schema() || $1, 0))"
 _LAST_BEAT = f"SELECT seen, machine FROM nodes WHERE id = $1 AND {_ANSWERS}"
 
@@ -56,6 +63,7 @@ class PostgresElection:
             raise LatchlogError(f"the time before a takeover must be at least {SHORTEST_TAKEOVER.seconds}s")
         self.nodes: list[NodeView] = []
         self.on_news: Callable[[], None] = lambda: None
+        self.may_have_lost_commits = False
         self._store = store
         self._values = values
         self._me = me
@@ -64,6 +72,10 @@ class PostgresElection:
         self._epoch: int | None = None
         self._vacant_epoch: int | None = None
         self._lease_ends_s = 0.0
+        self._timeline: str | None = None
+        self._is_synchronous = False
+        self._awaits_leader_until_s = 0.0
+        self._claimed_in_doubt = False
         self._hears_commits = False
         self._beat_now = anyio.Event()
         self._unannounced = anyio.Event()
@@ -97,10 +109,12 @@ class PostgresElection:
         self._vacant_epoch = None
         if epoch is None or monotonic() >= self._lease_ends_s:
             return False
+        self._claimed_in_doubt = self.may_have_lost_commits
         try:
             won = await self._store.claim(epoch, self._me.id)
         finally:
             self._beat_now.set()
+        self._claimed_in_doubt &= won
         if won:
             self.nodes = [replace(node, leads=node.id == self._me.id) for node in self.nodes]
         return won
@@ -118,6 +132,13 @@ class PostgresElection:
         await connection.add_listener(CHANNEL, self._on_change)
         self._hears_commits = False
         self._values.changed(None)  # Whatever was announced meanwhile went unheard.
+        # Some hosted services replicate their storage instead, and have no timelines.
+        with suppress(asyncpg.PostgresError):
+            timeline = await connection.fetchval(_TIMELINE)
+            if self._timeline not in (None, timeline) and not self._is_synchronous:
+                self.may_have_lost_commits = True
+                self._awaits_leader_until_s = monotonic() + self._takeover_after.total_seconds()
+            self._timeline = timeline
 
     async def _refuse_twin(self) -> None:
         """Raises if a node with this identity is running, since both would launch its tasks.
@@ -168,6 +189,7 @@ class PostgresElection:
                 await self._store.link.fetch("SELECT pg_notify(current_schema(), '')")
 
     def _on_append(self) -> None:
+        self.may_have_lost_commits = self._claimed_in_doubt = False
         if len(self.nodes) > 1:
             self._unannounced.set()
 
@@ -184,7 +206,7 @@ class PostgresElection:
             row = await connection.fetchrow(_BEAT, me.id, me.machine, me.url, self._takeover_after)
         if row is None:
             raise Unavailable(f"the log {store.address} has lost its head row")
-        epoch, leader, connected, restarted, nodes = row
+        epoch, leader, connected, restarted, nodes, self._is_synchronous = row
         if store.epoch != held:  # The answer may be older than the change.
             return
         if held is not None and (held != epoch or not connected):
@@ -192,6 +214,11 @@ class PostgresElection:
         self._lease_ends_s = began_s + self._takeover_after.total_seconds()
         silent = any(id == leader and not answers for id, _, _, answers in nodes)
         vacant = silent or not (connected or (restarted and leader not in (None, me.id)))
+        # The last leader can tell for itself whether commits were lost, and one that resigned had made its last.
+        if (leader == me.id and not self._claimed_in_doubt) or (leader != me.id and (connected or leader is None)):
+            self.may_have_lost_commits = self._claimed_in_doubt = False
+        if self.may_have_lost_commits and monotonic() < self._awaits_leader_until_s:
+            vacant = False
         self._epoch = epoch
         self._vacant_epoch = epoch if vacant else None
         leader = leader if connected and not vacant else None

@@ -1,9 +1,12 @@
-"""The phases, steps and tasks of a job's present attempt."""
+"""The phases, steps and tasks of a job's present attempt.
+
+Most jobs have one task and no steps. Their phase begins and ends with that task, and has no entries that only say so.
+"""
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import JobDefinition, Task
 from latchlog.engine.model.launches import task_id
-from latchlog.engine.model.records import Job, PhaseRun, TaskRun
+from latchlog.engine.model.records import Job, PhaseRun, PhaseStatus, TaskRun
 from latchlog.projections.agents import node_for
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import start_timeout, touched
@@ -16,6 +19,17 @@ def phase_index(job: Job, name: str) -> int:
     while index >= 0 and job.phases[index].name != name:
         index -= 1
     return index
+
+
+def has_one_task(spec: JobDefinition) -> bool:
+    """Whether all that the job does is to run one task to its end."""
+    if len(spec.phases) != 1:
+        return False
+    phase = spec.phases[0]
+    if len(phase.tasks) != 1 or phase.before or phase.after:
+        return False
+    (task,) = phase.tasks.values()
+    return not task.service
 
 
 def is_live(task: TaskRun) -> bool:
@@ -38,13 +52,28 @@ def _phase_changed(state: State, entry: e.PhaseStatusChanged) -> None:
             if job.spec.timeout is not None:
                 start_timeout(state, job, entry.time + job.spec.timeout)
         job.phases.append(PhaseRun(entry.phase, entry.status))
-        return
-    phase = job.phases[-1]
-    phase.status = entry.status
-    if entry.status == "Failed":
+    else:
+        _end_phase(job, entry.status)
+
+
+def _end_phase(job: Job, status: PhaseStatus) -> None:
+    job.phases[-1].status = status
+    if status == "Failed":
         job.error_flag = True
-    elif entry.status == "Unknown":
+    elif status == "Unknown":
         job.child = None
+
+
+def _present_phase(job: Job, name: str) -> PhaseRun:
+    if not job.phases:
+        job.phases.append(PhaseRun(name, "Running"))
+    return job.phases[-1]
+
+
+def _end_phase_with_only_task(job: Job, task: TaskRun) -> None:
+    """A kill, or a deadline that is still to be judged, may end the phase otherwise. Then an entry says how."""
+    if not job.killed and not job.overdue and has_one_task(job.spec):
+        _end_phase(job, task.status)  # type: ignore[arg-type]  # The task has ended.
 
 
 @fold(e.StepTaken)
@@ -72,7 +101,7 @@ def _child_ended(state: State, entry: e.ChildEnded) -> None:
 @fold(e.TaskRequested)
 def _requested(state: State, entry: e.TaskRequested) -> None:
     job = touched(state, entry)
-    tasks = job.phases[-1].tasks
+    tasks = _present_phase(job, entry.phase).tasks
     id = task_id(state.incarnation, job.id, job.attempt, len(job.phases) - 1, len(tasks))
     node = state.node if job.spec.agent is None else node_for(state, job)
     tasks[entry.task] = task = TaskRun("StartAttempted", entry.time, id, entry.arguments, entry.env, node)
@@ -82,7 +111,8 @@ def _requested(state: State, entry: e.TaskRequested) -> None:
 
 @fold(e.TaskNotLaunched)
 def _not_launched(state: State, entry: e.TaskNotLaunched) -> None:
-    touched(state, entry).phases[-1].tasks[entry.task] = TaskRun(
+    job = touched(state, entry)
+    _present_phase(job, entry.phase).tasks[entry.task] = task = TaskRun(
         "FinishedOk" if entry.error is None else "Failed",
         entry.time,
         ended_at=entry.time,
@@ -90,6 +120,7 @@ def _not_launched(state: State, entry: e.TaskNotLaunched) -> None:
         error=entry.error,
         reused=entry.error is None,
     )
+    _end_phase_with_only_task(job, task)
 
 
 @fold(e.TaskStarted)
@@ -142,6 +173,7 @@ def _ended(state: State, entry: e.TaskEnded) -> None:
     if task.status == "Failed" and phase.status != "Running":  # A service outlived its phase.
         phase.status = "Failed"
         job.error_flag = True
+    _end_phase_with_only_task(job, task)
 
 
 def _void_kill(job: Job, task: TaskRun) -> None:

@@ -552,7 +552,7 @@ class JobUnblocked(JobEntry, frozen=True, tag="job.unblocked"):
 
 
 class PhaseStatusChanged(JobEntry, frozen=True, tag="phase.status_changed"):
-    """A phase of a job has a new status."""
+    """A phase of a job has a new status. A job with one task and no steps has it only for a skip or a kill."""
 
     phase: str
     status: PhaseStatus

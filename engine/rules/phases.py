@@ -39,7 +39,7 @@ from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.retries import TIMEOUT, retry_delay
 from latchlog.engine.rules.submits import create_job, job_definition
 from latchlog.engine.rules.tasks import live_tasks, request_tasks, stop_tasks
-from latchlog.projections.phases import is_cleaning_up, is_live, phase_index, step_name
+from latchlog.projections.phases import has_one_task, is_cleaning_up, is_live, phase_index, step_name
 
 
 def task_started(d: Decision, report: TaskStarted) -> None:
@@ -115,7 +115,10 @@ def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
     elif spec.execute == "on_failure":
         last = next((phase for phase in reversed(job.phases) if phase.status != "Skipped"), None)
         reason = None if last is not None and last.status == "Failed" else "no_failure"
-    d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
+    if reason is None and not job.killed and has_one_task(job.spec):
+        request_tasks(d, job, spec)  # That opens the phase.
+    else:
+        d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
 
 
 def _continue_phase(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:

@@ -76,8 +76,8 @@ def _returned(value: object) -> CallResult:
     try:
         return CallResult(0, result=json.dumps(msgspec.to_builtins(value, str_keys=True)).encode())
     except (TypeError, ValueError, RecursionError) as error:
-        # Its work is done, and it may not have meant this as a result. A job that needs one will fail.
-        return CallResult(0, traceback=f"latchlog: what the function returned is not kept as a result: {error}\n")
+        # Its work is done, so it fails for an unreadable result, which unlike a bad exit is never retried.
+        return CallResult(0, f"what it returned can't be written as JSON: {error}", result=JSON_MARK)
 
 
 def raised(error: BaseException) -> CallResult:

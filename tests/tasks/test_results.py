@@ -77,5 +77,5 @@ async def test_a_function_returns_its_result(site, runner, inline):
     counts, large, odd = [await site.run(runner, launch) for launch in launches]
     assert counts.result == {"rows": 3, "day": "2027-03-01", "key": ["***"]}
     assert large.result is None and "over the limit" in large.error
-    assert (odd.result, odd.error, odd.exit_code) == (None, None, 0)
-    assert b"not kept as a result" in site.output(launches[2])
+    assert (odd.result, odd.exit_code) == (None, 0) and "its result can't be used" in odd.error
+    assert "can't be written as JSON" in odd.description

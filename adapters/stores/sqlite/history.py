@@ -19,15 +19,16 @@ import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
 import msgspec
-from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
+from latchlog.adapters.stores.sqlite.writer_thread import WriterThread
 from latchlog.engine.log.event_data import Payload, Separator, missing_payloads, put_back
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
@@ -91,6 +92,7 @@ class SqliteHistory:
         self._write_at = RECORDS_PER_WRITE
         self._is_taking_snapshot = False
         self._writer: sqlite3.Connection | None = None
+        self._writer_thread = WriterThread()
         self._reader: Reader | None = None
         # The rules look jobs up without waiting, so they have a connection of their own.
         self._direct: Reader | None = None
@@ -211,6 +213,7 @@ class SqliteHistory:
             await asyncio.wait([self._mending])
             self._mending = None
         await self._wait_for_write()
+        self._writer_thread.stop()
         self._disconnect()
 
     @contextmanager
@@ -346,7 +349,7 @@ class SqliteHistory:
 
         assert self._writer is not None
         try:
-            await to_thread.run_sync(write, self._writer)
+            await self._writer_thread.run(partial(write, self._writer))
         except (sqlite3.Error, ChildProcessError) as error:
             logger.warning("%s could not be written: %s", self._path, error)
             if type(error) is sqlite3.DatabaseError:  # Its subclasses are for a full disk, a lock and the like.

@@ -10,6 +10,7 @@ import math
 import sqlite3
 from collections.abc import Collection
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -17,6 +18,7 @@ import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.adapters.stores.sqlite.writer_thread import WriterThread
 from latchlog.engine.log.index import ALWAYS, Period, Range, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
@@ -64,6 +66,7 @@ class SqliteLogIndex:
         self._log = log
         self._writable = writable
         self._lock = anyio.Lock()
+        self._writer_thread = WriterThread()
 
     async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         after, until = whole
@@ -81,13 +84,16 @@ class SqliteLogIndex:
     async def keep_up(self) -> None:
         """Extends the index whenever the log is calm, until it is cancelled."""
         seen = indexed = 0
-        while True:
-            await anyio.sleep(LOOK_EVERY_S)
-            with suppress(LatchlogError):
-                before, seen = seen, (await self._log.head()).position
-                if seen - before < BUSY_ENTRIES and abs(seen - indexed) >= WORTH_INDEXING:
-                    await self.ranges((), (0, seen))
-                    indexed = seen
+        try:
+            while True:
+                await anyio.sleep(LOOK_EVERY_S)
+                with suppress(LatchlogError):
+                    before, seen = seen, (await self._log.head()).position
+                    if seen - before < BUSY_ENTRIES and abs(seen - indexed) >= WORTH_INDEXING:
+                        await self.ranges((), (0, seen))
+                        indexed = seen
+        finally:
+            self._writer_thread.stop()
 
     async def _mark(self) -> Head:
         """The last commit that is covered, provided that it is this log's."""
@@ -112,7 +118,7 @@ class SqliteLogIndex:
             commits += page
             size += sum(len(commit.data) for commit in page)
             if size >= COMMITS_BYTES_PER_WRITE or page[-1].last >= until:
-                await to_thread.run_sync(self._add, commits)
+                await self._writer_thread.run(partial(self._add, commits))
                 mark = page[-1].head
                 commits, size = [], 0
             if mark.position >= until:

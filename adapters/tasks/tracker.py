@@ -14,7 +14,8 @@ from latchlog.engine.model.launches import Launch, TaskLaunch
 # Queues a report at once. The result is ready when it is durable.
 SendReport = Callable[[TaskStarted | TaskEnded | TroubleReported], asyncio.Future[None]]
 
-_REMEMBERED_IDS = 10_000
+# Settled ids are kept in two sets. The older is dropped once the newer has this many, or up to one commit's more.
+REMEMBERED_IDS = 10_000
 
 
 class OpenTask:
@@ -87,7 +88,7 @@ class TaskTracker:
         self._receipts.append((receipt, task.id))
 
     def settle(self, task_ids: Collection[str]) -> None:
-        if len(self._settled) >= _REMEMBERED_IDS:
+        if len(self._settled) >= REMEMBERED_IDS:
             self._settled_earlier = self._settled
             self._settled = set()
         for task_id in task_ids:

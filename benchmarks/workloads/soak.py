@@ -12,19 +12,24 @@ from benchmarks.census import census
 from benchmarks.trial import Failed, Trial, check_count
 from benchmarks.workload import OURS, Side, Target, Workload
 from latchlog import Engine, MarkJobOk, Message, SetProperty, Status
+from latchlog.adapters.tasks.tracker import REMEMBERED_IDS
 from latchlog.engine.rules.time.days import HORIZON_YEARS
 from latchlog.engine.rules.time.zones import day_clock
+from latchlog.engine.runtime.commit_loop import ENTRIES_PER_COMMIT
 
 WORKFLOWS, STEPS, FILES_A_DAY = 20, 5, 3
 FAIL_EVERY_DAYS = 7
 SAMPLES = 12
 LONGEST_DAY_S = 120
 LONGEST_WAIT_FOR_SECRETS_S = 10
-# These have a limit that a year does not reach. They count as growing only beyond it.
+MOST_SETTLED = REMEMBERED_IDS + ENTRIES_PER_COMMIT
+# These have a limit, and may still be filling or be sampled at different levels. They count as growing only beyond it.
 LIMITS = {
     "DayClock": day_clock.cache_parameters()["maxsize"] or 0,
     "Days._months": 24 * HORIZON_YEARS,
     "DateSet.years": 2 * WORKFLOWS,
+    "TaskTracker._settled": MOST_SETTLED,
+    "TaskTracker._settled_earlier": MOST_SETTLED,
 }
 
 

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from heapq import heappush
 
+from msgspec.structs import replace
+
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job
@@ -83,7 +85,10 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
     if entry.run is not None:
         job.member = entry.member
         if entry.member is not None:
-            job.for_each = state.runs[entry.run].spec.jobs[entry.member].for_each
+            member = state.runs[entry.run].spec.jobs[entry.member]
+            job.for_each = member.for_each
+            if member.due is not None:
+                job.spec = replace(spec, due=member.due)
             job.item = entry.item
         job.after = entry.after
         job.orphaned_handler = entry.orphaned_handler

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.definitions import JobDefinition
+from latchlog.engine.model.definitions import Definitions, JobDefinition, WorkflowJob
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import SCHEDULED
 from latchlog.engine.model.stored import load_run
@@ -16,7 +16,21 @@ from latchlog.projections.turns import note_opened, note_started
 from latchlog.projections.waiters import set_busy
 
 
-def with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
+def present_member(definitions: Definitions, job: Job) -> WorkflowJob | None:
+    """The job's place in its workflow as that is now defined, if it still has one."""
+    workflow = definitions.workflows.get(job.workflow or "")
+    member = workflow.jobs.get(job.member or "") if workflow else None
+    return member if member is not None and (member.job or job.member) == job.definition else None
+
+
+def present_definition(definitions: Definitions, job: Job) -> JobDefinition:
+    """What the job would run by if it were restarted now."""
+    spec = _with_taken_waits(definitions.jobs[job.definition], job)
+    member = present_member(definitions, job)
+    return spec if member is None or member.due is None else replace(spec, due=member.due)
+
+
+def _with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
     """The definition, but for the waits under which the job has taken an event. Those are settled."""
     settled = {wait.event: wait for wait in job.spec.wait if wait.event in job.taken}
     waits = [replace(settled.pop(wait.event, wait), group=wait.group) for wait in spec.wait]
@@ -27,7 +41,7 @@ def with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
 @fold(e.JobRedefined)
 def _redefined(state: State, entry: e.JobRedefined) -> None:
     job = touched(state, entry)
-    job.spec = spec = with_taken_waits(state.definitions.jobs[job.definition], job)
+    job.spec = spec = present_definition(state.definitions, job)
     job.late_at = entry.late_at
     item = job.for_each and job.for_each.parameter
     parameters = job.parameters | entry.parameters

@@ -59,7 +59,7 @@ _HARMLESS: dict[type, str] = {
     m.AppCode: "path version",
     m.Profile: "phases parameters",
     m.WorkflowDefinition: f"{_LABELS} properties on_completion wait raises calendar due in_order",
-    m.WorkflowJob: "after parameters job for_each not_before",
+    m.WorkflowJob: "after parameters job for_each not_before due",
     m.After: "job outcome",
     m.ForEach: "job result parameter limit",
     m.Schedule: f"{_LABELS} {_DAYS} cron missed timezone parameters overlap clock_changes",

@@ -277,7 +277,10 @@ class ForEach(Definition, frozen=True, kw_only=True):
 
 
 class WorkflowJob(Definition, frozen=True):
-    """A job's place in a workflow. `job` names its definition, where that is not the name it has here."""
+    """A job's place in a workflow. `job` names its definition, where that is not the name it has here.
+
+    `due` takes the place of the definition's, in this workflow.
+    """
 
     after: tuple[After, ...] = ()
     parameters: dict[str, str] = {}
@@ -285,6 +288,7 @@ class WorkflowJob(Definition, frozen=True):
     job: str | None = None
     for_each: ForEach | None = None
     not_before: time | None = None
+    due: time | None = None
 
 
 class WorkflowDefinition(Definition, frozen=True):

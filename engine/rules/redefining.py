@@ -12,7 +12,7 @@ from latchlog.engine.rules.parameters import declared_parameters, with_tokens
 from latchlog.engine.rules.submits import late_to_finish_at
 from latchlog.engine.rules.tasks import chains_of
 from latchlog.projections.phases import step_name
-from latchlog.projections.restarts import with_taken_waits
+from latchlog.projections.restarts import present_definition, present_member
 
 
 class Redefinition(Struct, frozen=True):
@@ -26,7 +26,7 @@ def redefinition_of(definitions: Definitions, job: Job) -> Redefinition | None:
     """None if nothing has changed for the job, or its definition is gone."""
     if job.definition not in definitions.jobs:
         return None
-    spec = with_taken_waits(definitions.jobs[job.definition], job)
+    spec = present_definition(definitions, job)
     parameters = _edited_parameters(definitions, job)
     return Redefinition(spec, parameters) if parameters or spec != job.spec else None
 
@@ -59,10 +59,7 @@ def still_succeeded(succeeded: tuple[str, ...], old: JobDefinition, new: JobDefi
 
 def _edited_parameters(definitions: Definitions, job: Job) -> dict[str, str]:
     """A value that was given with the submit stays, and so does one whose profile or place in a workflow is gone."""
-    workflow = definitions.workflows.get(job.workflow or "")
-    member = workflow.jobs.get(job.member or "") if workflow else None
-    if member is not None and (member.job or job.member) != job.definition:
-        member = None
+    member = present_member(definitions, job)
     has_source = (job.member is None or member is not None) and job.profile in (None, *definitions.profiles)
     defaults = job.defaults if job.defaults and has_source else {}
     edited = {}

@@ -87,7 +87,7 @@ workflows:
     calendar: Bank
     jobs:
       Screen: {}
-      Report: {after: [Screen], not_before: "23:00"}
+      Report: {after: [Screen], not_before: "23:00", due: "23:30"}
       Reprint: {job: Report, after: [Screen], for_each: {job: Screen, result: regions, as: REGION, limit: 2}}
     on_completion: ["$CONSOLE:DISPLAY,all clear"]
 schedules:

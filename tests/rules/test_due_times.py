@@ -200,3 +200,33 @@ def test_the_items_of_a_fan_out_are_expected_to_take_turns(given):
     expected = expected_end(sim.state, run, sim.now)
     sim.wait("1d")
     assert expected == run.ended_at == at("2027-03-02T12:01")
+
+
+DUE_IN_ONE_WORKFLOW = """
+jobs: {Load: {run: %s, due: "23:00"}}
+workflows: {W: {jobs: {Load: {due: "%s"}, Again: {job: Load}}}}
+"""
+
+
+def late_jobs(sim):
+    return [(sim.state.record(int(each.subject)).member, f"{each.time:%H:%M}") for each in fired(sim, "end_due")]
+
+
+def fired(sim, kind):
+    return [each for each in sim.entries("timer.fired") if each.kind == kind]
+
+
+def test_a_job_can_have_its_own_due_in_a_workflow(given):
+    sim = given(DUE_IN_ONE_WORKFLOW % ("x", "10:00"))
+    sim.build(hold=True), sim.wait("1d")
+    assert late_jobs(sim) == [("Load", "10:00"), ("Again", "23:00")]
+    assert raised_at(sim, "late") == ["10:00"]
+
+
+@pytest.mark.parametrize(("command", "due", "redefined"), [("x", "10:00", 0), ("y", "10:00", 1), ("x", "11:00", 1)])
+def test_a_restart_takes_the_due_that_the_workflow_now_gives(given, command, due, redefined):
+    sim = given(DUE_IN_ONE_WORKFLOW % ("x", "10:00"), outcomes={"Load": goes(1)})
+    sim.build(), sim.wait("5m"), sim.define(DUE_IN_ONE_WORKFLOW % (command, due))
+    sim.send("queue.hold", queue="default"), sim.send("job.restart", job=min(sim.state.jobs)), sim.wait("3h")
+    assert late_jobs(sim) == [("Load", due)]
+    assert len(sim.entries("job.redefined")) == redefined

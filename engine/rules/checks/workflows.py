@@ -39,6 +39,8 @@ def _check_members(checker: Checker, path: KeyPath, workflow: WorkflowDefinition
         _check_fan_out(checker, at, member, workflow)
         if member.not_before is not None and member.not_before == workflow.due:
             checker.warn((*at, "not_before"), "is when the run is due, so it would always be late")
+        elif member.not_before is not None and member.not_before == member.due:
+            checker.warn((*at, "not_before"), "is when the job is due, so it would always be late")
         checker.parameters((*at, "parameters"), member.parameters)
         repeated = "{} is listed twice; list it once, with outcome: any if either will do"
         checker.unique((*at, "after"), (after.job for after in member.after), repeated)

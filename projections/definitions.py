@@ -9,6 +9,7 @@ from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, QueueD
 from latchlog.engine.model.entries import DefinitionsApplied, DefinitionsConfirmed, PropertyDeleted, PropertySet
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Secret
+from latchlog.projections.calendars import outliving, with_changes
 from latchlog.projections.date_order import follow_definitions
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
@@ -63,6 +64,8 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     state.private_events = {name: None for name, event in definitions.events.items() if event.private}
     state.has_had_private_events |= bool(state.private_events)
     state.definitions_digest = digest_of(definitions)
+    state.calendar_changes = outliving(state, definitions)
+    state.definitions = with_changes(definitions, state.calendar_changes)
     if entry.source is not None:
         _note_source(state, entry.source, entry)
     _update_events(state, entry)

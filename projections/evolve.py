@@ -10,6 +10,7 @@ from latchlog.projections import (  # noqa: F401
     alerts,
     approvals,
     backfills,
+    calendars,
     clock_changes,
     definitions,
     engine,

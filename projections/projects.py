@@ -11,6 +11,7 @@ from latchlog.engine.model import projects as model
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import DefinitionsApplied
 from latchlog.engine.model.projects import DEFAULT_PROJECT
+from latchlog.projections.calendars import as_applied
 from latchlog.projections.state import State
 
 
@@ -31,7 +32,7 @@ def has_others(state: State, project: str) -> bool:
 def definitions_of(state: State, project: str) -> Definitions:
     """One project's definitions, as it last applied them."""
     if not has_others(state, project):
-        return state.definitions
+        return as_applied(state)
     sections = {section: _by_project(state, section).get(project, {}) for section in model.SECTIONS}
     return replace(state.definitions if project == DEFAULT_PROJECT else Definitions(), **sections)
 
@@ -86,6 +87,6 @@ def source_key(project: str, source: str) -> str:
 def _by_project(state: State, section: str) -> dict[str, dict[str, Any]]:
     owners = state.projects.get(section, {})
     parts: dict[str, dict[str, Any]] = {}
-    for name, spec in getattr(state.definitions, section).items():
+    for name, spec in getattr(as_applied(state), section).items():
         parts.setdefault(owners.get(name, DEFAULT_PROJECT), {})[name] = spec
     return parts

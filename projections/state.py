@@ -6,7 +6,15 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Amount, Definitions, EventDefinition, QueueDefinition, Wait
+from latchlog.engine.model.definitions import (
+    DEFAULT_QUEUE,
+    Amount,
+    Calendar,
+    Definitions,
+    EventDefinition,
+    QueueDefinition,
+    Wait,
+)
 from latchlog.engine.model.entries import (
     AccessChanged,
     AlertRaised,
@@ -161,6 +169,13 @@ class AgentStatus(Struct):
     last_assignment: int = 0
 
 
+class CalendarChanges(Struct, frozen=True):
+    """A calendar as it was applied, and for each date that a command has changed since, whether it is a holiday."""
+
+    applied: Calendar
+    dates: dict[date, bool]
+
+
 class SourceFiles(Struct, frozen=True):
     """What tells whether a path was edited since it was last applied, at `time`, whichever release reads it.
 
@@ -232,6 +247,7 @@ class State(Struct, gc=False):
     definitions: Definitions = field(default_factory=Definitions)
     definitions_position: int = 0
     definitions_digest: str = ""
+    calendar_changes: dict[str, CalendarChanges] = {}
     # The project of each definition, by section and name, unless that is the default one.
     projects: dict[str, dict[str, str]] = {}
     # The names that were defined once and are no longer, which old entries and records still mention.

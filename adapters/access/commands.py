@@ -23,7 +23,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
-_NAME_FIELDS = ("event", "job", "workflow", "queue", "resource", "schedule", "agent", "name")
+_NAME_FIELDS = ("event", "job", "workflow", "queue", "resource", "calendar", "schedule", "agent", "name")
 
 
 async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) -> dict[int, Refused]:

@@ -32,7 +32,7 @@ _DAYS = "days month_days months dates calendar workday non_working every_weeks s
 _HARMLESS: dict[type, str] = {
     m.Definitions: "properties calendars windows queues resources agent_groups "
     "events jobs profiles workflows schedules",
-    m.Calendar: "market country holidays weekend",
+    m.Calendar: "market country holidays not_holidays weekend",
     m.Window: "open excluded timezone",
     m.Opening: f"{_DAYS} start until",
     m.WindowCondition: "name state timezone",

@@ -39,6 +39,7 @@ from latchlog.engine.model.summaries import (
 )
 from latchlog.engine.model.views import (
     BackfillPreview,
+    CalendarView,
     EventView,
     Forecast,
     JobView,
@@ -170,6 +171,10 @@ class Reads:
         self, *, limit: Annotated[int, Meta(ge=1, le=NO_LIMIT)] = 100, at: Moment | None = None
     ) -> dict[str, ResourceView]:
         """Each resource, with the first `limit` jobs that hold it and that wait for it."""
+
+    @read("/v1/calendars", narrows=True)
+    async def calendars(self, *, at: Moment | None = None) -> dict[str, CalendarView]:
+        """Each calendar, with the holidays that commands have added to it and removed from it."""
 
     @read("/v1/definitions")
     async def definitions(self, *, project: str | None = None, at: Moment | None = None) -> Definitions:

@@ -40,6 +40,7 @@ from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
 from latchlog.engine.rules.set_aside import RulesFailed, faults_in
+from latchlog.projections.calendars import outliving, with_changes
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.definitions import automatic_waits
 from latchlog.projections.projects import with_project
@@ -169,7 +170,8 @@ class WhatIf(Replayer):
         state = self.state
         copier = Copier(self._adapt)
         draft: Any = Draft(state, copier)
-        draft.definitions = self._definitions
+        draft.calendar_changes = changes = outliving(state, self._definitions)
+        draft.definitions = with_changes(self._definitions, changes)
         draft.position = state.position
         draft.retired = copier.overlay(state.retired)
         draft.effects = []

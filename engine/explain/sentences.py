@@ -186,6 +186,10 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.JobBlocked: lambda x, label: (
         f"{label(x.job)} began to wait for its turn at the {', '.join(x.semaphores).replace(':', ' ')}"
     ),
+    e.CalendarChanged: lambda x, _: (
+        f"the calendar {x.calendar} {'gained' if x.added else 'lost'} the holiday"
+        f"{'s' * (len(x.added or x.removed) > 1)} {', '.join(map(str, x.added or x.removed))}{_by(x)}"
+    ),
     e.ResourceCapacityChanged: lambda x, _: f"the capacity of {x.resource} was set to {x.capacity:,}{_by(x)}",
     e.BackfillStarted: lambda x, _: f"a backfill of {x.schedule} from {x.dates[0]} to {x.dates[-1]} was begun{_by(x)}",
     e.BackfillAdvanced: lambda x, _: (

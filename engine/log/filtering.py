@@ -32,6 +32,8 @@ class CommandOutline(Struct, gc=False):
     workflow: str | None = None
     queue: str | None = None
     schedule: str | None = None
+    resource: str | None = None
+    calendar: str | None = None
     name: str | None = None
     id: int | None = None
 
@@ -44,7 +46,8 @@ class CommandOutline(Struct, gc=False):
         job = self.job
         if isinstance(job, str) and job.isascii() and job.isdigit() and len(job) < 19:
             job = int(job)
-        return job or self.event or self.workflow or self.queue or self.schedule or self.name or self.withdrawn
+        named = self.event or self.workflow or self.queue or self.schedule or self.resource or self.calendar
+        return job or named or self.name or self.withdrawn
 
 
 class Outline(Struct, gc=False):
@@ -60,6 +63,7 @@ class Outline(Struct, gc=False):
     queue: str | None = None
     schedule: str | None = None
     resource: str | None = None
+    calendar: str | None = None
     name: str | None = None
     owner: str | None = None
     job: int | None = None
@@ -82,7 +86,7 @@ class Outline(Struct, gc=False):
         if self.type in ("job.recalled", "run.reopened", "build.postponed"):  # Their records name other things.
             return None
         named = self.event or self.definition or self.workflow or self.queue or self.schedule or self.name
-        return named or self.resource or self.run or self.job or self.waiter
+        return named or self.resource or self.calendar or self.run or self.job or self.waiter
 
 
 _outlines = msgspec.json.Decoder(Outline)

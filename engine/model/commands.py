@@ -102,19 +102,26 @@ class KillJob(JobAction, frozen=True, tag="job.kill"): ...
 
 
 class RestartJob(JobAction, frozen=True, tag="job.restart"):
-    """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had."""
+    """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had.
+
+    With `start`, the job is then started whatever it waits for, if `StartJob` would be allowed."""
 
     from_failed: bool = False
     downstream: bool = False
     as_built: bool = False
     hold: bool = False
+    start: bool = False
 
 
 class RescheduleJob(JobAction, frozen=True, tag="job.reschedule"):
-    """Holds a job until `delay` after now, or after its last start or end. A finished one is restarted for then."""
+    """Holds a job until `delay` after now, or after its last start or end. A finished one is restarted for then.
+
+    Since `due`, a waiting job is moved from the time it waits for, and `delay` may be negative. With `hold`, a finished
+    job needs a release too."""
 
     delay: timedelta = timedelta(0)
-    since: Literal["now", "start", "end"] = "now"
+    since: Literal["now", "start", "end", "due"] = "now"
+    hold: bool = False
 
 
 class SetJobPriority(JobAction, frozen=True, tag="job.set_priority", kw_only=True):
@@ -198,6 +205,19 @@ class SetResourceCapacity(BaseCommand, frozen=True, tag="resource.set_capacity")
 
     resource: str
     capacity: int
+
+
+class CalendarAction(BaseCommand, frozen=True):
+    """Changes a calendar's holidays. The change outlives an apply, unless that edits the same date."""
+
+    calendar: str
+    dates: tuple[str, ...]
+
+
+class AddHolidays(CalendarAction, frozen=True, tag="calendar.add"): ...
+
+
+class RemoveHolidays(CalendarAction, frozen=True, tag="calendar.remove"): ...
 
 
 class AgentAction(BaseCommand, frozen=True):
@@ -322,6 +342,8 @@ Command = (
     | HoldQueue
     | ReleaseQueue
     | SetResourceCapacity
+    | AddHolidays
+    | RemoveHolidays
     | HoldAgent
     | ReleaseAgent
     | HoldSchedule

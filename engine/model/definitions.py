@@ -29,6 +29,7 @@ class Calendar(Definition, frozen=True):
     country: str | None = None
     holidays: tuple[date, ...] = ()
     weekend: tuple[Weekday, ...] | None = None
+    not_holidays: tuple[date, ...] = ()
 
 
 class DayRule(Definition, frozen=True, kw_only=True):

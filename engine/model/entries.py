@@ -698,6 +698,14 @@ class QueueHoldChanged(BaseEntry, frozen=True, tag="queue.hold_changed"):
     until: datetime | None = None
 
 
+class CalendarChanged(BaseEntry, frozen=True, tag="calendar.changed"):
+    """Holidays that a command added to a calendar, or removed from it."""
+
+    calendar: str
+    added: tuple[date, ...] = ()
+    removed: tuple[date, ...] = ()
+
+
 class ResourceCapacityChanged(BaseEntry, frozen=True, tag="resource.capacity_changed"):
     """A command changed a resource's capacity."""
 
@@ -1039,6 +1047,7 @@ Entry = (
     | TriggerFired
     | QueueHoldChanged
     | ResourceCapacityChanged
+    | CalendarChanged
     | RunBuilt
     | RunGateChanged
     | RunHoldChanged

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from latchlog.engine.model.definitions import Amount
+from latchlog.engine.model.definitions import Amount, Calendar
 from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.records import (
     Dependency,
@@ -208,6 +208,14 @@ class ResourceView(View, frozen=True):
     holders: list[ShareView]
     waiting: list[ShareView]
     waiting_count: int
+
+
+class CalendarView(View, frozen=True):
+    """A calendar as the definitions have it, and the holidays that commands have added and removed."""
+
+    defined: Calendar
+    added: list[date]
+    removed: list[date]
 
 
 class BackfillView(View, frozen=True):

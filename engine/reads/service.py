@@ -42,6 +42,7 @@ from latchlog.engine.model.summaries import (
 )
 from latchlog.engine.model.views import (
     BackfillPreview,
+    CalendarView,
     EventView,
     Forecast,
     JobView,
@@ -69,6 +70,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.restarts import preview_restart
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.approvals import awaits_approval
+from latchlog.projections.calendars import as_applied, calendar_view
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.projects import definitions_of
 from latchlog.projections.state import State
@@ -139,7 +141,7 @@ class Queries:
     async def definitions(self, project: str | None = None) -> Definitions:
         def view(state: State) -> Definitions:
             require_project(state, project)
-            return state.definitions if project is None else definitions_of(state, project)
+            return as_applied(state) if project is None else definitions_of(state, project)
 
         return await self._source.read(view)
 
@@ -274,6 +276,14 @@ class Queries:
 
         _check_bounds(0, limit=limit)
         return self._scope.narrow_resources(await self._source.read(views))
+
+    async def calendars(self) -> dict[str, CalendarView]:
+        def views(state: State) -> dict[str, CalendarView]:
+            return {
+                name: calendar_view(state, name) for name in filter(self._scope.allows, state.definitions.calendars)
+            }
+
+        return await self._source.read(views)
 
     async def event_definitions(self) -> list[EventStanding]:
         return await self._source.read(lambda state: event_standings(state, self._allows))

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from latchlog.engine.model.commands import JobAction, RescheduleJob, RestartJob, SetJobPriority, WaiveWait
+from latchlog.engine.model.commands import JobAction, RescheduleJob, RestartJob, SetJobPriority, StartJob, WaiveWait
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import (
     JobHoldChanged,
@@ -60,9 +60,7 @@ _MARKS = {
 def act_on_job(d: Decision, command: JobAction) -> None:
     job = checked_target(d, command)
     if isinstance(command, RestartJob):
-        restart(d, job, command)
-        if command.hold:
-            change_job_hold(d, d.state.jobs[job.id], held=True)
+        _restart(d, job, command)
         return
     if isinstance(command, RescheduleJob):
         _reschedule(d, job, command)
@@ -107,12 +105,47 @@ def change_job_hold(d: Decision, job: Job, *, held: bool, until: datetime | None
     d.steps.append(Advance(d.because, job.id))
 
 
+def _restart(d: Decision, job: Job, command: RestartJob) -> None:
+    if command.hold and command.start:
+        raise Refused("invalid", "a job can't be both held and started; restart it held, and start it later")
+    restart(d, job, command)
+    job = d.state.jobs[job.id]
+    if command.hold:
+        change_job_hold(d, job, held=True)
+    elif command.start and _may_start(d, job):
+        _start_now(d, job, command)
+
+
+def _may_start(d: Decision, job: Job) -> bool:
+    try:
+        _check(d, job, StartJob(job.id))
+    except Refused:
+        return False
+    return True
+
+
+def _new_time(d: Decision, job: Job, command: RescheduleJob) -> datetime:
+    shortest = -LONGEST_DELAY if command.since == "due" else timedelta(0)
+    if not shortest <= command.delay <= LONGEST_DELAY:
+        raise Refused("invalid", f"the delay must be from {shortest.days} to {LONGEST_DELAY.days} days")
+    if job.status in FINISHED:
+        since = {"start": job.started_at, "end": job.ended_at}.get(command.since)
+    elif command.since == "due":
+        since = max(filter(None, (job.held_until, job.due, d.now)))
+    else:
+        since = None
+    return (since or d.now) + command.delay
+
+
 def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
-    if not timedelta(0) <= command.delay <= LONGEST_DELAY:
-        raise Refused("invalid", f"the delay must be from 0 to {LONGEST_DELAY.days} days")
+    until = _new_time(d, job, command)
     is_finished = job.status in FINISHED
-    since = {"start": job.started_at, "end": job.ended_at}.get(command.since) if is_finished else None
-    until = (since or d.now) + command.delay
+    if command.hold:
+        if not is_finished:
+            raise Refused("not_allowed", f"{label(job)} is yet to run, so either hold it or reschedule it")
+        restart(d, job, RestartJob(job.id, comment=command.comment), asked=command, not_before=max(until, d.now))
+        change_job_hold(d, d.state.jobs[job.id], held=True)
+        return
     if is_finished:
         restart(d, job, RestartJob(job.id, comment=command.comment), asked=command)
     elif job.gate is SCHEDULED and job.due is not None and job.due > until:

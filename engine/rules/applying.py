@@ -25,6 +25,7 @@ from latchlog.engine.rules.projects import only_changes, refuse_what_others_own
 from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.waits import retry_auto_submits
+from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
 from latchlog.projections.projects import applied_by, definitions_of, source_key, with_project
@@ -42,8 +43,9 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
     definitions = with_project(state, project, own)
     _refuse_if_in_use(state, definitions)
     changes = Changes([], [], [], [])
+    applied = as_applied(state)
     for section in Definitions.__struct_fields__:
-        before, after = getattr(state.definitions, section), getattr(definitions, section)
+        before, after = getattr(applied, section), getattr(definitions, section)
         if isinstance(after, dict):
             changes.added.extend(f"{section}.{name}" for name in after if name not in before)
             changes.changed.extend(
@@ -56,6 +58,9 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
         if definitions.events[name].private != (name in state.private_events):
             when = "was sent with it until now" if definitions.events[name].private else "is sent with it from now on"
             changes.notes.append(f"{name} changes its privacy: what {when} is in the clear, and cannot be erased")
+    for name, kept in outliving(state, definitions).items():
+        if name in own.calendars:
+            changes.notes.append(f"{name} keeps what commands changed: {_some(sorted(map(str, kept.dates)))}")
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -87,7 +92,7 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
                     d.emit(DebtEnded, event, id, owner=owner, reason="undefined")
         if state.ready:  # Else the event may have expired in the outage. The end of the start tries again.
             retry_auto_submits(d, owner)
-    same_days = (before.timezone, before.calendars) == (definitions.timezone, definitions.calendars)
+    same_days = (before.timezone, before.calendars) == (definitions.timezone, state.definitions.calendars)
     for name, schedule in definitions.schedules.items():
         upcoming = state.schedules[name].next
         same_times = name in before.schedules and _timing(before.schedules[name]) == _timing(schedule)
@@ -197,7 +202,11 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
 def _in_use(definitions: Definitions, section: str, name: str, users: list[str]) -> Problem:
     edit = "change whether it is keyed" if section == "events" else "change what it makes"
     change = edit if name in getattr(definitions, section) else "be removed"
-    more = f" and {len(users) - MOST_NAMED:,} more" if len(users) > MOST_NAMED else ""
     noun = section[:-1].replace("_", " ")
-    message = f"the {noun} {name!r} cannot {change} while in use by {', '.join(users[:MOST_NAMED])}{more}"
+    message = f"the {noun} {name!r} cannot {change} while in use by {_some(users)}"
     return Problem(message, (section, name))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

@@ -25,12 +25,12 @@ _FIREABLE = frozenset(
         *(c.RescheduleJob, c.SetJobPriority, c.IncrementProperty),
         *(c.BuildWorkflow, c.HoldWorkflow, c.ReleaseWorkflow, c.CancelWorkflow),
         *(c.HoldSchedule, c.ReleaseSchedule, c.SuspendSchedule, c.ResumeSchedule, c.TriggerSchedule, c.CancelBackfill),
-        *(c.HoldQueue, c.ReleaseQueue, c.SetResourceCapacity),
+        *(c.HoldQueue, c.ReleaseQueue, c.SetResourceCapacity, c.AddHolidays, c.RemoveHolidays),
     }
 )
 # The section in which the name in each of a command's fields lies.
 _SECTION_OF = {field: f"{field}s" for field in ("event", "job", "workflow", "schedule", "profile", "queue", "resource")}
-_SECTION_OF["name"] = "properties"
+_SECTION_OF |= {"calendar": "calendars", "name": "properties"}
 
 
 def is_confinable(command: c.Command) -> bool:

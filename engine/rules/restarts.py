@@ -5,6 +5,7 @@ A closed run has left memory with its jobs. They are all brought back first, and
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -80,7 +81,9 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     return RestartPlan(restarts, [each for each in later if each.status not in FINISHED], closed_run, members)
 
 
-def restart(d: Decision, job: Job, command: RestartJob, asked: JobAction | None = None) -> None:
+def restart(
+    d: Decision, job: Job, command: RestartJob, asked: JobAction | None = None, not_before: datetime | None = None
+) -> None:
     """`asked` is the command to log, where the restart is only a part of it."""
     plan = plan_restart(d, job, command)
     d.accept(asked or command)
@@ -100,7 +103,7 @@ def restart(d: Decision, job: Job, command: RestartJob, asked: JobAction | None 
             redefine(d, each, planned.new)
         reset_parameters(d, each)
         due = each.requested if each.started_at is None and each.requested > d.now else None
-        new_attempt(d, each, origin, due, command=command, succeeded=succeeded)
+        new_attempt(d, each, origin, not_before or due, command=command, succeeded=succeeded)
     d.cause = cause
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])

@@ -70,6 +70,7 @@ jobs:
 workflows:
   Close: {jobs: {Bad: {}, Child: {after: [Bad]}}, wait: [Go]}
   Spread: {jobs: {Lister: {}, Item: {after: [Lister], for_each: {job: Lister, result: items, as: ITEM}}}}
+calendars: {Bank: {}}
 schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
@@ -161,6 +162,7 @@ def every_kind_of_entry():
     sim.send("schedule.backfill", schedule="Often", first="2025-01-01", last="2026-12-31")
     sim.send("schedule.cancel_backfill", schedule="Often")
     sim.send("resource.set_capacity", resource="Db", capacity=3)
+    sim.send("calendar.add", calendar="Bank", dates=["2027-12-24"])
     held_at = sim.state.position + 2
     sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
     sim.send("queue.hold", queue="night")

@@ -3,7 +3,7 @@ targets: {ops: "mailto://ops:[[MailPassword]]@example.com"}
 alerts: [ops]
 properties: {LedgerDir: /data/ledger}
 calendars:
-  Bank: {market: XLON, holidays: [2027-12-31]}
+  Bank: {market: XLON, holidays: [2027-12-31], not_holidays: [2027-05-03]}
 windows:
   Overnight:
     open: [{days: [mon, tue, wed, thu, fri], from: "22:00", until: "06:00"}]

@@ -54,6 +54,10 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
         case commands.SetResourceCapacity():
             _is_known(checker, (*path, "resource"), "resource", command.resource, definitions.resources)
             checker.at_least((*path, "capacity"), command.capacity, 0)
+        case commands.CalendarAction():
+            _is_known(checker, (*path, "calendar"), "calendar", command.calendar, definitions.calendars)
+            for text in command.dates or ("",):
+                checker.error((*path, "dates"), date_problem(text))
         case commands.BackfillSchedule():
             checker.error(path, "only a person or a program can start a backfill, since it could start itself for ever")
         case commands.ScheduleAction():

@@ -15,7 +15,10 @@ from latchlog.projections.state import State
 def definitions_only(state: State) -> State:
     """A copy of what `check_project` reads, so that it can run beside the engine."""
     return State(
-        definitions=state.definitions, definitions_position=state.definitions_position, projects=dict(state.projects)
+        definitions=state.definitions,
+        definitions_position=state.definitions_position,
+        projects=dict(state.projects),
+        calendar_changes=dict(state.calendar_changes),
     )
 
 

@@ -57,6 +57,10 @@ def _list(text: str) -> tuple[str, ...]:
     return tuple(filter(None, _split(text, ";")))
 
 
+def _dates(text: str) -> tuple[str, ...]:
+    return tuple(map(_date, _list(text)))
+
+
 def _recipients(text: str) -> str | tuple[str, ...]:
     recipients = _list(text)
     return recipients[0] if len(recipients) == 1 else recipients
@@ -87,7 +91,7 @@ def _number(text: str) -> int:
 
 
 def _minutes(text: str) -> timedelta:
-    return timedelta(minutes=_number(text))
+    return timedelta(minutes=_number(text[1:] if text[0] in "+-" else text)) * (-1 if text[0] == "-" else 1)
 
 
 def _threshold(text: str) -> str:
@@ -165,10 +169,11 @@ _SUBMIT = (
 )
 _RESTART = (
     *_JOB,
-    _Field("force", _unsupported("a restart passes the job's gates, unless $JOB:START follows it", unless="N")),
+    _Field("start", _yes_or_no),
     _Field("step", _unsupported("use job.restart with from_failed, which leaves out what has succeeded")),
 )
 _RESCHEDULE = (*_JOB, _Field("since", _one_of(T="end", S="start", N="now")), _Field("delay", _minutes, required=True))
+_HOLIDAYS = (_Field("calendar", required=True), _Field("dates", _dates, required=True))
 _BUILD = (
     *_RUN,
     _Field("log_file", _unsupported("a build is recorded in the engine's log")),
@@ -196,6 +201,7 @@ _FORMS = {
     "$JOB:RESTART": _Form("job.restart", _RESTART),
     "$JOB:RESTARTHLD": _Form("job.restart", _RESTART, {"hold": True}),
     "$JOB:RESCHEDULE": _Form("job.reschedule", _RESCHEDULE),
+    "$JOB:RESCHEDHLD": _Form("job.reschedule", _RESCHEDULE, {"hold": True}),
     "$JOB:PRIORITY": _Form("job.set_priority", (*_JOB, _Field("priority", _number, required=True))),
     **{f"$SCHEDULE:{verb.upper()}": _Form(f"workflow.{verb}", _RUN) for verb in ("hold", "release", "cancel")},
     "$SCHEDULE:BUILD": _Form("workflow.build", _BUILD),
@@ -208,6 +214,8 @@ _FORMS = {
     "$RESOURCE:SET": _Form(
         "resource.set_capacity", (_Field("resource", required=True), _Field("capacity", _number, required=True))
     ),
+    "$CALENDAR:ADD": _Form("calendar.add", _HOLIDAYS),
+    "$CALENDAR:DEL": _Form("calendar.remove", _HOLIDAYS),
     "$MACHINE:STATUS": _Form(
         "agent.hold",
         (
@@ -268,6 +276,8 @@ def parse_text_command(text: str) -> Command:
             raise Refused("invalid", f"the {field.name} field of {usage}: {error}") from None
     if word == "$THRESHOLD:SET" and values["value"][0] in "+-":
         return IncrementProperty(values["name"], by=values["value"])
+    if form.type == "job.reschedule" and pieces[-1][0] in "+-":
+        values["since"] = "due"
     return COMMAND_TYPES[values.pop("type", form.type)](**values)
 
 

@@ -89,10 +89,13 @@ def working_days(calendar: Calendar, year: int, month: int) -> tuple[date, ...]:
     published = _published(calendar.market, calendar.country, year)
     closed = set(calendar.holidays)
     days = [day for day in days_of_month(year, month) if day not in closed]
+    reopened = set(calendar.not_holidays)
     if published is not None and calendar.weekend is None:
-        return tuple(filter(published.is_working_day, days))
+        reopened = {day for day in reopened if day.weekday() not in published.weekend}
+        return tuple(day for day in days if day in reopened or published.is_working_day(day))
     weekend = ("sat", "sun") if calendar.weekend is None else calendar.weekend
-    return tuple(day for day in days if WEEKDAYS[day.weekday()] not in weekend and day not in (published or ()))
+    off = {day for day in days if day in (published or ())} - reopened
+    return tuple(day for day in days if WEEKDAYS[day.weekday()] not in weekend and day not in off)
 
 
 def is_working(calendar: Calendar, day: date) -> bool:
@@ -114,6 +117,8 @@ def calendar_problem(calendar: Calendar) -> str | None:
         return "a calendar takes `market` or `country`, not both; list further days under `holidays`"
     if set(calendar.weekend or ()) >= set(WEEKDAYS):
         return "the weekend takes the whole week, so there is no working day; list only the days off"
+    if both := sorted({*calendar.holidays} & {*calendar.not_holidays}):
+        return f"{both[0]} is in both `holidays` and `not_holidays`; keep it in one"
     if calendar.market is not None:
         return _market_problem(calendar.market)
     return None if calendar.country is None else _country_problem(calendar.country)

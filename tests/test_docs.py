@@ -15,6 +15,8 @@ Their shell blocks are run, as is every `curl` command in the manual, with that 
 import re
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import click
@@ -48,6 +50,7 @@ FOLLOWED = [
     "docs/how-to/run-functions.md",
     "docs/how-to/share-a-resource.md",
     "docs/how-to/teams-and-environments.md",
+    "docs/how-to/watch-files.md",
     "docs/how-to/write-a-projection.md",
     "docs/reference/python.md",
     "docs/reference/scenarios.md",
@@ -166,6 +169,16 @@ def test_the_page_can_be_followed_beside_an_engine(served, name):
     for block in blocks:
         # The ids on a page are those of its own story.
         reader.follow(replace(block, text=block.text.replace("/mnt/write-once/", "").replace("why 24", "why Pay")))
+
+
+def test_the_consumer_in_the_guide_copies_each_entry_once(served, tmp_path):
+    _, reader = served
+    blocks = blocks_of(CHECKOUT / "docs/how-to/stream-the-log.md")
+    [consumer] = [block for block in blocks if block.language == "python"]
+    reader.follow(consumer)
+    reader.follow(consumer)  # A repeated entry would break the table's primary key.
+    with closing(sqlite3.connect(tmp_path / "copy.db")) as copy:
+        assert copy.execute("SELECT count(*) FROM entries WHERE type = 'job.submitted'").fetchone() == (10,)
 
 
 def test_every_curl_command_is_answered(served):

@@ -1,5 +1,6 @@
 """The log in SQLite: one row per commit."""
 
+import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -19,6 +20,10 @@ from latchlog.engine.model.errors import LatchlogError, Unavailable
 APPLICATION_ID = int.from_bytes(b"LTCH")
 # SQLite goes on writing to a file that was deleted. Looking at every commit would slow a lone caller.
 LOOK_FOR_FILES_EVERY_S = 0.02
+# SQLite checkpoints inside a commit, whose callers then wait for it. A small checkpoint just after one runs while the
+# engine prepares the next. Each costs extra flushes, so that pays only on a disk whose commits are quick.
+CHECKPOINT_EVERY_BYTES = 2**19
+QUICK_COMMIT_S = 0.001
 
 _DURABLE = f"""
 PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;
@@ -124,16 +129,30 @@ class SqliteStore(SqliteReader):
         self._writer = writer
         self._inodes = _inodes(path)
         self._look_at_s = 0.0
+        self._bytes_since_checkpoint = 0
+        self._last_commit_s = 0.0
+        self._checkpointing: asyncio.Task[None] | None = None
 
     async def append(self, commit: Commit) -> None:
         if (now_s := time.monotonic()) > self._look_at_s:
             if _inodes(self.path) != self._inodes:
                 raise Unavailable(f"the log {self.path} or its -wal file is gone; put it back, or restart the engine")
             self._look_at_s = now_s + LOOK_FOR_FILES_EVERY_S
+        self._bytes_since_checkpoint += len(commit.data)
+        if self._bytes_since_checkpoint >= CHECKPOINT_EVERY_BYTES and self._last_commit_s < QUICK_COMMIT_S:
+            self._bytes_since_checkpoint = 0
+            # The task starts once the insert is queued, so the writer's thread goes straight from one to the other.
+            self._checkpointing = asyncio.create_task(self._checkpoint())
         try:
             await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
         except sqlite3.Error as error:
             raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
+        self._last_commit_s = time.monotonic() - now_s
+
+    async def _checkpoint(self) -> None:
+        """Moves commits from the write-ahead log to the file. If it fails, they are as safe where they are."""
+        with suppress(sqlite3.Error):
+            await self._writer.execute_fetchall("PRAGMA wal_checkpoint")
 
     async def append_all(self, commits: list[Commit]) -> None:
         """Appends a page of a copy, with one fsync. Nothing else may be writing."""

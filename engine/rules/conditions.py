@@ -43,16 +43,9 @@ def check(
         else:
             result, error = None, f"the window {window.name!r} is no longer defined"
     waiter = scope.job or scope.run
+    waiter_id = None if waiter is None else waiter.id
+    event_id = scope.event.id if scope.event and waiter is None else None
+    wanted = None if window is None else f"{window.name} is {window.state}"
     return d.emit(
-        ConditionEvaluated,
-        purpose,
-        result,
-        event=event,
-        id=scope.event.id if scope.event and waiter is None else None,
-        owner=owner,
-        waiter=None if waiter is None else waiter.id,
-        expression=expression,
-        window=None if window is None else f"{window.name} is {window.state}",
-        values=values,
-        error=error,
+        ConditionEvaluated, purpose, result, event, event_id, owner, waiter_id, expression, wanted, values, error
     )

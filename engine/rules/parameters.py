@@ -32,22 +32,29 @@ def parameters_for(
         value = given.get(parameter, default)
         if value is None:
             raise Refused("invalid", f"{name} needs a value for its parameter {parameter}")
-        parameters[parameter] = as_text(value)
+        parameters[parameter] = value if type(value) is str else as_text(value)
     return parameters
 
 
 def declared_parameters(
     definitions: Definitions, name: str, profile: str | None, member: WorkflowJob | None = None
-) -> dict[str, str | None]:
+) -> Mapping[str, str | None]:
     """What the definitions say of each of a job's parameters: its default, its profile's value or its workflow's."""
+    defaults = definitions.jobs[name].parameters
+    if profile is None and member is None:
+        return defaults
     preset = definitions.profiles[profile].parameters if profile in definitions.profiles else {}
     if member is not None:
         preset = preset | member.parameters
-    return {each: preset.get(each, default) for each, default in definitions.jobs[name].parameters.items()}
+    return {each: preset.get(each, default) for each, default in defaults.items()}
 
 
 def with_tokens(values: Mapping[str, str], literal: Container[str] = ()) -> tuple[str, ...]:
-    return tuple(name for name, value in values.items() if name not in literal and has_tokens(value))
+    names: tuple[str, ...] = ()
+    for name, value in values.items():
+        if has_tokens(value) and name not in literal:
+            names += (name,)
+    return names
 
 
 def resolved(scope: Scope, values: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:

@@ -15,7 +15,7 @@ An event with very many waiters is handed to `TAKERS_PER_STEP` at a time, so tha
 Whatever ends the event meanwhile first hands it to the rest, so all who were waiting when it was Raised get it.
 """
 
-from latchlog.engine.model.definitions import Wait
+from latchlog.engine.model.definitions import JobDefinition, Wait
 from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken, WaitKeyResolved
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.owners import definition_of, is_workflow
@@ -205,20 +205,15 @@ def _take_from_younger(d: Decision, waiter: Job | Run, missing: list[Wait]) -> N
 def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wait: Wait) -> bool:
     definitions = d.state.definitions
     name = definition_of(owner)
-    defaults = {} if is_workflow(owner) else definitions.jobs[name].parameters
-    parameters = {name: value for name, value in defaults.items() if value is not None}
-    day = date_of_event(definitions, occurrence, d.now)
     spec = definitions.workflows[name] if is_workflow(owner) else definitions.jobs[name]
-    scope = Scope(
-        d.state,
-        d.now,
-        day,
-        parameters,
-        event=as_taken(occurrence),
-        owner=owner,
-        calendar=spec.calendar,
-        globs=spec.scope,
-    )
+    parameters = {}
+    if isinstance(spec, JobDefinition):
+        for parameter, default in spec.parameters.items():
+            if default is not None:
+                parameters[parameter] = default
+    day = date_of_event(definitions, occurrence, d.now)
+    event = as_taken(occurrence)
+    scope = Scope(d.state, d.now, day, parameters, event=event, owner=owner, calendar=spec.calendar, globs=spec.scope)
     if unresolved := with_tokens(parameters):
         parameters |= resolved(scope, parameters, unresolved)
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)

@@ -18,6 +18,7 @@ from latchlog.engine.model.definitions import Definitions, JobDefinition, Workfl
 from latchlog.engine.model.errors import Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.records import NO_KEY, Job, Secret
 from latchlog.engine.model.statuses import Status
+from latchlog.engine.rules.text.known_results import Read, recall, remember
 from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import global_or_run_property
@@ -34,7 +35,7 @@ NO_EVALUATOR = (
 )
 
 
-class Evaluation(Struct, frozen=True):
+class Evaluation(Struct, frozen=True, gc=False):
     """The outcome of an expression: a `result` or an `error`, and the `values` that it read."""
 
     result: bool | None = None
@@ -155,6 +156,9 @@ _FUNCTIONS = {
         for name, (returns, _) in _JOB_FIELDS.items()
     },
 }
+
+# A time is seldom read twice, and a result can be of any type and size.
+_RECURRING_TYPES = frozenset({"BOOL", "INT", "INT?", "STRING", "STRING?"})
 
 # What CEL can read from a time in a given zone. It counts months and days from 0, but for `getDate`.
 _TIME_PARTS: dict[str, Callable[[datetime], int]] = {
@@ -327,17 +331,29 @@ def _not_boolean(found: "cel.Type") -> str:
     return f"it gives {found.name().lower()}, not true or false; compare it with something"
 
 
-# The scope of the evaluation that this thread is in, and the values that it has read.
-_reading: ContextVar[tuple[Scope, dict[str, Any]]] = ContextVar("latchlog_expression")
+class _Reading(Struct):
+    """An evaluation that is under way. It has made `calls`, and those that are worth remembering are in `reads`."""
+
+    scope: Scope
+    values: dict[str, Any] = {}
+    calls: int = 0
+    reads: list[tuple[Read, object]] = []
+
+
+_reading: ContextVar[_Reading] = ContextVar("latchlog_expression")
 
 
 def _call(name: str, *arguments: str) -> object:
-    scope, values = _reading.get()
-    value = _FUNCTIONS[name].read(scope, *arguments)
+    reading = _reading.get()
+    reading.calls += 1
+    function = _FUNCTIONS[name]
+    value = function.read(reading.scope, *arguments)
     label = _label(name, arguments)
     if isinstance(value, str) and _UNREADABLE.search(value):
         raise Refused("invalid", f"{label} holds a NUL or bytes that aren't text, so it can't be compared")
-    values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
+    reading.values[label] = value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
+    if function.returns in _RECURRING_TYPES:
+        reading.reads.append((Read(function.read, arguments, label), value))
     return value
 
 
@@ -361,9 +377,21 @@ def _overloads(name: str, has_value: bool) -> list["cel.Function"]:
 
 
 def evaluate(source: str, scope: Scope) -> Evaluation:
+    if known := recall(source, scope):
+        result, values = known
+        return Evaluation(result, None, values)
+    reading = _Reading(scope)
+    evaluation = _run(source, reading)
+    # A call that failed is not among the reads, though `||` or `&&` may have passed over its error.
+    if evaluation.result is not None and len(reading.reads) == reading.calls:
+        remember(source, reading.reads, result=evaluation.result)
+    return evaluation
+
+
+def _run(source: str, reading: _Reading) -> Evaluation:
     cel = _evaluator()
-    values: dict[str, Any] = {}
-    token = _reading.set((scope, values))
+    scope, values = reading.scope, reading.values
+    token = _reading.set(reading)
     try:
         program, names, zoned = _compile(source)
         functions = zoned.copy()

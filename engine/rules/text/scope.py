@@ -18,7 +18,7 @@ class FinishedRecords(Protocol):
     def run(self, id: int) -> Run | None: ...
 
 
-class Scope(Struct, frozen=True):
+class Scope(Struct, frozen=True, gc=False):
     """What tokens and expressions can see.
 
     `parameters` are the job's, or its defaults before it exists. `date` is the business date.
@@ -65,9 +65,9 @@ def scope_of(
     *,
     finished: FinishedRecords | None = None,
 ) -> Scope:
-    event = event or next(iter(events_of(state, waiter)), None)
+    if event is None and (events := events_of(state, waiter)):
+        event = events[0]
     if isinstance(waiter, Run):
         return Scope(state, now, waiter.date, run=waiter, event=event, finished=finished)
-    return Scope(
-        state, now, waiter.date, waiter.parameters, waiter, state.runs.get(waiter.run or 0), event, finished=finished
-    )
+    run = state.runs.get(waiter.run or 0)
+    return Scope(state, now, waiter.date, waiter.parameters, waiter, run, event, None, None, finished)

@@ -19,7 +19,7 @@ force_option = click.option("--force", is_flag=True, help="Build it even if it w
 run_option = click.option("--run", type=ID, help="The run's id, if its date has several open.")
 
 
-def _add_action(group: click.Group, action: str, help: str, done: str, *options: Any) -> None:
+def add_action(group: click.Group, action: str, help: str, done: str, *options: Any) -> None:
     noun = str(group.name)
 
     def act(name: str, as_json: bool, **fields: Any) -> None:
@@ -30,7 +30,7 @@ def _add_action(group: click.Group, action: str, help: str, done: str, *options:
     group.command(action, help=help)(act)
 
 
-def _add_list(group: click.Group, section: str, *options: Any) -> None:
+def add_list(group: click.Group, section: str, *options: Any) -> None:
     @group.command("list", help=f"List the {section}.")
     @at_option
     @json_option
@@ -55,12 +55,12 @@ def _add_list(group: click.Group, section: str, *options: Any) -> None:
 
 
 queue = Actions("queue", help="List, hold or release queues.")
-_add_list(queue, "queues")
-_add_action(queue, "hold", "Start nothing more from a queue.", "Held", until_option)
-_add_action(queue, "release", "Lift a queue's hold.", "Released")
+add_list(queue, "queues")
+add_action(queue, "hold", "Start nothing more from a queue.", "Held", until_option)
+add_action(queue, "release", "Lift a queue's hold.", "Released")
 
 resource = Actions("resource", help="List resources with who holds and who waits, or change a capacity.")
-_add_list(resource, "resources")
+add_list(resource, "resources")
 
 
 @resource.command("set-capacity")
@@ -74,15 +74,15 @@ def set_capacity(name: str, capacity: int, **fields: Any) -> None:
 
 
 schedule = Actions("schedule", help="List, hold, suspend or trigger schedules.")
-_add_list(schedule, "schedules", owner_option, tag_option, project_filter_option)
-_add_action(schedule, "hold", "Put off a schedule's times.", "Held", until_option)
-_add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
-_add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
-_add_action(schedule, "resume", "End a suspension.", "Resumed")
-_add_action(schedule, "trigger", "Make a schedule's job or run now.", "Triggered", force_option)
+add_list(schedule, "schedules", owner_option, tag_option, project_filter_option)
+add_action(schedule, "hold", "Put off a schedule's times.", "Held", until_option)
+add_action(schedule, "release", "Lift the hold. It fires once if it missed a time.", "Released")
+add_action(schedule, "suspend", "Drop a schedule's times until it is resumed.", "Suspended")
+add_action(schedule, "resume", "End a suspension.", "Resumed")
+add_action(schedule, "trigger", "Make a schedule's job or run now.", "Triggered", force_option)
 
 workflow = Actions("workflow", help="Build, hold, release or cancel a workflow's run.")
-_add_action(
+add_action(
     workflow,
     "build",
     "Create a workflow's jobs for a business date.",
@@ -93,12 +93,12 @@ _add_action(
     click.option("--key", help="The key of the keyed events it waits for and raises. Default: its date."),
     pairs_option("--property", "properties", "A property of the run."),
 )
-_add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option, run_option, until_option)
-_add_action(workflow, "release", "Lift a run's hold.", "Released", date_option, run_option)
-_add_action(workflow, "cancel", "Cancel an open run.", "Cancelled", date_option, run_option)
+add_action(workflow, "hold", "Keep a run's jobs from starting.", "Held", date_option, run_option, until_option)
+add_action(workflow, "release", "Lift a run's hold.", "Released", date_option, run_option)
+add_action(workflow, "cancel", "Cancel an open run.", "Cancelled", date_option, run_option)
 
-properties = Actions("property", help="List, set or delete properties and secrets.")
-_add_list(properties, "properties")
+properties = Actions("property", help="List, set, add to or delete properties and secrets.")
+add_list(properties, "properties")
 
 
 @properties.command("set")
@@ -123,6 +123,15 @@ def set_property(name: str, value: str | None, secret: bool, **fields: Any) -> N
     carry_out("property.set", f"Set {name}", name=name, value=value, secret=secret, **fields)
 
 
+@properties.command(context_settings={"ignore_unknown_options": True})
+@click.argument("name")
+@click.argument("by", type=int, default=1)
+@command_options
+def increment(name: str, by: int, **fields: Any) -> None:
+    """Add to a property that is a whole number. BY is 1 unless given, and may be negative."""
+    carry_out("property.increment", f"Added {by} to {name}", name=name, by=by, **fields)
+
+
 @properties.command("delete")
 @click.argument("name")
 @command_options
@@ -132,7 +141,7 @@ def delete_property(name: str, **fields: Any) -> None:
 
 
 alert = Actions("alert", help="List or acknowledge open alerts.")
-_add_list(alert, "alerts", owner_option, tag_option, project_filter_option)
+add_list(alert, "alerts", owner_option, tag_option, project_filter_option)
 
 
 @alert.command()

@@ -35,6 +35,8 @@ _ACTIONS = {
     "kill": ("End a running job's processes.", "Asked to kill job {}"),
     "abandon": ("Give up on a running job whose agent is lost.", "Abandoned job {}"),
     "restart": ("Run a finished job again.", "Restarted job {}"),
+    "reschedule": ("Hold a job for a time, and restart it for then if it has finished.", "Rescheduled job {}"),
+    "set_priority": ("Change a waiting job's priority. The highest starts first.", "Set the priority of job {}"),
     "mark_ok": ("Mark a job as FinishedOk.", "Marked job {} as FinishedOk"),
     "mark_failed": ("Mark a job as Failed.", "Marked job {} as Failed"),
     "review": ("Mark a failed job as UnderReview.", "Marked job {} as UnderReview"),
@@ -48,8 +50,20 @@ _OWN_OPTIONS = {
         click.option("--downstream", is_flag=True, help="Also run again all that follows it in its run."),
         click.option("--as-built", is_flag=True, help="Keep the definition it had, not the one now in force."),
         click.option("--dry-run", is_flag=True, help="List what would run and be raised again, and change nothing."),
+        click.option("--hold", is_flag=True, help="Restart it held."),
+        click.option("--start", is_flag=True, help="Then start it whatever it waits for, if `job start` could."),
         _wait_option,
     ],
+    "reschedule": [
+        click.option("--delay", type=DURATION, required=True, help="How long after --since."),
+        click.option(
+            "--since",
+            type=click.Choice(["now", "start", "end", "due"], case_sensitive=False),
+            help="A finished job's start or end, or the time that a job waits for. Default: now.",
+        ),
+        click.option("--hold", is_flag=True, help="Have a finished job wait for a release too."),
+    ],
+    "set_priority": [click.argument("priority", type=int)],
     "waive": [click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events.")],
 }
 
@@ -129,7 +143,12 @@ async def _preview_restart(target: int | str, as_json: bool, fields: dict[str, A
 
 
 def _add_action(action: str, help: str, done: str) -> None:
-    @job.command(action.replace("_", "-"), help=f"{help}\n\nJOB is an id, or a name if only one such job fits.")
+    @job.command(
+        action.replace("_", "-"),
+        help=f"{help}\n\nJOB is an id, or a name if only one such job fits.",
+        # A priority may be negative.
+        context_settings={"ignore_unknown_options": action == "set_priority"},
+    )
     @click.argument("target", metavar="JOB", type=ID_OR_NAME)
     @click.option("--workflow", metavar="NAME", help="With a name: the job in this workflow's run.")
     @date_option
@@ -142,6 +161,8 @@ def _add_action(action: str, help: str, done: str) -> None:
             return
         if wait and isinstance(target, str):
             raise click.UsageError("--wait needs the job's id, not its name")
+        if "delay" in fields:
+            fields["delay"] = f"PT{fields['delay'].total_seconds():f}S"
         receipt = send(f"job.{action}", job=target, **fields)
         if not (wait and as_json):
             report(receipt, done.format(target), as_json)

@@ -34,6 +34,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "workflow": "controls:workflow",
         "queue": "controls:queue",
         "resource": "controls:resource",
+        "calendar": "calendars:calendar",
         "schedule": "controls:schedule",
         "backfill": "backfill:backfill",
         "property": "controls:properties",
@@ -79,7 +80,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
 }
 _READING_THE_LOG = {*COMMANDS["Look"], "why", "verify", "checkpoint", "export", "replay", "backup"} - {"console", "get"}
-_READING_THE_LOG |= {"prove"}
+_READING_THE_LOG |= {"prove", "calendar list", "agent list"}
 _READING_THE_LOG |= {"history", "report interventions", "report jobs", "report deadlines"}
 _READING_THE_LOG |= {"job show", "queue list", "resource list", "schedule list", "property list", "alert list"}
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}

@@ -4,32 +4,39 @@ from datetime import UTC, datetime
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from latchlog.adapters.cli.engines import asynchronous, reading
-from latchlog.adapters.cli.options import json_option
+from latchlog.adapters.cli.options import json_option, overlay_option
 from latchlog.adapters.cli.tables import cell, print_table
 from latchlog.adapters.cli.terminal import complain, counted, print_json, say
 from latchlog.adapters.cli.values import FUTURE_TIME, at_option, read_time
-from latchlog.adapters.definitions import load
+from latchlog.adapters.definitions import Loaded, load
 from latchlog.adapters.scenarios import Failure, Scenario, read_scenarios, run_scenario
 from latchlog.engine.log.snapshots import encode_state
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions
+from latchlog.engine.model.limits import DEFAULT_LIMITS
 from latchlog.engine.model.views import Forecast
+from latchlog.engine.rules.checks.projects import check_project
 from latchlog.engine.simulation.forecast import forecast_aside
-from latchlog.projections.state import State
+from latchlog.projections.calendars import outliving, with_changes
+from latchlog.projections.projects import replace_project, with_project
+from latchlog.projections.state import CalendarChanges, State
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@overlay_option
 @json_option
-def simulate(files: tuple[str, ...], as_json: bool) -> None:
+def simulate(files: tuple[str, ...], overlay: str | None, as_json: bool) -> None:
     """Test definitions with scenario files, on a virtual clock.
 
     Each scenario ends at its first step that doesn't hold. The exit code is then 1."""
     passed = failed = unread = 0
     for file in files:
         try:
-            scenarios = read_scenarios(file)
+            scenarios = read_scenarios(file, overlay)
         except InvalidDefinitions as error:
             complain(str(error))
             unread += 1
@@ -63,11 +70,19 @@ def _shown(value: object) -> str:
 @click.argument("path", required=False)
 @click.option("--until", default="7d", show_default=True, metavar="TIME", help="A time, or how long after the start.")
 @click.option("--from", "start", type=FUTURE_TIME, help="With PATH: start at this time, and not now.")
+@overlay_option
+@click.option("--project", metavar="NAME", help="Show only this project. With PATH: which may use the others in force.")
 @at_option
 @json_option
 @asynchronous
 async def forecast(
-    path: str | None, until: str, start: datetime | None, at: int | datetime | None, as_json: bool
+    path: str | None,
+    until: str,
+    start: datetime | None,
+    overlay: str | None,
+    project: str | None,
+    at: int | datetime | None,
+    as_json: bool,
 ) -> None:
     """Show what will run when, and what will be left waiting.
 
@@ -75,18 +90,52 @@ async def forecast(
     from outside, and every job succeeds, in its recent duration or else a minute for each phase."""
     if start is not None and path is None:
         raise click.UsageError("--from needs a PATH: the engine's own state is that of now")
+    if overlay is not None and path is None:
+        raise click.UsageError("--overlay needs a PATH to be merged over")
     if at is not None and path is not None:
         raise click.UsageError("--at is a moment of the engine's past; with a PATH, give --from")
     if path is None:
         async with reading() as engine:
             start = None if at is None else (await engine.summary(at=at)).time
             result = await engine.forecast(_end_of(until, start), at=at)
+            own = None if project is None else await engine.definitions(project=project, at=at)
     else:
         start = start or datetime.now(UTC)
-        result = await forecast_aside(encode_state(State()), start, _end_of(until, start), load(path).definitions)
+        loaded = load(path, overlay=overlay, checks=project is None)
+        own = None if project is None else loaded.definitions
+        definitions = loaded.definitions if project is None else await _beside_the_others(loaded, project)
+        result = await forecast_aside(encode_state(State()), start, _end_of(until, start), definitions)
+    if own is not None:
+        result = _narrowed(result, own)
     (print_json if as_json else _print_forecast)(result)
     if not result.complete:
         raise click.ClickException(f"the forecast stops at {cell(result.until)}: there is too much to work out")
+
+
+async def _beside_the_others(loaded: Loaded, project: str) -> Definitions:
+    """All that would be in force if the project had these definitions."""
+    state = State()
+    async with reading() as engine:
+        for other in await engine.projects():
+            replace_project(state, other.name, await engine.definitions(project=other.name))
+        for name, view in (await engine.calendars()).items():
+            dates = dict.fromkeys(view.added, True) | dict.fromkeys(view.removed, False)
+            state.calendar_changes[name] = CalendarChanges(view.defined, dates)
+    try:
+        check_project(state, project, loaded.definitions, DEFAULT_LIMITS)
+    except InvalidDefinitions as error:
+        raise InvalidDefinitions([*map(loaded.locate, error.problems)]) from None
+    definitions = with_project(state, project, loaded.definitions)
+    return with_changes(definitions, outliving(state, definitions))
+
+
+def _narrowed(result: Forecast, own: Definitions) -> Forecast:
+    return replace(
+        result,
+        starts=[each for each in result.starts if each.definition in own.jobs],
+        waiting=[each for each in result.waiting if each.definition in own.jobs or each.definition in own.workflows],
+        runs=[each for each in result.runs if each.workflow in own.workflows],
+    )
 
 
 def _end_of(until: str, start: datetime | None) -> datetime:

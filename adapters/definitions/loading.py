@@ -91,9 +91,11 @@ def source_of(path: str | os.PathLike[str]) -> str:
     return os.fsencode(Path(path).resolve()).decode(errors="replace")
 
 
-def definitions_from(node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS) -> Loaded:
+def definitions_from(
+    node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS, *, overlay: str | Path | None = None
+) -> Loaded:
     """Like `load`, for definitions written inside `file`. Without one, paths are relative to the working directory."""
-    loader = _Loader(limits)
+    loader = _Loader(limits, overlay=overlay)
     loader.add(node, None if file is None else str(file))
     return loader.finish()
 

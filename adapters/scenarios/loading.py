@@ -55,14 +55,16 @@ class Scenario(Struct, frozen=True):
     steps: list[Step]
 
 
-def read_scenarios(path: str | Path) -> list[Scenario]:
-    """Reads a file's scenarios. Raises `InvalidDefinitions` with every mistake, each with its file and line."""
+def read_scenarios(path: str | Path, overlay: str | None = None) -> list[Scenario]:
+    """Reads a file's scenarios. Raises `InvalidDefinitions` with every mistake, each with its file and line.
+
+    The `overlay` is merged over all their definitions."""
     file = str(path)
     scenarios = []
     problems = []
     for document in read_documents(path):
         try:
-            scenarios.append(_scenario(document, file))
+            scenarios.append(_scenario(document, file, overlay))
         except InvalidDefinitions as error:
             problems += error.problems
     if problems or not scenarios:
@@ -70,16 +72,16 @@ def read_scenarios(path: str | Path) -> list[Scenario]:
     return scenarios
 
 
-def _scenario(document: Node, file: str) -> Scenario:
+def _scenario(document: Node, file: str, overlay: str | None) -> Scenario:
     if isinstance(document.value, dict) and document.value.keys() & set(Definitions.__struct_fields__):
         message = "looks like definitions; a scenario has them under definitions, inline or as a path, and has steps"
         raise InvalidDefinitions([Problem(message, file=file, line=document.line)])
     written = convert(document, _RawScenario, file)
-    applied = [_definitions(written.definitions, file)]
+    applied = [_definitions(written.definitions, file, overlay)]
     report = Report()
     steps = []
     for index, node in enumerate(written.steps):
-        if (step := _step(node, index, file, report)) is None:
+        if (step := _step(node, index, file, report, overlay)) is None:
             continue
         steps.append(step)
         if step.kind == "apply" and isinstance(step.value, Definitions):
@@ -104,7 +106,7 @@ def _scenario(document: Node, file: str) -> Scenario:
     return Scenario(name, file, written.start.astimezone(UTC), applied[0], written.outcomes, steps)
 
 
-def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
+def _step(node: Node, index: int, file: str, report: Report, overlay: str | None) -> Step | None:
     path = ("steps", index)
     known_problems = len(report.problems)
     written = Converter(file, report).read(node, type_info(_RawStep), path)
@@ -125,15 +127,16 @@ def _step(node: Node, index: int, file: str, report: Report) -> Step | None:
             report.error((*path, kind), f"there is no file {_relative_to(file, value.value)}")
             return None
         try:
-            value = _definitions(value, file)
+            value = _definitions(value, file, overlay)
         except InvalidDefinitions as error:
             value = error
     return Step(kind, node.line, value)
 
 
-def _definitions(node: Node, file: str) -> Definitions:
-    loaded = load(_relative_to(file, node.value)) if isinstance(node.value, str) else definitions_from(node, file)
-    return loaded.definitions
+def _definitions(node: Node, file: str, overlay: str | None) -> Definitions:
+    if isinstance(node.value, str):
+        return load(_relative_to(file, node.value), overlay=overlay).definitions
+    return definitions_from(node, file, overlay=overlay).definitions
 
 
 def _relative_to(file: str, path: str) -> str:

@@ -6,6 +6,7 @@ from latchlog.engine.model.records import Secret
 from tests.rules.harness import errors_in
 
 OTHERS = """
+calendars: {Risk.Days: {}, Hr.Days: {}}
 properties: {Hr.Rate: hidden, Risk.Rate: shown}
 targets: {Hr.Ops: "json://localhost", Risk.Ops: "json://localhost", email: "mailto://localhost"}
 queues: {Hr.Queue: {}, Risk.Queue: {}}
@@ -50,6 +51,7 @@ def denials(sim):
         ('{type: job.submit, job: Risk.Own, profile: "[[NAME]]"}', "Risk.Fast", "Hr.Fast"),
         ('{type: queue.hold, queue: "[[NAME]]"}', "Risk.Queue", "default"),
         ('{type: resource.set_capacity, resource: "[[NAME]]", capacity: 0}', "Risk.Db", "Hr.Db"),
+        ('"$CALENDAR:ADD,[[NAME]],2027-12-24"', "Risk.Days", "Hr.Days"),
         ('{type: schedule.trigger, schedule: "[[NAME]]"}', "Risk.Daily", "Hr.Daily"),
         ('{type: notify, to: "[[NAME]]"}', "Risk.Ops", "Hr.Ops"),
         ('{type: notify, to: "[[NAME]]"}', "Risk.Ops", "Risk.desk@example.com"),

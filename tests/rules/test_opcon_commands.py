@@ -50,6 +50,8 @@ def test_each_is_known_or_refused_by_name():
         ("$JOB:RESTARTHLD,,W,J", c.RestartJob("J", "W", hold=True)),
         ("$JOB:RESCHEDULE,,,,t,90", c.RescheduleJob(delay=timedelta(minutes=90), since="end")),
         ("$SCHEDULE:BUILD,,W,,Y,A=1;B=2,", c.BuildWorkflow("W", force=True, properties={"A": "1", "B": "2"})),
+        ("$JOB:RESCHEDULE,,W,J,T,-5", c.RescheduleJob("J", "W", delay=timedelta(minutes=-5), since="due")),
+        ("$CALENDAR:DEL,Bank,2027-12-24; next", c.RemoveHolidays("Bank", ("2027-12-24", "NEXT"))),
         ("$PROPERTY:ADD,A,1", c.SetProperty("A", "1")),
         ("$THRESHOLD:SET,A,-[[N]]", c.IncrementProperty("A", "-[[N]]")),
         ("$THRESHOLD:DEL,A", c.DeleteProperty("A")),
@@ -72,9 +74,10 @@ def test_forms(text, command):
         ("$JOB:ADD,,W,J,,A=1,Y,N,batch,hunter2", "remove the comma"),
         ("$SCHEDULE:BUILD,,W,,Y,A=1,batch,hunter2", "remove the comma"),
         ("$SCHEDULE:BUILD,,W,,Y,,InstanceName=A", "no named instances"),
-        ("$JOB:RESTART,,W,J,Y", "JOB:START"),
+        ("$CALENDAR:ADD,Bank,01/02/2027", "the day or the month first"),
+        ("$TOKEN:SET,A,1", r"use \$PROPERTY:SET"),
         ("$JOB:RESTART,,W,J,N,STEP2", "from_failed"),
-        ("$JOB:RESCHEDULE,,W,J,N,-5", "the delay field"),
+        ("$JOB:RESCHEDULE,,W,J,N,1.5", "the delay field"),
         (r"$NOTIFY:EMAIL,a@x,,,Late,See it,\\server\report", "no file can be attached"),
         ("$THRESHOLD:SET,A,many", "not a whole number"),
         ("$MACHINE:STATUS,db-1,X", "not U or D or L"),
@@ -119,6 +122,45 @@ def test_rescheduling_ends_a_hold_and_a_restart_can_begin_one(given):
     send(sim, "$JOB:RESTARTHLD,,,J"), sim.wait("1h")
     assert [entry.time for entry in sim.entries("task.requested")] == [at("2027-03-01T09:15")]
     assert sim.statuses() == "Held"
+
+
+def starts(sim):
+    return [f"{entry.time:%H:%M}" for entry in sim.entries("task.requested")]
+
+
+def test_a_signed_reschedule_moves_the_time_that_a_job_waits_for(given):
+    sim = given("jobs: {J: {run: x}}")
+    sim.submit("J", at=at("2027-03-01T10:00"))
+    send(sim, "$JOB:RESCHEDULE,,,J,N,+45"), send(sim, "$JOB:RESCHEDULE,,,J,N,-15")
+    with pytest.raises(Refused, match="start it to run it sooner"):
+        send(sim, "$JOB:RESCHEDULE,,,J,N,-31")
+    sim.wait("3h")
+    assert starts(sim) == ["10:30"]
+
+
+@pytest.mark.parametrize(("released_after", "start"), [("10m", "09:35"), ("1h", "10:05")])
+def test_a_job_rescheduled_on_hold_needs_its_time_and_a_release(given, released_after, start):
+    sim = given("jobs: {J: {run: x}}")
+    sim.submit("J"), sim.wait("5m"), send(sim, "$JOB:RESCHEDHLD,,,J,N,30")
+    assert "either hold it" in sim.refusal("job.reschedule", job="J", hold=True)
+    sim.wait(released_after), send(sim, "$JOB:RELEASE,,,J"), sim.wait("2h")
+    assert starts(sim) == ["09:00", start]
+
+
+def test_a_forced_restart_passes_a_held_queue_but_not_a_pause(given):
+    sim = given("jobs: {J: {run: x}}")
+    sim.submit("J"), sim.wait("5m"), sim.send("queue.hold", queue="default")
+    send(sim, "$JOB:RESTART,,,J,Y"), sim.wait("5m")
+    assert (starts(sim), sim.statuses()) == (["09:00", "09:05"], "FinishedOk")
+    assert "both held and started" in sim.refusal("job.restart", job="J", hold=True, start=True)
+    sim.send("engine.pause"), send(sim, "$JOB:RESTART,,,J,Y")
+    assert sim.statuses() == "Queued"
+
+
+def test_a_forced_restart_still_needs_its_approval(given):
+    sim = given("jobs: {J: {run: x, approval: {count: 1}}}")
+    sim.act("cancel", sim.submit("J")), send(sim, "$JOB:RESTART,,,J,Y"), sim.wait("5m")
+    assert (starts(sim), sim.statuses()) == ([], "ApprovalWait")
 
 
 def test_a_job_added_to_a_closed_run_runs_only_if_asked_to(given):

@@ -120,7 +120,6 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
     before, status = job.status, entry.status
-    run = None if job.run is None else state.runs.get(job.run)
     was_finished = before in FINISHED
     was_success = was_finished and counts_as_success(job)
     job.status, job.reason = status, entry.reason
@@ -154,9 +153,19 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
         job.origin = entry.origin.replacing(job.origin)
     if entry.description is not None:
         job.exit_code, job.description = entry.exit_code, entry.description
-    if before not in ACTIVE or status not in ACTIVE:
+    if not job.busy or status not in ACTIVE:
         _update_busy(state, job)
+    if was_finished or status in FINISHED:
+        _outcome_changed(state, job, entry, was_finished=was_finished, was_success=was_success)
+    if job.run is not None and job.run not in state.runs and job.run not in state.working:
+        forget_started(state, job.workflow or "", job.run)
 
+
+def _outcome_changed(
+    state: State, job: Job, entry: e.JobStatusChanged, *, was_finished: bool, was_success: bool
+) -> None:
+    """The job has ended, has had its outcome changed, or is to run again."""
+    status = job.status
     finished = status in FINISHED
     if state.backfills and finished and status not in TROUBLED:
         note_end(state, job, entry.time, succeeded=status in SUCCEEDED)
@@ -166,13 +175,11 @@ def _status_changed(state: State, entry: e.JobStatusChanged) -> None:
             stop_watching(state, job.id)
         if entry.reason == "completed":
             note_duration(state, job)
-    if run is not None and (finished or was_finished):
-        count_outcome(state, run, job, was_finished=was_finished, was_success=was_success)
+    if job.run in state.runs:
+        count_outcome(state, state.runs[job.run], job, was_finished=was_finished, was_success=was_success)
     elif finished:
         retire(state, job)
-    if run is None and job.run is not None and job.run not in state.working:
-        forget_started(state, job.workflow or "", job.run)
-    if (job.spec.in_order or state.open_dates) and (finished or was_finished):
+    if job.spec.in_order or state.open_dates:
         for each in with_guarded(state, job):
             if is_ordered(state, each):
                 track(state.open_dates, state, each)

@@ -36,6 +36,7 @@ from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_
 
 # What a job can become while loop protection holds it.
 _WHILE_HELD = frozenset({SCHEDULED, HELD, LATE_TO_START, MISSED_LATEST_START})
+_WATCHED = frozenset({LATE_TO_START, LATE_TO_FINISH, FAILED, SCHEDULED})
 
 
 def label(job: Job) -> str:
@@ -47,7 +48,6 @@ def set_status(
     job: Job,
     status: Status,
     reason: str | None = None,
-    *,
     command: BaseCommand | None = None,
     at: datetime | None = None,
     exit_code: int | None = None,
@@ -62,7 +62,8 @@ def set_status(
     was_finished = before in FINISHED
     was_success = was_finished and counts_as_success(job)
     assert status in TRANSITIONS[before], f"{label(job)} cannot go from {before} to {status}"
-    actor, comment = (ENGINE, None) if command is None else (d.actor, command.comment)
+    actor = ENGINE if command is None else d.actor
+    comment = None if command is None else command.comment
     position = state.position + 1
     id, name = job.id, job.definition
     # A job's life writes four of these or more, so the fields go by position: keywords cost measurably.
@@ -75,36 +76,51 @@ def set_status(
     if state.alerted or state.at_risk:
         resolve(d, f"job:{job.id}")
         end_past_causes(d, job)
-    if status is LATE_TO_START or status is LATE_TO_FINISH:
-        alert_late(d, job, "is late to start" if status is LATE_TO_START else "is late to finish")
-    elif status is FAILED:
-        alert_failed(d, job)
-    elif status is SCHEDULED or (was_finished and status not in FINISHED):
-        watch_end(d, job, only_ahead=True)
+    if status in _WATCHED or was_finished:
+        _alert_or_watch(d, job)
     if (job.spec.raises or job.spec.triggers) and status is not before:
         fire_for_status(d, job)
     if had_slot and not job.has_slot:
-        d.queues[job.spec.queue] = position
+        queue = state.queues[job.spec.queue]
+        if queue.queued or queue.returning:
+            d.queues[job.spec.queue] = position
     if semaphores:
         wake_lines(d, semaphores)
     if job.schedule is not None and state.alerted:
         end_alert_if_caught_up(d, job.schedule)
     if job.run is not None:
         note_if_idle(d, job)
-    if state.open_dates and (status in FINISHED or was_finished):
+    touches_outcome = was_finished or status in FINISHED
+    if touches_outcome and state.open_dates:
         for each in with_guarded(state, job):
             wake_later_jobs(d, each)
     if job.owner in state.auto_submits:
         d.steps.append(AutoSubmit(position, job.owner, job.key))
-    if status in FINISHED and not was_finished:
-        _ended(d, job)
-    if job.run is not None and (status in FINISHED or was_finished) and job.run in state.runs:
-        d.steps.append(Propagate(position, id, status, revised=was_finished))
-        if counts_as_success(job) is not was_success:
-            # The failures that this job has made handled, or unhandled again.
-            for each in guarded_by(state, job):
-                if each.handlers_left == int(was_success) and each.status is FAILED:
-                    d.steps.append(Propagate(position, each.id, FAILED, was_success))
+    if touches_outcome:
+        if not was_finished:
+            _ended(d, job)
+        if job.run in state.runs:
+            _tell_run(d, job, position, was_finished=was_finished, was_success=was_success)
+
+
+def _alert_or_watch(d: Decision, job: Job) -> None:
+    """For a job that is late, has failed, is to run again or has had its outcome changed."""
+    status = job.status
+    if status is LATE_TO_START or status is LATE_TO_FINISH:
+        alert_late(d, job, "is late to start" if status is LATE_TO_START else "is late to finish")
+    elif status is FAILED:
+        alert_failed(d, job)
+    elif status not in FINISHED:
+        watch_end(d, job, only_ahead=True)
+
+
+def _tell_run(d: Decision, job: Job, position: int, *, was_finished: bool, was_success: bool) -> None:
+    d.steps.append(Propagate(position, job.id, job.status, revised=was_finished))
+    if counts_as_success(job) is not was_success:
+        # The failures that this job has made handled, or unhandled again.
+        for each in guarded_by(d.state, job):
+            if each.handlers_left == int(was_success) and each.status is FAILED:
+                d.steps.append(Propagate(position, each.id, FAILED, was_success))
 
 
 def fire_for_status(d: Decision, job: Job) -> None:

@@ -39,7 +39,8 @@ def start_next(d: Decision, name: str) -> None:
         job = state.jobs[queue.ready[0][1]]
         blockers = [*at_queue_gate(state, job, d.now)]
         if not blockers:
-            d.dispatch(name)
+            if queue.queued > 1:
+                d.dispatch(name)
             if not is_too_late(d, job):
                 start(d, job)
         elif isinstance(blockers[0], SemaphoreBlocker):

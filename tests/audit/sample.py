@@ -75,7 +75,7 @@ schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
   Often: {cron: "20,25,30 9 1 3 *", submit: Sync}
-""".replace("BURST", ", ".join(['"$JOB:ADD,,,Instant"'] * (STEPS_PER_SLICE // 2)))
+""".replace("BURST", ", ".join(['"$JOB:ADD,,,Instant"'] * (STEPS_PER_SLICE // 2 + 1)))
 
 
 def every_kind_of_entry():

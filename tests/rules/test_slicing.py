@@ -15,19 +15,19 @@ from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random
 
 def test_no_clear_overtakes_its_raise_in_a_wide_release():
     sim = Bench("""
-        events: {Go: {}, Busy: {}}
+        events: {Go: {}, Busy: {keyed: true}}
         jobs:
           J:
             wait: [Go]
             triggers:
-              - {status: Queued, command: "$EVENT:RAISE,Busy"}
-              - {status: FinishedOk, command: "$EVENT:CLEAR,Busy"}
+              - {status: Queued, command: "$EVENT:RAISE,Busy,[[$JOBID]]"}
+              - {status: FinishedOk, command: "$EVENT:CLEAR,Busy,[[$JOBID]]"}
     """)
     for _ in range(1_500):
         sim.submit("J")
     sim.raises("Go")
     assert Counter(sim.statuses().split()) == {"FinishedOk": 1_500}
-    assert (sim.queue("Busy"), sim.alerts()) == ((None, []), [])
+    assert (len(sim.entries("event.cleared")), sim.alerts()) == (1_500, [])
 
 
 def story_of(seed, monkeypatch, slice, continuation):

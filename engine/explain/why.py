@@ -17,7 +17,10 @@ from latchlog.engine.model.statuses import GATES, RUNNING
 from latchlog.projections.state import State
 
 MOST_NAMED = 10
-_ACTIONS = (e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested, e.JobRedefined, e.RunReopened)
+_ACTIONS = (
+    *(e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested),
+    *(e.JobPriorityChanged, e.JobRedefined, e.RunReopened),
+)
 _EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.JobTimedOut, e.TriggerFired, e.RunFailed, e.RunClosed)
 
 

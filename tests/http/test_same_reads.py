@@ -18,7 +18,7 @@ from latchlog.adapters.cli.get import get
 from latchlog.adapters.cli.program import program
 from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol.reads import READS, Reads
-from latchlog.engine.model.definitions import Approval, JobDefinition, Resource
+from latchlog.engine.model.definitions import Approval, Calendar, JobDefinition, Resource
 from latchlog.engine.reads.service import Queries
 
 # The routes that a reader may GET and that are not in the table: streams of bytes, and a running engine's own affairs.
@@ -64,8 +64,11 @@ async def change_everything(engine, job):
     jobs = definitions.jobs | {"Signed": JobDefinition(approval=Approval())}
     jobs["Nothing"] = JobDefinition(late_to_start_after=timedelta(minutes=1))
     await engine.apply(
-        msgspec.structs.replace(definitions, timezone="Asia/Tokyo", jobs=jobs, resources={"Db": Resource()})
+        msgspec.structs.replace(
+            definitions, timezone="Asia/Tokyo", jobs=jobs, resources={"Db": Resource()}, calendars={"Bank": Calendar()}
+        )
     )
+    await engine.execute({"type": "calendar.add", "calendar": "Bank", "dates": ["2030-01-02"]})
     await engine.execute({"type": "job.submit", "job": "Signed"})
     await engine.wait(await engine.submit("Nothing", at=datetime.now(UTC) - timedelta(hours=1)))
 

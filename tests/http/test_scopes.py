@@ -21,6 +21,7 @@ properties: {HrMode: live}
 windows: {Hr.Never: {open: [{dates: [2020-01-01]}]}}
 queues: {Hr.Queue: {limit: 1}, Bank.Queue: {window: Hr.Never}}
 resources: {Hr.Db: {}, Bank.Db: {}}
+calendars: {Hr.Days: {}, Bank.Days: {}}
 profiles: {Hr.Profile: {}}
 events:
   Bank.In: {}

@@ -56,6 +56,7 @@ class _Drawing:
             "targets": {"ops": "json://localhost/"},
             "alerts": ["ops"],
             "windows": _WINDOWS,
+            "calendars": {"Bank": {}},
             "resources": {"Db": self.pick([2, 3]), "Tape": 1},
             "queues": {"q": queue, **self.some(r=(0.5, {"limit": 1}))},
             "events": {name: self.event(name) for name in EVENTS},
@@ -75,6 +76,7 @@ class _Drawing:
     def schedule(self):
         what = self.pick([{"submit": self.pick(JOBS)}, {"build": self.pick(WORKFLOWS)}])
         what |= self.some(overlap=(0.4, self.pick(["skip", "allow"])), timezone=(0.1, "Pacific/Honolulu"))
+        what |= self.some(calendar=(0.3, "Bank"))
         return {
             "cron": self.pick(["*/5 9 * * *", "*/20 9 * * *", "0 10 * * *"]),
             "missed": self.pick(["once", "all", "skip"]),

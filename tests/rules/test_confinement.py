@@ -80,10 +80,10 @@ def test_a_task_gets_no_property_or_secret_from_outside(given):
         f"  Risk.{number}: {{scope: Risk.*, {keys}}}\n"
         for number, keys in enumerate(
             [
-                "run: [x, '[[Hr.Key]]']",
+                "run: x, env: {A: '[[Hr.Key]]'}",
                 "run: x, env: {A: '[[Hr.Rate]]'}",
                 "run: x, parameters: {A: '[[Hr.Rate]]'}",
-                "run: [x, '[[Risk.Rate]]', '[[Risk.Key]]']",
+                "run: [x, '[[Risk.Rate]]'], env: {A: '[[Risk.Key]]'}",
             ]
         )
     )
@@ -94,7 +94,8 @@ def test_a_task_gets_no_property_or_secret_from_outside(given):
         sim.submit(f"Risk.{number}")
     sim.wait("2m")
     assert sim.statuses() == "Failed Failed Failed FinishedOk"
-    assert [each.arguments for each in sim.entries("task.requested")] == [("x", "shown", (Secret("Risk.Key", "v1"),))]
+    [requested] = sim.entries("task.requested")
+    assert (requested.arguments, requested.env["A"]) == (("x", "shown"), (Secret("Risk.Key", "v1"),))
 
 
 def test_nor_does_a_condition_a_schedule_or_an_event(given):

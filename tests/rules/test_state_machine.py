@@ -134,6 +134,7 @@ class Scheduler(RuleBasedStateMachine):
                 (rng.choice(["engine.pause", "engine.resume", "engine.resume"]), {}),
                 (f"schedule.{verb}", {"schedule": "S"}),
                 ("resource.set_capacity", {"resource": "Db", "capacity": rng.choice([0, 1, 2, 4])}),
+                (rng.choice(["calendar.add", "calendar.remove"]), {"calendar": "Bank", "dates": ["CURRENT"]}),
                 ("alert.acknowledge", {"id": rng.choice([0, *self.sim.state.alerts])}),
                 ("property.set", {"name": "P", "value": rng.choice(["on", "off"]), "secret": rng.random() < 0.1}),
                 ("property.delete", {"name": "P"}),

@@ -33,7 +33,8 @@ WORTH_INDEXING = 2_000
 LOOK_EVERY_S = 10
 # A log that grows by more between two looks is busy, and is left until it is calmer or someone asks.
 BUSY_ENTRIES = 100_000
-COMMITS_BYTES_PER_WRITE = 2**23
+# The allocator keeps about this much for each thread that ever read or indexed a batch, so they are small.
+COMMITS_BYTES_PER_WRITE = 2**20
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;

@@ -126,7 +126,7 @@ def decrypt(key: bytes, kind: str, ciphertext: str) -> Any:
 def by_space(ids: Iterable[str]) -> dict[str, set[str]]:
     """Groups ids, or their prefixes, by where they are stored."""
     spaces = defaultdict(set)
-    for id in ids:
+    for id in sorted(ids):
         spaces[SPACES[int(id[HASH_CHARACTERS : HASH_CHARACTERS + 2], 16)]].add(id)
     return spaces
 

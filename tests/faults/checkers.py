@@ -3,8 +3,14 @@
 from collections import Counter
 from datetime import timedelta
 
+from msgspec.structs import replace
+
+from latchlog.engine.log.event_keys import EventKeys, decrypt
+from latchlog.engine.log.revealing import Revealer
 from latchlog.engine.model import entries as e
+from latchlog.engine.model.commands import IncrementProperty
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.private import ENCRYPTED, event_prefix, is_encrypted, key_prefix
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, Status
 from latchlog.engine.rules.time.windows import is_open
@@ -12,6 +18,7 @@ from latchlog.projections.evolve import evolve
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import State
 from latchlog.projections.views import job_view
+from tests.faults.generating import PRIVATE_TEXT
 from tests.replaying import assert_replays
 from tests.rules.alert_invariants import (
     assert_deadlines_are_watched,
@@ -37,7 +44,50 @@ def nothing_acknowledged_is_lost(run):
         if not isinstance(answer, Refused):
             assert answer.position <= durable, f"{command} was acknowledged before it was durable"
             entry = run.entries[answer.position - 1]
-            assert entry in _commands(run) and command_of(entry) == command, f"{command} is not at {answer.position}"
+            assert entry in _commands(run), f"{command} is not at {answer.position}"
+            assert _is_logged_as(run, command, command_of(entry)), f"{command} is not at {answer.position}"
+
+
+def _is_logged_as(run, given, logged):
+    """Whether they are the same, once what is private is decrypted. What was erased can't be compared."""
+    opened = {}
+    for kind in ("comment", "data"):
+        if is_encrypted(text := getattr(logged, kind, None)):
+            parts = ENCRYPTED.fullmatch(text)
+            if parts["id"] in run.state.erased_keys:
+                opened[kind] = getattr(given, kind)
+            else:
+                assert parts["id"] in run.values.keys, f"the key of {given} was lost"
+                opened[kind] = decrypt(run.values.keys[parts["id"]], kind, parts["ciphertext"])
+    return replace(logged, **opened) == given
+
+
+def what_is_private_stays_so(run):
+    assert not any(PRIVATE_TEXT.encode() in commit.data for commit in run.log.commits), "private text is in the log"
+    for position in run.erasures:
+        erasure = run.entries[position - 1]
+        prefix = event_prefix(erasure.event) if erasure.key is None else key_prefix(erasure.event, erasure.key)
+        for entry in _commands(run):
+            for id in (each["id"] for each in ENCRYPTED.finditer(str(entry)) if each["id"].startswith(prefix)):
+                if entry.position < position:
+                    assert id not in run.values.keys, f"entry {entry.position} outlived the erasure at {position}"
+                else:
+                    assert id not in erasure.key_ids, f"entry {entry.position} used an erased key"
+
+
+def increments_add_up(run):
+    given = map(command_of, _commands(run))
+    total = sum(int(each.by) for each in given if isinstance(each, IncrementProperty))
+    assert int(run.state.properties.get("Count", 0)) == total, "an increment was lost"
+
+
+def a_held_agent_is_given_no_job(run):
+    held = {}
+    for entry in run.entries:
+        if isinstance(entry, e.AgentHoldChanged):
+            held[entry.agent] = entry.held
+        elif isinstance(entry, e.JobAssigned):
+            assert not held.get(entry.agent), f"job {entry.job} went to a held agent"
 
 
 def nothing_is_shown_before_it_is_durable(run):
@@ -93,7 +143,7 @@ def no_effect_is_lost(run):
             assert process is not None, f"{names} was never launched"
             assert process.ended is None, f"the end of {names} was never logged"
             assert names not in stopped, f"{names} was never stopped"
-        elif not end.lost:
+        elif not end.lost and end.cause is None:  # The rules themselves end a task that no agent had taken.
             assert end.exit_code == process.ended.exit_code, f"{names} has an outcome that is not its own"
     stable_ids = {(position, id) for position, id, _ in run.sent}
     asked = [entry.position for entry in _of(run, e.NotificationRequested)]
@@ -136,7 +186,10 @@ def replay_agrees(run):
     state = State()
     evolve(state, run.entries)
     jobs = sorted((id, job) for id, job in (state.retired | state.jobs).items() if isinstance(job, Job))
-    assert run.listed == [job_view(job) for _, job in jobs], "the jobs listed are not those in the log"
+    revealer = Revealer(EventKeys(lambda: state), run.values.keys)
+    views = [job_view(job) for _, job in jobs]
+    expected = revealer.value(views) if state.has_had_private_events else views
+    assert run.listed == expected, "the jobs listed are not those in the log"
     state.retired.clear()
     state.effects.clear()
     differing = [name for name in State.__struct_fields__ if getattr(state, name) != getattr(run.state, name)]
@@ -153,6 +206,9 @@ CHECKERS = (
     nothing_is_shown_before_it_is_durable,
     a_standby_shows_all_that_was_durable,
     a_retried_command_counts_once,
+    what_is_private_stays_so,
+    increments_add_up,
+    a_held_agent_is_given_no_job,
     no_attempt_launches_twice,
     no_effect_comes_before_it_is_durable,
     no_effect_is_lost,

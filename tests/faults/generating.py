@@ -12,6 +12,9 @@ EVENTS = ("A", "B", "C", "Keyed")
 JOBS = ("J0", "J1", "J2", "J3")
 WINDOWS = {"Mornings": d.Window((d.Opening(start=time(9, 20), until=time(11)),))}
 COMMAND = d.Task(run="true")
+AGENTS = ("east", "west")
+# Only the event Keyed is given it, and only in the runs that have it private.
+PRIVATE_TEXT = "card 4111"
 
 
 def minutes(count):
@@ -23,12 +26,16 @@ class Generator:
 
     def __init__(self, random):
         self._random, self._pick = random, random.choice
+        self.has_agents = random.random() < 0.25
+        self.is_private = random.random() < 0.3
 
     def definitions(self):
         while True:
             definitions = d.Definitions(
                 targets={"ops": "json://localhost"},
                 alerts=self._maybe(0.5, ("ops",), ()),
+                properties={"Count": "0", "Fired": "0"},
+                agent_groups={"far": AGENTS},
                 windows=WINDOWS,
                 resources={"Db": d.Resource(2)},
                 queues={"narrow": d.QueueDefinition(1, self._maybe(0.2, "Mornings"))},
@@ -40,11 +47,29 @@ class Generator:
             if all(problem.warning for problem in check(definitions, Limits())):
                 return definitions
 
+    def team_definitions(self):
+        """A second project, whose job competes for the first one's event, queue and resource. Or its removal."""
+        job = d.JobDefinition(
+            phases=(d.Phase("main", {"main": COMMAND}),),
+            queue=self._pick(("default", "narrow")),
+            uses=self._maybe(0.3, {"Db": 1}, {}),
+            wait=(self._wait(self._pick(("A", "C"))),),
+        )
+        return self._maybe(0.75, d.Definitions(jobs={"TeamJob": job}), d.Definitions())
+
+    def erasure(self):
+        """An event and a key, or None for all its keys."""
+        return "Keyed", self._pick(("k", "k", None))
+
     def command(self, state, known_jobs, now):
         """Mostly one that the state allows."""
         pick, event = self._pick, self._pick(EVENTS)
         key = pick(("k", str(now.date()), "2027-02-26")) if event == "Keyed" else None
         chance = self._random.random()
+        if self.is_private and self._random.random() < 0.25:
+            return self._private_command()
+        if self._random.random() < 0.12:
+            return self._adjustment(state, known_jobs)
         if chance < 0.35:
             return c.RaiseEvent(event, key, self._maybe(0.2, {"n": [1, 2.5, "é"]}))
         if chance < 0.42:
@@ -83,11 +108,30 @@ class Generator:
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
                 c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),
                 c.SetProperty("Go", pick(("yes", "no"))),
-                c.SetJobPriority(pick(list(state.jobs) or [1]), priority=pick((-1, 0, 5))),
-                c.RescheduleJob(pick(list(state.jobs) or [1]), delay=minutes(3)),
                 c.Notify("ops", "hello"),
             )
         )
+
+    def _private_command(self):
+        key = self._pick(("k", "k", "2027-02-26"))
+        raised = c.RaiseEvent("Keyed", key, {"paid with": PRIVATE_TEXT}, comment=self._maybe(0.3, PRIVATE_TEXT))
+        cleared = c.ClearEvent("Keyed", key, comment=PRIVATE_TEXT)
+        return self._pick((raised, raised, raised, cleared, c.WithdrawEvent(event="Keyed", comment=PRIVATE_TEXT)))
+
+    def _adjustment(self, state, known_jobs):
+        pick = self._pick
+        waiting = [job.id for job in state.jobs.values() if job.gate is not None]
+        commands = [
+            c.SetJobPriority(pick(waiting or [1]), priority=pick((-1, 0, 5))),
+            c.RescheduleJob(pick(waiting or [1]), delay=minutes(pick((0, 3, 20)))),
+            c.RescheduleJob(pick(known_jobs or [1]), delay=minutes(3), since=pick(("now", "start", "end"))),
+            c.IncrementProperty("Count", by=pick((1, -2, "10"))),
+        ]
+        if state.runs:
+            commands.append(c.CancelWorkflow("Flow", run=pick(list(state.runs))))
+        if self.has_agents:
+            commands += c.HoldAgent(pick(AGENTS)), c.HoldAgent(pick(AGENTS)), c.ReleaseAgent(pick(AGENTS))
+        return pick(commands)
 
     def _maybe(self, chance, value, otherwise=None):
         return value if self._random.random() < chance else otherwise
@@ -95,6 +139,7 @@ class Generator:
     def _event(self, index):
         return d.EventDefinition(
             keyed=EVENTS[index] == "Keyed",
+            private=EVENTS[index] == "Keyed" and self.is_private,
             expected=self._maybe(0.1, d.Expected(time(9, 20))),
             raise_comment=self._maybe(0.2, "by default"),
             expire_after=self._maybe(0.25, minutes(self._pick((1, 30)))),
@@ -123,6 +168,7 @@ class Generator:
         later_jobs = JOBS[index + 1 :]
         triggers = [
             d.Trigger(c.Message("failed"), status="Failed"),
+            d.Trigger(c.IncrementProperty("Fired"), status="FinishedOk"),
             d.Trigger(c.FixJob(), exit_description=d.Comparison("EqualTo", "4")),
             *(d.Trigger(c.SubmitJob(job), status="FinishedOk") for job in later_jobs),
         ]
@@ -131,6 +177,7 @@ class Generator:
         return d.JobDefinition(
             phases=self._phases(later_jobs),
             parameters={"ITEM": "none"},
+            agent=self._pick((None, "far", "east")) if self.has_agents else None,
             queue=self._pick(("default", "narrow")),
             priority=self._pick((0, 0, 5)),
             uses=self._maybe(0.3, {"Db": self._pick((1, 1, "all"))}, {}),
@@ -174,7 +221,7 @@ class Generator:
         first, second, third = self._random.sample(JOBS, 3)
         jobs = {
             first: d.WorkflowJob(not_before=self._maybe(0.15, time(9, 25))),
-            second: d.WorkflowJob((d.After(first, self._pick(("ok", "any"))),)),
+            second: d.WorkflowJob((d.After(first, self._pick(("ok", "any"))),), due=self._maybe(0.2, time(9, 35))),
             third: d.WorkflowJob((d.After(self._pick((first, second)), self._pick(("ok", "failed"))),)),
         }
         if self._random.random() < 0.4:

@@ -24,7 +24,10 @@ class Process:
 
 
 class Machine:
-    def __init__(self, faults, log, clock):
+    """That of an `agent` runs only remote jobs, and an engine's only the others."""
+
+    def __init__(self, faults, log, clock, agent=None):
+        self._agent = agent
         self.processes = []
         # Each notification sent, with its stable id and how far the log was durable.
         self.sent = []
@@ -35,6 +38,8 @@ class Machine:
         self._returned = []
 
     def launch(self, launch):
+        if launch.agent is not None and self._agent is None:
+            return
         self._faults.may_crash("before a launch", 2)
         for task in launch.tasks:
             if task.id not in self._spool:

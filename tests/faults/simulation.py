@@ -21,7 +21,7 @@ from latchlog.adapters.python.node import Node
 from latchlog.engine.cluster.follower import Follower
 from latchlog.engine.cluster.forwarding import accept
 from latchlog.engine.cluster.node import ClusterNode
-from latchlog.engine.log import rebuild, snapshots
+from latchlog.engine.log import event_keys, rebuild, snapshots
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import commits
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
@@ -33,9 +33,11 @@ from latchlog.engine.runtime import commit_loop, timers
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
+from tests.faults.agents import Agent
 from tests.faults.election import Candidate, Post
+from tests.faults.erasing import FaultyValues, KeyEraser
 from tests.faults.faults import Crash, Faults
-from tests.faults.generating import Generator
+from tests.faults.generating import AGENTS, Generator
 from tests.faults.machine import Machine
 from tests.faults.storage import FaultyHistory, FaultyLog
 from tests.faults.virtual_time import VirtualClock, VirtualLoop
@@ -91,13 +93,17 @@ class Run(logging.Handler):
         self.log = FaultyLog(self.faults)
         self._node_ids = [f"node{number}" for number in range(nodes)]
         self._post = Post(self.faults, self.log) if nodes > 1 else None
+        self.values = FaultyValues(self.faults)
         self.answers = []
+        # The position of each erasure that was acknowledged.
+        self.erasures = []
         # The position each read showed, and how far the log was durable then.
         self.shown = []
         # Likewise, but how far it was durable when the read began.
         self.shown_by_standbys = []
         self.errors = []
         self._generator = Generator(self.random)
+        self.agents = []
         self._requests = 0
         self._finished = False
 
@@ -110,7 +116,9 @@ class Run(logging.Handler):
         # Nor would it for the checks of an apply.
         in_line = SimpleNamespace(run_sync=AsyncMock(side_effect=lambda function, *arguments: function(*arguments)))
         no_threads = patch("latchlog.adapters.python.node.to_thread", in_line)
+        seeded = SimpleNamespace(token_bytes=self.random.randbytes, token_hex=lambda n: self.random.randbytes(n).hex())
         with (
+            patch.object(event_keys, "secrets", seeded),
             patch.object(logger, "handlers", [self]),
             patch.object(logger, "propagate", False),
             no_warnings,
@@ -135,22 +143,32 @@ class Run(logging.Handler):
 
     async def _play(self):
         self.nodes = [SimulatedNode(id, self.faults, self.log, self.clock) for id in self._node_ids]
+        for name in AGENTS if self._generator.has_agents else ():
+            self.agents.append(Agent(name, self.faults, self.log, self.clock, lambda: self._leader().runtime))
         asyncio.get_running_loop().call_later(LONGEST_STORM_S, setattr, self.faults, "rate", 0)
         async with asyncio.timeout(PATIENCE_S), asyncio.TaskGroup() as group:
             definitions = self._generator.definitions()
             for node in self.nodes:
                 group.create_task(self._keep_running(node, definitions))
             await asyncio.sleep(1)
+            serving = [group.create_task(agent.serve()) for agent in self.agents]
             async with asyncio.TaskGroup() as callers:
                 for _ in range(STEPS):
                     await asyncio.sleep(self.random.choice((0, 0, 0, 0.1, 0.1, 4, 90, 600)))
                     self._disturb()
-                    callers.create_task(self.random.choices((self._command, self._read, self._apply), (18, 2, 1))[0]())
+                    callers.create_task(self._any_caller())
             await self._calm_down()
+            for task in serving:
+                task.cancel()
+
+    def _any_caller(self):
+        weights = {self._command: 18, self._read: 2, self._apply: 1, self._apply_team: 1}
+        weights[self._erase] = 2 if self._generator.is_private else 0
+        return self.random.choices(list(weights), weights.values())[0]()
 
     @property
     def processes(self):
-        return [process for node in self.nodes for process in node.machine.processes]
+        return [process for each in (*self.nodes, *self.agents) for process in each.machine.processes]
 
     @property
     def sent(self):
@@ -188,6 +206,7 @@ class Run(logging.Handler):
         election = self._post and Candidate(self._post, node.id)
         me = NodeView(node.id, "host")
         runtime = node.machine.host = Runtime(election or self.log, node.history, self.clock, Limits(), me, election)
+        runtime.keys.store = self.values
         leader = CommitLoop(runtime, node.machine, node.machine, incarnation="log")
         if election is None:
             return Standalone(leader, first)
@@ -260,11 +279,24 @@ class Run(logging.Handler):
         definitions = self._generator.definitions()
         await self._answer(lambda engine: engine._node.apply(Given(definitions), "admin"))
 
+    async def _apply_team(self):
+        given = Given(self._generator.team_definitions())
+        await self._answer(lambda engine: engine._node.apply(given, "team", project="team"))
+
+    async def _erase(self):
+        event, key = self._generator.erasure()
+        erased = await self._answer(
+            lambda engine: KeyEraser(engine._node.runtime, UNUSED_HOME).erase(event, key, "admin", None)
+        )
+        if not isinstance(erased, Refused):
+            self.erasures.append(erased.position)
+
     async def _calm_down(self):
         self.faults.rate = 0
         self.clock.undo_setbacks()
         await asyncio.sleep(3)
         await self._send([c.ResumeEngine(), c.ReleaseQueue("default"), c.ReleaseQueue("narrow")])
+        await self._send([c.ReleaseAgent(agent.name) for agent in self.agents])
         await asyncio.sleep(CALM_S)
         self.listed = await self._answer(lambda engine: engine.jobs())
         self._finished, leader = True, self._leader()

@@ -7,12 +7,14 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from latchlog.adapters.erasure.eraser import Eraser
 from latchlog.engine.cluster.follower import Follower, OwnTasks
 from latchlog.engine.cluster.forwarding import Outbox
 from latchlog.engine.log import snapshots
-from latchlog.engine.model.entries import CommandAccepted, EventRaised
-from latchlog.engine.rules import auto_submit, clock, decide, lifecycle
-from latchlog.engine.runtime import effects
+from latchlog.engine.model.commands import HoldAgent, IncrementProperty
+from latchlog.engine.model.entries import CommandAccepted, EventRaised, PropertySet
+from latchlog.engine.rules import agents, auto_submit, clock, decide, lifecycle
+from latchlog.engine.runtime import effects, inbox
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
 from tests.faults import checkers, storage
@@ -20,6 +22,8 @@ from tests.faults.simulation import Run, small_sizes
 
 QUICK_SEEDS = 150
 CLUSTER_SEEDS = 80
+# A search ends at the first seed that shows the bug. Any change to the rules deals the seeds anew.
+SEEDS_TO_FIND_A_BUG = 1_000
 
 
 def checked(seed, *chosen, nodes=1):
@@ -48,14 +52,15 @@ def test_every_checker_holds_through_every_kind_of_fault(nodes, seeds):
 
 @pytest.mark.parametrize(("nodes", "seeds"), [(1, 12), (2, 4)])
 def test_a_seed_gives_the_same_log_in_any_process(nodes, seeds):
-    def logs(hash_seed):
+    def logs(hash_seed, jobs):
         arguments = [sys.executable, "-m", "tests.faults", f"--nodes={nodes}", f"--seeds={seeds}", "--log"]
+        arguments.append(f"--jobs={jobs}")
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         output = subprocess.check_output(arguments, env=environment, cwd=Path(__file__).parents[2], text=True)
         return [line for line in output.splitlines() if line.startswith("{")]
 
     here = b"".join(commit.data for seed in range(seeds) for commit in checked(seed, nodes=nodes).log.commits)
-    assert logs("1") == logs("2") == here.decode().splitlines()
+    assert logs("1", jobs=1) == logs("2", jobs=2) == here.decode().splitlines()
 
 
 def before_each_commit(plant, action):
@@ -129,6 +134,30 @@ def never_alert_on_lateness(plant):
     plant(lifecycle, "alert_late", lambda d, job, how: None)
 
 
+def log_a_refused_private_command_whole(plant):
+    plant(inbox, "fit_to_log", lambda state, command: command)
+
+
+def keep_the_keys_that_are_erased(plant):
+    plant(Eraser, "_destroy_keys", AsyncMock())
+
+
+def increment_from_the_defined_value(plant):
+    def faulty(d, command):
+        d.accept(command)
+        d.act(PropertySet, command.name, value=str(command.by))
+
+    plant(decide, "_COMMANDS", decide._COMMANDS | {IncrementProperty: faulty})
+
+
+def forget_an_agents_hold(plant):
+    def faulty(d, command):
+        agents.set_hold(d, command)
+        d.state.held_agents.clear()
+
+    plant(decide, "_COMMANDS", decide._COMMANDS | {HoldAgent: faulty})
+
+
 def fail_in_a_rule(plant):
     plant(auto_submit, "submit_next", lambda d, owner, key: 1 / 0)
 
@@ -147,13 +176,17 @@ def fail_in_a_rule(plant):
         (never_alert_on_lateness, checkers.trouble_is_told_and_approvals_hold, "late with no alert"),
         (decide_by_something_outside_the_log, checkers.replay_agrees, "recorded|not the fold"),
         (split_a_raised_event_in_snapshots, checkers.the_engine_meets_no_fault_of_its_own, "KeyError"),
+        (log_a_refused_private_command_whole, checkers.what_is_private_stays_so, "private text"),
+        (keep_the_keys_that_are_erased, checkers.what_is_private_stays_so, "outlived the erasure"),
+        (increment_from_the_defined_value, checkers.increments_add_up, "increment was lost"),
+        (forget_an_agents_hold, checkers.a_held_agent_is_given_no_job, "held agent"),
         (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, bug, checker, complaint):
     bug(monkeypatch.setattr)
     with pytest.raises(AssertionError, match=complaint):
-        for seed in range(QUICK_SEEDS):
+        for seed in range(SEEDS_TO_FIND_A_BUG):
             checked(seed, checker)
 
 

@@ -54,5 +54,5 @@ async def test_a_deployers_job_runs_on_its_agent_and_reaches_nothing_else(site):
     assert site.status()["properties"]["Risk.Copy"] == "[[Word]]"
 
     peek = site.reaches(site.submit("Risk.Peek"), "Failed")
-    assert "outside" in peek["description"]
+    assert peek["description"] == "could not resolve [[Word]]"
     assert "theirs" not in site.get("log").text

@@ -44,8 +44,9 @@ def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
     }
     for announcement in state.announcements.values():
         announcement.time += shift
-    for request in state.requests.values():
-        request.time += shift
+    for requests in state.requests.values():
+        for request in requests.values():
+            request.time += shift
     for occurrence in state.occurrences.values():
         occurrence.shifted_s += entry.seconds
     first_pending = (queue[0].id for status in state.events.values() for queue in status.pending.values())

@@ -4,7 +4,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Origin
 from latchlog.projections.events import forget_if_finished
 from latchlog.projections.folds import fold
-from latchlog.projections.requests import remember
+from latchlog.projections.requests import remember_command
 from latchlog.projections.state import State
 from latchlog.projections.waiters import count_step
 
@@ -71,7 +71,7 @@ def _restored(state: State, entry: e.LogRestored) -> None:
 @fold(e.CommandAccepted)
 def _accepted(state: State, entry: e.CommandAccepted) -> None:
     if entry.command.request_id is not None:
-        remember(state, entry, entry.command.request_id)
+        remember_command(state, entry, entry.command.request_id)
 
 
 @fold(e.TimerSet)

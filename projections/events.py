@@ -8,7 +8,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.folds import fold
-from latchlog.projections.requests import remember
+from latchlog.projections.requests import remember_clear, remember_raise
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
 from latchlog.projections.waiters import lacking
 
@@ -34,7 +34,7 @@ def _queued(state: State, entry: e.EventQueued) -> None:
     if key:
         status.pending_keys[position] = key
     if entry.request_id is not None:
-        remember(state, entry, entry.request_id)
+        remember_raise(state, entry, entry.request_id)
 
 
 @fold(e.EventRaised)
@@ -48,7 +48,7 @@ def _raised(state: State, entry: e.EventRaised) -> None:
         queued_at = entry.time
         actor = entry.actor
         if entry.request_id is not None:
-            remember(state, entry, entry.request_id)
+            remember_raise(state, entry, entry.request_id)
     else:
         head = status.pending[key].popleft()
         id = head.id
@@ -88,7 +88,7 @@ def _cleared(state: State, entry: e.EventCleared) -> None:
     if entry.waiter is not None:
         state.record(entry.waiter).positions.append(entry.position)
     if entry.request_id is not None:
-        remember(state, entry, entry.request_id)
+        remember_clear(state, entry, entry.request_id)
 
 
 @fold(e.EventsWithdrawn)

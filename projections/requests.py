@@ -14,13 +14,15 @@ from latchlog.engine.model.commands import (
     SubmitJob,
     TriggerSchedule,
 )
-from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
+from latchlog.engine.model.entries import BaseEntry, CommandAccepted, EventCleared, EventEntered
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.state import Request, State
 
 REMEMBERED_FOR = timedelta(hours=24)
 MOST_REMEMBERED = 1_000_000
 DIGEST_BYTES = 12
+# Content of up to this many bytes is its own fingerprint. That takes little more room, and saves the hashing.
+MOST_BYTES_UNHASHED = 80
 
 # How far after a command the entry stands whose position is the id of what it made.
 _DISTANCES: dict[type, int] = {SubmitJob: 1, BuildWorkflow: 1, BackfillSchedule: 1, TriggerSchedule: 2}
@@ -30,14 +32,20 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 _new_hasher = blake2b(digest_size=DIGEST_BYTES).copy
 
 
-def request_key(actor: str, request_id: str) -> str:
-    return f"{actor}\n{request_id}"
+def fingerprint_of(command: Command) -> bytes:
+    """What tells a repeat of a command from a different command with the same request id."""
+    if type(command) is RaiseEvent:
+        return _fingerprint((command.event, command.key, command.data, command.comment))
+    return _fingerprint(command)
 
 
-def digest_of(command: Command) -> str:
+def _fingerprint(content: object) -> bytes:
+    encoded = _encode(content)
+    if len(encoded) <= MOST_BYTES_UNHASHED:
+        return encoded
     hasher = _new_hasher()
-    hasher.update(_encode(command))
-    return hasher.hexdigest()
+    hasher.update(encoded)
+    return hasher.digest()
 
 
 def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
@@ -51,22 +59,44 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
     return RaiseEvent(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
 
 
-def remember(state: State, entry: CommandAccepted | EventEntered | EventCleared, request_id: str) -> None:
-    # Every command of a client comes this way, and `isinstance` is slow to say no for a struct.
-    command = command_of(entry)
-    if type(entry) is CommandAccepted:
-        distance = _DISTANCES.get(type(command))
-        made = None if distance is None else entry.position + distance
-        if isinstance(command, ClearEvent):
-            made = state.events[command.event].raised[command.key or NO_KEY].id
-    else:
-        made = entry.id if type(entry) is EventCleared else entry.position
-    requests = state.requests
-    order = state.request_order
-    horizon = entry.time - REMEMBERED_FOR
-    while order and (len(order) >= MOST_REMEMBERED or requests[order[0]].time < horizon):
-        del requests[order.popleft()]
-    key = request_key(entry.actor, request_id)
-    if key not in requests:
-        order.append(key)
-    requests[key] = Request(digest_of(command), entry.time, entry.position, made)
+def remember_raise(state: State, entry: EventEntered, request_id: str) -> None:
+    content = (entry.event, entry.key, entry.data, None if entry.defaulted else entry.comment)
+    _remember(state, entry, request_id, _fingerprint(content), entry.position)
+
+
+def remember_clear(state: State, entry: EventCleared, request_id: str) -> None:
+    _remember(state, entry, request_id, fingerprint_of(command_of(entry)), entry.id)
+
+
+def remember_command(state: State, entry: CommandAccepted, request_id: str) -> None:
+    command = entry.command
+    distance = _DISTANCES.get(type(command))
+    made = None if distance is None else entry.position + distance
+    if isinstance(command, ClearEvent):
+        made = state.events[command.event].raised[command.key or NO_KEY].id
+    _remember(state, entry, request_id, fingerprint_of(command), made)
+
+
+def _remember(state: State, entry: BaseEntry, request_id: str, fingerprint: bytes, made: int | None) -> None:
+    by_actor = state.requests
+    actors = state.request_actors
+    ids = state.request_ids
+    time = entry.time
+    while ids and (len(ids) >= MOST_REMEMBERED or time - by_actor[actors[0]][ids[0]].time > REMEMBERED_FOR):
+        _forget_oldest(state)
+    actor = entry.actor
+    if actor not in by_actor:
+        by_actor[actor] = {}
+    requests = by_actor[actor]
+    if request_id not in requests:
+        actors.append(actor)
+        ids.append(request_id)
+    requests[request_id] = Request(fingerprint, time, entry.position, made)
+
+
+def _forget_oldest(state: State) -> None:
+    actor = state.request_actors.popleft()
+    requests = state.requests[actor]
+    del requests[state.request_ids.popleft()]
+    if not requests:
+        del state.requests[actor]

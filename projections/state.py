@@ -213,7 +213,7 @@ class StartedRun(Struct, frozen=True, gc=False):
 class Request(Struct, array_like=True, gc=False):
     """What a command with a request id held and what it was answered."""
 
-    digest: str
+    fingerprint: bytes
     time: datetime
     position: int
     id: int | None
@@ -328,8 +328,10 @@ class State(Struct, gc=False):
     # The business dates, from the last one that was checked, for which each `expected` event has come.
     arrived: dict[str, dict[date, None]] = {}
     notifications: dict[int, NotificationRequested] = {}
-    requests: dict[str, Request] = {}
-    request_order: deque[str] = field(default_factory=deque)
+    # By actor and request id. The two queues hold the actor and the id of each, oldest first.
+    requests: dict[str, dict[str, Request]] = {}
+    request_actors: deque[str] = field(default_factory=deque)
+    request_ids: deque[str] = field(default_factory=deque)
     # Automatic steps taken for each of the outside causes that were lately active.
     steps_by_root: dict[int, int] = {}
     # What is left of a long cascade: its steps, and then the runs and queues to look at, each with its cause.

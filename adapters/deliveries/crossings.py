@@ -47,8 +47,8 @@ class Crossings:
     def _remembered_since(self) -> datetime:
         state = self._runtime.state
         since = self._runtime.clock.now() - REMEMBERED_FOR
-        if len(state.request_order) >= MOST_REMEMBERED:
-            return max(since, state.requests[state.request_order[0]].time)
+        if len(state.request_ids) >= MOST_REMEMBERED:
+            return max(since, state.requests[state.request_actors[0]][state.request_ids[0]].time)
         return since
 
     async def _read_back(self, since: datetime) -> None:

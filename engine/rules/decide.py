@@ -63,7 +63,7 @@ from latchlog.engine.rules import (
 from latchlog.engine.rules.confinement import require_within_scope
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.set_aside import RulesFailed
-from latchlog.projections.requests import REMEMBERED_FOR, digest_of, request_key
+from latchlog.projections.requests import REMEMBERED_FOR, fingerprint_of
 
 # Raise it with any change that could make a recorded decision come out differently.
 RULES_VERSION = "3"
@@ -76,10 +76,10 @@ _PASSING_ERRORS = (Unavailable, MemoryError)
 
 def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Receipt:
     """Adds a command's entries to `d.entries`, or raises `Refused` having added none, unless to set it aside."""
-    if command.request_id is not None:
-        earlier = d.state.requests.get(request_key(actor, command.request_id))
+    if command.request_id is not None and actor in d.state.requests:
+        earlier = d.state.requests[actor].get(command.request_id)
         if earlier is not None and now - earlier.time <= REMEMBERED_FOR:
-            if earlier.digest != digest_of(events.as_logged(d.state, command)):
+            if earlier.fingerprint != fingerprint_of(events.as_logged(d.state, command)):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
     position = d.state.position

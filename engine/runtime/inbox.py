@@ -19,7 +19,6 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.encrypting import encrypted, fit_to_log, prefix_for
 from latchlog.engine.runtime.refusals import RefusalLog
-from latchlog.projections.requests import request_key
 from latchlog.projections.state import State
 
 
@@ -147,7 +146,7 @@ class Inbox(deque[Item]):
 
     def _check_room(self, state: State, command: Command, actor: str) -> None:
         most = self._most_live_events
-        is_retry = command.request_id is not None and request_key(actor, command.request_id) in state.requests
+        is_retry = command.request_id in state.requests.get(actor, ())
         if isinstance(command, RaiseEvent) and state.live_events >= most and not is_retry:
             raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
 

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 from unittest.mock import AsyncMock
 
@@ -93,7 +94,7 @@ def read_without_waiting(plant):
 
 
 def forget_request_ids(plant):
-    plant(decide, "request_key", lambda actor, request_id: "")
+    plant(decide, "REMEMBERED_FOR", timedelta.min)
 
 
 def launch_before_the_commit(plant):

@@ -181,4 +181,22 @@ def test_a_request_id_belongs_to_its_actor_and_lasts_a_day(given):
     sim.wait("24h1s")
     ids.append(sim.do(command).id)
     assert sim.queue("A") == (ids[0], ids[1:])
-    assert len(sim.state.requests) == 1
+    assert [list(requests) for requests in sim.state.requests.values()] == [["r"]]
+
+
+@pytest.mark.parametrize("size", [1, 500])
+def test_a_request_id_tells_apart_raises_of_any_size(given, size):
+    sim = given(PLAIN)
+    data = {"a": "x" * size, "b": 1}
+    first = sim.send("event.raise", event="A", data=data, request_id="r")
+    assert sim.send("event.raise", event="A", data=dict(reversed(data.items())), request_id="r") == first
+    assert "different command" in sim.refusal("event.raise", event="A", data=data | {"b": 2}, request_id="r")
+    assert "different command" in sim.refusal("event.clear", event="A", data=data, request_id="r")
+
+
+def test_the_oldest_request_id_of_any_actor_makes_room(monkeypatch, given):
+    monkeypatch.setattr("latchlog.projections.requests.MOST_REMEMBERED", 2)
+    sim = given(PLAIN)
+    for actor, request_id in ("ann", "1"), ("bob", "1"), ("bob", "2"):
+        sim.do(RaiseEvent("A", request_id=request_id), actor)
+    assert {actor: list(requests) for actor, requests in sim.state.requests.items()} == {"bob": ["1", "2"]}

@@ -7,7 +7,6 @@ import asyncio
 import threading
 from collections.abc import Awaitable
 from copy import deepcopy
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from inspect import isawaitable
@@ -16,6 +15,7 @@ from signal import SIGTERM
 from typing import Any
 
 import anyio
+from msgspec import Struct
 
 from latchlog.adapters.apps.code import import_code
 from latchlog.adapters.tasks.capture import Capture, describe_text
@@ -35,10 +35,10 @@ from latchlog.engine.model.records import Output
 from latchlog.engine.ports import Vault
 
 _CANCELLED = CallResult(128 + SIGTERM, "cancelled")
+_CHANGEABLE = (dict, list)
 
 
-@dataclass(slots=True)
-class _Call:
+class _Call(Struct, eq=False):
     owner: "InlineTasks"
     task: OpenTask
     target: tuple[str, str]
@@ -59,8 +59,12 @@ class _Call:
         if not function.takes_context:
             return function.call()
         launch = self.task.launch
-        # The events' data is the engine's own state, which a task must not be able to change.
-        events = tuple([deepcopy(event) if isinstance(event.data, (dict, list)) else event for event in launch.events])
+        events = launch.events
+        for event in events:
+            # That data is the engine's own state, which a task must not be able to change.
+            if isinstance(event.data, _CHANGEABLE):
+                events = deepcopy(events)
+                break
         return function.call(task_context(launch, self.env, events))
 
 

@@ -17,6 +17,8 @@ Record = TypeVar("Record", bound=Job | Run)
 
 # Repeating a smaller one costs less than looking it up.
 LEAST_SHARED_BYTES = 256
+# Text with fewer characters is not worth measuring.
+_SHORT_TEXT = 64
 # Stands for the event's name in a copy whose payload is stored apart. No event has this name.
 _APART = ""
 
@@ -36,15 +38,20 @@ class Separator:
 
     def without_payloads(self, record: Record) -> Record:
         """The record itself or, if it holds a large payload, a copy that doesn't."""
-        if not any(map(self._stub, _events_in(record))):
-            return record
+        for taken in _events_in(record):
+            if self._stub(taken):
+                return self._with_stubs(record)
+        return record
+
+    def _with_stubs(self, record: Record) -> Record:
         record = replace(record, taken={name: self._stub(each) or each for name, each in record.taken.items()})
         if isinstance(record, Job):
             record.run_events = tuple(self._stub(each) or each for each in record.run_events)
         return record
 
     def _stub(self, taken: TakenEvent) -> TakenEvent | None:
-        if taken.data is None and taken.comment is None:
+        data = taken.data
+        if taken.comment is None and (data is None or (type(data) is str and len(data) < _SHORT_TEXT)):
             return None
         if taken.id not in self._stubs:
             payload = Payload(taken.event, taken.comment, taken.data)

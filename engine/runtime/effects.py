@@ -22,7 +22,7 @@ from latchlog.projections.state import State
 def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
     """Launches, stops and notifies as the last commit asked. Call it only when that commit is durable."""
     effects, state.effects = state.effects, []
-    phase, chains = None, {}
+    chained, chains = None, {}
     for effect in effects:
         if isinstance(effect, NotificationRequested):
             _send(state, notifier, effect)
@@ -35,9 +35,9 @@ def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
         if not isinstance(effect, TaskRequested):
             runner.stop(task.id or "")
         elif spec.tasks[effect.task].input_from is None and is_live(task):
-            if spec is not phase:
-                phase, chains = spec, {chain[0]: chain for chain in chains_of(spec)}
-            runner.launch(launch_of(state, job, index, chains[effect.task]))
+            if len(spec.tasks) > 1 and spec is not chained:
+                chained, chains = spec, {chain[0]: chain for chain in chains_of(spec)}
+            runner.launch(launch_of(state, job, index, chains[effect.task] if spec is chained else [effect.task]))
 
 
 def resume(state: State, runner: Launcher, notifier: Notifier) -> None:

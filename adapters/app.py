@@ -40,6 +40,7 @@ from latchlog.adapters.stores.seen import remembering, require_log
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
+from latchlog.adapters.system.garbage import collecting_less_often
 from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
@@ -107,6 +108,7 @@ async def open(
     async with _unfailing_exit_stack() as stack:
         refuse_network_home(place)
         stack.enter_context(place.locked())
+        stack.enter_context(collecting_less_often())
         url = store_url(place, store)
         seen = await require_log(place, url)
         tidy(place)

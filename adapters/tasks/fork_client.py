@@ -4,10 +4,11 @@ import asyncio
 import os
 import socket
 import subprocess
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from itertools import count
 
-from latchlog.adapters.tasks.fork_protocol import EXIT, LENGTH, NO_PID, PID, ForkRequest, encode_request
+from latchlog.adapters.tasks.fork_protocol import FORKED, LENGTH, NEWS, ForkRequest, encode_request
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.spawning import ForkedProcess
 from latchlog.adapters.tasks.supervision import ChildTask
@@ -15,7 +16,7 @@ from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # Then another takes its place, which sees what was installed since, and none is kept while no task needs it.
 _LIFE_S = 60
-_ANSWER_S = 10
+_SEND_S = 10
 # Room for each child to write its own mark over.
 _BLANK_MARK = b"-" * 4096
 # An interpreter or its C library reads these as it starts, so setting them in a child would be too late.
@@ -23,6 +24,9 @@ _READ_AT_START = (b"PYTHON", b"LD_", b"DYLD_", b"LC_", b"LANG", b"TZ", b"HOME", 
 _UNBUFFERED = {b"PYTHONUNBUFFERED": b"1"}
 # Beyond this, the system may refuse the environment, and it should do so for every task alike.
 _LARGEST_REQUEST_BYTES = 100_000
+
+# Is given the PID of a task's process, and gives what follows it. With None, the task has not run and never will.
+Answered = Callable[[int | None], ChildTask | None]
 
 
 def can_fork(command: ProcessSpec, environment: dict[bytes, bytes]) -> bool:
@@ -37,22 +41,24 @@ def can_fork(command: ProcessSpec, environment: dict[bytes, bytes]) -> bool:
 
 
 class ForkServer:
-    """Takes tasks while it `is_open`, and tells those in `children` of their exits."""
+    """Takes tasks while it `is_open`, without waiting for their processes, and tells them of their exits."""
 
     def __init__(self, argv: Sequence[bytes], environment: dict[bytes, bytes]) -> None:
         self.argv = argv
         self.environment = environment
-        self.children: dict[int, ChildTask] = {}
+        self._numbers = count()
+        self._unanswered: dict[int, Answered] = {}
+        self._children: dict[int, ChildTask] = {}
         self.is_open = True
         self._loop = asyncio.get_running_loop()
         with ExitStack() as theirs, ExitStack() as on_failure:
             self._requests, their_requests = socket.socketpair()
             on_failure.enter_context(self._requests)
             theirs.enter_context(their_requests)
-            self._exits, their_exits = os.pipe()
-            on_failure.callback(os.close, self._exits)
-            theirs.callback(os.close, their_exits)
-            passed = [their_requests.fileno(), their_exits]
+            self._news, their_news = os.pipe()
+            on_failure.callback(os.close, self._news)
+            theirs.callback(os.close, their_news)
+            passed = [their_requests.fileno(), their_news]
             # Python notes at its start what kind of file its output is, and a task's is a pipe.
             self._process = subprocess.Popen(
                 [*argv, *(b"%d" % descriptor for descriptor in passed)],
@@ -67,33 +73,31 @@ class ForkServer:
             theirs.enter_context(self._process.stdout or ExitStack())
             on_failure.pop_all()
         self.pid = self._process.pid
-        self._requests.settimeout(_ANSWER_S)
-        self._loop.add_reader(self._exits, self._read_exits)
+        self._requests.settimeout(_SEND_S)
+        self._loop.add_reader(self._news, self._read_news)
         self._loop.call_later(_LIFE_S, self.close)
 
     def fork(
         self, command: ProcessSpec, env: dict[bytes, bytes], directory: bytes, descriptors: list[int]
     ) -> ForkedProcess | None:
-        """Gives None if the task has not started and never will, for whatever reason."""
-        request = encode_request(ForkRequest(command.argv[len(self.argv) :], env, directory))
+        """Asks for a process, to be awaited with `when_answered`. Gives None if it could not ask."""
+        number = next(self._numbers)
+        request = encode_request(ForkRequest(number, command.argv[len(self.argv) :], env, directory))
         if len(request) > _LARGEST_REQUEST_BYTES or len(env[DESCRIPTION_VARIABLE]) > len(_BLANK_MARK):
             return None
-        answer = b""
+        message = LENGTH.pack(len(request)) + request
         try:
-            socket.send_fds(self._requests, [LENGTH.pack(len(request))], descriptors)
-            self._requests.sendall(request)
-            answer = self._requests.recv(PID.size)
+            sent = socket.send_fds(self._requests, [message], descriptors)
+            if sent < len(message):
+                self._requests.sendall(message[sent:])
         except OSError:
-            # From here on no child can answer, and one that can't answer doesn't run.
-            with suppress(OSError):
-                self._requests.shutdown(socket.SHUT_RDWR)
-                answer = self._requests.recv(PID.size)
-            self.close()
-        if not answer:
+            # The server drops a request that is cut short.
             self.close()
             return None
-        (pid,) = PID.unpack(answer)
-        return None if pid == NO_PID else ForkedProcess(pid)
+        return ForkedProcess(number)
+
+    def when_answered(self, process: ForkedProcess, answered: Answered) -> None:
+        self._unanswered[process.request] = answered
 
     def close(self) -> None:
         """Has it exit once its children have."""
@@ -103,14 +107,22 @@ class ForkServer:
     def exited(self, returncode: int) -> None:
         self._process.returncode = returncode
 
-    def _read_exits(self) -> None:
-        if exits := os.read(self._exits, 512 * EXIT.size):
-            for pid, returncode in EXIT.iter_unpack(exits):
-                if child := self.children.pop(pid, None):
-                    child.exited(returncode)
-            return
+    def _read_news(self) -> None:
+        if not (news := os.read(self._news, 512 * NEWS.size)):
+            self._end()
+        for number, kind, value in NEWS.iter_unpack(news):
+            if answered := self._unanswered.pop(number, None):
+                if child := answered(value if kind == FORKED else None):
+                    self._children[number] = child
+            else:
+                self._children.pop(number).exited(value)
+
+    def _end(self) -> None:
+        """The server is gone, and so is any child that had yet to answer."""
         self.close()
-        self._loop.remove_reader(self._exits)
-        os.close(self._exits)
-        while self.children:
-            self.children.popitem()[1].lose_parent()
+        self._loop.remove_reader(self._news)
+        os.close(self._news)
+        for child in self._children.values():
+            child.lose_parent()
+        for answered in self._unanswered.values():
+            answered(None)

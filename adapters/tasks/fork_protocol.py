@@ -6,15 +6,16 @@ from msgspec import Struct, msgpack
 
 # Opens a request, and carries the task's standard input, output and error, and its description's pipe.
 LENGTH = Layout("!I")
-PID = Layout("!i")
-NO_PID = 0
-# A child's PID and its return code.
-EXIT = Layout("!ii")
+# What the keeper hears: a request's number, its kind, and a value. A child that did not say `FORKED` ran nothing.
+NEWS = Layout("!IBi")
+FORKED = 1  # With the child's PID.
+EXITED = 2  # With its return code.
 
 
 class ForkRequest(Struct):
     """`env` holds the variables that are added to the server's own."""
 
+    number: int
     arguments: list[bytes]
     env: dict[bytes, bytes]
     directory: bytes

@@ -1,32 +1,35 @@
 """The warm parent of `python:` tasks: an interpreter that has imported their program, and forks for each of them.
 
-It imports nothing of the user's, so each task reads its code afresh. A child says its own PID before it runs anything.
+It runs nothing of the user's, so each task imports its code afresh. A child says its own PID before it runs anything.
 So a keeper that hears none knows that the task has not run, and can start it the slow way.
+
+Most of a short task's time goes on copying the pages that it writes to, and to use any object is to write its reference
+count. So a child goes through as little Python as it can, and only through what the parent has rehearsed.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, which cost a child 100 pages.
 import atexit
 import ctypes
 import gc
 import io
 import os
 import select
-import signal
 import socket
 import sys
 from contextlib import suppress
-from importlib import import_module
-from importlib.machinery import PathFinder
-from typing import NoReturn
+from functools import partial
+from typing import NamedTuple, NoReturn
 
 from latchlog.adapters.tasks import python_task
-from latchlog.adapters.tasks.fork_protocol import EXIT, LENGTH, NO_PID, PID, ForkRequest, decode_request
-from latchlog.adapters.tasks.functions import find_function
+from latchlog.adapters.tasks.fork_protocol import EXITED, FORKED, LENGTH, NEWS, ForkRequest, decode_request
+from latchlog.adapters.tasks.precompiled import Precompiled, Precompiler, import_precompiled
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
-_HELD_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_HELD_SIGNALS = (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP)
 _DESCRIPTORS = 4
-_REHEARSALS = 10
+_MOST_IN_BATCH = 16
+_REHEARSALS = 20
 _FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 _libc = ctypes.CDLL(None)
@@ -34,63 +37,125 @@ _libc.getenv.restype = ctypes.c_void_p
 _flush_c_streams = _libc.fflush
 
 
-def serve(requests: socket.socket, exits: int) -> tuple[ForkRequest, list[int]]:
-    """Returns only in a child. It exits once the keeper has hung up and no child is left."""
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    watched = [woken, requests.fileno()]
-    children = 0
-    while children or requests.fileno() in watched:
-        ready, _, _ = select.select(watched, [], [])
-        if woken in ready:
-            os.read(woken, 4096)
-            while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                children -= 1
-                with suppress(BrokenPipeError):
-                    os.write(exits, EXIT.pack(ended[0], os.waitstatus_to_exitcode(ended[1])))
-        if requests.fileno() not in ready:
-            continue
-        if (received := _receive(requests)) is None:
-            watched.remove(requests.fileno())
-            continue
-        try:
-            if not os.fork():
-                signal.set_wakeup_fd(-1)
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                for descriptor in woken, wake, exits:
+class Received(NamedTuple):
+    request: ForkRequest
+    descriptors: list[int]
+    modules: list[Precompiled]
+
+
+class Server:
+    def __init__(self, requests: int, news: int) -> None:
+        self._requests = socket.socket(fileno=requests)
+        self._news = news
+        self._woken, self._wake = os.pipe()
+        os.set_blocking(self._wake, False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
+        _signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
+        self._watched = [self._woken, requests]
+        self._compiler = Precompiler()
+        # The number of each child's request, by PID.
+        self._children: dict[int, int] = {}
+
+    def serve(self) -> Received:
+        """Returns only in a child. It exits once the keeper has hung up and no child is left."""
+        requests = self._requests.fileno()
+        while self._children or requests in self._watched:
+            ready, _, _ = select.select(self._watched, [], [])
+            if self._woken in ready:
+                self._reap()
+            # After a fork, this process too must copy each page that it writes to, so forks in a row are cheaper.
+            batch = self._receive_batch() if requests in ready else []
+            # A child's collections then pass over all that it inherits.
+            gc.freeze()
+            while batch:
+                received = batch.pop()
+                try:
+                    pid = os.fork()
+                except OSError:
+                    self._tell_exit(received.request.number, returncode=1)
+                else:
+                    if not pid:
+                        self._leave(others=batch)
+                        return received
+                    self._children[pid] = received.request.number
+                for descriptor in received.descriptors:
                     os.close(descriptor)
-                return received
-            children += 1
-        except OSError:
-            requests.sendall(PID.pack(NO_PID))
-        for descriptor in received[1]:
+        os._exit(0)
+
+    def _receive_batch(self) -> list[Received]:
+        """Newest first."""
+        batch: list[Received] = []
+        while len(batch) < _MOST_IN_BATCH and select.select([self._requests], [], [], 0)[0]:
+            if (received := self._receive()) is None:
+                self._watched.remove(self._requests.fileno())
+                break
+            batch.insert(0, received)
+        return batch
+
+    def _receive(self) -> Received | None:
+        with suppress(ConnectionError):
+            header, descriptors, _, _ = socket.recv_fds(self._requests, LENGTH.size, _DESCRIPTORS)
+            length = int.from_bytes(header)
+            if header and len(body := self._requests.recv(length, socket.MSG_WAITALL)) == length:
+                request = decode_request(body)
+                module, _, _ = os.fsdecode(request.arguments[0]).partition(":")
+                modules = self._compiler.modules_for(os.fsdecode(request.directory), module)
+                return Received(request, descriptors, modules)
+            for descriptor in descriptors:
+                os.close(descriptor)
+        return None
+
+    def _reap(self) -> None:
+        os.read(self._woken, 4096)
+        while self._children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            self._tell_exit(self._children.pop(ended[0]), os.waitstatus_to_exitcode(ended[1]))
+
+    def _tell_exit(self, number: int, returncode: int) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._news, NEWS.pack(number, EXITED, returncode))
+
+    def _leave(self, others: list[Received]) -> None:
+        """Rids a child of what is the server's, or another task's."""
+        _signal.set_wakeup_fd(-1)
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        for descriptor in self._woken, self._wake, socket.SocketType.detach(self._requests):
             os.close(descriptor)
-    os._exit(0)
+        for other in others:
+            for descriptor in other.descriptors:
+                os.close(descriptor)
 
 
-def _receive(requests: socket.socket) -> tuple[ForkRequest, list[int]] | None:
-    with suppress(ConnectionError):
-        header, descriptors, _, _ = socket.recv_fds(requests, LENGTH.size, _DESCRIPTORS)
-        length = int.from_bytes(header)
-        if header and len(body := requests.recv(length, socket.MSG_WAITALL)) == length:
-            return decode_request(body), descriptors
-    return None
+def _visible_mark() -> memoryview:
+    """The value that other processes see for `DESCRIPTION_VARIABLE`, by which the keeper finds a task's processes.
+
+    They see the environment that this process was started with, so a child must write over that."""
+    room = ctypes.c_char * len(os.environb[DESCRIPTION_VARIABLE])
+    return memoryview(room.from_address(_libc.getenv(DESCRIPTION_VARIABLE))).cast("B")
 
 
-def _become_task(request: ForkRequest, descriptors: list[int]) -> None:
+def _become_task(request: ForkRequest, descriptors: list[int], mark: memoryview) -> None:
     *standard, description = descriptors
     os.setsid()
     os.chdir(request.directory)
     for number, descriptor in enumerate(standard):
         os.dup2(descriptor, number)
         os.close(descriptor)
-    # Other processes see the environment that this one was started with, and the keeper finds a task's by this value.
-    mark = request.env[DESCRIPTION_VARIABLE].ljust(len(os.environb[DESCRIPTION_VARIABLE]), b"\0")
-    ctypes.memmove(_libc.getenv(DESCRIPTION_VARIABLE), mark, len(mark))
-    os.environb.update(request.env)
+    mark[:] = request.env[DESCRIPTION_VARIABLE].ljust(len(mark), b"\0")
+    _take_arguments(request, description)
+
+
+def _take_arguments(request: ForkRequest, description: int) -> None:
+    for name, value in request.env.items():
+        os.environb[name] = value
     sys.argv[1:] = [*map(os.fsdecode, request.arguments), str(description)]
+
+
+def _run_task(modules: list[Precompiled]) -> int:
+    try:
+        python_task.main(partial(import_precompiled, modules))
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
 
 
 def _exit_early(exit_code: list[int], warm_modules: int) -> NoReturn:
@@ -116,35 +181,41 @@ def _flush_files() -> None:
                 each.flush()
 
 
-def _rehearse() -> None:
-    """Has Python do once here what it sets up on first use, and would otherwise set up in every child."""
+def _rehearse(descriptor: int) -> None:
+    """Has Python do here what it does on first use, such as filling caches, and would otherwise do in each child."""
+    name = "latchlog_rehearsal"
+    env = {python_task.CONTEXT_VARIABLE: b"", python_task.EVENTS_VARIABLE: b""}
     for _ in range(_REHEARSALS):
-        find_function("os.path:basename", import_module)
-        PathFinder.find_spec("latchlog_rehearsal", [os.path.dirname(__file__), *sys.path])
-        compile("def rehearsal(): pass", "rehearsal", "exec")
+        _take_arguments(ForkRequest(0, [f"{name}:task".encode()], env, directory=b""), descriptor)
+        _run_task([Precompiled({"__name__": name}, compile("def task(): pass", name, "exec"), folder="")])
+        del sys.modules[name], sys.path[0]
+        gc.freeze()
+        _flush_files()
+        _flush_c_streams(None)
 
 
 def main() -> None:
-    requests = socket.socket(fileno=int(sys.argv[1]))
-    signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
-    _rehearse()
+    requests, news = map(int, sys.argv[1:])
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, _HELD_SIGNALS)
+    mark = _visible_mark()
+    _rehearse(news)
     exit_code = [1]
-    # Registered first, it runs after the task's threads have ended and its own handlers have run.
+    # Registered first, it runs after the task's own handlers.
     atexit.register(_exit_early, exit_code, len(sys.modules))
-    gc.freeze()
-    request, descriptors = serve(requests, exits=int(sys.argv[2]))
-    with requests:
-        try:
-            _become_task(request, descriptors)
-        except (OSError, ValueError):
-            requests.sendall(PID.pack(NO_PID))
-            os._exit(1)
-        requests.sendall(PID.pack(os.getpid()))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _HELD_SIGNALS)
+    server = Server(requests, news)
+    request, descriptors, modules = server.serve()
     try:
-        python_task.main()
-    except SystemExit as end:
-        exit_code[0] = int(end.code or 0)
+        _become_task(request, descriptors, mark)
+        os.write(news, NEWS.pack(request.number, FORKED, os.getpid()))
+    except (OSError, ValueError):
+        os._exit(1)
+    os.close(news)
+    _signal.pthread_sigmask(_signal.SIG_UNBLOCK, _HELD_SIGNALS)
+    exit_code[0] = _run_task(modules)
+    # The interpreter would do these two things next, after much else. `multiprocessing` ends its children like this.
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+    atexit._run_exitfuncs()
 
 
 if __name__ == "__main__":

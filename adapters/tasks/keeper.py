@@ -48,9 +48,9 @@ from latchlog.adapters.tasks.keeper_protocol import (
     WorkerSpec,
 )
 from latchlog.adapters.tasks.processes import look_up
-from latchlog.adapters.tasks.spawning import Account, ForkedProcess, collect_files, explain
+from latchlog.adapters.tasks.spawning import Account, Child, ForkedProcess, collect_files, explain
 from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
-from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask
+from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask, StartingTask
 from latchlog.adapters.tasks.worker_pool import WorkerPool
 from latchlog.adapters.tasks.worker_process import OpenCall, WorkerOwner, WorkerProcess
 from latchlog.engine.model.errors import LatchlogError
@@ -82,7 +82,7 @@ class Keeper:
         self._fork_server: ForkServer | None = None
         self._pools: dict[PoolKey, WorkerPool] = {}
         self._environments = 0
-        self._tasks: dict[str, ChildTask | OrphanTask | OpenCall] = {
+        self._tasks: dict[str, StartingTask | ChildTask | OrphanTask | OpenCall] = {
             record.id: OrphanTask(record, spool, self._poller, self.note_ended)
             for record in self._journal.records.values()
             if record.outcome is None
@@ -210,45 +210,64 @@ class Keeper:
         except OSError as error:
             self._fail(records, _unrecorded(error).encode(), start)
         else:
-            self._spawn(start, records, account)
+            first = None
+            for command, record in reversed(list(zip(start.commands, records, strict=True))):
+                first = self._tasks[record.id] = StartingTask(start, command, record, account, consumer=first)
+            self._spawn(first)
 
-    def _spawn(self, start: Start, records: list[Record], account: Account) -> None:
-        piped = None
-        for index, (command, record) in enumerate(zip(start.commands, records, strict=True)):
-            assert record.description_file
-            stdin = self._no_input if piped is None else piped
-            record.started_at = datetime.now(UTC)
-            server = None if start.run_as else self._fork_server_for(command)
+    def _spawn(self, task: StartingTask | None, *, may_fork: bool = True) -> None:
+        """Starts a task and the rest of its pipe. It goes on with those after a forked one when that has its PID."""
+        while task:
+            assert task.record.description_file
+            task.spawned_at = datetime.now(UTC)
+            server = self._fork_server_for(task.command) if may_fork and not task.start.run_as else None
             try:
-                child = account.spawn(
-                    command,
-                    start.directory,
-                    record.description_file,
-                    stdin,
-                    pipes=record is not records[-1],
+                child = task.account.spawn(
+                    task.command,
+                    task.start.directory,
+                    task.record.description_file,
+                    stdin=self._no_input if task.input is None else task.input,
+                    pipes=task.consumer is not None,
                     fork=server.fork if server else None,
                 )
             except (OSError, ValueError) as error:
-                record.started_at = None
-                self._fail([record], explain(error, command, start.directory), start)
-                self._fail(records[index + 1 :], b"an earlier task in its pipe could not start", start)
+                task.close_input()
+                self._fail([task.record], explain(error, task.command, task.start.directory), task.start)
+                self._fail(task.later_records(), b"an earlier task in its pipe could not start", task.start)
                 return
-            finally:
-                if piped is not None:
-                    os.close(piped)
-            piped = child.piped
-            record.pid = child.process.pid
-            if process := look_up(record.pid):
-                record.birth = process.birth
-            task = self._tasks[record.id] = ChildTask(
-                record, child, self._spool, self._settings.output_bytes, start.masked, self._poller, self.note_ended
-            )
-            if server and isinstance(child.process, ForkedProcess):
-                server.children[record.pid] = task
-            else:
-                self._children[record.pid] = task
-            self._publish(record)
-            self._journal.flush()
+            if isinstance(child.process, ForkedProcess):
+                assert server
+                server.when_answered(child.process, partial(self._forked, task, child))
+                return
+            self._children[child.process.pid] = self._supervise(task, child, child.process.pid)
+            task = task.consumer
+
+    def _forked(self, task: StartingTask, child: Child, pid: int | None) -> ChildTask | None:
+        if pid is None:
+            child.close()
+            self._spawn(task, may_fork=False)
+            return None
+        running = self._supervise(task, child, pid)
+        self._spawn(task.consumer)
+        return running
+
+    def _supervise(self, task: StartingTask, child: Child, pid: int) -> ChildTask:
+        task.close_input()
+        if task.consumer:
+            task.consumer.input = child.piped
+        record = task.record
+        record.started_at = task.spawned_at
+        record.pid = pid
+        if process := look_up(pid):
+            record.birth = process.birth
+        running = self._tasks[record.id] = ChildTask(
+            record, child, self._spool, self._settings.output_bytes, task.start.masked, self._poller, self.note_ended
+        )
+        self._publish(record)
+        self._journal.flush()
+        if task.stop_grace_s is not None:
+            running.stop(task.stop_grace_s)
+        return running
 
     def _fork_server_for(self, command: ProcessSpec) -> ForkServer | None:
         environment = self._settings.environment

@@ -16,6 +16,11 @@ from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
 
+CONTEXT_VARIABLE = b"LATCHLOG_CONTEXT"
+EVENTS_VARIABLE = b"LATCHLOG_EVENTS"
+
+Importer = Callable[[str], ModuleType]
+
 _decode_context = json.Decoder(TaskContext).decode
 _decode_events = json.Decoder(tuple[TakenEvent, ...]).decode
 
@@ -24,27 +29,29 @@ async def _await(value: Awaitable[object]) -> object:
     return await value
 
 
-def _importer(app_path: str | None = None) -> Callable[[str], ModuleType]:
-    if app_path is None:
-        return import_module
+def _app_importer(app_path: str) -> Importer:
     from latchlog.adapters.apps.code import import_code
 
     return partial(import_code, app_path)
 
 
-def main() -> None:
+def _context(context: bytes, events: bytes) -> TaskContext:
+    return structs.replace(_decode_context(context), events=_decode_events(events))
+
+
+def main(importer: Importer = import_module) -> None:
     program = TaskProgram()
     target, *app_path = program.arguments
-    context = structs.replace(
-        _decode_context(os.environb.pop(b"LATCHLOG_CONTEXT")),
-        events=_decode_events(os.environb[b"LATCHLOG_EVENTS"]),
-    )
-    result_file = os.path.abspath(os.environb.get(RESULT_VARIABLE, os.fsencode(os.devnull)))
-    sys.path.insert(0, os.getcwd())
+    # Read before the task's own code can change them.
+    context = os.environb.pop(CONTEXT_VARIABLE)
+    events = os.environb[EVENTS_VARIABLE]
+    result_file = os.environb.get(RESULT_VARIABLE)
+    directory = os.getcwd()
+    sys.path.insert(0, directory)
     try:
-        function = find_function(target, _importer(*app_path))
-        value = function.call(context) if function.takes_context else function.call()
-        if inspect.isawaitable(value):
+        function = find_function(target, _app_importer(*app_path) if app_path else importer)
+        value = function.call(_context(context, events)) if function.takes_context else function.call()
+        if value is not None and inspect.isawaitable(value):
             import asyncio
 
             value = asyncio.run(_await(value))
@@ -58,8 +65,8 @@ def main() -> None:
         if app_path:  # A caller waits for the value.
             program.exit(1, cause)
         print(f"latchlog: {cause}", file=sys.stderr)
-    elif result.result:
-        with open(result_file, "wb") as file:
+    elif result.result and result_file:
+        with open(os.path.join(os.fsencode(directory), result_file), "wb") as file:
             file.write(result.result)
     program.exit(result.exit_code, result.description)
 

@@ -30,13 +30,13 @@ _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 @dataclass(slots=True)
 class ForkedProcess:
-    """A task's process that is a fork server's child."""
+    """A task's process that a fork server was asked for, in the request with that number."""
 
-    pid: int
+    request: int
     returncode: int | None = None
 
 
-# Takes a command, its own variables, its directory and its descriptors. Gives None if it did not start the task.
+# Takes a command, its own variables, its directory and its descriptors. Gives None if it will not start the task.
 Fork = Callable[[ProcessSpec, dict[bytes, bytes], bytes, list[int]], ForkedProcess | None]
 
 
@@ -47,6 +47,11 @@ class Child(NamedTuple):
     output: int
     description: int | None
     piped: int | None
+
+    def close(self) -> None:
+        for reader in self.output, self.description, self.piped:
+            if reader is not None:
+                os.close(reader)
 
 
 class Account:

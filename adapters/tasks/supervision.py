@@ -11,15 +11,16 @@ import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from latchlog.adapters.tasks.capture import Capture, describe, measure_output
 from latchlog.adapters.tasks.journal import Record
-from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.adapters.tasks.keeper_protocol import Outcome, ProcessSpec, Start
 from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.results import read_result
-from latchlog.adapters.tasks.spawning import Child, collect_files
+from latchlog.adapters.tasks.spawning import Account, Child, collect_files
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.backoff import Backoff
@@ -122,6 +123,36 @@ class OrphanTask:
         output = measure_output(output_path(self._spool, self._record.id))
         error = "its keeper process died or the machine restarted while it ran"
         self._ended(self._record, Outcome(lost=True, error=error, output=output))
+
+
+@dataclass(slots=True)
+class StartingTask:
+    """A claimed task that has no process yet. In a pipe, it reads `input`, and `consumer` reads its output."""
+
+    start: Start
+    command: ProcessSpec
+    record: Record
+    account: Account
+    consumer: "StartingTask | None"
+    input: int | None = None
+    spawned_at: datetime | None = None
+    # Set if it is to be stopped as soon as it has a process.
+    stop_grace_s: float | None = None
+
+    def stop(self, grace_s: float) -> None:
+        self.stop_grace_s = grace_s
+
+    def close_input(self) -> None:
+        if self.input is not None:
+            os.close(self.input)
+
+    def later_records(self) -> list[Record]:
+        records = []
+        task = self
+        while task.consumer:
+            task = task.consumer
+            records.append(task.record)
+        return records
 
 
 class ChildTask:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -87,6 +88,7 @@ class WorkerProcess(ChildTask):
                 passed = [their_orders.fileno(), self._unread_tickets.fileno()]
                 child = account.spawn(command, directory, mark, no_input.fileno(), pipes=False, passed=passed)
             on_failure.pop_all()
+        assert isinstance(child.process, subprocess.Popen)
         self.pid = self.record.pid = child.process.pid
         self.record.birth = process.birth if (process := look_up(self.pid)) else None
         super().__init__(self.record, child, spool, settings.output_bytes, (), poller, self._gone)

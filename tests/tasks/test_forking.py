@@ -2,7 +2,10 @@
 
 import os
 import signal
+import time
 from textwrap import dedent, indent
+
+import pytest
 
 from latchlog.engine.model.definitions import Task
 from tests.tasks.harness import is_alive
@@ -26,6 +29,16 @@ def calling(site, body, **fields):
     return site.launch(Task(python="work:main"), **fields)
 
 
+def settle(site, files):
+    """Writes the files, and dates everything back, so that the warm parent compiles it for its children."""
+    for name, text in files.items():
+        (site.directory / name).parent.mkdir(exist_ok=True)
+        (site.directory / name).write_text(dedent(text))
+    long_ago = time.time() - 100
+    for path in site.directory, *site.directory.rglob("*"):
+        os.utime(path, (long_ago, long_ago))
+
+
 async def test_tasks_share_a_parent_that_is_not_the_keeper_and_nothing_else(site, runner):
     await site.run(runner, site.launch("echo $PPID > keeper"))
     body = """
@@ -47,7 +60,8 @@ async def test_variables_that_python_reads_as_it_starts_take_effect(site, runner
     assert (await site.run(runner, launch)).description == "ABC"
 
 
-async def test_a_task_ends_as_a_program_does(site, runner):
+@pytest.mark.parametrize("is_precompiled", [False, True])
+async def test_a_task_ends_as_a_program_does(site, runner, is_precompiled):
     body = """
         import atexit, ctypes, gzip, io, sys, threading
         global unclosed, packed
@@ -61,6 +75,8 @@ async def test_a_task_ends_as_a_program_does(site, runner):
         sys.exit(3)
     """
     launch = calling(site, body)
+    if is_precompiled:
+        settle(site, {})
     assert (await site.run(runner, launch)).exit_code == 3
     assert (site.output(launch), site.read("unclosed"), site.read("kept")) == (b"thread\nat exit\n", "whole", "whole")
     assert (await site.run(runner, site.launch('test "$(gzip -dc packed.gz)" = whole'))).exit_code == 0
@@ -98,3 +114,74 @@ async def test_a_task_whose_parent_is_killed_goes_on_and_the_next_gets_a_new_par
 async def test_a_missing_directory_is_named(site, runner):
     ended = await site.run(runner, site.launch(Task(python="work:main"), directory=site.directory / "gone"))
     assert ended.exit_code is None and "cannot enter the directory" in ended.error
+
+
+async def test_a_precompiled_module_is_imported_afresh_by_each_task_and_as_python_would(site, runner):
+    source = """
+        import os, sys
+        import shop
+        importer = sys._getframe(1).f_code.co_name
+        pid = os.getpid()
+        def main():
+            names = [__name__, __package__, __file__, __spec__.origin, type(__loader__).__name__, shop.__path__]
+            return {"importer": importer, "seen": [pid == os.getpid(), shop.work.main is main, *names]}
+    """
+    settle(site, {"shop/__init__.py": "", "shop/work.py": source})
+    task = Task(python="shop.work:main")
+    first, second = [(await site.run(runner, site.launch(task))).result for _ in range(2)]
+    plain = (await site.run(runner, site.launch(task, env={"TZ": "ABC-3"}))).result
+    assert first["importer"] == "import_precompiled" != plain["importer"]
+    assert first["seen"] == second["seen"] == plain["seen"]
+
+
+async def test_a_precompiled_module_gives_way_to_any_change(site, runner):
+    async def run():
+        ended = await site.run(runner, site.launch(Task(python="work:main")))
+        return ended.description
+
+    settle(site, {"work.py": "def main(): return 'first'"})
+    assert await run() == "first"
+    settle(site, {"work.py": "def main(): return 'edited'"})
+    assert await run() == "edited"
+    (site.directory / "work.py").write_text("def main(): return 'just now'")
+    assert await run() == "just now"
+    settle(site, {"work.py": "def main(:"})
+    assert "work.py, line 1" in await run()
+    settle(site, {"work/__init__.py": "def main(): return 'a package'"})
+    assert await run() == "a package"
+
+
+@pytest.mark.parametrize(
+    ("package", "printed"),
+    [("from shop import work", b"imported\n"), ("__path__[:] = ['elsewhere']", b"elsewhere\n")],
+)
+async def test_a_package_has_its_say_in_importing_a_precompiled_module(site, runner, package, printed):
+    source = "print({!r}); main = lambda: None".format
+    files = {"shop/__init__.py": package, "shop/work.py": source("imported"), "elsewhere/work.py": source("elsewhere")}
+    settle(site, files)
+    await site.run(runner, launch := site.launch(Task(python="shop.work:main")))
+    assert site.output(launch) == printed
+
+
+async def test_tasks_that_are_forked_together_hold_none_of_each_others_files(site, runner):
+    calling(site, "return str(len(os.listdir('/dev/fd')))")
+    launches = [site.launch(Task(python="work:main")) for _ in range(20)]
+    for launch in launches:
+        runner.launch(launch)
+    assert {(await site.ended(launch)).description for launch in launches} == {"5"}
+
+
+async def test_tasks_that_wait_for_a_parent_that_dies_run_once_and_can_be_stopped_meanwhile(site, runner):
+    parent = int((await site.run(runner, calling(site, "return str(os.getppid())"))).description)
+    os.kill(parent, signal.SIGSTOP)
+    waiting = calling(site, "until_go(); print('ran once')")
+    stopped = site.launch(Task(python="work:main"))
+    runner.launch(waiting)
+    runner.launch(stopped)
+    runner.stop(stopped.tasks[0].id)
+    assert (await site.run(runner, site.launch("true"))).exit_code == 0
+    os.kill(parent, signal.SIGKILL)
+    assert (await site.ended(stopped)).exit_code == 143
+    site.go()
+    assert (await site.ended(waiting)).exit_code == 0
+    assert site.output(waiting) == b"ran once\n"

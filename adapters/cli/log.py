@@ -1,8 +1,9 @@
 """`latchlog log`: the entries, for people, programs or spreadsheets."""
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing
+from itertools import repeat
 from typing import Any
 
 import click
@@ -23,7 +24,6 @@ from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
 Printer = Callable[[bytes, Reads], Awaitable[None]]
 
 CSV_COLUMNS = ("position", "time", "type", "actor", "cause", "event", "job", "definition", "status", "comment")
-_BLANKS = ("",) * len(CSV_COLUMNS)
 # Fields that the table has a column for, or that only the engine has a use for.
 _UNSHOWN = {"type", "position", "time", "actor", "cause", "origin", "record", "steps", "versions", "signature"}
 _UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
@@ -31,7 +31,7 @@ _UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
 _BARE = ("event", "definition", "workflow", "schedule", "queue", "status", "text")
 
 _objects = msgspec.json.Decoder(dict[str, Any])
-_encode = msgspec.json.Encoder().encode
+_encode_objects = msgspec.json.Encoder().encode_lines
 
 
 @click.command()
@@ -141,16 +141,17 @@ def _csv_printer() -> Printer:
         has_commands = b'"command":' in data
         if has_commands:
             await _fill_in_commands(entries, engine)
-        print(csv_lines(map(_csv_row, entries), is_harmless=not has_commands and is_harmless(data)), end="")
+        print(csv_lines(_csv_rows(entries), is_harmless=not has_commands and is_harmless(data)), end="")
 
     return print_rows
 
 
-def _csv_row(fields: dict[str, Any]) -> list[object]:
-    fields["cause"] = fields["cause"] or ""
-    cells = list(map(fields.pop, CSV_COLUMNS, _BLANKS))
-    cells.append(_encode(fields).decode() if fields else "")
-    return cells
+def _csv_rows(entries: list[dict[str, Any]]) -> Iterator[tuple[object, ...]]:
+    """Takes the entries apart a column at a time, which is far quicker than a row at a time."""
+    columns = {name: list(map(dict.pop, entries, repeat(name), repeat(""))) for name in CSV_COLUMNS}
+    columns["cause"] = [cause or "" for cause in columns["cause"]]
+    details = ["" if rest == "{}" else rest for rest in _encode_objects(entries).decode().split("\n")[:-1]]
+    return zip(*columns.values(), details, strict=True)
 
 
 async def _fill_in_commands(entries: list[dict[str, Any]], engine: Reads) -> None:

@@ -1,7 +1,6 @@
 """CSV in which no cell is a formula, as the command line prints it and the server sends it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 
@@ -11,12 +10,16 @@ from latchlog.engine.model.views import View
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 # So that one search finds any of the starts in ASCII, or a space that may stand before one.
 _STARTS_AS_EQUALS = bytes.maketrans(b"+-@ ", b"====")
+_UNESCAPED = bytes.maketrans(b"\\\0", b'"\\')
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def csv_lines(rows: Iterable[Iterable[object]], *, is_harmless: bool = False) -> str:
-    """Cells are texts, numbers or None. Rows that are `is_harmless` must be lists that `inert` would not change."""
-    return _as_csv(list(rows) if is_harmless else [list(map(inert, row)) for row in rows])
+    """Cells are texts, numbers or None. Rows may be called harmless if they are tuples from JSON that `is_harmless`."""
+    if is_harmless:
+        return _as_csv(_encode_lines(list(rows)))
+    json = _encode_lines([list(map(inert, row)) for row in rows])
+    return _as_csv(json.replace(b"\\\\", b"\0"))
 
 
 def report_heading(kind: type[View]) -> str:
@@ -34,17 +37,15 @@ def _report_cell(value: object) -> object:
     return value
 
 
-def _as_csv(rows: list[Any]) -> str:
-    """Without control characters, a JSON array is a CSV row but for its brackets and two escapes.
+def _as_csv(json: bytes) -> str:
+    """Without control characters, a line with a JSON array is a CSV row but for its brackets and two escapes.
 
+    A NUL must stand in for each backslash of the text. Any other escapes a quote, and so becomes that quote's double.
     Going through JSON is several times quicker than the `csv` module, which would hold back `latchlog log`.
     """
-    if not rows:
+    if not json:
         return ""
-    json = _encode_lines(rows).decode()
-    # A NUL stands in for each backslash of the text, so that it isn't taken for the start of an escape.
-    unescaped = json.replace("\\\\", "\0").replace('\\"', '""').replace("\0", "\\")
-    return unescaped[1:-2].replace("]\n[", "\r\n") + "\r\n"
+    return json.translate(_UNESCAPED)[1:-2].replace(b"]\n[", b"\r\n").decode() + "\r\n"
 
 
 def inert(value: object) -> object:
@@ -55,6 +56,6 @@ def inert(value: object) -> object:
 
 
 def is_harmless(json: bytes) -> bool:
-    """Whether no field of these JSON objects needs `inert`. Looking at many at once is far quicker than at each."""
+    """Whether no field of these JSON objects needs `inert` or has a backslash. One look at many is far quicker."""
     is_plain = json.isascii() and b"\\" not in json and b"\x7f" not in json
     return is_plain and b':"=' not in json.translate(_STARTS_AS_EQUALS)

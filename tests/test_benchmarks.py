@@ -5,6 +5,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from functools import partial
 
@@ -14,12 +15,15 @@ from click.testing import CliRunner
 import latchlog
 from benchmarks import load, slow_disk
 from benchmarks.__main__ import main
+from benchmarks.census import census
 from benchmarks.processes import cpu_time_s
 from benchmarks.results import SideResult, judge
 from benchmarks.running import CHECKOUT
 from benchmarks.trial import Failed, Settings, Trial
 from benchmarks.workload import OURS, Target, workload_named, workload_names
+from benchmarks.workloads import soak
 from latchlog.adapters.stores.postgres.connections import Address, Link
+from latchlog.projections.state import State
 from tests.postgres import PASSWORD, missing, running_postgres
 from tests.server import Server
 
@@ -270,3 +274,16 @@ async def test_the_workload_in_the_guide_runs(tmp_path):
 def test_a_bad_option_is_refused_before_anything_runs(arguments, cause):
     outcome = CliRunner().invoke(main, arguments)
     assert outcome.exit_code and cause in outcome.output
+
+
+def test_the_soak_sees_the_state_grow_though_the_collector_does_not_list_it():
+    holder = [State()]
+    before = census()
+    holder[0].erased_keys |= dict.fromkeys("abc")
+    assert "State.erased_keys" in soak.growing([before], [census()])
+
+
+def test_the_soak_lets_a_bounded_container_fill_but_not_overflow():
+    name, most = "TaskTracker._settled_earlier", soak.MOST_SETTLED
+    assert not soak.growing([Counter({name: 1})], [Counter({name: most})])
+    assert soak.growing([Counter({name: 1})], [Counter({name: most + 1})]) == {name: (1, most + 1)}

@@ -5,11 +5,11 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from anyio import to_thread
-
+from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.engine.model.errors import Unavailable
 
 T = TypeVar("T")
@@ -39,10 +39,11 @@ class Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
+        self._thread = OwnThread()
         self._connect(_state_of(path))
 
     async def run(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        return await to_thread.run_sync(self.run_blocking, query)
+        return await self._thread.run(partial(self.run_blocking, query))
 
     def run_blocking(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Runs `query` in this thread, and again if the file changed under it."""
@@ -60,6 +61,7 @@ class Reader:
                         return answer
 
     def close(self) -> None:
+        self._thread.stop()
         with self._lock:
             self._connection.close()
             self._is_settled = True

@@ -27,8 +27,8 @@ import anyio
 import msgspec
 
 from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
+from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
-from latchlog.adapters.stores.sqlite.writer_thread import WriterThread
 from latchlog.engine.log.event_data import Payload, Separator, missing_payloads, put_back
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
@@ -92,7 +92,7 @@ class SqliteHistory:
         self._write_at = RECORDS_PER_WRITE
         self._is_taking_snapshot = False
         self._writer: sqlite3.Connection | None = None
-        self._writer_thread = WriterThread()
+        self._writer_thread = OwnThread()
         self._reader: Reader | None = None
         # The rules look jobs up without waiting, so they have a connection of their own.
         self._direct: Reader | None = None

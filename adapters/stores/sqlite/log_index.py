@@ -18,7 +18,7 @@ import msgspec
 from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader
-from latchlog.adapters.stores.sqlite.writer_thread import WriterThread
+from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.engine.log.index import ALWAYS, Period, Range, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
@@ -33,8 +33,7 @@ WORTH_INDEXING = 2_000
 LOOK_EVERY_S = 10
 # A log that grows by more between two looks is busy, and is left until it is calmer or someone asks.
 BUSY_ENTRIES = 100_000
-# The allocator keeps about this much for each thread that ever read or indexed a batch, so they are small.
-COMMITS_BYTES_PER_WRITE = 2**20
+COMMITS_BYTES_PER_WRITE = 2**23
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -67,7 +66,7 @@ class SqliteLogIndex:
         self._log = log
         self._writable = writable
         self._lock = anyio.Lock()
-        self._writer_thread = WriterThread()
+        self._writer_thread = OwnThread()
 
     async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         after, until = whole

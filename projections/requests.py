@@ -1,6 +1,6 @@
 """Request ids: what each command that carried one held, and what it was answered."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from hashlib import blake2b
 
 import msgspec
@@ -78,25 +78,29 @@ def remember_command(state: State, entry: CommandAccepted, request_id: str) -> N
 
 
 def _remember(state: State, entry: BaseEntry, request_id: str, fingerprint: bytes, made: int | None) -> None:
-    by_actor = state.requests
+    # The commands of one commit share their time, so only the first can find that older ones have expired.
+    if entry.time != state.requests_pruned_at or len(state.request_ids) >= MOST_REMEMBERED:
+        _prune(state, entry.time)
+    actor = entry.actor
+    if actor not in state.requests:
+        state.requests[actor] = {}
+    requests = state.requests[actor]
+    if request_id not in requests:
+        state.request_actors.append(actor)
+        state.request_ids.append(request_id)
+    requests[request_id] = Request(fingerprint, entry.time, entry.position, made)
+
+
+def _prune(state: State, now: datetime) -> None:
+    """Forgets the requests that have expired, and makes room for one more."""
+    state.requests_pruned_at = now
     actors = state.request_actors
     ids = state.request_ids
-    time = entry.time
-    while ids and (len(ids) >= MOST_REMEMBERED or time - by_actor[actors[0]][ids[0]].time > REMEMBERED_FOR):
-        _forget_oldest(state)
-    actor = entry.actor
-    if actor not in by_actor:
-        by_actor[actor] = {}
-    requests = by_actor[actor]
-    if request_id not in requests:
-        actors.append(actor)
-        ids.append(request_id)
-    requests[request_id] = Request(fingerprint, time, entry.position, made)
-
-
-def _forget_oldest(state: State) -> None:
-    actor = state.request_actors.popleft()
-    requests = state.requests[actor]
-    del requests[state.request_ids.popleft()]
-    if not requests:
-        del state.requests[actor]
+    while ids:
+        requests = state.requests[actors[0]]
+        if len(ids) < MOST_REMEMBERED and now - requests[ids[0]].time <= REMEMBERED_FOR:
+            return
+        del requests[ids.popleft()]
+        actor = actors.popleft()
+        if not requests:
+            del state.requests[actor]

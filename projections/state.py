@@ -332,6 +332,7 @@ class State(Struct, gc=False):
     requests: dict[str, dict[str, Request]] = {}
     request_actors: deque[str] = field(default_factory=deque)
     request_ids: deque[str] = field(default_factory=deque)
+    requests_pruned_at: datetime | None = None
     # Automatic steps taken for each of the outside causes that were lately active.
     steps_by_root: dict[int, int] = {}
     # What is left of a long cascade: its steps, and then the runs and queues to look at, each with its cause.

@@ -42,7 +42,8 @@ from latchlog.projections.waiters import (
 )
 
 RETURNED = "event_returned"
-TAKERS_PER_STEP = 500
+# Few enough that a slice leaves little to write to the log and read back.
+TAKERS_PER_STEP = 100
 
 
 def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:

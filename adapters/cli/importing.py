@@ -11,6 +11,7 @@ from latchlog.adapters.cli.terminal import counted, warn
 from latchlog.adapters.importers.crontab import import_crontabs
 from latchlog.adapters.importers.draft import Imported
 from latchlog.adapters.importers.jil import import_jil
+from latchlog.engine.model.projects import DEFAULT_PROJECT, check_project_name
 from latchlog.engine.rules.time.zones import zone_problem
 
 
@@ -25,6 +26,18 @@ def _zone_or_local(context: click.Context, option: click.Parameter, given: str |
     return given
 
 
+def _checked_project(context: click.Context, option: click.Parameter, given: str) -> str:
+    check_project_name(given)
+    return given
+
+
+project_option = click.option(
+    "--project",
+    default=DEFAULT_PROJECT,
+    metavar="NAME",
+    callback=_checked_project,
+    help="Write definitions to apply as this project, beside others.",
+)
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 timezone_option = click.option(
     "--timezone",
@@ -45,21 +58,23 @@ def import_() -> None:
 @import_.command()
 @files_argument
 @timezone_option
+@project_option
 @click.option("--system", is_flag=True, help="Each line names a user. Taken for granted in /etc/crontab and cron.d.")
 @click.option("--user", metavar="NAME", help="Whose crontab it is, if not the engine's own user's.")
-def crontab(files: tuple[str, ...], timezone: str, system: bool, user: str | None) -> None:
+def crontab(files: tuple[str, ...], timezone: str, project: str, system: bool, user: str | None) -> None:
     """Import crontabs, as `crontab -l` prints them."""
-    _print(import_crontabs(files, timezone=timezone, system=system, user=user), timezone)
+    _print(import_crontabs(files, timezone=timezone, project=project, system=system, user=user), timezone)
 
 
 @import_.command()
 @files_argument
 @timezone_option
-def jil(files: tuple[str, ...], timezone: str) -> None:
+@project_option
+def jil(files: tuple[str, ...], timezone: str, project: str) -> None:
     """Import AutoSys jobs, as `autorep -J ALL -q` prints them.
 
-    Give the files of machines, resources, globals and standard calendars too."""
-    _print(import_jil(files, timezone=timezone), timezone)
+    Give the files of machines, resources, globals and calendars too."""
+    _print(import_jil(files, timezone=timezone, project=project), timezone)
 
 
 def _print(imported: Imported, timezone: str) -> None:

@@ -18,6 +18,7 @@ from latchlog.adapters.importers.draft import (
     readable,
     settle,
 )
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.rules.time.zones import zone_problem
 
 _QUEUE = "cron"
@@ -44,7 +45,14 @@ class _Line(NamedTuple):
     has_user: bool
 
 
-def import_crontabs(files: Sequence[str], *, timezone: str, system: bool = False, user: str | None = None) -> Imported:
+def import_crontabs(
+    files: Sequence[str],
+    *,
+    timezone: str,
+    system: bool = False,
+    user: str | None = None,
+    project: str = DEFAULT_PROJECT,
+) -> Imported:
     """`timezone` is that of cron's machine. `system` says that each line names a user, and else `user` may."""
     texts = [(file, read_lines(file)) for file in files]
 
@@ -69,7 +77,7 @@ def import_crontabs(files: Sequence[str], *, timezone: str, system: bool = False
                     draft.leave_out(line.place, str(reason))
         return draft
 
-    return settle(translate)
+    return settle(translate, project)
 
 
 def _is_system_file(file: str) -> bool:

@@ -12,6 +12,7 @@ from latchlog.adapters.definitions.nodes import read_source
 from latchlog.engine.model.definitions import EMAIL_TARGET
 from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
 from latchlog.engine.model.limits import DEFAULT_LIMITS
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.rules.text.tokens import TOKEN
 
 Plain = dict[str, Any]
@@ -90,6 +91,23 @@ class Draft:
         for (section, name), source in other.sources.items():
             self.define(str(section), str(name), other.sections[str(section)][name], source)
 
+    def fit_into(self, project: str) -> None:
+        """Takes out what only the default project may set, and what every import would otherwise name alike."""
+        sections = self.sections
+        timezone = sections.pop("timezone")
+        for section in "schedules", "windows":
+            for definition in sections.get(section, {}).values():
+                definition.setdefault("timezone", timezone)
+        sections["queues"] = {f"{project}.{name}": queue for name, queue in sections["queues"].items()}
+        for job in sections.get("jobs", {}).values():
+            job["queue"] = f"{project}.{job['queue']}"
+        for section in "jobs", "workflows":
+            for name, definition in sections.get(section, {}).items():
+                if "due" in definition:
+                    self.note(self.sources[section, name], f"{name} is due in the default project's time zone")
+        if sections.pop("targets", None):
+            self.note(self.sources["targets", EMAIL_TARGET], "mail needs a target named email in the default project")
+
     def mail(self, status: str, addresses: Iterable[str], source: Place) -> Plain:
         """A trigger that mails word of a status, through this machine's own mail server."""
         self.define("targets", EMAIL_TARGET, _LOCAL_MAIL, source)
@@ -125,17 +143,18 @@ def readable(text: str) -> str:
     return text.encode(errors="replace")[: DEFAULT_LIMITS.comment_bytes].decode(errors="ignore")
 
 
-def settle(translate: Callable[[dict[Place, str]], Draft]) -> Imported:
+def settle(translate: Callable[[dict[Place, str]], Draft], project: str = DEFAULT_PROJECT) -> Imported:
     """Translates until the result is valid. `translate` is told which jobs to leave out, and why."""
     refused: dict[Place, str] = {}
     while True:
         draft = translate(refused)
-        if not draft.total and not draft.notes:
-            raise LatchlogError("there are no jobs in these files; check that the export worked")
+        if not draft.total:
+            hint = f"{draft.notes[0].place}: {draft.notes[0].text}" if draft.notes else "check that the export worked"
+            raise LatchlogError(f"there are no jobs in these files; {hint}")
         if draft.refused:
             refused |= draft.refused
             continue
-        text = _to_yaml({name: draft.sections[name] for name in _SECTIONS if name in draft.sections})
+        text = _to_yaml(draft.sections)
         try:
             definitions_from(parse_documents(text.encode(), "the imported definitions")[0])
         except InvalidDefinitions as error:
@@ -145,6 +164,9 @@ def settle(translate: Callable[[dict[Place, str]], Draft]) -> Imported:
                 raise
             refused |= new
         else:
+            if project != DEFAULT_PROJECT:
+                draft.fit_into(project)
+                text = _to_yaml(draft.sections)
             notes = sorted(dict.fromkeys(draft.notes), key=lambda note: note.place)
             return Imported(text, notes, carried=draft.carried, total=draft.total)
 
@@ -170,6 +192,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 _Dumper.add_representer(dict, _Dumper.represent_keys)
 
 
-def _to_yaml(plain: Plain) -> str:
+def _to_yaml(sections: Plain) -> str:
+    plain = {name: sections[name] for name in _SECTIONS if name in sections}
     # No line is folded, so that a command can be found with grep.
     return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1, default_flow_style=None)

@@ -1,3 +1,4 @@
+import latchlog
 from tests.importers.importing import jil
 
 
@@ -23,3 +24,22 @@ def test_mistakes_print_no_definitions(cli):
     assert (missing.stdout, b"nowhere.jil: can't be read" in missing.stderr) == (b"", True)
     assert b"no jobs in these files" in cli.run("import", "crontab", "-", code=1).stderr
     assert b"Europe/London" in cli.run("import", "crontab", "-", "--timezone", "London", code=2).stderr
+    (cli.folder / "my.crontab").write_text("@daily ./a.sh\n")
+    assert "no jobs in these files; my.crontab:1: this line comes before" in cli.error("import", "jil", "my.crontab")
+
+
+async def test_teams_import_into_projects_of_their_own(cli):
+    async with latchlog.open(
+        cli.home, {"timezone": "Europe/London", "targets": {"email": "mailto://localhost"}}
+    ) as engine:
+        for team in "risk", "pay":
+            crontab = f"MAILTO=ops\n0 0 29 2 * ./{team}.sh\n".encode()
+            done = cli.run("import", "crontab", "-", "--project", team, "--timezone", "Asia/Tokyo", input=crontab)
+            assert b"needs a target named email" in done.stderr
+            (file := cli.folder / f"{team}.yaml").write_bytes(done.stdout)
+            await engine.apply(file, project=team)
+        schedules = (await engine.status()).schedules
+    assert {name: f"{each.next:%d %H:%M}" for name, each in schedules.items()} == {
+        "pay": "28 15:00",
+        "risk": "28 15:00",
+    }

@@ -53,6 +53,18 @@ def test_term_run_time_ends_a_box_that_is_slow_or_stuck(tmp_path, slow, later, r
     assert (estate.starts(), estate.runs()) == ({"slow": "01:00", **later}, [run])
 
 
+@pytest.mark.parametrize(("after", "alert"), [("s(load)", "run_blocked"), ("f(load)", "job_failed")])
+def test_a_boxs_timer_does_not_put_off_the_alert_of_a_failure(tmp_path, after, alert):
+    jobs = (
+        "load; box_name: NIGHT",
+        f"next; box_name: NIGHT; condition: {after}",
+        "last; box_name: NIGHT; condition: s(load)",
+    )
+    estate = Estate(tmp_path, f"{NIGHT}; term_run_time: 600", *jobs, load=FAILS)
+    estate.starts(2)
+    assert estate.alerts() == {alert}
+
+
 def test_a_box_that_failed_in_time_is_not_terminated_and_can_be_mended(tmp_path):
     jobs = "only; box_name: NIGHT", "cheer; condition: s(NIGHT)", "mourn; condition: t(NIGHT)"
     estate = Estate(tmp_path, f"{NIGHT}; term_run_time: 60", *jobs, only=FAILS)

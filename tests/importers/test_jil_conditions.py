@@ -209,7 +209,7 @@ def test_days_calendars_and_zones(tmp_path):
     estate = Estate(
         tmp_path,
         'week; date_conditions: y; days_of_week: mo,tu,we,su; exclude_calendar: Rest; start_times: "09:00"',
-        "listed; date_conditions: 1; run_calendar: Rest; timezone: US/Eastern",
+        "listed; date_conditions: 1; run_calendar: Rest; timezone: NewYork",
         'off; days_of_week: all; start_times: "09:00"',
         extra="calendar: Rest\n03/02/2027 17:30\n",
     )

@@ -11,9 +11,10 @@ from latchlog.adapters.importers.jil.boxes import write_jobs
 from latchlog.adapters.importers.jil.commands import QUEUE
 from latchlog.adapters.importers.jil.selection import select
 from latchlog.adapters.importers.jil.syntax import read_catalog
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 
 
-def import_jil(files: Sequence[str], *, timezone: str) -> Imported:
+def import_jil(files: Sequence[str], *, timezone: str, project: str = DEFAULT_PROJECT) -> Imported:
     """The files hold JIL, and calendars as `autocal_asc` exports them. `timezone` is that of the AutoSys server."""
     catalog = read_catalog(files)
 
@@ -26,4 +27,4 @@ def import_jil(files: Sequence[str], *, timezone: str) -> Imported:
         draft.carried = len(jobs)
         return draft
 
-    return settle(translate)
+    return settle(translate, project)

@@ -21,7 +21,7 @@ from latchlog.adapters.importers.jil.statuses import (
     when,
     when_dropped,
 )
-from latchlog.adapters.importers.jil.stops import end_timer, set_timer, stop_command, write_stop
+from latchlog.adapters.importers.jil.stops import end_timer, set_timer, stop_command, write_alarm, write_stop
 from latchlog.adapters.importers.jil.syntax import Catalog
 
 _OUTCOMES = {"success": "ok", "failure": "failed", "done": "any"}
@@ -288,6 +288,7 @@ class _Writer:
     def _guard_failures(self, box: JilJob) -> None:
         # With `box_success`, a failure that the box got past is forgiven once it succeeds.
         outcomes = ("failed", "any") if box.box_success is not None else ("failed",)
+        has_timer = any(each.most_minutes for each in (box, *box.descendants()))
         for member in box.descendants():
             for other, outcome in self.after.get(member, ()):
                 if outcome == "failed":
@@ -297,3 +298,5 @@ class _Writer:
                     description = f"Keeps a failure of {other.name} from counting as handled before the box succeeds."
                     name = self.statuses.helper(other, "unresolved", description, [])
                     self._join(name, [(other.name, "failed"), (self._succeeded(box), "ok")])
+                    if has_timer:
+                        write_alarm(self.statuses, other)

@@ -17,7 +17,8 @@ _KINDS = {"c": "command", "cmd": "command", "b": "box", "box": "box", "f": "watc
 _NAME = re.compile(r"\w[\w.#@+-]{0,199}")
 # What is added to a name to name the jobs that help it.
 _HELPER = re.compile(
-    r"(.+)\.(start|succeeded|ended|unresolved|due|check|check-success|check-failure|terminate|fail|cancelled|timer)"
+    r"(.+)\.(start|succeeded|ended|unresolved|due|check|check-success|check-failure"
+    r"|terminate|fail|cancelled|timer|alarm)"
 )
 _DEEPEST_BOX = 64
 _OFF = ("", "0", "n", "no")

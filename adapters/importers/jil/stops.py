@@ -6,7 +6,7 @@ inner box shares its run with others, so its jobs are cancelled one by one, and 
 
 from latchlog.adapters.importers.draft import Plain
 from latchlog.adapters.importers.jil.selection import JilJob
-from latchlog.adapters.importers.jil.statuses import UNSTARTED, Statuses, status_is, submit, when
+from latchlog.adapters.importers.jil.statuses import UNSTARTED, Statuses, on, status_is, submit, when
 
 _ROLES = {"TERMINATED": "terminate", "FAILURE": "fail"}
 
@@ -28,6 +28,14 @@ def set_timer(box: JilJob) -> list[Plain]:
 def end_timer(box: JilJob) -> list[Plain]:
     """Lets `BOX.timer` go at once, to find that the box has ended, so that the run can close."""
     return [{"type": "job.reschedule", "job": f"{box.name}.timer"}] if box.most_minutes else []
+
+
+def write_alarm(statuses: Statuses, job: JilJob) -> None:
+    """Alerts at once to a failure that has a handler. Its run would do so only when no timer is left in it."""
+    description = f"Fails when {job.name} does, to raise an alert."
+    [trigger] = on("Failed", [submit(statuses.helper(job, "alarm", description, on("FinishedOk", ["$JOB:BAD"])))])
+    if trigger not in job.keys["triggers"]:
+        job.keys["triggers"].append(trigger)
 
 
 def write_stop(statuses: Statuses, box: JilJob, status: str) -> None:

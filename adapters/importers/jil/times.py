@@ -7,7 +7,7 @@ from typing import NamedTuple
 from latchlog.adapters.importers.draft import LeftOut, Plain
 from latchlog.adapters.importers.jil.extended_calendars import read_extended
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
-from latchlog.engine.rules.time.zones import zone_problem
+from latchlog.engine.rules.time.zones import zone_problem, zones_of_city
 
 TIME_KEYS = ("start_times", "start_mins", "days_of_week", "run_calendar", "exclude_calendar", "run_window")
 DAY_MINUTES = 24 * 60
@@ -74,9 +74,6 @@ def read_times(record: Record, catalog: Catalog) -> Times | None:
         if not inside or (inside != minutes and not record.text("start_mins")):
             raise record.fault("run_window", "leaves out a start time, which AutoSys may put off or drop")
         minutes = inside
-    timezone = record.text("timezone") or None
-    if timezone and (problem := zone_problem(timezone)):
-        raise record.fault("timezone", f"is not known: {problem}")
     rule, calendar = _day_rule(extended, catalog) if extended else ({}, None)
     if excluded := _dates(record, "exclude_calendar", catalog):
         if calendar is not None:
@@ -89,7 +86,7 @@ def read_times(record: Record, catalog: Catalog) -> Times | None:
         rule=rule,
         calendar=calendar,
         window=window,
-        timezone=timezone,
+        timezone=_timezone(record),
     )
 
 
@@ -118,6 +115,16 @@ def _start_minutes(record: Record, moments: list[datetime]) -> list[int]:
     if len(minutes) != 1:
         raise record.fault("date_conditions", "is on, but no start_times, start_mins or calendar gives one time of day")
     return list(minutes)
+
+
+def _timezone(record: Record) -> str | None:
+    """AutoSys knows cities too, such as NewYork."""
+    name = record.text("timezone")
+    if not name or (problem := zone_problem(name)) is None:
+        return name or None
+    if len(zones := zones_of_city(name)) != 1:
+        raise record.fault("timezone", f"is not known: {problem}")
+    return zones[0]
 
 
 def _window(record: Record) -> tuple[int, int] | None:

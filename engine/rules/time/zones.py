@@ -50,14 +50,18 @@ def zone(name: str) -> tzinfo:
         return ZoneInfo.from_file(data, key)
 
 
+def zones_of_city(city: str) -> list[str]:
+    """The zones that are named after a city, whether or not its words are kept apart."""
+    ending = "/" + city.casefold().replace(" ", "").replace("_", "")
+    return [name for folded, name in _zone_names().items() if folded.replace("_", "").endswith(ending)]
+
+
 def zone_problem(name: str) -> str | None:
     folded = name.casefold()
     if folded == "utc" or folded in _zone_names():
         return None
-    names = _zone_names().values()
-    city = "/" + folded.replace(" ", "_")
-    hint = next((f"; did you mean {known!r}?" for known in names if known.casefold().endswith(city)), "")
-    hint = hint or suggestion(name, names) or "; use an IANA name such as 'Europe/London'"
+    hint = next((f"; did you mean {known!r}?" for known in zones_of_city(name)), "")
+    hint = hint or suggestion(name, _zone_names().values()) or "; use an IANA name such as 'Europe/London'"
     return f"there is no time zone named {name[:256]!r}{hint}"
 
 

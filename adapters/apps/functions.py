@@ -1,22 +1,26 @@
 """A function that is a job: its arguments as the job's parameters, and its return value as the job's result."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, Optional, get_type_hints
 
 import msgspec
 
 from latchlog.adapters.apps import JOB_ATTRIBUTE
-from latchlog.adapters.apps.schemas import schema_of
+from latchlog.adapters.apps.custom_types import as_builtins, decode_custom, encode_custom
+from latchlog.adapters.apps.schemas import has_custom_types, schema_of
 from latchlog.engine.model.commands import Scalar
 from latchlog.engine.model.errors import LatchlogError, Refused
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.parameter_types import Schema, is_text, reader_of
 
+_BYTES = (bytes, bytearray, memoryview)
+
 _running: ContextVar[TaskContext] = ContextVar("latchlog_task")
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=encode_custom).encode
 
 
 def current_task() -> TaskContext:
@@ -33,7 +37,8 @@ def current_task() -> TaskContext:
 class Argument(NamedTuple):
     schema: Schema
     read: Callable[[str], Any]
-    decode: Callable[[str], Any]
+    # Raises for a caller's value that the engine, which has only its text and the schema, would let through.
+    check: Callable[[str], Any] | None
     # The default as a parameter's text, or None if there is none.
     default: str | None
 
@@ -80,9 +85,8 @@ class JobFunction:
             try:
                 argument = arguments.get(name)
                 parameters[name] = text = _as_text(value, argument.schema if argument else {})
-                # The engine sees only text, and would take the number 5 for the string "5".
-                if argument and "anyOf" in argument.schema:
-                    argument.decode(text)
+                if argument and argument.check:
+                    argument.check(text)
             except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
                 raise Refused(
                     "invalid", f"the parameter {name} of {self.name} does not fit its type: {error}"
@@ -103,7 +107,7 @@ class JobFunction:
 
     def typed_result(self, job: int, result: Any) -> Any:
         try:
-            return msgspec.convert(result, self.result_type, str_keys=True)
+            return msgspec.convert(result, self.result_type, str_keys=True, dec_hook=decode_custom)
         except msgspec.ValidationError as error:
             raise LatchlogError(
                 f"job {job} succeeded, but {self.name} did not return what it declares: {error}"
@@ -123,16 +127,29 @@ def _argument(parameter: inspect.Parameter, annotation: Any) -> Argument:
         raise TypeError("each of a job's arguments is given by name, so it can't have *args, **kwargs or /")
     if annotation is TaskContext:
         raise TypeError("call latchlog.current_task() for the TaskContext")
+    if parameter.default is None:  # As in `note: str = None`.
+        annotation = Optional[annotation]  # noqa: UP045
     schema = schema_of(annotation)
-    default = None if parameter.default is parameter.empty else _as_text(parameter.default, schema)
+    read = reader_of(annotation, is_text=is_text(schema), dec_hook=decode_custom)
+    # In a union, the engine would take the number 5 for the string "5".
+    needs_check = not is_text(schema) and ("anyOf" in schema or has_custom_types(annotation))
     return Argument(
-        schema, reader_of(annotation, is_text=is_text(schema)), msgspec.json.Decoder(annotation).decode, default
+        schema,
+        read,
+        check=msgspec.json.Decoder(annotation, dec_hook=decode_custom).decode if needs_check else None,
+        default=None if parameter.default is parameter.empty else _as_text(parameter.default, schema),
     )
 
 
 def _as_text(value: Any, schema: Schema) -> str:
     if not is_text(schema):
-        return _encode(value).decode()
-    if not isinstance(text := msgspec.to_builtins(value), str):
-        raise TypeError(f"Expected `{schema.get('format', 'str')}`, got `{type(value).__name__}`")
+        encoded = _encode(value)
+        if b"null" in encoded:  # That may be how msgspec wrote NaN or an infinity.
+            json.dumps(as_builtins(value), allow_nan=False)
+        return encoded.decode()
+    text = as_builtins(value)
+    # Bytes are written as Base64, which must not be taken for a text, nor a text for it.
+    if not isinstance(text, str) or isinstance(value, _BYTES) != (schema.get("format") == "base64"):
+        expected = schema.get("format", "str").replace("base64", "bytes")
+        raise TypeError(f"Expected `{expected}`, got `{type(value).__name__}`")
     return text

@@ -5,8 +5,9 @@ msgspec's own schemas leave out the format of a datetime, and hold docstrings, w
 
 from typing import Any
 
-from msgspec import inspect
+from msgspec import inspect, json
 
+from latchlog.adapters.apps.custom_types import is_model, is_path
 from latchlog.engine.model.parameter_types import CONSTRAINTS, Schema
 
 _TYPES = {
@@ -34,6 +35,15 @@ def schema_of(annotation: Any) -> Schema:
     return _schema(inspect.type_info(annotation), around=())
 
 
+def has_custom_types(annotation: Any) -> bool:
+    """Whether it holds a path or a model, of which its schema says too little to check a value."""
+    try:
+        json.schema(annotation)
+    except TypeError:
+        return True
+    return False
+
+
 def _schema(kind: inspect.Type, around: tuple[type, ...]) -> Schema:
     """`around` holds the classes that this lies within. Where one contains itself, only the worker checks."""
     if type(kind) in _TYPES:
@@ -58,10 +68,26 @@ def _schema(kind: inspect.Type, around: tuple[type, ...]) -> Schema:
             names = _schema(kind.key_type, around) or {"type": "string"}
             return {"type": "object", "propertyNames": names, "additionalProperties": _schema(kind.value_type, around)}
         case inspect.CustomType():
-            raise TypeError(f"JSON can't carry {kind.cls.__name__}; use plain types, a dataclass or a msgspec.Struct")
+            return _custom(kind.cls)
     if isinstance(kind, _RECORDS) and kind.cls not in around:
         return _record(kind, (*around, kind.cls))
     return {}
+
+
+def _custom(kind: Any) -> Schema:
+    if is_path(kind):
+        return {"type": "string"}
+    if not is_model(kind):
+        raise TypeError(f"JSON can't carry {kind.__name__}; use plain types, a dataclass or a Pydantic model")
+    try:
+        own = kind.model_json_schema()
+    except Exception as error:
+        raise TypeError(f"JSON can't carry {kind.__name__}: {error}") from None
+    # Pydantic writes a secret as asterisks, which the function would be given in its place.
+    if b'"writeOnly":true' in json.encode(own):
+        raise TypeError(f"{kind.__name__} holds a secret, and arguments and results are in the log; use `env`")
+    # Its validators may accept more than its schema says, so only the model itself can check the rest.
+    return {"type": "object"} if own.get("type") == "object" else {}
 
 
 def _constraints(kind: inspect.Type, but: str) -> Schema:

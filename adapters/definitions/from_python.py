@@ -16,6 +16,7 @@ import msgspec
 from latchlog.adapters.apps import JOB_ATTRIBUTE
 from latchlog.adapters.apps.app import App, Declaration
 from latchlog.adapters.apps.code import locate
+from latchlog.adapters.apps.custom_types import as_builtins
 from latchlog.adapters.apps.functions import JobFunction
 from latchlog.adapters.apps.schemas import schema_of
 from latchlog.adapters.definitions.nodes import Node
@@ -113,8 +114,11 @@ def _holds_parameters(path: tuple[str, ...]) -> bool:
 
 
 def _as_parameter(value: Any) -> Any:
-    """Parameters are text, so a list or a mapping among them is written as JSON."""
-    return _without_tokens(msgspec.json.encode(value).decode()) if isinstance(value, list | tuple | dict) else value
+    """Parameters are text, so a list, a mapping or a record among them is written as JSON."""
+    if callable(value):
+        return value
+    plain = as_builtins(value)
+    return _without_tokens(msgspec.json.encode(plain).decode()) if isinstance(plain, list | tuple | dict) else plain
 
 
 def _without_tokens(json: str) -> str:

@@ -14,17 +14,18 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import wraps
-from typing import Any, NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, overload
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 P = ParamSpec("P")
+R = TypeVar("R")
 
 # A trip between threads costs far more than an entry, so an iterator reads this far ahead.
 READ_AHEAD_ITEMS = 64
@@ -37,6 +38,16 @@ class Blocking:
     def __init__(self, target: object, loop: "_LoopThread") -> None:
         self._target = target
         self._loop = loop
+
+    if TYPE_CHECKING:  # So that a caller's editor checks a function's arguments, and knows its result.
+
+        @overload
+        def run(self, function: Callable[P, Coroutine[Any, Any, R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+        @overload
+        def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+        def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._target, name)

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import msgspec
-
 from latchlog.adapters.apps import JOB_ATTRIBUTE
+from latchlog.adapters.apps.custom_types import as_builtins
 from latchlog.adapters.tasks.task_channels import JSON_MARK
 from latchlog.engine.model.errors import LatchlogError
 
@@ -65,7 +64,7 @@ def _returned_by_job(value: object) -> CallResult:
         return _PLAIN_SUCCESS
     try:
         # msgspec would write NaN as null.
-        return CallResult(0, result=JSON_MARK + _to_json(msgspec.to_builtins(value, str_keys=True)).encode())
+        return CallResult(0, result=JSON_MARK + _to_json(as_builtins(value)).encode())
     except (TypeError, ValueError, RecursionError) as error:
         return CallResult(1, f"what it returned can't be written as JSON: {error}")
 
@@ -74,7 +73,7 @@ def _returned(value: object) -> CallResult:
     if not isinstance(value, dict):
         return CallResult(0, value) if isinstance(value, str) else _PLAIN_SUCCESS
     try:
-        return CallResult(0, result=json.dumps(msgspec.to_builtins(value, str_keys=True)).encode())
+        return CallResult(0, result=json.dumps(as_builtins(value)).encode())
     except (TypeError, ValueError, RecursionError) as error:
         # Its work is done, so it fails for an unreadable result, which unlike a bad exit is never retried.
         return CallResult(0, f"what it returned can't be written as JSON: {error}", result=JSON_MARK)

@@ -51,9 +51,9 @@ def is_text(schema: Schema) -> bool:
     return schema.get("type") == "string"
 
 
-def reader_of(kind: Any, *, is_text: bool) -> Callable[[str], Any]:
+def reader_of(kind: Any, *, is_text: bool, dec_hook: Callable[[Any, Any], Any] | None = None) -> Callable[[str], Any]:
     """What turns a parameter's text into that type, or raises `msgspec.DecodeError`."""
-    decode = msgspec.json.Decoder(kind).decode
+    decode = msgspec.json.Decoder(kind, dec_hook=dec_hook).decode
 
     def read_text(text: str) -> Any:
         return decode(_encode(text))

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from datetime import time, timedelta
-from pathlib import Path
+from io import BytesIO
 
 import pytest
 
@@ -16,7 +16,7 @@ from tests.manual.pages import CHECKOUT
 
 def fetch(region: str, days: list[list[int]] = [[1]]) -> None: ...  # noqa: B006
 def report() -> None: ...
-def with_path(file: Path): ...
+def with_file(file: BytesIO): ...
 def with_rest(*numbers: int): ...
 def with_bad_default(count: int = "many"): ...
 def with_unknown(thing: "Thing"): ...  # noqa: F821
@@ -54,7 +54,7 @@ def test_a_mapping_is_read_as_its_file_would_be(monkeypatch):
         (report, {"run": "true"}, "run comes from the function"),
         (fetch, {"parameters": {"regoin": "EU"}}, "did you mean 'region'"),
         (fetch, {"parameters": {"days": "Monday"}}, "does not fit its type"),
-        (with_path, {}, "the argument file: JSON can't carry Path"),
+        (with_file, {}, "the argument file: JSON can't carry BytesIO"),
         (with_rest, {}, r"can't have \*args"),
         (with_bad_default, {}, "does not fit its type"),
         (with_unknown, {}, "'Thing' is not defined"),
@@ -109,8 +109,12 @@ def test_a_type_checker_knows_the_arguments_and_the_result(tmp_path):
         "async def main(engine: latchlog.Client) -> None:\n"
         "    reveal_type(await engine.run(double, number=1))\n"
         "    await engine.run(double, number='1')\n"
+        "with latchlog.sync.connect() as blocking:\n"
+        "    reveal_type(blocking.run(double, number=1))\n"
+        "    blocking.run(double, number='1')\n"
     )
     command = [sys.executable, "-m", "mypy", tmp_path / "caller.py"]
     said = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True).stdout
-    assert 'int"' in next(line for line in said.splitlines() if ":6: note" in line)
-    assert ":7: error" in said and "Found 1 error" in said
+    for number in 6, 9:
+        assert 'int"' in next(line for line in said.splitlines() if f":{number}: note" in line)
+    assert ":7: error" in said and ":10: error" in said and "Found 2 errors" in said

@@ -23,7 +23,7 @@ from latchlog.engine.model.entries import (
     TaskRequested,
     TaskStopRequested,
 )
-from latchlog.engine.model.records import Job, Origin, Run, Secret
+from latchlog.engine.model.records import Day, Job, Origin, Run, Secret
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.stored import StoredStep
 from latchlog.projections.date_set import DateSet
@@ -206,7 +206,7 @@ class StartedRun(Struct, frozen=True, gc=False):
 
     id: int
     definition: str
-    date: date
+    date: Day
     schedule: str | None
 
 

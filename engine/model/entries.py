@@ -12,6 +12,7 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import (
+    Day,
     Dependency,
     Origin,
     Output,
@@ -347,7 +348,7 @@ class ExpectedEventCame(BaseEntry, frozen=True, tag="event.expectation_met"):
     """An event that is `expected` has come for a business date."""
 
     event: str
-    date: date
+    date: Day
 
 
 class EventsErased(BaseEntry, frozen=True, tag="event.erased"):
@@ -395,7 +396,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
 
     definition: str
     key: str
-    date: date
+    date: Day
     requested: datetime
     origin: Origin
     parameters: dict[str, str] = {}
@@ -718,7 +719,7 @@ class RunBuilt(BaseEntry, frozen=True, tag="run.built"):
 
     workflow: str
     key: str
-    date: date
+    date: Day
     requested: datetime
     origin: Origin
     properties: dict[str, str] = {}
@@ -784,7 +785,7 @@ class BuildResumed(BaseEntry, frozen=True, tag="build.resumed"):
     """The oldest build that was put off for this date is tried again."""
 
     workflow: str
-    date: date
+    date: Day
 
 
 class ScheduleEntry(BaseEntry, frozen=True):
@@ -816,7 +817,7 @@ class ScheduleMissed(ScheduleEntry, frozen=True, tag="schedule.missed"):
 class ScheduleDeclined(ScheduleEntry, frozen=True, tag="schedule.declined"):
     """A schedule fired, but no frequency matched the business date."""
 
-    date: date
+    date: Day
 
 
 class ScheduleOverlapped(ScheduleEntry, frozen=True, tag="schedule.overlapped"):
@@ -837,7 +838,7 @@ class BackfillStarted(ScheduleEntry, frozen=True, tag="backfill.started"):
 class BackfillAdvanced(ScheduleEntry, frozen=True, tag="backfill.advanced"):
     """A backfill came to its next date, and waits for the job or run `waiter`. Without one, the date needs none."""
 
-    date: date
+    date: Day
     waiter: int | None = None
 
 

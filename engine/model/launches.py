@@ -1,11 +1,11 @@
 """What the engine hands to whoever runs tasks."""
 
-from datetime import date, datetime
+from datetime import datetime
 
 from msgspec import Struct
 
 from latchlog.engine.model.definitions import Task
-from latchlog.engine.model.records import Resolved, TakenEvent
+from latchlog.engine.model.records import Day, Resolved, TakenEvent
 
 
 class TaskLaunch(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -34,7 +34,7 @@ class Launch(Struct, frozen=True, omit_defaults=True, gc=False):
     definition: str
     attempt: int
     phase: str
-    date: date
+    date: Day
     directory: str
     requested_at: datetime
     parameters: dict[str, str] = {}
@@ -52,7 +52,7 @@ class TaskContext(Struct, frozen=True, kw_only=True):
 
     job_id: int
     job_name: str
-    date: date
+    date: Day
     directory: str
     parameters: dict[str, str]
     env: dict[str, str]

@@ -143,7 +143,7 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     definition: str
     owner: str
     key: str
-    date: date
+    date: Day
     requested: datetime
     origin: Origin
     positions: list[int]

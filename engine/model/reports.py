@@ -1,8 +1,9 @@
 """The rows of a definition's history and of the reports."""
 
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any, Literal
 
+from latchlog.engine.model.records import Day
 from latchlog.engine.model.views import View
 
 DeadlineKind = Literal[
@@ -81,7 +82,7 @@ class MissedDeadline(View, frozen=True):
     kind: DeadlineKind
     subject: str
     subject_id: int | None
-    date: date
+    date: Day
     due: datetime
     ended_at: datetime | None
     status: str

@@ -4,12 +4,10 @@ They reach the log only when a long cascade is cut into slices. Other inputs may
 looks at the state afresh and does nothing if its work is gone.
 """
 
-from datetime import date
-
 from msgspec import Struct
 
 from latchlog.engine.model.commands import Command
-from latchlog.engine.model.records import Source
+from latchlog.engine.model.records import Day, Source
 from latchlog.engine.model.statuses import Status
 
 
@@ -56,7 +54,7 @@ class ResumePostponed(BaseStep, frozen=True, tag="fill_date"):
     """Build the next run that was put off while one for this date was open."""
 
     workflow: str
-    date: date
+    date: Day
 
 
 class Dispatch(BaseStep, frozen=True, tag="dispatch"):

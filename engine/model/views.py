@@ -8,6 +8,7 @@ from msgspec import Struct
 from latchlog.engine.model.definitions import Amount, Calendar
 from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.records import (
+    Day,
     Dependency,
     GivenApproval,
     Output,
@@ -85,7 +86,7 @@ class JobView(View, frozen=True):
     reason: str | None
     attempt: int
     key: str
-    date: date
+    date: Day
     queue: str
     agent: str | None
     frequency: str | None
@@ -123,7 +124,7 @@ class RunView(View, frozen=True):
     id: int
     workflow: str
     status: RunStatus
-    date: date
+    date: Day
     key: str
     gate: Status | None
     held: bool
@@ -343,7 +344,7 @@ class ForecastStart(View, frozen=True):
     definition: str
     id: int | None
     requested: datetime
-    date: date
+    date: Day
     workflow: str | None
     end: datetime | None = None
 
@@ -355,7 +356,7 @@ class ForecastWait(View, frozen=True):
     definition: str
     id: int | None
     requested: datetime
-    date: date
+    date: Day
     status: str
     waiting_for: str
 
@@ -365,7 +366,7 @@ class ForecastRun(View, frozen=True):
 
     workflow: str
     id: int | None
-    date: date
+    date: Day
     end: datetime | None
     due: datetime | None
 

@@ -1,12 +1,12 @@
 """What tokens and expressions can see."""
 
-from datetime import date, datetime
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Protocol
 
 from msgspec import Struct
 
-from latchlog.engine.model.records import Job, Run, TakenEvent
+from latchlog.engine.model.records import Day, Job, Run, TakenEvent
 from latchlog.projections.state import State
 
 
@@ -29,7 +29,7 @@ class Scope(Struct, frozen=True, gc=False):
 
     state: State
     now: datetime
-    date: date
+    date: Day
     parameters: dict[str, str] = {}
     job: Job | None = None
     run: Run | None = None

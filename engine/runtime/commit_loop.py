@@ -7,6 +7,7 @@ If anything else fails, the state cannot be trusted, and the loop hands back to 
 `Standalone` then rebuilds and resumes, and `ClusterNode` steps down.
 """
 
+import asyncio
 import logging
 import secrets
 from collections.abc import Callable, Iterable
@@ -142,6 +143,7 @@ class CommitLoop:
                 fail(taken.pop(), LatchlogError(f"{runtime.failure}; nothing was recorded"))
             runtime.inbox.extendleft(reversed(taken))
             return False
+        has_effects = bool(runtime.projector.state.effects)
         try:
             await self._commit()
         except BaseException as error:
@@ -152,6 +154,9 @@ class CommitLoop:
                 return False
             raise
         answer(taken)
+        if has_effects and runtime.inbox:
+            # Inline tasks have reported their starts. This lets the quick ones end in the same commit.
+            await asyncio.sleep(0)
         state = runtime.projector.state
         if not (runtime.inbox or state.backlog or runtime.shutdown is Shutdown.STOP) and runtime.holds_lease:
             timers = state.timers.heap

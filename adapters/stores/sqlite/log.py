@@ -24,6 +24,8 @@ LOOK_FOR_FILES_EVERY_S = 0.02
 # engine prepares the next. Each costs extra flushes, so that pays only on a disk whose commits are quick.
 CHECKPOINT_EVERY_BYTES = 2**19
 QUICK_COMMIT_S = 0.001
+# A large commit takes longer on any disk, which says nothing about what a flush costs.
+QUICK_BYTES_PER_S = 200_000_000
 
 _DURABLE = f"""
 PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA busy_timeout = 2000;
@@ -147,7 +149,7 @@ class SqliteStore(SqliteReader):
             await self._writer.execute_fetchall(_APPEND, (commit.last, commit.first, commit.hash, commit.data))
         except sqlite3.Error as error:
             raise Unavailable(f"the log {self.path} cannot be written: {error}") from error
-        self._last_commit_s = time.monotonic() - now_s
+        self._last_commit_s = max(0, time.monotonic() - now_s - len(commit.data) / QUICK_BYTES_PER_S)
 
     async def _checkpoint(self) -> None:
         """Moves commits from the write-ahead log to the file. If it fails, they are as safe where they are."""

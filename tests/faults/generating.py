@@ -36,6 +36,7 @@ class Generator:
                 alerts=self._maybe(0.5, ("ops",), ()),
                 properties={"Count": "0", "Fired": "0"},
                 agent_groups={"far": AGENTS},
+                calendars={"Bank": d.Calendar()},
                 windows=WINDOWS,
                 resources={"Db": d.Resource(2)},
                 queues={"narrow": d.QueueDefinition(1, self._maybe(0.2, "Mornings"))},
@@ -87,6 +88,7 @@ class Generator:
         if chance < 0.82:
             job = pick(known_jobs) if known_jobs and chance < 0.8 else pick(JOBS)
             options = {name: self._random.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
+            options["start"] = self._random.random() < 0.2
             restart = c.RestartJob(job, **options, if_attempt=self._maybe(0.2, 1))
             return pick(
                 (restart, restart, c.FixJob(job), c.MarkJobFailed(job), c.SubmitJob(pick(JOBS), workflow="Flow"))
@@ -107,6 +109,7 @@ class Generator:
                 pick((c.PauseEngine, c.ResumeEngine))(),
                 c.AcknowledgeAlert(pick(list(state.alerts) or [1])),
                 c.SetResourceCapacity("Db", pick((0, 1, 2, 3))),
+                pick((c.AddHolidays, c.RemoveHolidays))("Bank", (pick(("CURRENT", "NEXT")),)),
                 c.SetProperty("Go", pick(("yes", "no"))),
                 c.Notify("ops", "hello"),
             )
@@ -124,6 +127,7 @@ class Generator:
         commands = [
             c.SetJobPriority(pick(waiting or [1]), priority=pick((-1, 0, 5))),
             c.RescheduleJob(pick(waiting or [1]), delay=minutes(pick((0, 3, 20)))),
+            c.RescheduleJob(pick(known_jobs or [1]), delay=minutes(3), hold=True),
             c.RescheduleJob(pick(known_jobs or [1]), delay=minutes(3), since=pick(("now", "start", "end"))),
             c.IncrementProperty("Count", by=pick((1, -2, "10"))),
         ]
@@ -241,4 +245,5 @@ class Generator:
     def _schedule(self):
         target = self._pick(({"submit": self._pick(JOBS)}, {"build": "Flow"}))
         target["overlap"] = self._pick(("wait", "wait", "skip", "allow"))
+        target["calendar"] = self._maybe(0.5, "Bank")
         return d.Schedule(cron="15,17,19,45 9 1-3 3 *", missed=self._pick(("once", "all", "skip")), **target)

@@ -4,8 +4,10 @@ import ast
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
@@ -68,14 +70,27 @@ def import_code(path: str, name: str) -> ModuleType:
 def _import_script(path: str) -> ModuleType:
     """Runs a script without its main program, which is under a test of `__name__` or else follows its last `def`."""
     tree = ast.parse(Path(path).read_bytes(), path)
+    name = _IMPORTED_SCRIPT
     if not any(isinstance(each, ast.If) and SCRIPT in ast.unparse(each.test) for each in tree.body):
-        while tree.body and not isinstance(tree.body[-1], _DEFINITIONS):
-            tree.body.pop()
-    module = sys.modules[_IMPORTED_SCRIPT] = ModuleType(_IMPORTED_SCRIPT)
+        end = max((index + 1 for index, each in enumerate(tree.body) if isinstance(each, _DEFINITIONS)), default=0)
+        tree.body[end:] = takewhile(_sets_a_constant, tree.body[end:])
+    elif (stem := Path(path).stem).isidentifier() and stem not in sys.modules:
+        # By this name, a process that `multiprocessing` spawns can import it too.
+        name = stem
+    module = sys.modules[name] = sys.modules[_IMPORTED_SCRIPT] = ModuleType(name)
     module.__file__ = path
     try:
         exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
     except BaseException:
-        del sys.modules[_IMPORTED_SCRIPT]
+        for each in name, _IMPORTED_SCRIPT:
+            sys.modules.pop(each, None)
         raise
     return module
+
+
+def _sets_a_constant(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+        with suppress(ValueError, TypeError):
+            ast.literal_eval(statement.value)
+            return True
+    return False

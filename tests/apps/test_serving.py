@@ -178,3 +178,25 @@ async def test_sigkill_under_load_loses_no_acknowledged_call_and_runs_none_twice
     assert all(
         job.result == job.parameters["name"] and job.result in runs for job in ended.values() if job not in failed
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "main"),
+    [
+        ("return RATE", "if True"),
+        ("return multiprocessing.get_context('spawn').Pool(1).apply(rate)", "if __name__ == '__main__'"),
+    ],
+    ids=["a constant after the last def", "a spawned process"],
+)
+def test_a_scripts_job_has_the_rest_of_the_script(folder, body, main):
+    (folder / "script.py").write_text(
+        "import multiprocessing, latchlog\n"
+        "app = latchlog.App()\n"
+        "def rate(): return RATE\n"
+        "@app.job(timeout='60s')\n"
+        f"def job(): {body}\n"
+        "RATE = 3\n"
+        f"{main}:\n"
+        "    with latchlog.sync.open('home', definitions=app) as engine: print(engine.run(job))\n"
+    )
+    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "3\n"

@@ -21,6 +21,8 @@ SHUTDOWN_GRACE_S = 3
 MOST_HEAD_BYTES = 2**17
 # Without it the kernel takes megabytes for each stalled reader, all of which the engine must first produce.
 UNSENT_BYTES = 2**17
+# A Python that was built for old versions of Linux, as conda's is, lacks the name.
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
 
 
 def bind(listen: str, *, protected: bool) -> socket.socket:
@@ -43,7 +45,7 @@ def bind(listen: str, *, protected: bool) -> socket.socket:
                 f"{listen} is in use; stop what listens there, or choose another with --listen"
             ) from None
         raise LatchlogError(f"cannot listen on {listen}: {error}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+    listener.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, UNSENT_BYTES)
     return listener
 
 

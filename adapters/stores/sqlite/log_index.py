@@ -19,10 +19,10 @@ from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
-from latchlog.engine.log.index import ALWAYS, Period, Range, joined, stretches
+from latchlog.engine.log.index import ALWAYS, Period, Range, Stretch, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
-from latchlog.engine.model.commits import Commit, Head
+from latchlog.engine.model.commits import Head
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import LogReader
 
@@ -112,23 +112,24 @@ class SqliteLogIndex:
             return mark
         if not mark.position:
             self._remove()
-        commits: list[Commit] = []
+        unwritten: list[Stretch] = []
         size = 0
         async for page in pages(self._log, mark.position):
-            commits += page
+            # Only a page's terms are kept until the write, since the allocator would keep as much as was ever held.
+            unwritten += await self._writer_thread.run(partial(list, stretches(page)))
             size += sum(len(commit.data) for commit in page)
             if size >= COMMITS_BYTES_PER_WRITE or page[-1].last >= until:
-                await self._writer_thread.run(partial(self._add, commits))
                 mark = page[-1].head
-                commits, size = [], 0
+                await self._writer_thread.run(partial(self._add, unwritten, mark))
+                unwritten, size = [], 0
             if mark.position >= until:
                 break
         return mark
 
-    def _add(self, commits: list[Commit]) -> None:
+    def _add(self, unwritten: list[Stretch], mark: Head) -> None:
         times = []
         terms = []
-        for (after, until), found, earliest, latest in stretches(commits):
+        for (after, until), found, earliest, latest in unwritten:
             # Rounded outwards, since JSON may not carry a float exactly.
             times.append((until, after, earliest.timestamp() - 0.001, latest.timestamp() + 0.001))
             terms += [(term, until) for term in found]
@@ -137,7 +138,7 @@ class SqliteLogIndex:
             with file:
                 file.execute(_ADD_STRETCHES, (msgspec.json.encode(times).decode(),))
                 file.execute(_ADD_TERMS, (msgspec.json.encode(terms).decode(),))
-                file.execute("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", (commits[-1].last, commits[-1].hash))
+                file.execute("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", (mark.position, mark.hash))
 
     def _find(self, terms: Collection[str], whole: Range, period: Period) -> list[Range]:
         bounds = {

@@ -281,11 +281,11 @@ def _arm_start_deadlines(state: State, job: Job, after: datetime | None = None) 
 
 
 def _move(state: State, job: Job, gate: Status | None) -> None:
-    keys = index_keys(state, job) if job.gate is EVENT_WAIT else ()
     left = job.gate
+    keys = index_keys(state, job) if left is EVENT_WAIT else ()
     job.gate = gate
     if job.run is not None:
-        _count_working(state, job.run, (gate in _WORKING_GATES) - (left in _WORKING_GATES))
+        _move_in_run(state, job, job.run, left)
     if keys or gate is EVENT_WAIT:
         reindex(state, job, keys)
     if job.wait_keys and gate in (SCHEDULED, DEPENDENCY_WAIT):
@@ -298,20 +298,25 @@ def _move(state: State, job: Job, gate: Status | None) -> None:
         prune_ready(state, queue)
         if job.schedule is not None:
             leave_line(state, job)
-    elif job.run is not None and left in _BEFORE_EVENT_GATE:
-        discard(state.upstream, job.owner, job.id)
-        if left is DEPENDENCY_WAIT:
-            state.runs[job.run].waiting -= 1
     if gate is QUEUED:
         queue = state.queues[job.spec.queue]
         queue.queued += 1
         heappush(queue.ready, (-job.spec.priority, job.id))
         if job.schedule is not None:
             join_line(state, job)
-    elif job.run is not None and gate in _BEFORE_EVENT_GATE:
+
+
+def _move_in_run(state: State, job: Job, run: int, left: Status | None) -> None:
+    gate = job.gate
+    _count_working(state, run, (gate in _WORKING_GATES) - (left in _WORKING_GATES))
+    if left in _BEFORE_EVENT_GATE:
+        discard(state.upstream, job.owner, job.id)
+        if left is DEPENDENCY_WAIT:
+            state.runs[run].waiting -= 1
+    if gate in _BEFORE_EVENT_GATE:
         state.upstream.setdefault(job.owner, {})[job.id] = None
         if gate is DEPENDENCY_WAIT:
-            state.runs[job.run].waiting += 1
+            state.runs[run].waiting += 1
 
 
 def _count_working(state: State, run: int, change: int) -> None:

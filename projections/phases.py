@@ -15,8 +15,9 @@ from latchlog.projections.state import State
 
 def phase_index(job: Job, name: str) -> int:
     """The index of a phase that the attempt has reached, or -1."""
-    index = len(job.phases) - 1
-    while index >= 0 and job.phases[index].name != name:
+    phases = job.phases
+    index = len(phases) - 1
+    while index >= 0 and phases[index].name != name:
         index -= 1
     return index
 

@@ -138,7 +138,8 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
         d.record(EventCleared(position, d.now, actor, cause, name, occurrence.id, key, comment, waiter=waiter.id))
         if spec.on_clear or state.alerted:
             _after_clearing(d, occurrence, source_of(waiter).origin)
-        cleared.append((position, occurrence))
+        if status.pending:
+            cleared.append((position, occurrence))
     for position, occurrence in cleared:
         d.cause = position
         promote(d, occurrence.event, occurrence.key)

@@ -73,7 +73,8 @@ def proceed(d: Decision, job: Job, at: datetime | None = None) -> None:
             _conclude(d, job, at)
             return
         elif phase is None:
-            _open_phase(d, job, specs[len(phases)])
+            if not _open_phase(d, job, specs[len(phases)]):
+                return
         elif not _continue_phase(d, job, phase, specs[len(phases) - 1]):
             return
 
@@ -104,7 +105,8 @@ def _is_enabled(job: Job, spec: Phase) -> bool:
     return spec.enabled if job.enabled is None else job.enabled.get(spec.name, spec.enabled)
 
 
-def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
+def _open_phase(d: Decision, job: Job, spec: Phase) -> bool:
+    """Begins or skips the next phase. Returns false if it has to wait."""
     reason = None
     if not _is_enabled(job, spec):
         reason = "disabled"
@@ -116,9 +118,10 @@ def _open_phase(d: Decision, job: Job, spec: Phase) -> None:
         last = next((phase for phase in reversed(job.phases) if phase.status != "Skipped"), None)
         reason = None if last is not None and last.status == "Failed" else "no_failure"
     if reason is None and not job.killed and has_one_task(job.spec):
-        request_tasks(d, job, spec)  # That opens the phase.
-    else:
-        d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
+        request_tasks(d, job, spec)  # That opens the phase, and ends it if the task is not launched.
+        return job.phases[0].status != "Running"
+    d.emit(PhaseStatusChanged, job.id, spec.name, "Running" if reason is None else "Skipped", reason)
+    return True
 
 
 def _continue_phase(d: Decision, job: Job, phase: PhaseRun, spec: Phase) -> bool:

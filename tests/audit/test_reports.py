@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import latchlog
 from latchlog.adapters.cli.program import program
-from latchlog.adapters.protocol.spreadsheets import csv_lines, inert
+from latchlog.adapters.protocol.spreadsheets import csv_lines, inert, is_harmless
 from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
@@ -150,6 +150,14 @@ def test_no_cell_of_the_log_is_a_formula_or_a_control(tmp_path, comment):
 @settings(derandomize=True, database=None, deadline=None)
 def test_any_rows_read_back_as_csv(rows):
     assert list(csv.reader(io.StringIO(csv_lines(rows)))) == [[str(inert(each)) for each in row] for row in rows]
+
+
+@pytest.mark.parametrize("text", ["word", "", "a, b", "]", "=1", " @x", "-1", "\uff1d1", "a\\", '"', "a\nb", "\x7f"])
+def test_rows_from_harmless_json_are_written_as_any_others(text):
+    line = json.dumps({"comment": text}, separators=(",", ":"), ensure_ascii=False)
+    rows = [(1, text, line)] * 2
+    assert is_harmless(line.encode()) == (text in ("word", "", "a, b", "]"))
+    assert csv_lines(rows, is_harmless=is_harmless(line.encode())) == csv_lines(rows)
 
 
 async def test_jobs_counts_every_attempt_and_no_mark(tmp_path):

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import latchlog
 from tests.server import Server
 
 SHARED = """
@@ -44,3 +45,21 @@ def test_a_scenario_takes_an_overlay(cli, tmp_path):
     (tmp_path / "s.yaml").write_text("---\n".join(map(scenario.format, ("latchlog.yaml", "{jobs: {J: {}}}"))))
     assert "0 passed, 2 failed" in cli("simulate", "s.yaml", code=1)
     assert "2 passed" in cli("simulate", "s.yaml", "--overlay", "test.yaml")
+
+
+async def test_why_and_the_forecast_follow_a_changed_calendar_after_a_restart(tmp_path):
+    definitions = {
+        "calendars": {"Bank": {"weekend": []}},
+        "windows": {"Open": {"open": [{"calendar": "Bank"}]}},
+        "queues": {"q": {"window": "Open"}},
+        "jobs": {"J": {"queue": "q"}},
+    }
+    *closed, opens = (datetime.now(UTC).date() + timedelta(days) for days in range(4))
+    async with latchlog.open(tmp_path, definitions) as engine:
+        await engine.execute(latchlog.AddHolidays("Bank", tuple(map(str, closed))))
+    async with latchlog.open(tmp_path, definitions) as engine:
+        job = await engine.submit("J")
+        assert str(opens) in repr((await engine.why(job)).waiting_for)
+        [start] = (await engine.forecast(datetime.now(UTC) + timedelta(days=5))).starts
+        assert start.time.date() == opens
+        assert [each.type async for each in engine.entries(types=["definitions.applied"])] == ["definitions.applied"]

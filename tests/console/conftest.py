@@ -23,16 +23,22 @@ FLAGS = [
 ]
 
 
+@pytest.fixture(scope="package")
+def downloads(tmp_path_factory):
+    """The folder in which the browser saves files."""
+    return tmp_path_factory.mktemp("downloads")
+
+
 # Playwright's blocking API keeps an event loop running, so it must end before another package's async tests begin.
 @pytest.fixture(scope="package")
-def browser():
+def browser(downloads):
     if (program := next(filter(None, map(shutil.which, PROGRAMS[BROWSER])), None)) is None:
         pytest.skip(f"{BROWSER} is not on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         # This channel drives a stock Firefox, over WebDriver BiDi.
         options = {"channel": "moz-firefox"} if BROWSER == "firefox" else {"args": FLAGS}
-        browser = playwright[BROWSER].launch(executable_path=program, **options)
+        browser = playwright[BROWSER].launch(executable_path=program, downloads_path=downloads, **options)
         yield browser
         browser.close()
 

@@ -96,8 +96,15 @@ def rows(page):
     return page.locator("tbody tr")
 
 
+def type_in(page, label, text):
+    """Key by key, since Firefox does not count what `fill` puts in a box as a change."""
+    box = page.get_by_label(label, exact=True)
+    box.select_text()
+    box.press_sequentially(text)
+
+
 def type_filter(page, label, text):
-    page.get_by_label(label, exact=True).fill(text)
+    type_in(page, label, text)
     page.keyboard.press("Enter")
 
 

@@ -74,16 +74,22 @@ def test_a_withdrawal_counts_what_it_takes(site, page):
 
 
 def test_a_command_whose_answer_was_lost_can_be_sent_again_but_not_changed(site, page):
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
+    lose_one_answer = """() => {
+        const send = fetch;
+        window.fetch = async (path, options) => {
+            const answer = await send(path, options);
+            if (path !== "v1/commands") return answer;
+            window.fetch = send;
+            throw new TypeError("the connection was lost");
+        };
+    }"""
     site.open(page, "events")
-    page.route("**/v1/commands", lose_the_answer, times=1)
+    page.evaluate(lose_one_answer)
     press(page, "Raise Noise")
     confirm(page, "Raise", comment="first")
     expect(problem(page)).to_contain_text("will not do it twice")
     expect(page.get_by_label("Comment")).to_be_disabled()
+    assert len(site.get("events/Noise")) == 1
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_be_hidden()
     assert [each["comment"] for each in site.get("events/Noise")] == ["first"]

@@ -1,7 +1,5 @@
 """Runs, definitions, schedules, resources, approvals and reports, on one engine."""
 
-import csv
-import io
 import re
 import subprocess
 import sys
@@ -11,6 +9,7 @@ from playwright.sync_api import expect
 
 import latchlog
 from tests.console.site import confirm, press, region, rows, type_filter
+from tests.waiting import eventually
 
 DUE = datetime.now(UTC) + timedelta(hours=2)
 DEFINITIONS = f"""
@@ -26,7 +25,7 @@ jobs:
   Book: {{run: 'true', raise: [{{event: Booked}}], description: Books the day's statements., tags: [audited]}}
   Gate: {{wait: [Go]}}
   Export: {{run: '[ "$REGION" != nowhere ]', parameters: {{REGION: null, FORMAT: csv}}, owner: sales}}
-  Pay: {{approval: {{count: 2}}, parameters: {{AMOUNT: "100"}}}}
+  Pay: {{approval: {{count: 2}}, parameters: {{AMOUNT: "100"}}, owner: treasury}}
   Post: {{run: sleep 600, uses: {{ledger: 2}}}}
   Grind: {{run: sleep $PAUSE, parameters: {{PAUSE: "600"}}}}
   Wrap: {{run: 'true'}}
@@ -58,10 +57,17 @@ def preview(page):
     return page.get_by_role("group", name="Preview")
 
 
-def downloaded(page, label):
-    with page.expect_download() as download:
-        press(page, label)
-    return download.value.path().read_bytes().decode("utf-8-sig")
+def downloaded(page, label, downloads):
+    """Watches the folder, since Playwright is not told of the files that Firefox saves."""
+
+    def saved():
+        new = set(downloads.iterdir()) - before
+        is_whole = len(new) == 1 and all(each.suffix not in (".part", ".crdownload") for each in new)
+        return is_whole and new.pop().read_bytes()
+
+    before = set(downloads.iterdir())
+    press(page, label)
+    return eventually(saved).decode()
 
 
 def test_a_run_folds_its_fan_out_and_marks_its_critical_path(site, page):
@@ -88,7 +94,7 @@ def test_an_open_run_shows_its_expected_end_against_its_due(site, page):
     site.open(page, "runs")
     page.get_by_role("link", name=f"Promised #{run}").click()
     expect(page.locator(".facts")).to_contain_text(re.compile(f"Expected end.*Due.*{DUE:%H:%M}.* [12]h.* to spare"))
-    expect(page.locator(".summary")).to_contain_text("no recent duration is known for 1 job")
+    expect(page.locator(".summary")).to_contain_text("No recent duration is known for 1 job")
     expect(page.locator(".track .expected")).to_have_count(2)
     site.do("job.kill", job=site.get("jobs", run=run)[0]["id"])
     expect(page.locator("h1")).to_contain_text("Failed")
@@ -235,13 +241,62 @@ def test_lists_are_filtered_by_owner_tag_and_project(site, page):
     expect(rows(page).locator("a.name bdi")).to_have_text(["Ship"])
 
 
-def test_reports_are_paged_and_download_whole_as_the_command_prints_them(site, page):
+def test_the_overview_graph_log_approvals_and_reports_are_filtered_by_labels(site, page):
+    closed_run(site, page, "2020-01-05")
+    failed = site.do("job.submit", job="Export", parameters={"REGION": "nowhere"})["id"]
+    site.get(f"jobs/{failed}", wait=50)
+    waiting = site.do("job.submit", job="Pay")["id"]
+    main = page.locator("main")
+    for place, of_sales, of_others in [
+        ("", f"Export #{failed}", "Pay"),
+        ("graph", "Export", "Split"),
+        ("log", "Export", "Pay"),
+        ("reports", "Export", "Pay"),
+        ("reports?show=jobs", "Export", "Split"),
+    ]:
+        site.visit(page, place)
+        expect(main.get_by_text(of_others).first).to_be_attached()
+        type_filter(page, "Owner", "Sales")
+        expect(main.get_by_text(of_others)).to_have_count(0)
+        expect(main).to_contain_text(of_sales)
+
+    site.visit(page, "?owner=sales")
+    count = len(site.get("jobs", definition="Export", status="Failed"))
+    page.get_by_role("link", name=f"Failed {count}", exact=True).click()
+    expect(page.get_by_label("Owner")).to_have_value("sales")
+    site.visit(page, "approvals?show=all&owner=treasury")
+    expect(main).to_contain_text(f"Pay #{waiting}")
+    type_filter(page, "Owner", "sales")
+    expect(main).to_contain_text("No job waits for an approval.")
+
+
+def test_a_mistyped_project_is_named_and_its_box_stays(site, page):
+    site.open(page, "resources")
+    for view in ("", "jobs", "events", "graph", "log", "runs", "schedules", "approvals", "definitions", "reports"):
+        site.visit(page, f"{view}?project=defalt")
+        expect(page.locator("main [role=alert]")).to_contain_text("default")
+        expect(page.get_by_label("Project")).to_have_value("defalt")
+
+
+def test_runs_and_interventions_are_found_by_part_of_a_name(site, page):
+    run = closed_run(site, page, "2020-01-06")
+    site.visit(page, "runs?workflow=dA&from=2020-01-06&to=2020-01-06")
+    expect(rows(page)).to_contain_text([f"Day #{run}"])
+    expect(rows(page)).to_have_count(1)
+    site.visit(page, "reports?actor=ADM")
+    expect(rows(page).filter(has_text=f"Day #{run}")).to_have_count(1)
+    site.visit(page, 'reports?actor="adm"')
+    expect(page.get_by_text("Nothing to report.")).to_be_visible()
+
+
+def test_reports_are_paged_and_download_whole_as_the_command_prints_them(site, page, downloads):
     comments = ["=1+1", ' @sum, "quoted"', "Überweisung", *["routine"] * 110]
     site.do_many([{"type": "event.raise", "event": "Booked", "comment": comment} for comment in comments])
     site.get(f"jobs/{site.do('job.submit', job='Export', parameters={'REGION': 'EU'})['id']}", wait=50)
     tardy = site.do("job.submit", job="Tardy", comment="the last")["id"]
     site.open(page, "reports", site.token("auditor")["token"])
     expect(rows(page)).to_have_count(100)
+    expect(page.locator(".pager")).to_contain_text(f"100 of {len(site.get('reports/interventions'))} interventions")
     press(page, "Later")
     expect(rows(page).filter(has_text="the last")).to_have_count(1)
     for kind, wanted in (("interventions", "Tardy"), ("jobs", "Export"), ("deadlines", f"Tardy #{tardy}")):
@@ -249,15 +304,12 @@ def test_reports_are_paged_and_download_whole_as_the_command_prints_them(site, p
         if kind != "interventions":
             expect(rows(page).filter(has_text=wanted)).to_have_count(1)
         command = [sys.executable, "-m", "latchlog.adapters.cli", "report", kind, "--csv", "--home", site.server.home]
-        printed = subprocess.run(command, env=site.server.env, capture_output=True, text=True, check=True).stdout
-        assert cells_of(downloaded(page, "Download CSV")) == cells_of(printed), kind
+        printed = subprocess.run(command, env=site.server.env, capture_output=True, check=True).stdout.decode()
+        assert downloaded(page, "Download CSV", downloads) == f"\N{BYTE ORDER MARK}{printed}", kind
+        assert kind != "interventions" or '"\'=1+1"' in printed
 
 
-def cells_of(text):
-    return list(csv.reader(io.StringIO(text), quoting=csv.QUOTE_NONNUMERIC))
-
-
-def test_an_entry_leads_to_its_subject_and_has_a_proof(site, page):
+def test_an_entry_leads_to_its_subject_and_has_a_proof(site, page, downloads):
     run = closed_run(site, page, "2020-01-04")
     job = site.get("jobs", run=run, definition="Book")[0]["id"]
     event = site.do("event.raise", event="Booked")["id"]
@@ -268,7 +320,7 @@ def test_an_entry_leads_to_its_subject_and_has_a_proof(site, page):
     ]:
         site.visit(page, f"log?before={position + 1}")
         rows(page).first.get_by_role("button").click()
-        proof = downloaded(page, "Download proof")
+        proof = downloaded(page, "Download proof", downloads)
         assert latchlog.verify_proof(proof, site.http.get("/v1/checkpoint/key").text).position == position
         page.get_by_role("dialog").get_by_role("link", name=link, exact=True).click()
         expect(page.locator("h1")).to_contain_text(f"{heading}#{position}")

@@ -78,7 +78,7 @@ def test_the_policy_stops_markup_that_a_fault_would_let_in(browser, server):
     page = browser.new_page(ignore_https_errors=True)
     policy = page.goto(server.url).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
-    with pytest.raises(Exception, match="TrustedHTML"):
+    with pytest.raises(Exception, match=r"TrustedHTML|Sink type mismatch"):
         page.evaluate("document.body.innerHTML = '<b>'")
     page.close()
 

@@ -2,14 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import count
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.console.site import confirm, press, region, rows, settle, type_filter
+from tests.console.site import confirm, press, region, rows, settle, type_filter, type_in
 
 LONG = "Finance.Europe.Settlement.EndOfDay.Reconciliation.{}.Statements.Inbound"
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
@@ -32,6 +32,8 @@ DEFINITIONS = json.dumps(
             "Payments.Settle": {"wait": ["Never"]},
             "Überweisung": {},
             "Join": {},
+            "Quick": {},
+            "Needy": {"wait": [f"Event{n}" for n in range(30)]},
             "Shared": {},
             "A": {"triggers": [{"status": "FinishedOk", "command": "$JOB:RELEASE,,,Überweisung"}]},
             "B": {},
@@ -49,6 +51,7 @@ DEFINITIONS = json.dumps(
         "workflows": {
             "Short": {"jobs": {"Überweisung": {}, "Broken": {"after": ["Überweisung"]}}},
             "Wide": {"jobs": {name: {} for name in FAN} | {"Join": {"after": FAN}}},
+            "Brief": {"jobs": {"Quick": {}}},
             "One": {"jobs": {"A": {}, "Shared": {"after": ["A"]}}},
             "Two": {"jobs": {"Shared": {}, "B": {"after": ["Shared"]}}},
         },
@@ -124,6 +127,35 @@ def test_every_list_shows_its_total_and_reaches_its_last_item(site, page):
     expect(region(page, "Waiting for").get_by_role("link", name=re.compile(r"^#\d+$"))).to_have_count(30)
 
 
+def test_a_job_with_thirty_waits_and_an_event_with_thirty_waiters_list_them_all(site, page):
+    site.open(page, f"jobs/{site.do('job.submit', job='Needy')['id']}")
+    expect(region(page, "Waiting for").get_by_role("link", name=re.compile("^raise Event"))).to_have_count(30)
+    site.visit(page, "definitions?kind=event&name=Never")
+    expect(region(page, "Leads to").get_by_role("link", name=re.compile("^Fan"))).to_have_count(30)
+
+
+def test_finished_jobs_and_runs_and_the_log_s_matches_have_a_total_that_follows_the_log(site, page):
+    def build(days):
+        dates = (str(date(2001, 1, 1) + timedelta(day)) for day in days)
+        site.do_many([{"type": "workflow.build", "workflow": "Brief", "date": each} for each in dates])
+
+    build(range(210))
+    pager = page.locator(".pager")
+    site.open(page, "jobs?definition=quick&show=done")
+    expect(pager).to_contain_text("100 of 210 jobs")
+    press(page, "Older")
+    build([210])
+    expect(pager).to_contain_text("100 of 211 jobs")
+    site.visit(page, "runs?workflow=brief")
+    expect(pager).to_contain_text("100 of 211 runs")
+    site.visit(page, "log?type=job.submitted&job=quick")
+    expect(pager).to_contain_text("200 of 211 entries")
+    build([211])
+    expect(pager).to_contain_text("200 of 212 entries")
+    press(page, "Older")
+    expect(pager).to_contain_text("12 of 212 entries")
+
+
 def test_the_graph_reaches_every_match_and_every_link(site, page):
     site.open(page, "graph")
     page.get_by_label("Find a definition").fill("schedule")
@@ -176,7 +208,7 @@ def test_jobs_are_filtered_by_part_of_a_name_and_by_date(site, page):
     site.finished("Broken")
     site.server.restart()  # Those that ended are now found only in the index.
     site.open(page, "jobs")
-    page.get_by_label("Job definition").fill("settle")
+    type_in(page, "Job definition", "settle")
     page.get_by_role("link", name="Failed").click()
     expect(page).to_have_url(re.compile("definition=settle&show=failed"))
     expect(page.get_by_text("No job matches.")).to_be_visible()
@@ -295,6 +327,24 @@ def test_on_a_phone_nothing_that_tells_rows_apart_is_cut_and_dialogs_fit(site, p
     expect(row.locator(".actor")).to_be_visible()
     row.get_by_role("button").click()
     expect(page.get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)
+
+
+def test_on_a_desktop_long_names_and_comments_are_shown_whole(site, page):
+    clipped = """() => [...document.querySelectorAll("main :is(td, td *, .items > li, .items > li *)")]
+        .filter((each) => getComputedStyle(each).overflow !== "visible" && !each.matches("svg, .unseen"))
+        .filter((each) => each.scrollWidth > each.clientWidth + 1 || each.scrollHeight > each.clientHeight + 1)
+        .map((each) => each.textContent)"""
+    name = LONG.format("North")
+    comment = "Raised again by hand, as the file for the second of the month came in late: 7"
+    site.do("event.raise", event="Key", key=f"Desk.{name}", comment=comment)
+    site.do("job.submit", job=name, date="2030-01-01")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    site.open(page, "resources")
+    for place in ("jobs?from=2030-01-01&to=2030-01-01", "events?find=North", "events?name=Key&key=Desk"):
+        site.visit(page, place)
+        expect(page.locator("main")).to_contain_text(name)
+        assert page.evaluate(clipped) == [], place
+    expect(region(page, "Queue")).to_contain_text(comment)
 
 
 def test_long_names_in_the_graph_keep_what_tells_them_apart(site, page):

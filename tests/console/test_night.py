@@ -81,7 +81,10 @@ def test_a_run_folds_its_fan_out_and_marks_its_critical_path(site, page):
     region(page, "Timeline").get_by_role("link", name="Statement").click()
     expect(page.locator("tr.nested")).to_contain_text(["north", "south", "west"])
 
-    rows(page).get_by_role("link", name="Split").click()
+    page.get_by_role("link", name="Its jobs").click()
+    expect(rows(page).filter(has_text="south")).to_contain_text(re.compile("Statement.*2020-01-01"))
+    page.go_back()
+    region(page, "Timeline").get_by_role("link", name="Split").click()
     expect(region(page, "Result")).to_contain_text('{"accounts":["north","south","west"]}')
     page.get_by_role("link", name="Day", exact=True).click()
     expect(page.locator("h1")).to_contain_text(f"Day#{run}")
@@ -96,8 +99,14 @@ def test_an_open_run_shows_its_expected_end_against_its_due(site, page):
     expect(page.locator(".facts")).to_contain_text(re.compile(f"Expected end.*Due.*{DUE:%H:%M}.* [12]h.* to spare"))
     expect(page.locator(".summary")).to_contain_text("No recent duration is known for 1 job")
     expect(page.locator(".track .expected")).to_have_count(2)
-    site.do("job.kill", job=site.get("jobs", run=run)[0]["id"])
+    grind = site.get("jobs", run=run)[0]["id"]
+    site.do("job.kill", job=grind)
     expect(page.locator("h1")).to_contain_text("Failed")
+    # The estimate supposes a restart. The job's own row keeps to what happened.
+    expect(page.locator(".facts")).to_contain_text("if what failed is restarted now")
+    started = datetime.fromisoformat(site.get(f"jobs/{grind}")["started_at"])
+    shown = datetime.fromisoformat(rows(page).filter(has_text="Grind").locator("time").get_attribute("datetime"))
+    assert abs(shown - started) < timedelta(milliseconds=1)
 
 
 def test_running_again_shows_what_will_run_and_stops_if_that_changes(site, page):
@@ -204,6 +213,7 @@ def test_approvals_are_offered_only_to_those_who_may_give_them(site, page):
     expect(listed).to_contain_text(["AMOUNT=250", "AMOUNT=9999"])
     expect(listed).to_have_count(2)
     press(page, f"Approve Pay #{good}")
+    expect(page.get_by_role("dialog")).to_contain_text("AMOUNT=250")
     confirm(page, "Approve", comment="matches the invoice")
     press(page, f"Reject Pay #{bad}")
     confirm(page, "Reject", comment="too much")

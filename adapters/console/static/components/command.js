@@ -12,7 +12,7 @@ import { mayGive } from "../store.js";
 import { openDialog } from "./dialog.js";
 import { control, membersOf, valuesOf } from "./fields.js";
 import { announce } from "./notices.js";
-import { button } from "./parts.js";
+import { button, name } from "./parts.js";
 import { createPreview } from "./preview.js";
 
 /**
@@ -34,7 +34,7 @@ function ask(label, subject, command, options) {
   const comment = { name: "comment", label: "Comment", required: commentRequired };
   const allFields = () => [...(Array.isArray(fields) ? fields : fields(values)), comment];
   const preview = options.preview && createPreview(options.preview, () => dialog.isOpen() && draw());
-  const title = [`${label} `, h("bdi", subject)];
+  const title = [`${label} `, name(subject)];
   const dialog = openDialog(title);
   const requestId = crypto.getRandomValues(new Uint32Array(4)).join("-");
   let values = {};

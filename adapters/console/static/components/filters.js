@@ -33,12 +33,14 @@ export function segments(label, route, parameter, options) {
   return h("nav.segments", { "aria-label": label }, options.map(segment));
 }
 
-export function filterBox(label, parameter, props) {
+/** `list` is the id of its suggestions. */
+export function filterBox(label, parameter, { list, isShort } = {}) {
   const text = { placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false" };
   const bound = boundTo(parameter);
   // Emptying the box with Escape or its cross is no change until it loses focus.
   const oninput = (event) => event.target.value === "" && bound.onchange(event);
-  return h("input.filter", { type: "search", ...text, ...bound, oninput, ...props });
+  const input = h("input.filter", { type: "search", ...text, ...bound, oninput, list });
+  return h(".filter-box", { key: parameter, class: isShort && "short", "data-label": label }, input);
 }
 
 /** What a box whose `list` is this `id` offers as it is typed in. */

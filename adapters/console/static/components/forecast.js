@@ -1,7 +1,7 @@
 // The coming days, as the engine's forecast has them.
 
 import { h } from "../dom.js";
-import { dateTime, duration, number, words } from "../format.js";
+import { dateTime, duration, number, pluralize, words } from "../format.js";
 import { slowRead } from "../slow-reads.js";
 import { pagedList } from "./lists.js";
 import { badge, definitionLink, empty, item, name, panel, time } from "./parts.js";
@@ -30,14 +30,13 @@ export function startsPanel(title, reading, keeps, choices) {
       [definitionLink("job", start.definition), start.workflow && h("span.muted", "in ", name(start.workflow))],
       [`For ${start.date}`, start.end && ` · about ${duration(Date.parse(start.end) - Date.parse(start.time))}`],
     );
-  const list = (forecast) => {
-    const starts = forecast.starts.filter(keeps);
-    return [
-      starts.length ? pagedList("starts", starts, line) : empty("Nothing is expected to start."),
-      h("p.note", extentOf(forecast)),
-    ];
-  };
-  return panel(title, { aside: h(".actions", choices, refreshButton(reading)) }, whenRead(reading, list));
+  const starts = reading.value?.starts.filter(keeps) ?? [];
+  const list = (forecast) => [
+    starts.length ? pagedList("starts", starts, line) : empty("Nothing is expected to start."),
+    h("p.note", extentOf(forecast)),
+  ];
+  const count = starts.length > 0 && pluralize(starts.length, "start");
+  return panel(title, { count, aside: h(".actions", choices, refreshButton(reading)) }, whenRead(reading, list));
 }
 
 function extentOf({ start, until, complete, paused }) {
@@ -58,7 +57,12 @@ export function outlookPanels({ runs, waiting, alerts }, keeps) {
       [`For ${run.date} · `, run.end ? ["ends ", time(run.end)] : "still open", run.due && [" · due ", time(run.due)]],
     );
   const waitLine = (wait, index) =>
-    item(index, null, [definitionLink(kindOf(wait), wait.definition), badge(wait.status)], prose(wait.waiting_for));
+    item(
+      index,
+      null,
+      [definitionLink(kindOf(wait), wait.definition), badge(wait.status)],
+      [`For ${wait.date} · `, prose(wait.waiting_for)],
+    );
   const alertLine = (alert, index) =>
     item(index, null, h("span.wrapped", prose(alert.text)), [words(alert.kind), " · ", time(alert.time)]);
   const listing = (title, list, rows, line) =>

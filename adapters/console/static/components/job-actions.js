@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { pluralize, words } from "../format.js";
 import { statusStyle } from "../statuses.js";
 import { commandButton } from "./command.js";
-import { badge, id, name } from "./parts.js";
+import { badge, id, name, parameterLines } from "./parts.js";
 
 // In the order they are offered. An action that is not here follows them, under its own name.
 const WORDING = new Map([
@@ -26,6 +26,9 @@ const WORDING = new Map([
   ["abandon", { label: "Abandon", style: "danger", note: "Gives up on its outcome and frees its slot." }],
 ]);
 
+// Their dialogs show what the job would run with.
+const ACTIONS_ON_PARAMETERS = ["approve", "reject", "restart", "start"];
+
 export function jobActions(job) {
   return [...new Set([...WORDING.keys(), ...job.actions])].map((action) => jobAction(job, action));
 }
@@ -35,9 +38,10 @@ export function jobAction(job, action, { event, ...overrides } = {}) {
   if (!job.actions.includes(action)) return null;
   const { label = words(action), note = "", ...options } = WORDING.get(action) ?? {};
   const command = { type: `job.${action}`, job: job.id, if_attempt: job.attempt, if_status: job.status };
+  const standing = `${statusStyle(job.status).word}, attempt ${job.attempt}, for ${job.date}. `;
   return commandButton(label, `${job.definition} #${job.id}`, command, {
     ...options,
-    note: `${statusStyle(job.status).word}, attempt ${job.attempt}, for ${job.date}. ${note}`,
+    note: [standing, note, ACTIONS_ON_PARAMETERS.includes(action) && parameterLines(job.parameters)],
     fields: fieldsFor(job, action, event),
     ...overrides,
   });

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { clockTime, now, number, pluralize, runTime } from "../format.js";
 import { statusStyle } from "../statuses.js";
-import { badge, jobLink, keyTag, name, time } from "./parts.js";
+import { badge, jobLink, jobTags, name, time } from "./parts.js";
 import { table } from "./table.js";
 
 const MAX_NAMED = 3;
@@ -30,6 +30,7 @@ export function jobNote(job) {
   const uses = Object.keys(job.uses);
   if (job.gate === "Queued") return `in queue ${job.queue}${uses.length ? `, to use ${someOf(uses)}` : ""}`;
   if (job.gate === "Scheduled") return job.attempt > 1 ? `attempt ${job.attempt}` : `for ${clockTime(job.requested)}`;
+  if (job.agent) return `on agent ${job.agent}`;
   return job.phases.length > 1 ? job.phases.find((phase) => phase.status === "Running")?.name : "";
 }
 
@@ -56,7 +57,7 @@ export function jobTable(jobs, identity) {
 
   const axis = h("span.axis", h("span", clockTime(from)), h("span.unseen", "Timeline"), h("span", clockTime(until)));
   const columns = [
-    { title: "Job", class: "job main", cell: (job) => [jobLink(job), keyTag(job)] },
+    { title: "Job", class: "job main", cell: (job) => [jobLink(job), jobTags(job)] },
     { title: "Status", class: "status", cell: (job) => badge(job.status) },
     { title: "Detail", class: "muted", cell: (job) => h(".clamped", name(jobNote(job))) },
     { title: "Started", class: "when", cell: (job) => time(job.started_at) },

@@ -26,7 +26,7 @@ export function labelFilters() {
     const inUse = store.labels?.flatMap(labelsOf);
     if (inUse?.length === 0 && !currentRoute().params[parameter]) return [null, null];
     const list = `${parameter}s`;
-    return [filterBox(label, parameter, { list, class: "short" }), suggestions(list, inUse ?? [])];
+    return [filterBox(label, parameter, { list, isShort: true }), suggestions(list, inUse ?? [])];
   }
   const projectOf = hasProjects() ? (each) => each.project : () => [];
   return [

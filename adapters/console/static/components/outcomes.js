@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { duration, now, pluralize } from "../format.js";
 import { href } from "../route.js";
-import { statusStyle } from "../statuses.js";
+import { runStatus, statusStyle } from "../statuses.js";
 import { icon } from "./icon.js";
 import { empty, panel } from "./parts.js";
 
@@ -14,7 +14,7 @@ export function outcomesPanel(records, noun, all) {
   const lengthOf = (each) => (each.started_at ? (Date.parse(each.ended_at) || now()) - Date.parse(each.started_at) : 0);
   const longest = Math.max(1, ...records.map(lengthOf));
   const bar = (record) => {
-    const style = statusStyle(record.status);
+    const style = statusStyle(noun === "run" ? runStatus(record) : record.status);
     const label = `#${record.id} for ${record.date}: ${style.word}, ${duration(lengthOf(record))}`;
     const link = { key: record.id, href: href(`${noun}s/${record.id}`), title: label, "aria-label": label };
     const height = { "--height": `${(100 * lengthOf(record)) / longest}%` };
@@ -26,6 +26,9 @@ export function outcomesPanel(records, noun, all) {
     "Durations and outcomes",
     { aside },
     h(".plot", h(".scale", h("span", duration(longest)), h("span", "0")), h(".bars", h(".row", records.map(bar)))),
-    h("p.note", `Its newest ${pluralize(records.length, noun)}, oldest first.`),
+    h(
+      "p.note",
+      records.length > 1 ? `Its newest ${pluralize(records.length, noun)}, oldest first.` : `Its only ${noun}.`,
+    ),
   );
 }

@@ -29,7 +29,11 @@ async function tasksOfAttempt(job, attempt, read) {
 }
 
 export function outputPanel(job, { attempt, task, tasks }, route) {
-  const taskOptions = tasks.map(({ name, failed }) => [name, failed ? `${name} (failed)` : name]);
+  // A box is too narrow for a long phase's name as well, so that is shown only if tasks share a name.
+  const withoutPhase = (name) => name.slice(name.indexOf("/") + 1);
+  const areDistinct = new Set(tasks.map(({ name }) => withoutPhase(name))).size === tasks.length;
+  const shortName = (name) => (areDistinct ? withoutPhase(name) : name);
+  const taskOptions = tasks.map(({ name, failed }) => [name, `${shortName(name)}${failed ? " (failed)" : ""}`]);
   const attempts = Array.from({ length: job.attempt }, (_, n) => [job.attempt - n, `Attempt ${job.attempt - n}`]);
   const aside = h(
     ".actions",

@@ -1,19 +1,28 @@
 // The small pieces that views are made of.
 
 import { h } from "../dom.js";
-import { clockTime, dateTime, relative } from "../format.js";
+import { clockTime, dateTime, now, relative } from "../format.js";
 import { href } from "../route.js";
 import { statusStyle } from "../statuses.js";
 import { store } from "../store.js";
 import { icon } from "./icon.js";
+
+const LONG_WORD = /\S{20}/;
+const AFTER_SEPARATOR = /(?<=\p{L}[./_])(?=\p{L})/u;
 
 export function badge(status) {
   const style = statusStyle(status);
   return h(`span.badge.${style.tone}`, icon(style.icon), style.word);
 }
 
+/** Lets a long name go on to the next line after a dot or a slash, and not in the middle of a word. */
+export function breakable(text) {
+  if (!LONG_WORD.test(text)) return text;
+  return text.split(AFTER_SEPARATOR).map((part, index) => [index > 0 && h("wbr"), part]);
+}
+
 /** Users' text, kept from reordering what stands around it. */
-export const name = (text) => h("bdi", { title: text }, text);
+export const name = (text) => h("bdi", { title: text }, breakable(text));
 export const jobLink = (job) => h("a.name", { href: href(`jobs/${job.id}`) }, name(job.definition), " ", id(job.id));
 export const eventLink = (event) => h("a.name", { href: href("events", { name: event }) }, name(event));
 export const entryLink = (position, text = `entry ${position}`) =>
@@ -21,6 +30,14 @@ export const entryLink = (position, text = `entry ${position}`) =>
 export const id = (value) => h("span.id", `#${value}`);
 /** A job's key, unless that is only its date. */
 export const keyTag = ({ key, date }) => key !== date && h("span.tag", name(key));
+/** What tells a job from others of its definition: its key, its item of a fan-out, and its date unless that is today. */
+export const jobTags = (job) => [
+  keyTag(job),
+  job.item != null && h("span.tag", name(job.item)),
+  !dateTime(now()).startsWith(job.date) && h("span.tag.date", job.date),
+];
+export const parameterLines = (parameters) =>
+  Object.entries(parameters).map(([key, value]) => h("code.parameter", name(`${key}=${value}`)));
 export const time = (value) => value && h("time", { datetime: value, title: dateTime(value) }, clockTime(value));
 export const ago = (value) => value && h("time", { datetime: value, title: dateTime(value) }, relative(value));
 

@@ -5,6 +5,7 @@ import { href } from "../route.js";
 import { commandButton } from "./command.js";
 import { exactly } from "./filters.js";
 import { jobAction } from "./job-actions.js";
+import { name } from "./parts.js";
 import { prose } from "./prose.js";
 
 // One argument, as a shell quotes it.
@@ -37,7 +38,7 @@ function onJob(job, verb, id, event) {
 
 function onEvent(_, verb, event, key) {
   const place = href("events", { name: event, key: key && exactly(key) });
-  return h("a", { href: place }, `${verb} `, h("bdi", key ? `${event}/${key}` : event));
+  return h("a", { href: place }, `${verb} `, name(key ? `${event}/${key}` : event));
 }
 
 function offer(label, subject, command) {

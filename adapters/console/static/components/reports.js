@@ -23,8 +23,9 @@ function subjectOf({ subject, subject_id, action }) {
 }
 
 function remarksOf({ comment, details }) {
-  const rest = Object.keys(details).length > 0 && h("code", name(JSON.stringify(details)));
-  return h(".clamped", comment && [name(comment), " "], rest);
+  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const detail = ([field, value]) => h(".clamped", `${words(field)}: `, name(text(value)));
+  return [comment && h(".clamped", h("q", name(comment))), Object.entries(details).map(detail)];
 }
 
 const POSITION = { title: "Entry", class: "figure wide", cell: (row) => entryLink(row.position, number(row.position)) };

@@ -62,7 +62,9 @@ const actionsOf = (row) => !row.isFanOut && h(".actions", runAgainButton(row.job
 
 /** Empty if none of the jobs has run or is expected to. */
 function spanOf(jobs, estimates) {
-  const known = jobs.flatMap((job) => estimates.get(job.id) ?? []);
+  // The estimate for a job that failed is of its restart.
+  const actual = (job) => job.started_at && job.ended_at && { start: job.started_at, end: job.ended_at, duration: 0 };
+  const known = jobs.flatMap((job) => actual(job) || (estimates.get(job.id) ?? []));
   if (!known.length) return {};
   return {
     start: known.reduce((least, each) => Math.min(least, Date.parse(each.start)), Infinity),

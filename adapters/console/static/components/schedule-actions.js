@@ -38,10 +38,11 @@ export function backfillButton(schedule, { backfill }) {
 }
 
 function backfillPreview({ dates, succeeded }) {
+  const listed = (days) => days.map((day, index) => [index > 0 && ", ", h("time", day)]);
   return [
-    h("p", h("strong", `It runs ${pluralize(dates.length, "date")}`), dates.length > 0 && `: ${dates.join(", ")}`),
+    h("p", h("strong", `It runs ${pluralize(dates.length, "date")}`), dates.length > 0 && [": ", listed(dates)]),
     succeeded.length > 0 &&
-      h("p.muted", `It leaves out ${number(succeeded.length)} that succeeded: ${succeeded.join(", ")}`),
+      h("p.muted", `It leaves out ${number(succeeded.length)} that succeeded: `, listed(succeeded)),
   ];
 }
 

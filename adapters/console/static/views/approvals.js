@@ -4,7 +4,7 @@ import { segments } from "../components/filters.js";
 import { jobAction } from "../components/job-actions.js";
 import { labelFilters, labelParams } from "../components/labels.js";
 import { pageOf } from "../components/lists.js";
-import { ago, empty, heading, item, jobLink, keyTag, name } from "../components/parts.js";
+import { ago, empty, heading, item, jobLink, keyTag, name, parameterLines } from "../components/parts.js";
 import { h } from "../dom.js";
 import { pluralize } from "../format.js";
 import { store } from "../store.js";
@@ -39,18 +39,12 @@ export function render({ jobs, ownIds, isOfEveryone }, route) {
 }
 
 function line(job, isOwn) {
-  const parameter = ([key, value]) => h("p", h("code", name(`${key}=${value}`)));
   const given = ({ actor, comment }) => h("p", "Approved by ", name(actor), ": ", h("q", h("bdi", comment)));
   return item(
     job.id,
     null,
     [jobLink(job), keyTag(job), h("span.muted", `needs ${pluralize(job.approvals_lacking, "approval")}`)],
-    [
-      `For ${job.date} · requested `,
-      ago(job.requested),
-      Object.entries(job.parameters).map(parameter),
-      job.approvals.map(given),
-    ],
+    [`For ${job.date} · requested `, ago(job.requested), parameterLines(job.parameters), job.approvals.map(given)],
     isOwn && [jobAction(job, "approve"), jobAction(job, "reject")],
   );
 }

@@ -124,7 +124,7 @@ function finder(nodes) {
     best.length < matches.length && button("Show more", showMore),
   );
   return h(
-    ".finder",
+    ".finder.filter-box",
     h("input.filter", { ...input, oninput: ({ target }) => type(target.value) }),
     wanted && h(".matches.panel", best.map(match), extent),
   );

@@ -47,7 +47,7 @@ export function render({ job, why, choice }, route) {
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",
-      h(".column", blockersPanel(why, job), phasesPanel(job), outputPanel(job, choice, route)),
+      h(".column", blockersPanel(why, job), phasesPanel(job), job.phases.length > 0 && outputPanel(job, choice, route)),
       h(".column", whyPanel(why), inputsPanel(job)),
     ),
   ];
@@ -57,6 +57,7 @@ function factsOf(job) {
   return facts([
     ["Business date", job.date],
     ["Key", job.key !== job.date && name(job.key)],
+    ["Item", job.item != null && name(job.item)],
     ["Requested", time(job.requested)],
     ["Held until", time(job.held_until)],
     ["Started", time(job.started_at)],

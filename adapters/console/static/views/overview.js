@@ -6,7 +6,7 @@ import { jobAction } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
 import { hasLabelFilter, labelFilters, labelParams } from "../components/labels.js";
 import { offsetOf, PAGE_ITEMS, pagedList } from "../components/lists.js";
-import { ago, badge, empty, eventLink, heading, item, jobLink, keyTag, name, panel } from "../components/parts.js";
+import { ago, badge, empty, eventLink, heading, item, jobLink, jobTags, name, panel } from "../components/parts.js";
 import { prose } from "../components/prose.js";
 import { agentsPanel, nodesPanel, queuesPanel, runsPanel, schedulesPanel } from "../components/resources.js";
 import { h } from "../dom.js";
@@ -127,7 +127,7 @@ function jobsPanel(group, jobs, count, whenEmpty) {
     item(
       job.id,
       h("span.status", badge(job.status)),
-      [jobLink(job), keyTag(job), h("span.muted.clamped", name(jobNote(job)))],
+      [jobLink(job), jobTags(job), h("span.muted.clamped", name(jobNote(job)))],
       null,
       h("span.muted", job.started_at && !job.ended_at ? runTime(job) : ago(job.ended_at ?? job.requested)),
       jobAction(job, group === "failed" ? "restart" : "release", { style: null }),

@@ -69,6 +69,7 @@ export function render(data, route) {
 }
 
 function factsOf(run) {
+  const proviso = run.failed > 0 && ", if what failed is restarted now";
   return facts([
     ["Business date", run.date],
     ["Key", run.key !== run.date && name(run.key)],
@@ -77,7 +78,7 @@ function factsOf(run) {
     ["Started", time(run.started_at)],
     ["Ended", time(run.ended_at)],
     ["Ran for", runTime(run)],
-    ["Expected end", time(run.expected_end) || (run.status === "Open" && "Not known")],
+    ["Expected end", (run.expected_end && [time(run.expected_end), proviso]) || (run.status === "Open" && "Not known")],
     ["Due", run.due && [time(run.due), margin(run)]],
   ]);
 }
@@ -90,10 +91,10 @@ function guessNote({ steps, estimates }) {
   return h("p.muted", `No recent duration is known for ${count}, so the times allow a minute for each phase.`);
 }
 
-function margin({ due, ended_at, expected_end }) {
+function margin({ due, ended_at, expected_end, failed }) {
   const spareMs = Date.parse(due) - Date.parse(ended_at ?? expected_end);
   if (Number.isNaN(spareMs)) return null;
-  if (spareMs >= 0) return h("span.toned.good", ` ${duration(spareMs)} to spare`);
+  if (spareMs >= 0) return h(`span.toned.${failed ? "warn" : "good"}`, ` ${duration(spareMs)} to spare`);
   return h("span.toned.bad", ` ${ended_at ? "missed" : "expected to miss it"} by ${duration(-spareMs)}`);
 }
 

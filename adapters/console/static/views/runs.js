@@ -14,7 +14,7 @@ import { store } from "../store.js";
 
 const PAGE_RUNS = 100;
 const runLink = (run) => h("a.name", { href: href(`runs/${run.id}`) }, name(run.workflow), " ", id(run.id));
-const endOf = (run) => time(run.ended_at) || (run.expected_end && ["about ", time(run.expected_end)]);
+const endOf = (run) => time(run.ended_at) || (run.expected_end && !run.failed && ["about ", time(run.expected_end)]);
 const COLUMNS = [
   { title: "Run", class: "main", cell: (run) => [runLink(run), keyTag(run), run.at_risk && [" ", badge("AtRisk")]] },
   { title: "Status", class: "status", cell: (run) => badge(runStatus(run)) },

@@ -224,6 +224,11 @@ def test_approvals_are_offered_only_to_those_who_may_give_them(site, page):
     expect(listed).to_contain_text([f"Approved by {checker['name']}: matches the invoice", f"Pay #{own}"])
     expect(listed.get_by_role("button")).to_have_count(0)
 
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    site.open(page, "approvals", site.token("auditor")["token"])
+    expect(listed).to_contain_text([f"Pay #{good}", f"Pay #{own}"])
+
 
 def test_lists_are_filtered_by_owner_tag_and_project(site, page):
     closed_run(site, page, "2020-01-03")

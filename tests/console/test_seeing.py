@@ -10,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.console.site import confirm, press, region, rows, settle, type_filter, type_in
+from tests.waiting import eventually
 
 LONG = "Finance.Europe.Settlement.EndOfDay.Reconciliation.{}.Statements.Inbound"
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
@@ -33,6 +34,8 @@ DEFINITIONS = json.dumps(
             "Überweisung": {},
             "Join": {},
             "Quick": {},
+            "Link": {},
+            "Snapped": {"run": "exit 1"},
             "Needy": {"wait": [f"Event{n}" for n in range(30)]},
             "Shared": {},
             "A": {"triggers": [{"status": "FinishedOk", "command": "$JOB:RELEASE,,,Überweisung"}]},
@@ -51,6 +54,10 @@ DEFINITIONS = json.dumps(
         "workflows": {
             "Short": {"jobs": {"Überweisung": {}, "Broken": {"after": ["Überweisung"]}}},
             "Wide": {"jobs": {name: {} for name in FAN} | {"Join": {"after": FAN}}},
+            "Chain": {
+                "jobs": {"Link0": {"job": "Link"}, "Last": {"job": "Snapped", "after": ["Link11"]}}
+                | {f"Link{n + 1}": {"job": "Link", "after": [f"Link{n}"]} for n in range(11)}
+            },
             "Brief": {"jobs": {"Quick": {}}},
             "One": {"jobs": {"A": {}, "Shared": {"after": ["A"]}}},
             "Two": {"jobs": {"Shared": {}, "B": {"after": ["Shared"]}}},
@@ -70,6 +77,29 @@ def test_a_late_job_is_still_running_and_a_killed_one_says_so(site, page):
     expect(region(page, "Running")).to_contain_text("Late to finish")
     site.do("job.kill", job=id)
     expect(region(page, "Failed")).to_contain_text(f"Slow #{id}killed")
+
+
+def test_a_count_agrees_with_its_list_though_jobs_end_between_the_two_reads(site, page):
+    def as_it_was_just_before(route):
+        route.fulfill(json=route.fetch().json() | {"job_counts": {"Running": 4}})
+
+    page.route("**/v1/summary*", as_it_was_just_before)
+    site.open(page)
+    expect(region(page, "Running")).to_contain_text("No job is running.")
+    expect(page.get_by_role("link", name="Running 0")).to_be_visible()
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_long_run_opens_at_its_failure_and_can_be_seen_whole(site, page):
+    run = site.do("workflow.build", workflow="Chain")["id"]
+    eventually(lambda: site.get("jobs", run=run, status="Failed"))
+    site.open(page, f"runs/{run}")
+    expect(page.locator(".node.bad")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator(".node").first).not_to_be_in_viewport()
+    page.get_by_role("link", name="Fit to view").click()
+    for node in page.locator(".node").all():
+        expect(node).to_be_in_viewport(ratio=0.9)
+    site.do("workflow.cancel", workflow="Chain")
 
 
 def test_a_failure_is_not_counted_as_progress_nor_hidden_by_a_later_success(site, page):

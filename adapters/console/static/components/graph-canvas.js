@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { number, pluralize } from "../format.js";
 import { NODE_HEIGHT, NODE_WIDTH } from "../graph/layout.js";
-import { hrefWith } from "../route.js";
+import { currentRoute, hrefWith } from "../route.js";
 import { statusStyle } from "../statuses.js";
 import { requestRender } from "../store.js";
 import { KINDS } from "../catalog.js";
@@ -15,19 +15,33 @@ const MIN_SCALE = 0.7;
 let hovered = null;
 let widthPx = Infinity;
 
-/** `describe(node)` gives `{ status, link, detail, isCritical }`. `isCritical(edge)` picks the arrows to stress. */
-export function graphCanvas(drawing, { focus, describe, isCritical = () => false }) {
+const isFitted = () => Boolean(currentRoute().params.fit);
+const isTooWide = (drawing) => widthPx < MIN_SCALE * drawing.width;
+
+// What must be scrolled anyway is not shrunk, unless that is asked for.
+const scaleOf = (drawing) => (isTooWide(drawing) && !isFitted() ? 1 : Math.min(1, widthPx / drawing.width));
+
+/** Shrinks a drawing that is too wide to read whole, or brings it back. */
+export function fitLink(drawing) {
+  const [label, fit] = isFitted() ? ["Full size", null] : ["Fit to view", 1];
+  return isTooWide(drawing) && h("a.button.fit", { href: hrefWith({ fit }) }, label);
+}
+
+/**
+ * `describe(node)` gives `{ status, link, detail, isCritical }`. `isCritical(edge)` picks the arrows to stress. It opens
+ * with the node `start` in sight.
+ */
+export function graphCanvas(drawing, { focus, start = focus, describe, isCritical = () => false }) {
   const canvas = {
     "--width": `${drawing.width}px`,
     "--height": `${drawing.height}px`,
     "--node-width": `${NODE_WIDTH}px`,
     "--node-height": `${NODE_HEIGHT}px`,
-    // What must be scrolled anyway is not shrunk.
-    "--scale": widthPx < MIN_SCALE * drawing.width ? 1 : Math.min(1, widthPx / drawing.width),
+    "--scale": scaleOf(drawing),
   };
   return h(
     ".scroller.graph",
-    { key: focus ?? "", patched: (element) => fit(element, drawing) },
+    { key: `${focus} ${isFitted()}`, patched: (element) => place(element, drawing, start) },
     h(
       ".canvas",
       canvas,
@@ -37,13 +51,19 @@ export function graphCanvas(drawing, { focus, describe, isCritical = () => false
   );
 }
 
-function fit(element, drawing) {
+function place(element, drawing, start) {
   if (widthPx !== element.clientWidth) {
     widthPx = element.clientWidth;
     requestRender();
   } else if (element.drawing !== drawing) {
     element.drawing = drawing;
-    element.querySelector(".centre")?.scrollIntoView({ block: "center", inline: "center", container: "nearest" });
+    const node = drawing.nodes.find(({ id }) => id === start);
+    if (!node) return;
+    const scale = scaleOf(drawing);
+    element.scrollTo(
+      scale * (node.x + NODE_WIDTH / 2) - element.clientWidth / 2,
+      scale * (node.y + NODE_HEIGHT / 2) - element.clientHeight / 2,
+    );
   }
 }
 

@@ -25,7 +25,8 @@ export function jobNote(job) {
   }
   if (job.overran) return "past its longest run time";
   if (job.gate === "EventWait") return `needs ${someOf(needsOf(job))}`;
-  if (job.gate === "ApprovalWait") return `needs ${pluralize(job.approvals_lacking, "approval")}`;
+  if (job.gate === "ApprovalWait")
+    return job.approvals_lacking ? `needs ${pluralize(job.approvals_lacking, "approval")}` : "approved";
   if (job.gate === "DependencyWait") return job.workflow ? `in ${job.workflow}` : "after an earlier date";
   const uses = Object.keys(job.uses);
   if (job.gate === "Queued") return `in queue ${job.queue}${uses.length ? `, to use ${someOf(uses)}` : ""}`;

@@ -30,9 +30,10 @@ export const entryLink = (position, text = `entry ${position}`) =>
 export const id = (value) => h("span.id", `#${value}`);
 /** A job's key, unless that is only its date. */
 export const keyTag = ({ key, date }) => key !== date && h("span.tag", name(key));
-/** What tells a job from others of its definition: its key, its item of a fan-out, and its date unless that is today. */
+/** What tells a job from others of its definition: its key, its place and item in a run, and a date other than today. */
 export const jobTags = (job) => [
   keyTag(job),
+  job.member && job.member !== job.definition && h("span.tag", name(job.member)),
   job.item != null && h("span.tag", name(job.item)),
   !dateTime(now()).startsWith(job.date) && h("span.tag.date", job.date),
 ];

@@ -25,7 +25,9 @@ function subjectOf({ subject, subject_id, action }) {
 function remarksOf({ comment, details }) {
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const detail = ([field, value]) => h(".clamped", `${words(field)}: `, name(text(value)));
-  return [comment && h(".clamped", h("q", name(comment))), Object.entries(details).map(detail)];
+  // The conditions on which a dialog sent its command say nothing of what was done.
+  const telling = Object.entries(details).filter(([field]) => !field.startsWith("if_"));
+  return [comment && h(".clamped", h("q", name(comment))), telling.map(detail)];
 }
 
 const POSITION = { title: "Entry", class: "figure wide", cell: (row) => entryLink(row.position, number(row.position)) };

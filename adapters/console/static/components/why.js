@@ -9,6 +9,7 @@ import { entryLink, panel, time } from "./parts.js";
 import { prose } from "./prose.js";
 import { remedy } from "./remedy.js";
 
+const FOLDED_DEPTH = 2;
 const MAX_INDENT = 6;
 const MAX_IDS_UNFOLDED = 5;
 
@@ -60,10 +61,11 @@ function branch(reason, ownId, depth) {
     reason.repeated && h("span", "explained elsewhere in this tree"),
   ];
   const causes = because.map((each) => branch(each, ownId, depth + 1));
+  const list = h("ul", { class: depth < MAX_INDENT ? "indented" : null }, causes);
   return h(
     "li",
     h("p", depth > 0 && h("span.muted", "because "), prose(reason.text)),
     h("p.about", about),
-    causes.length > 0 && h("ul", { class: depth < MAX_INDENT ? "indented" : null }, causes),
+    causes.length > 0 && (depth === FOLDED_DEPTH ? h("details", h("summary", "What led to that"), list) : list),
   );
 }

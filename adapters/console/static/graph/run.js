@@ -30,6 +30,12 @@ export function stepsOf(jobs) {
   return steps;
 }
 
+/** The step that most needs looking at, if any does. */
+export function tellingStep(steps) {
+  const firstIn = (group) => [...steps.values()].find((step) => statusesIn(group).includes(statusOfStep(step)));
+  return TELLING_FIRST.map(firstIn).find(Boolean);
+}
+
 export function statusOfStep({ jobs }) {
   const statuses = new Set(jobs.map((job) => job.status));
   const ranked = [...TELLING_FIRST.flatMap((group) => statusesIn(group)), "FinishedOk"];

@@ -11,10 +11,12 @@ import { store } from "../store.js";
 
 export const title = () => "Approvals";
 
+const mayApprove = () => store.me.commands.includes("job.approve");
+
 export async function load({ route, read }) {
-  const isOfEveryone = route.params.show === "all";
+  const isOfEveryone = route.params.show === "all" || !mayApprove();
   const [own, all] = await Promise.all([
-    store.me.commands.includes("job.approve") ? read("approvals", labelParams(route)) : [],
+    mayApprove() ? read("approvals", labelParams(route)) : [],
     isOfEveryone && read("approvals", { ...labelParams(route), everyone: true }),
   ]);
   return { jobs: all || own, ownIds: new Set(own.map((job) => job.id)), isOfEveryone };
@@ -25,7 +27,7 @@ export function frame(route) {
     [null, "For me"],
     ["all", "For anyone"],
   ];
-  return [heading("Approvals"), h(".toolbar", segments("Whose", route, "show", shows), labelFilters())];
+  return [heading("Approvals"), h(".toolbar", mayApprove() && segments("Whose", route, "show", shows), labelFilters())];
 }
 
 export function render({ jobs, ownIds, isOfEveryone }, route) {

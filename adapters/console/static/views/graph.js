@@ -1,7 +1,7 @@
 // Events, jobs, workflows and schedules, in the order that one leads to another.
 
 import { KINDS, readCatalog } from "../catalog.js";
-import { graphCanvas } from "../components/graph-canvas.js";
+import { fitLink, graphCanvas } from "../components/graph-canvas.js";
 import { labelFilters, labelParams, readLabelFilter } from "../components/labels.js";
 import { PAGE_ITEMS, pagedList } from "../components/lists.js";
 import { button, empty, heading, name, needsWholeView, nothingDefined, panel } from "../components/parts.js";
@@ -72,6 +72,7 @@ function footer({ graph, focus, keeps, drawing }) {
     h("span.muted", drawing.nodes.length < count ? part : whole),
     h("span.legend", h("span.line"), "waits for or raises"),
     h("span.legend", h("span.line.dashed"), "on a condition, a trigger or a failure"),
+    fitLink(drawing),
   );
 }
 

@@ -47,8 +47,14 @@ export function render({ job, why, choice }, route) {
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",
-      h(".column", blockersPanel(why, job), phasesPanel(job), job.phases.length > 0 && outputPanel(job, choice, route)),
-      h(".column", whyPanel(why), inputsPanel(job)),
+      h(
+        ".column",
+        blockersPanel(why, job),
+        phasesPanel(job),
+        job.phases.length > 0 && outputPanel(job, choice, route),
+        inputsPanel(job),
+      ),
+      h(".column", whyPanel(why)),
     ),
   ];
 }

@@ -47,14 +47,18 @@ export function frame() {
 /** A link that keeps the filters by project, owner and tag. */
 const filteredHref = (path, params) => href(path, { ...labelParams(store.page.route), ...params });
 
-export function render({ summary, nodes, failedTotal, failed, late, running, waiting }, route) {
-  const counts = Object.fromEntries(LIVE_GROUPS.map((each) => [each, number(liveCount(summary, each))]));
-  counts.failed = number(failedTotal.count);
-  const jobs = (group, found, hint) => jobsPanel(group, found, counts[group], hint);
+export function render({ summary, nodes, failedTotal, ...lists }, route) {
+  // Jobs may have moved on between the count and the list. A list that is whole is its own count.
+  function countOf(group) {
+    const shown = lists[group].length;
+    const counted = group === "failed" ? failedTotal.count : liveCount(summary, group);
+    return number(shown < MAX_SHOWN ? shown : Math.max(shown, counted));
+  }
+  const jobs = (group, hint) => jobsPanel(group, lists[group], countOf(group), hint);
   const attention = [
     summary.alert_count > 0 && alertsPanel(summary),
-    failed.length > 0 && jobs("failed", failed),
-    late.length > 0 && jobs("late", late),
+    lists.failed.length > 0 && jobs("failed"),
+    lists.late.length > 0 && jobs("late"),
     summary.stale_count > 0 && stalePanel(summary),
   ];
   const allClear = hasLabelFilter(route)
@@ -65,10 +69,10 @@ export function render({ summary, nodes, failedTotal, failed, late, running, wai
     h(
       ".tiles",
       tile("Alerts", "bell", "bad", number(summary.alert_count), filteredHref("log", { type: "alert.*" })),
-      tile("Failed", "cross", "bad", counts.failed, filteredHref("jobs", { show: "failed" })),
-      tile("Late", "warning", "warn", counts.late, filteredHref("jobs", { show: "late" })),
-      tile("Running", "play", "busy", counts.running, filteredHref("jobs", { show: "running" })),
-      tile("Waiting", "hourglass", "idle", counts.waiting, filteredHref("jobs", { show: "waiting" })),
+      tile("Failed", "cross", "bad", countOf("failed"), filteredHref("jobs", { show: "failed" })),
+      tile("Late", "warning", "warn", countOf("late"), filteredHref("jobs", { show: "late" })),
+      tile("Running", "play", "busy", countOf("running"), filteredHref("jobs", { show: "running" })),
+      tile("Waiting", "hourglass", "idle", countOf("waiting"), filteredHref("jobs", { show: "waiting" })),
     ),
     h(
       ".columns",
@@ -76,8 +80,8 @@ export function render({ summary, nodes, failedTotal, failed, late, running, wai
         ".column",
         !attention.some(Boolean) && h(".panel.all-clear", h("span.lead.good", icon("check")), allClear),
         attention,
-        jobs("running", running, "No job is running."),
-        jobs("waiting", waiting, "No job is waiting."),
+        jobs("running", "No job is running."),
+        jobs("waiting", "No job is waiting."),
       ),
       h(
         ".column",

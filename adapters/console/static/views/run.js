@@ -1,7 +1,7 @@
 // One run: when it should end, its jobs as a graph and on a timeline, and the chain of them that decides its end.
 
 import { getAll } from "../api.js";
-import { graphCanvas } from "../components/graph-canvas.js";
+import { fitLink, graphCanvas } from "../components/graph-canvas.js";
 import { runActions } from "../components/job-actions.js";
 import {
   badge,
@@ -19,9 +19,9 @@ import { runProgress } from "../components/resources.js";
 import { fanOutProgress, timelinePanel } from "../components/run-timeline.js";
 import { blockersPanel } from "../components/why.js";
 import { h } from "../dom.js";
-import { duration, number, pluralize, runTime } from "../format.js";
+import { duration, now, number, pluralize, runTime } from "../format.js";
 import { layOut } from "../graph/layout.js";
-import { statusOfStep, stepsOf } from "../graph/run.js";
+import { statusOfStep, stepsOf, tellingStep } from "../graph/run.js";
 import { subgraphAround } from "../graph/selection.js";
 import { href, hrefWith } from "../route.js";
 import { runStatus } from "../statuses.js";
@@ -92,6 +92,8 @@ function guessNote({ steps, estimates }) {
 }
 
 function margin({ due, ended_at, expected_end, failed }) {
+  const overdueMs = now() - Date.parse(due);
+  if (!ended_at && overdueMs > 0) return h("span.toned.bad", ` overdue by ${duration(overdueMs)}`);
   const spareMs = Date.parse(due) - Date.parse(ended_at ?? expected_end);
   if (Number.isNaN(spareMs)) return null;
   if (spareMs >= 0) return h(`span.toned.${failed ? "warn" : "good"}`, ` ${duration(spareMs)} to spare`);
@@ -117,7 +119,9 @@ function graphPanel({ steps, drawing, critical }, route) {
     drawing.nodes.length < steps.size && h("span.muted", extent),
     h("span.legend", h("span.line.critical"), "critical path"),
     h("span.legend", h("span.line.dashed"), "on a failure"),
+    fitLink(drawing),
   );
-  const canvas = graphCanvas(drawing, { focus: route.params.focus, describe, isCritical });
+  const { focus } = route.params;
+  const canvas = graphCanvas(drawing, { focus, start: focus ?? tellingStep(steps)?.id, describe, isCritical });
   return panel("Graph", { aside, class: "clipped run-graph" }, canvas);
 }

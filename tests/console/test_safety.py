@@ -126,7 +126,12 @@ def test_revoking_the_token_ends_the_session(site, page):
 
 
 def test_tabs_share_a_session_and_its_end(site, page):
+    slow_to_answer = """() => {
+        const post = BroadcastChannel.prototype.postMessage;
+        BroadcastChannel.prototype.postMessage = function (message) { setTimeout(() => post.call(this, message), 400) };
+    }"""
     site.open(page)
+    page.evaluate(slow_to_answer)
     other = page.context.new_page()
     other.goto(f"{site.server.url}/#/events")
     expect(other.locator("h1")).to_have_text("Events")

@@ -379,7 +379,7 @@ def test_on_a_desktop_long_names_and_comments_are_shown_whole(site, page):
 
 def test_long_names_in_the_graph_keep_what_tells_them_apart(site, page):
     site.open(page, f"graph?focus=job:{LONG.format('South')}")
-    expect(page.locator(".node.centre .title bdi")).to_have_text("Finance.Europe.… South.Statements…")
+    expect(page.locator(".node.centre .title bdi")).to_have_text("Finance.Europe… South.Statements…")
 
 
 def test_every_view_is_clean_under_axe(site, page):

@@ -8,12 +8,15 @@ import { shell } from "./components/shell.js";
 import { render } from "./dom.js";
 import { sentence } from "./format.js";
 import { refreshNow, runRefreshLoop } from "./live.js";
+import { navigate } from "./route.js";
 import { clearToken, rememberPlace, requestTokenFromTabs, saveToken, token, wantedPlace } from "./session.js";
 import { setRenderer, store, update } from "./store.js";
 import { viewFor } from "./views/index.js";
 import { signInView } from "./views/sign-in.js";
 
 const RETRY_MS = 1_000;
+// Long enough that the form doesn't flash by when another tab has a session to share.
+const FORM_DELAY_MS = 200;
 const root = document.getElementById("app");
 const codeInUrl = () => /^#code=([\w-]+)$/.exec(location.hash)?.[1];
 let renderedPath;
@@ -60,17 +63,26 @@ async function redeem(code) {
   }
 }
 
+// Other tabs may be busy or absent, so nothing waits for their answers.
 async function start() {
   const code = codeInUrl();
   if (code) {
-    history.replaceState(null, "", await wantedPlace());
+    history.replaceState(null, "", "#/");
+    wantedPlace().then(returnTo);
     await redeem(code);
-  } else if (!token()) await requestTokenFromTabs();
-  if (token()) await signIn(token());
-  else {
-    rememberPlace(location.hash);
-    update({});
   }
+  if (token()) return signIn(token());
+  rememberPlace(location.hash);
+  const showForm = setTimeout(update, FORM_DELAY_MS, {});
+  if (code || !(await requestTokenFromTabs())) return;
+  clearTimeout(showForm);
+  await signIn(token());
+}
+
+function returnTo(place) {
+  if (!place || location.hash !== "#/") return;
+  if (store.me) navigate(place, { replace: true });
+  else history.replaceState(null, "", place);
 }
 
 setRenderer(renderPage);

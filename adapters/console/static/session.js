@@ -6,34 +6,35 @@
 const SESSION_KEY = "latchlog.session";
 const SIGN_OUTS_KEY = "latchlog.sign-outs";
 const PLACE_KEY = "latchlog.place";
-const REPLY_TIMEOUT_MS = 200;
+const REPLY_TIMEOUT_MS = 5_000;
 const tabs = new BroadcastChannel("latchlog.session");
 
 const signOuts = () => Number(localStorage.getItem(SIGN_OUTS_KEY));
 const session = () => JSON.parse(sessionStorage.getItem(SESSION_KEY));
 const isCurrent = (given) => given?.signOuts === signOuts();
-const save = (given) => sessionStorage.setItem(SESSION_KEY, JSON.stringify(given));
 
 export const token = () => (isCurrent(session()) ? session().token : null);
 export const clearToken = () => sessionStorage.removeItem(SESSION_KEY);
 
 export function saveToken(secret) {
-  save({ token: secret, signOuts: signOuts() });
+  sessionStorage.setItem(SESSION_KEY, JSON.stringify({ token: secret, signOuts: signOuts() }));
   sessionStorage.removeItem(PLACE_KEY);
 }
 
-/** Lets a link opened in a new tab share the session of one that is open. */
+/** Lets a link opened in a new tab share the session of one that is open. Says whether it now does. */
 export async function requestTokenFromTabs() {
   const shared = await askTabs("session");
-  if (isCurrent(shared)) save(shared);
+  if (!isCurrent(shared) || token()) return false;
+  saveToken(shared.token);
+  return true;
 }
 
 /** Keeps the address that this tab was at, for a sign-in link to return to. */
 export const rememberPlace = (hash) => sessionStorage.setItem(PLACE_KEY, hash);
 
-/** The address that was waiting for a sign-in, in this tab or another. */
+/** The address that was waiting for a sign-in, in this tab or another, if one was. */
 export async function wantedPlace() {
-  return sessionStorage.getItem(PLACE_KEY) || (await askTabs("place")) || "#/";
+  return sessionStorage.getItem(PLACE_KEY) || askTabs("place");
 }
 
 /** Signs out every tab, whatever its token. */

@@ -80,7 +80,7 @@ async function read(current, { id, ...params }) {
   try {
     for await (const part of stream(`jobs/${id}/output`, { ...params, tail: MAX_KEPT }, signal)) {
       text = (text + part).slice(-MAX_KEPT - 1);
-      timer ??= later();
+      timer ??= current.text ? later() : setTimeout(show);
     }
   } catch (error) {
     if (signal.aborted) return;

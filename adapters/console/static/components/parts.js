@@ -8,7 +8,7 @@ import { store } from "../store.js";
 import { icon } from "./icon.js";
 
 const LONG_WORD = /\S{20}/;
-const AFTER_SEPARATOR = /(?<=\p{L}[./_])(?=\p{L})/u;
+const AFTER_SEPARATOR = /(?<=\p{L}[./_@])(?=\p{L})/u;
 
 export function badge(status) {
   const style = statusStyle(status);
@@ -59,7 +59,7 @@ export function heading(title, subtitle, ...actions) {
 }
 
 export function panel(title, { count, aside, class: kind } = {}, ...content) {
-  const top = h("header", h("h2", title, count ? h("span.count", count) : null), aside);
+  const top = h("header", h("h2", breakable(title), count ? h("span.count", count) : null), aside);
   return h("section.panel", { key: title, tabindex: -1, class: kind, "aria-label": title }, top, content);
 }
 

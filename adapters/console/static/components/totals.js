@@ -20,6 +20,8 @@ export function readLogTotal(list, filters, { route, summary }) {
   let count = 0;
   let after = 0;
   async function countOn(get, position) {
+    // A log that was restored may be shorter than what has been counted.
+    if (after > position) count = after = 0;
     while (after < position) {
       const until = Math.min(after + STRETCH, position);
       count += (await get(`counts/${list}`, { ...filters, after, before: until + 1 })).count;

@@ -16,7 +16,8 @@ export function labelFor(name, graph) {
     : (wordStart(name, shared, shared - 2 * LEAD_CHARACTERS) ?? shared - LEAD_CHARACTERS);
   const rest = name.slice(start);
   const tail = rest.length > LINE_CHARACTERS ? `${rest.slice(0, LINE_CHARACTERS - 1)}…` : rest;
-  return `${name.slice(0, headEnd)}${start > headEnd ? "…" : ""}\n${tail}`;
+  const head = name.slice(0, headEnd);
+  return `${start > headEnd ? head.replace(/\.?$/, "…") : head}\n${tail}`;
 }
 
 /** How many characters a name starts with in common with the one most like it. */

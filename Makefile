@@ -6,11 +6,12 @@ EXTRAS := postgres,nats,notify,bench,test,lint
 # Without cached bytecode, each process that a test or benchmark starts would compile Latchlog anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-upgrade lint bench constraints
+.PHONY: help demo test test-console test-upgrade lint bench constraints
 
 help:
 	@echo "make demo         run the bank statements example to its end"
 	@echo "make test         run the tests"
+	@echo "make test-console run the console's tests in Firefox, and over TLS through a PostgreSQL failover"
 	@echo "make test-upgrade take over what the first release left, installing it from the git history"
 	@echo "make lint         check style, types and imports"
 	@echo "make bench        run the benchmarks beside their peers"
@@ -21,6 +22,11 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-extras
 	PATH="$(BIN):$$PATH" python -m pytest -n 2 $(ARGS)
+
+# CI=true makes a failure of a skip, so a missing browser or server can't pass for a success.
+test-console: $(VENV)/installed-extras
+	PATH="$(BIN):$$PATH" CI=true LATCHLOG_TEST_BROWSER=firefox python -m pytest tests/console $(ARGS)
+	PATH="$(BIN):$$PATH" CI=true LATCHLOG_TEST_DEPLOYMENT=proxy,failover python -m pytest tests/console $(ARGS)
 
 test-upgrade: $(VENV)/installed-extras
 	PATH="$(BIN):$$PATH" python -m pytest tests/upgrade $(ARGS)

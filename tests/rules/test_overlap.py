@@ -169,15 +169,13 @@ def test_times_are_skipped_while_a_cancelled_runs_job_goes_on(given):
     assert (sim.alerts(), sim.state.started_runs) == ([], {})
 
 
-def test_looks_at_the_line_do_not_multiply_when_two_runs_may_go_and_each_comes_to_wait(given):
-    sim = given(f"""
-events: {{Go: {{}}}}
-jobs: {{J: {{run: x, wait: [Go]}}}}
-workflows: {{W: {{jobs: [J]}}}}
-{every_ten_minutes("build: W, missed: all")}""")
-    sim.send("schedule.backfill", schedule="S", first="2027-02-19", last="2027-02-24", max_open=2)
-    sim.send("workflow.build", workflow="W")
+def test_looks_at_the_line_do_not_multiply_when_two_runs_may_go_and_each_is_idle_at_once(given):
+    yaml = "jobs: {J: {run: x, latest_start_after: 1m}}\nworkflows: {W: {jobs: [J]}}\n"
+    sim = given(yaml + every_ten_minutes("build: W, missed: all"), outcomes={"J": goes(1, takes="5h")})
+    sim.send("schedule.backfill", schedule="S", first="2027-02-19", last="2027-02-20", max_open=2)
+    sim.stop_for("185m"), sim.send("schedule.suspend", schedule="S")
+    assert run_gates(sim).split() == ["Open"] * 2 + ["Queued"] * 18
     with patch.object(workflows, "advance_run", wraps=workflows.advance_run) as advance_run:
-        sim.stop_for("205m")
-    assert run_gates(sim).split() == ["Open"] * 23
-    assert advance_run.call_count < 10 * 20
+        sim.wait("3h")
+    assert "Queued" not in run_gates(sim)
+    assert advance_run.call_count < 10 * 18

@@ -19,7 +19,7 @@ class Agent:
     def __init__(self, name, faults, log, clock, leader):
         self.name = name
         self.machine = Machine(faults, log, clock, agent=name)
-        self.machine.host = self
+        self.machine.serve(self)
         self._faults = faults
         self._leader = leader
         # The start of an engine that it has caught up with.

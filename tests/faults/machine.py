@@ -36,13 +36,22 @@ class Machine:
         self._later = asyncio.get_running_loop().call_later
         self._spool = {}
         self._returned = []
+        self._settled = set()
+
+    def serve(self, host):
+        """Begins a new process. Like the real runner, each remembers the tasks whose ends it has seen made durable."""
+        self.host = host
+        self._settled = set()
+
+    def _knows(self, task_id):
+        return task_id in self._spool or task_id in self._settled
 
     def launch(self, launch):
         if launch.agent is not None and self._agent is None:
             return
         self._faults.may_crash("before a launch", 2)
         for task in launch.tasks:
-            if task.id not in self._spool:
+            if not self._knows(task.id):
                 names = (launch.job, launch.attempt, launch.phase, task.name)
                 process = self._spool[task.id] = Process(task.id, names, self._log.position, task.spec.service)
                 self.processes.append(process)
@@ -58,7 +67,7 @@ class Machine:
     async def recover(self, launches, open_ids):
         self._faults.may_crash("before recovering tasks", 2)
         for launch in launches:
-            if any(task.id in open_ids and task.id not in self._spool for task in launch.tasks):
+            if any(task.id in open_ids and not self._knows(task.id) for task in launch.tasks):
                 self.launch(launch)
         await asyncio.sleep(0.01)
         known = [process for id, process in self._spool.items() if id in open_ids]
@@ -68,7 +77,7 @@ class Machine:
     def recovered(self):
         self._faults.may_crash("after recovering tasks", 2)
         for process in self._returned:
-            self._spool.pop(process.id, None)
+            self._settle(process)
 
     def send(self, notification, stable_id):
         self._faults.may_crash("before a notification", 2)
@@ -101,7 +110,11 @@ class Machine:
                 *UNSTAMPED, *process.names, self._clock.now(), exit_code, lost=exit_code is None, result=result
             )
             receipt = self._report(process.ended)
-            receipt.add_done_callback(lambda _: receipt.cancelled() or self._spool.pop(process.id, None))
+            receipt.add_done_callback(lambda _: receipt.cancelled() or self._settle(process))
+
+    def _settle(self, process):
+        self._spool.pop(process.id, None)
+        self._settled.add(process.id)
 
     def _report(self, report):
         if self._faults.strikes("a repeated report", 4):

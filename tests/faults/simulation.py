@@ -205,7 +205,8 @@ class Run(logging.Handler):
     def _assemble(self, node, first):
         election = self._post and Candidate(self._post, node.id)
         me = NodeView(node.id, "host")
-        runtime = node.machine.host = Runtime(election or self.log, node.history, self.clock, Limits(), me, election)
+        runtime = Runtime(election or self.log, node.history, self.clock, Limits(), me, election)
+        node.machine.serve(runtime)
         runtime.keys.store = self.values
         leader = CommitLoop(runtime, node.machine, node.machine, incarnation="log")
         if election is None:

@@ -80,6 +80,16 @@ async def test_repeating_a_launch_does_nothing(site, runner):
     assert (site.read("runs"), len(site.reports)) == ("run\n", 6)
 
 
+async def test_recovery_from_a_state_that_lags_behind_a_durable_end_launches_nothing(site, runner):
+    """A standby's state can, when it has just forwarded that end to the leader."""
+    launch = site.launch(COUNTED)
+    await site.run(runner, launch)
+    await site.run(runner, site.launch("true"))
+    assert await site.recover(runner, launch) == []
+    await site.run(runner, site.launch("true"))
+    assert (site.read("runs"), len(site.reports)) == ("run\n", 6)
+
+
 async def test_recovery_after_a_store_failure_offers_again_and_launches_what_was_in_doubt(site, runner):
     site.durable = False
     finished, running, in_doubt = site.launch(COUNTED), site.launch(UNTIL_GO), site.launch(COUNTED)

@@ -2,10 +2,8 @@
 
 import re
 
-from msgspec.structs import replace
-
 from latchlog.engine.model.commands import DeleteProperty, IncrementProperty, SetProperty, as_text
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, Schedule
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, DayRule, Definitions, Schedule
 from latchlog.engine.model.entries import (
     DebtEnded,
     DefinitionsApplied,
@@ -148,8 +146,9 @@ def delete_property(d: Decision, command: DeleteProperty) -> None:
     d.act(PropertyDeleted, command.name)
 
 
-def _timing(schedule: Schedule) -> Schedule:
-    return replace(schedule, submit=None, build=None, missed="once", overlap="wait", parameters={}, profile=None)
+def _timing(schedule: Schedule) -> list[object]:
+    """The parts of a schedule that say when it fires."""
+    return [getattr(schedule, field) for field in ("cron", "timezone", "clock_changes", *DayRule.__struct_fields__)]
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

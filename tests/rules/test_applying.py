@@ -73,3 +73,13 @@ def test_removing_an_automatic_wait_ends_its_debts_on_the_record(given):
     assert "dropped" in changes_for(sim.state, loaded("events: {A: {}}")).notes[0]
     sim.define("events: {A: {}}"), sim.wait("5m")
     assert ([entry.reason for entry in sim.entries("debt.ended")], sim.statuses("J")) == (["undefined"], "FinishedOk")
+
+
+@pytest.mark.parametrize("edit", ["description: nightly", "owner: ann", "tags: [money]", "scope: ['*']"])
+@pytest.mark.parametrize(("stop", "go"), [("schedule.hold", "schedule.release"), ("engine.pause", "engine.resume")])
+def test_a_postponed_time_outlives_an_edit_that_leaves_the_times_alone(given, edit, stop, go):
+    yaml = "jobs: {J: {run: x}}\nschedules: {S: {cron: '0 12 * * *', submit: J, %s}}"
+    sim = given(yaml % "missed: once")
+    which = {"schedule": "S"} if stop == "schedule.hold" else {}
+    sim.send(stop, **which), sim.wait("4h"), sim.define(yaml % edit), sim.send(go, **which)
+    assert sim.statuses() == "Running"

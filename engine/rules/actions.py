@@ -34,7 +34,7 @@ from latchlog.engine.model.steps import Advance, AutoSubmit
 from latchlog.engine.rules.approvals import approve, check_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.fan_out import items_for
-from latchlog.engine.rules.gates import end_unstarted, start, takes_an_item
+from latchlog.engine.rules.gates import advance, end_unstarted, start, takes_an_item
 from latchlog.engine.rules.lifecycle import label, set_status
 from latchlog.engine.rules.lookup import end_of_hold, target_job
 from latchlog.engine.rules.loops import origin_on_release
@@ -79,7 +79,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             set_status(d, job, status, reason, command=command, origin=origin)
     elif action == "approve":
         approve(d, job, command.comment or "")
-        d.steps.append(Advance(d.because, job.id))
+        # As a step this could be deferred, and no command applies to a job that is approved but still at that gate.
+        advance(d, job)
     elif action == "reject":
         end_unstarted(d, job, FAILED, "rejected", command, f"rejected by {d.actor}: {command.comment}")
     elif action == "kill":

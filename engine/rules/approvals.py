@@ -15,6 +15,7 @@ from latchlog.engine.rules.alerts import notify
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_report import recipients_of
 from latchlog.engine.rules.labels import labels_of
+from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.text.tokens import TOKEN, global_or_run_property
 from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
@@ -46,6 +47,8 @@ def ask_for_approval(d: Decision, job: Job) -> None:
 
 def approve(d: Decision, job: Job, comment: str) -> None:
     """Records an approval. The first one fixes the job's properties, so that setting one can't change what runs."""
+    if job.unresolved and not job.approvals:  # One that missed its latest start may not have come by the gate.
+        resolve_parameters(d, job, starting=True)
     properties = {} if job.approvals else _properties_for_tasks(d, job)
     d.act(JobApproved, job.id, comment=comment, properties=properties)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from latchlog.engine.model.definitions import Outcome
 from latchlog.engine.model.entries import PredecessorsAdded
 from latchlog.engine.model.records import Dependency, Job, Run
-from latchlog.engine.model.statuses import DEPENDENCY_WAIT
+from latchlog.engine.model.statuses import DEPENDENCY_WAIT, NOT_STARTED
 from latchlog.engine.model.steps import Advance, Propagate
 from latchlog.engine.rules.approvals import require_approval
 from latchlog.engine.rules.decision import Decision
@@ -16,11 +16,13 @@ from latchlog.engine.rules.parameters import reset_parameters
 
 def send_back(d: Decision, job: Job) -> None:
     """Has a job that is past its dependency gate, but has not begun, wait for its predecessors again."""
-    if job.approvals and job.gate is not None and not job.retries:  # What was approved is about to change.
+    if job.status not in NOT_STARTED or job.retries:
+        return
+    if job.approvals:  # What was approved is about to change.
         require_approval(d, job)
-    if job.spec.approval is not None and job.gate is not None and not job.retries:
+    if job.spec.approval is not None:
         reset_parameters(d, job)
-    if has_passed_dependency_gate(job) and not job.retries:
+    if has_passed_dependency_gate(job):
         cause = d.cause
         wait_at(d, job, DEPENDENCY_WAIT)
         d.steps.append(Advance(d.because, job.id))

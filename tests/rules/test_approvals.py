@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from latchlog.engine.model.commands import COMMAND_TYPES, ApproveJob
+from latchlog.engine.model.commands import COMMAND_TYPES, ApproveJob, RaiseEvent
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.rules import decide
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 from latchlog.projections.views import job_view
 from tests.rules.harness import errors_in, goes
@@ -235,3 +236,38 @@ def test_setting_a_property_does_not_change_what_an_approved_job_runs(given):
     approve(sim, id, "ann", "bob")
     launched = [(entry.arguments, entry.env) for entry in sim.entries("task.requested")]
     assert launched == [(("pay", "acme"), {"BANK": "north"}), (("pay", "other"), {"BANK": "south"})]
+
+
+def test_a_job_that_missed_its_latest_start_follows_a_corrected_result(given):
+    sim = given(
+        """
+        jobs:
+          Sum: {run: x}
+          Pay: {run: x, approval: {}, latest_start_after: 1h, parameters: {AMOUNT: "[[$RESULT(Sum,total)]]"}}
+        workflows: {W: {jobs: {Sum: {}, Pay: {after: Sum}}}}
+        """,
+        outcomes={"Sum": SimulatedOutcome(result={"total": 10})},
+    )
+    sim.build(), sim.wait("2h")
+    approve(sim, "Pay", "ann")
+    sim.outcomes["Sum"] = SimulatedOutcome(result={"total": 20})
+    sim.act("restart", "Sum", downstream=True), sim.wait("1m")
+    assert "needs 1 approval" in sim.refusal("job.start", job="Pay")
+    approve(sim, "Pay", "ann")
+    assert sim.job("Pay").parameters == {"AMOUNT": "20"}
+    sim.act("start", "Pay")
+    assert sim.statuses("Pay") == "Running"
+
+
+@pytest.mark.parametrize(("action", "status"), [("start", "Running"), ("skip", "Skipped"), ("mark_ok", "FinishedOk")])
+def test_a_job_that_is_approved_between_slices_can_be_acted_on_at_once(monkeypatch, given, action, status):
+    sim = given("events: {Go: {}}\njobs: {Pay: {run: x, approval: {}}, Wide: {run: x, wait: [Go]}}")
+    id = sim.submit("Pay")
+    for _ in range(10):
+        sim.submit("Wide")
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", 2)
+    for command in RaiseEvent("Go"), ApproveJob(id, comment="seen"), COMMAND_TYPES[f"job.{action}"](id):
+        decide.decide(sim._decision, command, "ann", sim.now)
+    assert sim.state.backlog
+    sim.wait("0s")
+    assert sim.statuses("Pay") == status

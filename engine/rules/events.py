@@ -97,7 +97,7 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
         comment = spec.clear_comment
     data, request_id = command.data, command.request_id
     if status.waiters and is_handing_out(d, occurrence):
-        d.accept(command)
+        d.accept(as_logged(d.state, command))
         request_id = None  # It is remembered with the command.
         finish_handing_out(d, occurrence)
     position = d.state.position + 1

@@ -54,3 +54,14 @@ def test_nor_does_a_job_that_clears_it(sim):
     id = sim.raises("Go")
     assert sim.taken("J") == [[id]] * WAITERS
     assert sim.queue("Go") == (None, [])
+
+
+def test_a_clear_in_between_may_spell_its_date_either_way(sim):
+    sim.define("events: {Go: {}, Day: {keyed: date}}\njobs: {K: {wait: [Day]}}")
+    for _ in range(WAITERS):
+        sim.submit("K")
+    id = begin(sim, RaiseEvent("Day", key="20270301")).id
+    clear = ClearEvent("Day", key="20270301", request_id="r")
+    assert begin(sim, clear) == begin(sim, clear)
+    sim.wait("0s")
+    assert sim.taken("K") == [[id]] * WAITERS

@@ -8,7 +8,7 @@ from latchlog.engine.model.entries import CalendarChanged
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.lookup import given_date
-from latchlog.engine.rules.queues import dispatch_all
+from latchlog.engine.rules.queues import reconsider_waiting
 from latchlog.engine.rules.schedules import plan
 
 MOST_CHANGED_DATES = 1_000
@@ -36,4 +36,4 @@ def change_holidays(d: Decision, command: CalendarAction) -> None:
         # A time that is waiting to be caught up stays, as it does when an apply edits the calendar.
         if spec.calendar == name and (upcoming is None or upcoming > d.now):
             plan(d, schedule)
-    dispatch_all(d)
+    reconsider_waiting(d)

@@ -22,10 +22,10 @@ from latchlog.engine.rules.backfills import advance_backfill
 from latchlog.engine.rules.deadlines import deadline_reached
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events import expire
-from latchlog.engine.rules.expected_events import check_expected
+from latchlog.engine.rules.expected_events import check_expected, plan_all_expected
 from latchlog.engine.rules.gates import miss_latest_start
 from latchlog.engine.rules.lifecycle import set_status
-from latchlog.engine.rules.queues import change_queue_hold, dispatch_all
+from latchlog.engine.rules.queues import change_queue_hold, dispatch_all, reconsider_waiting
 from latchlog.engine.rules.risks import check_risk, run_overdue
 from latchlog.engine.rules.schedules import change_mode, fire_due, pass_over_lost_times, plan
 from latchlog.engine.rules.timeouts import timeout_reached
@@ -87,16 +87,13 @@ def clock_jumped(d: Decision, report: ClockJumped) -> None:
     for name, schedule in state.schedules.items():
         if schedule.next is None or schedule.next > d.now:
             plan(d, name)
-    for owner in state.auto_submits:
-        retry_auto_submits(d, owner)
-    dispatch_all(d)
+    plan_all_expected(d)
+    reconsider_waiting(d)
 
 
 def recovered(d: Decision, report: EngineRecovered) -> None:
     d.admit(report)
-    for owner in d.state.auto_submits:
-        retry_auto_submits(d, owner)
-    dispatch_all(d)
+    reconsider_waiting(d)
 
 
 def restored(d: Decision, report: LogRestored) -> None:

@@ -22,21 +22,25 @@ _DAY = timedelta(days=1)
 
 def plan_expected(d: Decision, before: Definitions) -> None:
     """Follows new definitions. An alert closes if its event is no longer expected."""
-    now = d.state.definitions
-    for name, event in now.events.items():
-        if event.expected is None:
-            continue
+    definitions = d.state.definitions
+    same_days = (before.timezone, before.day_starts) == (definitions.timezone, definitions.day_starts)
+    for name, event in definitions.events.items():
         old = before.events.get(name)
-        if not old or (old.expected, before.timezone, before.day_starts) != (
-            event.expected,
-            now.timezone,
-            now.day_starts,
-        ):
+        is_planned = same_days and old is not None and old.expected == event.expected
+        if event.expected is not None and not is_planned:
             _set_timer(d, name, event.expected, after=d.now)
     for name in before.events:
         id = d.state.alerted.get(f"events.{name}", {}).get(OVERDUE)
         if id is not None and _expected(d, name) is None:
             d.emit(AlertClosed, id)
+
+
+def plan_all_expected(d: Decision) -> None:
+    """Counts each event's next time from now, as the clock was set back. A time that is due stays."""
+    for name, event in d.state.definitions.events.items():
+        due = d.state.timers.due("event_expected", name)
+        if event.expected is not None and due is not None and due > d.now:
+            _set_timer(d, name, event.expected, after=d.now)
 
 
 def check_expected(d: Decision, name: str, due: datetime) -> None:

@@ -15,6 +15,7 @@ from latchlog.engine.rules.overlap import wake_next_runs
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.semaphores import block, wake_lines
 from latchlog.engine.rules.time.windows import is_open, next_change
+from latchlog.engine.rules.waits import retry_auto_submits
 from latchlog.projections.state import QueueStatus
 
 
@@ -74,6 +75,13 @@ def dispatch_all(d: Decision) -> None:
     wake_lines(d, d.state.semaphores)
     for owner in filter(is_workflow, d.state.queued_by_schedules):
         wake_next_runs(d, owner)
+
+
+def reconsider_waiting(d: Decision) -> None:
+    """Tries again all that a window or a calendar may have put off: auto-submits, and queued jobs."""
+    for owner in d.state.auto_submits:
+        retry_auto_submits(d, owner)
+    dispatch_all(d)
 
 
 def set_hold(d: Decision, command: HoldQueue | ReleaseQueue) -> None:

@@ -1,5 +1,7 @@
 """Alerts on failed and late jobs: how they count, when they close, and what the targets are told."""
 
+from datetime import timedelta
+
 import pytest
 
 from latchlog.engine.reads.scope import Scope
@@ -159,3 +161,10 @@ def test_an_alert_names_its_owner_and_a_job_takes_the_labels_of_its_workflow(giv
 )
 def test_what_cannot_be_meant_is_refused(keys, error):
     assert error in errors_in(TOLD + f"jobs: {{J: {{run: x, {keys}}}}}")
+
+
+def test_an_expected_event_is_still_watched_for_after_a_wrong_clock_is_put_right(given):
+    sim = given("events: {Feed: {expected: {by: '10:00'}}}")
+    sim.jump(timedelta(days=365)), sim.jump(timedelta(days=-365)), sim.acknowledge_all()
+    sim.wait("1h")
+    assert "for 2027-03-01" in sim.alert_text("event_overdue")

@@ -110,3 +110,21 @@ def test_mistakes_are_refused(given):
     assert "did you mean 'Bank'" in sim.refusal("calendar.add", calendar="Bnk", dates=["NEXT"])
     assert not sim.state.calendar_changes
     assert "keep it in one" in errors_in(daily("{holidays: [2027-03-02], not_holidays: [2027-03-02]}"))
+
+
+@pytest.mark.parametrize(
+    "waiter",
+    [
+        "jobs: {J: {run: x, wait: [{event: Go, auto_submit: always, window: {name: Open}}]}}",
+        "jobs: {J: {run: x, frequencies: [{name: Daily, calendar: Bank}]}}\n"
+        "workflows: {W: {jobs: [J], wait: [{event: Go, auto_submit: always}]}}",
+    ],
+    ids=["window", "frequency"],
+)
+def test_a_submit_that_was_put_off_for_a_holiday_goes_ahead_when_that_is_removed(given, waiter):
+    closed = "calendars: {Bank: {holidays: [2027-03-01]}}\nwindows: {Open: {open: [{calendar: Bank}]}}"
+    sim = given(f"{closed}\nevents: {{Go: {{}}}}\n{waiter}")
+    sim.raises("Go")
+    assert sim.statuses() == ""
+    change(sim, "remove", 1)
+    assert sim.statuses() == "Running"

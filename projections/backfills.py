@@ -1,6 +1,6 @@
 """How far each backfill has come."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from latchlog.engine.model.entries import BackfillAdvanced, BackfillEnded, BackfillStarted
 from latchlog.engine.model.owners import work_owner
@@ -9,12 +9,38 @@ from latchlog.projections.folds import fold
 from latchlog.projections.state import Backfill, State
 
 
+def does_work_of(state: State, waiter: Job | Run, schedule: str) -> bool:
+    """Whether a job or run of the definition that a schedule makes stands for that schedule's own, on its date.
+
+    Another schedule's does not. Nor does a job that was submitted with other values than the schedule gives.
+    """
+    schedules = state.definitions.schedules
+    if waiter.schedule in schedules:
+        return waiter.schedule == schedule
+    if isinstance(waiter, Run):
+        return True
+    spec = schedules[schedule]
+    # What a token came to depends on the day, so only plain values can be compared.
+    plain = {name: value for name, value in spec.parameters.items() if "[[" not in value}
+    return plain.items() <= waiter.parameters.items() and spec.profile in (None, waiter.profile)
+
+
+def has_completed(state: State, schedule: str, day: date) -> bool:
+    """Whether a run that does the work of a schedule has completed for the date."""
+    workflow = state.definitions.schedules[schedule].build or ""
+    by_schedule = state.completed_by_schedule.get(workflow, {})
+    makers = [name for name, days in by_schedule.items() if day in days and name in state.definitions.schedules]
+    return day in state.completed.get(workflow, ()) and (not makers or schedule in makers)
+
+
 def note_end(state: State, waiter: Job | Run, time: datetime, *, succeeded: bool) -> None:
     """Tells the backfills of a job or run that needs no more attention. One that waited for it goes on at once."""
     for name, backfill in state.backfills.items():
         if backfill.open.pop(waiter.id, None) is not None:
             state.timers.set("backfill", name, time)
-        elif succeeded and waiter.owner == backfill.owner and backfill.dates[0] <= waiter.date <= backfill.dates[-1]:
+            continue
+        is_in_range = waiter.owner == backfill.owner and backfill.dates[0] <= waiter.date <= backfill.dates[-1]
+        if succeeded and is_in_range and does_work_of(state, waiter, name):
             backfill.succeeded_meanwhile[waiter.date] = None
 
 

@@ -82,6 +82,9 @@ def _closed(state: State, entry: e.RunClosed) -> None:
     run.status = entry.status
     if completed := entry.status == "Completed":
         state.completed.setdefault(run.definition, DateSet()).add(run.date)
+        if run.schedule is not None:
+            by_schedule = state.completed_by_schedule.setdefault(run.definition, {})
+            by_schedule.setdefault(run.schedule, DateSet()).add(run.date)
     note_end(state, run, entry.time, succeeded=completed)
     run.ended_at = entry.time
     run.due = None

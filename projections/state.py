@@ -307,6 +307,8 @@ class State(Struct, gc=False):
     open_dates: OpenDates = {}
     built: dict[str, DateSet] = {}
     completed: dict[str, DateSet] = {}
+    # The same for the runs that schedules made, by workflow and schedule.
+    completed_by_schedule: dict[str, dict[str, DateSet]] = {}
     # By `workflow,date`, oldest first.
     postponed_builds: dict[str, deque[BuildPostponed]] = {}
 

@@ -9,7 +9,6 @@ from datetime import date, timedelta
 from itertools import takewhile
 
 from latchlog.engine.model.commands import BackfillSchedule, CancelBackfill
-from latchlog.engine.model.definitions import Schedule
 from latchlog.engine.model.entries import BackfillAdvanced, BackfillEnded, BackfillStarted, TimerSet
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.statuses import FINISHED, SUCCEEDED
@@ -21,7 +20,7 @@ from latchlog.engine.rules.queues import dispatch_all
 from latchlog.engine.rules.schedules import has_work, make_work
 from latchlog.engine.rules.time.cron import dates_from
 from latchlog.engine.rules.time.days import business_date, day_start
-from latchlog.projections.date_set import DateSet
+from latchlog.projections.backfills import does_work_of, has_completed
 
 MOST_DAYS = 3_660
 # History is searched back to the jobs that ended this long before the first date.
@@ -45,7 +44,7 @@ def plan_backfill(d: Decision, command: BackfillSchedule) -> BackfillPreview:
     # A date whose first time is still to come is left to the schedule.
     passed = takewhile(lambda pair: pair[0] <= last and pair[1] <= d.now, times)
     days = [day for day, _ in passed if has_work(definitions, spec, day)]
-    succeeded = DateSet() if command.force else _succeeded_dates(d, spec, first)
+    succeeded = set() if command.force else _succeeded_dates(d, command.schedule, days, first)
     return BackfillPreview(
         dates=[day for day in days if day not in succeeded],
         succeeded=[day for day in days if day in succeeded],
@@ -86,14 +85,14 @@ def advance_backfill(d: Decision, name: str) -> None:
         return
     day = backfill.dates[backfill.begun]
     has_succeeded = day in backfill.succeeded_meanwhile and not backfill.force
-    if (unfinished := _unfinished_for(d, backfill.owner, day)) is not None:
+    if (unfinished := _unfinished_for(d, name, day)) is not None:
         d.emit(BackfillAdvanced, name, day, waiter=unfinished)
     elif has_succeeded or not has_work(state.definitions, state.definitions.schedules[name], day):
         d.emit(BackfillAdvanced, name, day)
     else:
         # The job or run is the very next entry, and its id is that position.
         d.cause = d.emit(BackfillAdvanced, name, day, waiter=state.position + 2).position
-        make_work(d, name, day, d.now, asked_by=backfill.actor)
+        make_work(d, name, day, d.now, backfill)
     wake_behind_backfill(d, backfill.owner)
     if len(backfill.open) < backfill.max_open:
         d.emit(TimerSet, "backfill", name, due=d.now)
@@ -111,16 +110,21 @@ def cancel_backfill(d: Decision, command: CancelBackfill) -> None:
     wake_behind_backfill(d, owner)
 
 
-def _succeeded_dates(d: Decision, spec: Schedule, first: date) -> DateSet | set[date]:
+def _succeeded_dates(d: Decision, schedule: str, days: list[date], first: date) -> set[date]:
     state = d.state
+    spec = state.definitions.schedules[schedule]
     if spec.build is not None:
-        return state.completed.get(spec.build, DateSet())
+        return {day for day in days if has_completed(state, schedule, day)}
     horizon = day_start(state.definitions, first) - EARLIEST_SUCCESS
     jobs = finished_jobs(d, spec.submit or "", SUCCEEDED)
-    return {job.date for job in takewhile(lambda job: job.id in state.jobs or (job.ended_at or d.now) >= horizon, jobs)}
+    recent = takewhile(lambda job: job.id in state.jobs or (job.ended_at or d.now) >= horizon, jobs)
+    return {job.date for job in recent if does_work_of(state, job, schedule)}
 
 
-def _unfinished_for(d: Decision, owner: str, day: date) -> int | None:
+def _unfinished_for(d: Decision, schedule: str, day: date) -> int | None:
     """A job or run that is already under way for the date. The backfill waits for that one, and makes no second."""
-    waiters = map(d.state.record, d.state.owned.get(owner, ()))
-    return next((each.id for each in waiters if each.date == day and each.status not in FINISHED), None)
+    state = d.state
+    for waiter in map(state.record, state.owned.get(state.backfills[schedule].owner, ())):
+        if waiter.date == day and waiter.status not in FINISHED and does_work_of(state, waiter, schedule):
+            return waiter.id
+    return None

@@ -81,8 +81,9 @@ def create_run(
     held: bool = False,
     properties: dict[str, str] | None = None,
     schedule: str | None = None,
+    planned: datetime | None = None,
 ) -> Run:
-    """Writes the run and its jobs. The caller advances the run."""
+    """Writes the run and its jobs. The caller advances the run. `planned` is the time that it makes up for."""
     definitions = d.state.definitions
     requested = requested or max(d.now, day_start(definitions, day))
     runaway = is_runaway(d.state, origin)
@@ -99,7 +100,7 @@ def create_run(
     )
     id = built.position
     run = d.state.runs[id]
-    date_made_up(d, f"workflows.{name}", day)
+    date_made_up(d, f"workflows.{name}", run)
     wake_later_runs(d, run)
     if runaway:
         alert_runaway(d, origin, f"the run of {name} ({id}) is held, and releasing it lets the chain go on")
@@ -128,7 +129,7 @@ def create_run(
             d,
             definition,
             origin,
-            requested if member.not_before is None else _not_before(definitions, run, member.not_before),
+            requested if member.not_before is None else _not_before(definitions, run, member.not_before, planned),
             day,
             _parameters(definitions, definition, member),
             profile=member.profile,
@@ -140,12 +141,12 @@ def create_run(
     return run
 
 
-def _not_before(definitions: Definitions, run: Run, at: time) -> datetime:
+def _not_before(definitions: Definitions, run: Run, at: time, planned: datetime | None) -> datetime:
     """That time on the run's business date, so a late run doesn't wait a day. An evening's morning is the next one."""
     start = day_start(definitions, run.date)
     moment = next_time_of_day(definitions, start, at)
     noon = next_time_of_day(definitions, start, _NOON)
-    if moment < noon <= run.requested and at < _NOON:
+    if moment < noon <= (planned or run.requested) and at < _NOON:
         moment = next_time_of_day(definitions, noon, at)
     return max(moment, run.requested)
 

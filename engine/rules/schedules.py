@@ -34,7 +34,8 @@ from latchlog.engine.rules.parameters import parameters_for, resolved, with_toke
 from latchlog.engine.rules.submits import create_job
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.time.cron import dates_from, latest_time, times_after
-from latchlog.engine.rules.time.days import business_date
+from latchlog.engine.rules.time.days import business_date, day_start
+from latchlog.projections.state import Backfill
 
 MOST_CAUGHT_UP = 100
 MOST_COUNTED = 1_000
@@ -125,13 +126,15 @@ def has_work(definitions: Definitions, spec: Schedule, day: date) -> bool:
     return is_built(definitions, spec.submit or "", day)
 
 
-def make_work(d: Decision, name: str, day: date, requested: datetime, asked_by: str | None = None) -> int:
-    """Makes the schedule's job or run for a business date, and returns its id. A backfill gives who began it."""
+def make_work(d: Decision, name: str, day: date, requested: datetime, backfill: Backfill | None = None) -> int:
+    """Makes the schedule's job or run for a business date, and returns its id."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
     origin = replace(d.origin(), date=day)
-    if asked_by is not None:
-        origin = replace(origin, requesters=d.requesters(asked_by))
+    planned = None
+    if backfill is not None:
+        origin = replace(origin, requesters=d.requesters(backfill.actor))
+        _, planned = next(dates_from(definitions, spec, day_start(definitions, day, spec.timezone)), (day, None))
     actor = d.actor
     d.actor = f"schedule:{name}"
     if spec.build is not None:
@@ -139,7 +142,7 @@ def make_work(d: Decision, name: str, day: date, requested: datetime, asked_by: 
             d.state, d.now, day, calendar=definitions.workflows[spec.build].calendar or spec.calendar, globs=spec.scope
         )
         values = spec.parameters | resolved(scope, spec.parameters, with_tokens(spec.parameters))
-        id = create_run(d, spec.build, origin, day, requested, properties=values, schedule=name).id
+        id = create_run(d, spec.build, origin, day, requested, properties=values, schedule=name, planned=planned).id
     else:
         job = spec.submit or ""
         parameters = parameters_for(definitions, job, spec.parameters, spec.profile)
@@ -230,7 +233,9 @@ def _log_outage(d: Decision, name: str, until: datetime, *, may_have_run: bool =
     _log_missed(d, name, until)
     neighbours = [status.next, *(last for _, last in status.fired[-1:])]
     served = {business_date(definitions, time, spec.timezone) for time in neighbours if time is not None}
-    built = d.state.built.get(spec.build or "", ())
+    # Where several schedules build the workflow, a date's run may be another's.
+    builders = sum(each.build == spec.build for each in definitions.schedules.values())
+    built = d.state.built.get(spec.build or "", ()) if builders == 1 else ()
     passed = takewhile(lambda pair: pair[1] <= until, islice(dates_from(definitions, spec, first), MOST_DATES_ALERTED))
     days = [day for day, _ in passed if day not in served and day not in built and has_work(definitions, spec, day)]
     alert_missed_dates(d, name, days, may_have_run=may_have_run)

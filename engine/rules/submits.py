@@ -150,7 +150,7 @@ def create_job(
         resolve_parameters(d, job)
     follow_up_submit(d, job, run)
     if state.alerted:
-        date_made_up(d, f"jobs.{name}", day)
+        date_made_up(d, f"jobs.{name}", job)
     if runaway:
         alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:

@@ -127,3 +127,51 @@ def test_a_range_that_cannot_be_run_is_refused(given, first, last, said):
 def test_a_trigger_cannot_start_one():
     command = "{type: schedule.backfill, schedule: S, first: PREVIOUS, last: CURRENT}"
     assert "only a person" in errors_in(WEEKDAYS % "submit: J" + f"\nevents: {{E: {{on_clear: [{command}]}}}}")
+
+
+REGIONS = """
+jobs: {J: {run: x, parameters: {REGION: none}}}
+workflows: {W: {jobs: [J]}}
+schedules:
+  Other: {cron: "0 19 * * *", parameters: {REGION: eu}, missed: skip, %(work)s}
+  S: {cron: "0 20 * * *", parameters: {REGION: us}, missed: skip, %(work)s}"""
+
+
+def made_by(sim, schedule):
+    return [each.date.day for each in sim.all_records() if each.schedule == schedule]
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize("head_start", ["0s", "30s", "10m"])
+def test_the_work_of_another_schedule_does_not_stand_in_for_its_own(given, work, head_start):
+    sim = given(REGIONS % {"work": work})
+    sim.send("schedule.backfill", schedule="Other", first="2027-02-22", last="2027-02-24", max_open=3)
+    sim.wait(head_start), backfill(sim, first="2027-02-22"), sim.wait("10m")
+    assert made_by(sim, "S") == made_by(sim, "Other") == [22, 23, 24]
+    assert "use force" in sim.refusal("schedule.backfill", schedule="S", first="2027-02-22", last="2027-02-24")
+
+
+def test_a_job_by_hand_stands_in_only_with_the_schedules_parameters(given):
+    sim = given(REGIONS % {"work": "submit: J"})
+    sim.submit("J", date="2027-02-22", parameters={"REGION": "eu"})
+    sim.submit("J", date="2027-02-23", parameters={"REGION": "us"})
+    sim.wait("1m"), backfill(sim, first="2027-02-22"), sim.wait("10m")
+    assert made_by(sim, "S") == [22, 24]
+
+
+@BOTH_KINDS
+def test_a_missed_date_is_alerted_until_each_schedule_has_made_it_up(given, work):
+    sim = given(REGIONS % {"work": work})
+    sim.stop_for("1d")
+    for schedule in "Other", "S":
+        assert sim.alerts() == ["dates_missed"]
+        sim.send("schedule.backfill", schedule=schedule, first="2027-03-01", last="2027-03-01"), sim.wait("2m")
+    assert sim.alerts() == []
+
+
+@pytest.mark.parametrize(("cron", "status"), [("0 5 * * *", "Running"), ("0 13 * * *", "Scheduled")])
+def test_not_before_means_the_morning_that_it_would_have_for_the_schedule(given, cron, status):
+    yaml = "jobs: {J: {run: x}}\nworkflows: {W: {jobs: {J: {not_before: '06:00'}}}}\n"
+    sim = given(yaml + f"schedules: {{S: {{cron: '{cron}', build: W}}}}", "2027-03-01T14:00")
+    backfill(sim, "CURRENT", "CURRENT")
+    assert sim.statuses() == status

@@ -179,7 +179,8 @@ def test_missed_once_picks_a_time_that_can_start_and_else_shows_the_first(given,
 
 
 def missed_dates(sim):
-    return [cause.removeprefix("date:2027-03-") for causes in sim.state.alert_causes.values() for cause in causes]
+    causes = [cause for causes in sim.state.alert_causes.values() for cause in causes]
+    return [cause.removeprefix("date:2027-03-").removesuffix(" of S") for cause in causes]
 
 
 @pytest.mark.parametrize(

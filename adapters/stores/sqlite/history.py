@@ -399,10 +399,13 @@ def _count(query: RecordQuery, without: Collection[int]) -> tuple[str, list[obje
         others = f"status != 'FinishedOk' AND status NOT IN ({', '.join('?' * len(query.statuses))})"
         conditions.append(f"id NOT IN (SELECT id FROM records WHERE {others})")
         parameters += map(str, query.statuses)
-    is_of_kind = "kind = 'run'" if query.kind == "run" else "id NOT IN (SELECT id FROM records WHERE kind = 'run')"
-    # The plus signs keep SQLite from going through the table by id.
-    conditions += [is_of_kind, "+id > ?", "+id < ?"]
-    sql = f"SELECT definition, count(*) FROM records WHERE {' AND '.join(conditions)} GROUP BY definition"
+    # A plus sign keeps SQLite from using the index of that column.
+    if query.kind == "run":
+        conditions += ["kind = 'run'", "id > ?", "id < ?"]
+    else:
+        conditions += ["id NOT IN (SELECT id FROM records WHERE kind = 'run')", "+id > ?", "+id < ?"]
+    group = "+definition" if query.kind == "run" else "definition"
+    sql = f"SELECT definition, count(*) FROM records WHERE {' AND '.join(conditions)} GROUP BY {group}"
     return sql, [*parameters, query.after, query.before]
 
 

@@ -38,10 +38,20 @@ KEEP_OUTPUT = timedelta(days=1)
 
 
 class SessionSecrets:
-    """The `Vault` of an agent: the secrets that came with the latest orders, in memory alone."""
+    """The `Vault` of an agent: the secrets of the launches that may be yet to start, in memory alone."""
 
     def __init__(self) -> None:
-        self.orders = Orders()
+        self._latest = Orders()
+        # A launch whose files must be checked starts later, when other orders may have come. By its first task's id.
+        self._delayed: dict[str, Orders] = {}
+
+    def remember(self, orders: Orders) -> None:
+        self._latest = orders
+        if orders.secrets or orders.unreadable:
+            self._delayed |= {launch.tasks[0].id: orders for launch in orders.launches if launch.unmoved_files}
+
+    def forget(self, task_id: str) -> None:
+        self._delayed.pop(task_id, None)
 
     async def store(self, name: str, value: str) -> str:
         raise LatchlogError("an agent keeps no secrets")
@@ -50,14 +60,20 @@ class SessionSecrets:
         return text if isinstance(text, str) else "".join(map(self._revealed, text))
 
     def values(self) -> Collection[str]:
-        return self.orders.secrets.values()
+        return {value for orders in self._all_orders() for value in orders.secrets.values()}
 
     def _revealed(self, piece: str | Secret) -> str:
         if isinstance(piece, str):
             return piece
-        if piece.version not in self.orders.secrets:
-            raise LatchlogError(self.orders.unreadable.get(piece.version, f"the secret {piece.name!r} was not sent"))
-        return self.orders.secrets[piece.version]
+        for orders in self._all_orders():
+            if piece.version in orders.secrets:
+                return orders.secrets[piece.version]
+            if piece.version in orders.unreadable:
+                raise LatchlogError(orders.unreadable[piece.version])
+        raise LatchlogError(f"the secret {piece.name!r} was not sent")
+
+    def _all_orders(self) -> list[Orders]:
+        return [self._latest, *self._delayed.values()]
 
 
 class AgentSession:
@@ -131,7 +147,7 @@ class AgentSession:
                 runner.stop(task_id)
 
     def _remember(self, orders: Orders) -> None:
-        self._secrets.orders = orders
+        self._secrets.remember(orders)
         open_ids = set(orders.open_ids)
         for launch in orders.launches:
             for task in launch.tasks:
@@ -182,6 +198,7 @@ class AgentSession:
         ended = [self._task_ids.pop(key) for key in ends]
         for task_id in ended:
             self._output.forget(task_id)
+            self._secrets.forget(task_id)
         if any(private_output.is_marked(self._folder / "spool", task_id) for task_id in ended):
             await self._destroy_private_output()
 

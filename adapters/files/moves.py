@@ -98,7 +98,12 @@ class Mover:
         """Takes the files out of the watched folder, and returns why any were left there."""
         batch = self.batch
         failures: dict[str, Exception] = {}
-        batch.inodes[batch.directory] = os.stat(batch.directory).st_ino
+        try:
+            batch.inodes[batch.directory] = os.stat(batch.directory).st_ino
+        except OSError:
+            # No move has begun, so there is none to confirm.
+            batch.moves = []
+            raise
         for move in batch.moves:
             try:
                 for destination in move.destinations:

@@ -211,3 +211,23 @@ async def test_adding_move_to_leaves_files_that_already_raised(inbox, work, watc
         await host.catches_up(inbox)
     assert host.paths == [inbox / "a.csv"]
     assert contents(inbox) == {"a.csv": "x"}
+
+
+async def test_a_folder_that_goes_away_just_before_a_move_is_watched_again(inbox, work, watching, monkeypatch):
+    take = moves.Mover.take
+
+    def take_during_an_outage(mover):
+        monkeypatch.setattr(moves.Mover, "take", take)
+        away = inbox.rename(inbox.with_name("away"))
+        try:
+            return take(mover)
+        finally:
+            drop(away / "a.csv", "sent again")
+            away.rename(inbox)
+
+    monkeypatch.setattr(moves.Mover, "take", take_during_an_outage)
+    drop(inbox / "a.csv")
+    host = Host(In=rule(inbox, work))
+    async with watching(host):
+        await host.sees(1)
+    assert contents(work) == {"a.csv": "sent again"}

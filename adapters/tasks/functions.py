@@ -91,7 +91,10 @@ def raised(error: BaseException) -> CallResult:
 
 
 def _message(error: BaseException) -> str:
+    kind = type(error).__name__
     try:
-        return str(error) or type(error).__name__
+        message = str(error)
     except Exception:
-        return type(error).__name__
+        return kind
+    # The message of a `KeyError` is just the key, which says nothing of what went wrong.
+    return f"{kind}: {message}" if message and isinstance(error, KeyError) else message or kind

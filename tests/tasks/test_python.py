@@ -24,6 +24,7 @@ def context(task):
     return f"{task.job_name} {task.date:%d} {task.parameters.pop('REGION')} {task.env['KEY']} {task.events[0].data}"
 def fails(task): raise ValueError(f"bad key {task.env['KEY']} \\udce9")
 def silent(): raise KeyError
+def looks_up(): return {}["region"]
 async def exits(): sys.exit(3)
 def exits_well(): sys.exit()
 def exits_256(): sys.exit(256)
@@ -65,6 +66,7 @@ async def test_how_a_function_ends_gives_the_exit_code_and_description(site, run
         "later": (0, "done"),
         "wrapped": (0, "done"),
         "silent": (1, "KeyError"),
+        "looks_up": (1, "KeyError: 'region'"),
         "exits": (3, None),
         "exits_well": (0, None),
         "exits_256": (1, None),

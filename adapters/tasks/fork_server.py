@@ -45,13 +45,15 @@ class Received(NamedTuple):
 
 class Server:
     def __init__(self, requests: int, news: int) -> None:
-        self._requests = socket.socket(fileno=requests)
+        # A busy keeper's descriptors have numbers too high for `select`, and a copy takes the lowest that is free.
+        with socket.socket(fileno=requests) as inherited:
+            self._requests = inherited.dup()
         self._news = news
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
         _signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
-        self._watched = [self._woken, requests]
+        self._watched = [self._woken, self._requests.fileno()]
         self._compiler = Precompiler()
         # The number of each child's request, by PID.
         self._children: dict[int, int] = {}

@@ -83,7 +83,9 @@ def main() -> None:
     """Copies each pipe in its arguments to a standard descriptor. A line on its input lists the secrets, in hex."""
     # A service manager signals every process, and the engine has more to say as it stops.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    targets = dict(zip(map(int, sys.argv[1:]), _STANDARD, strict=True))
+    # A busy engine's descriptors have numbers too high for `select`, and a copy takes the lowest that is free.
+    pipes = [os.dup(int(argument)) for argument in sys.argv[1:]]
+    targets = dict(zip(pipes, _STANDARD, strict=True))
     maskers = {pipe: Masker(()) for pipe in targets}
     control = [sys.stdin.fileno()]
     unfinished_line = b""

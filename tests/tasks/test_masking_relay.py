@@ -6,7 +6,7 @@ import sys
 import pytest
 
 PROGRAM = """
-import asyncio, os, subprocess, sys, threading, latchlog
+import asyncio, os, resource, subprocess, sys, threading, latchlog
 
 def leak(task):
     key = task.env["KEY"]
@@ -27,11 +27,14 @@ async def main():
 
 if __name__ == "__main__":
     output = os.fstat(1).st_ino
+    if sys.argv[1] == "is busy":
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+        connections = [os.dup(1) for _ in range(1100)]
     asyncio.run(main())
 """
 
 
-@pytest.mark.parametrize(("how", "ending"), [("stops", "the end True\n"), ("crashes", "")])
+@pytest.mark.parametrize(("how", "ending"), [("stops", "the end True\n"), ("is busy", "the end True\n"), ("crashes", "")])
 def test_processes_and_threads_of_an_inline_task_are_masked(tmp_path, how, ending):
     (tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run([sys.executable, "program.py", how], cwd=tmp_path, capture_output=True, text=True, timeout=90)

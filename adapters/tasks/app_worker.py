@@ -14,6 +14,7 @@ from inspect import isawaitable
 from msgspec import json
 
 from latchlog.adapters.apps.code import import_code
+from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised
 from latchlog.adapters.tasks.results import RESULT_BYTES
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES, RESULT_VARIABLE
@@ -104,6 +105,7 @@ def main() -> None:
     del sys.argv[1:]
     os.environb.pop(RESULT_VARIABLE, None)
     sys.path.insert(0, os.getcwd())
+    cache_only_settled_modules()
     try:
         Worker(path, module, int(orders), int(tickets)).serve()
     finally:

@@ -21,6 +21,7 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 from latchlog.adapters.tasks import python_task
+from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.fork_protocol import EXITED, FORKED, LENGTH, NEWS, ForkRequest, decode_request
 from latchlog.adapters.tasks.precompiled import Precompiled, Precompiler, import_precompiled
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
@@ -200,6 +201,7 @@ def main() -> None:
     requests, news = map(int, sys.argv[1:])
     _signal.pthread_sigmask(_signal.SIG_BLOCK, _HELD_SIGNALS)
     mark = _visible_mark()
+    cache_only_settled_modules()
     _rehearse(news)
     exit_code = [1]
     # Registered first, it runs after the task's own handlers.

@@ -6,7 +6,6 @@ folders that the search depended on are checked, so an edit is used by the very 
 
 import os
 import sys
-import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,8 +14,8 @@ from importlib.util import module_from_spec
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-# A file that was changed this recently could change again and keep its times, on the coarsest file systems.
-_SETTLED_S = 2
+from latchlog.adapters.tasks.bytecode import is_settled
+
 _MOST_REMEMBERED = 256
 # In the order that Python tries them.
 _LOADERS = (
@@ -84,7 +83,7 @@ class Precompiler:
 
 def _stamp(path: str) -> Stamp:
     status = os.stat(path)
-    if time.time() - status.st_mtime < _SETTLED_S:
+    if not is_settled(status.st_mtime):
         raise _Unsettled
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

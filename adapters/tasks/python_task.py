@@ -10,6 +10,7 @@ from types import ModuleType
 
 from msgspec import json, structs
 
+from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.functions import find_function, raised
 from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_VARIABLE
 from latchlog.adapters.tasks.task_program import TaskProgram
@@ -72,4 +73,5 @@ def main(importer: Importer = import_module) -> None:
 
 
 if __name__ == "__main__":
+    cache_only_settled_modules()
     main()

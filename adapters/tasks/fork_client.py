@@ -1,4 +1,8 @@
-"""The keeper's side of a fork server, which starts `python:` tasks in a fraction of an interpreter's start."""
+"""The keeper's side of a fork server, which starts `python:` tasks in a fraction of an interpreter's start.
+
+A server can hang, as when a job's directory is on a mount that does. One that leaves its requests unanswered for long
+is given no more. Its tasks go on waiting, since that directory would hang the keeper too, but they can be stopped.
+"""
 
 import asyncio
 import os
@@ -7,16 +11,18 @@ import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import count
+from typing import NamedTuple
 
 from latchlog.adapters.tasks.fork_protocol import FORKED, LENGTH, NEWS, ForkRequest, encode_request
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.spawning import ForkedProcess
-from latchlog.adapters.tasks.supervision import ChildTask
+from latchlog.adapters.tasks.supervision import PARENT_SILENCE_S, ChildTask, StartingTask
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # Then another takes its place, which sees what was installed since, and none is kept while no task needs it.
 _LIFE_S = 60
 _SEND_S = 10
+_WATCH_EVERY_S = 0.5
 # Room for each child to write its own mark over.
 _BLANK_MARK = b"-" * 4096
 # An interpreter or its C library reads these as it starts, so setting them in a child would be too late.
@@ -27,6 +33,12 @@ _LARGEST_REQUEST_BYTES = 100_000
 
 # Is given the PID of a task's process, and gives what follows it. With None, the task has not run and never will.
 Answered = Callable[[int | None], ChildTask | None]
+
+
+class _Request(NamedTuple):
+    task: StartingTask
+    ticket: int
+    answered: Answered
 
 
 def can_fork(command: ProcessSpec, environment: dict[bytes, bytes]) -> bool:
@@ -47,7 +59,9 @@ class ForkServer:
         self.argv = argv
         self.environment = environment
         self._numbers = count()
-        self._unanswered: dict[int, Answered] = {}
+        self._unanswered: dict[int, _Request] = {}
+        self._silent_since_s = 0.0
+        self._watchdog: asyncio.TimerHandle | None = None
         self._children: dict[int, ChildTask] = {}
         self.is_open = True
         self._loop = asyncio.get_running_loop()
@@ -86,18 +100,23 @@ class ForkServer:
         if len(request) > _LARGEST_REQUEST_BYTES or len(env[DESCRIPTION_VARIABLE]) > len(_BLANK_MARK):
             return None
         message = LENGTH.pack(len(request)) + request
+        ticket = _new_ticket()
         try:
-            sent = socket.send_fds(self._requests, [message], descriptors)
+            sent = socket.send_fds(self._requests, [message], [*descriptors, ticket])
             if sent < len(message):
                 self._requests.sendall(message[sent:])
         except OSError:
             # The server drops a request that is cut short.
             self.close()
+            os.close(ticket)
             return None
-        return ForkedProcess(number)
+        return ForkedProcess(number, ticket)
 
-    def when_answered(self, process: ForkedProcess, answered: Answered) -> None:
-        self._unanswered[process.request] = answered
+    def when_answered(self, process: ForkedProcess, task: StartingTask, answered: Answered) -> None:
+        if not self._unanswered:
+            self._silent_since_s = self._loop.time()
+        self._unanswered[process.request] = _Request(task, process.ticket, answered)
+        self._watchdog = self._watchdog or self._loop.call_later(_WATCH_EVERY_S, self._watch_for_hang)
 
     def close(self) -> None:
         """Has it exit once its children have."""
@@ -110,12 +129,26 @@ class ForkServer:
     def _read_news(self) -> None:
         if not (news := os.read(self._news, 512 * NEWS.size)):
             self._end()
+        self._silent_since_s = self._loop.time()
         for number, kind, value in NEWS.iter_unpack(news):
-            if answered := self._unanswered.pop(number, None):
-                if child := answered(value if kind == FORKED else None):
-                    self._children[number] = child
-            else:
-                self._children.pop(number).exited(value)
+            if number in self._unanswered:
+                self._answer(number, pid=value if kind == FORKED else None)
+            elif child := self._children.pop(number, None):  # A request that was withdrawn has none.
+                child.exited(value)
+
+    def _answer(self, number: int, pid: int | None) -> None:
+        request = self._unanswered.pop(number)
+        os.close(request.ticket)
+        if child := request.answered(pid):
+            self._children[number] = child
+
+    def _watch_for_hang(self) -> None:
+        if self._unanswered and self._loop.time() - self._silent_since_s >= PARENT_SILENCE_S:
+            self.close()
+            for number, request in list(self._unanswered.items()):
+                if request.task.stop_grace_s is not None and os.read(request.ticket, 1):
+                    self._answer(number, pid=None)
+        self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch_for_hang) if self._unanswered else None
 
     def _end(self) -> None:
         """The server is gone, and so is any child that had yet to answer."""
@@ -124,5 +157,12 @@ class ForkServer:
         os.close(self._news)
         for child in self._children.values():
             child.lose_parent()
-        for answered in self._unanswered.values():
-            answered(None)
+        for number in list(self._unanswered):
+            self._answer(number, pid=None)
+
+
+def _new_ticket() -> int:
+    reader, writer = os.pipe()
+    os.write(writer, b"1")
+    os.close(writer)
+    return reader

@@ -4,7 +4,9 @@ from struct import Struct as Layout
 
 from msgspec import Struct, msgpack
 
-# Opens a request, and carries the task's standard input, output and error, and its description's pipe.
+# Opens a request, and carries the task's standard input, output and error, its description's pipe, and its ticket.
+# A ticket is a pipe that holds one byte. A child runs only if it reads that, so the keeper can withdraw a request by
+# reading it first.
 LENGTH = Layout("!I")
 # What the keeper hears: a request's number, its kind, and a value. A child that did not say `FORKED` ran nothing.
 NEWS = Layout("!IBi")

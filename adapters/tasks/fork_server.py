@@ -28,7 +28,7 @@ from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
 _HELD_SIGNALS = (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP)
-_DESCRIPTORS = 4
+_DESCRIPTORS = 5
 _MOST_IN_BATCH = 16
 _REHEARSALS = 20
 _FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
@@ -137,7 +137,7 @@ def _visible_mark() -> memoryview:
 
 
 def _become_task(request: ForkRequest, descriptors: list[int], mark: memoryview) -> None:
-    *standard, description = descriptors
+    *standard, description, ticket = descriptors
     os.setsid()
     os.chdir(request.directory)
     for number, descriptor in enumerate(standard):
@@ -145,6 +145,9 @@ def _become_task(request: ForkRequest, descriptors: list[int], mark: memoryview)
         os.close(descriptor)
     mark[:] = request.env[DESCRIPTION_VARIABLE].ljust(len(mark), b"\0")
     _take_arguments(request, description)
+    if not os.read(ticket, 1):
+        os._exit(1)
+    os.close(ticket)
 
 
 def _take_arguments(request: ForkRequest, description: int) -> None:

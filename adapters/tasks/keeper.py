@@ -237,7 +237,7 @@ class Keeper:
                 return
             if isinstance(child.process, ForkedProcess):
                 assert server
-                server.when_answered(child.process, partial(self._forked, task, child))
+                server.when_answered(child.process, task, partial(self._forked, task, child))
                 return
             self._children[child.process.pid] = self._supervise(task, child, child.process.pid)
             task = task.consumer
@@ -245,7 +245,11 @@ class Keeper:
     def _forked(self, task: StartingTask, child: Child, pid: int | None) -> ChildTask | None:
         if pid is None:
             child.close()
-            self._spawn(task, may_fork=False)
+            if task.stop_grace_s is None:
+                self._spawn(task, may_fork=False)
+            else:
+                task.close_input()
+                self._fail([task.record, *task.later_records()], b"it was stopped before it started", task.start)
             return None
         running = self._supervise(task, child, pid)
         self._spawn(task.consumer)

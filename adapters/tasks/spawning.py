@@ -30,9 +30,10 @@ _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 @dataclass(slots=True)
 class ForkedProcess:
-    """A task's process that a fork server was asked for, in the request with that number."""
+    """A task's process that a fork server was asked for, in the request with that number and `ticket`."""
 
     request: int
+    ticket: int
     returncode: int | None = None
 
 

@@ -20,7 +20,7 @@ from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import Outcome, ProcessSpec, Start
 from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.results import read_result
-from latchlog.adapters.tasks.spawning import Account, Child, collect_files
+from latchlog.adapters.tasks.spawning import Account, Child, ForkedProcess, collect_files
 from latchlog.adapters.tasks.spool import output_path
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.backoff import Backoff
@@ -30,6 +30,8 @@ _LINGER_S = 0.5
 _READ_BYTES = 2**16
 _LARGEST_PIPE_BYTES = 2**20
 _FIRST_PAUSE_S = 0.005
+# A fork server that owes an answer for this long is taken to hang.
+PARENT_SILENCE_S = 5
 
 Ended = Callable[[Record, Outcome], None]
 
@@ -186,6 +188,8 @@ class ChildTask:
         self._loop.add_reader(child.output, self._read)
 
     def exited(self, returncode: int) -> None:
+        if self._over:  # Its parent told too late.
+            return
         self._child.process.returncode = returncode
         self._exited_at = datetime.now(UTC)
         self._drain()
@@ -211,20 +215,25 @@ class ChildTask:
         return ProcessTree(self._record.pid, self._record.birth, self._record.description_file, just_seen=True)
 
     def _end_lost(self) -> None:
+        if self._over or self._exited_at:
+            return
         self._drain()
         self._over = True
         collect_files(self._record)
         if self._child.description is not None:
             os.close(self._child.description)
         output = self._capture.close() if self._capture else None
-        self._ended(self._record, Outcome(lost=True, error="its parent process died while it ran", output=output))
+        error = "its parent process died or hung while it ran"
+        self._ended(self._record, Outcome(lost=True, error=error, output=output))
 
     def _all_gone(self) -> None:
         if self._exited_at:
             self._exited_at = datetime.now(UTC)
             self._end()
-        else:
-            self._stopping = False
+            return
+        self._stopping = False
+        if isinstance(self._child.process, ForkedProcess):
+            self._loop.call_later(PARENT_SILENCE_S, self._end_lost)
 
     def _read(self) -> bool:
         try:

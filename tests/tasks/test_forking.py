@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from textwrap import dedent, indent
 
@@ -181,7 +183,57 @@ async def test_tasks_that_wait_for_a_parent_that_dies_run_once_and_can_be_stoppe
     runner.stop(stopped.tasks[0].id)
     assert (await site.run(runner, site.launch("true"))).exit_code == 0
     os.kill(parent, signal.SIGKILL)
-    assert (await site.ended(stopped)).exit_code == 143
+    assert (await site.ended(stopped)).error == "it was stopped before it started"
     site.go()
     assert (await site.ended(waiting)).exit_code == 0
     assert site.output(waiting) == b"ran once\n"
+
+
+async def test_a_parent_that_hangs_is_replaced_and_its_tasks_can_be_stopped(site, runner):
+    body = 'note("parent", os.getppid()); open("runs", "a").write("run "); os.environ.get("WAIT") and until_go()'
+    runner.launch(running := calling(site, body, env={"WAIT": "1"}))
+    parent = await site.pid_in("parent")
+    await until(lambda: site.read("runs"))
+    os.kill(parent, signal.SIGSTOP)
+    try:
+        runner.stop(running.tasks[0].id)
+        runner.launch(waiting := site.launch(Task(python="work:main")))
+        runner.launch(stopped := site.launch(Task(python="work:main")))
+        runner.stop(stopped.tasks[0].id)
+        assert (await site.ended(stopped)).error == "it was stopped before it started"
+        assert (await site.ended(running)).lost
+        assert (await site.run(runner, calling(site, body))).exit_code == 0
+    finally:
+        os.kill(parent, signal.SIGCONT)
+    assert (await site.ended(waiting)).exit_code == 0
+    await until(lambda: not is_alive(parent))
+    assert site.read("runs") == "run " * 3
+
+
+def test_a_keeper_with_over_a_thousand_open_files_still_forks(tmp_path):
+    program = """
+        import asyncio, os, resource
+        from latchlog.adapters.tasks.fork_client import ForkServer
+        from latchlog.adapters.tasks.keeper_connection import module_command
+
+        async def main():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+            held = [os.dup(0) for _ in range(1100)]
+            server = ForkServer(list(map(os.fsencode, module_command("fork_server"))), dict(os.environb))
+            server.close()
+            print(os.waitpid(server.pid, 0)[1])
+
+        asyncio.run(main())
+    """
+    assert subprocess.check_output([sys.executable, "-c", dedent(program)], stdin=subprocess.DEVNULL) == b"0\n"
+
+
+@pytest.mark.parametrize("env", [{}, {"TZ": "ABC-3"}], ids=["forked", "new interpreter"])
+async def test_an_edit_that_keeps_the_size_and_the_second_is_used(site, runner, env):
+    (site.directory / "work.py").write_text("from helper import main")
+    # Ahead of the clock, so that the file is as fresh for both tasks however long they take.
+    second = int(time.time()) + 100
+    for word in "one", "two":
+        (site.directory / "helper.py").write_text(f"def main(): return {word!r}")
+        os.utime(site.directory / "helper.py", (second, second))
+        assert (await site.run(runner, site.launch(Task(python="work:main"), env=env))).description == word

@@ -34,7 +34,9 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize(("how", "ending"), [("stops", "the end True\n"), ("is busy", "the end True\n"), ("crashes", "")])
+@pytest.mark.parametrize(
+    ("how", "ending"), [("stops", "the end True\n"), ("is busy", "the end True\n"), ("crashes", "")]
+)
 def test_processes_and_threads_of_an_inline_task_are_masked(tmp_path, how, ending):
     (tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run([sys.executable, "program.py", how], cwd=tmp_path, capture_output=True, text=True, timeout=90)

@@ -68,21 +68,32 @@ _HARMLESS: dict[type, str] = {
 _VERBATIM = ("description", "properties", "parameter_types", "shell", "pattern", "when", "expression")
 
 
+class OutsideGrant(InvalidDefinitions):
+    """What a deployer's definitions may not reach. The problems repeat only what it wrote."""
+
+
 def require_own_project(caller: Caller, project: str) -> None:
     if project != caller.project:
         raise Refused("denied", f"the token {caller.name} applies only the project {caller.project!r}; name that one")
 
 
 def confined(definitions: m.Definitions, deployer: Caller, state: State) -> m.Definitions:
-    """Gives the definitions the deployer's scope, or raises `InvalidDefinitions` with all that they may not reach."""
+    """Gives the definitions the deployer's scope, or raises `OutsideGrant` with all that they may not reach."""
     review = _Review(definitions, deployer, state)
     if problems := review.problems():
-        raise InvalidDefinitions(problems)
+        raise OutsideGrant(problems)
     scoped = {
         section: {name: replace(spec, scope=deployer.scope) for name, spec in getattr(definitions, section).items()}
         for section in _SCOPED
     }
     return replace(definitions, **scoped)
+
+
+def names_around(definitions: m.Definitions, deployer: Caller, state: State) -> tuple[str, ...]:
+    """The names that the answer to an apply may hold besides those in force: its new ones, and other projects."""
+    projects = {project for by_name in state.projects.values() for project in by_name.values()}
+    new = (name for section in SECTIONS for name in getattr(definitions, section))
+    return (*new, *(project for project in projects if project != deployer.project))
 
 
 def is_classified(kind: type, key: str) -> bool:

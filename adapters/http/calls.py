@@ -17,6 +17,7 @@ from latchlog.adapters.http.metrics import Metrics
 from latchlog.adapters.protocol.reads import Position as Position
 from latchlog.adapters.protocol.reads import Time
 from latchlog.adapters.python.node import Node
+from latchlog.engine.log.redaction import redactor_for
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.reads.scope import Scope
 
@@ -99,9 +100,11 @@ class Service:
 
 
 class Call:
-    """One request. `caller` is set once it is authenticated."""
+    """One request. `caller` is set once it is authenticated.
 
-    __slots__ = ("caller", "digest", "node", "refusal_logged", "request", "service")
+    A handler sets `more_names` if its answer may hold names that the state does not."""
+
+    __slots__ = ("caller", "digest", "more_names", "node", "refusal_logged", "request", "service")
     caller: Caller
     digest: str
 
@@ -110,6 +113,7 @@ class Call:
         self.node = service.node
         self.request = request
         self.refusal_logged = False
+        self.more_names: tuple[str, ...] = ()
 
     def header(self, name: bytes) -> str | None:
         for key, value in self.request.scope["headers"]:
@@ -120,6 +124,10 @@ class Call:
     @property
     def scope(self) -> Scope:
         return Scope(self.caller.scope, self.caller.name)
+
+    def redacted(self, value: T) -> T:
+        """A text or an answer, without the names that are outside the caller's scope."""
+        return redactor_for(self.node.runtime.state, self.caller.scope, self.more_names).value(value)
 
     def check_token(self) -> None:
         """Called again after any wait, since the token may have been revoked meanwhile."""

@@ -41,7 +41,7 @@ class Given(Struct, frozen=True):
         try:
             yield
         except InvalidDefinitions as error:
-            raise InvalidDefinitions(self.located(error.problems)) from None
+            raise type(error)(self.located(error.problems)) from None
 
     def located(self, problems: Iterable[Problem]) -> list[Problem]:
         return sorted(map(self.locate, problems), key=lambda problem: (problem.file or "", problem.line or 0))

@@ -26,14 +26,17 @@ HIDDEN = "(hidden)"
 _VERBATIM = frozenset({"data", "result", "key", "parameters", "request_id", "phase", "task", "succeeded", "tags"})
 _TOKEN = re.compile(r"\w+|\S")
 _WORD_CHARACTER = re.compile(r"\w")
+# It would tell that some name is near the one that was given.
+_HIDDEN_SUGGESTION = re.compile(rf"""; did you mean ['"]{re.escape(HIDDEN)}['"]\?""")
 
 
 class Redactor:
     def __init__(self, names: frozenset[str], globs: tuple[str, ...]) -> None:
-        self._names = names
+        # A message quotes a name with `repr`, which doubles a backslash.
+        self._names = {spelling: name for name in names for spelling in (repr(name)[1:-1], name)}
         self._allows = matcher(globs)
         lengths: dict[str, set[int]] = {}
-        for name in names:
+        for name in self._names:
             if first := _TOKEN.match(name):
                 lengths.setdefault(first[0], set()).add(len(name))
         # The longest name is tried first, so that a hidden `Pay` leaves a visible `Pay.Run` whole.
@@ -46,10 +49,12 @@ class Redactor:
             start = token.start()
             if start >= passed and (name := self._name_at(text, start, token[0])):
                 passed = start + len(name)
-                if not self._allows(name):
+                if not self._allows(self._names[name]):
                     pieces += [text[copied:start], HIDDEN]
                     copied = passed
-        return "".join([*pieces, text[copied:]])
+        if not pieces:
+            return text
+        return _HIDDEN_SUGGESTION.sub("", "".join([*pieces, text[copied:]]))
 
     def value(self, value: T) -> T:
         """A copy of an answer or an entry. A mapping loses the items whose keys hold a hidden name."""
@@ -80,9 +85,9 @@ class Redactor:
         return None
 
 
-def redactor_for(state: State, globs: tuple[str, ...]) -> Redactor:
-    """The redactor for a scope. `state` must be the present one, which knows every name."""
-    others = (*state.former_names, *state.properties, *state.agents)
+def redactor_for(state: State, globs: tuple[str, ...], more_names: tuple[str, ...] = ()) -> Redactor:
+    """The redactor for a scope. `state` must be the present one, which knows every name but the `more_names`."""
+    others = (*state.former_names, *state.properties, *state.agents, *more_names)
     return _redactor(_DefinedNames(state), others, globs)
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import latchlog
 from latchlog.adapters.access import deploying
 from latchlog.adapters.access.roles import Caller
 from latchlog.engine.model import definitions as model
@@ -145,3 +146,66 @@ async def test_a_deployer_applies_its_own_project_and_no_more(server, tmp_path):
         assert {spec.scope for spec in specs} == {("Risk.*",)}
         assert (await ci.apply(own, project="risk")).position is None
         assert CI in await admin.tokens()
+
+
+NEIGHBOUR = r"""
+events: {Hr.Layoffs: {private: true}, 'Hr\Bonus': {}, Feed: {}}
+jobs: {Hr.Spy: {wait: [Lab.Out], raise: [Feed]}, Hr.Next: {wait: [{event: Feed, auto_submit: always}]}}
+"""
+LAB_OUT = {"events": {"Lab.Out": {}}}
+
+
+@pytest.fixture(scope="module")
+def lab_token(server, tmp_path_factory):
+    """A deployer's, whose event is waited for by a job of another project."""
+    (neighbour := tmp_path_factory.mktemp("neighbour") / "latchlog.yaml").write_text(NEIGHBOUR)
+    with latchlog.sync.connect(server.url, server.token) as admin:
+        admin.apply(LAB_OUT, project="lab")
+        admin.apply(neighbour, project="personnel")
+        return admin.create_token("lab", "deployer", "Lab.*", project="lab")
+
+
+def lab_job(**keys):
+    return LAB_OUT | {"jobs": {"Lab.Feed": keys}}
+
+
+@pytest.mark.parametrize(
+    ("definitions", "words"),
+    [
+        (lab_job(wait=[{"event": "Layoffs"}]), "job 'Lab.Feed', wait 1, event: there is no event named 'Layoffs'"),
+        (lab_job(wait=[{"event": "Bonus"}]), "there is no event named 'Bonus'"),
+        (lab_job(wait=[{"event": "Lab.Ot"}]), "there is no event named 'Lab.Ot'; did you mean 'Lab.Out'?"),
+        ({}, "this would break the project '(hidden)': job '(hidden)'"),
+    ],
+)
+def test_a_refused_apply_names_nothing_outside_the_scope(server, lab_token, definitions, words):
+    with server.http(lab_token) as lab:
+        answer = lab.put("/v1/definitions?project=lab", json=definitions)
+    assert words in answer.json()["problems"][0]["message"]
+    assert words in answer.json()["detail"]
+    assert not re.search(r"Hr|personnel|mean '\(hidden", answer.text)
+
+
+def test_the_warnings_of_an_apply_name_nothing_outside_the_scope(server, lab_token):
+    in_a_loop = lab_job(wait=[{"event": "Hr.In", "auto_submit": "always"}], **{"raise": [{"event": "Lab.Out"}]})
+    closing = {"jobs": {"Hr.Loop": {"wait": [{"event": "Lab.Out", "auto_submit": "always"}], "raise": ["Hr.In"]}}}
+    with server.http(lab_token) as lab, latchlog.sync.connect(server.url, server.token) as admin:
+        admin.apply(closing, project="looping")
+        assert "Hr.Loop" in str(admin.apply(in_a_loop, project="lab", dry_run=True).warnings)
+        answer = lab.put("/v1/definitions?project=lab&dry_run=true", json=in_a_loop)
+    assert answer.json()["added"] == ["jobs.Lab.Feed"]
+    assert "(hidden)" in answer.json()["warnings"][0]["message"]
+    assert "Hr" not in answer.text
+
+
+@pytest.mark.parametrize("name", ["Hr.In", "Hr.Undefined"])
+async def test_a_name_that_the_deployer_may_not_use_is_repeated_whether_or_not_it_exists(server, lab_token, name):
+    async with server.connect(lab_token) as lab:
+        with pytest.raises(InvalidDefinitions, match=f"'{name}' is outside the scope"):
+            await lab.apply(lab_job(**{"raise": name}), project="lab")
+
+
+async def test_a_wait_for_a_private_event_outside_the_scope_is_refused_by_the_apply(server, lab_token):
+    async with server.connect(lab_token) as lab:
+        with pytest.raises(InvalidDefinitions, match=r"'Hr\.Layoffs' is outside the scope"):
+            await lab.apply(lab_job(wait="Hr.Layoffs"), project="lab", dry_run=True)

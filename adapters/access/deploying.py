@@ -217,7 +217,8 @@ class _Review:
             yield "holds a pattern, which the engine would match and could take for ever over; check it in the job"
 
     def clears(self, wait: m.Wait) -> Iterator[str]:
-        if wait.clears or wait.event in self._state.private_events:
+        event = self._state.definitions.events.get(wait.event)
+        if wait.clears or (event is not None and event.private):
             yield from self._in_scope(wait.event)
 
     def raised(self, item: m.Raise) -> Iterator[str]:

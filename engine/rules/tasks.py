@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import Phase, Task
 from latchlog.engine.model.entries import TaskEnded, TaskNotLaunched, TaskRequested, TaskStopRequested
-from latchlog.engine.model.records import Job, PhaseRun, Resolved, Secret, StopReason, TaskRun
+from latchlog.engine.model.records import Job, PhaseRun, Resolved, StopReason, TaskRun
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope, scope_of
@@ -49,19 +49,14 @@ def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
     for chain in chains_of(phase):
         unresolved = [_describe(job, name) for name in job.unresolved] if job.unresolved else []
         values = {}
-        error = None
         for name in chain:
             values[name] = _values(d, job, phase.tasks[name], unresolved)
-            arguments = values[name][0]
-            if arguments and phase.tasks[name].download is None:
-                error = error or _exposure(arguments)
-        if unresolved:
-            error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
         reused = job.succeeded and f"{phase.name}/{chain[0]}" in job.succeeded
         for name, (arguments, env, templates) in values.items():
             if reused:
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name)
-            elif error:
+            elif unresolved:
+                error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name, error=error)
             else:
                 d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env, templates)
@@ -74,18 +69,6 @@ def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = Non
             if job.spec.agent is not None and job.agent is None and task.started_at is None:
                 d.emit(TaskEnded, job.id, job.attempt, phase.name, task=name, at=d.now, error="no agent had taken it")
                 d.steps.append(Advance(d.because, job.id))
-
-
-def _exposure(arguments: tuple[Resolved, ...]) -> str | None:
-    """Why a `run` list must not be launched, if it holds a secret."""
-    for argument in arguments:
-        for piece in () if isinstance(argument, str) else argument:
-            if isinstance(piece, Secret):
-                return (
-                    f"the secret {piece.name} is in its `run` list, where any user of the machine could read it;"
-                    " give it through `env`"
-                )
-    return None
 
 
 def _describe(job: Job, parameter: str) -> str:

@@ -18,6 +18,7 @@ from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import LatchlogError, Refused
+from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.audit.logs import asking, commits_of
 from tests.rules.harness import Bench, at, goes, loaded
 
@@ -119,6 +120,26 @@ def test_interventions_are_all_that_was_done_by_hand(tmp_path):
     assert (row["actor"], row["comment"], row["time"]) == ("bob", FORMULA, "2027-03-01T09:05:00Z")
     assert f"Load ({job})" in run(*report, "--actor", "carol")
     assert sheet(*report, "--actor", "nobody") == []
+
+
+def test_an_intervention_names_what_it_was_done_to(tmp_path):
+    sim = Bench(
+        """
+        resources: {Db: {}}
+        calendars: {Bank: {}}
+        jobs: {Split: {run: x}, Item: {run: x, agent: box, parameters: {N: null}}}
+        workflows: {W: {jobs: {Split: {}, Item: {after: Split, for_each: {job: Split, as: N}}}}}
+        """,
+        outcomes={"Split": SimulatedOutcome(result=[1, 2])},
+    )
+    sim.send("resource.set_capacity", resource="Db", capacity=2)
+    sim.send("calendar.add", calendar="Bank", dates=["2027-03-02"])
+    sim.send("agent.hold", agent="box")
+    sim.build(), sim.act("hold", "Item"), sim.wait("1m"), sim.act("start", "Item")
+    rows = sheet("report", "interventions", "--export", export_of(sim, tmp_path))
+    assert [row["subject"] for row in rows[1:]] == ["Db", "Bank", "box", "W", "Item", "Item"]
+    # Starting it made a job for the other item too.
+    assert [int(row["subject_id"]) for row in rows[-2:]] == [sim.jobs("Item")[0].id] * 2
 
 
 def test_the_log_of_a_job_or_an_event_has_the_commands_about_it(tmp_path):

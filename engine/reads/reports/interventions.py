@@ -23,7 +23,7 @@ TYPES = (
     *("command.accepted", "event.raised", "event.queued", "event.cleared"),
     *("definitions.applied", "access.changed", "log.restored", "log.copied", "event.erased"),
 )
-_NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "name")
+_NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "resource", "calendar", "agent", "name")
 _SHOWN_APART = ("type", "comment", "request_id")
 
 
@@ -53,11 +53,12 @@ class _Decisions:
         if not self._commit or self._commit[-1].position < position:
             self._commit = decode((await self.log.read(position - 1, 0))[0].data)
         is_about_job = isinstance(accepted.command, c.JobAction | c.SubmitJob)
+        makes_one = isinstance(accepted.command, c.SubmitJob | c.BuildWorkflow)
         for index in range(bisect_right(self._commit, position, key=lambda each: each.position), len(self._commit)):
             entry = self._commit[index]
             if entry.cause is None:
                 break
-            if isinstance(entry, e.JobSubmitted if is_about_job else e.RunBuilt):
+            if makes_one and isinstance(entry, e.JobSubmitted if is_about_job else e.RunBuilt):
                 return entry.position
             if is_about_job and entry.actor == accepted.actor and isinstance(entry, e.JobEntry | e.WaitWaived):
                 return entry.job if isinstance(entry, e.JobEntry) else entry.waiter

@@ -22,7 +22,14 @@ from latchlog.engine.audit.drafts import Copier, Draft
 from latchlog.engine.audit.replay import COMMAND_INPUTS, REPORT_INPUTS, Replayer
 from latchlog.engine.audit.results import Difference, DifferenceKind
 from latchlog.engine.audit.versions import MOST_NOTES
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, Definitions, JobDefinition, QueueDefinition, Wait
+from latchlog.engine.model.definitions import (
+    DEFAULT_QUEUE,
+    SCHEDULE_TIMING,
+    Definitions,
+    JobDefinition,
+    QueueDefinition,
+    Wait,
+)
 from latchlog.engine.model.entries import (
     DefinitionsApplied,
     DefinitionsConfirmed,
@@ -54,13 +61,14 @@ _TIMING = {
         "latest_start_after",
         "planned_end",
         "planned_end_at",
+        "late_to_finish_after",
         "max_run_time",
         "timeout",
         "due",
     ),
     "workflows": ("due",),
     "events": ("expire_after", "expected"),
-    "schedules": ("cron",),
+    "schedules": SCHEDULE_TIMING,
 }
 
 
@@ -216,7 +224,7 @@ class WhatIf(Replayer):
         for section, fields in _TIMING.items():
             recorded = getattr(self.state.definitions, section)
             for name, spec in getattr(self._definitions, section).items():
-                changed = [f for f in fields if getattr(spec, f) != getattr(recorded.get(name), f, None)]
+                changed = [each for each in fields if _setting(spec, each) != _setting(recorded.get(name), each)]
                 note = (
                     f"{section}.{name} changes {', '.join(changed)}. A what-if keeps timers at their recorded times; "
                     "`latchlog simulate` shows new ones."
@@ -232,6 +240,12 @@ class WhatIf(Replayer):
     def _note(self, note: str) -> None:
         if note not in self.notes and len(self.notes) < MOST_NOTES:
             self.notes.append(note)
+
+
+def _setting(definition: object, field: str) -> object:
+    """The field's value, or None if that or the whole definition is left out."""
+    value = getattr(definition, field, None)
+    return None if value == () else value
 
 
 def _fitted(job: Job, spec: JobDefinition) -> JobDefinition:

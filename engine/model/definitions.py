@@ -329,6 +329,10 @@ class Schedule(DayRule, frozen=True):
     scope: tuple[str, ...] = ()
 
 
+# The fields of a schedule that say when it fires.
+SCHEDULE_TIMING = ("cron", "timezone", "clock_changes", *DayRule.__struct_fields__)
+
+
 class Stream(Definition, frozen=True):
     """Entries go out to `webhook` or `nats`; or raises come in from `nats`, as `actor` and within `scope`."""
 

@@ -3,7 +3,7 @@
 import re
 
 from latchlog.engine.model.commands import DeleteProperty, IncrementProperty, SetProperty, as_text
-from latchlog.engine.model.definitions import DEFAULT_QUEUE, DayRule, Definitions, Schedule
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, SCHEDULE_TIMING, Definitions
 from latchlog.engine.model.entries import (
     DebtEnded,
     DefinitionsApplied,
@@ -93,7 +93,8 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
     same_days = (before.timezone, before.calendars) == (definitions.timezone, state.definitions.calendars)
     for name, schedule in definitions.schedules.items():
         upcoming = state.schedules[name].next
-        same_times = name in before.schedules and _timing(before.schedules[name]) == _timing(schedule)
+        old = before.schedules.get(name)
+        same_times = old is not None and all(getattr(old, each) == getattr(schedule, each) for each in SCHEDULE_TIMING)
         # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
         if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
             plan(d, name)
@@ -144,11 +145,6 @@ def delete_property(d: Decision, command: DeleteProperty) -> None:
         raise Refused("denied", "a fired command cannot delete a secret")
     d.accept(command)
     d.act(PropertyDeleted, command.name)
-
-
-def _timing(schedule: Schedule) -> list[object]:
-    """The parts of a schedule that say when it fires."""
-    return [getattr(schedule, field) for field in ("cron", "timezone", "clock_changes", *DayRule.__struct_fields__)]
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

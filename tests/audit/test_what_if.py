@@ -92,6 +92,7 @@ async def test_other_exit_codes_change_an_outcome(sim):
 async def test_schedules(sim):
     assert [each.kind for each in (await what_if(sim, "schedules:", "# ")).differences] == ["ignored"]
     assert "schedules.Daily changes cron" in (await what_if(sim, "0 10", "0 11")).notes[0]
+    assert "schedules.Daily changes days." in (await what_if(sim, "submit: Load", "days: [tue], submit: Load")).notes[0]
 
 
 async def test_since_and_the_limit(sim):

@@ -513,6 +513,8 @@ def _check_bounds(*ids: int, limit: int, most: int | None = None) -> None:
 def _candidates(state: State, query: RecordQuery) -> Iterable[Job | Run]:
     if query.kind == "run":
         return state.runs.values()
+    if query.run in state.runs:
+        return (state.jobs[id] for id in state.runs[query.run].jobs)
     if query.definition is not None:
         return (state.jobs[id] for id in state.owned.get(job_owner(query.definition), ()))
     return state.jobs.values()

@@ -21,6 +21,7 @@ from latchlog.engine.rules.time.calendars import add_days
 from latchlog.engine.rules.time.days import day_start, next_time_of_day
 from latchlog.projections.clock_changes import start_on_present_clock
 from latchlog.projections.state import State
+from latchlog.projections.turns import runs_from
 
 _SECOND = timedelta(seconds=1)
 GUESS_PER_PHASE = timedelta(minutes=1)
@@ -87,7 +88,7 @@ def estimate(state: State, jobs: Iterable[Job], now: datetime, *, guess: bool = 
 def estimate_run(state: State, run: Run, now: datetime, *, guess: bool = False) -> dict[int, Estimate]:
     """One that waits for earlier dates starts when the earliest of them should end."""
     if run.gate is DEPENDENCY_WAIT:
-        first = min((state.runs[id] for id in state.owned[run.owner]), key=lambda other: other.date)
+        first = next(runs_from(state, run.owner))
         if first is not run and first.gate is not DEPENDENCY_WAIT:
             now = expected_end(state, first, now, guess=guess) or now
     return estimate(state, (state.jobs[id] for id in run.jobs), now, guess=guess)

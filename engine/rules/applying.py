@@ -1,17 +1,12 @@
 """Putting new definitions in force."""
 
-import re
-
-from latchlog.engine.model.commands import DeleteProperty, IncrementProperty, SetProperty, as_text
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, SCHEDULE_TIMING, Definitions
 from latchlog.engine.model.entries import (
     DebtEnded,
     DefinitionsApplied,
     DefinitionsConfirmed,
-    PropertyDeleted,
-    PropertySet,
 )
-from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused, unknown
+from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.owners import definition_of, work_owner
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import Job, Run
@@ -32,7 +27,6 @@ from latchlog.projections.state import Semaphore, State
 from latchlog.projections.waiters import lacking
 
 MOST_NAMED = 5
-_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,30}")
 
 
 def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) -> Changes:
@@ -111,40 +105,6 @@ def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
     has_new_definitions = not report.unchanged and d.state.sources.get(key) != project_digest(d.state, report.project)
     if has_new_files or has_new_definitions:
         d.admit(report)
-
-
-def set_property(d: Decision, command: SetProperty) -> None:
-    if command.secret and d.source is not None:
-        raise Refused("denied", "a fired command cannot set a secret")
-    if not command.secret and not isinstance(d.state.properties.get(command.name, ""), str):
-        raise Refused("not_allowed", f"{command.name} is a secret; set it as one, or delete it first")
-    d.accept(command)
-    d.act(PropertySet, command.name, value=as_text(command.value), secret=command.secret)
-
-
-def increment_property(d: Decision, command: IncrementProperty) -> None:
-    properties = d.state.properties
-    value = properties.get(command.name, d.state.definitions.properties.get(command.name))
-    if value is None:
-        raise unknown("property", command.name, [*properties, *d.state.definitions.properties])
-    if not (isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value)):
-        raise Refused("not_allowed", f"{command.name} is not a whole number; set it to one first")
-    if not _WHOLE_NUMBER.fullmatch(str(command.by)):
-        raise Refused("invalid", f"{str(command.by)[:80]!r} is not a whole number to add to {command.name}")
-    d.accept(command)
-    d.act(PropertySet, command.name, value=str(int(value) + int(command.by)))
-
-
-def delete_property(d: Decision, command: DeleteProperty) -> None:
-    value = d.state.properties.get(command.name)
-    if value is None and command.name in d.state.definitions.properties:
-        raise Refused("not_allowed", f"{command.name} comes from the definitions; remove it there")
-    if value is None:
-        raise unknown("property", command.name, d.state.properties)
-    if d.source is not None and not isinstance(value, str):
-        raise Refused("denied", "a fired command cannot delete a secret")
-    d.accept(command)
-    d.act(PropertyDeleted, command.name)
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

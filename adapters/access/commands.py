@@ -17,6 +17,7 @@ from latchlog.engine.model.commands import (
     WithdrawEvent,
 )
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.records import Secret
 from latchlog.engine.reads.scope import Scope
 from latchlog.engine.rules.decision import Decision
@@ -95,8 +96,7 @@ def _deny_downstream(runtime: Runtime, scope: Scope, command: RestartJob) -> Ref
 def _pinned(state: State, command: Command) -> Command:
     """Settles whether digits are a job's id or a name, so that the rules act on what was checked."""
     if isinstance(command, JobAction) and isinstance(job := command.job, str):
-        is_id = job.isascii() and job.isdigit() and len(job) < 19 and job not in state.definitions.jobs
-        return replace(command, job=int(job)) if is_id else command
+        return replace(command, job=int(job)) if is_id(job) and job not in state.definitions.jobs else command
     return command
 
 

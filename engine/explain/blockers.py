@@ -8,14 +8,14 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Obstacle
-from latchlog.engine.explain.sentences import event_label, moment
+from latchlog.engine.explain.sentences import moment
 from latchlog.engine.model.definitions import Amount, Wait
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import event_label, first_few, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
 from latchlog.engine.rules import blockers as b
 from latchlog.engine.rules.approvals import lacking_in_words
-from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.semaphores import holders_of
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.time.windows import next_change
@@ -27,7 +27,6 @@ from latchlog.projections.state import StartedRun, State
 from latchlog.projections.waiters import key_for
 
 MOST_LISTED = 20
-MOST_NAMED = 5
 
 
 def obstacles(state: State, waiter: Job | Run, now: datetime) -> list[Obstacle]:
@@ -304,5 +303,4 @@ def _event_words(name: str, key: str) -> str:
 
 
 def _listed(noun: str, names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return f"{noun}{'s' if len(names) > 1 else ''} {', '.join(names[:MOST_NAMED])}{more}"
+    return f"{noun}{'s' if len(names) > 1 else ''} {first_few(names)}"

@@ -8,6 +8,7 @@ import msgspec
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand
+from latchlog.engine.model.naming import event_label
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.private import is_encrypted
 from latchlog.engine.model.projects import DEFAULT_PROJECT
@@ -27,10 +28,6 @@ def sentence(entry: e.BaseEntry, label: Label = "job {}".format) -> str:
         return wording(entry, label)
     what = entry.type.replace(".", " ").replace("_", " ")
     return f"{what}{_by(entry)}{_details(entry, _COMMON)}"
-
-
-def event_label(name: str, key: str | None, id: int | None = None) -> str:
-    return name + (f"/{key}" if key else "") + ("" if id is None else f" ({id})")
 
 
 def moment(time: datetime) -> str:
@@ -267,7 +264,6 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.AlertCauseAdded: lambda x, _: f"alert {x.id} gained a cause: {x.text}",
     e.AlertCauseEnded: lambda x, _: f"{x.item} was no longer a cause of alert {x.id}",
     e.AlertsAnnounced: lambda x, _: f"one message was to tell of {x.count:,} new for {x.topic.replace(',', ' of ')}",
-    e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "closed"),
     e.AlertRaised: lambda x, _: f"an alert was raised: {x.text}",
     e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "resolved"),
     e.EngineStarted: lambda x, _: f"the engine started on {x.machine}",

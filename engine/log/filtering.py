@@ -13,6 +13,7 @@ from latchlog.engine.log.search import may_hold
 from latchlog.engine.model.commits import decode_with
 from latchlog.engine.model.entries import ENTRY_TYPES
 from latchlog.engine.model.errors import Refused, suggestion
+from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
@@ -44,7 +45,7 @@ class CommandOutline(Struct, gc=False):
     @property
     def subject(self) -> str | int | None:
         job = self.job
-        if isinstance(job, str) and job.isascii() and job.isdigit() and len(job) < 19:
+        if isinstance(job, str) and is_id(job):
             job = int(job)
         named = self.event or self.workflow or self.queue or self.schedule or self.resource or self.calendar
         return job or named or self.name or self.withdrawn

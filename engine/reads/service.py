@@ -26,6 +26,7 @@ from latchlog.engine.model.commands import BackfillSchedule, RestartJob
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
+from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.owners import job_owner
 from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
@@ -345,7 +346,7 @@ class Queries:
         return selection, parts
 
     async def why(self, subject: int | str) -> Why:
-        if isinstance(subject, int) or (subject.isascii() and subject.isdigit() and len(subject) < 19):
+        if isinstance(subject, int) or is_id(subject):
             id = int(subject)
             await self._scope.require_id(self._source.log, id)
         elif newest := await self.latest_jobs([subject]):

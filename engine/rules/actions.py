@@ -14,6 +14,7 @@ from latchlog.engine.model.entries import (
     WaitWaived,
 )
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -35,7 +36,7 @@ from latchlog.engine.rules.approvals import approve, check_approval
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.fan_out import items_for
 from latchlog.engine.rules.gates import advance, end_unstarted, start, takes_an_item
-from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.lookup import end_of_hold, target_job
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.restarts import recall, restart

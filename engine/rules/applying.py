@@ -7,6 +7,7 @@ from latchlog.engine.model.entries import (
     DefinitionsConfirmed,
 )
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
+from latchlog.engine.model.naming import first_few, label
 from latchlog.engine.model.owners import definition_of, work_owner
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import Job, Run
@@ -25,8 +26,6 @@ from latchlog.projections.projects import applied_by, definitions_of, source_key
 from latchlog.projections.semaphores import RESOURCE
 from latchlog.projections.state import Semaphore, State
 from latchlog.projections.waiters import lacking
-
-MOST_NAMED = 5
 
 
 def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) -> Changes:
@@ -52,7 +51,7 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
             changes.notes.append(f"{name} changes its privacy: what {when} is in the clear, and cannot be erased")
     for name, kept in outliving(state, definitions).items():
         if name in own.calendars:
-            changes.notes.append(f"{name} keeps what commands changed: {_some(sorted(map(str, kept.dates)))}")
+            changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -149,7 +148,7 @@ def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
         if isinstance(waiter, Job) and waiter.id not in state.holding:
             needs += [("resources", name) for name in waiter.spec.uses if name in resources]
         for need in needs:
-            users.setdefault(need, []).append(f"{waiter.definition} ({waiter.id})")
+            users.setdefault(need, []).append(label(waiter))
     if users:
         raise InvalidDefinitions([_in_use(definitions, *need, users[need]) for need in sorted(users)])
 
@@ -158,10 +157,5 @@ def _in_use(definitions: Definitions, section: str, name: str, users: list[str])
     edit = "change whether it is keyed" if section == "events" else "change what it makes"
     change = edit if name in getattr(definitions, section) else "be removed"
     noun = section[:-1].replace("_", " ")
-    message = f"the {noun} {name!r} cannot {change} while in use by {_some(users)}"
+    message = f"the {noun} {name!r} cannot {change} while in use by {first_few(users)}"
     return Problem(message, (section, name))
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more

@@ -10,6 +10,7 @@ from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Approval, Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, ApprovalRequired, JobApproved
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.alerts import notify
 from latchlog.engine.rules.decision import Decision
@@ -33,16 +34,15 @@ def require_approval(d: Decision, job: Job) -> None:
 
 def ask_for_approval(d: Decision, job: Job) -> None:
     """Tells the job's `notify` targets that it has come to the gate."""
-    label = f"{job.definition} ({job.id})"
     lines = [
-        f"Job {label} for {job.date} waits for {lacking_in_words(job)}.",
+        f"Job {label(job)} for {job.date} waits for {lacking_in_words(job)}.",
         *(f"Parameter {name}: {value}" for name, value in job.parameters.items()),
         *labels_of(d.state.definitions, f"jobs.{job.definition}").lines(),
         "",
         f"Answer with `latchlog job approve {job.id} --comment TEXT`, or with `job reject`.",
     ]
     targets = [recipient.target for recipient in recipients_of(job.spec)]
-    notify(d, targets, f"{label} waits for approval", "\n".join(lines))
+    notify(d, targets, f"{label(job)} waits for approval", "\n".join(lines))
 
 
 def approve(d: Decision, job: Job, comment: str) -> None:
@@ -89,21 +89,20 @@ def objection_to(job: Job, actor: str) -> str | None:
 def check_approval(d: Decision, job: Job, command: JobAction) -> None:
     """Refuses an approval or rejection that doesn't count, and any action that would get round one."""
     action = command.action
-    label = f"{job.definition} ({job.id})"
     if action in NEED_APPROVAL and approvals_lacking(job):
-        refusal = f"{label} needs {lacking_in_words(job)}, so {action.replace('_', '-')} does not apply"
+        refusal = f"{label(job)} needs {lacking_in_words(job)}, so {action.replace('_', '-')} does not apply"
         raise Refused("not_allowed", f"{refusal}; have it approved, or cancel it")
     if action not in ("approve", "reject"):
         return
     if not awaits_approval(job):
-        raise Refused("not_allowed", f"{label} is not waiting for approval")
+        raise Refused("not_allowed", f"{label(job)} is not waiting for approval")
     if d.source is not None:
         raise Refused("denied", f"only a person can {action} a job, and not a fired command")
     if not (command.comment or "").strip():
         raise Refused("invalid", f"to {action} a job, give a comment")
     # An approver may still reject what they asked for or approved.
     if (action == "approve" or not _is_approver(job, d.actor)) and (objection := objection_to(job, d.actor)):
-        raise Refused("denied", f"{d.actor} may not {action} {label}: {d.actor} {objection}")
+        raise Refused("denied", f"{d.actor} may not {action} {label(job)}: {d.actor} {objection}")
 
 
 def check_approval_is_current(definitions: Definitions, job: Job, spec: JobDefinition) -> None:

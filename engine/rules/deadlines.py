@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from latchlog.engine.model.entries import DeadlinePostponed, JobOverran, TimerFired
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     EXCEEDED_MAX_RUNTIME,
@@ -14,7 +15,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job, alert_late, alert_unfinished
-from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.triggers import fire_triggers
 
 

@@ -20,6 +20,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.limits import DEFAULT_LIMITS
+from latchlog.engine.model.naming import event_label, label
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
@@ -85,11 +86,11 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
     by_id = command.id is not None
     if by_id and (occurrence is None or occurrence.id != command.id):
         instead = "it is NotRaised" if occurrence is None else f"that is {occurrence.id}"
-        raise Refused("conflict", f"{command.id} is not the Raised event of {_label(name, key)}; {instead}")
+        raise Refused("conflict", f"{command.id} is not the Raised event of {event_label(name, key)}; {instead}")
     if occurrence is None:
         if key is not None:
             check_key(key, DEFAULT_LIMITS)  # That may be the better reason.
-        raise Refused("not_allowed", f"{_label(name, key)} is NotRaised, so there is nothing to clear")
+        raise Refused("not_allowed", f"{event_label(name, key)} is NotRaised, so there is nothing to clear")
     spec = status.spec
     if spec.require_clear_comment:
         _require_comment(d, command, "clear")
@@ -187,7 +188,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
         keys = status.pending if command.key is None else [stored_key(d.state.definitions, name, command.key)]
         queues = [(name, key) for key in keys if key in status.pending]
         if not queues:
-            raise Refused("not_allowed", f"{_label(name, command.key)} has no Pending events")
+            raise Refused("not_allowed", f"{event_label(name, command.key)} has no Pending events")
     d.accept(command)
     for name, key in queues:
         status = d.state.events[name]
@@ -213,7 +214,7 @@ def expire(d: Decision, occurrence: Occurrence, due: datetime) -> None:
         d.emit(EventReturned, name, id, waiter=waiter.id, reason="expired")
         d.steps.append(Advance(d.because, waiter.id))
     if losers:
-        names = ", ".join(f"{waiter.definition} ({waiter.id})" for waiter in losers[:5])
+        names = ", ".join(label(waiter) for waiter in losers[:5])
         harm.append(f"and is lost to {names}{' and others' * (len(losers) > 5)}, for want of another event")
     if harm:
         _alert_expired(d, name, occurrence.key, id, ", ".join(harm))
@@ -296,7 +297,7 @@ def _alert_if_blocking(d: Decision, status: EventStatus, key: str) -> None:
     head = status.raised.get(key)
     if head is not None and head.declined and not head.claims and not head.owed and key in status.pending:
         text = (
-            f"events are Pending behind {_label(head.event, key)} ({head.id}), which submitted no job to clear it "
+            f"events are Pending behind {event_label(head.event, key)} ({head.id}), which submitted no job to clear it "
             "because the wait's condition did not hold; clear it to let them through"
         )
         alert(d, STALLED, f"event:{head.id}", text)
@@ -304,8 +305,6 @@ def _alert_if_blocking(d: Decision, status: EventStatus, key: str) -> None:
 
 def _alert_expired(d: Decision, name: str, key: str, id: int, harm: str) -> None:
     # One alert a minute for each definition, however many of its events expire together.
-    alert(d, "event_expired", f"expiry:{name}:{d.now:%Y-%m-%dT%H:%M}", f"{_label(name, key)} ({id}) expired {harm}")
-
-
-def _label(name: str, key: str | None) -> str:
-    return f"{name}/{key}" if key else name
+    alert(
+        d, "event_expired", f"expiry:{name}:{d.now:%Y-%m-%dT%H:%M}", f"{event_label(name, key)} ({id}) expired {harm}"
+    )

@@ -13,13 +13,13 @@ from collections import Counter
 from latchlog.engine.model.definitions import ForEach
 from latchlog.engine.model.entries import ItemAssigned, JobSubmitted, RunFannedOut
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import NOT_STARTED, SUCCEEDED
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import about_job
-from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.ordering import make_successors_wait, send_back
 from latchlog.engine.rules.parameters import reset_parameters, resolve_parameters, with_tokens
 from latchlog.engine.rules.submits import follow_up_submit

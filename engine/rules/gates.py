@@ -11,6 +11,7 @@ stop the job writes nothing, but every job is Queued, and from there `queues.py`
 
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -35,7 +36,7 @@ from latchlog.engine.rules.dependencies import has_passed_dependency_gate, is_ru
 from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.fan_out import NO_ITEM, fan_out
 from latchlog.engine.rules.job_alerts import about_job
-from latchlog.engine.rules.lifecycle import label, set_status, wait_at
+from latchlog.engine.rules.lifecycle import set_status, wait_at
 from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.phases import proceed
 from latchlog.engine.rules.waits import check_conditions, return_events, take_available, yield_to_older

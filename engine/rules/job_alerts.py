@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from latchlog.engine.model.entries import TimerSet
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FAILED, FINISHED, LATE_TO_FINISH, LATE_TO_START, NOT_STARTED
 from latchlog.engine.rules.counted_alerts import add_cause, end_cause
@@ -28,12 +29,12 @@ def alert_failed(d: Decision, job: Job) -> None:
         return
     reason = job.reason and job.reason.replace("_", " ")
     details = next(iter(errors_of(job)), None) if job.reason not in ("killed", "marked", "timeout") else reason
-    text = f"{_label(job)} failed: {details or job.description or reason}"
+    text = f"{_dated_label(job)} failed: {details or job.description or reason}"
     add_cause(d, JOB_FAILED, about_job(job), f"job:{job.id}", text)
 
 
 def alert_late(d: Decision, job: Job, how: str) -> None:
-    add_cause(d, LATE, about_job(job), f"job:{job.id}", f"{_label(job)} {how}")
+    add_cause(d, LATE, about_job(job), f"job:{job.id}", f"{_dated_label(job)} {how}")
 
 
 def alert_unfinished(d: Decision, job: Job) -> None:
@@ -95,5 +96,5 @@ def _is_late(d: Decision, job: Job) -> bool:
     return job.status in (LATE_TO_START, LATE_TO_FINISH) or job.overran or is_past_end
 
 
-def _label(job: Job) -> str:
-    return f"{job.definition} ({job.id}) for {job.date}"
+def _dated_label(job: Job) -> str:
+    return f"{label(job)} for {job.date}"

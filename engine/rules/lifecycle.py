@@ -4,6 +4,7 @@ from datetime import datetime
 
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.entries import ENGINE, ChildEnded, JobGateChanged, JobRestarted, JobStatusChanged
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Origin
 from latchlog.engine.model.statuses import (
     FAILED,
@@ -37,10 +38,6 @@ from latchlog.projections.outcomes import counts_as_success, guarded_by, is_not_
 # What a job can become while loop protection holds it.
 _WHILE_HELD = frozenset({SCHEDULED, HELD, LATE_TO_START, MISSED_LATEST_START})
 _WATCHED = frozenset({LATE_TO_START, LATE_TO_FINISH, FAILED, SCHEDULED})
-
-
-def label(job: Job) -> str:
-    return f"{job.definition} ({job.id})"
 
 
 def set_status(

@@ -8,6 +8,7 @@ from itertools import islice
 from latchlog.engine.model.commands import BaseCommand, HoldJob, HoldQueue, HoldSchedule, HoldWorkflow, JobAction
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, unknown
+from latchlog.engine.model.naming import MOST_NAMED, is_id
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import APPLIES_TO, FINISHED, Status
@@ -15,8 +16,6 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import YEARS, business_date
 from latchlog.engine.rules.time.zones import zone
-
-MOST_NAMED = 5
 
 
 def given_date(d: Decision, text: str | None) -> date | None:
@@ -132,8 +131,7 @@ def _is_member(d: Decision, name: str, source: Source) -> bool:
 
 
 def _is_id(d: Decision, reference: str) -> bool:
-    digits = reference.isascii() and reference.isdigit() and len(reference) < 19
-    return digits and reference not in d.state.definitions.jobs
+    return is_id(reference) and reference not in d.state.definitions.jobs
 
 
 def job_by_id(d: Decision, id: int) -> Job:

@@ -5,9 +5,9 @@ from msgspec import Struct
 from latchlog.engine.model.definitions import Definitions, JobDefinition, Phase
 from latchlog.engine.model.entries import JobRedefined
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.parameters import declared_parameters, with_tokens
 from latchlog.engine.rules.submits import late_to_finish_at
 from latchlog.engine.rules.tasks import chains_of

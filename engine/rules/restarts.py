@@ -13,6 +13,7 @@ from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.entries import JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
 from latchlog.engine.model.steps import Advance, Propagate
@@ -21,7 +22,7 @@ from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPrevie
 from latchlog.engine.rules.approvals import check_approval_is_current
 from latchlog.engine.rules.date_order import wake_later_jobs, wake_later_runs
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.lifecycle import label, new_attempt
+from latchlog.engine.rules.lifecycle import new_attempt
 from latchlog.engine.rules.lookup import job_by_id, run_by_id
 from latchlog.engine.rules.ordering import send_back
 from latchlog.engine.rules.parameters import reset_parameters

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
 from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Step
@@ -23,7 +24,6 @@ from latchlog.engine.rules.actions import abandon
 from latchlog.engine.rules.alerts import alert
 from latchlog.engine.rules.decision import Decision, Fault
 from latchlog.engine.rules.gates import end_unstarted
-from latchlog.engine.rules.lifecycle import label
 from latchlog.engine.rules.schedules import plan
 from latchlog.engine.rules.tasks import live_tasks
 from latchlog.projections.state import State

@@ -8,6 +8,7 @@ from latchlog.engine.model.commands import SubmitJob
 from latchlog.engine.model.definitions import Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.parameter_types import check_values
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
@@ -15,7 +16,7 @@ from latchlog.engine.rules.approvals import require_approval
 from latchlog.engine.rules.date_order import wake_later_jobs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.job_alerts import watch_end
-from latchlog.engine.rules.lifecycle import fire_for_status, label
+from latchlog.engine.rules.lifecycle import fire_for_status
 from latchlog.engine.rules.lookup import given_date, given_time, open_run
 from latchlog.engine.rules.loops import alert_runaway, is_runaway
 from latchlog.engine.rules.missed_dates import date_made_up

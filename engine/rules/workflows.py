@@ -13,6 +13,7 @@ from datetime import datetime
 
 from latchlog.engine.model.commands import CancelWorkflow, HoldWorkflow, ReleaseWorkflow
 from latchlog.engine.model.entries import RunClosed, RunFailed, RunGateChanged, RunHoldChanged
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run, RunStatus
 from latchlog.engine.model.statuses import (
     CANCELLED,
@@ -36,7 +37,7 @@ from latchlog.engine.rules.events import clear_taken
 from latchlog.engine.rules.fan_out import follow_source
 from latchlog.engine.rules.gates import end_unstarted
 from latchlog.engine.rules.job_alerts import about_job
-from latchlog.engine.rules.lifecycle import label, set_status
+from latchlog.engine.rules.lifecycle import set_status
 from latchlog.engine.rules.lookup import end_of_hold, open_run
 from latchlog.engine.rules.loops import origin_on_release
 from latchlog.engine.rules.overlap import pass_turn
@@ -64,7 +65,7 @@ def advance_run(d: Decision, run: Run) -> None:
     jobs_must_move = run.gate is SCHEDULED
     if gate is None and (error := check_conditions(d, run)) is not None:
         d.emit(RunHoldChanged, run.id, held=True)
-        alert(d, "condition_failed", f"run:{run.id}", f"the run of {run.definition} ({run.id}) is held: {error}")
+        alert(d, "condition_failed", f"run:{run.id}", f"the run of {label(run)} is held: {error}")
         gate = HELD
         jobs_must_move = True
     if gate is None and not take_available(d, run):

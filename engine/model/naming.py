@@ -1,0 +1,30 @@
+"""How jobs, runs and events are named: by those who give commands, and in the sentences that they read."""
+
+from collections.abc import Sequence
+
+from latchlog.engine.model.records import Job, Run
+
+MOST_NAMED = 5
+# Any more might not fit the 64 bits that stores keep a position in.
+MOST_ID_DIGITS = 18
+
+
+def is_id(text: str) -> bool:
+    """Whether text that may be a name or an id is written as an id."""
+    return text.isascii() and text.isdigit() and len(text) <= MOST_ID_DIGITS
+
+
+def label(waiter: Job | Run) -> str:
+    """Like `Load (12)`."""
+    return f"{waiter.definition} ({waiter.id})"
+
+
+def event_label(name: str, key: str | None, id: int | None = None) -> str:
+    """Like `Ledger/eu (40)`."""
+    return name + (f"/{key}" if key else "") + ("" if id is None else f" ({id})")
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Like `A, B, C, D, E and 7 more`."""
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

@@ -16,10 +16,11 @@ from latchlog.engine.model import definitions as m
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
 from latchlog.engine.model.projects import SECTIONS
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
 from latchlog.engine.rules.confinement import RUNNING, is_confinable, names_in
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.engine.rules.text.tokens import TOKEN, has_tokens
+from latchlog.engine.rules.text.walking import KeyPath
 from latchlog.projections.projects import project_of
 from latchlog.projections.state import State
 

@@ -20,8 +20,9 @@ from latchlog.adapters.definitions.shorthands import BARE_KEYS, EXTRA_KEYS, expa
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
 from latchlog.engine.rules.text.commands import parse_text_command
+from latchlog.engine.rules.text.walking import KeyPath
 
 T = TypeVar("T")
 

@@ -25,7 +25,8 @@ from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.projects import SETTINGS
 from latchlog.engine.rules.checks import check
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.text.walking import KeyPath
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _DEFAULT_LIMITS = Limits()

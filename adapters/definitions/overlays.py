@@ -18,7 +18,8 @@ from latchlog.adapters.definitions.scalars import normalized
 from latchlog.engine.model.definitions import Calendar, Definitions, FileRule, JobDefinition
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.projects import SECTIONS
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.text.walking import KeyPath
 
 _PATH_KEYS: dict[object, tuple[str, ...]] = {JobDefinition: ("directory",), FileRule: ("directory", "move_to")}
 _HOLIDAYS: Any = layout_of(Calendar).fields["holidays"].type

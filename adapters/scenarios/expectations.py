@@ -12,7 +12,8 @@ from latchlog.engine.model.entries import MessagePosted
 from latchlog.engine.model.records import Job, PhaseStatus, Run, RunStatus
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.views import DefinitionStatus
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.text.walking import KeyPath
 from latchlog.engine.simulation.simulator import Simulation
 
 # The kinds that the rules raise. The others come from watched folders, streams and nodes, which a scenario lacks.

@@ -2,7 +2,7 @@
 
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Problem
-from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.limits import DEFAULT_LIMITS, Limits
 from latchlog.engine.rules.checks.agents import check_agents
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.deliveries import check_deliveries
@@ -19,7 +19,6 @@ from latchlog.engine.rules.checks.values import check_values
 from latchlog.engine.rules.checks.workflows import check_workflows
 from latchlog.engine.rules.checks.working_days import check_working_days
 
-_DEFAULT_LIMITS = Limits()
 _SUBJECTS = (
     check_values,
     check_deliveries,
@@ -39,7 +38,7 @@ _SUBJECTS = (
 )
 
 
-def check(definitions: Definitions, limits: Limits = _DEFAULT_LIMITS) -> list[Problem]:
+def check(definitions: Definitions, limits: Limits = DEFAULT_LIMITS) -> list[Problem]:
     """Returns errors and warnings, each with the path of keys that leads to it."""
     checker = Checker(definitions, limits)
     for subject in _SUBJECTS:

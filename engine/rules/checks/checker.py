@@ -6,9 +6,10 @@ from functools import cached_property
 
 from latchlog.engine.model.definitions import DayRule, Definitions
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.rules.checks.report import KeyPath, Report
+from latchlog.engine.rules.checks.report import Report
 from latchlog.engine.rules.text.expressions import expression_problem
 from latchlog.engine.rules.text.tokens import has_tokens, token_problem
+from latchlog.engine.rules.text.walking import KeyPath, texts_of
 from latchlog.engine.rules.time.days import day_rule_problem
 from latchlog.engine.rules.time.zones import zone_problem
 
@@ -101,11 +102,8 @@ class Checker(Report):
             self.tokens(path, text)
 
     def data(self, path: KeyPath, value: object) -> None:
-        if isinstance(value, dict | list):
-            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-                self.data((*path, step), item)
-        elif isinstance(value, str):
-            self.tokens(path, value)
+        for at, text in texts_of(value, path):
+            self.tokens(at, text)
 
     def folder(self, path: KeyPath, folder: str | None) -> None:
         if folder is not None and not folder.strip():

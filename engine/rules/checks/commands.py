@@ -1,8 +1,8 @@
 """The commands of triggers, `on_clear` and `on_completion`. A name that holds a token is known only when it fires."""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,9 +11,9 @@ from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, EMAIL_TARGET
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules.checks.checker import Checker, size_bytes
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.commands import date_problem
 from latchlog.engine.rules.text.tokens import has_tokens
+from latchlog.engine.rules.text.walking import KeyPath, texts_of
 from latchlog.engine.rules.time.date_keys import stored_key
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
@@ -72,23 +72,13 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
             _check_recipients(checker, path, command)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list | tuple):
-            waiting += value.values() if isinstance(value, dict) else value
-
-
 def _check_texts(checker: Checker, path: KeyPath, command: Command) -> None:
     limits = checker.limits
     for field, value in msgspec.structs.asdict(command).items():
         if not value:
             continue
         at = (*path, field)
-        for text in _texts(value):
+        for _, text in texts_of(value):
             checker.tokens(at, text)
             if placeholder := _PLACEHOLDER.search(text):
                 checker.error(at, f"nothing fills in {placeholder[0][:80]!r}; use a token, like [[MyProperty]]")

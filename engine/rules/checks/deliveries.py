@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from latchlog.engine.model.definitions import Stream
 from latchlog.engine.model.entries import ENGINE, ENTRY_TYPES
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import TOKEN
+from latchlog.engine.rules.text.walking import KeyPath
 
 # Stands for a token while a URL is looked at.
 _MASK = "\0"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.parameter_types import Schema, schema_problem, value_problem
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import has_tokens
+from latchlog.engine.rules.text.walking import KeyPath
 
 
 def check_parameter_types(checker: Checker) -> None:

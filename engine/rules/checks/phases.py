@@ -6,9 +6,9 @@ from latchlog.engine.model.definitions import JobDefinition, Phase, PhaseStep, T
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.cycles import cycles
 from latchlog.engine.rules.checks.deliveries import WEB_SCHEMES, check_url
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import TOKEN
 from latchlog.engine.rules.text.variables import variable_problem
+from latchlog.engine.rules.text.walking import KeyPath
 
 _BARE_TASK = Task()
 

@@ -1,14 +1,13 @@
 """Private events: nothing may read their data or comments in the rules, or write them to the log in the clear."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from latchlog.engine.model.definitions import JobDefinition, WorkflowDefinition
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import event_text_token, has_tokens
+from latchlog.engine.rules.text.walking import KeyPath, parts_of
 
 _EVENT_COMMANDS = ("event.raise", "event.clear", "event.withdraw")
 
@@ -34,7 +33,7 @@ def check_private_events(checker: Checker) -> None:
 
     for section in "events", "jobs", "workflows":
         for name, definition in getattr(definitions, section).items():
-            for path, value in _parts(msgspec.to_builtins(definition), (section, name)):
+            for path, value in parts_of(msgspec.to_builtins(definition), (section, name)):
                 if isinstance(value, dict) and _is_about_one_of(private, path, value):
                     _check_given(checker, path, value)
                 elif isinstance(value, str) and (section, name) in sees and (token := event_text_token(value)):
@@ -58,10 +57,3 @@ def _check_given(checker: Checker, path: KeyPath, fields: dict[str, Any]) -> Non
     for name in "comment", "clear_comment":
         if isinstance(comment := fields.get(name), str) and has_tokens(comment):
             checker.error((*path, name), f"{problem}; leave out the tokens")
-
-
-def _parts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
-    yield path, value
-    if isinstance(value, dict | list | tuple):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _parts(item, (*path, step))

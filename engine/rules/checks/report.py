@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from latchlog.engine.model.definitions import MAIN
 from latchlog.engine.model.errors import Problem, suggestion
-
-KeyPath = tuple[str | int, ...]
+from latchlog.engine.rules.text.walking import KeyPath
 
 # What one member of each collection is called.
 NOUNS = {

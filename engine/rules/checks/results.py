@@ -4,8 +4,8 @@ from collections.abc import Container
 
 from latchlog.engine.model.definitions import WorkflowDefinition
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.result_uses import ResultUse, result_uses
+from latchlog.engine.rules.text.walking import KeyPath
 
 
 def check_results(checker: Checker) -> None:

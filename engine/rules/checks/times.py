@@ -2,7 +2,7 @@
 
 from latchlog.engine.model.definitions import DayRule, Definitions, Schedule, Window
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.text.walking import KeyPath
 from latchlog.engine.rules.time.calendars import calendar_problem
 from latchlog.engine.rules.time.cron import dates_from, schedule_problem
 from latchlog.engine.rules.time.days import CHECKED_FROM, HORIZON_YEARS, day_start, days_of

@@ -6,8 +6,8 @@ from latchlog.engine.model.definitions import Comparison, JobDefinition, Trigger
 from latchlog.engine.model.statuses import APPLIES_TO, EXCEEDED_MAX_RUNTIME, Status
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.comparisons import compare
+from latchlog.engine.rules.text.walking import KeyPath
 
 _RAISE_STATUSES = dict.fromkeys(map(str, Status))
 _TRIGGER_STATUSES = _RAISE_STATUSES | {EXCEEDED_MAX_RUNTIME: None}

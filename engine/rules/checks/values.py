@@ -10,7 +10,7 @@ from msgspec.structs import astuple, fields
 
 from latchlog.engine.model.durations import LONGEST_DURATION
 from latchlog.engine.rules.checks.checker import Checker
-from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.text.walking import KeyPath
 
 _LARGEST_INTEGER = 2**53
 _UNUSABLE = re.compile(r"[\x00\ud800-\udfff]")

@@ -5,7 +5,7 @@ from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
 from latchlog.engine.rules.checks.cycles import cycles
 from latchlog.engine.rules.checks.events import check_waits_and_raises
-from latchlog.engine.rules.checks.report import KeyPath
+from latchlog.engine.rules.text.walking import KeyPath
 
 
 def check_workflows(checker: Checker) -> None:

@@ -1,16 +1,13 @@
 """The `calendar` of jobs and workflows, and `wd` offsets that could mean any of several calendars."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import msgspec
 from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.rules.checks.checker import Checker, listed
-from latchlog.engine.rules.checks.report import KeyPath
 from latchlog.engine.rules.text.tokens import working_day_token
+from latchlog.engine.rules.text.walking import KeyPath, texts_of
 from latchlog.engine.rules.text.working_days import inherited_calendars
 
 
@@ -48,14 +45,6 @@ def _has_calendar(job: JobDefinition) -> bool:
 
 def _refuse_tokens(checker: Checker, path: KeyPath, spec: object, remedy: str) -> None:
     calendars = listed(checker.definitions.calendars)
-    for at, text in _texts(path, msgspec.to_builtins(spec)):
+    for at, text in texts_of(msgspec.to_builtins(spec), path):
         if (token := working_day_token(text)) is not None:
             checker.error(at, f"{token[:80]} could count the working days of any of {calendars}; {remedy}")
-
-
-def _texts(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list | tuple):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts((*path, step), item)

@@ -267,6 +267,7 @@ def _queue_hold_changed(state: State, entry: e.QueueHoldChanged) -> None:
 
 
 def touched(state: State, entry: e.JobEntry) -> Job:
+    """The job that an entry is about, with the entry noted among its own."""
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
     return job

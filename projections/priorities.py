@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from latchlog.engine.model.entries import JobPriorityChanged
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.projections.folds import fold
-from latchlog.projections.semaphores import is_in_line, needs_of, place_of, prune_ready
+from latchlog.projections.semaphores import amounts_of, is_in_line, place_of, prune_ready
 from latchlog.projections.state import State
 
 
@@ -16,7 +16,7 @@ from latchlog.projections.state import State
 def _priority_changed(state: State, entry: JobPriorityChanged) -> None:
     job = state.jobs[entry.job]
     job.positions.append(entry.position)
-    semaphores = (state.semaphores.get(name) for name in needs_of(job))
+    semaphores = (state.semaphores.get(name) for name in amounts_of(job))
     lines = [each.line for each in semaphores if each is not None and is_in_line(each, job)]
     for line in lines:
         line.remove(place_of(job))

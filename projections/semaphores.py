@@ -14,7 +14,7 @@ SCHEDULE = "schedule:"
 RESOURCE = "resource:"
 
 
-def needs_of(job: Job) -> dict[str, Amount]:
+def amounts_of(job: Job) -> dict[str, Amount]:
     """How much the job takes of each semaphore when it starts."""
     needs = {RESOURCE + name: amount for name, amount in job.spec.uses.items()}
     if job.schedule is not None:
@@ -52,7 +52,8 @@ def is_in_line(semaphore: Semaphore, job: Job) -> bool:
 
 
 def acquire(state: State, job: Job) -> None:
-    needs = needs_of(job)
+    """Gives a starting job its share of each of its semaphores."""
+    needs = amounts_of(job)
     state.holding[job.id] = tuple(needs)
     for name, amount in needs.items():
         semaphore = state.semaphores.setdefault(name, Semaphore())
@@ -77,7 +78,7 @@ def release_shares(state: State, job: Job) -> None:
 
 def leave_lines(state: State, queue: QueueStatus, job: Job) -> None:
     del queue.in_line[job.id]
-    for name in needs_of(job):
+    for name in amounts_of(job):
         semaphore = state.semaphores.get(name)
         if semaphore is not None and is_in_line(semaphore, job):
             del semaphore.line[bisect_left(semaphore.line, place_of(job))]

@@ -137,6 +137,7 @@ def set_busy(state: State, waiter: Job | Run, busy: bool) -> None:
 
 
 def retire(state: State, waiter: Job | Run) -> None:
+    """Moves a finished job or a closed run out of memory, to be written to the history."""
     if state.jobs.pop(waiter.id, None) is None:
         del state.runs[waiter.id]
     discard(state.owned, waiter.owner, waiter.id)
@@ -152,6 +153,7 @@ def count_step(state: State, origin: Origin) -> None:
 
 
 def discard(index: dict[str, dict[K, V]], group: str, member: K) -> None:
+    """Takes a member out of its group in an index, and drops the group once it is empty."""
     members = index[group]
     del members[member]
     if not members:

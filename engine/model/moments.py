@@ -1,4 +1,4 @@
-"""A point in the log's history. It is apart from `moments`, so that a client imports no projection."""
+"""A point in the log's history."""
 
 from datetime import UTC, datetime
 from typing import TypeVar

@@ -38,10 +38,9 @@ def _miss_deadline(d: Decision, job: Job, kind: str) -> None:
     if kind == "start_unconfirmed" and job.status is START_ATTEMPTED:
         set_status(d, job, STILL_ATTEMPTING_START)
         if job.id in d.state.unassigned.get(job.spec.agent or "", ()):
-            text = (
-                f"{label(job)} waits for the agent {job.spec.agent}, which is not connected; start it, or kill the job"
-            )
-            alert(d, "no_agent", f"job:{job.id}", text, about=about_job(job))
+            text = f"{label(job)} waits for the agent {job.spec.agent}, which is held or not connected"
+            remedy = "release or start the agent, or kill the job"
+            alert(d, "no_agent", f"job:{job.id}", f"{text}; {remedy}", about=about_job(job))
     elif kind == "late_to_finish" and job.status is RUNNING:
         set_status(d, job, LATE_TO_FINISH)
     elif kind == "end_due":

@@ -133,6 +133,7 @@ def fire_for_status(d: Decision, job: Job) -> None:
 
 
 def wait_at(d: Decision, job: Job, gate: Status) -> None:
+    """Leaves a job at a gate. That becomes its status, unless it is late."""
     if gate is job.gate:
         return
     if job.status is LATE_TO_START:

@@ -76,6 +76,10 @@ def open_run(d: Decision, workflow: str, date_text: str | None, id: int | None =
 
 
 def target_job(d: Decision, command: JobAction) -> Job:
+    """The job that an action names: by its id, or as the only one of a definition that the action applies to.
+
+    A fired command looks first to the job that fired it, and then to that job's run.
+    """
     reference = command.job
     source = d.source
     if isinstance(reference, int) or _is_id(d, reference):

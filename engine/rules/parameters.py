@@ -11,8 +11,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope, scope_of
-from latchlog.engine.rules.text.tokens import expand, has_tokens, results_in
-from latchlog.engine.rules.triggers import MOST_RESOLVED_CHARACTERS
+from latchlog.engine.rules.text.tokens import MOST_RESOLVED_CHARACTERS, expand, has_tokens, results_in
 
 
 def parameters_for(

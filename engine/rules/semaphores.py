@@ -22,7 +22,7 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.blockers import SemaphoreBlocker, at_semaphores, first_in_line, has_room
 from latchlog.engine.rules.decision import Decision
-from latchlog.projections.semaphores import RESOURCE, capacity_of, is_in_line, needs_of
+from latchlog.projections.semaphores import RESOURCE, amounts_of, capacity_of, is_in_line
 from latchlog.projections.state import State
 
 LARGEST_CAPACITY = 2**53
@@ -67,7 +67,7 @@ def holders_of(state: State, resource: str) -> tuple[int, ...]:
 def semaphores_of(state: State, job: Job) -> tuple[str, ...]:
     """The semaphores whose lines may move when the job's status changes."""
     if job.gate is QUEUED and job.id in state.queues[job.spec.queue].in_line:
-        return tuple(needs_of(job))
+        return tuple(amounts_of(job))
     return state.holding.get(job.id, ())
 
 

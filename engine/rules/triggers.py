@@ -26,14 +26,12 @@ from latchlog.engine.rules.loops import step_from
 from latchlog.engine.rules.text.comparisons import compare
 from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import Scope, scope_of
-from latchlog.engine.rules.text.tokens import TOKEN, expand, results_in
+from latchlog.engine.rules.text.tokens import MOST_RESOLVED_CHARACTERS, TOKEN, expand, results_in
 
 Kind = Literal["trigger", "raise", "on_clear", "on_completion"]
 Waiter = TypeVar("Waiter", bound=Job | Run)
 UNRESOLVED = "unresolved_token"
 
-# A loop that feeds a comment back into itself would otherwise double it at every turn.
-MOST_RESOLVED_CHARACTERS = 65_536
 _BLANK_MEANS_THE_FIRER = ("job", "workflow")
 
 

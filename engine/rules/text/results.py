@@ -4,7 +4,8 @@ from typing import Any
 
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import SUCCEEDED
-from latchlog.engine.rules.text.scope import FinishedRecords, Scope
+from latchlog.engine.rules.decision import FinishedJobs
+from latchlog.engine.rules.text.scope import Scope
 from latchlog.projections.results import named_value, result_of
 
 
@@ -35,6 +36,6 @@ def _closed_run(scope: Scope, id: int) -> Run | None:
     return found if isinstance(found, Run) else None
 
 
-def _finished(scope: Scope) -> FinishedRecords:
+def _finished(scope: Scope) -> FinishedJobs:
     assert scope.finished is not None
     return scope.finished

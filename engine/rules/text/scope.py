@@ -2,20 +2,12 @@
 
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Protocol
 
 from msgspec import Struct
 
 from latchlog.engine.model.records import Day, Job, Run, TakenEvent
+from latchlog.engine.rules.decision import FinishedJobs
 from latchlog.projections.state import State
-
-
-class FinishedRecords(Protocol):
-    """The jobs and runs that have left memory."""
-
-    def job(self, id: int) -> Job | None: ...
-
-    def run(self, id: int) -> Run | None: ...
 
 
 class Scope(Struct, frozen=True, gc=False):
@@ -36,7 +28,7 @@ class Scope(Struct, frozen=True, gc=False):
     event: TakenEvent | None = None
     owner: str | None = None
     calendar: str | None = None
-    finished: FinishedRecords | None = None
+    finished: FinishedJobs | None = None
     globs: tuple[str, ...] = ()
 
     def may_read(self, property: str) -> bool:
@@ -63,7 +55,7 @@ def scope_of(
     waiter: Job | Run,
     event: TakenEvent | None = None,
     *,
-    finished: FinishedRecords | None = None,
+    finished: FinishedJobs | None = None,
 ) -> Scope:
     if event is None and (events := events_of(state, waiter)):
         event = events[0]

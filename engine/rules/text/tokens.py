@@ -27,6 +27,8 @@ TOKEN = re.compile(r"\[\[(\$[^\[\]\n]*|(?!\d+\]\])\w[^\[\],\n]*)\]\]")
 # The outer one begins as a token does, or with the inner one. `[[[[A]], 2]]` is a list in a list.
 _NESTED = re.compile(rf"\[\[(?:\$[^\[\]\n]*{TOKEN.pattern}[^\[\]\n]*|(?:\w[^\[\],\n]*)?{TOKEN.pattern}[^\[\],\n]*)\]\]")
 MAX_OFFSET = 9999
+# A loop that feeds a comment back into itself would otherwise double it at every turn.
+MOST_RESOLVED_CHARACTERS = 65_536
 
 _CALL = re.compile(r"([^(]*)(?:\((.*)\)\s*)?")
 _OFFSET = re.compile(r"([+-]?[0-9]{1,9})?(d|wd|w|m|eom)", re.IGNORECASE)

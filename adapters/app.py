@@ -41,8 +41,8 @@ from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.system.garbage import collecting_less_often
-from latchlog.adapters.tasks.output import Outputs
 from latchlog.adapters.tasks.runner import LocalRunner
+from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.cluster.node import ClusterNode

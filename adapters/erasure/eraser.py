@@ -17,7 +17,7 @@ from anyio import to_thread
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.system.durable_files import make_folder, write_atomically
-from latchlog.adapters.tasks import private_output
+from latchlog.adapters.tasks.spool import private_output
 from latchlog.engine.log.event_keys import by_space
 from latchlog.engine.model.entries import EventsErased
 from latchlog.engine.model.errors import Refused, Unavailable, unknown

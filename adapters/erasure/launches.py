@@ -9,7 +9,7 @@ import anyio
 from anyio import to_thread
 from msgspec.structs import replace
 
-from latchlog.adapters.tasks import private_output
+from latchlog.adapters.tasks.spool import private_output
 from latchlog.engine.log.event_keys import EventKeys, decrypt
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Unavailable

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.tasks.spool import KEEPER_LOG
+from latchlog.adapters.tasks.spool.layout import KEEPER_LOG
 
 # A backup is written without the home's lock, so a younger draft may still be in use.
 ABANDONED_AFTER_S = 86_400

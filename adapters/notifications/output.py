@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.engine.model.entries import NotificationRequested
 from latchlog.engine.model.records import OutputTail
 

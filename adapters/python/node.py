@@ -18,7 +18,7 @@ from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.targets import target_warnings
 from latchlog.adapters.protocol.definitions import Given
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
-from latchlog.adapters.tasks.output import Outputs
+from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
 from latchlog.engine.model.errors import Refused

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from latchlog.adapters.protocol.reads import Read
-from latchlog.adapters.tasks.output import Outputs
+from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.reads.service import ReadService
 

@@ -9,9 +9,9 @@ from urllib.parse import quote, unquote_to_bytes
 
 from msgspec import json
 
-from latchlog.adapters.tasks.keeper_connection import module_command
+from latchlog.adapters.tasks.interpreter import module_command
+from latchlog.adapters.tasks.keeper.spawning import Account
 from latchlog.adapters.tasks.keeper_protocol import Call, ProcessSpec, WorkerSpec
-from latchlog.adapters.tasks.spawning import Account
 from latchlog.engine.model.definitions import AppCode
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
@@ -89,7 +89,8 @@ def prepare_call(launch: Launch, vault: Vault, environment: dict[bytes, bytes]) 
 
 @lru_cache(maxsize=1024)
 def _workers_for(code: AppCode, module: str) -> WorkerSpec:
-    return WorkerSpec(tuple(map(os.fsencode, [*module_command("app_worker"), code.path, module])), code.version)
+    argv = [*module_command("programs.app_worker"), code.path, module]
+    return WorkerSpec(argv=tuple(map(os.fsencode, argv)), version=code.version)
 
 
 def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> ProcessSpec:
@@ -111,7 +112,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
     }
     partial_file = None
     if spec.python is not None:
-        argv = [*module_command("python_task"), spec.python, *([spec.app.path] if spec.app else [])]
+        argv = [*module_command("programs.python_task"), spec.python, *([spec.app.path] if spec.app else [])]
         variables["LATCHLOG_CONTEXT"] = json.encode(task_context(launch, env, ()))
     elif spec.download is not None:
         url, to = task.arguments or ()
@@ -120,7 +121,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
         destination = os.path.join(launch.directory, to)
         partial_file = os.fsencode(os.path.join(os.path.dirname(destination), f".latchlog-{task.id}.part"))
         limits = [str(spec.max_size), str(spec.timeout.total_seconds())]
-        argv = [*module_command("download"), destination, os.fsdecode(partial_file), *limits]
+        argv = [*module_command("programs.download"), destination, os.fsdecode(partial_file), *limits]
         # Anyone can read a command line.
         variables["LATCHLOG_DOWNLOAD_URL"] = _download_url(url, vault)
     elif isinstance(spec.run, str):
@@ -137,7 +138,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
         env={os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
         worker=spec.run is None,
         partial_file=partial_file,
-        fork_server=() if spec.python is None else tuple(map(os.fsencode, module_command("fork_server"))),
+        fork_server=() if spec.python is None else tuple(map(os.fsencode, module_command("programs.fork_server"))),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from latchlog.adapters.tasks.masking import Masker
+from latchlog.adapters.tasks.masking.masker import Masker
 from latchlog.adapters.tasks.task_channels import JSON_MARK
 from latchlog.engine.model.errors import LatchlogError
 

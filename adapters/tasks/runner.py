@@ -8,13 +8,13 @@ from typing import Self
 
 import anyio
 
+from latchlog.adapters.tasks.client.keeper_client import KeeperClient
 from latchlog.adapters.tasks.command_lines import inheritable_environment
 from latchlog.adapters.tasks.file_checks import FileChecks
-from latchlog.adapters.tasks.inline import InlineTasks
-from latchlog.adapters.tasks.keeper_client import KeeperClient
+from latchlog.adapters.tasks.inline.calls import InlineTasks
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
-from latchlog.adapters.tasks.pruning import Pruner
-from latchlog.adapters.tasks.spool import create_spool
+from latchlog.adapters.tasks.spool.layout import create_spool
+from latchlog.adapters.tasks.spool.pruning import Pruner
 from latchlog.adapters.tasks.tracker import SendReport, TaskTracker
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import TaskEnded, TaskStarted

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
 
-from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.adapters.tasks.spool import private_output
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded, TaskStarted, TroubleReported
 from latchlog.engine.model.launches import Launch, TaskLaunch
 

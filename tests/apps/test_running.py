@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 import latchlog
-from latchlog.adapters.tasks.worker_protocol import Reply, ReplyReader, pieces_of
+from latchlog.adapters.tasks.programs.worker_protocol import Reply, ReplyReader, pieces_of
 from tests.apps import jobs
 from tests.apps.jobs import Currency, Line, evaluate, total
 from tests.tasks.harness import is_alive

@@ -10,7 +10,7 @@ from itertools import count
 import psutil
 
 from latchlog.adapters.tasks.runner import LocalRunner
-from latchlog.adapters.tasks.spool import KEEPER_LOCK, output_path
+from latchlog.adapters.tasks.spool.layout import KEEPER_LOCK, output_path
 from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
 from latchlog.engine.model.errors import LatchlogError

@@ -213,13 +213,13 @@ async def test_a_parent_that_hangs_is_replaced_and_its_tasks_can_be_stopped(site
 def test_a_keeper_with_over_a_thousand_open_files_still_forks(tmp_path):
     program = """
         import asyncio, os, resource
-        from latchlog.adapters.tasks.fork_client import ForkServer
-        from latchlog.adapters.tasks.keeper_connection import module_command
+        from latchlog.adapters.tasks.keeper.fork_client import ForkServer
+        from latchlog.adapters.tasks.interpreter import module_command
 
         async def main():
             resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
             held = [os.dup(0) for _ in range(1100)]
-            server = ForkServer(list(map(os.fsencode, module_command("fork_server"))), dict(os.environb))
+            server = ForkServer(list(map(os.fsencode, module_command("programs.fork_server"))), dict(os.environb))
             server.close()
             print(os.waitpid(server.pid, 0)[1])
 

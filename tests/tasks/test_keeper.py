@@ -6,8 +6,8 @@ from typing import get_args
 
 import pytest
 
-from latchlog.adapters.tasks.journal import Forgotten, Journal, JournalReader, Line, Record
 from latchlog.adapters.tasks.keeper_protocol import KeeperMessage, Outcome
+from latchlog.adapters.tasks.spool.journal import Forgotten, Journal, JournalReader, Line, Record
 from tests.tasks.harness import UNTIL_GO, Site, ends
 from tests.waiting import until
 

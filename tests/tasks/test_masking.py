@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import latchlog
-from latchlog.adapters.tasks.masking import Masker, secret_bytes
+from latchlog.adapters.tasks.masking.masker import Masker, secret_bytes
 from latchlog.engine.model.definitions import Task
 from tests.tasks.harness import PASSWORD, SECRET
 from tests.waiting import until

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latchlog.adapters.tasks.capture import Capture
-from latchlog.adapters.tasks.masking import Masker
-from latchlog.adapters.tasks.pruning import prune_output
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.masking.masker import Masker
+from latchlog.adapters.tasks.spool.capture import Capture
+from latchlog.adapters.tasks.spool.layout import output_path
+from latchlog.adapters.tasks.spool.pruning import prune_output
 from latchlog.engine.model.limits import Limits
 from tests.tasks.harness import PASSWORD, SECRET, UNTIL_GO
 from tests.waiting import until

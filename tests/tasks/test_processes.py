@@ -3,8 +3,8 @@ import subprocess
 
 import psutil
 
-from latchlog.adapters.tasks import processes
-from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree, look_up_with_psutil
+from latchlog.adapters.tasks.keeper import processes
+from latchlog.adapters.tasks.keeper.processes import ProcessTable, ProcessTree, look_up_with_psutil
 
 
 def test_a_clock_step_does_not_make_a_kill_miss(monkeypatch):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from latchlog.adapters.tasks.journal import Journal, JournalReader, Record
-from latchlog.adapters.tasks.processes import look_up
-from latchlog.adapters.tasks.spool import BOOT, JOURNAL
+from latchlog.adapters.tasks.keeper.processes import look_up
+from latchlog.adapters.tasks.spool.journal import Journal, JournalReader, Record
+from latchlog.adapters.tasks.spool.layout import BOOT, JOURNAL
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
 from tests.tasks.doomed_engine import read_log
 from tests.tasks.harness import UNTIL_GO, ends, ids, is_alive

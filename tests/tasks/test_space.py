@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import latchlog
-from latchlog.adapters.tasks import pruning
+from latchlog.adapters.tasks.spool import pruning
 from latchlog.engine.model.limits import Limits
 from tests.cluster.nodes import alerts
 from tests.waiting import until

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.agent.protocol import AGENT_VERSION, Hello, Orders
 from latchlog.adapters.tasks.command_lines import BASH_OPTIONS, UNBUFFERED
-from latchlog.adapters.tasks.masking import all_forms, secret_bytes
+from latchlog.adapters.tasks.masking.masker import all_forms, secret_bytes
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.records import Secret

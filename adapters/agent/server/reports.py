@@ -14,13 +14,13 @@ from latchlog.adapters.agent.protocol import Piece, Reports, Sizes
 from latchlog.adapters.agent.server.dispatcher import Session
 from latchlog.adapters.files.alerts import FILE_UNUSABLE, FOLDER_OUTAGE, MOVE_UNFINISHED
 from latchlog.adapters.files.rules import MOVED_PREFIX, source_prefix
-from latchlog.adapters.tasks import private_output
-from latchlog.adapters.tasks.capture import describe_text, measure_output
-from latchlog.adapters.tasks.disk_space import disk_of
-from latchlog.adapters.tasks.masking import secret_bytes
-from latchlog.adapters.tasks.pruning import OUTPUT_SPACE
+from latchlog.adapters.tasks.masking.masker import secret_bytes
 from latchlog.adapters.tasks.results import checked_result
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.spool import private_output
+from latchlog.adapters.tasks.spool.capture import describe_text, measure_output
+from latchlog.adapters.tasks.spool.disk_space import disk_of
+from latchlog.adapters.tasks.spool.layout import output_path
+from latchlog.adapters.tasks.spool.pruning import OUTPUT_SPACE
 from latchlog.engine.cluster.forwarding import RemoteReport, owned_task
 from latchlog.engine.model import command_checks
 from latchlog.engine.model.commands import RaiseEvent

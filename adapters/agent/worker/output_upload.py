@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from latchlog.adapters.agent.protocol import PIECES_PER_REQUEST, Piece
 from latchlog.adapters.agent.worker.connection import EngineConnection
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.spool.layout import output_path
 
 # Small enough, in Base64, for the megabyte that proxies let through by default.
 BYTES_PER_REQUEST = 2**19

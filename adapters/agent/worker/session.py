@@ -23,8 +23,8 @@ from latchlog.adapters.agent.protocol import Orders, Welcome
 from latchlog.adapters.agent.worker.connection import EngineConnection
 from latchlog.adapters.agent.worker.output_upload import OutputUploader
 from latchlog.adapters.files.watcher import watch_files
-from latchlog.adapters.tasks import private_output
 from latchlog.adapters.tasks.runner import LocalRunner
+from latchlog.adapters.tasks.spool import private_output
 from latchlog.engine.cluster.forwarding import Outbox, RemoteReport
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.definitions import Definitions, EventDefinition

@@ -11,9 +11,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from latchlog.adapters.tasks.journal import Record
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.results import RESULT_BYTES
+from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.adapters.tasks.task_channels import (
     DESCRIPTION_VARIABLE,
     RAW_DESCRIPTION_BYTES,

@@ -21,9 +21,11 @@ import anyio
 from anyio import to_thread
 from msgspec.structs import replace
 
-from latchlog.adapters.tasks.capture import describe_text
+from latchlog.adapters.tasks.client.connection import connect
+from latchlog.adapters.tasks.client.old_keeper_results import OldKeeperResults
+from latchlog.adapters.tasks.client.old_keeper_space import OldKeeperSpace
 from latchlog.adapters.tasks.command_lines import prepare, prepare_call
-from latchlog.adapters.tasks.keeper_connection import connect
+from latchlog.adapters.tasks.keeper.processes import boot_id
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
     Channel,
@@ -37,11 +39,9 @@ from latchlog.adapters.tasks.keeper_protocol import (
     Sync,
     TaskUpdate,
 )
-from latchlog.adapters.tasks.masking import all_forms, secret_bytes
-from latchlog.adapters.tasks.old_keeper_results import OldKeeperResults
-from latchlog.adapters.tasks.old_keeper_space import OldKeeperSpace
-from latchlog.adapters.tasks.processes import boot_id
-from latchlog.adapters.tasks.spool import BOOT, KEEPER_LOG
+from latchlog.adapters.tasks.masking.masker import all_forms, secret_bytes
+from latchlog.adapters.tasks.spool.capture import describe_text
+from latchlog.adapters.tasks.spool.layout import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError

@@ -9,7 +9,7 @@ ended      With its outcome, which stays until the engine says that the log has 
 forgotten  The journal drops it at the next compaction.
 
 An App's functions take the same steps, but are called in warm workers (`worker_pool.py`). Other Python
-tasks are forked from a warm parent (`fork_server.py`).
+tasks are forked from a warm parent (`fork_client.py`).
 
 Where it can't tell whether a task ran, it reports the task as lost. It is callbacks on bare asyncio, since nothing in
 it is cancelled and the first launch waits for its imports. Any fault ends it, and the next starts from the journal.
@@ -28,10 +28,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from latchlog.adapters.tasks import private_output
-from latchlog.adapters.tasks.capture import describe
-from latchlog.adapters.tasks.fork_client import ForkServer, can_fork
-from latchlog.adapters.tasks.journal import Forgotten, Journal, Record
+from latchlog.adapters.tasks.keeper.fork_client import ForkServer, can_fork
+from latchlog.adapters.tasks.keeper.processes import look_up
+from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, collect_files, explain
+from latchlog.adapters.tasks.keeper.supervision import ChildTask, ExitPoller, OrphanTask, StartingTask
+from latchlog.adapters.tasks.keeper.worker_pool import WorkerPool
+from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, WorkerProcess
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
     Call,
@@ -47,12 +49,10 @@ from latchlog.adapters.tasks.keeper_protocol import (
     TaskUpdate,
     WorkerSpec,
 )
-from latchlog.adapters.tasks.processes import look_up
-from latchlog.adapters.tasks.spawning import Account, Child, ForkedProcess, collect_files, explain
-from latchlog.adapters.tasks.spool import DESCRIPTIONS, KEEPER_LOG
-from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller, OrphanTask, StartingTask
-from latchlog.adapters.tasks.worker_pool import WorkerPool
-from latchlog.adapters.tasks.worker_process import OpenCall, WorkerOwner, WorkerProcess
+from latchlog.adapters.tasks.spool import private_output
+from latchlog.adapters.tasks.spool.capture import describe
+from latchlog.adapters.tasks.spool.journal import Forgotten, Journal, Record
+from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS, KEEPER_LOG
 from latchlog.engine.model.errors import LatchlogError
 
 _FULL_DISK_RETRY_S = 5
@@ -371,7 +371,3 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     asyncio.run(_serve(spool, listener))
-
-
-if __name__ == "__main__":
-    main()

@@ -13,10 +13,10 @@ from contextlib import ExitStack
 from itertools import count
 from typing import NamedTuple
 
-from latchlog.adapters.tasks.fork_protocol import FORKED, LENGTH, NEWS, ForkRequest, encode_request
+from latchlog.adapters.tasks.keeper.spawning import ForkedProcess
+from latchlog.adapters.tasks.keeper.supervision import PARENT_SILENCE_S, ChildTask, StartingTask
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
-from latchlog.adapters.tasks.spawning import ForkedProcess
-from latchlog.adapters.tasks.supervision import PARENT_SILENCE_S, ChildTask, StartingTask
+from latchlog.adapters.tasks.programs.fork_protocol import FORKED, LENGTH, NEWS, ForkRequest, encode_request
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # Then another takes its place, which sees what was installed since, and none is kept while no task needs it.

@@ -15,10 +15,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Protocol
 
-from latchlog.adapters.tasks.capture import describe
-from latchlog.adapters.tasks.journal import Record
+from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, WorkerProcess
 from latchlog.adapters.tasks.keeper_protocol import Outcome
-from latchlog.adapters.tasks.worker_process import OpenCall, WorkerOwner, WorkerProcess
+from latchlog.adapters.tasks.spool.capture import describe
+from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.engine.model.errors import LatchlogError
 
 _LOOK_S = 0.02

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from latchlog.adapters.tasks.disk_space import disk_of
-from latchlog.adapters.tasks.masking import Masker
+from latchlog.adapters.tasks.masking.masker import Masker
+from latchlog.adapters.tasks.spool.disk_space import disk_of
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.records import Output
 

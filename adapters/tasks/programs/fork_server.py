@@ -20,10 +20,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from latchlog.adapters.tasks import python_task
-from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
-from latchlog.adapters.tasks.fork_protocol import EXITED, FORKED, LENGTH, NEWS, ForkRequest, decode_request
-from latchlog.adapters.tasks.precompiled import Precompiled, Precompiler, import_precompiled
+from latchlog.adapters.tasks.programs import python_task
+from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
+from latchlog.adapters.tasks.programs.fork_protocol import EXITED, FORKED, LENGTH, NEWS, ForkRequest, decode_request
+from latchlog.adapters.tasks.programs.precompiled import Precompiled, Precompiler, import_precompiled
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
 
 # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.

@@ -10,10 +10,10 @@ from types import ModuleType
 
 from msgspec import json, structs
 
-from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
-from latchlog.adapters.tasks.functions import find_function, raised
+from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
+from latchlog.adapters.tasks.programs.functions import find_function, raised
+from latchlog.adapters.tasks.programs.task_program import TaskProgram
 from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_VARIABLE
-from latchlog.adapters.tasks.task_program import TaskProgram
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, json
 
 from latchlog.adapters.tasks.keeper_protocol import Outcome
-from latchlog.adapters.tasks.spool import JOURNAL
+from latchlog.adapters.tasks.spool.layout import JOURNAL
 
 _SPARE_LINES = 20_000
 

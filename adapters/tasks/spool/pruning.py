@@ -14,9 +14,9 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from latchlog.adapters.tasks.disk_space import disk_of
-from latchlog.adapters.tasks.journal import JournalReader
-from latchlog.adapters.tasks.spool import OUTPUT, output_path
+from latchlog.adapters.tasks.spool.disk_space import disk_of
+from latchlog.adapters.tasks.spool.journal import JournalReader
+from latchlog.adapters.tasks.spool.layout import OUTPUT, output_path
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 
 logger = logging.getLogger(__name__)

@@ -18,17 +18,17 @@ import anyio
 from msgspec import Struct
 
 from latchlog.adapters.apps.code import import_code
-from latchlog.adapters.tasks.capture import Capture, describe_text
 from latchlog.adapters.tasks.command_lines import reveal_env, task_context
-from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised
-from latchlog.adapters.tasks.inline_imports import import_from
-from latchlog.adapters.tasks.inline_output import current_printer, share_standard_streams
+from latchlog.adapters.tasks.inline.imports import import_from
+from latchlog.adapters.tasks.inline.masking_relay import diversion
+from latchlog.adapters.tasks.inline.printing import current_printer, share_standard_streams
+from latchlog.adapters.tasks.inline.thread_pool import ThreadPool
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
-from latchlog.adapters.tasks.masking import secret_bytes
-from latchlog.adapters.tasks.masking_relay import diversion
+from latchlog.adapters.tasks.masking.masker import secret_bytes
+from latchlog.adapters.tasks.programs.functions import CallResult, Function, find_function, raised
 from latchlog.adapters.tasks.results import NO_RESULT, read_result
-from latchlog.adapters.tasks.spool import output_path
-from latchlog.adapters.tasks.thread_pool import ThreadPool
+from latchlog.adapters.tasks.spool.capture import Capture, describe_text
+from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import Output

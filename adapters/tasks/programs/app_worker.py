@@ -14,11 +14,11 @@ from inspect import isawaitable
 from msgspec import json
 
 from latchlog.adapters.apps.code import import_code
-from latchlog.adapters.tasks.bytecode import cache_only_settled_modules
-from latchlog.adapters.tasks.functions import CallResult, Function, find_function, raised
+from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
+from latchlog.adapters.tasks.programs.functions import CallResult, Function, find_function, raised
+from latchlog.adapters.tasks.programs.worker_protocol import BATCH_LENGTH, TICKET, Order, Reply, decode_batch, pieces_of
 from latchlog.adapters.tasks.results import RESULT_BYTES
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES, RESULT_VARIABLE
-from latchlog.adapters.tasks.worker_protocol import BATCH_LENGTH, TICKET, Order, Reply, decode_batch, pieces_of
 from latchlog.engine.model.launches import TaskContext
 
 # How long threads that its jobs left behind may hold up its exit.

@@ -15,16 +15,11 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from latchlog.adapters.tasks.capture import Capture, describe
-from latchlog.adapters.tasks.journal import Record
+from latchlog.adapters.tasks.keeper.processes import look_up
+from latchlog.adapters.tasks.keeper.spawning import Account, collect_files
+from latchlog.adapters.tasks.keeper.supervision import ChildTask, ExitPoller
 from latchlog.adapters.tasks.keeper_protocol import Call, Outcome, ProcessSpec, Settings
-from latchlog.adapters.tasks.processes import look_up
-from latchlog.adapters.tasks.results import read_result
-from latchlog.adapters.tasks.spawning import Account, collect_files
-from latchlog.adapters.tasks.spool import DESCRIPTIONS, output_path
-from latchlog.adapters.tasks.supervision import ChildTask, ExitPoller
-from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
-from latchlog.adapters.tasks.worker_protocol import (
+from latchlog.adapters.tasks.programs.worker_protocol import (
     BATCH_LENGTH,
     MARKER_BYTES,
     TICKET,
@@ -33,6 +28,11 @@ from latchlog.adapters.tasks.worker_protocol import (
     ReplyReader,
     encode,
 )
+from latchlog.adapters.tasks.results import read_result
+from latchlog.adapters.tasks.spool.capture import Capture, describe
+from latchlog.adapters.tasks.spool.journal import Record
+from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS, output_path
+from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.records import Output
 
 _DIED = "its worker process died"

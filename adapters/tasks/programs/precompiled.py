@@ -14,7 +14,7 @@ from importlib.util import module_from_spec
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from latchlog.adapters.tasks.bytecode import is_settled
+from latchlog.adapters.tasks.programs.bytecode import is_settled
 
 _MOST_REMEMBERED = 256
 # In the order that Python tries them.

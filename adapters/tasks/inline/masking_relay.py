@@ -12,8 +12,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from latchlog.adapters.tasks.keeper_connection import module_command
-from latchlog.adapters.tasks.masking import Masker
+from latchlog.adapters.tasks.interpreter import module_command
+from latchlog.adapters.tasks.masking.masker import Masker
 
 _STANDARD = (1, 2)
 _CHUNK_BYTES = 2**16
@@ -56,7 +56,7 @@ class Diversion:
         readers, writers = zip(os.pipe(), os.pipe(), strict=True)
         try:
             relay = subprocess.Popen(
-                [*module_command("masking_relay"), *map(str, readers)],
+                [*module_command("inline.masking_relay"), *map(str, readers)],
                 stdin=subprocess.PIPE,
                 pass_fds=readers,
                 start_new_session=True,

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from latchlog.adapters.system.durable_files import make_folder, sync_folder, write_atomically
-from latchlog.adapters.tasks.journal import JournalReader
 from latchlog.adapters.tasks.keeper_protocol import Outcome
-from latchlog.adapters.tasks.spool import DESCRIPTIONS, OUTPUT, output_path
+from latchlog.adapters.tasks.spool.journal import JournalReader
+from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS, OUTPUT, output_path
 from latchlog.engine.model.records import Output
 
 MARKS = "private"

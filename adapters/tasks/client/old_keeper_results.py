@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from latchlog.adapters.tasks.keeper.spawning import read_plain_file
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Start
 from latchlog.adapters.tasks.results import RESULT_BYTES, read_result
-from latchlog.adapters.tasks.spawning import read_plain_file
-from latchlog.adapters.tasks.spool import DESCRIPTIONS
+from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS
 from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_SUFFIX, RESULT_VARIABLE
 
 

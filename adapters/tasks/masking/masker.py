@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import compress
 from typing import Literal
 
-from latchlog.adapters.tasks.secret_forms import forms_of
+from latchlog.adapters.tasks.masking.secret_forms import forms_of
 
 MASK = b"***"
 

@@ -4,23 +4,18 @@ import fcntl
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from latchlog.adapters.tasks.spool import KEEPER_LOCK, KEEPER_SOCKET, create_spool
+from latchlog.adapters.tasks.interpreter import module_command
+from latchlog.adapters.tasks.spool.layout import KEEPER_LOCK, KEEPER_SOCKET, create_spool
 
 _LONGEST_ADDRESS_BYTES = 100
 _TIMEOUT_S = 10
 _RETRY_S = 0.02
-
-
-def module_command(name: str) -> list[str]:
-    """Runs one of the runner's programs, with nothing in the working directory able to stand in for a library."""
-    return [sys.executable, "-P", "-u", "-m", f"{__package__}.{name}"]
 
 
 def connect(spool: Path, environment: dict[bytes, bytes]) -> socket.socket:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.engine.log.reading import entries_at
 from latchlog.engine.log.source import Source
 from latchlog.engine.model.entries import ENGINE, TaskEnded, TaskRequested, TaskStarted

@@ -6,7 +6,7 @@ It does obey the limit on a task's output that it was last told. So each new tas
 from collections.abc import Iterable
 from pathlib import Path
 
-from latchlog.adapters.tasks.disk_space import disk_of
+from latchlog.adapters.tasks.spool.disk_space import disk_of
 
 # Enough to tell why a task failed.
 _LEAST_BYTES = 16 * 1024

@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from latchlog.adapters.tasks.capture import Capture, describe, measure_output
-from latchlog.adapters.tasks.journal import Record
+from latchlog.adapters.tasks.keeper.processes import ProcessTable, ProcessTree
+from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, collect_files
 from latchlog.adapters.tasks.keeper_protocol import Outcome, ProcessSpec, Start
-from latchlog.adapters.tasks.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.results import read_result
-from latchlog.adapters.tasks.spawning import Account, Child, ForkedProcess, collect_files
-from latchlog.adapters.tasks.spool import output_path
+from latchlog.adapters.tasks.spool.capture import Capture, describe, measure_output
+from latchlog.adapters.tasks.spool.journal import Record
+from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.backoff import Backoff
 

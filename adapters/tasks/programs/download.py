@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 
 from latchlog.adapters.system.proxies import UNUSABLE_PROXY
-from latchlog.adapters.tasks.task_program import TaskProgram
+from latchlog.adapters.tasks.programs.task_program import TaskProgram
 from latchlog.engine.model.errors import LatchlogError
 
 _MOST_REDIRECTS = 20

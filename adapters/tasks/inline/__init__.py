@@ -1,0 +1,1 @@
+"""Python tasks that run in the engine's own process."""

@@ -1,0 +1,5 @@
+"""Runs a keeper."""
+
+from latchlog.adapters.tasks.keeper.server import main
+
+main()

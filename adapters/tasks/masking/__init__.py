@@ -1,0 +1,1 @@
+"""Hiding secrets in whatever a task says."""

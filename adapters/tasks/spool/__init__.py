@@ -1,0 +1,1 @@
+"""The folder that holds tasks' output and the keeper's journal."""

@@ -7,9 +7,9 @@ from pathlib import Path
 import anyio
 from msgspec import Struct
 
-from latchlog.adapters.files import journal
 from latchlog.adapters.files.reporting import report_all
 from latchlog.adapters.files.rules import readable
+from latchlog.adapters.system import json_files
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.ports import SourceHost
 
@@ -37,7 +37,7 @@ class Alerts:
         # Those left open by an earlier run may never have reached the log, so they are reported again.
         self._reported: set[AlertKey] = set()
         try:
-            self._open = journal.load(path, set[AlertKey])
+            self._open = json_files.load(path, set[AlertKey])
         except (OSError, ValueError):
             self._open = set()
 
@@ -67,7 +67,7 @@ class Alerts:
     async def _save(self) -> None:
         # What is wrong may be that the journal can't be written.
         with suppress(OSError):
-            await anyio.to_thread.run_sync(journal.save, self._path, list(self._open))
+            await anyio.to_thread.run_sync(json_files.save, self._path, list(self._open))
 
     def _report(self, alert: AlertKey, text: str | None) -> TroubleReported:
         subject = f"file:{self._agent}:{alert.path}" if self._agent else f"file:{alert.path}"

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import anyio
 
-from latchlog.adapters.files import journal
 from latchlog.adapters.files.alerts import MOVE_UNFINISHED, Alerts, reason
 from latchlog.adapters.files.folder import Folder, Services
 from latchlog.adapters.files.monitor import ChangeMonitor
 from latchlog.adapters.files.moves import Batch, Mover
 from latchlog.adapters.files.rules import Rule
+from latchlog.adapters.system import json_files
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.ports import SourceHost
 
@@ -44,7 +44,7 @@ def _plan(services: Services, specs: Sequence[tuple[str, FileRule]]) -> tuple[di
         rules[os.path.realpath(spec.directory)].append(Rule(event, spec))
     for record in sorted(services.journal.glob("*.moves")):
         try:
-            batch = journal.load(record, Batch)
+            batch = json_files.load(record, Batch)
         except (OSError, ValueError) as error:
             damaged[str(record)] = f"can't read {record}, the record of files that were being moved: {reason(error)}"
         else:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from latchlog.adapters.files import journal
-from latchlog.adapters.files.mounts import is_remote, mount_point
 from latchlog.adapters.files.reading import Listing, Stamp
 from latchlog.adapters.files.rules import Place, Unusable
+from latchlog.adapters.system import json_files
+from latchlog.adapters.system.mounts import is_remote, mount_point
 
 # How long a file is remembered once it is out of sight, with nothing to show that it was removed.
 UNSEEN_S = 30 * 86_400
@@ -47,13 +47,13 @@ class FolderIndex:
         # The log's signatures, by file name.
         self.known: dict[Place, dict[str, str]] = {}
         try:
-            self.saved = journal.load(path, SavedIndex)
+            self.saved = json_files.load(path, SavedIndex)
         except (OSError, ValueError):
             self.saved = SavedIndex()
 
     def save(self) -> None:
         if self._unsaved:
-            journal.save(self._path, self.saved)
+            json_files.save(self._path, self.saved)
             self._unsaved = False
 
     def digest(self, name: str, stamp: Stamp) -> str | None:

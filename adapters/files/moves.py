@@ -21,9 +21,9 @@ from anyio.from_thread import check_cancelled
 from msgspec import Struct
 from msgspec.structs import replace
 
-from latchlog.adapters.files import journal
 from latchlog.adapters.files.reading import TRANSIT_PREFIX, Changed, Stamp, chunks, opened, unchanged
 from latchlog.adapters.files.rules import MOVED_PREFIX, EventToRaise, Unusable
+from latchlog.adapters.system import json_files
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
 
@@ -111,7 +111,7 @@ class Mover:
             except (OSError, Unusable) as error:
                 failures[move.name] = error
         batch.moves = [move for move in batch.moves if move.name not in failures]
-        journal.save(self.record, batch)
+        json_files.save(self.record, batch)
         for move in list(batch.moves):
             check_cancelled()
             try:
@@ -134,7 +134,7 @@ class Mover:
     def place(self) -> None:
         while True:
             waiting = self._choose_names()
-            journal.save(self.record, self.batch)
+            json_files.save(self.record, self.batch)
             # Someone else may take a name between choosing and using it.
             if all([_rename_unless_taken(hidden, path) for path, hidden in waiting.items()]):  # noqa: C419
                 break
@@ -144,7 +144,7 @@ class Mover:
         self.advance("placed")
 
     def advance(self, stage: Literal["placed", "reported"]) -> None:
-        journal.save(self.record, replace(self.batch, stage=stage))
+        json_files.save(self.record, replace(self.batch, stage=stage))
         self.batch.stage = stage
 
     def discard_record(self) -> None:

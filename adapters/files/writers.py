@@ -8,7 +8,7 @@ from functools import cached_property
 
 import psutil
 
-from latchlog.adapters.files.mounts import is_remote
+from latchlog.adapters.system.mounts import is_remote
 
 
 class Writers:

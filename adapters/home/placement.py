@@ -1,7 +1,7 @@
 """Where a home may be."""
 
-from latchlog.adapters.files.mounts import file_system_type
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.system.mounts import file_system_type
 from latchlog.engine.model.errors import LatchlogError
 
 NETWORK_TYPES = ("nfs", "cifs", "smb", "afp", "webdav", "davfs", "ceph", "lustre", "glusterfs", "sshfs", "s3fs")

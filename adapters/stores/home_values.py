@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anyio import Lock, to_thread
 
-from latchlog.adapters.files import journal
+from latchlog.adapters.system import json_files
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.runtime.listeners import Listeners
 
@@ -25,7 +25,7 @@ class HomeValues:
 
     async def items(self, space: str) -> dict[str, bytes]:
         try:
-            return await to_thread.run_sync(journal.load, self._path(space), dict[str, bytes])
+            return await to_thread.run_sync(json_files.load, self._path(space), dict[str, bytes])
         except FileNotFoundError:
             return {}
         except (OSError, ValueError) as error:
@@ -39,7 +39,7 @@ class HomeValues:
 
     async def initialize(self, space: str, key: str, value: bytes) -> None:
         try:
-            await to_thread.run_sync(lambda: journal.save(self._path(space), {key: value}, replace=False))
+            await to_thread.run_sync(lambda: json_files.save(self._path(space), {key: value}, replace=False))
         except OSError as error:
             raise Unavailable(f"{self._path(space)} cannot be written: {error.strerror}") from None
 
@@ -60,7 +60,7 @@ class HomeValues:
             async with self._lock:
                 items = change(await self.items(space))
                 try:
-                    await to_thread.run_sync(journal.save, self._path(space), items)
+                    await to_thread.run_sync(json_files.save, self._path(space), items)
                 except OSError as error:
                     raise Unavailable(f"{self._path(space)} cannot be written: {error.strerror}") from None
                 self._watchers[space].release()

@@ -10,8 +10,8 @@ import pytest
 import latchlog
 from latchlog import LatchlogError, Message
 from latchlog.adapters.audit.restoring import restore
-from latchlog.adapters.files.mounts import mount_point
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.system.mounts import mount_point
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, logged
 

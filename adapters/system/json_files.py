@@ -1,4 +1,4 @@
-"""The watcher's own records on disk, each a small file that is replaced whole."""
+"""Records on disk, each a small JSON file that is replaced whole and durably."""
 
 import json
 from pathlib import Path

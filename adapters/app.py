@@ -36,7 +36,7 @@ from latchlog.adapters.secrets.retirement import destroy_unused_secrets
 from latchlog.adapters.secrets.vault import FileVault
 from latchlog.adapters.stores.choosing import open_log, open_values, refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
-from latchlog.adapters.stores.seen import remembering, require_log
+from latchlog.adapters.stores.saved_mark import require_log, saving_marks
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
@@ -153,7 +153,7 @@ async def open(
             driver = Standalone(leader, first)
             await driver.start(None if seen is None else seen.is_lost)
             await after_stop.enter_async_context(
-                remembering(place, runtime, lambda: HighWaterMark.of(runtime.state, runtime.head))
+                saving_marks(place, runtime, lambda: HighWaterMark.of(runtime.state, runtime.head))
             )
         else:
             driver = ClusterNode(leader, member.follower, first, on_deposed=notifier.give_up)

@@ -18,7 +18,7 @@ from latchlog.adapters.secrets import vault
 from latchlog.adapters.stores import archives
 from latchlog.adapters.stores.choosing import allow_running, store_url
 from latchlog.adapters.stores.home_values import HomeValues
-from latchlog.adapters.stores.seen import save_mark
+from latchlog.adapters.stores.saved_mark import save_mark
 from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_store
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.engine.audit.results import Progress, Restored

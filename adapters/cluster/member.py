@@ -16,7 +16,7 @@ from latchlog.adapters.stores.choosing import REPORTS, adopt_store, refuse_parti
 from latchlog.adapters.stores.postgres.election import BEAT_S, PostgresElection
 from latchlog.adapters.stores.postgres.log import open_store
 from latchlog.adapters.stores.postgres.values import PostgresValues
-from latchlog.adapters.stores.seen import remembering
+from latchlog.adapters.stores.saved_mark import saving_marks
 from latchlog.engine.cluster.follower import Follower, node_subject
 from latchlog.engine.cluster.forwarding import RemoteReport, accept
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
@@ -50,13 +50,13 @@ async def join(
     url: str,
     home: Home,
     me: NodeView,
-    patience: timedelta,
+    takeover_after: timedelta,
     history: History,
     clock: Clock,
     limits: Limits,
-    seen: HighWaterMark | None,
+    earlier_mark: HighWaterMark | None,
 ) -> AsyncIterator[Member]:
-    """Connects to the store and its election. `patience` is how long this node may be silent while it leads."""
+    """Connects to the store and its election. This node is replaced if it leads and is silent for `takeover_after`."""
     async with AsyncExitStack() as stack:
         log = await stack.enter_async_context(open_store(url))
         shared = stack.enter_context(closing(PostgresValues(log.address)))
@@ -65,7 +65,7 @@ async def join(
         if problem := await vault.fetch():
             raise LatchlogError(f"this node {problem}")
         await adopt_store(home, log, str(log.address))
-        election = await stack.enter_async_context(PostgresElection(log, shared, me, patience))
+        election = await stack.enter_async_context(PostgresElection(log, shared, me, takeover_after))
 
         async def prepare() -> None:
             await vault.fetch()
@@ -74,8 +74,8 @@ async def join(
 
         runtime = Runtime(log, history, clock, limits, me, election)
         follower = Follower(runtime, election, deliver=partial(_deliver, shared, me.id), prepare=prepare)
-        follower.earlier_mark = seen
-        await stack.enter_async_context(remembering(home, runtime, lambda: follower.high_water_mark))
+        follower.earlier_mark = earlier_mark
+        await stack.enter_async_context(saving_marks(home, runtime, lambda: follower.high_water_mark))
         yield Member(runtime, follower, shared, vault)
 
 

@@ -1,4 +1,4 @@
-"""What a home remembers of its log, so that it notices when the log is gone or is an older copy.
+"""The high-water mark that a home saves, so that it notices when the log is gone or is an older copy.
 
 An engine that took either for the whole truth would run again what has already run.
 """
@@ -45,7 +45,7 @@ async def require_log(home: Home, url: str | None) -> HighWaterMark | None:
 
 
 @asynccontextmanager
-async def remembering(home: Home, runtime: Runtime, current: Callable[[], HighWaterMark]) -> AsyncIterator[None]:
+async def saving_marks(home: Home, runtime: Runtime, current: Callable[[], HighWaterMark]) -> AsyncIterator[None]:
     """Keeps the `current` mark in the home.
 
     A leader notes each commit before it acts on it, so no kill leaves the mark behind. Syncing it as often would

@@ -84,6 +84,12 @@ class Reader:
         return True
 
 
+def remove_database(path: Path) -> None:
+    """Deletes a database, its write-ahead log first, so that a new file of that name never meets the old one's."""
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def _state_of(path: Path) -> _FileState:
     with suppress(OSError):
         file = path.stat()

@@ -26,7 +26,8 @@ from typing import Any, TypeVar
 import anyio
 import msgspec
 
-from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader
+from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader, remove_database
+from latchlog.adapters.stores.sqlite.history_queries import count_sql, select_sql
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
 from latchlog.engine.log.event_data import Payload, Separator, missing_payloads, put_back
@@ -34,7 +35,7 @@ from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.errors import LatchlogError, Unavailable
-from latchlog.engine.model.records import Job, RecordQuery, Run, glob_for_part
+from latchlog.engine.model.records import Job, RecordQuery, Run
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.ports import LogReader
 from latchlog.projections.state import State
@@ -175,7 +176,7 @@ class SqliteHistory:
         while True:
             recent = self._saving | self._unsaved
             with self._noticing_damage():
-                rows = self._look_up(*_select(query, recent))
+                rows = self._look_up(*select_sql(query, recent))
                 records = query.select([*self._records_in(rows), *recent.values()])
             yield from (record for record in reversed(records) if isinstance(record, Job))
             if len(records) < query.limit:
@@ -185,7 +186,7 @@ class SqliteHistory:
     async def records(self, query: RecordQuery) -> list[Job | Run]:
         async def read() -> list[Job | Run]:
             recent = self._saving | self._unsaved
-            sql, parameters = _select(query, recent)
+            sql, parameters = select_sql(query, recent)
             return query.select([*self._records_in(await self._query(sql, *parameters)), *recent.values()])
 
         return await self._read_or_mend(read)
@@ -193,7 +194,7 @@ class SqliteHistory:
     async def count(self, query: RecordQuery, *, without: Collection[int]) -> Counter[str]:
         async def read() -> Counter[str]:
             recent = self._saving | self._unsaved
-            sql, parameters = _count(query, [*recent, *without])
+            sql, parameters = count_sql(query, [*recent, *without])
             counts = query.count(record for id, record in recent.items() if id not in without)
             return counts + Counter(dict(await self._query(sql, *parameters)))
 
@@ -256,7 +257,7 @@ class SqliteHistory:
             self._disconnect()
             if self._writable:
                 self._is_half_replaced = True
-                self._remove_files()
+                remove_database(self._path)
                 draft._path.replace(self._path)
                 self._open()
                 self._is_half_replaced = False
@@ -268,17 +269,13 @@ class SqliteHistory:
         finally:
             self._mending = None
             if self._writable:
-                draft._remove_files()
+                remove_database(draft._path)
 
     def _disconnect(self) -> None:
         for connection in (self._reader, self._direct, self._writer):
             if connection is not None:
                 connection.close()
         self._reader = self._direct = self._writer = None
-
-    def _remove_files(self) -> None:
-        for suffix in ("-wal", "-shm", ""):
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def _open(self) -> None:
         if self._writable:
@@ -290,7 +287,7 @@ class SqliteHistory:
     async def _discard(self) -> None:
         await self.close()
         if self._writable:
-            self._remove_files()
+            remove_database(self._path)
             try:
                 self._open()
             except sqlite3.Error as error:
@@ -378,60 +375,3 @@ def marked_head(path: Path) -> Head | None:
         rows = reader.run_blocking(lambda connection: connection.execute("SELECT position, hash FROM mark").fetchall())
         return Head(*msgspec.convert(rows[0], tuple[int, str])) if rows else None
     return None
-
-
-def _select(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[object]]:
-    """The SQL for a query. It leaves out rows that a `recent` record replaces, lest they use up the limit."""
-    conditions, parameters = _conditions(query, recent)
-    conditions += ["id > ?", "id < ?", "kind = 'run'" if query.kind == "run" else "kind = 'job'"]
-    order = "DESC" if query.newest else "ASC"
-    sql = f"SELECT record FROM records WHERE {' AND '.join(conditions)} ORDER BY id {order} LIMIT ?"
-    return sql, [*parameters, query.after, query.before, query.limit]
-
-
-def _count(query: RecordQuery, without: Collection[int]) -> tuple[str, list[object]]:
-    """The SQL that counts by definition. Unless it asks for dates, the indexes answer it without reading each job."""
-    has_successes = Status.FINISHED_OK in query.statuses
-    conditions, parameters = _conditions(
-        msgspec.structs.replace(query, statuses=()) if has_successes else query, without
-    )
-    if has_successes:  # Only the other statuses are indexed.
-        others = f"status != 'FinishedOk' AND status NOT IN ({', '.join('?' * len(query.statuses))})"
-        conditions.append(f"id NOT IN (SELECT id FROM records WHERE {others})")
-        parameters += map(str, query.statuses)
-    # A plus sign keeps SQLite from using the index of that column.
-    if query.kind == "run":
-        conditions += ["kind = 'run'", "id > ?", "id < ?"]
-    else:
-        conditions += ["id NOT IN (SELECT id FROM records WHERE kind = 'run')", "+id > ?", "+id < ?"]
-    group = "+definition" if query.kind == "run" else "definition"
-    sql = f"SELECT definition, count(*) FROM records WHERE {' AND '.join(conditions)} GROUP BY {group}"
-    return sql, [*parameters, query.after, query.before]
-
-
-def _conditions(query: RecordQuery, without: Collection[int]) -> tuple[list[str], list[object]]:
-    """A query's filters other than its kind and its range of ids, with their parameters."""
-    conditions: list[str] = []
-    parameters: list[object] = []
-    for column, value in (("definition", query.definition), ("run", query.run)):
-        if value is not None:
-            conditions.append(f"{column} = ?")
-            parameters.append(value)
-    if query.among is not None:
-        conditions.append("definition IN (SELECT value FROM json_each(?))")
-        parameters.append(msgspec.json.encode(query.among).decode())
-    if query.name_contains:
-        conditions.append("definition GLOB ?")
-        parameters.append(glob_for_part(query.name_contains))
-    for comparison, day in ((">=", query.from_date), ("<=", query.to_date)):
-        if day is not None:
-            conditions.append(f"json_extract(record, '$.date') {comparison} ?")
-            parameters.append(day.isoformat())
-    if query.statuses:
-        conditions.append(f"status IN ({', '.join('?' * len(query.statuses))})")
-        parameters += map(str, query.statuses)
-        if Status.FINISHED_OK not in query.statuses:
-            conditions.append("status != 'FinishedOk'")  # Lets SQLite use the partial index.
-    conditions.append("id NOT IN (SELECT value FROM json_each(?))")
-    parameters.append(msgspec.json.encode(list(without)).decode())
-    return conditions, parameters

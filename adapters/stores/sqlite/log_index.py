@@ -17,7 +17,7 @@ import anyio
 import msgspec
 from anyio import to_thread
 
-from latchlog.adapters.stores.sqlite.connections import Reader
+from latchlog.adapters.stores.sqlite.connections import Reader, remove_database
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.engine.log.index import ALWAYS, Period, Range, Stretch, joined, stretches
 from latchlog.engine.log.reading import includes
@@ -111,7 +111,7 @@ class SqliteLogIndex:
         if until - mark.position < WORTH_INDEXING:
             return mark
         if not mark.position:
-            self._remove()
+            remove_database(self._path)
         unwritten: list[Stretch] = []
         size = 0
         async for page in pages(self._log, mark.position):
@@ -156,8 +156,4 @@ class SqliteLogIndex:
         logger.log(logging.WARNING if self._writable else logging.DEBUG, "Discarding %s: %s", self._path, error)
         if self._writable:
             with suppress(OSError):
-                self._remove()
-
-    def _remove(self) -> None:
-        for suffix in ("-wal", "-shm", ""):
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                remove_database(self._path)

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.secrets import vault
 from latchlog.adapters.tasks.spool.layout import KEEPER_LOG
 
 # A backup is written without the home's lock, so a younger draft may still be in use.
@@ -17,8 +18,10 @@ def tidy(home: Home) -> None:
     with suppress(OSError):
         for path in home.path.glob(f"{home.history.name}.new*"):
             path.unlink()
-        for path in home.shared.glob(".latchlog-*"):  # It may hold a key that has since been erased.
-            path.unlink()
+        # These may hold a key or a secret that has since been destroyed.
+        for folder in (home.shared, home.path / vault.FOLDER):
+            for path in folder.glob(".latchlog-*"):
+                path.unlink()
         for folder in (home.path, home.file_journal):
             for path in folder.glob(".latchlog-*"):
                 if time.time() - path.stat().st_mtime > ABANDONED_AFTER_S:

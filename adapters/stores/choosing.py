@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, closing, contextmanager
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import log as sqlite
+from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.log.reading import includes
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.ports import LogReader, SharedValues
@@ -65,7 +66,12 @@ async def adopt_store(home: Home, log: LogReader, name: str) -> None:
                 raise LatchlogError(
                     f"{home.log} has history that {name} lacks; move it there with `latchlog copy`, or use a new home"
                 )
-    home.store.write_text(f"{name}\n")
+    note = f"{name}\n".encode()
+    try:
+        if not home.store.exists() or home.store.read_bytes() != note:
+            write_atomically(home.store, note, replace=True)
+    except OSError as error:
+        raise LatchlogError(f"{home.store} cannot be written: {error.strerror}") from None
 
 
 async def allow_running(shared: SharedValues) -> None:

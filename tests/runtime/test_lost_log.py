@@ -86,7 +86,10 @@ async def test_a_start_removes_abandoned_drafts_and_nothing_else(home):
         (home / name).touch()
     os.utime(home / ".latchlog-old", (0, 0)), os.utime(home / ".gitignore", (0, 0))
     (home / "spool/keeper.log").write_bytes(bytes(2**21) + b"the end")
+    (home / "secrets").mkdir()
+    (home / "secrets/.latchlog-new").touch()
     await work(home)
+    assert not list((home / "secrets").iterdir())
     assert {path.name for path in [*home.glob(".*"), *home.glob("*.new")]} == {".latchlog-in-use", ".gitignore"}
     assert (home / "spool/keeper.log").read_bytes() == bytes(2**19 - 7) + b"the end"
 

@@ -11,7 +11,7 @@ from msgspec import json
 
 from latchlog.adapters.tasks.interpreter import module_command
 from latchlog.adapters.tasks.keeper.spawning import Account
-from latchlog.adapters.tasks.keeper_protocol import Call, ProcessSpec, WorkerSpec
+from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY, Call, ProcessSpec, WorkerSpec
 from latchlog.engine.model.definitions import AppCode
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch, TaskContext, TaskLaunch
@@ -95,7 +95,7 @@ def _workers_for(code: AppCode, module: str) -> WorkerSpec:
 
 def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[bytes, bytes]) -> ProcessSpec:
     if launch.stopped:
-        raise LatchlogError("it was stopped before it started")
+        raise LatchlogError(STOPPED_EARLY)
     spec = task.spec
     shown_file, real_file = event_file(launch.events)
     env = reveal_env(launch, task, vault, environment)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.files.reading import digest_of, opened
 from latchlog.adapters.tasks.command_lines import event_file
+from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import TakenEvent
 
@@ -65,7 +66,7 @@ class FileChecks:
             launch = await self.checked(launch)
         for task in launch.tasks:
             del self._scopes[task.id]
-        self._start(replace(launch, error="it was stopped before it started") if scope.cancel_called else launch)
+        self._start(replace(launch, error=STOPPED_EARLY) if scope.cancel_called else launch)
 
 
 def _has_changed(event: TakenEvent) -> bool:

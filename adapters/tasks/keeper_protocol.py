@@ -16,6 +16,7 @@ from latchlog.engine.model.records import Output
 KEEPER_VERSION = 1
 
 _LENGTH_BYTES = 4
+STOPPED_EARLY = "it was stopped before it started"
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -36,6 +36,7 @@ from latchlog.adapters.tasks.keeper.worker_pool import WorkerPool
 from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, WorkerProcess
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
+    STOPPED_EARLY,
     Call,
     Channel,
     Forget,
@@ -249,7 +250,7 @@ class Keeper:
                 self._spawn(task, may_fork=False)
             else:
                 task.close_input()
-                self._fail([task.record, *task.later_records()], b"it was stopped before it started", task.start)
+                self._fail([task.record, *task.later_records()], STOPPED_EARLY.encode(), task.start)
             return None
         running = self._supervise(task, child, pid)
         self._spawn(task.consumer)

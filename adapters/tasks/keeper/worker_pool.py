@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, WorkerProcess
-from latchlog.adapters.tasks.keeper_protocol import Outcome
+from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY, Outcome
 from latchlog.adapters.tasks.spool.capture import describe
 from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.engine.model.errors import LatchlogError
@@ -71,7 +71,7 @@ class WorkerPool:
             worker.catch_up()
         if call in self._waiting:
             self._waiting.remove(call)
-            self._fail(call, Outcome(error="it was stopped before it started"))
+            self._fail(call, Outcome(error=STOPPED_EARLY))
         elif worker and call in worker.calls:
             worker.stop(grace_s)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx2
 
+from latchlog.adapters.system.durable_files import sync_folder
 from latchlog.adapters.system.proxies import UNUSABLE_PROXY
 from latchlog.adapters.tasks.programs.task_program import TaskProgram
 from latchlog.engine.model.errors import LatchlogError
@@ -75,7 +76,7 @@ def _download(url: str, partial_file: Path, destination: Path, max_bytes: int, t
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     partial_file.replace(destination)
     with suppress(OSError):
-        os.fsync(os.open(destination.parent, os.O_RDONLY))
+        sync_folder(destination.parent)
 
 
 def main() -> None:

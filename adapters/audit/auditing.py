@@ -68,6 +68,7 @@ class Audits(ABC):
         from latchlog.adapters.audit.replaying import check_what_if, replay
 
         if definitions is None:
+            refuse_what_if_options(project, since, overlay)
             return await replay(self.commits(), most_shown=most_shown, progress=progress)
         given = await to_thread.run_sync(read_definitions, definitions, Limits(), project, overlay)
         with given.locating():
@@ -101,3 +102,10 @@ def check_until(until: int | None, head: Head) -> None:
     """Refuses an end that the log has not reached, since a shorter export would pass for the one asked for."""
     if until is not None and not 1 <= until <= head.position:
         raise Refused("invalid", f"until must be a position in the log, from 1 to {head.position}")
+
+
+def refuse_what_if_options(project: str, since: Moment, overlay: PathLike | None = None) -> None:
+    """Refuses them in a plain replay, whose "no difference" would pass for the answer to the what-if."""
+    for name, is_given in ("since", since), ("project", project != DEFAULT_PROJECT), ("overlay", overlay):
+        if is_given:
+            raise Refused("invalid", f"`{name}` is for a what-if; give definitions too")

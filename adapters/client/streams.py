@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from latchlog.adapters.client.transport import RetryBudget, Transport
+from latchlog.adapters.client.transport import RetryBudget, Transport, segment
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.errors import LatchlogError, Unavailable
@@ -80,6 +80,7 @@ def _batch_of(frames: list[tuple[bytes, bytes, bytes]], caught_up: bool) -> Batc
 
 async def read_output(transport: Transport, job: int, params: dict[str, Any]) -> AsyncGenerator[bytes, None]:
     """A job's output. After a break, what was already given is passed over, once it has proved to be the same."""
+    path = f"/v1/jobs/{segment(str(job))}/output"
     retries = RetryBudget(transport.retry_for_s)
     given = sha256()
     given_bytes = 0
@@ -87,7 +88,7 @@ async def read_output(transport: Transport, job: int, params: dict[str, Any]) ->
         again = sha256()
         skip_bytes = given_bytes
         try:
-            async with transport.opened("GET", f"/v1/jobs/{job}/output", params=params, patient=True) as response:
+            async with transport.opened("GET", path, params=params, patient=True) as response:
                 async for chunk in response.aiter_bytes():
                     if skip_bytes:
                         repeated, chunk = chunk[:skip_bytes], chunk[skip_bytes:]

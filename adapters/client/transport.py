@@ -210,6 +210,8 @@ class _OurErrors:
 
 def segment(name: str) -> str:
     """A name as one piece of a path, even if it is `..` or holds slashes."""
+    if not name:  # The path would be another route's.
+        raise Refused("not_found", "the name is empty")
     return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 

@@ -110,12 +110,17 @@ def read(path: str, **options: Any) -> Callable[[F], F]:
             **options,
         )
         defaults = {parameter.name: parameter.default for parameter in row.parameters}
+        lists = [parameter.name for parameter in row.parameters if parameter.annotation == Sequence[str]]
 
         @wraps(method)
         async def ask(self: "Reads", *args: Any, **kwargs: Any) -> Any:
             # Calling the empty method has Python check the arguments, far faster than `Signature.bind` would.
             await method(self, *args, **kwargs)
-            return await self._reader.answer(row, defaults | dict(zip(defaults, args, strict=False)) | kwargs)
+            arguments = defaults | dict(zip(defaults, args, strict=False)) | kwargs
+            for name in lists:
+                if isinstance(arguments[name], str):  # One name, and not a list of letters.
+                    arguments[name] = [arguments[name]]
+            return await self._reader.answer(row, arguments)
 
         return cast(F, ask)
 

@@ -194,3 +194,12 @@ async def test_tokens(engine, tmp_path):
     assert await reason_of(engine.revoke_token("admin")) == "not_allowed"
     changes = await listed(engine.entries(types=["access.changed"]))
     assert [(each.action, each.token) for each in changes] == [("created", "feed"), ("revoked", "feed")]
+
+
+async def test_what_is_given_to_a_read_or_a_replay_is_never_taken_for_something_else(engine):
+    job = await engine.wait(await engine.submit("Nothing"))
+    assert [each.id for each in await engine.jobs(statuses="FinishedOk")] == [job.id]
+    for read in engine.events, engine.why, engine.history, engine.revoke_token:
+        assert await reason_of(read("")) == "not_found"
+    for option in {"since": 2}, {"project": "risk"}, {"overlay": "test.yaml"}:
+        assert await reason_of(engine.replay(**option)) == "invalid"

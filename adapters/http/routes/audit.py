@@ -9,7 +9,7 @@ import msgspec
 from anyio import to_thread
 from msgspec import Meta
 
-from latchlog.adapters.audit.auditing import BackupPlan, check_until
+from latchlog.adapters.audit.auditing import BackupPlan, check_until, refuse_what_if_options
 from latchlog.adapters.audit.replaying import check_what_if, replay
 from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
 from latchlog.adapters.protocol.definitions import parse_definitions
@@ -95,8 +95,8 @@ async def post_replay(call: Call, params: ReplayParams) -> Replay:
     body = await call.body(limits.definitions_bytes)
     definitions = await to_thread.run_sync(parse_definitions, body, limits) if body.strip() else None
     since = moment_of("since", params.since) or 0
-    if since and definitions is None:
-        raise Refused("invalid", "`since` is for a what-if; give definitions as the body")
+    if definitions is None:
+        refuse_what_if_options(params.project, since)
     with call.service.until_closing():
         async with call.node.audits.replaying:
             commits = call.node.audits.commits

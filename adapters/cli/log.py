@@ -1,37 +1,32 @@
 """`latchlog log`: the entries, for people, programs or spreadsheets."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from itertools import repeat
 from typing import Any
 
 import click
 import msgspec
 
 from latchlog.adapters.cli.engines import across_restarts, asynchronous, connected, reading
+from latchlog.adapters.cli.log_csv import print_csv_heading, print_csv_rows
 from latchlog.adapters.cli.options import csv_option, export_option, given_store, json_option, one_format
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import counted, print_json_lines
 from latchlog.adapters.cli.values import ID, PAST_TIME
 from latchlog.adapters.protocol.reads import Reads
-from latchlog.adapters.protocol.spreadsheets import csv_lines, is_harmless
-from latchlog.engine.model.commits import decode, decode_with, encode_lines
+from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
 
 # Prints stored lines. It may ask the engine what they leave out.
 Printer = Callable[[bytes, Reads], Awaitable[None]]
 
-CSV_COLUMNS = ("position", "time", "type", "actor", "cause", "event", "job", "definition", "status", "comment")
 # Fields that the table has a column for, or that only the engine has a use for.
 _UNSHOWN = {"type", "position", "time", "actor", "cause", "origin", "record", "steps", "versions", "signature"}
 _UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
 # Fields whose value explains itself, in the order they are shown.
 _BARE = ("event", "definition", "workflow", "schedule", "queue", "status", "text")
-
-_objects = msgspec.json.Decoder(dict[str, Any])
-_encode_objects = msgspec.json.Encoder().encode_lines
 
 
 @click.command()
@@ -63,7 +58,7 @@ async def log(
 
     async def show(data: bytes, engine: Reads) -> None:
         nonlocal printer, left
-        printer = printer or (_print_json if as_json else _csv_printer() if as_csv else _table_printer())
+        printer = printer or _start_printing(as_json=as_json, as_csv=as_csv)
         if left is not None:
             data = b"".join(data.splitlines(keepends=True)[:left])
             left -= data.count(b"\n")
@@ -89,6 +84,13 @@ async def log(
             if left == 0:
                 return
         await show(b"", engine)  # CSV has its headings even if nothing matched.
+
+
+def _start_printing(*, as_json: bool, as_csv: bool) -> Printer:
+    if as_csv:
+        print_csv_heading()
+        return print_csv_rows
+    return _print_json if as_json else _table_printer()
 
 
 async def _print_json(data: bytes, engine: Reads) -> None:
@@ -131,42 +133,3 @@ def _described(fields: dict[str, Any]) -> list[str]:
 def _value(value: object) -> str:
     is_word = isinstance(value, str) and value and not any(mark in value for mark in ' "=')
     return str(value) if is_word else msgspec.json.encode(value).decode()
-
-
-def _csv_printer() -> Printer:
-    print(csv_lines([[*CSV_COLUMNS, "details"]]), end="")
-
-    async def print_rows(data: bytes, engine: Reads) -> None:
-        entries = decode_with(_objects, data)
-        has_commands = b'"command":' in data
-        if has_commands:
-            await _fill_in_commands(entries, engine)
-        print(csv_lines(_csv_rows(entries), is_harmless=not has_commands and is_harmless(data)), end="")
-
-    return print_rows
-
-
-def _csv_rows(entries: list[dict[str, Any]]) -> Iterator[tuple[object, ...]]:
-    """Takes the entries apart a column at a time, which is far quicker than a row at a time."""
-    columns = {name: list(map(dict.pop, entries, repeat(name), repeat(""))) for name in CSV_COLUMNS}
-    columns["cause"] = [cause or "" for cause in columns["cause"]]
-    details = ["" if rest == "{}" else rest for rest in _encode_objects(entries).decode().split("\n")[:-1]]
-    return zip(*columns.values(), details, strict=True)
-
-
-async def _fill_in_commands(entries: list[dict[str, Any]], engine: Reads) -> None:
-    """Gives each command's entry the event, job, definition and comment that belong in its columns."""
-    lacking = {}
-    for entry in entries:
-        if not entry["type"].startswith("command.") or not (command := entry.get("command")):
-            continue
-        job = command.get("job")
-        entry["job" if isinstance(job, int) else "definition"] = job
-        entry |= {column: command[column] for column in ("event", "comment") if column in command}
-        if entry["type"] == "command.accepted" and command["type"].startswith(("job.", "event.withdraw")):
-            lacking[entry["position"]] = entry
-    if lacking:  # A command gives a name or an id, and the engine knows the other.
-        for done in await engine.report_interventions(after=min(lacking) - 1, before=max(lacking) + 1):
-            is_about_job = done.action.startswith("job.")
-            found = {"job": done.subject_id, "definition": done.subject} if is_about_job else {"event": done.subject}
-            lacking.get(done.position, {}).update(found)

@@ -11,7 +11,7 @@ import msgspec
 
 from latchlog.adapters.cli.address import has_engine, home
 from latchlog.adapters.cli.engines import asynchronous, connected
-from latchlog.adapters.cli.options import given_store, json_option
+from latchlog.adapters.cli.options import export_option, given_store, json_option
 from latchlog.adapters.cli.terminal import counted, print_json, say
 from latchlog.engine.model.errors import LatchlogError, Refused
 
@@ -27,11 +27,11 @@ MOST_PROOF_BYTES = 256 * 2**20
 @click.argument("position", type=click.IntRange(1, 2**62), required=False)
 @click.option("--extends", metavar="FILE", help="Prove that the log extends the signed checkpoint in this file.")
 @click.option("--checkpoint", metavar="FILE", help="Prove against this signed checkpoint, and not a new one.")
-@click.option("--export", metavar="FILE", help="Read this export, and not the log.")
+@export_option
 @json_option
 @asynchronous
 async def prove(
-    position: int | None, extends: str | None, checkpoint: str | None, export: str | None, as_json: bool
+    position: int | None, extends: str | None, checkpoint: str | None, file: str | None, as_json: bool
 ) -> None:
     """Print a proof of one entry, which reveals no other.
 
@@ -46,14 +46,14 @@ async def prove(
             return await prover.prove(position, signed)
         return await prover.prove_extension(earlier or "", signed)
 
-    if export is None:
+    if file is None:
         async with _prover() as prover:
             proof = await proof_from(prover, signed)
     else:
         from latchlog.adapters.audit.export_reader import open_export_log
         from latchlog.adapters.audit.proving import Prover
 
-        async with open_export_log(export) as log:
+        async with open_export_log(file) as log:
             if signed is None:
                 signed = await _signed_by_the_live_log((await log.head()).position)
             proof = await proof_from(Prover(log), signed)

@@ -22,7 +22,7 @@ from latchlog.engine.reads.paging import pages
 V = TypeVar("V", EventView, JobView, RunView)
 
 PAGE_ITEMS = 2_000
-FOLLOW_PATIENCE_S = 60
+FOLLOW_RETRY_FOR_S = 60
 
 after_option = click.option("--after", type=ID, default=0, help="Only those with a greater id.")
 limit_option = click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="Only the first N.")
@@ -159,7 +159,7 @@ async def output(job: int | str, task: str | None, attempt: int | None, tail: in
     terminal, control characters are spelt out."""
     decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode if sys.stdout.isatty() else None
     async with (
-        reading(FOLLOW_PATIENCE_S if follow else 0) as engine,
+        reading(FOLLOW_RETRY_FOR_S if follow else 0) as engine,
         aclosing(engine.output(await job_id(engine, job), task, attempt, follow, tail=tail)) as chunks,
     ):
         async for chunk in chunks:

@@ -1,7 +1,9 @@
 """`latchlog history` and `latchlog report`."""
 
+import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import click
@@ -17,6 +19,7 @@ from latchlog.adapters.protocol.spreadsheets import report_heading, report_lines
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.reports import DefinitionChange, FieldChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.views import View
+from latchlog.engine.reads.paging import pages
 
 PAGE_ROWS = 10_000
 
@@ -71,15 +74,9 @@ async def interventions(
     headings = ("pos", "time", "actor", "action", "subject", "comment")
     printer = _Printer(Intervention, headings, _intervention_row, **formats)
     async with reading(export=file) as engine:
-        after = 0
-        while True:
-            rows = await engine.report_interventions(
-                since=since, until=until, actor=actor, after=after, limit=PAGE_ROWS
-            )
+        fetch = partial(engine.report_interventions, since=since, until=until, actor=actor)
+        async for rows in pages(fetch, limit=sys.maxsize, size=PAGE_ROWS):
             printer.add(rows)
-            if len(rows) < PAGE_ROWS:
-                return
-            after = rows[-1].position
 
 
 @_report_command("jobs")

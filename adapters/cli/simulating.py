@@ -11,7 +11,8 @@ from latchlog.adapters.cli.options import json_option, overlay_option
 from latchlog.adapters.cli.tables import cell, print_table
 from latchlog.adapters.cli.terminal import complain, counted, print_json, say
 from latchlog.adapters.cli.values import FUTURE_TIME, at_option, read_time
-from latchlog.adapters.definitions import Loaded, load
+from latchlog.adapters.definitions import load
+from latchlog.adapters.protocol.definitions import read_definitions
 from latchlog.adapters.scenarios import Failure, Scenario, read_scenarios, run_scenario
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.definitions import Definitions
@@ -101,9 +102,14 @@ async def forecast(
             own = None if project is None else await engine.definitions(project=project, at=at)
     else:
         start = start or datetime.now(UTC)
-        loaded = load(path, overlay=overlay, checks=project is None)
-        own = None if project is None else loaded.definitions
-        definitions = loaded.definitions if project is None else await _beside_the_others(loaded, project)
+        if project is None:
+            own = None
+            definitions = load(path, overlay=overlay).definitions
+        else:
+            given = read_definitions(path, DEFAULT_LIMITS, project, overlay)
+            own = given.definitions
+            with given.locating():
+                definitions = await _beside_the_others(own, project)
         result = await forecast_aside(encode_state(State()), start, _end_of(until, start), definitions)
     if own is not None:
         result = _narrowed(result, own)
@@ -112,7 +118,7 @@ async def forecast(
         raise click.ClickException(f"the forecast stops at {cell(result.until)}: there is too much to work out")
 
 
-async def _beside_the_others(loaded: Loaded, project: str) -> Definitions:
+async def _beside_the_others(own: Definitions, project: str) -> Definitions:
     """All that would be in force if the project had these definitions."""
     state = State()
     async with reading() as engine:
@@ -121,11 +127,8 @@ async def _beside_the_others(loaded: Loaded, project: str) -> Definitions:
         for name, view in (await engine.calendars()).items():
             dates = dict.fromkeys(view.added, True) | dict.fromkeys(view.removed, False)
             state.calendar_changes[name] = CalendarChanges(view.defined, dates)
-    try:
-        check_project(state, project, loaded.definitions, DEFAULT_LIMITS)
-    except InvalidDefinitions as error:
-        raise InvalidDefinitions([*map(loaded.locate, error.problems)]) from None
-    definitions = with_project(state, project, loaded.definitions)
+    check_project(state, project, own, DEFAULT_LIMITS)
+    definitions = with_project(state, project, own)
     return with_changes(definitions, outliving(state, definitions))
 
 

@@ -48,7 +48,7 @@ class Client(Reads, Commands, RemoteAudits):
             raise Refused("invalid", "the command is a list; give lists to execute_many")
         try:
             # A secret that cannot be stored fails its whole request.
-            receipt: Receipt = await self._commands.send(body, b'"secret":true' in body)
+            receipt: Receipt = await self._commands.send(body, goes_alone=b'"secret":true' in body)
         except asyncio.CancelledError:
             self._commands.caller_left()
             raise

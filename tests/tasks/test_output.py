@@ -106,3 +106,10 @@ async def test_the_runner_prunes_by_itself(site):
     os.utime(path, (0, 0))
     async with site.runner():
         await until(lambda: not path.exists())
+
+
+def test_a_folder_among_the_output_does_not_stop_pruning(tmp_path):
+    (tmp_path / "output/lost+found").mkdir(parents=True)
+    output_path(tmp_path, "old").write_text("x")
+    prune_output(tmp_path, older_than=datetime.now(UTC) + timedelta(days=1))
+    assert [path.name for path in (tmp_path / "output").iterdir()] == ["lost+found"]

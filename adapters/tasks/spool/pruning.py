@@ -42,8 +42,9 @@ def prune_output(
     with suppress(FileNotFoundError), os.scandir(spool / OUTPUT) as listing:
         for file in listing:
             with suppress(FileNotFoundError):
-                status = file.stat()
-                files.append((status.st_mtime, status.st_size, file.name))
+                if file.is_file():  # A disk that is mounted here has a `lost+found`.
+                    status = file.stat()
+                    files.append((status.st_mtime, status.st_size, file.name))
     disk = disk_of(spool)
     over_cap = sum(size for _, size, _ in files) - most_bytes
     over_disk = disk.reserve_bytes - disk.free_bytes

@@ -24,7 +24,8 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
-_NAME_FIELDS = ("event", "job", "workflow", "queue", "resource", "calendar", "schedule", "agent", "name")
+# The fields of commands that name something in the engine. Each must be within a caller's scope.
+_NAME_FIELDS = ("event", "job", "profile", "workflow", "queue", "resource", "calendar", "schedule", "agent", "name")
 
 
 async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) -> dict[int, Refused]:

@@ -153,6 +153,12 @@ def test_a_denial_does_not_tell_whether_a_name_exists(scoped):
     assert real.replace("Hr.In", "Hr.Xy") == made_up
 
 
+def test_a_profile_outside_the_scope_cannot_lend_its_parameters(scoped):
+    real, made_up = (do(scoped, "job.submit", job="Bank.Pay", profile=name) for name in ("Hr.Profile", "Hr.Xy"))
+    assert real.status_code == 403
+    assert real.text.replace("Hr.Profile", "Hr.Xy") == made_up.text
+
+
 def test_only_whole_names_are_hidden():
     redactor = Redactor(frozenset({"Pay", "Pay.Run", "Pay.Run all", "/x y"}), ("Pay.Run",))
     text = "Payday: Pay.Run all, Pay.Run (3), job:Pay. Repay /x y"

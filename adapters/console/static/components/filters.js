@@ -39,7 +39,11 @@ export function filterBox(label, parameter, { list, isShort } = {}) {
   const bound = boundTo(parameter);
   // Emptying the box with Escape or its cross is no change until it loses focus.
   const oninput = (event) => event.target.value === "" && bound.onchange(event);
-  const input = h("input.filter", { type: "search", ...text, ...bound, oninput, list });
+  // Firefox sees no change if, after Back has emptied the box, the same text is typed again.
+  function onkeydown(event) {
+    if (event.key === "Enter" && !event.isComposing) bound.onchange(event);
+  }
+  const input = h("input.filter", { type: "search", ...text, ...bound, oninput, onkeydown, list });
   return h(".filter-box", { key: parameter, class: isShort && "short", "data-label": label }, input);
 }
 

@@ -15,7 +15,8 @@ from latchlog.adapters.definitions.conversion import layout_of, type_info
 from latchlog.adapters.definitions.holiday_files import names_a_holiday_file
 from latchlog.adapters.definitions.nodes import Node
 from latchlog.adapters.definitions.scalars import normalized
-from latchlog.engine.model.definitions import Calendar, Definitions, FileRule, JobDefinition
+from latchlog.adapters.definitions.shorthands import BARE_KEYS, jobs_by_name
+from latchlog.engine.model.definitions import Calendar, Definitions, FileRule, JobDefinition, WorkflowDefinition
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.checks.report import Report
@@ -23,6 +24,7 @@ from latchlog.engine.rules.text.walking import KeyPath
 
 _PATH_KEYS: dict[object, tuple[str, ...]] = {JobDefinition: ("directory",), FileRule: ("directory", "move_to")}
 _HOLIDAYS: Any = layout_of(Calendar).fields["holidays"].type
+_WORKFLOW_JOBS: Any = layout_of(WorkflowDefinition).fields["jobs"].type
 
 
 class _OverlayLine(int):
@@ -30,7 +32,7 @@ class _OverlayLine(int):
 
 
 class Overlay:
-    """`absolute` completes a path that was written in the overlay's folder."""
+    """A patch to merge over documents. `absolute` completes a path that was written in the overlay's folder."""
 
     def __init__(self, file: str, documents: list[Node], absolute: Callable[[str], str], report: Report) -> None:
         # An empty file may be a failed copy, which would give a test environment the live one's settings.
@@ -84,7 +86,7 @@ class Overlay:
     def _merged(self, target: Node | None, patch: Node, kind: Any, path: KeyPath) -> Node:
         if not isinstance(patch.value, dict):
             return patch
-        base = target if target is not None and isinstance(target.value, dict) else Node({}, patch.line)
+        base = (target and _as_mapping(target, kind)) or Node({}, patch.line)
         items = _by_key(base, kind)
         for key, change in _by_key(patch, kind).items():
             place = (*path, key)
@@ -114,6 +116,16 @@ class Overlay:
                 if key in value and isinstance(path := value[key].value, str):
                     value[key] = replace(value[key], value=self._absolute(path))
         return replace(node, value=value, line=_OverlayLine(node.line))
+
+
+def _as_mapping(node: Node, kind: Any) -> Node | None:
+    """The mapping that a node is or is short for, so that a patch of one key does not drop the rest."""
+    mapping = _mapping_in(kind)
+    if kind == _WORKFLOW_JOBS:
+        node = jobs_by_name(node)
+    elif isinstance(node.value, str) and isinstance(mapping, inspect.StructType) and mapping.cls in BARE_KEYS:
+        node = Node({BARE_KEYS[mapping.cls]: node}, node.line)
+    return node if isinstance(node.value, dict) else None
 
 
 def _mapping_in(kind: Any) -> Any:

@@ -122,7 +122,8 @@ def _status(node: Node) -> Node:
     return Node(_STATUSES.get(normalized(node.value), node.value), node.line) if isinstance(node.value, str) else node
 
 
-def _job_names(node: Node) -> Node:
+def jobs_by_name(node: Node) -> Node:
+    """A workflow's jobs as a mapping, if they are written as a list of names."""
     items = node.value if isinstance(node.value, list) else [node]
     jobs = {item.value: Node(None, item.line) for item in items if isinstance(item.value, str)}
     return Node(jobs, node.line) if len(jobs) == len(items) else node
@@ -162,5 +163,5 @@ _REWRITES: dict[type, dict[str, Callable[[Node], Node]]] = {
     Raise: {"status": _status},
     Trigger: {"status": _status},
     JobDefinition: {"wait": flatten_waits},
-    WorkflowDefinition: {"jobs": _job_names, "wait": flatten_waits},
+    WorkflowDefinition: {"jobs": jobs_by_name, "wait": flatten_waits},
 }

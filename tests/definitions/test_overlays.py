@@ -119,3 +119,20 @@ def test_an_overlay_swaps_a_holiday_file_for_one_beside_itself(overlaid, tmp_pat
     (tmp_path / "env/days.csv").write_text("2027-12-24\n")
     merged = overlaid("calendars: {Bank: {holidays: [days.csv]}}").definitions
     assert [str(day) for day in merged.calendars["Bank"].holidays] == ["2027-12-24"]
+
+
+def test_a_short_form_is_merged_as_the_mapping_that_it_stands_for(tmp_path):
+    (overlay := tmp_path / "test.yaml").write_text(
+        "jobs: {A: {retries: {delay: 1m}, wait: {event: Other}}}\n"
+        "workflows: {Added: {jobs: {B: {after: A}}}, Removed: {jobs: {B: null}}}"
+    )
+    written = {
+        "events": {"Feed": {}, "Other": {}},
+        "jobs": {"A": {"run": "a", "retries": 3, "wait": "Feed"}, "B": {"run": "b"}},
+        "workflows": {"Added": {"jobs": ["A", "B"]}, "Removed": {"jobs": ["A", "B"]}},
+    }
+    merged = load_object(written, overlay=overlay).definitions
+    assert {name: list(each.jobs) for name, each in merged.workflows.items()} == {"Added": ["A", "B"], "Removed": ["A"]}
+    job = merged.jobs["A"]
+    assert (job.retries.count, job.retries.delay.seconds) == (3, 60)
+    assert [wait.event for wait in job.wait] == ["Other"]

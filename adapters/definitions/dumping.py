@@ -17,13 +17,17 @@ from latchlog.engine.model.definitions import MAIN, Definitions, JobDefinition, 
 from latchlog.engine.model.durations import format_duration
 
 
-class _Dumper(yaml.CSafeDumper):
+class BlockDumper(yaml.CSafeDumper):
+    """Writes text of several lines as a block, and a repeated value in full."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
 
+
+class _Dumper(BlockDumper):
     def represent_items(self, items: list[Any]) -> yaml.SequenceNode:
         is_flat = not any(isinstance(item, dict | list) for item in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_flat)

@@ -2,12 +2,11 @@
 
 import csv
 import re
-from contextlib import suppress
 from datetime import date
 from io import StringIO
 from typing import Literal
 
-from latchlog.adapters.definitions.scalars import MONTH_NAMES, excerpt, index_of_name
+from latchlog.adapters.definitions.scalars import date_of, excerpt
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 
 Order = Literal["day", "month"]
@@ -114,8 +113,6 @@ def _readings(cell: str) -> dict[Order | None, date]:
         candidates = {None: (third, second, first) if first.isdigit() else (third, first, second)}
     readings = {}
     for order, (year, month, day) in candidates.items():
-        index = index_of_name(month, MONTH_NAMES)
-        with suppress(ValueError):
-            if len(year) == 4:
-                readings[order] = date(int(year), int(month) if index is None else index + 1, int(day))
+        if len(year) == 4 and (found := date_of(year, month, day)):
+            readings[order] = found
     return readings

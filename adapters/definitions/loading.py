@@ -22,19 +22,19 @@ from latchlog.adapters.definitions.scalars import find_name
 from latchlog.adapters.definitions.shorthands import flatten_waits
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
-from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.limits import DEFAULT_LIMITS, Limits
 from latchlog.engine.model.projects import SETTINGS
 from latchlog.engine.rules.checks import check
 from latchlog.engine.rules.checks.report import Report
 from latchlog.engine.rules.text.walking import KeyPath
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_DEFAULT_LIMITS = Limits()
 
 
 class Loaded(Struct, frozen=True):
-    """`files` holds the SHA-256 of each file that the definitions came from, by its absolute path.
+    """Definitions as they were read.
 
+    `files` holds the SHA-256 of each file that the definitions came from, by its absolute path.
     `settings` names those that were written. `locate` gives its file and line to a problem that is found later."""
 
     definitions: Definitions
@@ -45,7 +45,7 @@ class Loaded(Struct, frozen=True):
 
 
 def load(
-    path: str | Path, limits: Limits = _DEFAULT_LIMITS, *, overlay: str | Path | None = None, checks: bool = True
+    path: str | Path, limits: Limits = DEFAULT_LIMITS, *, overlay: str | Path | None = None, checks: bool = True
 ) -> Loaded:
     """Loads and checks a file, a folder or `module:app`. Raises `InvalidDefinitions` with every error and its line.
 
@@ -68,7 +68,7 @@ def load(
 
 def load_object(
     written: App | Mapping[str, Any],
-    limits: Limits = _DEFAULT_LIMITS,
+    limits: Limits = DEFAULT_LIMITS,
     *,
     overlay: str | Path | None = None,
     checks: bool = True,
@@ -93,7 +93,7 @@ def source_of(path: str | os.PathLike[str]) -> str:
 
 
 def definitions_from(
-    node: Node, file: str | Path | None = None, limits: Limits = _DEFAULT_LIMITS, *, overlay: str | Path | None = None
+    node: Node, file: str | Path | None = None, limits: Limits = DEFAULT_LIMITS, *, overlay: str | Path | None = None
 ) -> Loaded:
     """Like `load`, for definitions written inside `file`. Without one, paths are relative to the working directory."""
     loader = _Loader(limits, overlay=overlay)

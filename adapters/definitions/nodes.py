@@ -18,7 +18,7 @@ import yaml
 from msgspec import Struct
 
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
-from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.limits import DEFAULT_LIMITS, Limits
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TEXT_TAG = "tag:yaml.org,2002:str"
@@ -44,7 +44,6 @@ _HINTS = (
     ("escape", b"", "put text with backslashes in single quotes"),
     ("", b"", "check the indentation and brackets, and put quotes around text with punctuation"),
 )
-_DEFAULT_LIMITS = Limits()
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -60,7 +59,7 @@ class Node(Struct, frozen=True, gc=False):
 
 def read_documents(path: str | Path) -> list[Node]:
     """Returns a file's documents, without the empty ones. See `parse_documents`."""
-    return parse_documents(read_source(path, _DEFAULT_LIMITS), str(path))
+    return parse_documents(read_source(path, DEFAULT_LIMITS), str(path))
 
 
 def read_source(path: str | Path, limits: Limits) -> bytes:
@@ -73,7 +72,7 @@ def read_source(path: str | Path, limits: Limits) -> bytes:
 
 
 def parse_documents(
-    source: bytes, file: str | None = None, limits: Limits = _DEFAULT_LIMITS, problems: list[Problem] | None = None
+    source: bytes, file: str | None = None, limits: Limits = DEFAULT_LIMITS, problems: list[Problem] | None = None
 ) -> list[Node]:
     """Parses documents, or raises `InvalidDefinitions`. Given `problems`, duplicate keys go there and it reads on."""
     if len(source) > limits.definitions_bytes:

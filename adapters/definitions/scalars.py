@@ -20,6 +20,7 @@ MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = re.compile(
     r"(?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.(?P<fraction>[0-9]{1,6}))?)?)?"
     r"\s*(?P<half>[ap]m)?"
@@ -75,6 +76,15 @@ def index_of_name(word: str, names: tuple[str, ...]) -> int | None:
     return next((index for index, name in enumerate(names) if len(start) >= 3 and name.startswith(start)), None)
 
 
+def date_of(year: str, month: str, day: str) -> date | None:
+    """The date with these parts, if there is one. The month is a number or a name."""
+    index = index_of_name(month, MONTH_NAMES)
+    try:
+        return date(int(year), int(month) if index is None else index + 1, int(day))
+    except ValueError:
+        return None
+
+
 def read_date(text: str) -> date:
     written = text.strip().lower()
     readings: list[Sequence[str]] = []
@@ -82,11 +92,7 @@ def read_date(text: str) -> date:
         readings = [match.groups()]
     elif match := _YEAR_LAST.fullmatch(written):
         readings = [match.group(3, 2, 1), match.group(3, 1, 2)]
-    days = set()
-    for year, month, day in readings:
-        index = index_of_name(month, MONTH_NAMES)
-        with suppress(ValueError):
-            days.add(date(int(year), int(month) if index is None else index + 1, int(day)))
+    days = {day for reading in readings if (day := date_of(*reading))}
     if len(days) != 1:
         fault = "could have the day or the month first" if days else "is not a date"
         raise ValueError(f"{excerpt(text)} {fault}; write it like 2027-12-31")

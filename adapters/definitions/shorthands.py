@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import get_args
 
 from latchlog.adapters.definitions.nodes import Node
-from latchlog.adapters.definitions.scalars import MONTH_NAMES, find_name, index_of_name, normalized
+from latchlog.adapters.definitions.scalars import DAY_NAMES, MONTH_NAMES, find_name, index_of_name, normalized
 from latchlog.engine.model.definitions import (
     MAIN,
     After,
@@ -41,7 +41,6 @@ TASK_KEYS = ("run", "python", "inline")
 EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}
 
 _WEEKDAYS: tuple[str, ...] = get_args(Weekday)
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b")
 _STATUSES = {normalized(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
 
@@ -99,7 +98,7 @@ def _expand_names(node: Node, names: tuple[str, ...], stored: Callable[[int], st
 
 
 def _weekdays(node: Node) -> Node:
-    return _expand_names(node, _DAY_NAMES, _WEEKDAYS.__getitem__)
+    return _expand_names(node, DAY_NAMES, _WEEKDAYS.__getitem__)
 
 
 def _months(node: Node) -> Node:

@@ -6,12 +6,12 @@ from functools import cache
 from typing import NamedTuple
 from zlib import crc32
 
+from latchlog.adapters.definitions.scalars import DAY_NAMES, MONTH_NAMES, index_of_name
 from latchlog.adapters.importers.draft import LeftOut
 from latchlog.engine.rules.time.cron import SHORTHANDS
 from latchlog.engine.rules.time.zones import day_clock, zone
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday".split()  # noqa: SIM905
+_SUNDAY_FIRST = (DAY_NAMES[-1], *DAY_NAMES[:-1])
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _ITEM = re.compile(r"(?:\*|(?P<first>\w*)(?:(?P<sign>[-~])(?P<last>\w*))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
 
@@ -20,15 +20,15 @@ class _Field(NamedTuple):
     name: str
     low: int
     high: int
-    names: list[str] = []
+    names: tuple[str, ...] = ()
 
 
 _FIELDS = (
     _Field("minute", 0, 59),
     _Field("hour", 0, 23),
     _Field("day of month", 1, 31),
-    _Field("month", 1, 12, _MONTHS),
-    _Field("weekday", 0, 7, _WEEKDAYS),
+    _Field("month", 1, 12, MONTH_NAMES),
+    _Field("weekday", 0, 7, _SUNDAY_FIRST),
 )
 
 
@@ -86,9 +86,8 @@ def _read_item(field: _Field, item: str, chance: int) -> range:
         raise wrong
 
     def number(text: str) -> int:
-        for value, name in enumerate(field.names, field.low):
-            if len(text) >= 3 and name.startswith(text):
-                return value
+        if (index := index_of_name(text, field.names)) is not None:
+            return field.low + index
         if text.isdigit() and len(text) < 10 and field.low <= int(text) <= field.high:
             return int(text)
         raise wrong

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from latchlog.adapters.definitions import definitions_from, parse_documents
+from latchlog.adapters.definitions.dumping import BlockDumper
 from latchlog.adapters.definitions.nodes import read_source
 from latchlog.engine.model.definitions import EMAIL_TARGET
 from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
@@ -171,16 +172,12 @@ def settle(translate: Callable[[dict[Place, str]], Draft], project: str = DEFAUL
             return Imported(text, notes, carried=draft.carried, total=draft.total)
 
 
-class _Dumper(yaml.CSafeDumper):
+class _Dumper(BlockDumper):
     """Writes scripts as blocks, and each short list or mapping on one line."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # A byte that was not UTF-8 can't be written. The checks refuse a NUL in its place, with a message for both.
-        text = re.sub("[\ud800-\udfff]", "\0", text)
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+        return super().represent_text(re.sub("[\ud800-\udfff]", "\0", text))
 
     def represent_keys(self, mapping: Plain) -> yaml.MappingNode:
         is_flat = not any(isinstance(value, dict | list) or "\n" in str(value) for value in mapping.values())

@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
+from latchlog.adapters.definitions.scalars import MONTH_NAMES
 from latchlog.adapters.importers.draft import LeftOut, Plain
 from latchlog.adapters.importers.jil.syntax import Record
 from latchlog.engine.rules.time.calendars import WEEKDAYS
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = [name[:3] for name in MONTH_NAMES]
 _OTHER_SPELLINGS = {"fom": "mnthd#1", "eom": "mnthdm1", "fomwork": "workd#1", "eomwork": "workdm1"}
 _COUNTED = re.compile(r"([a-z]+?)(?:#(0*[1-9][0-9]?)|m(0*[1-9][0-9]?)|#l)")
 _SHIFTS = {"w": "after", "p": "before"}

@@ -143,13 +143,13 @@ def _begin(catalog: Catalog, subcommand: str, name: str, place: Place) -> Record
 
 
 def _delete(table: dict[str, Record], name: str, *, with_members: bool) -> None:
-    doomed = [name]
-    for each in doomed:
+    to_delete = [name]
+    for each in to_delete:
         table.pop(each, None)
         for member in [record for record in table.values() if record.text("box_name") == each]:
             del member.values["box_name"]
             if with_members:
-                doomed.append(member.name)
+                to_delete.append(member.name)
 
 
 def _statements(file: str, notes: list[Note]) -> Iterator[tuple[Place, str, str]]:

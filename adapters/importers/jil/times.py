@@ -4,6 +4,7 @@ import re
 from datetime import date, datetime
 from typing import NamedTuple
 
+from latchlog.adapters.definitions.scalars import DAY_NAMES
 from latchlog.adapters.importers.draft import LeftOut, Plain
 from latchlog.adapters.importers.jil.extended_calendars import read_extended
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
@@ -11,7 +12,6 @@ from latchlog.engine.rules.time.zones import zone_problem, zones_of_city
 
 TIME_KEYS = ("start_times", "start_mins", "days_of_week", "run_calendar", "exclude_calendar", "run_window")
 DAY_MINUTES = 24 * 60
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_FIELDS = ("rule", "calendar", "timezone")
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
@@ -138,7 +138,7 @@ def _weekdays(record: Record) -> list[str]:
     """Three-letter names, or none for every day."""
 
     def number(text: str) -> int:
-        for index, name in enumerate(_WEEKDAYS):
+        for index, name in enumerate(DAY_NAMES):
             if len(text) >= 2 and name.startswith(text):
                 return index
         raise record.fault("days_of_week", f"has {text[:40]!r}, which is not a day such as mo")
@@ -148,7 +148,7 @@ def _weekdays(record: Record) -> list[str]:
         first, _, last = ("mo-su" if item.lower() == "all" else item.lower()).partition("-")
         start = number(first)
         chosen.update((start + ahead) % 7 for ahead in range((number(last or first) - start) % 7 + 1))
-    return [] if len(chosen) == 7 else [_WEEKDAYS[index][:3] for index in sorted(chosen)]
+    return [] if len(chosen) == 7 else [DAY_NAMES[index][:3] for index in sorted(chosen)]
 
 
 def _day_rule(record: Record, catalog: Catalog) -> tuple[Plain, tuple[str, Plain] | None]:

@@ -3,6 +3,8 @@
 Most jobs have one task and no steps. Their phase begins and ends with that task, and has no entries that only say so.
 """
 
+from collections.abc import Iterator
+
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import JobDefinition, Task
 from latchlog.engine.model.launches import task_id
@@ -35,6 +37,10 @@ def has_one_task(spec: JobDefinition) -> bool:
 
 def is_live(task: TaskRun) -> bool:
     return task.ended_at is None
+
+
+def live_tasks(job: Job) -> Iterator[tuple[PhaseRun, str, TaskRun]]:
+    return ((phase, name, task) for phase in job.phases for name, task in phase.tasks.items() if is_live(task))
 
 
 def is_cleaning_up(job: Job) -> bool:

@@ -1,4 +1,4 @@
-"""Who holds each semaphore, and who waits for it. `engine/rules/semaphores.py` says what semaphores are for."""
+"""Who holds each semaphore, and who waits for it. `engine/rules/blocking/semaphores.py` says what they are for."""
 
 from bisect import bisect_left
 from heapq import heappop, heappush

@@ -1,7 +1,7 @@
 """What a deployer may define. Definitions are code, so every key is listed here, and one that is not is refused.
 
 What is written out is judged now. What a token or an expression comes to is judged as it runs, by the `scope` that each
-job, workflow, event and schedule is given here: see `engine/rules/confinement.py`.
+job, workflow, event and schedule is given here: see `engine/rules/firing/confinement.py`.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
 from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.checks.report import Report
-from latchlog.engine.rules.confinement import RUNNING, is_confinable, names_in
+from latchlog.engine.rules.firing.confinement import RUNNING, is_confinable, names_in
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.engine.rules.text.tokens import TOKEN, has_tokens
 from latchlog.engine.rules.text.walking import KeyPath

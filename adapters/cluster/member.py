@@ -26,10 +26,10 @@ from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, History, SharedValues
-from latchlog.engine.rules.agents import left_in_doubt
-from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.jobs.agents import left_in_doubt
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import is_agent
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 SILENT = "node_silent"

@@ -22,11 +22,11 @@ from latchlog.engine.log.event_keys import by_space
 from latchlog.engine.model.entries import EventsErased
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.model.private import Erased, event_prefix, key_prefix
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.host import Runtime
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 logger = logging.getLogger("latchlog")

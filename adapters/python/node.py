@@ -28,8 +28,8 @@ from latchlog.engine.model.views import Changes, NodeView
 from latchlog.engine.ports import SharedValues, Vault
 from latchlog.engine.reads.live import LiveSource
 from latchlog.engine.reads.service import ReadService
-from latchlog.engine.rules.applying import changes_for
 from latchlog.engine.rules.checks.projects import check_project, definitions_only
+from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.host import Runtime

@@ -14,8 +14,8 @@ from latchlog.adapters.secrets.vault import FileVault
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.records import Resolved, Secret
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime.host import Runtime
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 logger = logging.getLogger("latchlog")

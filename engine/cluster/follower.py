@@ -17,11 +17,11 @@ from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.commits import CorruptLog
 from latchlog.engine.model.entries import TroubleReported
 from latchlog.engine.ports import Election, Runner
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.inbox import ReportItem
 from latchlog.engine.runtime.modes import Mode, Shutdown
+from latchlog.projections.phases import live_tasks
 
 logger = logging.getLogger("latchlog")
 

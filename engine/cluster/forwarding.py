@@ -23,9 +23,9 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.records import TaskRun
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.host import Runtime
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 RemoteReport = (

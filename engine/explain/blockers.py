@@ -14,12 +14,12 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import event_label, first_few, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
-from latchlog.engine.rules import blockers as b
-from latchlog.engine.rules.approvals import lacking_in_words
-from latchlog.engine.rules.semaphores import holders_of
+from latchlog.engine.rules.blocking import blockers as b
+from latchlog.engine.rules.blocking.semaphores import holders_of
+from latchlog.engine.rules.events.wait_keys import has_key_to_resolve, resolved_key
+from latchlog.engine.rules.jobs.approvals import lacking_in_words
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.engine.rules.time.windows import next_change
-from latchlog.engine.rules.wait_keys import has_key_to_resolve, resolved_key
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.semaphores import capacity_of, used_of

@@ -9,7 +9,7 @@ from latchlog.engine.model.errors import unknown
 from latchlog.engine.model.projects import SECTIONS as ALL_SECTIONS
 from latchlog.engine.model.summaries import DefinitionLabels
 from latchlog.engine.model.views import ProjectView, StatusView
-from latchlog.engine.rules.labels import SECTIONS, labels_in
+from latchlog.engine.rules.alerting.labels import SECTIONS, labels_in
 from latchlog.projections.projects import definitions_of, project_names, project_of
 from latchlog.projections.state import State
 

@@ -64,11 +64,11 @@ from latchlog.engine.reads.reports.interventions import interventions
 from latchlog.engine.reads.reports.jobs import job_statistics
 from latchlog.engine.reads.scope import UNSCOPED, Scope
 from latchlog.engine.reads.timelines import timeline, with_outlook
-from latchlog.engine.rules.actions import checked_target
-from latchlog.engine.rules.approvals import objection_to
-from latchlog.engine.rules.backfills import plan_backfill
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.restarts import preview_restart
+from latchlog.engine.rules.jobs.actions import checked_target
+from latchlog.engine.rules.jobs.approvals import objection_to
+from latchlog.engine.rules.jobs.restarts import preview_restart
+from latchlog.engine.rules.scheduling.backfills import plan_backfill
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.calendars import as_applied, calendar_view

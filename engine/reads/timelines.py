@@ -6,7 +6,14 @@ from msgspec.structs import replace
 
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.views import JobEstimate, RunTimeline, RunView
-from latchlog.engine.rules.estimates import critical_path, due_of, estimate, estimate_run, expected_end, usual_duration
+from latchlog.engine.rules.alerting.estimates import (
+    critical_path,
+    due_of,
+    estimate,
+    estimate_run,
+    expected_end,
+    usual_duration,
+)
 from latchlog.projections.state import State
 from latchlog.projections.views import run_view
 

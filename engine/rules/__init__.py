@@ -1,1 +1,1 @@
-"""The pure rules. `decide` turns an input into entries, with a module for each subject."""
+"""The pure rules. `decide` turns an input into entries, with a package for each subject."""

@@ -15,22 +15,22 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.actions import abandon, change_job_hold
-from latchlog.engine.rules.alerts import alert, announce_untold, resolve
-from latchlog.engine.rules.auto_submit import RETRY_TIMER, check_stall
-from latchlog.engine.rules.backfills import advance_backfill
-from latchlog.engine.rules.deadlines import deadline_reached
+from latchlog.engine.rules.alerting.alerts import alert, announce_untold, resolve
+from latchlog.engine.rules.alerting.expected_events import check_expected, plan_all_expected
+from latchlog.engine.rules.alerting.risks import check_risk, run_overdue
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.events import expire
-from latchlog.engine.rules.expected_events import check_expected, plan_all_expected
-from latchlog.engine.rules.gates import miss_latest_start
-from latchlog.engine.rules.lifecycle import set_status
-from latchlog.engine.rules.queues import change_queue_hold, dispatch_all, reconsider_waiting
-from latchlog.engine.rules.risks import check_risk, run_overdue
-from latchlog.engine.rules.schedules import change_mode, fire_due, pass_over_lost_times, plan
-from latchlog.engine.rules.timeouts import timeout_reached
-from latchlog.engine.rules.waits import retry_auto_submits
-from latchlog.engine.rules.workflows import change_run_hold
+from latchlog.engine.rules.events.lifecycle import expire
+from latchlog.engine.rules.events.waits import retry_auto_submits
+from latchlog.engine.rules.jobs.actions import abandon, change_job_hold
+from latchlog.engine.rules.jobs.deadlines import deadline_reached
+from latchlog.engine.rules.jobs.gates import miss_latest_start
+from latchlog.engine.rules.jobs.lifecycle import set_status
+from latchlog.engine.rules.jobs.queues import change_queue_hold, dispatch_all, reconsider_waiting
+from latchlog.engine.rules.jobs.timeouts import timeout_reached
+from latchlog.engine.rules.runs.workflows import change_run_hold
+from latchlog.engine.rules.scheduling.auto_submit import RETRY_TIMER, check_stall
+from latchlog.engine.rules.scheduling.backfills import advance_backfill
+from latchlog.engine.rules.scheduling.schedules import change_mode, fire_due, pass_over_lost_times, plan
 from latchlog.projections.alerts import CLOCK_LEAP
 
 LEAP = timedelta(days=1)

@@ -37,32 +37,18 @@ from latchlog.engine.model.steps import (
     Step,
 )
 from latchlog.engine.model.stored import load_step, store_step
-from latchlog.engine.rules import (
-    actions,
-    agents,
-    alerts,
-    applying,
-    auto_submit,
-    backfills,
-    builds,
-    calendar_dates,
-    clock,
-    events,
-    gates,
-    loops,
-    phases,
-    properties,
-    queues,
-    schedules,
-    semaphores,
-    set_aside,
-    submits,
-    triggers,
-    waits,
-    workflows,
-)
-from latchlog.engine.rules.confinement import require_within_scope
+from latchlog.engine.rules import clock, set_aside
+from latchlog.engine.rules.alerting import alerts
+from latchlog.engine.rules.blocking import semaphores
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.definitions import applying, properties
+from latchlog.engine.rules.events import lifecycle as events
+from latchlog.engine.rules.events import waits
+from latchlog.engine.rules.firing import loops, triggers
+from latchlog.engine.rules.firing.confinement import require_within_scope
+from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, submits
+from latchlog.engine.rules.runs import builds, workflows
+from latchlog.engine.rules.scheduling import auto_submit, backfills, calendar_dates, schedules
 from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.projections.requests import REMEMBERED_FOR, fingerprint_of
 

@@ -20,12 +20,12 @@ from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
 from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Step
 from latchlog.engine.model.stored import load_step, store_step
-from latchlog.engine.rules.actions import abandon
-from latchlog.engine.rules.alerts import alert
+from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.decision import Decision, Fault
-from latchlog.engine.rules.gates import end_unstarted
-from latchlog.engine.rules.schedules import plan
-from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.jobs.actions import abandon
+from latchlog.engine.rules.jobs.gates import end_unstarted
+from latchlog.engine.rules.scheduling.schedules import plan
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 # The alert's kind, and the reason for the job's status.

@@ -11,11 +11,11 @@ from latchlog.engine.model.private import key_ids_of
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE
 from latchlog.engine.ports import Launcher, Notifier
-from latchlog.engine.rules.tasks import chains_of, live_tasks
+from latchlog.engine.rules.jobs.tasks import chains_of
 from latchlog.engine.rules.text.scope import events_of, is_within
 from latchlog.engine.runtime.unmoved_files import unmoved_files
 from latchlog.projections.agents import is_agent
-from latchlog.projections.phases import is_live, phase_index
+from latchlog.projections.phases import is_live, live_tasks, phase_index
 from latchlog.projections.state import State
 
 

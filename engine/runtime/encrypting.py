@@ -12,7 +12,7 @@ from latchlog.engine.log.event_keys import EventKeys
 from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent, WithdrawEvent
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.private import key_prefix
-from latchlog.engine.rules.events import find_pending
+from latchlog.engine.rules.events.lifecycle import find_pending
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.state import State
 

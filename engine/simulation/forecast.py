@@ -14,7 +14,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import MISSED_LATEST_START
 from latchlog.engine.model.views import Forecast, ForecastAlert, ForecastRun, ForecastStart, ForecastWait
-from latchlog.engine.rules.estimates import due_of, guessed_duration, usual_work
+from latchlog.engine.rules.alerting.estimates import due_of, guessed_duration, usual_work
 from latchlog.engine.simulation.simulator import SimulatedOutcome, Simulation
 from latchlog.engine.simulation.stand_ins import stand_in_results
 from latchlog.projections.state import State

@@ -7,7 +7,7 @@ import pytest
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.entries import UNSTAMPED
 from latchlog.engine.model.errors import InvalidDefinitions
-from latchlog.engine.rules.agents import assignments
+from latchlog.engine.rules.jobs.agents import assignments
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, errors_in, goes
 

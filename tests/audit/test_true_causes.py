@@ -12,7 +12,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import ClearEvent, RestartJob
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import FINISHED, allowed_actions
-from latchlog.engine.rules import loops
+from latchlog.engine.rules.firing import loops
 from tests.audit.logs import asking
 from tests.audit.test_why import line, told, walk
 from tests.rules.harness import Bench, goes

@@ -132,8 +132,8 @@ def random_history(rng):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_same_definitions_never_differ_and_others_never_touch_the_recorded_state(seed, monkeypatch):
-    monkeypatch.setattr("latchlog.engine.rules.loops.MOST_DEPTH", 4)
-    monkeypatch.setattr("latchlog.engine.rules.loops.MOST_STEPS", 20)
+    monkeypatch.setattr("latchlog.engine.rules.firing.loops.MOST_DEPTH", 4)
+    monkeypatch.setattr("latchlog.engine.rules.firing.loops.MOST_STEPS", 20)
     sim = random_history(rng := Random(seed))
     evolve(recorded := State(), sim.log)
     same, other = (WhatIf(Records(), 5, each) for each in (sim.state.definitions, random_definitions(rng)))

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from latchlog.engine.model.entries import UNSTAMPED, AgentCaughtUp, AgentConnected, AgentSilent
 from latchlog.engine.model.errors import Unavailable
-from latchlog.engine.rules.agents import assignments
-from latchlog.engine.rules.tasks import live_tasks
+from latchlog.engine.rules.jobs.agents import assignments
 from latchlog.engine.runtime.effects import open_launches
 from latchlog.projections.agents import agent_subject
+from latchlog.projections.phases import live_tasks
 from tests.faults.faults import Crash
 from tests.faults.machine import Machine
 

@@ -14,7 +14,9 @@ from latchlog.engine.cluster.forwarding import Outbox
 from latchlog.engine.log import snapshots
 from latchlog.engine.model.commands import HoldAgent, IncrementProperty
 from latchlog.engine.model.entries import CommandAccepted, EventRaised, PropertySet
-from latchlog.engine.rules import agents, auto_submit, clock, decide, lifecycle
+from latchlog.engine.rules import clock, decide
+from latchlog.engine.rules.jobs import agents, lifecycle
+from latchlog.engine.rules.scheduling import auto_submit
 from latchlog.engine.runtime import effects, inbox
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime

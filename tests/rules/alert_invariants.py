@@ -1,7 +1,7 @@
 """What must always hold of alerts, deadlines and approvals."""
 
 from latchlog.engine.model.statuses import ACTIVE, FINISHED
-from latchlog.engine.rules.estimates import due_of
+from latchlog.engine.rules.alerting.estimates import due_of
 
 
 def assert_trouble_is_told(state, log, records):

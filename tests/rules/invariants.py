@@ -7,8 +7,8 @@ from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, SUCCEEDED, TROUBLED
-from latchlog.engine.rules.blockers import current_blockers
-from latchlog.engine.rules.conditions import window_allows
+from latchlog.engine.rules.blocking.blockers import current_blockers
+from latchlog.engine.rules.firing.conditions import window_allows
 from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State

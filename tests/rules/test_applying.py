@@ -1,7 +1,7 @@
 import pytest
 
 from latchlog.engine.model.errors import InvalidDefinitions
-from latchlog.engine.rules.applying import changes_for
+from latchlog.engine.rules.definitions.applying import changes_for
 from tests.rules.harness import goes, loaded
 
 AUTOMATIC = """

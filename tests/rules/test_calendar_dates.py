@@ -6,7 +6,7 @@ import pytest
 
 from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.explain.sentences import sentence
-from latchlog.engine.rules.applying import changes_for
+from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.projections.calendars import calendar_view
 from latchlog.projections.projects import definitions_of
 from tests.rules.harness import errors_in, loaded

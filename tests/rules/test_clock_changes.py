@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from latchlog.engine.model.entries import UNSTAMPED, TaskStarted
-from latchlog.engine.rules.estimates import estimate
+from latchlog.engine.rules.alerting.estimates import estimate
 from latchlog.projections.summary import summary
 from tests.rules.harness import at, goes
 

@@ -3,7 +3,7 @@
 import pytest
 
 from latchlog.engine.explain.blockers import obstacles
-from latchlog.engine.rules.estimates import expected_end
+from latchlog.engine.rules.alerting.estimates import expected_end
 from tests.rules.harness import at, goes
 
 ROLL = "jobs: {Roll: {run: x, in_order: true, parameters: {BOOK: a}}}"

@@ -6,7 +6,7 @@ import pytest
 
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.reads.timelines import timeline
-from latchlog.engine.rules.estimates import critical_path, estimate_run, expected_end
+from latchlog.engine.rules.alerting.estimates import critical_path, estimate_run, expected_end
 from latchlog.engine.simulation.forecast import forecast
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.rules.harness import at, goes

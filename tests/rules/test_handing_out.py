@@ -3,7 +3,8 @@
 import pytest
 
 from latchlog.engine.model.commands import ClearEvent, RaiseEvent
-from latchlog.engine.rules import decide, waits
+from latchlog.engine.rules import decide
+from latchlog.engine.rules.events import waits
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
 

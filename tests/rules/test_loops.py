@@ -1,6 +1,6 @@
 import pytest
 
-from latchlog.engine.rules import loops
+from latchlog.engine.rules.firing import loops
 from tests.rules.harness import goes
 
 SHORTHANDS = {

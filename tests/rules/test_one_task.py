@@ -2,7 +2,7 @@
 
 import pytest
 
-from latchlog.engine.rules import phases as rules
+from latchlog.engine.rules.jobs import phases as rules
 from latchlog.projections import phases as folds
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State

@@ -7,7 +7,7 @@ import pytest
 from latchlog.engine.model import commands as c
 from latchlog.engine.model.entries import UNSTAMPED, AgentConnected, JobAssigned
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.rules.agents import assignments
+from latchlog.engine.rules.jobs.agents import assignments
 from latchlog.engine.rules.text.commands import parse_text_command
 from latchlog.projections.agents import agent_views
 from tests.rules.harness import at, goes

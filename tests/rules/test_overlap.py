@@ -7,7 +7,7 @@ import pytest
 
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.model.records import Run
-from latchlog.engine.rules import workflows
+from latchlog.engine.rules.runs import workflows
 from tests.rules.harness import goes
 
 

@@ -8,7 +8,7 @@ from latchlog.engine.model.commands import RestartJob, ResumeEngine
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.records import Run
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.restarts import preview_restart
+from latchlog.engine.rules.jobs.restarts import preview_restart
 from latchlog.engine.simulation.simulator import Simulation
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State

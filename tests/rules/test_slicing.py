@@ -7,7 +7,8 @@ from random import Random
 import pytest
 
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.rules import decide, input_order, loops
+from latchlog.engine.rules import decide, input_order
+from latchlog.engine.rules.firing import loops
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, goes
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes

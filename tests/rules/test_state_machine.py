@@ -18,7 +18,8 @@ from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.commands import COMMAND_TYPES
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
-from latchlog.engine.rules import decide, input_order, loops
+from latchlog.engine.rules import decide, input_order
+from latchlog.engine.rules.firing import loops
 from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench

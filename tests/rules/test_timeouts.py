@@ -7,7 +7,7 @@ import pytest
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.entries import UNSTAMPED
-from latchlog.engine.rules.agents import assignments
+from latchlog.engine.rules.jobs.agents import assignments
 from tests.rules.harness import goes
 
 PHASED = """

@@ -9,7 +9,9 @@ import pytest
 import latchlog
 from latchlog import Message, RaiseEvent, Refused
 from latchlog.engine.model import entries as e
-from latchlog.engine.rules import decide, events, gates, lifecycle, queues
+from latchlog.engine.rules import decide
+from latchlog.engine.rules.events import lifecycle as events
+from latchlog.engine.rules.jobs import gates, lifecycle, queues
 from tests.definitions.loaded import loaded
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import logged

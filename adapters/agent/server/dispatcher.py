@@ -28,7 +28,7 @@ from latchlog.engine.model.entries import UNSTAMPED, AgentConnected, TaskEnded, 
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.launches import Launch, job_of
 from latchlog.engine.ports import Runner, Vault
-from latchlog.engine.rules.agents import assignments, expected, silence_of
+from latchlog.engine.rules.jobs.agents import assignments, expected, silence_of
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State

@@ -10,9 +10,9 @@ from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import Secret
 from latchlog.engine.ports import Vault
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.runtime.effects import open_launches
 from latchlog.projections.agents import agent_subject
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 

@@ -40,11 +40,11 @@ from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.private import key_ids_of
 from latchlog.engine.model.records import Output
 from latchlog.engine.rules.input_order import due_timer
-from latchlog.engine.rules.tasks import live_tasks
 from latchlog.engine.rules.text.scope import events_of
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.agents import agent_subject
+from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
 
 _NO_OUTPUT = Output(0, hashlib.sha256().hexdigest())

@@ -14,7 +14,7 @@ from latchlog.engine.model.reports import DeadlineKind, MissedDeadline
 from latchlog.engine.model.statuses import LATE_TO_FINISH, LATE_TO_START, MISSED_LATEST_START, Status
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.reports.period import selected
-from latchlog.engine.rules.expected_events import OVERDUE
+from latchlog.engine.rules.alerting.expected_events import OVERDUE
 from latchlog.projections.summary import Labelled, is_labelled
 
 _TYPES = (

@@ -9,9 +9,9 @@ from latchlog.engine.model.definitions import FileRule, JobDefinition, Raise, Wa
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.commands import Firer, check_command
+from latchlog.engine.rules.events.wait_keys import checked_key
 from latchlog.engine.rules.text.tokens import has_tokens
 from latchlog.engine.rules.text.walking import KeyPath
-from latchlog.engine.rules.wait_keys import checked_key
 
 _ALTERNATIVES = re.compile(r"\{(?!\])[^{}]*,[^{}]*\}")
 _REGEX_SIGNS = re.compile(r"\\[.dw]|^\^|\$$")

@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, Approval, JobDefinition, Retries
+from latchlog.engine.rules.alerting.job_report import MOST_OUTPUT_LINES, recipients_of
 from latchlog.engine.rules.checks.checker import Checker
 from latchlog.engine.rules.checks.events import check_waits_and_raises
 from latchlog.engine.rules.checks.phases import check_environment, check_phases
 from latchlog.engine.rules.checks.triggers import check_triggers
-from latchlog.engine.rules.job_report import MOST_OUTPUT_LINES, recipients_of
-from latchlog.engine.rules.retries import TIMEOUT
+from latchlog.engine.rules.jobs.retries import TIMEOUT
 from latchlog.engine.rules.text.walking import KeyPath
 
 _LARGEST_BACKOFF = 1000

@@ -1,7 +1,7 @@
 """The `description`, `owner`, `tags` and `scope` of definitions."""
 
+from latchlog.engine.rules.alerting.labels import SECTIONS
 from latchlog.engine.rules.checks.checker import Checker, size_bytes
-from latchlog.engine.rules.labels import SECTIONS
 
 
 def check_labels(checker: Checker) -> None:

@@ -7,7 +7,7 @@ from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.projects import DEFAULT_PROJECT, SETTINGS, check_project_name
 from latchlog.engine.rules.checks import check
-from latchlog.engine.rules.projects import refuse_what_others_own
+from latchlog.engine.rules.definitions.projects import refuse_what_others_own
 from latchlog.projections.projects import project_of, with_project
 from latchlog.projections.state import State
 

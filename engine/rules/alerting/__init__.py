@@ -1,0 +1,1 @@
+"""Alerts and notifications, and the estimates and deadlines that they are judged by."""

@@ -1,0 +1,1 @@
+"""Putting definitions in force, and the properties that are set over them."""

@@ -1,0 +1,161 @@
+"""Putting new definitions in force."""
+
+from latchlog.engine.model.definitions import DEFAULT_QUEUE, SCHEDULE_TIMING, Definitions
+from latchlog.engine.model.entries import (
+    DebtEnded,
+    DefinitionsApplied,
+    DefinitionsConfirmed,
+)
+from latchlog.engine.model.errors import InvalidDefinitions, Problem
+from latchlog.engine.model.naming import first_few, label
+from latchlog.engine.model.owners import definition_of, work_owner
+from latchlog.engine.model.projects import DEFAULT_PROJECT
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.views import Changes
+from latchlog.engine.rules.alerting.expected_events import plan_expected
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.definitions.projects import only_changes, refuse_what_others_own
+from latchlog.engine.rules.events.waits import retry_auto_submits
+from latchlog.engine.rules.jobs.queues import dispatch_all
+from latchlog.engine.rules.scheduling.schedules import plan
+from latchlog.projections.calendars import as_applied, outliving
+from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
+from latchlog.projections.outcomes import NOT_NEEDED
+from latchlog.projections.projects import applied_by, definitions_of, source_key, with_project
+from latchlog.projections.semaphores import RESOURCE
+from latchlog.projections.state import Semaphore, State
+from latchlog.projections.waiters import lacking
+
+
+def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) -> Changes:
+    """Compares a project's new definitions with those in force, and refuses them if they remove what is in use."""
+    refuse_what_others_own(state, project, own)
+    definitions = with_project(state, project, own)
+    _refuse_if_in_use(state, definitions)
+    changes = Changes([], [], [], [])
+    applied = as_applied(state)
+    for section in Definitions.__struct_fields__:
+        before, after = getattr(applied, section), getattr(definitions, section)
+        if isinstance(after, dict):
+            changes.added.extend(f"{section}.{name}" for name in after if name not in before)
+            changes.changed.extend(
+                f"{section}.{name}" for name in after if before.get(name, after[name]) != after[name]
+            )
+            changes.removed.extend(f"{section}.{name}" for name in before if name not in after)
+        elif before != after:
+            changes.changed.append(section)
+    for name in filter(state.events.__contains__, definitions.events):
+        if definitions.events[name].private != (name in state.private_events):
+            when = "was sent with it until now" if definitions.events[name].private else "is sent with it from now on"
+            changes.notes.append(f"{name} changes its privacy: what {when} is in the clear, and cannot be erased")
+    for name, kept in outliving(state, definitions).items():
+        if name in own.calendars:
+            changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
+    automatic = automatic_waits(definitions)
+    for event, owners in automatic.items():
+        status = state.events.get(event)
+        for owner in owners:
+            if status is not None and status.raised and owner not in status.automatic:
+                name = definition_of(owner)
+                changes.notes.append(f"{event} is already Raised and will not submit {name}; submit it by hand")
+    for owner, by_event in state.auto_submits.items():
+        for event in by_event:
+            if owner not in automatic.get(event, ()):
+                changes.notes.append(f"the submits of {definition_of(owner)} that {event} had put off are dropped")
+    return changes
+
+
+def apply(d: Decision, report: DefinitionsApplied) -> None:
+    state = d.state
+    before = d.state.definitions
+    own = applied_by(state, report)
+    refuse_what_others_own(state, report.project, own)
+    definitions = with_project(state, report.project, own)
+    if digest_of(definitions) == state.definitions_digest:
+        return
+    _refuse_if_in_use(state, definitions)
+    d.admit(only_changes(report, definitions_of(state, report.project), own))
+    for owner, by_event in list(state.auto_submits.items()):
+        for event, by_key in list(by_event.items()):
+            if owner not in state.events[event].automatic:
+                for id in [id for ids in by_key.values() for id in ids]:
+                    d.emit(DebtEnded, event, id, owner=owner, reason="undefined")
+        if state.ready:  # Else the event may have expired in the outage. The end of the start tries again.
+            retry_auto_submits(d, owner)
+    same_days = (before.timezone, before.calendars) == (definitions.timezone, state.definitions.calendars)
+    for name, schedule in definitions.schedules.items():
+        upcoming = state.schedules[name].next
+        old = before.schedules.get(name)
+        same_times = old is not None and all(getattr(old, each) == getattr(schedule, each) for each in SCHEDULE_TIMING)
+        # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
+        if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
+            plan(d, name)
+    plan_expected(d, before)
+    dispatch_all(d)
+
+
+def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
+    key = source_key(report.project, report.source)
+    files = d.state.source_files.get(key)
+    has_new_files = files is not None and (
+        report.fingerprint not in (None, files.fingerprint) or report.overlay != files.overlay
+    )
+    has_new_definitions = not report.unchanged and d.state.sources.get(key) != project_digest(d.state, report.project)
+    if has_new_files or has_new_definitions:
+        d.admit(report)
+
+
+def _refuse_if_in_use(state: State, definitions: Definitions) -> None:
+    events = {
+        name
+        for name, status in state.events.items()
+        if name not in definitions.events or definitions.events[name].keyed != status.spec.keyed
+    }
+    queues = state.queues.keys() - definitions.queues.keys() - {DEFAULT_QUEUE}
+    groups = state.definitions.agent_groups.keys() - definitions.agent_groups.keys()
+    resources = state.definitions.resources.keys() - definitions.resources.keys()
+    backfills = {
+        name: backfill
+        for name, backfill in state.backfills.items()
+        if name not in definitions.schedules or work_owner(definitions.schedules[name]) != backfill.owner
+    }
+    if not (events or queues or groups or resources or backfills):
+        return
+    users = {("schedules", name): [f"backfill {backfill.id}"] for name, backfill in backfills.items()}
+    for occurrence in state.occurrences.values():
+        if occurrence.event in events and (occurrence.owed or not occurrence.cleared):
+            users.setdefault(("events", occurrence.event), []).append(f"event {occurrence.id}")
+    for name in events:
+        if count := sum(map(len, state.events[name].pending.values())):
+            users.setdefault(("events", name), []).append(f"{count:,} Pending")
+    for name in resources:
+        # A job whose outcome is unknown holds on, finished though it is.
+        for id, share in state.semaphores.get(RESOURCE + name, Semaphore()).holders.items():
+            users.setdefault(("resources", name), []).append(f"{share.definition} ({id})")
+    waiters: list[Job | Run] = [*state.jobs.values(), *state.runs.values()]
+    for waiter in waiters:
+        # A finished job is in memory only with its open run, which may yet need it.
+        if isinstance(waiter, Job) and waiter.status in FINISHED and waiter.reason != NOT_NEEDED:
+            continue
+        # One that is waiting can still lose what it took.
+        waits = waiter.spec.wait if waiter.gate is not None else lacking(waiter)
+        needs = [("events", wait.event) for wait in waits if wait.event in events]
+        if isinstance(waiter, Job) and waiter.spec.queue in queues:
+            needs.append(("queues", waiter.spec.queue))
+        if isinstance(waiter, Job) and waiter.spec.agent in groups:
+            needs.append(("agent_groups", waiter.spec.agent))
+        if isinstance(waiter, Job) and waiter.id not in state.holding:
+            needs += [("resources", name) for name in waiter.spec.uses if name in resources]
+        for need in needs:
+            users.setdefault(need, []).append(label(waiter))
+    if users:
+        raise InvalidDefinitions([_in_use(definitions, *need, users[need]) for need in sorted(users)])
+
+
+def _in_use(definitions: Definitions, section: str, name: str, users: list[str]) -> Problem:
+    edit = "change whether it is keyed" if section == "events" else "change what it makes"
+    change = edit if name in getattr(definitions, section) else "be removed"
+    noun = section[:-1].replace("_", " ")
+    message = f"the {noun} {name!r} cannot {change} while in use by {first_few(users)}"
+    return Problem(message, (section, name))

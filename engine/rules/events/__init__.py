@@ -1,0 +1,1 @@
+"""Events: their queues, and the jobs and runs that wait for them."""

@@ -1,0 +1,74 @@
+"""Giving a job the definition that is now in force, so that a restart picks up a correction."""
+
+from msgspec import Struct
+
+from latchlog.engine.model.definitions import Definitions, JobDefinition, Phase
+from latchlog.engine.model.entries import JobRedefined
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
+from latchlog.engine.model.records import Job
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.jobs.submits import late_to_finish_at
+from latchlog.engine.rules.jobs.tasks import chains_of
+from latchlog.engine.rules.parameters import declared_parameters, with_tokens
+from latchlog.projections.phases import step_name
+from latchlog.projections.restarts import present_definition, present_member
+
+
+class Redefinition(Struct, frozen=True):
+    """A job's new definition, and the parameters that it adds or has edited, as written."""
+
+    spec: JobDefinition
+    parameters: dict[str, str]
+
+
+def redefinition_of(definitions: Definitions, job: Job) -> Redefinition | None:
+    """None if nothing has changed for the job, or its definition is gone."""
+    if job.definition not in definitions.jobs:
+        return None
+    spec = present_definition(definitions, job)
+    parameters = _edited_parameters(definitions, job)
+    return Redefinition(spec, parameters) if parameters or spec != job.spec else None
+
+
+def redefine(d: Decision, job: Job, new: Redefinition) -> None:
+    d.emit(
+        JobRedefined,
+        job.id,
+        applied=d.state.definitions_position,
+        parameters=new.parameters,
+        unresolved=with_tokens(new.parameters),
+        late_at=late_to_finish_at(d.state.definitions, new.spec, job.requested),
+    )
+
+
+def still_succeeded(succeeded: tuple[str, ...], old: JobDefinition, new: JobDefinition) -> tuple[str, ...]:
+    """Those of the tasks and steps that succeeded which the new definition has in the same place."""
+    old_phases = {phase.name: phase for phase in old.phases}
+    kept: set[str] = set()
+    for phase in new.phases:
+        for chain in chains_of(phase):
+            names = {f"{phase.name}/{task}" for task in chain}
+            if names.issubset(succeeded) and not any(phase.tasks[task].service for task in chain):
+                kept |= names
+        before = old_phases.get(phase.name, Phase(phase.name))
+        steps = zip(before.before + before.after, phase.before + phase.after, strict=False)
+        kept |= {step_name(phase.name, number) for number, (was, now) in enumerate(steps, 1) if was == now}
+    return tuple(name for name in succeeded if name in kept)
+
+
+def _edited_parameters(definitions: Definitions, job: Job) -> dict[str, str]:
+    """A value that was given with the submit stays, and so does one whose profile or place in a workflow is gone."""
+    member = present_member(definitions, job)
+    has_source = (job.member is None or member is not None) and job.profile in (None, *definitions.profiles)
+    defaults = job.defaults if job.defaults and has_source else {}
+    edited = {}
+    for name, value in declared_parameters(definitions, job.definition, job.profile, member).items():
+        if job.for_each is not None and name == job.for_each.parameter:
+            continue
+        if value is not None and (name not in job.parameters or defaults.get(name, value) != value):
+            edited[name] = value
+        elif name not in job.parameters:
+            refusal = f"{label(job)} has no value for the new parameter {name}; restart it as built, or submit a job"
+            raise Refused("not_allowed", refusal)
+    return edited

@@ -1,0 +1,172 @@
+"""Restarting a job, alone or with all that follows it in its run.
+
+`plan_restart` makes every check and writes nothing, so it also serves the preview. `restart` then carries the plan out.
+A closed run has left memory with its jobs. They are all brought back first, and it goes on as any open run does.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
+from latchlog.engine.model.definitions import JobDefinition
+from latchlog.engine.model.entries import JobRecalled, RunReopened
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.naming import label
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
+from latchlog.engine.model.steps import Advance, Propagate
+from latchlog.engine.model.stored import store_job, store_run
+from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
+from latchlog.engine.rules.blocking.date_order import wake_later_jobs, wake_later_runs
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.jobs.approvals import check_approval_is_current
+from latchlog.engine.rules.jobs.lifecycle import new_attempt
+from latchlog.engine.rules.jobs.ordering import send_back
+from latchlog.engine.rules.jobs.redefining import Redefinition, redefine, redefinition_of, still_succeeded
+from latchlog.engine.rules.jobs.tasks import succeeded_tasks
+from latchlog.engine.rules.lookup import job_by_id, run_by_id
+from latchlog.engine.rules.parameters import reset_parameters
+from latchlog.projections.outcomes import is_not_needed
+from latchlog.projections.state import State
+
+
+class Restart(Struct, frozen=True):
+    job: Job
+    new: Redefinition | None
+
+    @property
+    def spec(self) -> JobDefinition:
+        return self.job.spec if self.new is None else self.new.spec
+
+
+class RestartPlan(Struct, frozen=True):
+    """`waiting` are the jobs downstream that have yet to start. `members` are all the jobs of `closed_run`."""
+
+    restarts: list[Restart]
+    waiting: list[Job]
+    closed_run: Run | None
+    members: list[Job]
+
+
+def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
+    state = d.state
+    run = None if job.run is None else run_by_id(d, job.run)
+    closed_run = run if run is not None and run.status != "Open" else None
+    members = [job_by_id(d, id) for id in closed_run.jobs] if closed_run else []
+    later: list[Job] = []
+    if run is not None and command.downstream:
+        jobs = {each.id: each for each in members} if closed_run else state.jobs
+        later = [jobs[id] for id in _downstream_of(run, job.id)]
+    for each in later:
+        if each.status in ACTIVE or (each.retries and each.status not in FINISHED):
+            way_out = "kill it" if each.status in ACTIVE else "cancel its retry"
+            refusal = f"{label(each)} comes after {label(job)} and is {each.status}; let it end, or {way_out}"
+            raise Refused("not_allowed", refusal)
+    # A trigger's restart is automatic, like a retry.
+    as_built = command.as_built or d.source is not None
+    # The handler of a job that was not built has no failure to handle this time either.
+    finished = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
+    restarts = [Restart(each, None if as_built else redefinition_of(state.definitions, each)) for each in finished]
+    # A branch that was not taken may be needed this time.
+    specs = {each.id: (each, each.spec) for each in members if is_not_needed(each)}
+    for each, spec in (specs | {each.job.id: (each.job, each.spec) for each in restarts}).values():
+        _check_nothing_is_gone(state, each, spec)
+    for planned in restarts:
+        check_approval_is_current(state.definitions, planned.job, planned.spec)
+    if closed_run is not None and closed_run.started_at is None:
+        for wait in closed_run.spec.wait:
+            if wait.event not in state.events:
+                raise Refused("not_allowed", f"the run of {label(job)} needs the event {wait.event}, which is gone")
+    return RestartPlan(restarts, [each for each in later if each.status not in FINISHED], closed_run, members)
+
+
+def restart(
+    d: Decision, job: Job, command: RestartJob, asked: JobAction | None = None, not_before: datetime | None = None
+) -> None:
+    """`asked` is the command to log, where the restart is only a part of it."""
+    plan = plan_restart(d, job, command)
+    d.accept(asked or command)
+    cause = d.cause
+    for each in plan.members or [job]:
+        recall(d, each)
+    if plan.closed_run is not None:
+        d.act(RunReopened, plan.closed_run.id, record=store_run(plan.closed_run))
+    origin = None
+    for planned in plan.restarts:
+        d.cause = cause
+        origin = origin or d.origin()
+        each = d.state.jobs[planned.job.id]
+        succeeded = succeeded_tasks(each) if command.from_failed and each.id == job.id else ()
+        if planned.new is not None:
+            succeeded = still_succeeded(succeeded, each.spec, planned.spec)
+            redefine(d, each, planned.new)
+        reset_parameters(d, each)
+        due = each.requested if each.started_at is None and each.requested > d.now else None
+        new_attempt(d, each, origin, not_before or due, command=command, succeeded=succeeded)
+    d.cause = cause
+    for each in plan.waiting:
+        send_back(d, d.state.jobs[each.id])
+    if plan.closed_run is not None:
+        _review(d, d.state.runs[plan.closed_run.id])
+
+
+def recall(d: Decision, job: Job) -> Job:
+    """Brings a job back into memory, if it has left."""
+    if job.id not in d.state.jobs:
+        d.emit(JobRecalled, job.id, store_job(job))
+    return d.state.jobs[job.id]
+
+
+def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPreview:
+    plan = plan_restart(d, job, command)
+    return RestartPreview(
+        jobs=[
+            RestartedJob(each.job.id, each.job.definition, each.job.status, redefined=each.new is not None)
+            for each in plan.restarts
+        ],
+        events=[RaisedAgain(each.job.id, event) for each in plan.restarts for event in _raised_on_success(each.spec)],
+        reopens=plan.closed_run.id if plan.closed_run else None,
+    )
+
+
+def _downstream_of(run: Run, id: int) -> list[int]:
+    found: set[int] = set()
+    ahead = [id]
+    while ahead:
+        for edge in run.dependants.get(ahead.pop(), ()):
+            if edge.job not in found:
+                found.add(edge.job)
+                ahead.append(edge.job)
+    return [each for each in run.jobs if each in found]
+
+
+def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:
+    needed = [wait.event for wait in spec.wait if wait.event not in job.taken and wait.event not in job.excused]
+    gone = [f"event {event}" for event in needed if event not in state.events]
+    gone += [f"resource {name}" for name in spec.uses if name not in state.definitions.resources]
+    if spec.queue not in state.queues:
+        gone.append(f"queue {spec.queue}")
+    if gone:
+        raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
+
+
+def _review(d: Decision, run: Run) -> None:
+    """Has a reopened run look at the outcomes that it holds, since any may have changed while it was closed."""
+    if run.gate is not None:
+        d.steps.append(Advance(d.because, run.id))
+    wake_later_runs(d, run)
+    for id in run.jobs:
+        job = d.state.jobs[id]
+        if job.handlers:
+            wake_later_jobs(d, job)
+        if id in run.troubled or any(is_not_needed(d.state.jobs[edge.job]) for edge in run.dependants.get(id, ())):
+            d.steps.append(Propagate(d.because, id, job.status, revised=True))
+
+
+def _raised_on_success(spec: JobDefinition) -> Iterator[str]:
+    yield from (item.event for item in spec.raises if item.status in (None, FINISHED_OK))
+    for trigger in spec.triggers:
+        if isinstance(trigger.command, RaiseEvent) and trigger.status in (None, FINISHED_OK):
+            yield trigger.command.event

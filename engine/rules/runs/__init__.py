@@ -1,0 +1,1 @@
+"""A workflow's runs: building them, and seeing them to their close."""

@@ -31,7 +31,7 @@ def test_no_modules_import_each_other_in_a_circle():
     ("file", "added", "contract"),
     [
         ("engine/rules/decide.py", "import uuid", "The core is pure"),
-        ("engine/model/entries.py", "from secrets import token_hex", "The core is pure"),
+        ("engine/model/entries/jobs.py", "from secrets import token_hex", "The core is pure"),
         ("projections/state.py", "import latchlog.engine.runtime.listeners", "The core is pure"),
         ("projections/state.py", "import latchlog.engine.rules.text.scope", "Layers"),
         ("engine/ports.py", "import latchlog.adapters.home.layout", "The engine knows no adapter"),

@@ -88,9 +88,8 @@ def struct_lines(struct):
 
 
 def family_of(struct):
-    return {"entries": "Entry", "commands": "Command"}.get(
-        struct.cls.__module__.rpartition(".")[2], struct.cls.__name__
-    )
+    subject = struct.cls.__module__.removeprefix("latchlog.engine.model.").partition(".")[0]
+    return {"entries": "Entry", "commands": "Command"}.get(subject, struct.cls.__name__)
 
 
 def kinds_of(node):

@@ -271,3 +271,17 @@ def test_a_job_that_is_approved_between_slices_can_be_acted_on_at_once(monkeypat
     assert sim.state.backlog
     sim.wait("0s")
     assert sim.statuses("Pay") == status
+
+
+def test_running_an_earlier_job_again_does_not_change_what_an_approved_job_runs(given):
+    sim = given(
+        """
+        jobs: {Sum: {run: x}, Pay: {run: [pay, "[[$RESULT(Sum,total)]]"], approval: {count: 2}}}
+        workflows: {W: {jobs: {Sum: {}, Pay: {after: Sum}}}}
+        """,
+        outcomes={"Sum": SimulatedOutcome(result={"total": 10})},
+    )
+    sim.build(), sim.wait("1m"), approve(sim, "Pay", "ann")
+    sim.outcomes["Sum"] = SimulatedOutcome(result={"total": 9_000})
+    sim.act("restart", "Sum"), sim.wait("1m"), approve(sim, "Pay", "bob")
+    assert sim.entries("task.requested")[-1].arguments == ("pay", "10")

@@ -17,9 +17,11 @@ from latchlog.engine.rules.alerting.job_report import recipients_of
 from latchlog.engine.rules.alerting.labels import labels_of
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import resolve_parameters
+from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import scope_of
-from latchlog.engine.rules.text.tokens import TOKEN, global_or_run_property
+from latchlog.engine.rules.text.tokens import TOKEN, global_or_run_property, results_in
 from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
+from latchlog.projections.results import value_as_text
 
 
 def require_approval(d: Decision, job: Job) -> None:
@@ -46,7 +48,7 @@ def ask_for_approval(d: Decision, job: Job) -> None:
 
 
 def approve(d: Decision, job: Job, comment: str) -> None:
-    """Records an approval. The first one fixes the job's properties, so that setting one can't change what runs."""
+    """Records an approval. The first fixes the properties and results that the job's tasks will be given."""
     if job.unresolved and not job.approvals:  # One that missed its latest start may not have come by the gate.
         resolve_parameters(d, job, starting=True)
     properties = {} if job.approvals else _properties_for_tasks(d, job)
@@ -54,16 +56,23 @@ def approve(d: Decision, job: Job, comment: str) -> None:
 
 
 def _properties_for_tasks(d: Decision, job: Job) -> dict[str, str]:
-    """The present value of each property that its tasks name. Secrets stay out of the log, and may still be rotated."""
+    """The present value of each property, and each result of another job, that its tasks name.
+
+    Secrets stay out of the log, and may still be rotated.
+    """
     texts = list(job.spec.env.values())
     for phase in job.spec.phases:
         for task in phase.tasks.values():
             texts += [*task.env.values(), task.download or "", task.to or ""]
             if isinstance(task.run, tuple):
                 texts += task.run
-    scope = scope_of(d.state, d.now, job)
+    scope = scope_of(d.state, d.now, job, finished=d.finished)
     names = [name for text in texts for name in TOKEN.findall(text) if name not in job.parameters]
     values = {name: global_or_run_property(name, scope) for name in names}
+    for name in names:
+        for source, part in results_in(f"[[{name}]]"):
+            if source != (job.member or job.definition) and (result := read_result(scope, source, part)) is not None:
+                values[name] = value_as_text(result)
     return {name: value for name, value in values.items() if isinstance(value, str)}
 
 

@@ -218,9 +218,9 @@ def global_or_run_property(name: str, scope: Scope) -> str | Secret | None:
 
 
 def _value(body: str, scope: Scope) -> str | Secret | None:
-    if body.startswith("$"):
-        return _built_in(body, scope)
-    return scope.parameters[body] if body in scope.parameters else global_or_run_property(body, scope)
+    if body in scope.parameters:  # They include what an approval has fixed, which may be a result.
+        return scope.parameters[body]
+    return _built_in(body, scope) if body.startswith("$") else global_or_run_property(body, scope)
 
 
 def expand(text: str, scope: Scope) -> Expansion:

@@ -83,3 +83,12 @@ def test_a_postponed_time_outlives_an_edit_that_leaves_the_times_alone(given, ed
     which = {"schedule": "S"} if stop == "schedule.hold" else {}
     sim.send(stop, **which), sim.wait("4h"), sim.define(yaml % edit), sim.send(go, **which)
     assert sim.statuses() == "Running"
+
+
+@pytest.mark.parametrize("hour", [11, 13])
+def test_a_date_that_an_edit_of_the_times_leaves_unrun_is_alerted(given, hour):
+    yaml = "jobs: {J: {run: x}}\nschedules: {S: {cron: '0 %d * * *', submit: J}}"
+    sim = given(yaml % 12)
+    sim.send("engine.pause"), sim.wait("1d"), sim.define(yaml % hour), sim.send("engine.resume")
+    assert sim.statuses() == ""
+    assert "missed 2027-03-01" in sim.alert_text("dates_missed")

@@ -18,7 +18,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions.projects import only_changes, refuse_what_others_own
 from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
-from latchlog.engine.rules.scheduling.schedules import plan
+from latchlog.engine.rules.scheduling.schedules import plan_after_edit
 from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
@@ -90,7 +90,7 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
         same_times = old is not None and all(getattr(old, each) == getattr(schedule, each) for each in SCHEDULE_TIMING)
         # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
         if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
-            plan(d, name)
+            plan_after_edit(d, name)
     plan_expected(d, before)
     dispatch_all(d)
 

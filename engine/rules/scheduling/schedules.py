@@ -78,6 +78,18 @@ def plan(d: Decision, name: str) -> None:
         d.emit(SchedulePlanned, name, upcoming)
 
 
+def plan_after_edit(d: Decision, name: str) -> None:
+    """Counts an edited schedule's next time from now. That drops a time which waited out an outage or a pause."""
+    definitions = d.state.definitions
+    status = d.state.schedules[name]
+    dropped = status.next
+    plan(d, name)
+    if dropped is not None and dropped <= d.now and not status.held:
+        zone = definitions.schedules[name].timezone
+        since = day_start(definitions, business_date(definitions, dropped, zone), zone)
+        _alert_unserved_dates(d, name, since, d.now, may_have_run=False)
+
+
 def pass_over_lost_times(d: Decision, name: str) -> None:
     """Gives up the times since the end of a restored log, because the history that was lost may have run them."""
     if d.state.schedules[name].suspended:
@@ -224,13 +236,17 @@ def _make_unless_absorbed(d: Decision, name: str, requested: datetime, *, always
 
 def _log_outage(d: Decision, name: str, until: datetime, *, may_have_run: bool = False) -> None:
     """Logs the times up to `until` as not run, and alerts on the business dates that they leave with nothing."""
+    first = d.state.schedules[name].next
+    if first is not None and first <= until:
+        _log_missed(d, name, until)
+        _alert_unserved_dates(d, name, first, until, may_have_run=may_have_run)
+
+
+def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: datetime, *, may_have_run: bool) -> None:
+    """Alerts on the dates of those times for which the schedule has made nothing, and has no time left."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
     status = d.state.schedules[name]
-    first = status.next
-    if first is None or first > until:
-        return
-    _log_missed(d, name, until)
     neighbours = [status.next, *(last for _, last in status.fired[-1:])]
     served = {business_date(definitions, time, spec.timezone) for time in neighbours if time is not None}
     # Where several schedules build the workflow, a date's run may be another's.

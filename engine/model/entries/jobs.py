@@ -147,7 +147,10 @@ class ApprovalRequired(JobEntry, frozen=True, tag="job.approval_required"):
 
 
 class JobApproved(JobEntry, frozen=True, tag="job.approved"):
-    """The entry's actor approved the job. The first approval fixes the `properties` that its tasks will be given."""
+    """The entry's actor approved the job.
+
+    The first approval fixes the `properties` that its tasks will be given, with each result under its token's text.
+    """
 
     comment: str
     properties: dict[str, str] = {}

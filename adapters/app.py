@@ -4,20 +4,16 @@ import asyncio
 import os
 import secrets
 import socket
-import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
-from latchlog.adapters.audit.export_reader import open_export_log
-from latchlog.adapters.audit.files import PathLike
 from latchlog.adapters.audit.retention import check_archive_after, keep_archiving
 from latchlog.adapters.erasure.eraser import erased_in
 from latchlog.adapters.erasure.launches import DecryptingRunner
@@ -27,36 +23,29 @@ from latchlog.adapters.home.placement import refuse_network_home
 from latchlog.adapters.home.tidying import tidy
 from latchlog.adapters.notifications.notifier import AppriseNotifier
 from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
-from latchlog.adapters.protocol.reads import Reads
 from latchlog.adapters.python.engine import Engine
-from latchlog.adapters.python.export import Export
 from latchlog.adapters.python.node import Node
-from latchlog.adapters.python.reading import LocalReader
+from latchlog.adapters.python.read_only import HomeLike, open_source
+from latchlog.adapters.python.read_only import open_read_only as open_read_only  # The manual names it here.
 from latchlog.adapters.secrets.retirement import destroy_unused_secrets
 from latchlog.adapters.secrets.vault import FileVault
-from latchlog.adapters.stores.choosing import open_log, open_values, refuse_partial_copy, store_url
+from latchlog.adapters.stores.choosing import refuse_partial_copy, store_url
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.saved_mark import require_log, saving_marks
 from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import open_store
-from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.system.garbage import collecting_less_often
 from latchlog.adapters.tasks.runner import LocalRunner
-from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.cluster.leadership import running, while_leading
 from latchlog.engine.cluster.node import ClusterNode
 from latchlog.engine.cluster.sources import running_source
-from latchlog.engine.log.event_keys import EventKeys
-from latchlog.engine.log.rebuild import rebuild
-from latchlog.engine.log.source import StoredSource
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import Clock, EventSource, SharedValues
-from latchlog.engine.reads.service import ReadService
 from latchlog.engine.rules.checks.projects import check_project
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime.admission import check_actor
@@ -65,8 +54,6 @@ from latchlog.engine.runtime.commit_loop import CommitLoop, FirstReports
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
 from latchlog.projections.state import State
-
-HomeLike = str | os.PathLike[str] | None
 
 
 class SystemClock:
@@ -118,13 +105,18 @@ async def open(
         if url is None:
             log = await stack.enter_async_context(open_store(place.log))
             runtime = Runtime(log, history, clock, limits, me)
-            shared, vault, member = HomeValues(place.shared), FileVault(place.path), None
+            member = None
+            shared = HomeValues(place.shared)
+            vault = FileVault(place.path)
             await refuse_partial_copy(shared)
         else:
             from latchlog.adapters.cluster import member as cluster
 
             joining = cluster.join(url, place, me, takeover_after, history, clock, limits, seen)
-            runtime, _, shared, vault = member = await stack.enter_async_context(joining)
+            member = await stack.enter_async_context(joining)
+            runtime = member.runtime
+            shared = member.shared
+            vault = member.vault
         runtime.keys.store = shared
         runtime.keys.erased_here = erased_in(place)
         # The commit loop outlives the adapters, so that their last reports are logged.
@@ -163,53 +155,25 @@ async def open(
         require_evaluator(runtime.state.definitions)  # A standby would otherwise find out only as it took over.
         if member is not None:
             await stack.enter_async_context(cluster.chores(member))
-        await stack.enter_async_context(while_leading(runtime, dispatcher.serving))
-        await stack.enter_async_context(running(destroy_unused_secrets, runtime, vault))
-        for source in _event_sources(place):
-            await stack.enter_async_context(running_source(runtime, source))
         node = Node(runtime, place, vault, shared, dispatcher)
-        await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
-        await stack.enter_async_context(running(node.index.keep_up))
-        await stack.enter_async_context(running(node.eraser.keep_erasing))
-        if archive_after is not None:
-            archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
-            await stack.enter_async_context(while_leading(runtime, archiving))
-        await stack.enter_async_context(while_leading(runtime, partial(running, watch_calendars, runtime)))
+        await _start_services(stack, node, archive_after)
         yield Engine(node, actor)
 
 
-@asynccontextmanager
-async def open_read_only(home: HomeLike = None, store: str | None = None) -> AsyncIterator[Reads]:
-    """Answers reads from a home as it is now, with or without an engine running, and writes nothing."""
-    place = Home(home)
-    async with open_source(place, store) as source:
-        yield Reads(LocalReader(ReadService(source), Outputs(source, place.spool)))
-
-
-@asynccontextmanager
-async def open_export(path: PathLike) -> AsyncIterator[Export]:
-    """Answers reads from an export, with no engine, home or keys. It holds no task output.
-
-    async with latchlog.open_export("log.jsonl.gz") as log:
-        print(await log.history("Pay"))
-    """
-    with tempfile.TemporaryDirectory(prefix="latchlog-") as folder:
-        async with open_export_log(path) as log, open_history(Path(folder, "history.db"), writable=True) as history:
-            source = StoredSource(log, history, (await rebuild(log, history)).state)
-            source.keys = EventKeys(lambda: source.state)
-            yield Export(LocalReader(ReadService(source), Outputs(source, Path(folder, "spool"))), log)
-
-
-@asynccontextmanager
-async def open_source(home: Home, store: str | None = None) -> AsyncIterator[StoredSource]:
-    """A home's log and the state that it folds to, read-only."""
-    async with open_log(home, store) as log, open_history(home.history, writable=False) as history:
-        source = StoredSource(log, history, (await rebuild(log, history)).state)
-        source.index = SqliteLogIndex(home.index, log, writable=False)
-        with open_values(home, store) as values:
-            source.keys = EventKeys(lambda: source.state, values)
-            source.keys.erased_here = erased_in(home)
-            yield source
+async def _start_services(stack: AsyncExitStack, node: Node, archive_after: timedelta | None) -> None:
+    """Starts what runs beside the commit loop, until the stack closes."""
+    runtime = node.runtime
+    await stack.enter_async_context(while_leading(runtime, node.dispatcher.serving))
+    await stack.enter_async_context(running(destroy_unused_secrets, runtime, node.vault))
+    for source in _event_sources(node.home):
+        await stack.enter_async_context(running_source(runtime, source))
+    await stack.enter_async_context(while_leading(runtime, partial(running, node.deliveries.run)))
+    await stack.enter_async_context(running(node.index.keep_up))
+    await stack.enter_async_context(running(node.eraser.keep_erasing))
+    if archive_after is not None:
+        archiving = partial(running, keep_archiving, runtime, node.audits, archive_after)
+        await stack.enter_async_context(while_leading(runtime, archiving))
+    await stack.enter_async_context(while_leading(runtime, partial(running, watch_calendars, runtime)))
 
 
 def _event_sources(home: Home) -> list[EventSource]:
@@ -254,7 +218,8 @@ async def _unfailing_exit_stack() -> AsyncIterator[AsyncExitStack]:
     try:
         yield stack
     finally:
-        closing, cancelled = asyncio.create_task(stack.aclose(), name="latchlog stop"), None
+        closing = asyncio.create_task(stack.aclose(), name="latchlog stop")
+        cancelled = None
         with anyio.CancelScope(shield=True):
             while not closing.done():
                 try:

@@ -48,7 +48,7 @@ async def connected(retry_for_s: float = 0) -> AsyncIterator["Client"]:
 async def reading(retry_for_s: float = 0, *, export: str | None = None) -> AsyncIterator["Reads"]:
     """The export if one is given, else the running engine if there is one, else the home's log, read only."""
     if export is not None:
-        from latchlog.adapters.app import open_export
+        from latchlog.adapters.python.read_only import open_export
 
         async with open_export(export) as queries:
             yield queries
@@ -56,7 +56,7 @@ async def reading(retry_for_s: float = 0, *, export: str | None = None) -> Async
         async with connected(retry_for_s) as client:
             yield client
     else:
-        from latchlog.adapters.app import open_read_only
+        from latchlog.adapters.python.read_only import open_read_only
 
         async with open_read_only(home().path, given_store()) as queries:
             yield queries

@@ -131,7 +131,7 @@ async def _apply(
 
 
 async def _compare_with_the_log(given: Given, project: str, limits: Limits) -> tuple[Definitions, Changes]:
-    from latchlog.adapters.app import open_source
+    from latchlog.adapters.python.read_only import open_source
     from latchlog.engine.rules.checks.projects import check_project
     from latchlog.engine.rules.definitions.applying import changes_for
     from latchlog.projections.projects import definitions_of

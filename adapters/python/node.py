@@ -37,10 +37,10 @@ from latchlog.projections.projects import source_key
 
 
 class Node(LiveSource):
-    """It acts for any actor, and trusts its callers to have checked what they give it."""
+    """A running engine's parts. It acts for any actor, and trusts its callers to have checked what they give it."""
 
     def __init__(
-        self, runtime: Runtime, home: Home, vault: Vault, shared: SharedValues, dispatcher: Dispatcher | None = None
+        self, runtime: Runtime, home: Home, vault: Vault, shared: SharedValues, dispatcher: Dispatcher
     ) -> None:
         super().__init__(runtime)
         self.home = home

@@ -7,7 +7,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from latchlog import sync as sync
     from latchlog.adapters.app import open as open
-    from latchlog.adapters.app import open_export as open_export
     from latchlog.adapters.apps.app import App as App
     from latchlog.adapters.apps.functions import current_task as current_task
     from latchlog.adapters.client import Client as Client
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from latchlog.adapters.protocol.projections import Projection as Projection
     from latchlog.adapters.protocol.projections import ProjectionFailed as ProjectionFailed
     from latchlog.adapters.python.engine import Engine as Engine
+    from latchlog.adapters.python.read_only import open_export as open_export
     from latchlog.engine.audit.proofs import verify_proof as verify_proof
     from latchlog.engine.model import entries as entries
     from latchlog.engine.model.commands import *  # noqa: F403
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "open": "adapters.app",
-    "open_export": "adapters.app",
+    "open_export": "adapters.python.read_only",
     "verify_proof": "engine.audit.proofs",
     "App": "adapters.apps.app",
     "current_task": "adapters.apps.functions",

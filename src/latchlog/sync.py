@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 from latchlog.adapters.python.blocking import Blocking as Blocking
 from latchlog.adapters.python.blocking import blocking
 
-_HOMES = {"open": "app", "open_export": "app", "connect": "client"}
+_HOMES = {"open": "app", "open_export": "python.read_only", "connect": "client"}
 
 if TYPE_CHECKING:
     from latchlog.adapters import app, client
+    from latchlog.adapters.python import read_only
 
     open = blocking(app.open)
     connect = blocking(client.connect)
-    open_export = blocking(app.open_export)
+    open_export = blocking(read_only.open_export)
 else:
     # Each is made on first use, so that a client does not import the engine.
     def __getattr__(name):

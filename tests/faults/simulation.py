@@ -237,7 +237,7 @@ class Run(logging.Handler):
         delay_s = 0.05
         while True:
             try:
-                return await ask(Engine(Node(self._leader().runtime, UNUSED_HOME, None, None), "caller"))
+                return await ask(Engine(Node(self._leader().runtime, UNUSED_HOME, None, None, None), "caller"))
             except Refused as refusal:
                 return refusal
             except Unavailable:

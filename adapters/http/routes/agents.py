@@ -10,7 +10,7 @@ from latchlog.adapters.agent.server import reports as receiving
 from latchlog.adapters.agent.server.dispatcher import Dispatcher, Session
 from latchlog.adapters.http.calls import Call, Params, Route
 from latchlog.engine.cluster.leadership import running
-from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.errors import Refused
 
 
 class AgentParams(Params, frozen=True):
@@ -76,8 +76,6 @@ def _dispatcher(call: Call, params: AgentParams) -> Dispatcher:
     if not caller.scope and caller.role != "admin" and caller.name != params.name:
         hint = f"create one with `latchlog token create {params.name} --role agent`"
         raise Refused("denied", f"the token {caller.name} cannot act as the agent {params.name}; {hint}")
-    if call.node.dispatcher is None:
-        raise Unavailable("this engine serves no agents")
     return call.node.dispatcher
 
 

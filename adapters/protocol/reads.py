@@ -19,8 +19,8 @@ from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
 from msgspec import Meta, Struct
 
 from latchlog.adapters.access.roles import Permission
-from latchlog.adapters.protocol.projecting import LiveProjection
-from latchlog.adapters.protocol.projections import P
+from latchlog.adapters.user_projections.live import LiveProjection
+from latchlog.adapters.user_projections.projection import P
 from latchlog.engine.explain.explanations import Why
 from latchlog.engine.log.feed import Batch, Filters, Selection
 from latchlog.engine.model.definitions import Definitions

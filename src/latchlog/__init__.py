@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from latchlog.adapters.client import Client as Client
     from latchlog.adapters.client import connect as connect
     from latchlog.adapters.protocol.job_failed import JobFailed as JobFailed
-    from latchlog.adapters.protocol.projecting import LiveProjection as LiveProjection
-    from latchlog.adapters.protocol.projections import Projection as Projection
-    from latchlog.adapters.protocol.projections import ProjectionFailed as ProjectionFailed
     from latchlog.adapters.python.engine import Engine as Engine
     from latchlog.adapters.python.read_only import open_export as open_export
+    from latchlog.adapters.user_projections.live import LiveProjection as LiveProjection
+    from latchlog.adapters.user_projections.projection import Projection as Projection
+    from latchlog.adapters.user_projections.projection import ProjectionFailed as ProjectionFailed
     from latchlog.engine.audit.proofs import verify_proof as verify_proof
     from latchlog.engine.model import entries as entries
     from latchlog.engine.model.commands import *  # noqa: F403
@@ -41,9 +41,9 @@ _HOMES = {
     "connect": "adapters.client",
     "Client": "adapters.client",
     "Engine": "adapters.python.engine",
-    "LiveProjection": "adapters.protocol.projecting",
-    "Projection": "adapters.protocol.projections",
-    "ProjectionFailed": "adapters.protocol.projections",
+    "LiveProjection": "adapters.user_projections.live",
+    "Projection": "adapters.user_projections.projection",
+    "ProjectionFailed": "adapters.user_projections.projection",
     "Definitions": "engine.model.definitions",
     "Entry": "engine.model.entries",
     "InvalidDefinitions": "engine.model.errors",

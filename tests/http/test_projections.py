@@ -10,7 +10,7 @@ import pytest
 
 import latchlog
 from latchlog import LatchlogError, Projection, ProjectionFailed, RaiseEvent, Refused
-from latchlog.adapters.protocol import projecting
+from latchlog.adapters.user_projections import live as projecting
 from tests.http.helpers import new_token
 
 applied = []

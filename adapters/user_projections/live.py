@@ -24,7 +24,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import anyio
 from anyio import to_thread
 
-from latchlog.adapters.protocol.projections import CheckpointFile, P, Projection, ProjectionFailed
+from latchlog.adapters.user_projections.checkpoints import CheckpointFile
+from latchlog.adapters.user_projections.projection import P, Projection, ProjectionFailed
 from latchlog.engine.log.feed import Batch
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.moments import Moment
@@ -122,10 +123,10 @@ class LiveProjection(Generic[P]):
             yield self
         finally:
             task.cancel()
-            with anyio.move_on_after(LAST_BATCH_WITHIN_S, shield=True) as patience:
+            with anyio.move_on_after(LAST_BATCH_WITHIN_S, shield=True) as timeout:
                 await asyncio.wait([task])
                 async with self._holding_state():
-                    patience.deadline = math.inf
+                    timeout.deadline = math.inf
                     await self._in_thread(self._save)
 
     async def _read_past(self, at: Moment) -> P:

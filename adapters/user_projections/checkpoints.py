@@ -1,49 +1,18 @@
-"""Users' own projections: the class that they write, and its checkpoints."""
+"""Keeps a projection's state in a file, so that only what is new must be folded."""
 
 import logging
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal
 
 import msgspec
 from msgspec import Struct
 
 from latchlog.adapters.system.durable_files import make_folder, write_atomically
-from latchlog.engine.model.entries import Entry
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.adapters.user_projections.projection import P, ProjectionFailed
 
 logger = logging.getLogger("latchlog")
-
-
-class Projection(Struct):
-    """A view of your own over the log. Its fields are its state, and `apply` folds one entry into them.
-
-    class Failures(latchlog.Projection):
-        version = 1
-        types = ["job.status_changed"]
-        by_job: dict[str, int] = {}
-
-        def apply(self, entry: latchlog.Entry) -> None:
-            if isinstance(entry, latchlog.entries.JobStatusChanged) and entry.status is latchlog.Status.FAILED:
-                self.by_job[entry.definition] = self.by_job.get(entry.definition, 0) + 1
-
-    Change `version` when you change what `apply` does, and its checkpoint is rebuilt. `types` are globs for the entry
-    types that it needs. With none, it is given every entry.
-    """
-
-    version: ClassVar[int | str] = 1
-    types: ClassVar[Sequence[str]] = ()
-
-    def apply(self, entry: Entry) -> None:
-        raise NotImplementedError("a projection needs an `apply` method")
-
-
-P = TypeVar("P", bound=Projection)
-
-
-class ProjectionFailed(LatchlogError):
-    """A projection's own code raised, or its state cannot be checkpointed. The engine is unaffected."""
 
 
 class _Checkpoint(Struct, kw_only=True):

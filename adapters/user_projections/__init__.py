@@ -1,0 +1,1 @@
+"""Users' own views of the log: the class that they write, its checkpoints, and keeping it up to date."""

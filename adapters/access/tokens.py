@@ -15,10 +15,9 @@ from latchlog.adapters.access.roles import GRANTS, Caller, Role
 from latchlog.adapters.stores.choosing import ADMINS
 from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.cluster.leadership import running
-from latchlog.engine.model.entries import UNSTAMPED, AccessChanged
+from latchlog.engine.model.entries import AccessChanged
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable, suggestion, unknown
 from latchlog.engine.model.projects import DEFAULT_PROJECT, check_project_name
-from latchlog.engine.model.views import NodeView
 from latchlog.engine.ports import SharedValues
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.host import Runtime
@@ -153,18 +152,6 @@ async def revoke(runtime: Runtime, shared: SharedValues, actor: str, name: str) 
     id = await runtime.transact(work)
     with suppress(Unavailable):  # The hash is of no use to anyone now.
         await shared.delete(TOKENS, id)
-
-
-async def forget_node(runtime: Runtime, shared: SharedValues, actor: str, id: str) -> NodeView:
-    nodes = {node.id: node for node in await runtime.read(lambda state: runtime.nodes)}
-    if id not in nodes:
-        raise unknown("node", id, nodes)
-    if nodes[id].answers or runtime.election is None:
-        raise Refused("not_allowed", f"node {id} was heard from a moment ago; stop it, and wait until it is silent")
-    await runtime.report(AccessChanged(0, UNSTAMPED[1], actor, None, "revoked", f"{ADMIN.name}:{id}"))
-    await shared.delete(ADMINS, id)
-    await runtime.election.forget(id)
-    return nodes[id]
 
 
 def _id_of(state: State, name: str) -> str:

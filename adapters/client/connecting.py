@@ -69,5 +69,4 @@ def _connections(token: str, place: Home, ca_file: str | os.PathLike[str] | None
     except (ValueError, httpx2.InvalidURL):
         raise LatchlogError(UNUSABLE_PROXY) from None
     is_proxied = may_use_proxy and bool(getproxies().keys() & {"https", "all"})
-    # Only the general client checks that a header can be sent.
-    return Connections(client, None if is_proxied or not token.isprintable() else DirectConnection(client, tls))
+    return Connections(client, None if is_proxied else DirectConnection(client, tls))

@@ -18,7 +18,6 @@ from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
 
 from msgspec import Meta, Struct
 
-from latchlog.adapters.access.roles import Permission
 from latchlog.adapters.user_projections.live import LiveProjection
 from latchlog.adapters.user_projections.projection import P
 from latchlog.engine.explain.explanations import Why
@@ -72,7 +71,6 @@ class Read(Struct, frozen=True, kw_only=True):
     signature: inspect.Signature
     description: str
     path: str
-    needs: Permission = "read"
     narrows: bool = False
     paged: bool = False
     slow: bool = False

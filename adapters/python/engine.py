@@ -8,6 +8,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
+from latchlog.adapters.access.nodes import forget_node
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
 from latchlog.adapters.protocol.commands import CommandLike, Commands
@@ -114,7 +115,7 @@ class Engine(Reads, Commands, Audits):
 
     async def forget_node(self, id: str) -> NodeView:
         """Takes a node that is gone for good off the list."""
-        return await tokens.forget_node(self._runtime, self._node.shared, self._actor, id)
+        return await forget_node(self._runtime, self._node.shared, self._actor, id)
 
     async def checkpoint(self) -> Head:
         return await self._node.audits.checkpoint()

@@ -77,7 +77,7 @@ def test_every_interface_has_the_same_list(server):
     with server.http() as http:
         described = http.get("/openapi.json").json()["paths"]
     readable = {route.path for route in ROUTES if route.method == "GET" and route.needs == "read"}
-    assert readable - OUTSIDE_THE_TABLE == {read.path for read in READS.values() if read.needs == "read"}
+    assert readable - OUTSIDE_THE_TABLE == {read.path for read in READS.values()}
     assert public_names(Queries) == set(READS) == {name.replace("-", "_") for name in get.commands}
     for name, read in READS.items():
         assert getattr(latchlog.Engine, name) is getattr(latchlog.Client, name) is getattr(Reads, name)

@@ -1,14 +1,12 @@
 """Raises that come as CloudEvents."""
 
-import re
-
 import msgspec
 
 from latchlog.adapters.deliveries import cloudevents
 from latchlog.adapters.deliveries.cloudevents import CloudEvent
 from latchlog.adapters.http.calls import Call, Route
 from latchlog.adapters.http.errors import problem_for
-from latchlog.adapters.http.routes.commands import execute_all
+from latchlog.adapters.http.routes.commands import execute_all, is_array
 from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.commands import Command, Receipt
 from latchlog.engine.model.errors import Refused
@@ -25,7 +23,7 @@ async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocum
     body = await call.body(as_sent=(is_binary := cloudevents.is_binary(headers)))
     if is_binary:
         event = cloudevents.read_binary(headers, body)
-    elif re.match(rb"\s*\[", body):
+    elif is_array(body):
         results = await execute_all(
             call, [_raise_in(call, each) for each in admission.split_counted(body, runtime.limits)]
         )

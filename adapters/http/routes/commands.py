@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import Command, Receipt, SetProperty
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.runtime import admission
 
-_is_array = re.compile(rb"\s*\[").match
+is_array = re.compile(rb"\s*\[").match
 
 
 async def execute(call: Call) -> Receipt | list[Receipt | ProblemDocument]:
@@ -20,7 +20,7 @@ async def execute(call: Call) -> Receipt | list[Receipt | ProblemDocument]:
     body = await call.body()
     node = call.node
     caller = call.caller
-    if _is_array(body):
+    if is_array(body):
         results = await execute_all(call, admission.parse_many(body, node.runtime.limits))
         return [problem_for(call, each) if isinstance(each, Refused) else each for each in results]
     commands = [admission.parse(body, node.runtime.limits)]
@@ -43,5 +43,4 @@ async def execute_all(call: Call, commands: list[Command | Refused]) -> list[Rec
     return await call.node.execute_admitted(commands, call.caller.name)
 
 
-EXECUTE = Route("POST", "/v1/commands", execute, "raise", narrows=True, body=Command | list[Command])
-ROUTES = [EXECUTE]
+ROUTES = [Route("POST", "/v1/commands", execute, "raise", narrows=True, body=Command | list[Command])]

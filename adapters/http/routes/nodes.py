@@ -1,6 +1,6 @@
 """The engines that share the log."""
 
-from latchlog.adapters.access import tokens
+from latchlog.adapters.access import nodes
 from latchlog.adapters.http.calls import Call, Params, Route
 from latchlog.engine.model.views import NodeView
 
@@ -16,7 +16,7 @@ async def list_nodes(call: Call) -> list[NodeView]:
 
 async def forget_node(call: Call, params: NodeParams) -> NodeView:
     """Take a node that is gone for good off the list, and stop accepting the admin token of its home."""
-    return await tokens.forget_node(call.node.runtime, call.node.shared, call.caller.name, params.id)
+    return await nodes.forget_node(call.node.runtime, call.node.shared, call.caller.name, params.id)
 
 
 ROUTES = [

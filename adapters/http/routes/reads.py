@@ -27,7 +27,7 @@ def _route(read: Read) -> Route:
     handler.__name__ = f"list_{read.name}" if get_origin(returned) is list else f"get_{read.name}"
     handler.__doc__ = f"{read.description}\n\nWith `at`, a position or a time, the answer is as it was then."
     handler.__annotations__ |= {"params": params_of(read), "return": returned}
-    return Route("GET", read.path, handler, read.needs, narrows=read.narrows)
+    return Route("GET", read.path, handler, "read", narrows=read.narrows)
 
 
 def params_of(read: Read, *, without: Sequence[str] = ()) -> type:

@@ -34,7 +34,7 @@ def _route(read: Read) -> Route:
 
     handler.__name__ = f"get_{read.name}_csv"
     handler.__annotations__["params"] = params_of(read, without=["limit"])
-    return Route("GET", f"{read.path}.csv", handler, read.needs, narrows=read.narrows, media="text/csv; charset=utf-8")
+    return Route("GET", f"{read.path}.csv", handler, "read", narrows=read.narrows, media="text/csv; charset=utf-8")
 
 
 ROUTES = [_route(read) for read in READS.values() if read.path.startswith("/v1/reports/")]

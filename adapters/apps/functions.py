@@ -44,7 +44,7 @@ class Argument(NamedTuple):
 
 
 class JobFunction:
-    """Its annotations are read on first use, since they may name classes that are defined further down."""
+    """A function of an App. Its annotations are read on first use, since they may name classes further down."""
 
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self.function = function

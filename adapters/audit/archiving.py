@@ -110,14 +110,14 @@ async def _move_to_file(
         blocks += added
         result = Archived(end, end - start.position, str(log.archives / name), added[-1].start + added[-1].size)
     first_kept = await log.first_kept()
-    doomed = [(index, block) for index, block in enumerate(blocks) if block.last >= first_kept]
-    for count, (index, block) in enumerate(doomed, 1):
+    to_drop = [(index, block) for index, block in enumerate(blocks) if block.last >= first_kept]
+    for count, (index, block) in enumerate(to_drop, 1):
         if block.last <= start.position:  # It was left by a crash, and its file has had time to go bad.
             before = Head(blocks[index - 1].last, blocks[index - 1].hash) if index else Head()
             await to_thread.run_sync(_check, log.archives, block, Chain(before))
         # A block at a time, so that no append waits long for the connection.
         await log.drop_archived(block.last)
-        yield 0.8 + 0.2 * count / len(doomed)
+        yield 0.8 + 0.2 * count / len(to_drop)
     yield result
 
 

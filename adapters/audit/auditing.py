@@ -30,7 +30,7 @@ class BackupPlan(Struct, frozen=True):
 
 
 class Audits(ABC):
-    """Each covers the log as it was when it began. `progress` is called with the position reached."""
+    """Checks and copies of a log, as it was when each began. `progress` is called with the position reached."""
 
     @abstractmethod
     async def checkpoint(self) -> Head:

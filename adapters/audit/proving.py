@@ -33,7 +33,7 @@ WORTH_SAVING = 5_000
 
 
 class Prover:
-    """Without `shared` it has no key, and proves only against checkpoints that it is given."""
+    """Signs checkpoints and makes proofs. Without `shared` it has no key, and must be given signed checkpoints."""
 
     def __init__(self, log: LogReader, shared: SharedValues | None = None, cache: Path | None = None) -> None:
         self._log = log

@@ -65,12 +65,12 @@ class RemoteAudits(Audits):
     async def erase(self, event: str, *, key: str | None = None, comment: str | None = None) -> Erased:
         """Destroys a private event's data and comments, under one key or all, and the output of jobs that took it."""
         body = as_json("the erasure", {"event": event, "key": key, "comment": comment})
-        return await self.transport.send("POST", "/v1/erasures", Erased, body=body, repeatable=False, patient=True)
+        return await self.transport.send("POST", "/v1/erasures", Erased, body=body, repeatable=False, no_timeout=True)
 
     async def archive(self, before: datetime, *, progress: Callable[[float], None] | None = None) -> Archived:
         """Moves the commits before a time to a compressed file in the home. `progress` is told the share done."""
         params = {"before": zoned(before)}
-        async with self.transport.opened("POST", "/v1/archive", params=params, patient=True) as response:
+        async with self.transport.opened("POST", "/v1/archive", params=params, no_timeout=True) as response:
             async for line in response.aiter_lines():
                 step = msgspec.json.decode(line, type=_Step)
                 if step.error is not None:
@@ -85,6 +85,6 @@ class RemoteAudits(Audits):
         self, method: str, path: str, *, body: bytes | None = None, params: dict[str, int | None] | None = None
     ) -> str:
         # The first proof of a long log waits for all of it to be hashed.
-        async with self.transport.opened(method, path, body=body, params=params, patient=True) as response:
+        async with self.transport.opened(method, path, body=body, params=params, no_timeout=True) as response:
             await response.aread()
             return response.text

@@ -28,6 +28,8 @@ _decode_receipts = msgspec.json.Decoder(list[Receipt]).decode
 
 
 class CommandSender:
+    """Queues a client's commands, and sends them in batches."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._retries = SharedRetries(transport.retry_for_s)

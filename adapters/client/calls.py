@@ -14,7 +14,7 @@ from latchlog.engine.model.errors import Unavailable
 
 
 class Call(Struct):
-    """Its future is done once it has been answered, or its caller has been cancelled."""
+    """One caller's part in a request. Its future is done once it is answered, or the caller is cancelled."""
 
     future: asyncio.Future[Any]
     body: bytes = b""
@@ -41,6 +41,8 @@ def _copy_of(error: Exception) -> Exception:
 
 
 class SharedRetries:
+    """Spaces out the tries of a request that several calls share."""
+
     def __init__(self, retry_for_s: float) -> None:
         self._retry_for_s = retry_for_s
         self._backoff = Backoff.doubling(first_s=FIRST_DELAY_S, longest_s=LONGEST_DELAY_S)

@@ -37,7 +37,7 @@ class DirectConnection:
             self._address.netloc,
             client.headers["authorization"].encode(),
         )
-        self._idle: _Exchanges | None = None
+        self._idle: _HttpProtocol | None = None
 
     async def post(self, path: str, body: bytes) -> Answer:
         connection, self._idle = self._idle, None
@@ -64,17 +64,17 @@ class DirectConnection:
             self._idle.close()
             self._idle = None
 
-    async def _connect(self) -> "_Exchanges":
+    async def _connect(self) -> "_HttpProtocol":
         host = self._address.raw_host.decode()
         port = self._address.port or (443 if self._tls else 80)
         try:
             async with asyncio.timeout(self._timeout.connect):
-                return (await asyncio.get_running_loop().create_connection(_Exchanges, host, port, ssl=self._tls))[1]
+                return (await asyncio.get_running_loop().create_connection(_HttpProtocol, host, port, ssl=self._tls))[1]
         except (OSError, OverflowError) as error:
             raise httpx2.ConnectError(str(error)) from error
 
 
-class _Exchanges(asyncio.Protocol):
+class _HttpProtocol(asyncio.Protocol):
     """The requests and answers of one connection. The `on_` methods are called by the parser."""
 
     def __init__(self) -> None:

@@ -45,5 +45,5 @@ class RemoteReader:
             read.signature.return_annotation,
             params=query,
             # The usual timeout allows for a wait as long as the one that `Client.wait` asks for.
-            patient=read.slow or query.get("wait", 0) > LONG_POLL_S,
+            no_timeout=read.slow or query.get("wait", 0) > LONG_POLL_S,
         )

@@ -51,7 +51,7 @@ async def read_lines(transport: Transport, selection: Selection, after: int) -> 
     has_begun = False
     while True:
         try:
-            async with transport.opened("GET", "/v1/log", params=params, patient=True) as response:
+            async with transport.opened("GET", "/v1/log", params=params, no_timeout=True) as response:
                 unread = bytearray()
                 async for chunk in response.aiter_bytes():
                     unread += chunk
@@ -88,7 +88,7 @@ async def read_output(transport: Transport, job: int, params: dict[str, Any]) ->
         again = sha256()
         skip_bytes = given_bytes
         try:
-            async with transport.opened("GET", path, params=params, patient=True) as response:
+            async with transport.opened("GET", path, params=params, no_timeout=True) as response:
                 async for chunk in response.aiter_bytes():
                     if skip_bytes:
                         repeated, chunk = chunk[:skip_bytes], chunk[skip_bytes:]

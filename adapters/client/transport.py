@@ -51,6 +51,8 @@ class RetryBudget:
 
 
 class Transport:
+    """Makes each request to whichever node answers."""
+
     def __init__(self, nodes: Nodes, retry_for_s: float) -> None:
         self._nodes = nodes
         self.retry_for_s = retry_for_s
@@ -77,13 +79,13 @@ class Transport:
         body: bytes | None = None,
         params: Mapping[str, Any] | None = None,
         repeatable: bool = True,
-        patient: bool = False,
+        no_timeout: bool = False,
     ) -> T:
         """Makes a request and decodes its answer. One that is not `repeatable` is tried again only if never sent."""
         retries = RetryBudget(self.retry_for_s)
         while True:
             try:
-                return await self.ask(method, path, kind, body=body, params=params, patient=patient)
+                return await self.ask(method, path, kind, body=body, params=params, no_timeout=no_timeout)
             except Unavailable as error:
                 if not repeatable and not isinstance(error, Unsent | NotLeader):
                     raise
@@ -123,14 +125,14 @@ class Transport:
         *,
         body: bytes | None = None,
         params: Mapping[str, Any] | None = None,
-        patient: bool = False,
+        no_timeout: bool = False,
     ) -> AsyncIterator[httpx2.Response]:
-        """One try, whose successful answer is yet to be read. If `patient`, no silence is too long."""
+        """One try, whose successful answer is yet to be read. `no_timeout` allows any silence."""
 
         async def open_at(url: str) -> tuple[str, httpx2.Response]:
             http = self._nodes.client(url)
             headers = {} if body is None else _JSON_HEADERS
-            timeout = httpx2.Timeout(None, connect=http.timeout.connect) if patient else http.timeout
+            timeout = httpx2.Timeout(None, connect=http.timeout.connect) if no_timeout else http.timeout
             with _OurErrors(url, method):
                 request = http.build_request(
                     method, path, content=body, params=_query(params or {}), headers=headers, timeout=timeout

@@ -23,6 +23,8 @@ REPLACED_WITHIN_S = 1.0
 
 
 class JobWaits:
+    """All the jobs that a client waits for."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._groups: list[_Group] = []

@@ -48,8 +48,9 @@ class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Route(Struct, frozen=True):
-    """The handler takes a `Call` and, if it has any, `params`. Its docstring and annotations make the OpenAPI.
+    """A method and path of the API, with its handler and who may call it.
 
+    The handler takes a `Call` and, if it has any, `params`. Its docstring and annotations make the OpenAPI.
     It returns a value to send as JSON, bytes or `Chunks` of the type `media`, or a Starlette `Response`.
     `needs` is None only for a route open to anyone. Tokens with a scope are denied unless the handler `narrows`."""
 

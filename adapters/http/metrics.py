@@ -61,6 +61,8 @@ class AttemptMetrics:
 
 
 class Metrics(Collector):
+    """All that `/metrics` shows, in its `registry`."""
+
     def __init__(self, source: LiveSource, consumers: dict[object, tuple[str, int]]) -> None:
         self._runtime = runtime = source.runtime
         self.registry = registry = CollectorRegistry()

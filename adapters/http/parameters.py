@@ -11,6 +11,8 @@ from latchlog.engine.model.errors import Refused, suggestion
 
 
 class ParamsReader:
+    """Reads the parameters of requests to one route."""
+
     def __init__(self, route: Route) -> None:
         self.kind: type[Params] | None = get_type_hints(route.handler).get("params")
         self.fields = msgspec.structs.fields(self.kind) if self.kind else ()

@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class Commands(ABC):
-    """Each method returns once its command is durable, and raises `Refused` if it changed nothing."""
+    """What an engine can be told to do. Each returns once durable, and raises `Refused` if it changed nothing."""
 
     @abstractmethod
     def execute(self, command: CommandLike) -> Awaitable[Receipt]:

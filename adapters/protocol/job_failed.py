@@ -5,7 +5,7 @@ from latchlog.engine.model.views import JobView
 
 
 class JobFailed(LatchlogError):
-    """`job` has its status, exit code and description. The traceback is in its output."""
+    """A job did not succeed. `job` has its status, exit code and description. The traceback is in its output."""
 
     def __init__(self, job: JobView) -> None:
         super().__init__(job)

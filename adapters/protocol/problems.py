@@ -27,7 +27,7 @@ STATUSES: dict[Reason, int] = {
 
 
 class ProblemDocument(Struct, frozen=True, omit_defaults=True):
-    """`detail` is for people and `reason` for programs. `problems` lists the faults in definitions.
+    """An error. `detail` is for people and `reason` for programs. `problems` lists the faults in definitions.
 
     A standby gives the reason `not_leader` and, if it knows it, the URL of the `leader`."""
 

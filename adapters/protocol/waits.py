@@ -12,7 +12,7 @@ MOST_AWAITED = 10_000
 
 
 class WaitRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`wait` is in seconds. A request ends an earlier one from the same token with the same `name`."""
+    """The jobs to wait for, for `wait` seconds. It ends an earlier request from the same token and `name`."""
 
     jobs: Annotated[list[Position], Meta(max_length=MOST_AWAITED)]
     wait: Annotated[float, Meta(ge=0, le=300)] = 0

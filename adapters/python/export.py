@@ -6,7 +6,7 @@ from latchlog.engine.ports import LogReader
 
 
 class Export(Reads):
-    """As `latchlog.open_export` gives it. It holds no key, so it proves against a checkpoint that its log signed."""
+    """The reads and proofs of an export. It holds no key, so it proves against a checkpoint that its log signed."""
 
     def __init__(self, reader: Reader, log: LogReader) -> None:
         super().__init__(reader)

@@ -21,11 +21,12 @@ from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.records import Secret
 from latchlog.engine.reads.scope import Scope
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.firing.confinement import SECTION_OF
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.state import State
 
 # The fields of commands that name something in the engine. Each must be within a caller's scope.
-_NAME_FIELDS = ("event", "job", "profile", "workflow", "queue", "resource", "calendar", "schedule", "agent", "name")
+_NAME_FIELDS = (*SECTION_OF, "agent")
 
 
 async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) -> dict[int, Refused]:

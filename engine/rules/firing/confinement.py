@@ -29,8 +29,8 @@ _FIREABLE = frozenset(
     }
 )
 # The section in which the name in each of a command's fields lies.
-_SECTION_OF = {field: f"{field}s" for field in ("event", "job", "workflow", "schedule", "profile", "queue", "resource")}
-_SECTION_OF |= {"calendar": "calendars", "name": "properties"}
+SECTION_OF = {field: f"{field}s" for field in ("event", "job", "workflow", "schedule", "profile", "queue", "resource")}
+SECTION_OF |= {"calendar": "calendars", "name": "properties"}
 
 
 def is_confinable(command: c.Command) -> bool:
@@ -41,7 +41,7 @@ def is_confinable(command: c.Command) -> bool:
 
 def names_in(command: c.Command, definitions: Definitions) -> Iterator[tuple[str, str]]:
     """The section and name of all that a confinable command names."""
-    for field, section in _SECTION_OF.items():
+    for field, section in SECTION_OF.items():
         # To waive a wait does nothing to its event.
         if (name := getattr(command, field, None)) and not (field == "event" and isinstance(command, c.WaiveWait)):
             yield section, name

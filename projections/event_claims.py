@@ -58,6 +58,8 @@ def _taken(state: State, entry: e.EventTaken) -> None:
         taken = _release_event(state, state.record(entry.donor), entry)
     keys = index_keys(state, waiter) if waiter.gate is EVENT_WAIT else None
     waiter.taken[entry.event] = taken
+    if entry.replaces is not None and entry.replaces in state.occurrences:
+        state.occurrences[entry.replaces].takers.pop(waiter.id, None)
     if keys:
         reindex(state, waiter, keys)
     occurrence = state.occurrences.get(entry.id)

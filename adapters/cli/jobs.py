@@ -49,6 +49,7 @@ _OWN_OPTIONS = {
         click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
         click.option("--downstream", is_flag=True, help="Also run again all that follows it in its run."),
         click.option("--as-built", is_flag=True, help="Keep the definition it had, not the one now in force."),
+        click.option("--new-events", is_flag=True, help="Take an event that has come since, such as a corrected file."),
         click.option("--dry-run", is_flag=True, help="List what would run and be raised again, and change nothing."),
         click.option("--hold", is_flag=True, help="Restart it held."),
         click.option("--start", is_flag=True, help="Then start it whatever it waits for, if `job start` could."),
@@ -120,7 +121,7 @@ async def show(target: int | str, at: int | datetime | None, as_json: bool) -> N
 async def _preview_restart(target: int | str, as_json: bool, fields: dict[str, Any]) -> None:
     from latchlog.adapters.cli.tables import Table
 
-    options = {name: fields[name] for name in ("downstream", "as_built", "workflow", "date")}
+    options = {name: fields[name] for name in ("downstream", "as_built", "new_events", "workflow", "date")}
     async with reading() as engine:
         preview = await engine.restart_preview(target, **options)
     if as_json:

@@ -219,6 +219,7 @@ class Reads:
         *,
         downstream: bool = False,
         as_built: bool = False,
+        new_events: bool = False,
         workflow: str | None = None,
         date: str | None = None,
         at: Moment | None = None,

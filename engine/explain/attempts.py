@@ -114,6 +114,7 @@ class Attempt(Struct):
 
     def _follow_wait(self, entry: e.Entry) -> None:
         if isinstance(entry, e.EventTaken) and entry.waiter == self.made.position:
+            self.taken.pop(entry.replaces or 0, None)
             self.taken[entry.id] = entry.position
         elif isinstance(entry, e.EventTaken | e.EventReturned):
             self.taken.pop(entry.id, None)

@@ -115,8 +115,10 @@ def _submitted(entry: e.JobSubmitted, label: Label) -> str:
 
 
 def _status_changed(entry: e.JobStatusChanged, label: Label) -> str:
+    # A rejection's description only repeats who gave it and why.
+    description = None if entry.reason == "rejected" else entry.description
     details = [entry.reason, None if entry.exit_code is None else f"exit code {entry.exit_code}"]
-    details += [entry.description] * (entry.description != str(entry.exit_code))
+    details += [description] * (description != str(entry.exit_code))
     detail = f" ({', '.join(filter(None, details))})" if any(details) else ""
     change = f"was made {entry.status}{_by(entry)}" if _by(entry) else f"became {entry.status}"
     return f"{entry.definition} ({entry.job}) {change}{detail}{_saying(entry.comment)}"
@@ -136,7 +138,8 @@ def _schedule_fired(entry: e.ScheduleFired, label: Label) -> str:
 
 def _taken(entry: e.EventTaken, label: Label) -> str:
     donor = "" if entry.donor is None else f" from the younger {label(entry.donor)}"
-    return f"{label(entry.waiter)} took {entry.event} ({entry.id}){donor}"
+    replaced = "" if entry.replaces is None else f" in place of {entry.replaces}"
+    return f"{label(entry.waiter)} took {entry.event} ({entry.id}){donor}{replaced}"
 
 
 def _task_ended(entry: e.TaskEnded, label: Label) -> str:
@@ -236,6 +239,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         + (f" and {len(x.after) - 1:,} more" if len(x.after) > 1 else "")
         + ", new in its run"
     ),
+    e.ParametersResolved: lambda x, label: f"{label(x.job)} got the parameters {_value(x.parameters)}",
     e.ParametersReset: lambda x, label: f"{label(x.job)} will work out {', '.join(x.names)} anew",
     e.ItemAssigned: lambda x, label: (
         f"{label(x.job)} "

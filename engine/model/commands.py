@@ -104,13 +104,15 @@ class KillJob(JobAction, frozen=True, tag="job.kill"): ...
 class RestartJob(JobAction, frozen=True, tag="job.restart"):
     """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had.
 
-    With `start`, the job is then started whatever it waits for, if `StartJob` would be allowed."""
+    With `new_events`, they take events that have come since in place of those they took. With `start`, the job is
+    then started whatever it waits for, if `StartJob` would be allowed."""
 
     from_failed: bool = False
     downstream: bool = False
     as_built: bool = False
     hold: bool = False
     start: bool = False
+    new_events: bool = False
 
 
 class RescheduleJob(JobAction, frozen=True, tag="job.reschedule"):

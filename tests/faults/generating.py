@@ -88,6 +88,7 @@ class Generator:
         if chance < 0.82:
             job = pick(known_jobs) if known_jobs and chance < 0.8 else pick(JOBS)
             options = {name: self._random.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
+            options["new_events"] = self._random.random() < 0.2
             options["start"] = self._random.random() < 0.2
             restart = c.RestartJob(job, **options, if_attempt=self._maybe(0.2, 1))
             return pick(

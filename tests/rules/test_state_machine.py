@@ -94,6 +94,7 @@ class Scheduler(RuleBasedStateMachine):
                 action = rng.choice(list(ACTIONS) if rng.random() < 0.1 else allowed_actions(job.status))
                 action = "release" if job.held and rng.random() < 0.6 else action
                 restart = {name: rng.random() < 0.4 for name in ("from_failed", "downstream", "as_built")}
+                restart["new_events"] = rng.random() < 0.2
                 options = {"restart": restart, "waive": {"event": rng.choice(EVENTS)}}
                 self.send(f"job.{action}", job=rng.choice([job.id] * 5 + [job.definition]), **options.get(action, {}))
 

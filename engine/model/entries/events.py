@@ -88,12 +88,15 @@ class SubmitPostponed(BaseEntry, frozen=True, tag="submit.postponed"):
 
 
 class EventTaken(BaseEntry, frozen=True, tag="event.taken"):
-    """A job or run took an event that it waited for. `donor` is the younger job it was taken from."""
+    """A job or run took an event that it waited for. `donor` is the younger job it was taken from.
+
+    `replaces` is the event that a restarted job held until now."""
 
     event: str
     id: int
     waiter: int
     donor: int | None = None
+    replaces: int | None = None
 
 
 class EventReturned(BaseEntry, frozen=True, tag="event.returned"):

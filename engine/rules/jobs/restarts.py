@@ -23,6 +23,7 @@ from latchlog.engine.rules.blocking.date_order import wake_later_jobs, wake_late
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
 from latchlog.engine.rules.jobs.lifecycle import new_attempt
+from latchlog.engine.rules.jobs.new_events import check_new_events, check_nothing_was_sent_again, take_new_events
 from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.jobs.redefining import Redefinition, redefine, redefinition_of, still_succeeded
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
@@ -68,6 +69,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     as_built = command.as_built or d.source is not None
     # The handler of a job that was not built has no failure to handle this time either.
     finished = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
+    _check_events(d, finished, command)
     restarts = [Restart(each, None if as_built else redefinition_of(state.definitions, each)) for each in finished]
     # A branch that was not taken may be needed this time.
     specs = {each.id: (each, each.spec) for each in members if is_not_needed(each)}
@@ -105,6 +107,8 @@ def restart(
         reset_parameters(d, each)
         due = each.requested if each.started_at is None and each.requested > d.now else None
         new_attempt(d, each, origin, not_before or due, command=command, succeeded=succeeded)
+        if command.new_events:
+            take_new_events(d, each)
     d.cause = cause
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])
@@ -140,6 +144,16 @@ def _downstream_of(run: Run, id: int) -> list[int]:
                 found.add(edge.job)
                 ahead.append(edge.job)
     return [each for each in run.jobs if each in found]
+
+
+def _check_events(d: Decision, jobs: list[Job], command: RestartJob) -> None:
+    if command.new_events and command.from_failed:
+        raise Refused("invalid", "every task must see a new event, so from_failed and new_events don't go together")
+    if command.new_events:
+        check_new_events(d.state, jobs)
+    elif d.source is None:
+        for job in jobs:
+            check_nothing_was_sent_again(d.state, job)
 
 
 def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:

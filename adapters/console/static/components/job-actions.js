@@ -26,6 +26,9 @@ const WORDING = new Map([
   ["abandon", { label: "Abandon", style: "danger", note: "Gives up on its outcome and frees its slot." }],
 ]);
 
+const FROM_FAILED = { name: "from_failed", label: "Leave out the tasks that succeeded", kind: "checkbox" };
+const NEW_EVENTS = { name: "new_events", label: "Take events that have come since", kind: "checkbox" };
+
 // Their dialogs show what the job would run with.
 const ACTIONS_ON_PARAMETERS = ["approve", "reject", "restart", "start"];
 
@@ -50,8 +53,9 @@ export function jobAction(job, action, { event, ...overrides } = {}) {
 function fieldsFor(job, action, event) {
   const events = event ? [event] : job.waiting_for;
   if (action === "waive") return [{ name: "event", label: "Event", required: true, options: events }];
-  if (action !== "restart" || job.phases.flatMap((phase) => phase.tasks).length + job.phases.length <= 2) return [];
-  return [{ name: "from_failed", label: "Leave out the tasks that succeeded", kind: "checkbox" }];
+  if (action !== "restart") return [];
+  const hasSeveralTasks = job.phases.flatMap((phase) => phase.tasks).length + job.phases.length > 2;
+  return [...(hasSeveralTasks ? [FROM_FAILED] : []), ...(job.events.length ? [NEW_EVENTS] : [])];
 }
 
 export function runActions({ id, workflow, date, status, held }) {
@@ -76,9 +80,13 @@ export function runAgainButton(job) {
   };
   return commandButton("Run again from here", `${job.definition} #${job.id}`, command, {
     note: `Runs it again for ${job.date}, and then all that follows it.`,
-    fields: [{ name: "as_built", label: "Keep the definitions that the jobs had", kind: "checkbox" }],
+    fields: [{ name: "as_built", label: "Keep the definitions that the jobs had", kind: "checkbox" }, NEW_EVENTS],
     preview: {
-      params: ({ as_built }) => ({ downstream: true, as_built: Boolean(as_built) }),
+      params: ({ as_built, new_events }) => ({
+        downstream: true,
+        as_built: Boolean(as_built),
+        new_events: Boolean(new_events),
+      }),
       load: (params) => get(`jobs/${job.id}/restart-preview`, params),
       draw: restartPreview,
     },

@@ -3,6 +3,9 @@ import re
 
 import pytest
 
+# Imported here alone, since each import of a fixture would start a server of its own.
+from tests.postgres import postgres, postgres_url  # noqa: F401
+
 # These install an earlier release, so they run only when named: `make test-upgrade`.
 collect_ignore = ["upgrade"]
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -10,14 +9,11 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.ports import free_port
+
 
 def program():
     return shutil.which("nats-server", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Nats:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.nats import free_port
+from tests.ports import free_port
 from tests.postgres import PASSWORD, USER, account_for
 from tests.waiting import eventually
 

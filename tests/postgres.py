@@ -5,7 +5,6 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.ports import free_port
 
 USER = "latchlog"
 PASSWORD = "hunter2-of-the-store"
@@ -50,8 +51,7 @@ class Postgres:
     def __init__(self, folder, replica_of=None):
         self.folder, self._data = folder, folder / "data"
         self._account = account_for(folder)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._process = None
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)

@@ -1,7 +1,6 @@
 """A real `latchlog serve` process, for tests and benchmarks."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 import httpx2
 
 import latchlog
+from tests.program import ARGUMENTS_OF_PYTHON, environment
 
 START_TIMEOUT_S = 60
 
@@ -30,7 +30,7 @@ class Server:
         if isinstance(definitions, str) and "\n" in definitions:
             self.definitions = self.home.with_name(f"{self.home.name}.yaml")
             self.definitions.write_text(definitions)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("LATCHLOG_")} | (env or {})
+        self.env = environment() | (env or {})
         self.log_file = self.home.with_name(f"{self.home.name}.out")
         self.port, self.process = 0, None
 
@@ -42,7 +42,7 @@ class Server:
 
     def start(self):
         """Returns once it is serving. Every start after the first uses the same port."""
-        command = [self.python, "-m", "latchlog.adapters.cli", "serve", "--listen", f"127.0.0.1:{self.port}"]
+        command = [self.python, *ARGUMENTS_OF_PYTHON, "serve", "--listen", f"127.0.0.1:{self.port}"]
         with self.log_file.open("ab") as output:
             self.process = subprocess.Popen(
                 [*command, *self.options, *([self.definitions] if self.definitions else [])],

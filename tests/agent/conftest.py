@@ -3,7 +3,6 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.agent.harness import DEFINITIONS, Site
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays
 from tests.server import Server
 

@@ -1,16 +1,13 @@
 """Real engines and agents, as processes."""
 
-import os
 import signal
 import subprocess
-import sys
 from collections import Counter
 
 from tests.http.helpers import do, new_token
+from tests.program import PROGRAM, environment
 from tests.waiting import eventually
 
-CLI = [sys.executable, "-m", "latchlog.adapters.cli"]
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("LATCHLOG_")}
 AWAIT_GO = "for _ in $(seq 3000); do [ -e go ] && break; sleep 0.05; done"
 
 DEFINITIONS = f"""
@@ -60,8 +57,8 @@ class Agent:
         variables = {"LATCHLOG_URL": ",".join(self.urls), "LATCHLOG_TOKEN": self.token, "PLACE": self.home.name}
         with self.log_file.open("wb") as output:
             self.process = subprocess.Popen(
-                [*CLI, "agent", "--name", self.name, "--home", self.home],
-                env=ENVIRONMENT | variables | self.env,
+                [*PROGRAM, "agent", "--name", self.name, "--home", self.home],
+                env=environment() | variables | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

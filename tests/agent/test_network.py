@@ -7,8 +7,8 @@ from ipaddress import ip_address
 
 from cryptography import x509
 
+from tests.certificates import certificate
 from tests.http.helpers import do
-from tests.http.test_serve import certificate
 from tests.waiting import eventually
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import subprocess
 
-from tests.agent.harness import CLI, DEFINITIONS, ENVIRONMENT
+from tests.agent.harness import DEFINITIONS
 from tests.http.helpers import do, logged, new_token
+from tests.program import PROGRAM, environment
 from tests.waiting import eventually
 
 
@@ -27,7 +28,7 @@ def test_a_job_waits_for_its_agent_and_never_runs_on_the_engine(site):
     types = [entry["type"] for entry in logged(site.http, job=waiting)]
     assert types.index("job.assigned") < types.index("task.started")
     table = subprocess.run(
-        [*CLI, "status", "--home", site.server.home], env=ENVIRONMENT, capture_output=True, text=True
+        [*PROGRAM, "status", "--home", site.server.home], env=environment(), capture_output=True, text=True
     )
     assert ["one", "Connected", "0"] in [line.split()[:3] for line in table.stdout.splitlines()]
     assert agent.stop() == 0
@@ -97,7 +98,9 @@ def test_files_raise_once_across_restarts_and_rules_may_change(site):
     assert paths("Left") == [str(folder / "shelf/b"), str(folder / "shelf/c")]
 
     site.server.definitions.write_text(DEFINITIONS.replace("shelf", "gone"))
-    subprocess.run([*CLI, "apply", site.server.definitions, "--home", site.server.home], env=ENVIRONMENT, check=True)
+    subprocess.run(
+        [*PROGRAM, "apply", site.server.definitions, "--home", site.server.home], env=environment(), check=True
+    )
     eventually(lambda: site.alerts() == ["folder_outage"])
     (folder / "gone").mkdir()
     eventually(lambda: not site.alerts())

@@ -12,12 +12,9 @@ import latchlog
 from latchlog.adapters.tasks.programs.worker_protocol import Reply, ReplyReader, pieces_of
 from tests.apps import jobs
 from tests.apps.jobs import Currency, Line, evaluate, total
+from tests.runtime.harness import output_of
 from tests.tasks.harness import is_alive
 from tests.waiting import until
-
-
-async def output_of(engine, job):
-    return b"".join([chunk async for chunk in engine.output(job)]).decode()
 
 
 async def held(folder, count=1):

@@ -15,6 +15,7 @@ from tests.apps import jobs
 from tests.cli.running import Cli
 from tests.http.helpers import do
 from tests.manual.pages import CHECKOUT
+from tests.program import PROGRAM
 from tests.server import Server
 from tests.waiting import until
 
@@ -69,7 +70,7 @@ def server(folder):
 
 
 def program(folder, *arguments):
-    command = [sys.executable, "-m", "latchlog.adapters.cli", *arguments]
+    command = [*PROGRAM, *arguments]
     env = Cli(folder).env | {"LATCHLOG_HOME": str(folder / "home")}
     return subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 

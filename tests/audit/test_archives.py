@@ -22,7 +22,6 @@ from latchlog.engine.model.commits import CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from tests.audit.logs import commits_of, store
 from tests.cluster import nodes as cluster
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays
 from tests.rules.harness import Bench
 from tests.waiting import until
@@ -242,7 +241,7 @@ async def test_old_history_is_archived_unasked_and_a_failure_is_an_alert(home):
     await assert_whole(home)
 
 
-async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, tmp_path, postgres_url, monkeypatch):  # noqa: F811
+async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, tmp_path, postgres_url, monkeypatch):
     monkeypatch.setattr(archiving, "BLOCK_BYTES", 20_000)
     await copy_log(str(home), postgres_url)
     old = sum(each.time < DECEMBER for each in YEAR.log)

@@ -6,7 +6,6 @@ import latchlog
 from latchlog.adapters.audit.files import read_export
 from latchlog.adapters.scenarios import run_scenario
 from latchlog.engine.audit.chain import verify
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays, assert_replays
 from tests.rules.harness import loaded
 from tests.scenarios.test_scenarios import SCENARIOS
@@ -17,7 +16,7 @@ def test_every_scenario_replays(scenario):
     assert_replays(run_scenario(scenario).simulation.log)
 
 
-async def test_a_log_in_postgresql(tmp_path, postgres_url):  # noqa: F811
+async def test_a_log_in_postgresql(tmp_path, postgres_url):
     definitions = loaded("events: {In: {}}\njobs: {J: {wait: [{event: In, auto_submit: always, clears: true}]}}")
     async with latchlog.open(tmp_path / "home", definitions, store=postgres_url) as engine:
         raised = await engine.raise_event("In")

@@ -34,9 +34,9 @@ from latchlog.engine.model.records import TakenEvent
 from tests.agent.harness import AWAIT_GO, Site
 from tests.cli.running import Cli
 from tests.http.helpers import do, new_token
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.replaying import assert_home_replays
 from tests.rules.harness import unchecked
+from tests.runtime.harness import output_of
 from tests.server import Server
 from tests.waiting import eventually, until
 
@@ -95,10 +95,6 @@ def files_holding(folder, text):
 def stored_keys(home, event, key):
     items = [item for path in (home / "values").glob("keys*") for item in json.loads(path.read_text()).items()]
     return [secret for id, secret in items if id.startswith(key_prefix(event, key))]
-
-
-async def output_of(engine, job):
-    return b"".join([chunk async for chunk in engine.output(job)]).decode()
 
 
 async def finished(engine, name, count):
@@ -249,7 +245,7 @@ async def test_a_restore_does_not_bring_it_back_even_with_the_old_keys(tmp_path,
         await until(lambda: not stored_keys(home, "Note", None))
 
 
-async def test_an_erase_reaches_every_node_and_every_row(tmp_path, definitions, postgres_url):  # noqa: F811
+async def test_an_erase_reaches_every_node_and_every_row(tmp_path, definitions, postgres_url):
     first, second = tmp_path / "first", tmp_path / "second"
     async with latchlog.open(first, definitions) as engine:
         await two_customers(engine)

@@ -18,7 +18,6 @@ from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.proofs import SignedCheckpoint
 from latchlog.engine.model.commits import CorruptLog
 from tests.cli.running import Cli
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.rules.harness import loaded
 from tests.server import Server
 
@@ -140,7 +139,7 @@ async def test_a_restore_keeps_the_key_and_extends_only_what_the_backup_held(tmp
             await engine.prove_extension(lost)
 
 
-async def test_every_node_signs_with_the_key_that_came_with_the_log(tmp_path, postgres_url):  # noqa: F811
+async def test_every_node_signs_with_the_key_that_came_with_the_log(tmp_path, postgres_url):
     async with latchlog.open(tmp_path / "a", DEFINITIONS) as engine:
         key, earlier = await engine.public_key(), await engine.signed_checkpoint()
     await copy_log(str(tmp_path / "a"), postgres_url)
@@ -155,7 +154,7 @@ async def test_every_node_signs_with_the_key_that_came_with_the_log(tmp_path, po
         assert verify_proof(await prover.prove(600), key).ok
 
 
-async def test_a_standby_can_make_the_key(tmp_path, postgres_url):  # noqa: F811
+async def test_a_standby_can_make_the_key(tmp_path, postgres_url):
     async with (
         latchlog.open(tmp_path / "a", DEFINITIONS, store=postgres_url) as leader,
         latchlog.open(tmp_path / "b", store=postgres_url) as standby,

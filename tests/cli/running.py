@@ -11,7 +11,8 @@ import sys
 import termios
 from contextlib import contextmanager
 
-PROGRAM = [sys.executable, "-m", "latchlog.adapters.cli"]
+from tests.program import ARGUMENTS_OF_PYTHON, environment
+
 TIMEOUT_S = 120
 
 
@@ -19,10 +20,9 @@ class Cli:
     """Works in `folder`, whose default home is `home`."""
 
     def __init__(self, folder, python=sys.executable):
-        self.program = [python, *PROGRAM[1:]]
+        self.program = [python, *ARGUMENTS_OF_PYTHON]
         self.folder, self.home = folder, folder / ".latchlog"
-        outside = ("LATCHLOG_", "COLUMNS", "LINES")
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(outside)}
+        self.env = {name: value for name, value in environment().items() if name not in ("COLUMNS", "LINES")}
         self.env |= {"TZ": "UTC", "TERM": "xterm"}
 
     def run(self, *args, code=0, input=b"", env=None):

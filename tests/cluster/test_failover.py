@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import os
 import signal
 import subprocess
-import sys
 from collections import Counter
 from contextlib import asynccontextmanager
 from itertools import count
@@ -18,17 +16,15 @@ from latchlog.adapters.client.failover import may_follow
 from latchlog.engine.model.errors import Unavailable
 from tests.cluster.nodes import DEFINITIONS, alerts, status_becomes
 from tests.postgres import PASSWORD, running_postgres
+from tests.program import PROGRAM, environment
 from tests.replaying import assert_home_replays
 from tests.waiting import until
-
-CLI = [sys.executable, "-m", "latchlog.adapters.cli"]
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("LATCHLOG_")}
 
 
 class Node:
     def __init__(self, folder, name, store, takeover_after):
         self.home, self.listen = folder / name, "127.0.0.1:0"
-        self._command = [*CLI, "serve", "latchlog.yaml", "--home", name, "--takeover-after", takeover_after]
+        self._command = [*PROGRAM, "serve", "latchlog.yaml", "--home", name, "--takeover-after", takeover_after]
         self._folder, self._store, self.process = folder, store, None
 
     async def start(self):
@@ -36,7 +32,7 @@ class Node:
             self.process = subprocess.Popen(
                 [*self._command, "--listen", self.listen],
                 cwd=self._folder,
-                env=ENVIRONMENT | {"LATCHLOG_STORE": self._store},
+                env=environment() | {"LATCHLOG_STORE": self._store},
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
@@ -136,7 +132,7 @@ async def hold(client):
 
 async def latchlog_cli(folder, *arguments, **variables):
     result = await asyncio.to_thread(
-        subprocess.run, [*CLI, *arguments, "--json"], cwd=folder, env=ENVIRONMENT | variables, capture_output=True
+        subprocess.run, [*PROGRAM, *arguments, "--json"], cwd=folder, env=environment() | variables, capture_output=True
     )
     assert result.returncode == 0, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]

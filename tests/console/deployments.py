@@ -1,36 +1,25 @@
 """The ways in which the engine under the console's tests can be deployed."""
 
 import ipaddress
-import shutil
-import subprocess
 from contextlib import ExitStack, contextmanager
 
 import httpx2
 import pytest
 from cryptography import x509
 
-from tests.http.test_serve import certificate
-from tests.nats import free_port
+from tests.certificates import certificate
+from tests.nginx import running_nginx
+from tests.ports import free_port
 from tests.postgres import missing, running_postgres
 from tests.server import Server
 from tests.waiting import eventually
 
 NGINX_SETTINGS = """
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    server {{
-        listen 127.0.0.1:{port} ssl http2;
-        ssl_certificate cert.pem;
-        ssl_certificate_key key.pem;
-        client_max_body_size 0;
-        location / {{ proxy_pass {engine}; proxy_http_version 1.1; proxy_buffering off; }}
-    }}
-}}
+listen 127.0.0.1:{port} ssl http2;
+ssl_certificate cert.pem;
+ssl_certificate_key key.pem;
+client_max_body_size 0;
+location / {{ proxy_pass {engine}; proxy_http_version 1.1; proxy_buffering off; }}
 """
 
 
@@ -38,22 +27,18 @@ class ProxiedServer(Server):
     """Its `url` is that of an nginx in front of it, which speaks TLS and HTTP/2."""
 
     def __enter__(self):
-        if (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")) is None:
-            pytest.skip("nginx is not installed; run .ci/packages")
         (folder := self.home.with_name("nginx")).mkdir()
         certificate(folder, x509.IPAddress(ipaddress.ip_address("127.0.0.1")))
         self._proxy_port = free_port()
-        self.start()
-        settings = NGINX_SETTINGS.format(port=self._proxy_port, engine=f"http://127.0.0.1:{self.port}")
-        (folder / "nginx.conf").write_text(settings)
-        self._nginx = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "errors.log"])
-        eventually(lambda: (folder / "nginx.pid").exists() or self._nginx.poll() is not None)
+        with ExitStack() as stack:
+            stack.callback(self.start().stop)
+            settings = NGINX_SETTINGS.format(port=self._proxy_port, engine=f"http://127.0.0.1:{self.port}")
+            stack.enter_context(running_nginx(folder, settings))
+            self._running = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self._nginx.kill()
-        self._nginx.wait()
-        self.stop()
+        self._running.close()
 
     def start(self):
         super().start()

@@ -17,6 +17,7 @@ from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import Refused, Unavailable
 from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, written
 from tests.http.helpers import metrics
+from tests.program import PROGRAM
 from tests.replaying import assert_home_replays
 from tests.server import Server
 from tests.waiting import until
@@ -42,7 +43,7 @@ async def since_applied(engine):
 
 
 def cli(server, *arguments):
-    command = [sys.executable, "-m", "latchlog.adapters.cli", *arguments, "--home", server.home]
+    command = [*PROGRAM, *arguments, "--home", server.home]
     return subprocess.run(command, env=server.env, capture_output=True, text=True)
 
 

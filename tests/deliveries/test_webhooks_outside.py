@@ -8,9 +8,9 @@ from ipaddress import ip_address
 import pytest
 from cryptography import x509
 
+from tests.certificates import certificate
 from tests.deliveries.helpers import Receiver, alerted, caught_up, orders, stream_when
 from tests.deliveries.test_webhooks import opened
-from tests.http.test_serve import certificate
 from tests.socks import socks_proxy
 
 EVENTS_ONLY = 'types: ["event.*"]'

@@ -12,6 +12,7 @@ import latchlog
 from latchlog import LatchlogError, Projection, ProjectionFailed, RaiseEvent, Refused
 from latchlog.adapters.user_projections import live as projecting
 from tests.http.helpers import new_token
+from tests.waiting import until
 
 applied = []
 
@@ -48,11 +49,6 @@ def opening(request, embedded):
 
 async def add(engine, *values):
     return await engine.execute_many([RaiseEvent("Bulk", data=value) for value in values])
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.01)
 
 
 async def test_it_resumes_follows_and_shows_the_past(opening, checkpoint, tmp_path):

@@ -4,36 +4,21 @@ import json
 import signal
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
 import httpx2
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 import latchlog
 from latchlog import LatchlogError
 from latchlog.adapters.http.listening import bind, tls_context
+from tests.certificates import certificate
 from tests.http.helpers import do, frames, logged, metrics, raise_many, raw_request
+from tests.program import PROGRAM
 from tests.server import Server
 from tests.waiting import eventually
-
-
-def certificate(folder, name):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string("CN=latchlog")
-    made = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    made = made.add_extension(x509.SubjectAlternativeName([name]), critical=False).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    (folder / "cert.pem").write_bytes(made.public_bytes(pem))
-    (folder / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return "--tls-cert", folder / "cert.pem", "--tls-key", folder / "key.pem"
 
 
 def test_a_start_that_fails_says_why_in_one_line(server, tmp_path):
@@ -42,7 +27,7 @@ def test_a_start_that_fails_says_why_in_one_line(server, tmp_path):
         (server.home, "127.0.0.1:0", "another engine"),
         (tmp_path / "home", "0.0.0.0:0", "--tls-cert"),
     ]:
-        command = [sys.executable, "-m", "latchlog.adapters.cli", "serve", "--listen", listen]
+        command = [*PROGRAM, "serve", "--listen", listen]
         env = server.env | {"LATCHLOG_HOME": str(home)}
         result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1) and said in result.stderr
@@ -110,7 +95,7 @@ async def test_the_home_vouches_for_its_engines_certificate(tmp_path):
             with pytest.raises(LatchlogError, match="not trusted"):
                 await client.me()
         for arguments in (["status"], ["pause"]):
-            command = [sys.executable, "-m", "latchlog.adapters.cli", *arguments, "--home", server.home]
+            command = [*PROGRAM, *arguments, "--home", server.home]
             assert subprocess.run(command, env=server.env, capture_output=True, text=True).stderr == ""
 
 

@@ -5,7 +5,6 @@ The lists are that manual's. Add to them for a later release, and take nothing o
 
 import inspect
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,6 +12,7 @@ import pytest
 import latchlog
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.scenarios import read_scenarios, run_scenario
+from tests.program import PROGRAM
 
 FILTERS = "types job event actor since until"
 READS = {
@@ -131,5 +131,5 @@ def test_scenarios(tmp_path):
 
 
 def test_the_program_as_a_module():
-    version = subprocess.check_output([sys.executable, "-m", "latchlog.adapters.cli", "--version"], text=True)
+    version = subprocess.check_output([*PROGRAM, "--version"], text=True)
     assert "latchlog" in version

@@ -1,7 +1,6 @@
 import json
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -11,6 +10,7 @@ from latchlog.adapters.audit.migrating import copy_log
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
 from latchlog.engine.model.errors import LatchlogError
+from tests.program import PROGRAM, environment
 from tests.replaying import assert_home_replays
 from tests.waiting import until
 
@@ -38,8 +38,8 @@ async def commits(home, url=None):
 
 async def test_a_log_goes_there_and_back_with_its_hashes_values_and_secrets(home, postgres_url, tmp_path):
     original = await commits(home)
-    command = [sys.executable, "-m", "latchlog.adapters.cli", "copy", home, postgres_url, "--json"]
-    copied = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    command = [*PROGRAM, "copy", home, postgres_url, "--json"]
+    copied = json.loads(subprocess.run(command, env=environment(), capture_output=True, check=True).stdout)
     last = original[-1]
     assert copied == {"entries": last.last, "position": last.last, "hash": last.hash, "finished": True}
     assert await commits(home, postgres_url) == original

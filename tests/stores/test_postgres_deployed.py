@@ -10,8 +10,8 @@ from cryptography import x509
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
+from tests.certificates import certificate
 from tests.cluster.nodes import sql
-from tests.http.test_serve import certificate
 from tests.pgbouncer import running_pgbouncer
 from tests.postgres import PASSWORD, USER, account_for, running_postgres
 from tests.server import Server

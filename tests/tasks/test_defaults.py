@@ -7,6 +7,7 @@ import pytest
 import latchlog
 from latchlog.adapters.tasks import command_lines
 from tests.replaying import assert_home_replays
+from tests.runtime.harness import output_of
 from tests.waiting import until
 
 DEFINITIONS = f"""
@@ -48,13 +49,9 @@ async def engine(tmp_path, monkeypatch):
     assert_home_replays(tmp_path / "home")
 
 
-async def output_of(engine, job):
-    return b"".join([chunk async for chunk in engine.output(job.id)]).decode()
-
-
 async def run(engine, name):
     job = await engine.wait(await engine.submit(name))
-    return job, await output_of(engine, job)
+    return job, await output_of(engine, job.id)
 
 
 async def test_a_failure_inside_run_text_fails_the_task_unless_another_shell_is_named(engine):
@@ -97,7 +94,7 @@ async def test_what_a_python_script_printed_survives_a_kill(engine, tmp_path):
     id = await engine.submit("Hung")
     await until((tmp_path / "tries").exists)
     await engine.execute(latchlog.KillJob(id))
-    assert await output_of(engine, await engine.wait(id)) == "begun\n"
+    assert await output_of(engine, (await engine.wait(id)).id) == "begun\n"
 
 
 async def test_a_timeout_ends_the_processes_and_is_retried(engine):

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.upgrade.release import installed_release
 
 

@@ -4,9 +4,8 @@ import { getSlowly } from "./api.js";
 import { currentRoute } from "./route.js";
 import { requestRender } from "./store.js";
 
-// A read that follows the log rests for this many times as long as it took.
-const REST_FACTOR = 15;
-const MAX_REST_MS = 30_000;
+// A read that follows the log rests between answers, for at least as long as it took.
+const MIN_REST_MS = 2_000;
 
 const bySlot = new Map();
 
@@ -40,14 +39,15 @@ class SlowRead {
   #at;
   #ask;
   #position;
-  #restsUntil = 0;
+  #newestPosition;
+  #isResting = false;
 
   constructor(identity, route, ask, position) {
     this.identity = identity;
     this.place = route.path;
     this.#at = route.at;
     this.#ask = ask;
-    this.#position = position;
+    this.#position = this.#newestPosition = position;
     this.repeat();
   }
 
@@ -56,9 +56,18 @@ class SlowRead {
   }
 
   follow(position) {
-    if (position === this.#position || this.isPending || performance.now() < this.#restsUntil) return;
+    this.#newestPosition = position;
+    if (position === this.#position || this.isPending || this.#isResting) return;
     this.#position = position;
     this.repeat();
+  }
+
+  #rest(ms, signal) {
+    this.#isResting = true;
+    setTimeout(() => {
+      this.#isResting = false;
+      if (!signal.aborted) this.follow(this.#newestPosition);
+    }, ms);
   }
 
   async repeat() {
@@ -73,7 +82,7 @@ class SlowRead {
       (error) => ({ value: null, error }),
     );
     if (signal.aborted) return;
-    this.#restsUntil = performance.now() + Math.min(REST_FACTOR * (performance.now() - started), MAX_REST_MS);
+    this.#rest(Math.max(MIN_REST_MS, performance.now() - started), signal);
     Object.assign(this, outcome, { isPending: false });
     requestRender();
   }

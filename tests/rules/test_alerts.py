@@ -168,3 +168,9 @@ def test_an_expected_event_is_still_watched_for_after_a_wrong_clock_is_put_right
     sim.jump(timedelta(days=365)), sim.jump(timedelta(days=-365)), sim.acknowledge_all()
     sim.wait("1h")
     assert "for 2027-03-01" in sim.alert_text("event_overdue")
+
+
+def test_the_alert_of_a_blocked_run_says_why_its_job_failed(given):
+    sim = given("{jobs: {J: {run: j}}, workflows: {W: {jobs: [J]}}}", outcomes={"J": goes(3, description="no feed")})
+    sim.build(), sim.wait("1h")
+    assert sim.alert_text("run_blocked").endswith("exit code 3, no feed")

@@ -8,7 +8,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FAILED, FINISHED, LATE_TO_FINISH, LATE_TO_START, NOT_STARTED
 from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.alerting.estimates import due_of
-from latchlog.engine.rules.alerting.job_report import errors_of
+from latchlog.engine.rules.alerting.job_report import cause_of_failure
 from latchlog.engine.rules.decision import Decision
 
 JOB_FAILED = "job_failed"
@@ -27,9 +27,7 @@ def alert_failed(d: Decision, job: Job) -> None:
     if job.run in d.state.runs:
         _look_again(d, job)
         return
-    reason = job.reason and job.reason.replace("_", " ")
-    details = next(iter(errors_of(job)), None) if job.reason not in ("killed", "marked", "timeout") else reason
-    text = f"{_dated_label(job)} failed: {details or job.description or reason}"
+    text = f"{_dated_label(job)} failed: {cause_of_failure(job)}"
     add_cause(d, JOB_FAILED, about_job(job), f"job:{job.id}", text)
 
 

@@ -28,8 +28,8 @@ def subject_of(job: Job) -> str:
 def report_of(job: Job) -> str:
     reason = f" ({job.reason.replace('_', ' ')})" if job.reason else ""
     lines = [f"Job {label(job)} for {job.date} ended {job.status}{reason}."]
-    if job.description:
-        lines.append(f"Description: {job.description}")
+    if job.description and job.description != str(job.exit_code):
+        lines.append(f"Exit description: {job.description}")
     for phase in job.phases:
         lines += ["", f"Phase {phase.name}: {phase.status}"]
         lines += [f"  {name}: {_result(task)}" for name, task in phase.tasks.items()]
@@ -63,6 +63,14 @@ def errors_of(job: Job) -> list[str]:
             if task.status in ("Failed", "Unknown"):
                 errors.append(f"{phase.name}/{name}: {_result(task)}")
     return errors
+
+
+def cause_of_failure(job: Job) -> str | None:
+    """Why a job is Failed, in the few words that an alert has room for."""
+    reason = job.reason and job.reason.replace("_", " ")
+    if job.reason in ("killed", "marked", "timeout"):
+        return reason
+    return next(iter(errors_of(job)), None) or job.description or reason
 
 
 def _result(task: TaskRun) -> str:

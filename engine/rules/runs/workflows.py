@@ -30,6 +30,7 @@ from latchlog.engine.model.statuses import (
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerting.alerts import alert, resolve
 from latchlog.engine.rules.alerting.job_alerts import about_job
+from latchlog.engine.rules.alerting.job_report import cause_of_failure
 from latchlog.engine.rules.alerting.risks import end_run_causes
 from latchlog.engine.rules.blocking.blockers import before_event_gate, run_at_queue_gate, run_before_event_gate
 from latchlog.engine.rules.blocking.date_order import wake_later_runs
@@ -178,6 +179,8 @@ def _will_not_run(job: Job) -> bool:
 
 def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
     text = f"{label(job)} is {job.status} in the run of {run.definition} for {run.date}, and {consequence}"
+    if job.status is FAILED:
+        text += f": {cause_of_failure(job)}"
     alert(d, BLOCKED, f"job:{job.id}", text, about=about_job(job))
 
 

@@ -136,11 +136,10 @@ def _update_events(state: State, entry: DefinitionsApplied) -> None:
     state.files = {name: known for name, known in state.files.items() if name in specs}
     for name, status in state.events.items():
         status.spec = specs[name]
+        was_automatic = bool(status.automatic)
         status.automatic = automatic.get(name, {})
-        was_watched = status.watched
-        status.watched = any(wait.clears for wait in status.automatic.values())
-        for key in status.pending if status.watched is not was_watched else ():
-            if status.watched:
+        for key in status.pending if bool(status.automatic) is not was_automatic else ():
+            if status.automatic:
                 state.timers.set("stall", queue_name(name, key), entry.time + STALLED_AFTER)
             else:
                 state.timers.cancel("stall", queue_name(name, key))

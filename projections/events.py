@@ -28,7 +28,7 @@ def _queued(state: State, entry: e.EventQueued) -> None:
     pending = status.pending.get(key)
     if pending is None:
         pending = status.pending[key] = deque()
-        if status.watched:
+        if status.automatic:
             state.timers.set("stall", queue_name(entry.event, key), entry.time + STALLED_AFTER)
     pending.append(PendingEvent(position, entry.time, entry.actor, entry.comment, entry.data, entry.origin))
     if key:
@@ -56,7 +56,7 @@ def _raised(state: State, entry: e.EventRaised) -> None:
             del status.pending_keys[id]
         queued_at = head.queued_at
         actor = head.actor
-        if not _drop_if_empty(state, status, entry.event, key) and status.watched:
+        if not _drop_if_empty(state, status, entry.event, key) and status.automatic:
             name = queue_name(entry.event, key)
             if not state.timers.is_set("stall", name):
                 state.timers.set("stall", name, entry.time + STALLED_AFTER)
@@ -158,6 +158,6 @@ def _drop_if_empty(state: State, status: EventStatus, event: str, key: str) -> b
     if status.pending[key]:
         return False
     del status.pending[key]
-    if status.watched:
+    if status.automatic:
         state.timers.cancel("stall", queue_name(event, key))
     return True

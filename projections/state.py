@@ -71,7 +71,7 @@ class EventStatus(Struct, gc=False):
 
     `pending_keys` holds the key of each Pending event that has one, by id.
     `waiters` holds ids by key and then by owner, with all waits that don't clear under the empty owner.
-    `automatic` holds the waits that submit, by owner, and `watched` says that one of them clears.
+    `automatic` holds the waits that submit, by owner.
     """
 
     spec: EventDefinition
@@ -80,7 +80,6 @@ class EventStatus(Struct, gc=False):
     pending_keys: dict[int, str] = {}
     waiters: dict[str, dict[str, OrderedIds]] = {}
     automatic: dict[str, Wait] = {}
-    watched: bool = False
     last_position: int = 0
 
 

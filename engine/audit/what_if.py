@@ -103,7 +103,6 @@ class WhatIf(Replayer):
         events = {name: EventStatus(spec) for name, spec in definitions.events.items()}
         for name, waits in self._automatic.items():
             events[name].automatic = waits
-            events[name].watched = any(wait.clears for wait in waits.values())
         self._new: dict[str, Mapping[str, Any]] = {
             "events": events,
             "queues": {
@@ -296,7 +295,7 @@ class _Redefined(Mapping[str, Any]):
             return recorded or new
         if isinstance(new, QueueStatus):
             return replace(recorded, spec=new.spec)
-        return replace(recorded, spec=new.spec, automatic=new.automatic, watched=new.watched)
+        return replace(recorded, spec=new.spec, automatic=new.automatic)
 
     def __iter__(self) -> Iterator[str]:
         # In the recorded order, which is the order in which queues and schedules get their turn.

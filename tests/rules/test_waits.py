@@ -331,3 +331,13 @@ jobs:
         sim.act(action, job)
     sim.wait("1m")
     assert [entry.command.event for entry in sim.entries("trigger.fired")] == ["Bad", "Ok", "Bad"]
+
+
+def test_an_event_that_nothing_clears_alerts_once_it_keeps_the_next_from_submitting(given):
+    sim = given(waiting("{event: A, auto_submit: always}"))
+    sim.raises("A"), sim.wait("1d")
+    assert sim.alerts() == []
+    sim.raises("A"), sim.wait("61m")
+    assert "don't clear it" in sim.alert_text("queue_stalled")
+    sim.clears("A"), sim.wait("2h")
+    assert (sim.alerts(), sim.statuses()) == ([], "FinishedOk FinishedOk")

@@ -70,7 +70,7 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
     if not behind:
         d.cause = id
         offer_event(d, status, status.raised[queue])
-    elif status.watched:
+    elif status.automatic:
         d.cause = id
         _alert_if_blocking(d, status, queue)
     return id

@@ -15,6 +15,7 @@ from itertools import chain
 from typing import Final
 
 from latchlog.engine.model.entries import BuildResumed, SubmitPostponed, TimerSet
+from latchlog.engine.model.naming import event_label
 from latchlog.engine.model.owners import definition_of, is_workflow, workflow_owner
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.statuses import HELD
@@ -108,8 +109,11 @@ def check_stall(d: Decision, queue: str) -> None:
     else:
         holders = [f"{each.definition} ({id}) is {each.status}" for id in head.takers if (each := d.state.waiter(id))]
         holders += [f"the submit of {definition_of(owner)} is put off" for owner in head.owed]
-        why = "; ".join(holders[:5]) or "no job has taken it"
-        text = f"{name} ({head.id}) has stood for an hour with {len(status.pending[key]):,} Pending: {why}"
+        is_left_raised = not any(wait.clears for wait in status.automatic.values())
+        idle = "the jobs that it submits don't clear it" if is_left_raised else "no job has taken it"
+        why = "; ".join(holders[:5]) or f"{idle}; clear it to let the next through"
+        event = event_label(name, key, head.id)
+        text = f"{event} has stood for an hour with {len(status.pending[key]):,} Pending: {why}"
         alert(d, STALLED, f"event:{head.id}", text)
 
 

@@ -118,6 +118,16 @@ def test_a_file_watcher_waits_for_a_file_that_is_large_enough(tmp_path):
             watcher.kill()
 
 
+@pytest.mark.parametrize("pattern", ["report (1).csv", "$(echo report) (?).csv", "`echo report` (*"])
+def test_a_watched_name_may_hold_brackets_and_a_command(tmp_path, pattern):
+    (tmp_path / "report (1).csv").write_text("abc")
+    with shell_of(tmp_path, f"job_type: FT; watch_file: $HOME/{pattern}") as watcher:
+        try:
+            assert watcher.wait(30) == 0
+        finally:
+            watcher.kill()
+
+
 @pytest.mark.parametrize(
     ("attribute", "reason"),
     [

@@ -12,6 +12,7 @@ TEXT_KEYS = ("command", "profile", "std_in_file", "std_out_file", "std_err_file"
 _RETRY_DELAY = "15s"
 _OWN_VARIABLES = {"AUTO_JOB_NAME": "[[$JOB NAME]]", "AUTORUN": "[[$JOBID]]"}
 _WINDOWS = re.compile(r"""["']?(?:[A-Za-z]:[\\/]|\\\\\w|\S+\.(?:bat|cmd|exe|ps1)\b|powershell\b)""", re.IGNORECASE)
+_COMMAND_OR_SYNTAX = re.compile(r"""(?P<command>`[^`]*`|\$\((?:[^()]|\([^()]*\))*\))|[\s;&|<>()'"]""")
 _WATCH = """\
 before=
 while :; do
@@ -112,11 +113,16 @@ def _watch(record: Record, kind: str) -> str:
         raise record.fault("watch_file_type", "can be carried over only as CREATE or GENERATE")
     settles = kind == "watcher" or change == "generate"
     return _WATCH.format(
-        pattern=re.sub(r"`[^`]*`|([\s;&|<>'\"])", lambda found: f"\\{found[1]}" if found[1] else found[0], pattern),
+        pattern=_glob(pattern),
         least=record.number("watch_file_min_size"),
         settled='[ "$size" = "$before" ] && ' if settles else "",
         seconds=record.number("watch_no_change") * 60 or record.number("watch_interval") or 60,
     )
+
+
+def _glob(pattern: str) -> str:
+    """A file pattern as one word of the shell. Its wildcards, variables and substituted commands still work."""
+    return _COMMAND_OR_SYNTAX.sub(lambda found: found["command"] or f"\\{found[0]}", pattern)
 
 
 def _with_globals(script: str) -> str:

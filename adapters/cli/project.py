@@ -125,8 +125,10 @@ async def _apply(
         return await _compare_with_the_log(given, project, limits)
     async with connected() as engine:
         before = None
-        with suppress(Refused):  # The project is new, or the token is a deployer's, which reads nothing.
-            before = await engine.definitions(project=project) if with_before else None
+        # A deployer reads nothing, and each try would be logged as a denial.
+        if with_before and (await engine.me()).may("read"):
+            with suppress(Refused):  # The project is new.
+                before = await engine.definitions(project=project)
         return before, await engine.apply(given, project=project, dry_run=dry_run, comment=comment)
 
 

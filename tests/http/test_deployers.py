@@ -137,6 +137,7 @@ async def test_a_deployer_applies_its_own_project_and_no_more(server, tmp_path):
     (tmp_path / "latchlog.yaml").write_text(ALLOWED.replace("agent: Risk.Pool", "agent: hr-1"))
     assert "latchlog.yaml:8: job 'Risk.Var', agent" in cli.error("apply", "--project", "risk", env=as_ci)
     async with server.connect(token) as ci, server.connect() as admin:
+        assert not [entry async for entry in admin.entries(actor="ci", types=["command.refused"])]
         for denied in ci.apply({}), ci.apply({}, project="hr"), ci.definitions(), ci.raise_event("Risk.In"):
             with pytest.raises(Refused) as caught:
                 await denied

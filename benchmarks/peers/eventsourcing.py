@@ -36,7 +36,8 @@ class Definition(Aggregate):
         self.live -= 1
 
 
-async def write(trial: Trial, batch: int = 1) -> None:
+async def write(trial: Trial, batch: int = 1, *, clearing: bool = False) -> None:
+    """With `clearing`, each batch of raises is followed by one of clears."""
     file, payload = trial.folder / "events.db", trial.payload
     with _application(file) as application:
         definitions = [Definition(name) for name in EVENTS]
@@ -49,8 +50,12 @@ async def write(trial: Trial, batch: int = 1) -> None:
             for _ in range(batch):
                 definition.raise_event(payload)
             application.save(definition)
+            if clearing:
+                for _ in range(batch):
+                    definition.clear_event()
+                application.save(definition)
 
-        written = await drive(trial, call, each=batch)
+        written = await drive(trial, call, each=2 * batch if clearing else batch)
     with closing(sqlite3.connect(file)) as database:
         (rows,) = database.execute("SELECT count(*) FROM stored_events").fetchone()
     check_count("events", found=rows - len(EVENTS), expected=written)

@@ -14,11 +14,12 @@ async def measure(trial: Trial) -> None:
     async with embedded(trial) as engine:
         sent = await drive(trial, call, each=2 * BATCH)
         counts = await stored(engine._node.log, trial.payload)
-        check_count("raises and clears", found=counts["raises"] + counts["clears"], expected=sent)
+        for kind in ("raises", "clears"):
+            check_count(kind, found=counts[kind], expected=sent // 2)
 
 
 WORKLOAD = Workload(
     "Entries a second when each batch of 1,000 raises is then cleared",
-    {OURS: Side(measure), "eventsourcing": peer("eventsourcing", "write", batch=BATCH)},
+    {OURS: Side(measure), "eventsourcing": peer("eventsourcing", "write", batch=BATCH, clearing=True)},
     [Target("rate", "eventsourcing", at_least=5)],
 )

@@ -54,8 +54,12 @@ def tiny_trial(folder):
 def test_every_workload_gives_every_figure(tmp_path, name):
     if name in ("postgres", "postgres-logs", "takeover") and (reason := missing()):
         pytest.skip(reason)
-    ended, results = bench(tmp_path, name, "--peers")
-    assert ended.returncode == 0, ended.stdout
+    # Each side has a process of its own in any case, so one for the program would only add its imports.
+    saved = tmp_path / "results.json"
+    arguments = [name, "--peers", *TINY, "--directory", str(tmp_path / "work"), "--json", str(saved)]
+    ended = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert ended.exit_code == 0, ended.output
+    results = json.loads(saved.read_text())
     assert len(results["rows"]) == len(workload_named(name).targets)
     for row in results["rows"]:
         if row["because"] in OPTIONAL_PEERS:

@@ -106,7 +106,9 @@ def test_files_raise_once_across_restarts_and_rules_may_change(site):
     eventually(lambda: not site.alerts())
 
 
-def test_an_agent_that_can_never_work_says_why_and_exits(site):
+def test_an_agent_that_can_never_work_says_why_and_exits(new_site):
+    # A revoked token is noticed at the next poll, and a poll lasts a third of this.
+    site = new_site("--agent-timeout", "6s")
     token = new_token(site.server, "agent", "*", name="any")
     cases = {
         "cannot act as the agent one": site.agent(token=new_token(site.server, "agent", name="two")),

@@ -218,3 +218,10 @@ async def test_deadlines_cover_jobs_runs_and_events(tmp_path):
         ("at_risk", "Slow", "09:30", None, "Scheduled"),
     ]
     assert "event_overdue" in await to_thread.run_sync(run, "report", "deadlines", "--home", tmp_path)
+
+
+def test_an_intervention_shows_no_value_for_a_secret(tmp_path):
+    sim = Bench(NIGHT)
+    sim.send("property.set", name="Password", value="0123abcd", secret=True)
+    shown = run("report", "interventions", "--export", export_of(sim, tmp_path))
+    assert "Password secret=true" in shown

@@ -72,6 +72,8 @@ async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Interv
     details = {name: value for name, value in msgspec.to_builtins(command).items() if name not in _SHOWN_APART}
     subject = details.pop(next((name for name in _NAME_FIELDS if name in details), ""), None)
     id = details.pop("id", None)
+    if details.get("secret"):  # What is logged only says where the secret is kept, but looks like its hash.
+        details.pop("value", None)
     if isinstance(command, c.JobAction | c.SubmitJob | c.WorkflowAction):
         id = await decisions.target_of(entry) or (subject if isinstance(subject, int) else None)
     if id is not None and (subject is None or str(subject) == str(id)):

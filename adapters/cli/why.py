@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
 
 import click
 
@@ -44,10 +45,10 @@ def _why_lines(answer: Why) -> Iterator[str]:
     if answer.origin is not None:
         yield from ("", f"The chain began {counted(answer.steps, 'automatic step')} earlier:")
         yield from _tree(answer.origin, "  ", "  ")
-    if answer.outcomes:
-        yield from ("", "What followed:")
-    for outcome in answer.outcomes:
-        yield from _tree(outcome, "  ", "  ")
+    for is_later, outcomes in groupby(answer.outcomes, lambda each: each.position > answer.cause.position):
+        yield from ("", "What followed:" if is_later else "Before that:")
+        for outcome in outcomes:
+            yield from _tree(outcome, "  ", "  ")
     if answer.notes:
         yield from ("", *answer.notes)
 

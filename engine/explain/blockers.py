@@ -1,5 +1,6 @@
 """Blockers in words: what a job, run or event waits for now, and what would release it."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby, islice
 from shlex import quote
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Obstacle
 from latchlog.engine.explain.sentences import moment
-from latchlog.engine.model.definitions import Amount, Wait
+from latchlog.engine.model.definitions import Amount, FileRule, Wait
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import event_label, first_few, label
 from latchlog.engine.model.records import Job, Run
@@ -33,22 +34,55 @@ def obstacles(state: State, waiter: Job | Run, now: datetime) -> list[Obstacle]:
     """Words everything that it waits for, in the order of its gates, so the first is where it stands."""
     found: list[Obstacle] = []
     for kind, blockers in groupby(b.all_blockers(state, waiter, now), type):
-        is_unbounded = kind in (b.UnmetPredecessor, b.UnfinishedMember)
-        for blocker in islice(blockers, MOST_LISTED if is_unbounded else None):
+        if kind in (b.UnmetPredecessor, b.UnfinishedMember):
+            found += _jobs_in_the_way(state, waiter, list(blockers), now)
+            continue
+        for blocker in blockers:
             if isinstance(blocker, b.RunNotStarted):
                 found += [each for each in obstacles(state, blocker.run, now) if each not in found]
             elif isinstance(blocker, b.MissingEvent):
                 found += _missing_events(state, waiter, blocker.waits, now)
             else:
                 found.append(_obstacle(state, waiter, blocker, now))
-        if others := tuple(_job_in_the_way(each).id for each in blockers):
-            found.append(Obstacle(found[-1].kind, f"{len(others):,} more jobs", "the end of each", others))
+    return found
+
+
+def _jobs_in_the_way(state: State, waiter: Job | Run, blockers: list[b.Blocker], now: datetime) -> list[Obstacle]:
+    """A job's predecessors or a run's jobs. Most only wait in turn, so those that really hold things up are named."""
+    if isinstance(waiter, Run):
+        blockers.sort(key=lambda each: bool(_unmet_predecessors(state, _job_in_the_way(each))))
+    jobs = [_job_in_the_way(each) for each in blockers]
+    found = [_obstacle(state, waiter, each, now) for each in blockers[:MOST_LISTED]]
+    if others := tuple(job.id for job in jobs[MOST_LISTED:]):
+        found.append(Obstacle(found[-1].kind, f"{len(others):,} more jobs", "the end of each", others))
+    if isinstance(waiter, Job):
+        for job in islice(_furthest_upstream(state, jobs), MOST_LISTED):
+            found.append(_other_job("predecessor", job, f"further up, {label(job)}, which is {job.status}"))
     return found
 
 
 def _job_in_the_way(blocker: Any) -> Job:
     job: Job = blocker.predecessor if isinstance(blocker, b.UnmetPredecessor) else blocker.job
     return job
+
+
+def _unmet_predecessors(state: State, job: Job) -> list[Job]:
+    blockers = () if job.gate is None else b.before_event_gate(state, job)
+    return [each.predecessor for each in blockers if isinstance(each, b.UnmetPredecessor)]
+
+
+def _furthest_upstream(state: State, jobs: list[Job]) -> Iterator[Job]:
+    """The other jobs that these wait for, through any number of steps, and that wait for no job themselves."""
+    seen = {job.id for job in jobs}
+    ahead = [each for job in jobs for each in _unmet_predecessors(state, job)]
+    while ahead:
+        job = ahead.pop()
+        if job.id not in seen:
+            seen.add(job.id)
+            if predecessors := _unmet_predecessors(state, job):
+                ahead += predecessors
+            else:
+                yield job
 
 
 def in_brief(state: State, waiter: Job | Run, now: datetime) -> str:
@@ -264,9 +298,21 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str, now: dat
     if head is not None:
         release = "reaching the event gate while it is still Raised"
         return Obstacle("event", f"{text}, which is Raised ({head.id}) but not yet taken", release, (head.id,))
-    files = "".join(f", or a file {rule.pattern} in {rule.directory}" for rule in status.spec.files)
+    files = "".join(f", or {_file_wanted(rule)}" for rule in status.spec.files)
     release = f"latchlog raise {_event_words(wait.event, key)}{files}{other_way}"
     return Obstacle("event", f"{text}, which is NotRaised", release)
+
+
+def _file_wanted(rule: FileRule) -> str:
+    """All that the rule asks of a file, since the one who asks may be looking at one that it has passed over."""
+    return "".join(
+        [
+            f"a file {rule.pattern} in {rule.directory}",
+            f" on the agent {rule.agent}" if rule.agent else "",
+            f" of at least {rule.min_size:,} bytes" if rule.min_size else "",
+            f" with its marker {rule.marker}" if rule.marker else "",
+        ]
+    )
 
 
 def _limit(state: State, job: Job) -> Obstacle:

@@ -19,7 +19,7 @@ from latchlog.projections.state import State
 MOST_NAMED = 10
 _ACTIONS = (
     *(e.JobHoldChanged, e.RunHoldChanged, e.WaitWaived, e.JobKillRequested),
-    *(e.JobPriorityChanged, e.JobRedefined, e.RunReopened),
+    *(e.JobPriorityChanged, e.JobRedefined, e.RunReopened, e.ParametersResolved),
 )
 _EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.JobTimedOut, e.TriggerFired, e.RunFailed, e.RunClosed)
 
@@ -58,6 +58,8 @@ async def _of_waiter(source: Source, made: e.JobSubmitted | e.RunBuilt) -> Why:
     head = await causes.head_of(attempt)
     tree = await causes.tree(head)
     own = [each for each in await causes.own_entries(id) if each.position != head.position]
+    # The tree tells only of the last attempt, and an earlier one may have run on other approvals.
+    gathered += [each.position for each in own if isinstance(each, e.JobApproved) and each.position < attempt.asked]
     outcomes = await causes.outcomes(each for each in own if _is_of_note(each) or each.position in gathered)
     origin = await _origin(source, causes, attempt.origin if attempt.began else getattr(head, "origin", None))
     is_job = isinstance(made, e.JobSubmitted)

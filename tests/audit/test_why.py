@@ -8,6 +8,7 @@ import pytest
 from latchlog.engine.explain.causes import MOST_DEPTH, MOST_REASONS
 from latchlog.engine.explain.explanations import Why, within_scope
 from latchlog.engine.model import entries as e
+from latchlog.engine.model.commands import ApproveJob
 from latchlog.engine.model.errors import Refused
 from latchlog.projections.views import status_view
 from tests.audit.logs import asking
@@ -204,3 +205,36 @@ async def test_status_and_definitions_at_a_position_or_a_time(tmp_path):
         assert (await queries.status(at=sim.now - timedelta(days=1))).position == 0
         with pytest.raises(Refused, match="the log ends at"):
             await queries.status(at=len(sim.log) + 1)
+
+
+CHAIN = """
+events: {Feed: {files: [{directory: /in, pattern: "*.csv", marker: "{stem}.done"}]}}
+jobs:
+  Load: {run: load, wait: [Feed]}
+  Sum: {run: sum}
+  Pay: {run: pay, approval: {}, parameters: {FILE: "[[$EVENT COMMENT]]"}, wait: [Feed]}
+  Close: {run: close}
+workflows:
+  W: {jobs: {Load: {}, Sum: {after: Load}, Pay: {after: Sum}, Close: {after: [Pay, Sum]}}}
+"""
+
+
+async def test_a_job_at_the_end_of_a_chain_names_the_one_that_holds_it_up(why):
+    sim = Bench(CHAIN, outcomes={"Load": goes(1)})
+    sim.build()
+    assert "with its marker {stem}.done" in (await why(sim, "Load")).waiting_for[0].release
+    sim.raises("Feed"), sim.wait("1h")
+    load = sim.job("Load").id
+    *_, furthest = (await why(sim, "Close")).waiting_for
+    assert furthest.text == f"further up, Load ({load}), which is Failed"
+    assert f"job restart {load}" in furthest.release
+
+
+async def test_a_job_tells_of_each_approval_and_the_values_it_ran_with(why):
+    sim = Bench(CHAIN)
+    sim.raises("Feed", comment="a.csv"), (pay := sim.submit("Pay"))
+    sim.do(ApproveJob(pay, comment="agreed"), actor="ann"), sim.wait("1h")
+    sim.act("restart", pay)
+    story = told(*(await why(sim, pay)).outcomes)
+    assert "approved by ann" in story
+    assert 'got the parameters {"FILE":"a.csv"}' in story

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from latchlog.adapters.tasks.masking.masker import Masker
-from latchlog.adapters.tasks.task_channels import JSON_MARK
+from latchlog.adapters.tasks.task_channels import JSON_MARK, RESULT_NOT_STORED
 from latchlog.engine.model.errors import LatchlogError
 
 RESULT_BYTES = 64 * 1024
@@ -33,6 +33,11 @@ NO_RESULT = TaskResult()
 
 def unusable(cause: object) -> TaskResult:
     return TaskResult(error=f"its result can't be used: {cause}")
+
+
+def not_stored(description: str | None) -> TaskResult | None:
+    """The error of a task whose description says that it could not write its result."""
+    return TaskResult(error=description) if description and description.startswith(RESULT_NOT_STORED) else None
 
 
 def read_result(raw: bytes | None, secrets: Sequence[bytes]) -> TaskResult:

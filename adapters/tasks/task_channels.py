@@ -12,3 +12,5 @@ RESULT_SUFFIX = b".result"
 RESULT_REFUSED = b"/dev/null/run_as-keeps-no-result-until-the-keeper-from-before-the-upgrade-is-idle"
 # Opens a result that is any JSON value, as in RFC 7464. Without it, only an object or a list is read as JSON.
 JSON_MARK = b"\x1e"
+# Opens the description of a Python task that did its work, but whose result was lost. The keeper makes it the error.
+RESULT_NOT_STORED = "its result could not be stored: "

@@ -79,3 +79,14 @@ async def test_a_function_returns_its_result(site, runner, inline):
     assert large.result is None and "over the limit" in large.error
     assert (odd.result, odd.exit_code) == (None, 0) and "its result can't be used" in odd.error
     assert "can't be written as JSON" in odd.description
+
+
+@pytest.mark.parametrize("room", [0, 4])
+async def test_a_result_that_cannot_be_written_is_no_bad_exit(site, runner, room):
+    (site.directory / "cramped.py").write_text(
+        "from resource import RLIMIT_FSIZE, setrlimit\n"
+        f"def main():\n setrlimit(RLIMIT_FSIZE, ({room}, {room}))\n return dict(rows=3)"
+    )
+    ended = await site.run(runner, site.launch(Task(python="cramped:main")))
+    assert (ended.exit_code, ended.result) == (0, None)
+    assert ended.error == "its result could not be stored: File too large"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.tasks.keeper.spawning import read_plain_file
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Start
-from latchlog.adapters.tasks.results import RESULT_BYTES, read_result
+from latchlog.adapters.tasks.results import RESULT_BYTES, not_stored, read_result
 from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS
 from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_SUFFIX, RESULT_VARIABLE
 
@@ -33,9 +33,14 @@ class OldKeeperResults:
         try:
             written = read_plain_file(self._file_of(task_id), RESULT_BYTES + 1)
         except FileNotFoundError:
-            return outcome
-        self._read_ids.add(task_id)
+            written = b""
+        else:
+            self._read_ids.add(task_id)
         if outcome.exit_code is None:
+            return outcome
+        if lost := not_stored(outcome.description):
+            return replace(outcome, error=lost.error)
+        if written == b"":
             return outcome
         result, error = read_result(written, secrets)
         return replace(outcome, result=result, error=error)

@@ -18,7 +18,7 @@ from pathlib import Path
 from latchlog.adapters.tasks.keeper.processes import ProcessTable, ProcessTree
 from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, collect_files
 from latchlog.adapters.tasks.keeper_protocol import Outcome, ProcessSpec, Start
-from latchlog.adapters.tasks.results import read_result
+from latchlog.adapters.tasks.results import not_stored, read_result
 from latchlog.adapters.tasks.spool.capture import Capture, describe, measure_output
 from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.adapters.tasks.spool.layout import output_path
@@ -282,7 +282,7 @@ class ChildTask:
         description = describe(written, self._secrets) if written else None
         output = self._capture.close() if self._capture else None
         self._capture = None
-        result, error = read_result(result_file, self._secrets)
+        result, error = not_stored(description) or read_result(result_file, self._secrets)
         self._ended(
             self._record,
             Outcome(

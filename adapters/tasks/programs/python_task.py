@@ -13,7 +13,7 @@ from msgspec import json, structs
 from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.programs.functions import find_function, raised
 from latchlog.adapters.tasks.programs.task_program import TaskProgram
-from latchlog.adapters.tasks.task_channels import RESULT_REFUSED, RESULT_VARIABLE
+from latchlog.adapters.tasks.task_channels import RESULT_NOT_STORED, RESULT_REFUSED, RESULT_VARIABLE
 from latchlog.engine.model.launches import TaskContext
 from latchlog.engine.model.records import TakenEvent
 
@@ -64,11 +64,15 @@ def main(importer: Importer = import_module) -> None:
     if result.result and result_file == RESULT_REFUSED:
         cause = "with run_as, no result is kept until the keeper from before the upgrade is idle"
         if app_path:  # A caller waits for the value.
-            program.exit(1, cause)
+            program.exit(0, RESULT_NOT_STORED + cause)
         print(f"latchlog: {cause}", file=sys.stderr)
     elif result.result and result_file:
-        with open(os.path.join(os.fsencode(directory), result_file), "wb") as file:
-            file.write(result.result)
+        try:
+            with open(os.path.join(os.fsencode(directory), result_file), "wb") as file:
+                file.write(result.result)
+        except OSError as error:
+            # Its work is done, and a bad exit could have it retried.
+            program.exit(0, f"{RESULT_NOT_STORED}{error.strerror}")
     program.exit(result.exit_code, result.description)
 
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from latchlog.adapters.files.reading import digest_of, opened
 from latchlog.adapters.tasks.command_lines import event_file
 from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY
+from latchlog.adapters.tasks.spool.held_back import HeldBack
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import TakenEvent
 
@@ -24,14 +25,16 @@ _THREADS = 4
 class FileChecks:
     """Passes each launch on to `start`, with an `error` if a file has changed. Reading one holds up no other task."""
 
-    def __init__(self, start: Callable[[Launch], None]) -> None:
+    def __init__(self, start: Callable[[Launch], None], held_back: HeldBack) -> None:
         self._start = start
+        self._held_back = held_back
         # A mount that hangs must not take the threads that the engine needs.
         self._threads = anyio.CapacityLimiter(_THREADS)
         self._scopes: dict[str, anyio.CancelScope] = {}
         self._checks: set[asyncio.Task[None]] = set()
 
     def begin(self, launch: Launch) -> None:
+        self._held_back.mark(launch.tasks[0].id)
         scope = anyio.CancelScope()
         self._scopes |= {task.id: scope for task in launch.tasks}
         check = asyncio.create_task(self._check_and_start(launch, scope))
@@ -66,6 +69,10 @@ class FileChecks:
             launch = await self.checked(launch)
         for task in launch.tasks:
             del self._scopes[task.id]
+        try:
+            self._held_back.unmark(launch.tasks[0].id)
+        except OSError as error:
+            launch = replace(launch, error=f"cannot record its start in the spool: {error.strerror}")
         self._start(replace(launch, error=STOPPED_EARLY) if scope.cancel_called else launch)
 
 

@@ -12,7 +12,9 @@ from latchlog.adapters.tasks.client.keeper_client import KeeperClient
 from latchlog.adapters.tasks.command_lines import inheritable_environment
 from latchlog.adapters.tasks.file_checks import FileChecks
 from latchlog.adapters.tasks.inline.calls import InlineTasks
+from latchlog.adapters.tasks.keeper.processes import boot_id
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
+from latchlog.adapters.tasks.spool.held_back import HeldBack
 from latchlog.adapters.tasks.spool.layout import create_spool
 from latchlog.adapters.tasks.spool.pruning import Pruner
 from latchlog.adapters.tasks.tracker import SendReport, TaskTracker
@@ -47,7 +49,8 @@ class LocalRunner:
         self._tracker = TaskTracker(self._spool, report, lambda task_id: self._keeper.forget(task_id))
         self._keeper: KeeperClient = KeeperClient(self._spool, settings, self._tracker, vault)
         self._inline = InlineTasks(self._spool, settings, self._tracker, vault)
-        self._file_checks = FileChecks(self._start_checked)
+        self._held_back = HeldBack(self._spool, boot_id())
+        self._file_checks = FileChecks(self._start_checked, self._held_back)
         self._pruner = Pruner(
             self._spool, report, keep_for=keep_output, most_bytes=limits.total_output_bytes, running=self._tracker.open
         )
@@ -81,10 +84,12 @@ class LocalRunner:
         # One of them may never have started. To those that have, an error makes no difference.
         with anyio.move_on_after(_FILE_CHECK_TIMEOUT_S):
             for index, launch in enumerate(launches):
-                if launch.unmoved_files and not self._tracker.knows(launch.tasks[0].id):
+                first_id = launch.tasks[0].id
+                if launch.unmoved_files and not (self._tracker.knows(first_id) or self._held_back.is_marked(first_id)):
                     launches[index] = await self._file_checks.checked(launch)
         tracker = self._tracker
         wanted = set(open_ids)
+        self._held_back.keep_only(wanted)
         tracker.settle(self._returned_ends - wanted)
         # If the log has lost the request for a task, another job may come to have its job's id.
         for unwanted in tracker.open.keys() - wanted:
@@ -144,7 +149,9 @@ class LocalRunner:
             task.withheld = True
         if not tasks:
             return
-        if not _is_inline(launch):
+        if launch.unmoved_files and self._held_back.is_marked(tasks[0].id):
+            self._file_checks.begin(launch)
+        elif not _is_inline(launch):
             self._keeper.launch(launch, [task.id for task in tasks], inherited=True)
         elif self._first_recovery:
             # Inline tasks leave no trace, so an earlier engine may have called it.

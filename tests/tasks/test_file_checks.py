@@ -2,12 +2,17 @@
 
 import hashlib
 
+import anyio
 import pytest
 
+from latchlog.adapters.tasks import file_checks
+from latchlog.adapters.tasks import runner as runner_module
+from latchlog.adapters.tasks.spool.layout import BOOT
 from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.records import TakenEvent
 from latchlog.engine.runtime.effects import open_launches
 from tests.rules.harness import Bench
+from tests.waiting import until
 
 DIGEST = hashlib.sha256(b"old").hexdigest()
 
@@ -42,6 +47,42 @@ async def test_a_launch_that_a_restart_takes_up_is_checked_too(site):
     async with site.runner() as runner:
         await site.recover(runner, launch := given_file(site, "new"))
         assert "has changed" in (await site.ended(launch)).error
+
+
+async def stop_during_check(site, monkeypatch, task):
+    """Stops a runner while a launch is in its check, and after a later one has run."""
+    with monkeypatch.context() as patch:
+        patch.setattr(file_checks.FileChecks, "checked", lambda *_: anyio.sleep_forever())
+        patch.setattr(runner_module, "_FILE_CHECK_TIMEOUT_S", 0)
+        async with site.runner() as runner:
+            await site.recover(runner)
+            runner.launch(launch := given_file(site, "old", task))
+            await site.run(runner, site.launch("true"))
+    return launch
+
+
+@pytest.mark.parametrize("task", ["true", Task(python="os:getpid", inline=True)], ids=["command", "inline"])
+async def test_a_launch_that_was_in_its_check_at_a_restart_runs_once(site, monkeypatch, task):
+    launch = await stop_during_check(site, monkeypatch, task)
+    async with site.runner() as runner:
+        await site.recover(runner, launch)
+        assert (await site.ended(launch)).exit_code == 0
+        await site.recover(runner)
+    site.reports.clear()
+    # As when an older copy of the log asks for it again.
+    async with site.runner() as runner:
+        await site.recover(runner, launch)
+        assert (await site.ended(launch)).lost
+
+
+async def test_after_a_reboot_nothing_proves_that_it_was_still_in_its_check(site, monkeypatch):
+    launch = await stop_during_check(site, monkeypatch, "true")
+    await until(site.keeper_is_gone)
+    for path in site.spool / BOOT, *site.spool.glob(f"*/{launch.tasks[0].id}"):
+        path.write_text("an earlier boot")
+    async with site.runner() as runner:
+        await site.recover(runner, launch)
+        assert (await site.ended(launch)).lost
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 OUTPUT = "output"
 DESCRIPTIONS = "descriptions"
+HELD_BACK = "held-back"
 JOURNAL = "journal"
 BOOT = "boot"
 KEEPER_LOCK = "keeper.lock"

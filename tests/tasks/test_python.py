@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from latchlog.adapters.tasks.inline import imports
 from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.records import Secret, TakenEvent
 from tests.tasks.harness import PASSWORD, SECRET, ends
@@ -133,6 +134,19 @@ async def test_inline_modules_are_imported_one_at_a_time(site, runner):
         launches.append(site.launch(Task(python=f"{name}:run", inline=True)))
     endings = await asyncio.gather(*(site.run(runner, launch) for launch in launches))
     assert [ending.description for ending in endings] == ["1", "1"]
+
+
+async def test_an_import_that_hangs_holds_up_only_the_tasks_of_its_module(site, runner, monkeypatch):
+    monkeypatch.setattr(imports, "_LONGEST_TURN_S", 0.05)
+    (site.directory / "stuck.py").write_text("from work import blocks, pid\nblocks()")
+    stuck = [site.launch(Task(python="stuck:pid", inline=True)) for _ in range(3)]
+    for launch in stuck:
+        runner.launch(launch)
+    await until(lambda: site.read("runs"))
+    assert (await site.run(runner, call(site, "nothing"))).exit_code == 0
+    site.go()
+    assert [(await site.ended(launch)).exit_code for launch in stuck] == [0, 0, 0]
+    assert site.read("runs") == "run\n"
 
 
 async def test_a_function_can_be_part_of_a_pipe(site, runner):

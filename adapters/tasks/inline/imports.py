@@ -8,20 +8,53 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
 
+_LONGEST_TURN_S = 10
+
+
+class _Turns:
+    """Lets one thread import at a time, since two that enter a library at different modules can deadlock in it.
+
+    An import that outlasts its turn is taken to hang, and the next goes ahead.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._holder: int | None = None
+        self._ends_at_s = 0.0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        with self._changed:
+            while self._holder is not None and (left_s := self._ends_at_s - time.monotonic()) > 0:
+                self._changed.wait(left_s)
+            self._holder = threading.get_ident()
+            self._ends_at_s = time.monotonic() + _LONGEST_TURN_S
+        try:
+            yield
+        finally:
+            with self._changed:
+                if self._holder == threading.get_ident():
+                    self._holder = None
+                    self._changed.notify_all()
+
+
 _directories: dict[str, "_Directory"] = {}
-_lock = threading.Lock()
+_module_locks: dict[tuple[str, str], threading.Lock] = {}
+_turns = _Turns()
 
 
 def import_from(directory: str, name: str) -> ModuleType:
     path = os.path.realpath(directory)
-    # One at a time, since two threads that enter a library at different modules can deadlock in it.
-    with _lock:
+    # The tasks of a module that hangs wait at its own lock, or each would use up a whole turn.
+    with _module_locks.setdefault((path, name), threading.Lock()), _turns.take():
         if path not in _directories:
             _directories[path] = _Directory(path, f"_latchlog_directory_{len(_directories)}")
         return _directories[path].import_module(name)

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -64,3 +65,17 @@ async def test_output_leaves_room_for_the_log_on_a_small_disk(tmp_path, monkeypa
         await until(lambda: least_free[-1] >= 6 * MB)
         assert earlier.id not in kept(home)
     assert 2 * MB <= min(least_free) < 4 * MB
+
+
+@pytest.mark.parametrize("full", ["spool", "output"])
+def test_output_on_a_disk_of_its_own_is_pruned_by_that_disk(tmp_path, monkeypatch, full):
+    output = tmp_path / "spool" / "output"
+    output.mkdir(parents=True)
+    (output / "task").write_text("x")
+
+    def disk_at(path):
+        return SimpleNamespace(f_frsize=1, f_blocks=24 * MB, f_bavail=0 if path.name == full else 24 * MB)
+
+    monkeypatch.setattr(os, "statvfs", disk_at)
+    trouble = pruning.prune_output(output.parent, older_than=datetime(2000, 1, 1, tzinfo=UTC))
+    assert (trouble is None) == (output / "task").exists() == (full == "spool")

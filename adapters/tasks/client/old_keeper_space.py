@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from latchlog.adapters.tasks.spool.disk_space import disk_of
+from latchlog.adapters.tasks.spool.layout import OUTPUT
 
 # Enough to tell why a task failed.
 _LEAST_BYTES = 16 * 1024
@@ -22,7 +23,7 @@ class OldKeeperSpace:
         """The limit for each task of a chain that is about to start: half of what no other open task may still take."""
         self._limits = {id: self._limits.get(id, self._output_bytes) for id in open_ids if id not in chain}
         try:
-            disk = disk_of(self._spool)
+            disk = disk_of(self._spool / OUTPUT)
         except OSError:
             return self._output_bytes
         spare = disk.free_bytes - disk.reserve_bytes // 2 - sum(self._limits.values())

@@ -39,13 +39,17 @@ def prune_output(
     It spares tasks that are `running`, or whose end is yet to be recorded. Returns the trouble, if space was short.
     """
     files = []
-    with suppress(FileNotFoundError), os.scandir(spool / OUTPUT) as listing:
+    folder = spool / OUTPUT
+    try:
+        disk = disk_of(folder)
+    except FileNotFoundError:
+        return None
+    with suppress(FileNotFoundError), os.scandir(folder) as listing:
         for file in listing:
             with suppress(FileNotFoundError):
                 if file.is_file():  # A disk that is mounted here has a `lost+found`.
                     status = file.stat()
                     files.append((status.st_mtime, status.st_size, file.name))
-    disk = disk_of(spool)
     over_cap = sum(size for _, size, _ in files) - most_bytes
     over_disk = disk.reserve_bytes - disk.free_bytes
     cutoff = older_than.timestamp()
@@ -64,7 +68,7 @@ def prune_output(
             removed_early = removed_early or ended >= cutoff
     if over_disk > 0 and (removed_early or freed < over_disk):
         return (
-            f"the disk of {spool} has less than {disk.reserve_bytes // 2**20:,} MB free, so tasks' output is removed"
+            f"the disk of {folder} has less than {disk.reserve_bytes // 2**20:,} MB free, so tasks' output is removed"
             " early, oldest first, and new output may be cut short; free some space"
         )
     if removed_early:
@@ -111,7 +115,7 @@ class Pruner:
 
     def _is_due(self) -> bool:
         try:
-            disk = disk_of(self._spool)
+            disk = disk_of(self._spool / OUTPUT)
             signs = (disk.free_bytes, (self._spool / OUTPUT).stat().st_mtime_ns)
         except FileNotFoundError:  # The next launch makes the spool again.
             return False

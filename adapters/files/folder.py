@@ -203,6 +203,7 @@ class Folder:
         await report_all(self._services.host, [report for _, report in sorted(reports, key=lambda pair: pair[0])])
         for arrival in intake.arrivals:
             self._index.known[arrival.place][arrival.candidate.name] = arrival.report.signature
+            self._index.note_markers_used(arrival.place, arrival.candidate.name, arrival.candidate.markers)
         for mover in [mover for mover in self._movers if mover.batch.stage in ("placed", "reported")]:
             await self._close(mover)
         await self._services.alerts.update(self._real_path, MOVE_UNFINISHED, stuck)
@@ -239,10 +240,13 @@ class Folder:
         self._movers.remove(mover)
 
     async def _report_failures(self, selection: Selection) -> None:
-        failures = sorted(self._failures.items())
+        reasons = {name: failure.reason for name, failure in self._failures.items()}
+        for name, marker in selection.stranded.items():
+            reasons[name] = f"its marker {readable(marker)!r} is older than it; if it is complete, touch the marker"
+        failures = sorted(reasons.items())
         texts = {
-            f"{self._directory}/{name}": f"can't use {readable(name)!r} in {self._directory}: {failure.reason}"
-            for name, failure in failures[:NAMED_FAILURES]
+            f"{self._directory}/{name}": f"can't use {readable(name)!r} in {self._directory}: {why}"
+            for name, why in failures[:NAMED_FAILURES]
         }
         if len(failures) > NAMED_FAILURES:
             texts[self._directory] = f"more than {NAMED_FAILURES} files in {self._directory} can't be used"

@@ -33,6 +33,8 @@ class SavedIndex(Struct):
     digests: dict[str, tuple[Stamp, str]] = {}
     unseen_since: dict[str, float] = {}
     spent: dict[str, SpentMarker] = {}
+    # The markers that have released files which stay where they are, by "event/name".
+    used_markers: dict[str, tuple[str, Stamp]] = {}
 
 
 def index_path(journal_folder: Path, directory: str) -> Path:
@@ -68,6 +70,19 @@ class FolderIndex:
         digest = self.digest(name, stamp)
         return digest is not None and self.known[place].get(name) == stamp.signature(digest)
 
+    def may_have_raised(self, place: Place, name: str, stamp: Stamp) -> bool:
+        """Whether only reading a file can tell it from the one that raised its event, as after a chmod."""
+        return self.digest(name, stamp) is None and self.known[place].get(name, "").startswith(stamp.signature(""))
+
+    def note_markers_used(self, place: Place, name: str, markers: dict[str, Stamp]) -> None:
+        for marker, stamp in markers.items():
+            self.saved.used_markers[f"{place.event}/{name}"] = (marker, stamp)
+            self._unsaved = True
+
+    def has_used_marker(self, place: Place, name: str) -> bool:
+        """Whether the marker that released earlier content of this name is still in the folder."""
+        return f"{place.event}/{name}" in self.saved.used_markers
+
     def spend(self, marker: str, stamp: Stamp, name: str, move_to: str) -> None:
         if marker not in self.saved.spent or self.saved.spent[marker].stamp != stamp:
             self.saved.spent[marker] = SpentMarker(stamp, move_to)
@@ -101,6 +116,11 @@ class FolderIndex:
             digests={name: noted for name, noted in saved.digests.items() if name in files or name in missing},
             unseen_since={name: saved.unseen_since.get(name, now) for name in missing - gone},
             spent={name: spent for name, spent in saved.spent.items() if files.get(name) == spent.stamp},
+            used_markers={
+                released: (marker, stamp)
+                for released, (marker, stamp) in saved.used_markers.items()
+                if marker in files and files[marker].looks_like(stamp)
+            },
         )
         self._unsaved |= self.saved != saved
         return gone

@@ -44,7 +44,9 @@ def read_batch(directory: str, ready: deque[Candidate], index: FolderIndex) -> I
         files += 1
         size += candidate.stamp.size
         try:
-            _add(intake, candidate, _digest(directory, candidate, writers, index), index)
+            digest = _digest(directory, candidate, writers, index)
+            if candidate.stale_marker is None:
+                _add(intake, candidate, digest, index)
         except (OSError, Unusable, Changed) as error:
             intake.failures[candidate.name] = error
     return intake

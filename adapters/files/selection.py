@@ -9,15 +9,22 @@ from latchlog.adapters.files.index import FolderIndex
 from latchlog.adapters.files.reading import Stamp
 from latchlog.adapters.files.rules import Rule, folded
 
+# How long a sender has to follow a file with a new marker, before an alert is raised.
+STALE_MARKER_S = 60.0
+
 
 class Candidate(Struct):
-    """A file with the rules it is due for, one for each event, and the markers that released it."""
+    """A file with the rules it is due for, one for each event, and the markers that released it.
+
+    With a `stale_marker` it raises nothing, and is read at most to see whether its content is new.
+    """
 
     name: str
     stamp: Stamp
     rules: list[Rule]
     markers: dict[str, Stamp]
     due_at: float
+    stale_marker: str | None = None
 
     @property
     def age_order(self) -> tuple[int, str]:
@@ -25,10 +32,14 @@ class Candidate(Struct):
 
 
 class Selection(Struct):
-    """What a scan found. `ready` is oldest first. `settling` files need only time, the first until `next_at`."""
+    """What a scan found. `ready` is oldest first. `settling` files need only time, the first until `next_at`.
+
+    `stranded` has the stale marker of each file that has waited too long for a new one.
+    """
 
     ready: list[Candidate] = []
     settling: set[str] = set()
+    stranded: dict[str, str] = {}
     next_at: float = math.inf
 
 
@@ -62,7 +73,13 @@ class Selector:
             candidates += self._candidates(name, stamp, rules, still_since[name][1], now)
         self._finished = finished
         self._still_since = still_since
-        return _in_turn(candidates, now)
+        selection = _in_turn([each for each in candidates if not self._awaits_new_marker(each)], now)
+        for waiting in filter(self._awaits_new_marker, candidates):
+            if waiting.stale_marker and now >= waiting.due_at + STALE_MARKER_S:
+                selection.stranded[waiting.name] = waiting.stale_marker
+            else:
+                selection.settling.add(waiting.name)
+        return selection
 
     def taken(self, name: str) -> None:
         """Forgets a file that was moved, so that the next of its name settles afresh, however alike they look."""
@@ -93,8 +110,28 @@ class Selector:
                         [still_since, *(self._marker_seen.setdefault(pair, now) for pair in stamps.items())]
                     )
                 due_at = still_since + max(rule.settle_s for rule in group)
-                candidates.append(Candidate(name, stamp, group, stamps, due_at))
+                candidate = Candidate(name, stamp, group, stamps, due_at)
+                if not moves:
+                    candidate.stale_marker = self._stale_marker(candidate)
+                candidates.append(candidate)
         return candidates
+
+    def _stale_marker(self, candidate: Candidate) -> str | None:
+        """The marker of a file that stays where it is, if that marker is older than the file's content."""
+        for marker, stamp in candidate.markers.items():
+            # A sender can set modification times, but not the times of change.
+            if stamp.changed_ns >= candidate.stamp.changed_ns:
+                continue
+            # A chmod or a rename moves those too, so an unused marker gets the benefit of the doubt.
+            is_used = self._index.has_used_marker(candidate.rules[0].place, candidate.name)
+            if is_used or stamp.modified_ns < candidate.stamp.modified_ns:
+                return marker
+        return None
+
+    def _awaits_new_marker(self, candidate: Candidate) -> bool:
+        if candidate.stale_marker is None:
+            return False
+        return not self._index.may_have_raised(candidate.rules[0].place, candidate.name, candidate.stamp)
 
     def _find_marker(self, wanted: str, name: str) -> str | None:
         if wanted not in self._files and not self._by_folded_name:

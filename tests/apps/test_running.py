@@ -69,7 +69,7 @@ async def test_each_way_to_fail_raises_job_failed_and_the_next_job_runs(engine):
         ("__import__('sys').exit(3)", 3, "ended Failed"),
         ("os._exit(0)", 1, "its worker process died"),
         ("os.kill(os.getpid(), 9)", 137, "its worker process died"),
-        ("object()", 1, "can't be written as JSON"),
+        ("object()", 0, "is not JSON"),
         ("float('nan')", 0, "NaN"),
         ("'x' * 100_000", 0, "over the limit"),
     ]:
@@ -77,6 +77,7 @@ async def test_each_way_to_fail_raises_job_failed_and_the_next_job_runs(engine):
             await engine.run(evaluate, source)
         assert failure.value.job.exit_code == exit_code
     assert "ZeroDivisionError" in await output_of(engine, (await engine.jobs())[0].id)
+    assert "can't be written as JSON" in await output_of(engine, (await engine.jobs())[4].id)
     assert await engine.run(jobs.flaky) == (await engine.jobs("flaky"))[0].id
 
 

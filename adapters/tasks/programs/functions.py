@@ -66,7 +66,7 @@ def _returned_by_job(value: object) -> CallResult:
         # msgspec would write NaN as null.
         return CallResult(0, result=JSON_MARK + _to_json(as_builtins(value)).encode())
     except (TypeError, ValueError, RecursionError) as error:
-        return CallResult(1, f"what it returned can't be written as JSON: {error}")
+        return _unwritable(error)
 
 
 def _returned(value: object) -> CallResult:
@@ -75,8 +75,13 @@ def _returned(value: object) -> CallResult:
     try:
         return CallResult(0, result=json.dumps(as_builtins(value)).encode())
     except (TypeError, ValueError, RecursionError) as error:
-        # Its work is done, so it fails for an unreadable result, which unlike a bad exit is never retried.
-        return CallResult(0, f"what it returned can't be written as JSON: {error}", result=JSON_MARK)
+        return _unwritable(error)
+
+
+def _unwritable(error: Exception) -> CallResult:
+    """The call's work is done, so it fails for an unreadable result, which unlike a bad exit is never retried."""
+    cause = f"what it returned can't be written as JSON: {error}"
+    return CallResult(0, cause, traceback=f"latchlog: {cause}\n", result=JSON_MARK)
 
 
 def raised(error: BaseException) -> CallResult:

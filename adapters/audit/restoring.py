@@ -29,6 +29,7 @@ from latchlog.engine.model.commits import CorruptLog, Head, seal
 from latchlog.engine.model.entries import LogRestored
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
+from latchlog.engine.rules.clock import waiting_jobs_warning
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.input_order import setback
 from latchlog.engine.rules.transaction import Transaction
@@ -65,9 +66,10 @@ async def restore(
         sync_folder(home.path)
         await save_mark(home, HighWaterMark.of(state, new_head))
         await allow_running(HomeValues(home.shared))
-    return Restored(
-        head.position, state.incarnation, str(replaced) if replaced else None, _missing_secrets(state, home)
-    )
+    notes = _missing_secrets(state, home)
+    if warning := waiting_jobs_warning(state):
+        notes.append(f"{warning}.")
+    return Restored(head.position, state.incarnation, str(replaced) if replaced else None, notes)
 
 
 async def _verify(log: SqliteReader, home: Home, checkpoints: list[Head], progress: Progress) -> None:

@@ -12,8 +12,9 @@ from latchlog.engine.model.entries import (
     TimerFired,
     TimersShifted,
 )
+from latchlog.engine.model.naming import MOST_NAMED, first_few, label
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START
+from latchlog.engine.model.statuses import ACTIVE, LATE_TO_START, NOT_STARTED
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerting.alerts import alert, announce_untold, resolve
 from latchlog.engine.rules.alerting.expected_events import check_expected, plan_all_expected
@@ -32,6 +33,7 @@ from latchlog.engine.rules.scheduling.auto_submit import RETRY_TIMER, check_stal
 from latchlog.engine.rules.scheduling.backfills import advance_backfill
 from latchlog.engine.rules.scheduling.schedules import change_mode, fire_due, pass_over_lost_times, plan
 from latchlog.projections.alerts import CLOCK_LEAP
+from latchlog.projections.state import State
 
 LEAP = timedelta(days=1)
 
@@ -100,13 +102,33 @@ def restored(d: Decision, report: LogRestored) -> None:
     """Abandons the active jobs and the schedules' times since the backup: both went on in a history that is lost."""
     d.admit(report)
     cause = d.cause
+    warning = waiting_jobs_warning(d.state)
     for job in [job for job in d.state.jobs.values() if job.status in ACTIVE]:
         abandon(d, job, "the log was restored", "outcome_lost")
         d.cause = cause
     for name in d.state.schedules:
         pass_over_lost_times(d, name)
         d.cause = cause
-    alert(d, "restored", "engine", "the log was restored from a backup; check what ran since then, and resume")
+    # The backup may hold the alert of an earlier restore, which names other jobs.
+    resolve(d, "engine", "restored")
+    text = "the log was restored from a backup; check what ran since then, and resume"
+    alert(d, "restored", "engine", f"{text}. {warning}" if warning else text)
+
+
+def waiting_jobs_warning(state: State) -> str | None:
+    """Tells which jobs of a log that has just been restored may run a second time, and how to prevent that."""
+    waiting = sorted((job for job in state.jobs.values() if job.status in NOT_STARTED), key=lambda job: job.id)
+    if not waiting:
+        return None
+    names = first_few([label(job) for job in waiting])
+    if len(waiting) > MOST_NAMED:
+        backup_end = max(state.ended_incarnations) - 1
+        statuses = " ".join(sorted({f"--status {job.status}" for job in waiting}))
+        names += f" (`latchlog jobs --at {backup_end} {statuses}` lists them all)"
+    return (
+        f"These jobs were waiting at the backup, and may have run since: {names}. "
+        "Before you resume, end each one that did with `latchlog job skip ID`, or it will run again"
+    )
 
 
 def pause(d: Decision, command: PauseEngine) -> None:

@@ -1,4 +1,4 @@
-"""What schedules do about the time between a backup and its restore."""
+"""What schedules and waiting jobs do about the time between a backup and its restore."""
 
 from datetime import timedelta
 
@@ -38,3 +38,25 @@ def test_the_dates_in_doubt_are_named_and_can_be_made_up(given):
     assert "can't tell whether the schedule S ran for 2027-03-01" in sim.alert_text()
     sim.send("schedule.backfill", schedule="S", first="2027-03-01", last="2027-03-01"), sim.wait("5m")
     assert (sim.statuses(), sim.alerts()) == ("FinishedOk", [])
+
+
+def test_the_alert_names_the_jobs_that_were_waiting_which_can_be_skipped_before_the_resume(given):
+    sim = given("events: {Go: {}}\njobs: {Done: {}, Pay: {wait: [{event: Go}]}}")
+    sim.submit("Done"), sim.wait("5m"), sim.submit("Pay"), sim.submit("Pay")
+    ran, other = (job.id for job in sim.jobs("Pay"))
+    restore_after(sim, hours=3)
+    assert f"since: Pay ({ran}), Pay ({other}). " in sim.alert_text() and "latchlog job skip" in sim.alert_text()
+    sim.stop_for("1m"), sim.send("job.skip", job=ran)
+    restore_after(sim, hours=3)
+    assert f"since: Pay ({other}). " in sim.alert_text()
+    sim.stop_for("1m"), sim.send("engine.resume"), sim.raises("Go"), sim.wait("5m")
+    assert sim.statuses("Pay") == "Skipped FinishedOk"
+
+
+def test_the_alert_says_how_to_list_many_waiting_jobs(given):
+    sim = given("events: {Go: {}}\njobs: {Pay: {wait: [{event: Go}]}}")
+    for _ in range(7):
+        sim.submit("Pay")
+    restore_after(sim, hours=3)
+    (restored,) = sim.entries("log.restored")
+    assert f"2 more (`latchlog jobs --at {restored.position - 1} --status EventWait`" in sim.alert_text()

@@ -55,7 +55,8 @@ class JetStream:
     is_clustered: bool
 
     def __init__(self, subject: str) -> None:
-        self.client, self.subject = Client(), subject
+        self.client = Client()
+        self.subject = subject
         self.inbox = ""
         self._arrived: list[Msg] = []
         self._news = anyio.Event()
@@ -107,7 +108,8 @@ class JetStream:
                 self.check_open()
                 self._news = anyio.Event()
                 await self._news.wait()
-        arrived, self._arrived = self._arrived, []
+        arrived = self._arrived
+        self._arrived = []
         return arrived
 
     def check_open(self) -> None:
@@ -132,7 +134,8 @@ class JetStream:
         if len(names) > 1:
             raise Failure(f"{self.subject} spans the JetStream streams {', '.join(names)}; define a stream for each")
         if names:
-            self.name, answer = names[0], await self.ask(f"STREAM.INFO.{names[0]}")
+            answer = await self.ask(f"STREAM.INFO.{names[0]}")
+            self.name = names[0]
         else:
             self.name = plain_name(self.subject)
             config = {"name": self.name, "subjects": [self.subject], "storage": "file"}

@@ -71,7 +71,8 @@ class _Consumer:
             await self._pull(consumer["delivered"]["consumer_seq"])
 
     async def _begin(self) -> None:
-        jetstream, progress = self._jetstream, self._progress
+        jetstream = self._jetstream
+        progress = self._progress
         consumer = await jetstream.ask(f"CONSUMER.INFO.{self._path}")
         self._last_at_start = (await jetstream.ask(f"STREAM.INFO.{jetstream.name}"))["state"]["last_seq"]
         if progress.unraised_until is None:  # With a consumer already there, this is a new home or was defined before.
@@ -116,7 +117,8 @@ class _Consumer:
 
     async def _pull(self, deliveries: int) -> None:
         """Takes one batch. It ends early if a delivery went astray, which the consumer's count of them shows."""
-        jetstream, last = self._jetstream, deliveries + PULL_MESSAGES
+        jetstream = self._jetstream
+        last = deliveries + PULL_MESSAGES
         most_bytes = max(PULL_BYTES, 2 * jetstream.client.max_payload)
         request = msgspec.json.encode({"batch": PULL_MESSAGES, "max_bytes": most_bytes, "expires": PULL_S * 10**9})
         await jetstream.client.publish(f"{API}.CONSUMER.MSG.NEXT.{self._path}", request, f"{jetstream.inbox}.pull")
@@ -143,7 +145,8 @@ class _Consumer:
 
     async def _take(self, messages: list[Stored]) -> set[int]:
         """Raises what the messages ask for. Returns once that is durable, with the sequences that were refused."""
-        progress, runtime = self._progress, self._runtime
+        progress = self._progress
+        runtime = self._runtime
         refused = set()
         # A message can come twice, even in one pull.
         new = sorted({each.sequence: each for each in messages if each.sequence > progress.position}.items())
@@ -151,7 +154,8 @@ class _Consumer:
             # Being full is no fault of a message's, so they wait.
             if (room := runtime.limits.live_events - runtime.state.live_events) <= 0:
                 raise Failure("the engine has as many live events as it may; clear or withdraw some")
-            taken, new = new[:room], new[room:]
+            taken = new[:room]
+            new = new[room:]
             asked = {}
             for sequence, message in taken:
                 if (command := await self._command(message)) is not None:
@@ -166,7 +170,8 @@ class _Consumer:
                     self._set_aside(sequence, result)
                 else:
                     progress.logged = runtime.head
-            progress.position, progress.stored_ns = taken[-1][0], taken[-1][1].stored_ns
+            progress.position = taken[-1][0]
+            progress.stored_ns = taken[-1][1].stored_ns
             self._worker.changed()
         return refused
 
@@ -188,7 +193,8 @@ class _Consumer:
         self._worker.report(SET_ASIDE, text)
 
     def _note_backlog(self, waiting: int) -> None:
-        progress, before = self._progress, (self._progress.waiting, self._progress.unraised_until)
+        progress = self._progress
+        before = (progress.waiting, progress.unraised_until)
         if not waiting or progress.position >= self._last_at_start:
             self._raised.clear()
         self._crossings.forget_if_stale()

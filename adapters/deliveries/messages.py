@@ -49,7 +49,8 @@ entered = msgspec.json.Decoder(Entered)
 
 def command_in(message: Stored, stream_name: str, worker: StreamWorker) -> Asked | None:
     """The command that a message asks for, or None for an entry of another log that is not to be bridged."""
-    limits, body = worker.engine.runtime.limits, message.body.removeprefix(BOM_UTF8)
+    limits = worker.engine.runtime.limits
+    body = message.body.removeprefix(BOM_UTF8)
     if len(body) > limits.request_bytes:
         raise Refused("too_large", f"the message is over the limit of {limits.request_bytes:,} bytes")
     try:
@@ -80,7 +81,8 @@ def _bridged(event: CloudEvent, worker: StreamWorker) -> Asked | None:
     is_own = event.source == SOURCE_PREFIX + worker.log_name
     if is_own or event.type.removeprefix(ENTRY_TYPE_PREFIX) not in ENTERING_TYPES:
         return None
-    entry, limits = entered.decode(event.data), worker.engine.runtime.limits
+    entry = entered.decode(event.data)
+    limits = worker.engine.runtime.limits
     has_crossed = (entry.request_id or "").startswith(SOURCE_PREFIX)
     if entry.id is not None or has_crossed or not matcher(worker.stream.scope)(entry.event):
         return None

@@ -51,7 +51,8 @@ Send = Callable[[list[Outgoing]], AsyncIterator[Outgoing]]
 
 
 async def follow(worker: StreamWorker, send: Send) -> None:
-    progress, selection = worker.progress, Selection(types=worker.stream.types)
+    progress = worker.progress
+    selection = Selection(types=worker.stream.types)
     await check_cursor(worker, progress.cursor)
     if progress.position > worker.engine.runtime.head.position:
         raise _lost(worker, progress.position)
@@ -65,7 +66,8 @@ async def follow(worker: StreamWorker, send: Send) -> None:
                 worker.changed()
                 await worker.succeeded()
             if (page.position, page.cursor) != (progress.position, progress.cursor):
-                progress.position, progress.cursor = page.position, page.cursor
+                progress.position = page.position
+                progress.cursor = page.cursor
                 worker.changed()
             if page.caught_up:  # With nothing left to send, nothing is failing.
                 await worker.succeeded()

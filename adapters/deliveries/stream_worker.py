@@ -104,7 +104,8 @@ class StreamWorker:
 
     async def succeeded(self) -> None:
         """Closes the alert once what had piled up is delivered, so that a shaky receiver causes just one."""
-        progress, end = self.progress, self._runtime.head.position
+        progress = self.progress
+        end = self._runtime.head.position
         if progress.error is not None:
             logger.info("The stream %r works again", self.name)
             progress.error = None
@@ -171,11 +172,13 @@ class StreamWorker:
 
     def _has_only_own_alert_to_send(self) -> bool:
         """Whether all it has to deliver is the end of its last alert. An alert about that could go on for ever."""
-        own, end = self._closing_entries, self._runtime.head.position
+        own = self._closing_entries
+        end = self._runtime.head.position
         return not self.stream.is_inbound and self.progress.position in own and end == own.stop
 
     async def _address(self) -> Address:
-        stream, vault = self.stream, self.engine.vault
+        stream = self.stream
+        vault = self.engine.vault
         now = self._runtime.clock.now()
 
         def expanded(state: State) -> list[Expansion]:

@@ -33,7 +33,8 @@ logging.getLogger("httpx2").addFilter(lambda record: not _is_delivering.get())
 
 async def deliver(worker: StreamWorker) -> None:
     _is_delivering.set(True)
-    url, signer = _checked(worker.address.url), _signer(worker.address.secret)
+    url = _checked(worker.address.url)
+    signer = _signer(worker.address.secret)
     client = await to_thread.run_sync(_client)
 
     async def send(entries: list[Outgoing]) -> AsyncIterator[Outgoing]:
@@ -46,7 +47,8 @@ async def deliver(worker: StreamWorker) -> None:
 
 
 async def _post(client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | None, entry: Outgoing) -> None:
-    id, body = entry.event.id, encode(entry.event)
+    id = entry.event.id
+    body = encode(entry.event)
     now = datetime.now(UTC)
     headers = {"webhook-id": id, "webhook-timestamp": str(int(now.timestamp()))}
     if signer is not None:

@@ -203,7 +203,9 @@ async def test_raises_that_race_an_apply_or_an_erase_fall_on_their_side_of_it(tm
 
         applied = await racing(engine.apply(definitions))
         erased = await racing(engine.erase("Note"))
-        for event in await engine.events("Note", limit=10_000):
+        events = await engine.events("Note", limit=10_000)
+        assert {event.comment for event in events} == {"c", "(erased)"}
+        for event in events:
             assert event.comment == ("(erased)" if applied < event.id < erased else "c")
 
 

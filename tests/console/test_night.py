@@ -2,13 +2,13 @@
 
 import re
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
 import latchlog
 from tests.console.site import confirm, press, region, rows, type_filter
+from tests.program import PROGRAM
 from tests.waiting import eventually
 
 DUE = datetime.now(UTC) + timedelta(hours=2)
@@ -318,7 +318,7 @@ def test_reports_are_paged_and_download_whole_as_the_command_prints_them(site, p
         page.get_by_role("navigation", name="Report").get_by_role("link", name=kind).click()
         if kind != "interventions":
             expect(rows(page).filter(has_text=wanted)).to_have_count(1)
-        command = [sys.executable, "-m", "latchlog.adapters.cli", "report", kind, "--csv", "--home", site.server.home]
+        command = [*PROGRAM, "report", kind, "--csv", "--home", site.server.home]
         printed = subprocess.run(command, env=site.server.env, capture_output=True, check=True).stdout.decode()
         assert downloaded(page, "Download CSV", downloads) == f"\N{BYTE ORDER MARK}{printed}", kind
         assert kind != "interventions" or '"\'=1+1"' in printed

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from urllib.parse import quote
 
 import httpx2
@@ -13,6 +12,7 @@ from latchlog.adapters.console.codes import LIFETIME_S, MOST_PER_TOKEN, SignInCo
 from latchlog.engine.model.errors import Refused
 from tests.console.deployments import ProxiedServer
 from tests.console.site import press, settle
+from tests.program import PROGRAM
 
 MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;?#%2F/.."
 TEXT = f"</pre><script>alert(2)</script>{MARKUP}"
@@ -37,7 +37,7 @@ DEFINITIONS = json.dumps(
 
 
 def console_command(server, *options, **env):
-    command = [sys.executable, "-m", "latchlog.adapters.cli", "console", *options]
+    command = [*PROGRAM, "console", *options]
     env |= server.client_env if isinstance(server, ProxiedServer) else {"LATCHLOG_HOME": str(server.home)}
     return subprocess.run(command, env=server.env | env, capture_output=True, text=True, check=True).stdout.strip()
 

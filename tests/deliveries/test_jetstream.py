@@ -56,6 +56,10 @@ async def publish(server, numbers):
         await asyncio.gather(*[await js.publish_async("raises.shop", order(number)) for number in numbers])
 
 
+class Later(SystemClock):
+    now = staticmethod(lambda: datetime.now(UTC) + timedelta(days=3))
+
+
 async def add_stream(server, subject, **config):
     async with server.jetstream() as js:
         await js.add_stream(name=subject.partition(".")[0], subjects=[subject], **config)
@@ -231,9 +235,6 @@ async def test_messages_delivered_to_an_engine_that_died_come_first(tmp_path, na
 
 
 async def test_a_raise_counts_once_after_its_request_id_is_forgotten(tmp_path, nats_server):
-    class Later(SystemClock):
-        now = staticmethod(lambda: datetime.now(UTC) + timedelta(days=3))
-
     await add_stream(nats_server, "raises.*")
     await publish(nats_server, range(5))
     async with opened(tmp_path, inward(nats_server.url)) as engine:
@@ -365,9 +366,6 @@ async def test_two_logs_bridged_both_ways_share_each_event_once(tmp_path, nats_s
 
 
 async def test_a_bridge_rewound_days_later_raises_only_what_never_crossed(tmp_path, nats_server):
-    class Later(SystemClock):
-        now = staticmethod(lambda: datetime.now(UTC) + timedelta(days=3))
-
     await add_stream(nats_server, "log.>")
     reading = inward(nats_server.url, "log.*")
     async with latchlog.open(tmp_path / "a", written(tmp_path, EVENTS)) as a:

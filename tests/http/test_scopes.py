@@ -132,6 +132,7 @@ def test_nor_does_a_report_as_csv(admin, scoped):
 def test_entries_stay_readable_and_the_others_keep_their_bytes(admin, scoped):
     stored = admin.get("/v1/log").content.splitlines()
     shown = scoped.get("/v1/log").content
+    assert 0 < len(set(shown.splitlines()) & set(stored)) < len(shown.splitlines()), "some, but not all, are cut"
     for entry, line in zip(decode(shown), shown.splitlines(), strict=True):
         assert b"Hr" in stored[entry.position - 1] or line == stored[entry.position - 1]
 

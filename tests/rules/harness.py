@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from textwrap import dedent
 
 import pytest
+from msgspec.structs import replace
 
 from latchlog.adapters.definitions import convert, definitions_from, parse_documents
 from latchlog.engine.model.commands import COMMAND_TYPES
@@ -38,6 +39,14 @@ def errors_in(yaml):
 
 def goes(exit=0, takes="1m", description=None, starts_after="0s"):
     return SimulatedOutcome(exit, parse_duration(takes), description, parse_duration(starts_after))
+
+
+def giving(exit=0, **result):
+    return replace(goes(exit), result=result)
+
+
+def phases_of(job):
+    return " ".join(phase.status for phase in job.phases)
 
 
 class Bench(Simulation):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rules.harness import goes
+from tests.rules.harness import goes, phases_of
 
 LONG = goes(takes="9h")
 DEFINITIONS = """
@@ -28,10 +28,6 @@ jobs:
 """
 
 
-def phases(job):
-    return " ".join(phase.status for phase in job.phases)
-
-
 @pytest.mark.parametrize("exit", [0, 7])
 def test_only_regardless_phases_run_and_the_job_fails_as_killed(given, exit):
     sim = given(DEFINITIONS, outcomes={"J/w": LONG, "J/t": goes(exit)})
@@ -40,7 +36,7 @@ def test_only_regardless_phases_run_and_the_job_fails_as_killed(given, exit):
     sim.stop_for("5m")
     sim.wait("5m")
     job = sim.job("J")
-    assert phases(job) == f"Failed Skipped {'Failed' if exit else 'FinishedOk'} Skipped FinishedOk"
+    assert phases_of(job) == f"Failed Skipped {'Failed' if exit else 'FinishedOk'} Skipped FinishedOk"
     assert (job.status, job.reason, job.exit_code, job.attempt) == ("Failed", "killed", 143, 1)
 
 
@@ -49,18 +45,18 @@ def test_a_second_kill_ends_the_clean_up_and_a_restart_begins_afresh(given):
     id = sim.submit("J")
     for _ in range(2):
         sim.act("kill", id)
-        assert phases(sim.job("J")) == "Failed Skipped Running"
+        assert phases_of(sim.job("J")) == "Failed Skipped Running"
         sim.act("kill", id)
-        assert (sim.statuses(), phases(sim.job("J"))) == ("Failed", "Failed Skipped Failed")
+        assert (sim.statuses(), phases_of(sim.job("J"))) == ("Failed", "Failed Skipped Failed")
         sim.act("restart", id)
 
 
 def test_a_child_cleans_up_before_its_parent(given):
     sim = given(DEFINITIONS, outcomes={"Child/w": LONG})
     sim.act("kill", sim.submit("Parent"))
-    assert [phases(job) for job in sim.jobs()] == ["Running", "Failed Running"]
+    assert [phases_of(job) for job in sim.jobs()] == ["Running", "Failed Running"]
     sim.wait("3m")
-    assert [phases(job) for job in sim.jobs()] == ["Failed FinishedOk"] * 2
+    assert [phases_of(job) for job in sim.jobs()] == ["Failed FinishedOk"] * 2
     assert sim.statuses() == "Failed Failed"
 
 

@@ -3,11 +3,10 @@
 from datetime import timedelta
 
 import pytest
-from msgspec.structs import replace
 
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.simulation.forecast import forecast
-from tests.rules.harness import errors_in, goes
+from tests.rules.harness import errors_in, giving
 
 DEFINITIONS = """
 jobs:
@@ -22,10 +21,6 @@ workflows:
       Each: {after: Split, for_each: {job: Split, result: items, as: ITEM, limit: 2}}
       Merge: {after: Each}
 """
-
-
-def giving(**result):
-    return replace(goes(), result=result)
 
 
 def built(given, items, definitions=DEFINITIONS):

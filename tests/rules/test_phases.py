@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from tests.rules.harness import goes
+from tests.rules.harness import goes, phases_of
 
 MODES = ("on_success", "regardless", "on_failure")
 
@@ -20,10 +20,6 @@ jobs:
 
 def tasks(*names):
     return f"tasks: {{{', '.join(name if ':' in name else f'{name}: {{run: x}}' for name in names)}}}"
-
-
-def phases_of(job):
-    return " ".join(phase.status for phase in job.phases)
 
 
 def launched(sim):

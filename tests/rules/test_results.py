@@ -1,10 +1,9 @@
 """Reading what an earlier job gave as its result."""
 
 import pytest
-from msgspec.structs import replace
 
 from latchlog.projections.views import job_view
-from tests.rules.harness import errors_in, goes
+from tests.rules.harness import errors_in, giving, goes
 
 DEFINITIONS = """
 events: {Done: {}, Closed: {}}
@@ -22,10 +21,6 @@ workflows:
     jobs: {Count: {}, Pay: {after: Count}}
     raise: [{event: Closed, data: "[[$RESULT(Count)]]"}]
 """
-
-
-def giving(exit=0, **result):
-    return replace(goes(exit), result=result)
 
 
 def paid(sim):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from latchlog.engine.log.feed import Selection, matcher
 from latchlog.engine.log.index import Range, joined
 from latchlog.engine.log.reading import lines_at, rising_ranges
-from latchlog.engine.log.search import may_hold
+from latchlog.engine.log.search import line_start, spelt
 from latchlog.engine.model.commits import decode_with
 from latchlog.engine.model.entries import ENTRY_TYPES
 from latchlog.engine.model.errors import Refused, suggestion
@@ -22,6 +22,8 @@ MOST_NAMES_KEPT = 10_000
 # A range this short is cheaper to read than to halve.
 SHORT_RANGE = 256
 _CREATING_TYPES = frozenset({"job.submitted", "run.built", "event.queued", "event.raised"})
+_JOB_OR_RUN_STARTS = (line_start("job.submitted"), line_start("run.built"))
+_WITHDRAWAL = spelt("type", "event.withdraw")
 
 
 class CommandOutline(Struct, gc=False):
@@ -102,30 +104,44 @@ class LineFilter:
         self.types = _types_matching(selection.types)
         self.since = _zoned("since", selection.since)
         self.until = _zoned("until", selection.until)
+        self._starts = tuple(map(line_start, self.types))
         fields = {"event": selection.event, "actor": selection.actor}
-        self._fields = {field: value for field, value in fields.items() if value is not None}
+        self._needles = [spelt(field, value) for field, value in fields.items() if value is not None]
         self._names: dict[int, str] = {}
-        self.passes_all = not (self.types or self._fields or self.since or self.until or selection.scope)
+        self._needs_outlines = bool(self._needles or self.since or self.until or selection.scope)
+        self.passes_all = not (self.types or self._needs_outlines)
 
-    async def positions_in(self, data: bytes) -> list[int]:
-        # A withdrawal by id doesn't name its event.
-        may_match = all(may_hold(data, field, value) for field, value in self._fields.items())
-        if not (may_match or may_hold(data, "type", "event.withdraw")):
-            return []
-        outlines = decode_with(_outlines, data)
+    async def passing(self, first: int, data: bytes) -> dict[int, bytes]:
+        """The lines that pass, by position and without their ends. `data` holds every entry from `first` on.
+
+        Decoding takes most of the time, so whatever a line's bytes rule out is never decoded."""
+        if not self._may_pass(data):
+            return {}
+        every = data.split(b"\n")[:-1]
+        starts = self._starts or b""
+        lines = {position: line for position, line in enumerate(every, first) if line.startswith(starts)}
+        if self._needles:
+            lines = {position: line for position, line in lines.items() if self._may_pass(line)}
+        if not (lines and self._needs_outlines):
+            return lines
+        outlines = decode_with(_outlines, b"\n".join(lines.values()))
         kept = [
             each
             for each in outlines
-            if (not self.types or each.type in self.types)
-            and self._selection.actor in (None, each.actor)
+            if self._selection.actor in (None, each.actor)
             and (self.since is None or each.time >= self.since)
             and (self.until is None or each.time < self.until)
         ]
         if self._selection.event is not None:
             kept = await self._about_event(kept)
         if self._selection.scope:
-            kept = await self._in_scope(kept, outlines)
-        return [each.position for each in kept]
+            kept = await self._in_scope(kept, every)
+        positions = {each.position for each in kept}
+        return {position: line for position, line in lines.items() if position in positions}
+
+    def _may_pass(self, data: bytes) -> bool:
+        # A withdrawal by id doesn't name its event.
+        return all(map(data.__contains__, self._needles)) or _WITHDRAWAL in data
 
     async def _about_event(self, outlines: list[Outline]) -> list[Outline]:
         names = await names_of(self._log, {each.given.withdrawn or 0 for each in outlines if each.given})
@@ -136,12 +152,13 @@ class LineFilter:
 
         return [each for each in outlines if event_of(each) == self._selection.event]
 
-    async def _in_scope(self, kept: list[Outline], nearby: list[Outline]) -> list[Outline]:
+    async def _in_scope(self, kept: list[Outline], nearby: list[bytes]) -> list[Outline]:
         if len(self._names) > MOST_NAMES_KEPT:
             self._names.clear()
         names = self._names
         subjects = [each.subject for each in kept]
-        names |= _names_by_id(each for each in nearby if each.event is None)
+        creating = b"\n".join([line for line in nearby if line.startswith(_JOB_OR_RUN_STARTS)])
+        names |= _names_by_id(each for each in decode_with(_outlines, creating) if each.event is None)
         names |= await names_of(self._log, {id for id in subjects if isinstance(id, int) and id not in names})
         named = (names.get(subject) if isinstance(subject, int) else subject for subject in subjects)
         allows = matcher(self._selection.scope)

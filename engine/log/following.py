@@ -16,6 +16,7 @@ from latchlog.engine.log.commands import commands_among, gives_id
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.log.filtering import SHORT_RANGE, LineFilter, overlap, ranges_in_time
 from latchlog.engine.log.index import ANY, Period, Range, joined, term
+from latchlog.engine.log.reading import bytes_for
 from latchlog.engine.log.revealing import reveal_lines
 from latchlog.engine.log.search import search
 from latchlog.engine.log.source import Source
@@ -141,7 +142,7 @@ class _Follower:
             return overlap([(position - 1, position) for position in sorted(positions)], ranges)
         index = self._source.index
         if selection.event is not None and self.end - self._position > SHORT_RANGE:
-            spans = [(after, until or self.end) for after, until in await self._source.history.spans(selection.event)]
+            spans = await self._source.ranges_naming(selection.event, whole)
             if self._wants_refusals:  # They change no event, so no span covers them.
                 spans += await index.ranges([term("event", selection.event)], whole)
             ranges = overlap(joined(spans), ranges)
@@ -169,8 +170,7 @@ class _Follower:
         return positions
 
     async def _page(self, after: int, until: int) -> Page:
-        # A commit for each entry is the most that a short range can need.
-        commits = await self._log.read(after, min(STREAM_PAGE_BYTES, (until - after - 1) * 1024))
+        commits = await self._log.read(after, bytes_for(after, until, STREAM_PAGE_BYTES))
         if not commits or commits[0].first > after + 1:
             raise CorruptLog(f"the log lacks position {after + 1}; run `latchlog verify`")
         parts = []
@@ -183,7 +183,7 @@ class _Follower:
                     break
         self._move_to(parts[-1].positions[-1], parts[-1].stem)
         if not self._filter.passes_all:
-            parts = _only(parts, await self._filter.positions_in(b"".join([part.data for part in parts])))
+            parts = _only(parts, await self._filter.passing(after + 1, b"".join([part.data for part in parts])))
         if (keys := self._source.keys) is not None and keys.in_use:
             texts = await reveal_lines(keys, [part.data for part in parts])
             parts = [Part(part.stem, part.positions, text) for part, text in zip(parts, texts, strict=True)]
@@ -221,14 +221,14 @@ async def _hash_at(log: LogReader, position: int) -> str:
     return "".join(commit.hash for commit in (await log.read(position - 1, 0))[:1])
 
 
-def _only(parts: list[Part], positions: list[int]) -> list[Part]:
+def _only(parts: list[Part], lines: dict[int, bytes]) -> list[Part]:
+    """The parts that have any of the `lines`, with those alone."""
     kept = []
+    positions = list(lines)
     index = 0
     for part in parts:
         if (end := bisect_right(positions, part.positions[-1], index)) > index:
-            lines = part.data.splitlines(keepends=True)
-            first = part.positions[0]
             wanted = positions[index:end]
-            kept.append(Part(part.stem, wanted, b"".join([lines[position - first] for position in wanted])))
+            kept.append(Part(part.stem, wanted, b"\n".join([*map(lines.__getitem__, wanted), b""])))
             index = end
     return kept

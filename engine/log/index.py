@@ -1,4 +1,5 @@
-"""Which stretches of the log hold an entry of some type, by some actor, or a command about some job or event.
+"""Which stretches of the log hold an entry of some type, by some actor or of some event, or a command about some
+job or event.
 
 Each of those is a term. The index is a disposable cache, made from the log after the fact, so no commit waits for it.
 It only narrows a search: whoever reads the stretches still filters their entries.
@@ -20,6 +21,11 @@ Range = tuple[int, int]
 STRETCH = 256
 # The term that every entry has.
 ANY = "*"
+# A stretch that names more events than this has the one term `ANY_EVENT` for them, which keeps the index small.
+MOST_EVENTS_LISTED = 32
+ANY_EVENT = "names=*"
+# Raise it when stretches get other terms, so that an index made before is not believed.
+TERMS_VERSION = 2
 
 
 class Period(NamedTuple):
@@ -48,6 +54,7 @@ class NoIndex:
 
 
 class _Command(Struct, frozen=True, gc=False):
+    type: str = ""
     job: int | str | None = None
     event: str | None = None
 
@@ -56,6 +63,7 @@ class _Indexed(Struct, frozen=True, gc=False):
     type: str
     time: datetime
     actor: str
+    event: str | None = None
     command: _Command | None = None
 
 
@@ -63,7 +71,7 @@ _decoder = msgspec.json.Decoder(_Indexed)
 
 
 def term(field: str, value: object) -> str:
-    """`field` is `type`, `actor`, or a command's `job` or `event`."""
+    """`field` is `type`, `actor`, `names` for an entry's event, or a command's `job` or `event`."""
     return f"{field}={str(value)!a}"
 
 
@@ -93,9 +101,14 @@ def joined(ranges: Iterable[Range]) -> list[Range]:
 def _stretch(commits: list[Commit]) -> Stretch:
     entries = decode_with(_decoder, b"".join([commit.data for commit in commits]))
     terms = {ANY}
+    events = {entry.event for entry in entries} - {None}
     for type, actor, command in {(entry.type, entry.actor, entry.command) for entry in entries}:
         terms |= {term("type", type), term("actor", actor)}
         if command is not None and type.startswith("command."):
             terms |= {term("job", command.job), term("event", command.event)}
+            events.add(command.event)
+            if command.type == "event.withdraw":  # It may give only an id.
+                terms.add(ANY_EVENT)
+    terms |= {term("names", event) for event in events} if len(events) <= MOST_EVENTS_LISTED else {ANY_EVENT}
     times = [entry.time for entry in entries]
     return Stretch((commits[0].first - 1, commits[-1].last), terms, earliest=min(times), latest=max(times))

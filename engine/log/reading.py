@@ -30,6 +30,11 @@ class CachingReader:
         return page
 
 
+def bytes_for(after: int, until: int, most: int) -> int:
+    """How much to ask for, up to `most`, to read that range and little beyond it. Few entries are so long."""
+    return min(most, (until - after - 1) * 512)
+
+
 async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
     """The entries at those of the positions that exist, in order."""
     return decode(await lines_at(log, positions))

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from latchlog.engine.log.rebuild import pages
-from latchlog.engine.model.commits import Commit, decode
+from latchlog.engine.log.reading import bytes_for
+from latchlog.engine.model.commits import PAGE_BYTES, Commit, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
 
@@ -22,29 +22,31 @@ async def search(
     log: LogReader, after: int, until: int, /, **fields: str | int | tuple[str | int, ...]
 ) -> AsyncIterator[list[Entry]]:
     """The entries in a range that may have any of those fields' values, a page of the log at a time."""
-    if after >= until:
-        return
     needles = [needle for name, value in fields.items() for needle in _spellings(name, value)]
-    async for page in pages(log, after):
+    while after < until and (page := await log.read(after, bytes_for(after, until, PAGE_BYTES))):
         found = {entry.position: entry for needle in needles for entry in _entries_holding(page, needle)}
         yield [found[position] for position in sorted(found) if after < position <= until]
-        if page[-1].last >= until:
-            return
+        after = page[-1].last
 
 
-def may_hold(data: bytes, field: str, value: str) -> bool:
-    """False if none of the stored lines has that value in the field."""
-    return any(needle in data for needle in _spellings(field, value))
+def spelt(field: str, value: str) -> bytes:
+    """The bytes that a stored line holds if it has that value in the field."""
+    return b'"%b":%b' % (field.encode(), msgspec.json.encode(value.encode(errors="replace").decode()))
+
+
+def line_start(type: str) -> bytes:
+    """The bytes with which the stored lines of that type begin, and no others do."""
+    return b"{%b," % spelt("type", type)
 
 
 def _spellings(field: str, value: str | int | tuple[str | int, ...]) -> list[bytes]:
     if isinstance(value, tuple):
         return [needle for each in value for needle in _spellings(field, each)]
-    key = b'"%b":' % field.encode()
     if isinstance(value, int):
+        key = b'"%b":' % field.encode()
         # The byte that follows tells 12 from 123.
         return [b"%b%d," % (key, value), b"%b%d}" % (key, value)]
-    return [key + msgspec.json.encode(value.encode(errors="replace").decode())]
+    return [spelt(field, value)]
 
 
 def _entries_holding(page: list[Commit], needle: bytes) -> list[Entry]:

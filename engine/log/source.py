@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from latchlog.engine.log.event_keys import EventKeys
-from latchlog.engine.log.index import LogIndex, NoIndex
+from latchlog.engine.log.filtering import overlap
+from latchlog.engine.log.index import ANY_EVENT, LogIndex, NoIndex, Range, joined, term
 from latchlog.engine.log.redaction import Redactor, redactor_for
 from latchlog.engine.log.revealing import reveal
 from latchlog.engine.model.errors import Refused, Unavailable
@@ -51,6 +52,14 @@ class Source(ABC):
 
     async def wait_for_job(self, id: int) -> None:  # noqa: B027
         """Returns once the job is not live, or at once if the state never changes."""
+
+    async def ranges_naming(self, event: str, whole: Range) -> list[Range]:
+        """The parts of a range outside which nothing happened to the event."""
+        # Spans are kept with the snapshots, so they are long. The index is finer, but may lag or not list the event.
+        spans = overlap(joined((after, until or whole[1]) for after, until in await self.history.spans(event)), [whole])
+        if not spans:
+            return []
+        return overlap(spans, await self.index.ranges([term("names", event), ANY_EVENT], (spans[0][0], spans[-1][1])))
 
     async def record(self, id: int, view: Callable[[Job | Run], T]) -> T | None:
         """A view of the job or run with that id, live or finished, if there is one."""

@@ -304,8 +304,8 @@ class Queries:
         self._check_name(name)
         history = EventHistory(limit, key and stored_key(await self.definitions(), name, key))
         end = await self._source.read(lambda state: state.position)
-        for start, until in await self._source.history.spans(name):
-            async for entries in search(self._source.log, max(start, after), min(until or end, end), event=name):
+        for start, until in await self._source.ranges_naming(name, (after, end)):
+            async for entries in search(self._source.log, start, until, event=name):
                 for entry in entries:
                     if getattr(entry, "event", None) == name:
                         history.add(entry)

@@ -1,4 +1,4 @@
-"""Filters by type and actor read little of a long log, and find the same with any state of the index."""
+"""Filters by type, actor and event read little of a long log, and find the same with any state of the index."""
 
 import anyio
 import pytest
@@ -9,9 +9,11 @@ from latchlog.adapters.app import open_read_only
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.sqlite import log_index
 from latchlog.adapters.stores.sqlite.log import SqliteReader
+from latchlog.engine.log import filtering
 from latchlog.engine.model.definitions import EventDefinition
 
-DEFINITIONS = Definitions(events={"In": EventDefinition()})
+CROWD = [f"Crowd{number}" for number in range(40)]
+DEFINITIONS = Definitions(events={name: EventDefinition() for name in ("In", "Rare", *CROWD)})
 
 
 async def write(engine, marks=(3, 40)):
@@ -65,6 +67,44 @@ async def test_a_period_is_read_and_little_around_it(tmp_path, entries_read):
         found = [entry async for entry in engine.entries(since=since, until=until)]
     assert found and found == [entry for entry in entries if since <= entry.time < until]
     assert sum(entries_read) < 10_000
+
+
+async def test_an_event_is_found_without_reading_what_lies_between(tmp_path, entries_read):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        first = await engine.raise_event("Rare")
+        await write(engine)
+        # Too many to be listed in the index.
+        await engine.execute_many([RaiseEvent(name) for name in ("Rare", *CROWD)])
+        await write(engine)
+        await messages(engine)
+        entries_read.clear()
+        events = await engine.events("Rare")
+        entries = [entry.position async for entry in engine.entries(event="Rare")]
+    assert [each.status for each in events] == ["Raised", "Pending"]
+    assert entries == [first.id, events[1].id]
+    assert sum(entries_read) < 12_000
+
+
+async def test_an_index_of_other_terms_is_made_again(tmp_path, monkeypatch):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine)
+        with monkeypatch.context() as earlier:
+            earlier.setattr(log_index, "TERMS_VERSION", 1)
+            earlier.setattr("latchlog.engine.log.index.term", lambda field, value: "other")
+            await messages(engine)
+        assert await messages(engine) == ["3", "40"]
+
+
+async def test_lines_that_a_filter_passes_over_are_not_decoded(tmp_path, monkeypatch):
+    decoded = []
+    decode_with = filtering.decode_with
+    monkeypatch.setattr(filtering, "decode_with", lambda *given: decoded.append(given[1]) or decode_with(*given))
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        lookalike = RaiseEvent("In", data={"type": "message.posted", "event": "Rare"})
+        await engine.execute_many([lookalike, *[RaiseEvent("In")] * 100, RaiseEvent("Rare"), Message("hello")])
+        assert [entry.text async for entry in engine.entries(types=["message.*"])] == ["hello"]
+        assert [entry.event async for entry in engine.entries(event="Rare")] == ["Rare"]
+    assert b"".join(decoded).count(b'"position"') == 2
 
 
 async def test_an_index_that_is_damaged_or_of_another_log_is_not_believed(tmp_path):

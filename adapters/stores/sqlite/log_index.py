@@ -19,7 +19,7 @@ from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader, remove_database
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
-from latchlog.engine.log.index import ALWAYS, Period, Range, Stretch, joined, stretches
+from latchlog.engine.log.index import ALWAYS, TERMS_VERSION, Period, Range, Stretch, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
 from latchlog.engine.model.commits import Head
@@ -38,7 +38,7 @@ COMMITS_BYTES_PER_WRITE = 2**23
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS mark (one INTEGER PRIMARY KEY, position INTEGER, hash TEXT);
+CREATE TABLE IF NOT EXISTS mark (version INTEGER PRIMARY KEY, position INTEGER, hash TEXT);
 CREATE TABLE IF NOT EXISTS stretches (until INTEGER PRIMARY KEY, after INTEGER, earliest REAL, latest REAL);
 CREATE TABLE IF NOT EXISTS terms (term TEXT, until INTEGER, PRIMARY KEY (term, until)) WITHOUT ROWID;
 """
@@ -50,6 +50,7 @@ SELECT {", ".join(f"json_extract(value, '$[{i}]')" for i in range(4))} FROM json
 _ADD_TERMS = """
 INSERT OR REPLACE INTO terms SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
 """
+_MARK = "SELECT position, hash FROM mark WHERE rowid = ?"
 _FIND = """
 SELECT after, until FROM terms JOIN stretches USING (until)
 WHERE term = :term AND terms.until > :after AND latest >= :since AND earliest <= :before
@@ -90,8 +91,9 @@ class SqliteLogIndex:
                 with suppress(LatchlogError):
                     before, seen = seen, (await self._log.head()).position
                     if seen - before < BUSY_ENTRIES and abs(seen - indexed) >= WORTH_INDEXING:
-                        await self.ranges((), (0, seen))
-                        indexed = seen
+                        left = await self.ranges((), (0, seen))
+                        # If all is left, it failed, and is tried again only when the log has grown.
+                        indexed = left[0][0] if left and left != [(0, seen)] else seen
         finally:
             self._writer_thread.stop()
 
@@ -100,7 +102,7 @@ class SqliteLogIndex:
 
         def read() -> Head:
             with closing(Reader(self._path)) as reader:
-                row = reader.run_blocking(lambda file: file.execute("SELECT position, hash FROM mark").fetchone())
+                row = reader.run_blocking(lambda file: file.execute(_MARK, [TERMS_VERSION]).fetchone())
             return Head(*msgspec.convert(row, tuple[int, str])) if row else Head()
 
         mark = await to_thread.run_sync(read) if self._path.exists() else Head()
@@ -138,7 +140,7 @@ class SqliteLogIndex:
             with file:
                 file.execute(_ADD_STRETCHES, (msgspec.json.encode(times).decode(),))
                 file.execute(_ADD_TERMS, (msgspec.json.encode(terms).decode(),))
-                file.execute("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", (mark.position, mark.hash))
+                file.execute("INSERT OR REPLACE INTO mark VALUES (?, ?, ?)", (TERMS_VERSION, mark.position, mark.hash))
 
     def _find(self, terms: Collection[str], whole: Range, period: Period) -> list[Range]:
         bounds = {

@@ -33,6 +33,8 @@ async def missed_deadlines(source: Source, selection: Selection, labelled: Label
     log = CachingReader(source.log)
     rows: dict[object, MissedDeadline] = {}
     async for entry in selected(source, replace(selection, types=_TYPES)):
+        if isinstance(entry, e.JobStatusChanged) and entry.status not in _LATE_STATUSES:
+            continue
         if isinstance(entry, e.AlertRaised | e.AlertCauseAdded):
             row = await _of_event(log, entry, labelled)
         else:
@@ -45,7 +47,7 @@ async def missed_deadlines(source: Source, selection: Selection, labelled: Label
 
 async def _of_waiter(source: Source, log: LogReader, entry: e.Entry, labelled: Labelled) -> MissedDeadline | None:
     kind: DeadlineKind
-    if isinstance(entry, e.JobStatusChanged) and entry.status in _LATE_STATUSES:
+    if isinstance(entry, e.JobStatusChanged):
         kind, id = _LATE_STATUSES[entry.status], entry.job
     elif isinstance(entry, e.JobOverran | e.JobTimedOut):
         kind, id = "max_run_time" if isinstance(entry, e.JobOverran) else "timeout", entry.job

@@ -33,6 +33,23 @@ def has_completed(state: State, schedule: str, day: date) -> bool:
     return day in state.completed.get(workflow, ()) and (not makers or schedule in makers)
 
 
+def forget_completion(state: State, run: Run) -> None:
+    """Takes back the date of a completed run that is reopened. Other schedules' runs of that date still count."""
+    by_schedule = state.completed_by_schedule.get(run.definition, {})
+    if run.schedule in by_schedule:
+        by_schedule[run.schedule].discard(run.date)
+    if not any(run.date in days for days in by_schedule.values()):
+        state.completed[run.definition].discard(run.date)
+    forget_success(state, run)
+
+
+def forget_success(state: State, waiter: Job | Run) -> None:
+    """Tells the backfills that a job or run which had succeeded no longer has."""
+    for name, backfill in state.backfills.items():
+        if waiter.owner == backfill.owner and does_work_of(state, waiter, name):
+            backfill.succeeded_meanwhile.pop(waiter.date, None)
+
+
 def note_end(state: State, waiter: Job | Run, time: datetime, *, succeeded: bool) -> None:
     """Tells the backfills of a job or run that needs no more attention. One that waited for it goes on at once."""
     for name, backfill in state.backfills.items():

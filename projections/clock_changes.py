@@ -11,7 +11,7 @@ from latchlog.projections.state import State
 
 SECOND = timedelta(seconds=1)
 # A timer of any other kind ends a span.
-_TIMES_OF_DAY = {"hold", "schedule", "queue_window", "debts", "end_due", "risk", "event_expected"}
+_TIMES_OF_DAY = {"schedule", "queue_window", "debts", "end_due", "risk", "event_expected"}
 
 
 def on_present_clock(state: State, time: datetime, position: int) -> datetime:
@@ -28,13 +28,20 @@ def start_on_present_clock(state: State, job: Job) -> datetime | None:
     return shifted if stamped == job.started_at else job.started_at
 
 
+def is_delayed(job: Job) -> bool:
+    """Whether its `due` ends the delay of a retry or a reschedule, and is not its requested time."""
+    return job.due is not None and (job.retries > 0 or job.due != job.requested)
+
+
 @fold(e.TimersShifted)
 def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
     shift = entry.seconds * SECOND
     state.timers.shift(shift, lambda kind, subject: _ends_a_span(state, kind, subject))
     for job in state.jobs.values():
-        if job.retries and job.due is not None:
+        if job.due is not None and is_delayed(job):
             job.due += shift
+        if job.held_until is not None and job.rescheduled == "span":
+            job.held_until += shift
         if job.late_at is not None and _planned_end_is_a_span(job):
             job.late_at += shift
     state.shifted_starts = {
@@ -58,7 +65,10 @@ def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
 def _ends_a_span(state: State, kind: e.TimerKind, subject: str) -> bool:
     if kind == "due":
         job = state.jobs.get(int(subject))
-        return job is not None and job.retries > 0
+        return job is not None and is_delayed(job)
+    if kind == "hold":
+        held, _, id = subject.partition(":")
+        return held == "job" and state.jobs[int(id)].rescheduled == "span"
     if kind in ("late_to_start", "latest_start"):
         return _has_reached_its_time(state.jobs[int(subject)])
     if kind == "late_to_finish":

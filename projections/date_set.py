@@ -13,6 +13,10 @@ class DateSet(Struct):
     def add(self, day: date) -> None:
         self.years[day.year] = self.years.get(day.year, 0) | _bit(day)
 
+    def discard(self, day: date) -> None:
+        if day in self:
+            self.years[day.year] ^= _bit(day)
+
     def __contains__(self, day: date) -> bool:
         return bool(self.years.get(day.year, 0) & _bit(day))
 

@@ -11,6 +11,11 @@ def _fanned_out(state: State, entry: e.RunFannedOut) -> None:
     run = state.runs[entry.run]
     run.positions.append(entry.position)
     run.fanned_out[entry.member] = entry.attempt
+    source = state.jobs[entry.source]
+    if source.id == run.members[source.member or source.definition][0]:
+        run.later_sources.pop(entry.member, None)
+    else:
+        run.later_sources[entry.member] = source.id
 
 
 @fold(e.ItemAssigned)

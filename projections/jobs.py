@@ -29,7 +29,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
-from latchlog.projections.backfills import note_end
+from latchlog.projections.backfills import forget_success, note_end
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.folds import fold
 from latchlog.projections.holds import time_hold
@@ -90,6 +90,8 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
             if member.due is not None:
                 job.spec = replace(spec, due=member.due)
             job.item = entry.item
+            if entry.copy_of is not None:
+                job.defined_priority = state.jobs[entry.copy_of].defined_priority
         job.after = entry.after
         job.orphaned_handler = entry.orphaned_handler
         join_run(state, state.runs[entry.run], job)
@@ -167,6 +169,8 @@ def _outcome_changed(
     """The job has ended, has had its outcome changed, or is to run again."""
     status = job.status
     finished = status in FINISHED
+    if state.backfills and was_success:
+        forget_success(state, job)
     if state.backfills and finished and status not in TROUBLED:
         note_end(state, job, entry.time, succeeded=status in SUCCEEDED)
     if finished is not was_finished:
@@ -196,6 +200,7 @@ def _gate_changed(state: State, entry: e.JobGateChanged) -> None:
 def _hold_changed(state: State, entry: e.JobHoldChanged) -> None:
     job = touched(state, entry)
     job.held = entry.held
+    job.rescheduled = entry.rescheduled
     time_hold(state, job, f"job:{job.id}", entry.until)
     if entry.origin is not None:
         job.origin = entry.origin.replacing(job.origin)

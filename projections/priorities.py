@@ -20,6 +20,8 @@ def _priority_changed(state: State, entry: JobPriorityChanged) -> None:
     lines = [each.line for each in semaphores if each is not None and is_in_line(each, job)]
     for line in lines:
         line.remove(place_of(job))
+    if job.defined_priority is None:
+        job.defined_priority = job.spec.priority
     job.spec = replace(job.spec, priority=entry.priority)
     for line in lines:
         insort(line, place_of(job))

@@ -7,6 +7,7 @@ from latchlog.engine.model.definitions import Definitions, JobDefinition, Workfl
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import SCHEDULED
 from latchlog.engine.model.stored import load_run
+from latchlog.projections.backfills import forget_completion
 from latchlog.projections.date_order import is_ordered, track
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
@@ -26,6 +27,8 @@ def present_member(definitions: Definitions, job: Job) -> WorkflowJob | None:
 def present_definition(definitions: Definitions, job: Job) -> JobDefinition:
     """What the job would run by if it were restarted now."""
     spec = _with_taken_waits(definitions.jobs[job.definition], job)
+    if spec.priority == job.defined_priority:
+        spec = replace(spec, priority=job.spec.priority)
     member = present_member(definitions, job)
     return spec if member is None or member.due is None else replace(spec, due=member.due)
 
@@ -42,6 +45,8 @@ def _with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
 def _redefined(state: State, entry: e.JobRedefined) -> None:
     job = touched(state, entry)
     job.spec = spec = present_definition(state.definitions, job)
+    if state.definitions.jobs[job.definition].priority != job.defined_priority:
+        job.defined_priority = None
     job.late_at = entry.late_at
     item = job.for_each and job.for_each.parameter
     parameters = job.parameters | entry.parameters
@@ -66,7 +71,9 @@ def _reopened(state: State, entry: e.RunReopened) -> None:
     state.owned.setdefault(run.owner, {})[run.id] = None
     note_opened(state, run)
     run.positions.append(entry.position)
-    run.completed_before |= run.status == "Completed"
+    if run.status == "Completed":
+        run.completed_before = True
+        forget_completion(state, run)
     run.status = "Open"
     run.ended_at = None
     run.held = False

@@ -63,6 +63,7 @@ _OWN_OPTIONS = {
             help="A finished job's start or end, or the time that a job waits for. Default: now.",
         ),
         click.option("--hold", is_flag=True, help="Have a finished job wait for a release too."),
+        click.option("--release", is_flag=True, help="End a hold that would last longer."),
     ],
     "set_priority": [click.argument("priority", type=int)],
     "waive": [click.option("--event", metavar="NAME", help="Which wait, if the job lacks several events.")],

@@ -119,11 +119,12 @@ class RescheduleJob(JobAction, frozen=True, tag="job.reschedule"):
     """Holds a job until `delay` after now, or after its last start or end. A finished one is restarted for then.
 
     Since `due`, a waiting job is moved from the time it waits for, and `delay` may be negative. With `hold`, a finished
-    job needs a release too."""
+    job needs a release too. It is refused if it would cut a hold short, unless `release` is set."""
 
     delay: timedelta = timedelta(0)
     since: Literal["now", "start", "end", "due"] = "now"
     hold: bool = False
+    release: bool = False
 
 
 class SetJobPriority(JobAction, frozen=True, tag="job.set_priority", kw_only=True):

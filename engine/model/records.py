@@ -20,6 +20,8 @@ TaskStatus = Literal["StartAttempted", "Running", "FinishedOk", "Failed", "Unkno
 PhaseStatus = Literal["Running", "FinishedOk", "Failed", "Skipped", "Unknown"]
 RunStatus = Literal["Open", "Completed", "Cancelled"]
 StopReason = Literal["killed", "stopped", "job_failed"]
+# What a reschedule has a job wait for. Only a time of day follows the clock when that is set.
+Rescheduled = Literal["span", "time_of_day"]
 
 
 class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -228,6 +230,10 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     requesters: tuple[str, ...] = ()
     approvals: tuple[GivenApproval, ...] = ()
     approved_properties: dict[str, str] | None = None
+    # Set if `held_until` comes from a reschedule, and not from a hold.
+    rescheduled: Rescheduled | None = None
+    # Its definition's priority, if a command has put another in `spec`.
+    defined_priority: int | None = None
 
 
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
@@ -240,6 +246,8 @@ class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     members: dict[str, list[int]] = {}
     # For each name that has fanned out, the attempt of the job whose result gave the items.
     fanned_out: dict[str, int] = {}
+    # The id of that job, where it is not the first of its name.
+    later_sources: dict[str, int] = {}
     # For each job, the jobs that wait for it and on which outcome.
     dependants: dict[int, list[Dependency]] = {}
     unfinished: int = 0

@@ -20,6 +20,7 @@ from latchlog.engine.model.records import (
     Origin,
     Output,
     PhaseStatus,
+    Rescheduled,
     Resolved,
     Run,
     RunStatus,
@@ -135,6 +136,8 @@ class StoredJob(StoredWaiter, frozen=True, kw_only=True, tag="job", tag_field="k
     requesters: tuple[str, ...] = ()
     approvals: tuple[GivenApproval, ...] = ()
     approved_properties: dict[str, str] | None = None
+    rescheduled: Rescheduled | None = None
+    defined_priority: int | None = None
 
 
 class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="kind"):
@@ -149,6 +152,7 @@ class StoredRun(StoredWaiter, frozen=True, kw_only=True, tag="run", tag_field="k
     troubled: dict[int, None] = {}
     failed: bool = False
     completed_before: bool = False
+    later_sources: dict[str, int] = {}
 
 
 class StoredStep(Stored, frozen=True, kw_only=True):

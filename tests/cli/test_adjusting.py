@@ -25,7 +25,7 @@ def test_verbs(cli, tmp_path):
         cli("property", "increment", "Count"), cli("property", "increment", "Count", "-5")
         cli("agent", "hold", "edge")
         job = cli.json("submit", "Far", "--hold")["id"]
-        cli("job", "set-priority", "Far", "-3"), cli("job", "reschedule", "Far", "--delay", "90m")
+        cli("job", "set-priority", "Far", "-3"), cli("job", "reschedule", "Far", "--delay", "90m", "--release")
         cli("calendar", "add", "Bank", "2097-03-01", "2097-03-02"), cli("calendar", "remove", "Bank", "2097-03-01")
         status = cli.json("status")
         assert (status["properties"]["Count"], status["agents"]["edge"]["held"]) == ("-3", True)

@@ -13,7 +13,7 @@ def assert_no_item_is_lost_or_doubled(sim):
         jobs = [state.jobs[id] for id in run.jobs]
         for member, attempt in run.fanned_out.items():
             own = [job for job in jobs if job.member == member]
-            source = state.jobs[run.members[own[0].for_each.job][0]]
+            source = state.jobs[run.later_sources.get(member, run.members[own[0].for_each.job][0])]
             name = own[0].for_each.result
             items = Counter(job.item for job in own if job.item is not None)
             assert items == _given_by(sim, source, attempt, name)

@@ -116,9 +116,9 @@ def test_a_finished_job_is_rescheduled_from_its_start_its_end_or_now(given, sinc
     assert [entry.time for entry in sim.entries("task.requested")][1:] == [at(f"2027-03-01T{start}")]
 
 
-def test_rescheduling_ends_a_hold_and_a_restart_can_begin_one(given):
+def test_rescheduling_begins_a_hold_that_ends_and_a_restart_one_that_does_not(given):
     sim = given("jobs: {J: {run: x}}")
-    sim.submit("J", hold=True), send(sim, "$JOB:RESCHEDULE,,,J,,15"), sim.wait("1h")
+    sim.submit("J", at=at("2027-03-01T09:05")), send(sim, "$JOB:RESCHEDULE,,,J,,15"), sim.wait("1h")
     send(sim, "$JOB:RESTARTHLD,,,J"), sim.wait("1h")
     assert [entry.time for entry in sim.entries("task.requested")] == [at("2027-03-01T09:15")]
     assert sim.statuses() == "Held"

@@ -22,12 +22,12 @@ def set_timer(box: JilJob) -> list[Plain]:
     """Holds `BOX.timer` for the box's `term_run_time`."""
     if not box.most_minutes:
         return []
-    return [{"type": "job.reschedule", "job": f"{box.name}.timer", "delay": f"{box.most_minutes}m"}]
+    return [_act("reschedule", f"{box.name}.timer") | {"delay": f"{box.most_minutes}m", "release": True}]
 
 
 def end_timer(box: JilJob) -> list[Plain]:
     """Lets `BOX.timer` go at once, to find that the box has ended, so that the run can close."""
-    return [{"type": "job.reschedule", "job": f"{box.name}.timer"}] if box.most_minutes else []
+    return [_act("reschedule", f"{box.name}.timer") | {"release": True}] if box.most_minutes else []
 
 
 def write_alarm(statuses: Statuses, job: JilJob) -> None:

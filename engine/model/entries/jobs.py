@@ -10,6 +10,7 @@ from latchlog.engine.model.records import (
     Day,
     Dependency,
     Origin,
+    Rescheduled,
 )
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.stored import StoredJob
@@ -82,6 +83,7 @@ class JobHoldChanged(JobEntry, frozen=True, tag="job.hold_changed"):
     held: bool
     origin: Origin | None = None
     until: datetime | None = None
+    rescheduled: Rescheduled | None = None
 
 
 class JobPriorityChanged(JobEntry, frozen=True, tag="job.priority_changed"):

@@ -15,7 +15,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
-from latchlog.engine.model.records import Job
+from latchlog.engine.model.records import Job, Rescheduled
 from latchlog.engine.model.statuses import (
     ACTIVE,
     APPLIES_TO,
@@ -44,6 +44,7 @@ from latchlog.engine.rules.jobs.restarts import recall, restart
 from latchlog.engine.rules.jobs.tasks import stop_tasks
 from latchlog.engine.rules.lookup import end_of_hold, target_job
 from latchlog.projections.approvals import actions_ruled_out
+from latchlog.projections.clock_changes import is_delayed
 from latchlog.projections.phases import is_cleaning_up, live_tasks
 from latchlog.projections.waiters import lacking, needs_of
 
@@ -102,8 +103,11 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         change_job_hold(d, job, held=action == "hold", until=until)
 
 
-def change_job_hold(d: Decision, job: Job, *, held: bool, until: datetime | None = None) -> None:
-    d.act(JobHoldChanged, job.id, held=held, origin=None if held else origin_on_release(d, job.origin), until=until)
+def change_job_hold(
+    d: Decision, job: Job, *, held: bool, until: datetime | None = None, rescheduled: Rescheduled | None = None
+) -> None:
+    origin = None if held else origin_on_release(d, job.origin)
+    d.act(JobHoldChanged, job.id, held=held, origin=origin, until=until, rescheduled=rescheduled)
     d.steps.append(Advance(d.because, job.id))
 
 
@@ -152,10 +156,27 @@ def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
         restart(d, job, RestartJob(job.id, comment=command.comment), asked=command)
     elif job.gate is SCHEDULED and job.due is not None and job.due > until:
         raise Refused("not_allowed", f"{label(job)} is not due until later than that; start it to run it sooner")
+    elif _is_held_beyond(job, until) and not command.release:
+        raise Refused("not_allowed", f"{label(job)} is held for longer than that; to end the hold too, add `release`")
     else:
         d.accept(command)
-    if until > d.now or not is_finished:
-        change_job_hold(d, d.state.jobs[job.id], held=until > d.now, until=until if until > d.now else None)
+    job = d.state.jobs[job.id]
+    if until > d.now:
+        moves_a_time_of_day = command.since == "due" and _waits_for_a_time_of_day(job)
+        change_job_hold(d, job, held=True, until=until, rescheduled="time_of_day" if moves_a_time_of_day else "span")
+    elif not is_finished:
+        change_job_hold(d, job, held=False)
+
+
+def _is_held_beyond(job: Job, moment: datetime) -> bool:
+    """An earlier reschedule doesn't count as a hold."""
+    return job.held and (job.held_until is None or (job.rescheduled is None and job.held_until > moment))
+
+
+def _waits_for_a_time_of_day(job: Job) -> bool:
+    if job.held_until is not None:
+        return job.rescheduled != "span"
+    return job.due is not None and not is_delayed(job)
 
 
 def checked_target(d: Decision, command: JobAction) -> Job:

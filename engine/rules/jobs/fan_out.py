@@ -23,7 +23,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.ordering import make_successors_wait, send_back
 from latchlog.engine.rules.jobs.submits import follow_up_submit
 from latchlog.engine.rules.parameters import reset_parameters, resolve_parameters, with_tokens
-from latchlog.projections.results import named_value, result_of, value_as_text
+from latchlog.projections.results import giver_of_result, named_value, result_of, value_as_text
 from latchlog.projections.state import State
 
 ITEMS_CHANGED = "items_changed"
@@ -50,7 +50,7 @@ def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
     """Brings a fan-out's jobs into line with its source, unless they are or it is too late. Raises as `items_for`."""
     state = d.state
     source = _source(state, run, for_each)
-    if source is not None and run.fanned_out.get(member) == source.attempt:
+    if source is not None and _gave_the_items(run, member, source):
         return
     if any(job.started_at or job.retries for job in map(state.jobs.__getitem__, run.members[member]) if job.for_each):
         return
@@ -84,9 +84,9 @@ def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
 
 def follow_source(d: Decision, run: Run, source: Job) -> None:
     """Follows a job that has succeeded again, after its result was fanned out."""
-    for member, attempt in list(run.fanned_out.items()):
+    for member in list(run.fanned_out):
         for_each = d.state.jobs[run.members[member][0]].for_each
-        if for_each is None or attempt == source.attempt or _source(d.state, run, for_each) is not source:
+        if for_each is None or _source(d.state, run, for_each) is not source or _gave_the_items(run, member, source):
             continue
         try:
             fan_out(d, run, member, for_each)
@@ -103,7 +103,14 @@ def follow_source(d: Decision, run: Run, source: Job) -> None:
 
 def _source(state: State, run: Run, for_each: ForEach) -> Job | None:
     ids = run.members.get(for_each.job)
-    return state.jobs[ids[0]] if ids else None
+    return giver_of_result([state.jobs[id] for id in ids]) if ids else None
+
+
+def _gave_the_items(run: Run, member: str, source: Job) -> bool:
+    """Whether the fan-out's items come from the present attempt of this job."""
+    first_of_its_name = run.members[source.member or source.definition][0]
+    gave = run.later_sources.get(member, first_of_its_name), run.fanned_out.get(member)
+    return gave == (source.id, source.attempt)
 
 
 def _jobs_of(state: State, run: Run, member: str) -> list[Job]:

@@ -6,7 +6,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import SUCCEEDED
 from latchlog.engine.rules.decision import FinishedJobs
 from latchlog.engine.rules.text.scope import Scope
-from latchlog.projections.results import named_value, result_of
+from latchlog.projections.results import giver_of_result, named_value, result_of
 
 
 def read_result(scope: Scope, member: str, name: str | None = None) -> Any:
@@ -17,12 +17,13 @@ def read_result(scope: Scope, member: str, name: str | None = None) -> Any:
     if own is not None and member == (own.member or own.definition):
         return named_value(result_of(own), name)
     run = scope.run or (_closed_run(scope, own.run) if own and own.run else None)
-    if run is None or not (ids := run.members.get(member)) or (first := _job(scope, ids[0])) is None:
+    ids = () if run is None else run.members.get(member, ())
+    jobs = [job for id in ids if (job := _job(scope, id)) is not None]
+    if not jobs:
         return None
-    if first.for_each is None:
-        return named_value(result_of(first), name)
-    jobs = (job for id in ids if (job := _job(scope, id)) is not None and job.status in SUCCEEDED)
-    values = [named_value(result_of(job), name) for job in jobs]
+    if jobs[0].for_each is None:
+        return named_value(result_of(giver_of_result(jobs)), name)
+    values = [named_value(result_of(job), name) for job in jobs if job.status in SUCCEEDED]
     return None if None in values else values
 
 

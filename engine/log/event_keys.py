@@ -29,15 +29,21 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class EventKeys:
-    """`state` gives the present state. Without `store`, as for an export, nothing can be read."""
+    """`state` gives the present state. Without `store`, as for an export, nothing can be read.
 
-    def __init__(self, state: Callable[[], State], store: SharedValues | None = None) -> None:
+    Only if the state `follows_log`, and so learns of erasures, are the keys that were read kept for the next reader."""
+
+    def __init__(
+        self, state: Callable[[], State], store: SharedValues | None = None, *, follows_log: bool = False
+    ) -> None:
         self.store = store
         # The ids that this home has seen erased. A log that was restored may not know of them.
         self.erased_here: set[str] = set()
         self._state = state
         # The id and the key to encrypt with, by prefix.
         self._ready: dict[str, tuple[str, bytes]] = {}
+        self._follows_log = follows_log
+        self._loaded: dict[str, bytes] = {}
         self._made_lists: list[list[str]] = []
 
     @property
@@ -82,11 +88,13 @@ class EventKeys:
 
     async def load(self, ids: Iterable[str]) -> dict[str, bytes]:
         """Those of the keys that exist and are not erased."""
-        keys: dict[str, bytes] = {}
+        wanted = {id for id in ids if not self.is_erased(id)}
+        keys = {id: self._loaded[id] for id in wanted if id in self._loaded}
         if self.store is not None:
-            for space, wanted in by_space(id for id in ids if not self.is_erased(id)).items():
+            for space, missing in by_space(wanted - keys.keys()).items():
                 stored = await self.store.items(space)
-                keys |= {id: stored[id] for id in wanted if id in stored}
+                keys |= {id: stored[id] for id in missing if id in stored}
+                self._keep(stored)
         return {id: key for id, key in keys.items() if not self.is_erased(id)}
 
     async def ids_with(self, prefix: str) -> list[str]:
@@ -108,6 +116,13 @@ class EventKeys:
     def forget_erased(self) -> None:
         for prefix in [prefix for prefix, (id, _) in self._ready.items() if self.is_erased(id)]:
             del self._ready[prefix]
+        self._loaded = {id: key for id, key in self._loaded.items() if not self.is_erased(id)}
+
+    def _keep(self, keys: dict[str, bytes]) -> None:
+        if self._follows_log:
+            if len(self._loaded) > MOST_KEPT_READY:
+                self._loaded.clear()
+            self._loaded |= {id: key for id, key in keys.items() if not self.is_erased(id)}
 
 
 def decrypt(key: bytes, kind: str, ciphertext: str) -> Any:

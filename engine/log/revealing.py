@@ -22,10 +22,12 @@ ERASED = "(erased)"
 PRIVATE = "(private)"
 MOST_DATA_CHARACTERS_IN_TEXT = 200
 
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
 
 async def reveal(keys: EventKeys, value: T) -> T:
     """A copy of an answer, with its data and comments in the clear, in sentences too."""
-    ids = _ids_in(msgspec.json.encode(value, enc_hook=str))
+    ids = _ids_in(_encode(value))
     return Revealer(keys, await keys.load(ids)).value(value) if ids else value
 
 
@@ -52,7 +54,7 @@ class Revealer:
         if type(value) is str and MARK in copy:
             whole = ENCRYPTED.fullmatch(copy) if field == "data" else None
             copy = self._plain(whole) if whole else ENCRYPTED.sub(self._as_text, copy)
-        elif isinstance(value, Struct):
+        elif isinstance(value, Struct) and _is_marked(value):
             copy = replace(value, **{name: self.value(getattr(value, name), name) for name in value.__struct_fields__})
         elif type(value) in (list, tuple):
             copy = type(copy)(map(self.value, copy))
@@ -74,6 +76,11 @@ class Revealer:
             return plain
         text = msgspec.json.encode(plain).decode()
         return text if len(text) <= MOST_DATA_CHARACTERS_IN_TEXT else text[:MOST_DATA_CHARACTERS_IN_TEXT] + "…"
+
+
+def _is_marked(value: Struct) -> bool:
+    """Whether it holds anything encrypted. Encoding it takes a small part of the time that copying it would."""
+    return MARK.encode() in _encode(value)
 
 
 def _ids_in(encoded: bytes) -> set[str]:

@@ -8,11 +8,12 @@ signature, defaults and route are in the table of reads, `adapters/protocol/read
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
-from copy import deepcopy
+from copy import copy
 from datetime import datetime
 from typing import Any, TypeVar, Unpack
 
 import anyio
+from anyio.lowlevel import checkpoint as let_others_run
 from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Why, within_scope
@@ -82,6 +83,7 @@ T = TypeVar("T")
 
 # A scope may hide most records, so they are fetched at least this many at a time.
 SCOPED_PAGE_ITEMS = 1_000
+VIEWS_PER_TURN = 200
 LONGEST_NAME_PART = 1_000
 
 
@@ -121,7 +123,8 @@ class Queries:
         labels = await self._label_filter(owner, tags, project)
 
         def view(state: State) -> StatusView:
-            status = status_view(state, None if labels or self._scope.globs else most_jobs)
+            status = status_view(state, most_jobs=0)
+            status = replace(status, jobs=[job_view(job) for job in self._first_jobs(state, most_jobs, labels)])
             if labels:
                 status = labelled_status(status, state, labels)
             if self._scope.globs:
@@ -130,6 +133,17 @@ class Queries:
             return replace(status, jobs=status.jobs[:most_jobs], runs=runs)
 
         return await self._source.read(view)
+
+    def _first_jobs(self, state: State, most: int | None, labels: LabelFilter) -> list[Job]:
+        """The first live jobs that are to be shown. After them come those by which a scope tells its own alerts."""
+        labelled = labels.names(state, "jobs") if labels else None
+        jobs = [state.jobs[id] for id in sorted(state.jobs)]
+        jobs = [job for job in jobs if labelled is None or job.definition in labelled]
+        if self._allows is None:
+            return jobs[:most]
+        jobs = [job for job in jobs if self._allows(job.definition)]
+        alerted = {alert.subject for alert in state.alerts.values()}
+        return [job for index, job in enumerate(jobs) if most is None or index < most or f"job:{job.id}" in alerted]
 
     async def summary(self, limit: int, owner: str | None, tags: Sequence[str], project: str | None) -> Summary:
         _check_bounds(limit=limit)
@@ -233,10 +247,11 @@ class Queries:
         await self._scope.require_id(self._source.log, id)
         found = await self._source.read(if_open)
         if found is None:
-            closed = await self._records(RecordQuery(kind="run", after=id - 1, before=id + 1), deepcopy)
+            # Shallow copies will do, since a record that is finished and has left the state never changes.
+            closed = await self._records(RecordQuery(kind="run", after=id - 1, before=id + 1), copy)
             if not closed:
                 raise Refused("not_found", f"there is no run {id}")
-            jobs = await self._records(RecordQuery(run=id, limit=len(closed[0].jobs)), deepcopy)
+            jobs = await self._records(RecordQuery(run=id, limit=len(closed[0].jobs)), copy)
             found = await self._source.read(lambda state: timeline(state, closed[0], jobs, self._source.now()))
         shown = {job.id: job for job in found.jobs if self._scope.allows(job.definition)}
         path = [each for each in found.critical_path if each in shown]
@@ -463,7 +478,10 @@ class Queries:
             before=min(query.before, position + 1),
             newest=query.newest,
         ):
-            views |= {each.id: view(each) for each in page}
+            for start in range(0, len(page), VIEWS_PER_TURN):
+                if start:
+                    await let_others_run()
+                views |= {each.id: view(each) for each in page[start : start + VIEWS_PER_TURN]}
         ids = sorted(views)
         return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
 

@@ -69,7 +69,7 @@ class Runtime:
         self.on_durable: Callable[[Head], None] | None = None
         self.projector = Projector(State(), Head(), history)
         self.decision = Decision(self.state, history)
-        self.keys = EventKeys(lambda: self.projector.state)
+        self.keys = EventKeys(lambda: self.projector.state, follows_log=True)
         self.inbox = Inbox(limits, self.keys)
         self.sleeper = Sleeper(clock)
         self.leadership_listeners = Listeners()

@@ -187,7 +187,9 @@ class SqliteHistory:
         async def read() -> list[Job | Run]:
             recent = self._saving | self._unsaved
             sql, parameters = select_sql(query, recent)
-            return query.select([*self._records_in(await self._query(sql, *parameters)), *recent.values()])
+            # They are decoded in the reader's thread too, or a long list would keep the engine from answering.
+            stored = await self._query(sql, *parameters, read_row=_record_in)
+            return query.select([*self._with_payloads(stored), *recent.values()])
 
         return await self._read_or_mend(read)
 
@@ -294,7 +296,9 @@ class SqliteHistory:
                 raise Unavailable(f"{self._path} cannot be written: {error}") from error
 
     def _records_in(self, rows: list[Any]) -> list[Job | Run]:
-        records: list[Job | Run] = [_decode_record(record) for (record,) in rows]
+        return self._with_payloads([_record_in(row) for row in rows])
+
+    def _with_payloads(self, records: list[Job | Run]) -> list[Job | Run]:
         if ids := missing_payloads(records):
             found = self._look_up(_PAYLOADS, [msgspec.json.encode(ids).decode()])
             if len(found) < len(ids):
@@ -312,12 +316,12 @@ class SqliteHistory:
             return []
         return self._direct.run_blocking(lambda connection: connection.execute(sql, parameters).fetchall())
 
-    async def _query(self, sql: str, *parameters: object) -> list[Any]:
+    async def _query(self, sql: str, *parameters: object, read_row: Callable[[Any], object] = tuple) -> list[Any]:
         self._require_file()
         if (reader := self._reader) is None:
             return []
         try:
-            return await reader.run(lambda connection: connection.execute(sql, parameters).fetchall())
+            return await reader.run(lambda file: [read_row(row) for row in file.execute(sql, parameters).fetchall()])
         finally:
             # What was read, and whatever the caller would read next, may now be incomplete.
             if reader is not self._reader:
@@ -357,6 +361,11 @@ class SqliteHistory:
             self._write_at = RECORDS_PER_WRITE
         self._saving = {}
         self._is_taking_snapshot = False
+
+
+def _record_in(row: tuple[str]) -> Job | Run:
+    record: Job | Run = _decode_record(row[0])
+    return record
 
 
 @asynccontextmanager

@@ -1,10 +1,11 @@
-"""Every change to a definition, from the definitions that the fold holds before and after each apply."""
+"""Every change to a definition, from what the fold holds for its name before and after each apply."""
 
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.source import Source
@@ -12,10 +13,11 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.entries import DefinitionsApplied
 from latchlog.engine.model.errors import unknown
+from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.model.reports import DefinitionChange, FieldChange
 from latchlog.engine.reads.reports.period import selected
 from latchlog.projections.definitions import names_in
-from latchlog.projections.evolve import evolve
+from latchlog.projections.projects import applied_by, replace_project
 from latchlog.projections.state import State
 
 
@@ -25,7 +27,7 @@ async def definition_history(source: Source, name: str) -> list[DefinitionChange
     before = _named(state.definitions, name)
     async for entry in selected(source, Selection(types=["definitions.applied"])):
         assert isinstance(entry, DefinitionsApplied)
-        evolve(state, [entry])
+        replace_project(state, entry.project, applied_by(state, _about(entry, name)))
         after = _named(state.definitions, name)
         changes += [
             DefinitionChange(
@@ -43,8 +45,24 @@ async def definition_history(source: Source, name: str) -> list[DefinitionChange
         ]
         before = after
     if not changes and not before:
-        raise unknown("definition", name, {*names_in(state.definitions), *state.former_names})
+        raise unknown(
+            "definition", name, await source.read(lambda now: {*names_in(now.definitions), *now.former_names})
+        )
     return changes
+
+
+def _about(entry: DefinitionsApplied, name: str) -> DefinitionsApplied:
+    """The apply as if nothing else were defined, so that folding it takes no longer for all else that is."""
+    sections, removed = {}, {}
+    for section in SECTIONS:
+        specs, keys = getattr(entry.definitions, section), _keys(section, name)
+        sections[section] = {key: specs[key] for key in keys if key in specs}
+        removed[section] = tuple(key for key in entry.removed.get(section, ()) if key in keys)
+    return replace(entry, definitions=replace(entry.definitions, **sections), removed=removed, places={})
+
+
+def _keys(section: str, name: str) -> tuple[str, str]:
+    return name, name.removeprefix(f"{section}.")
 
 
 def _named(definitions: Definitions, name: str) -> dict[str, Any]:
@@ -53,8 +71,7 @@ def _named(definitions: Definitions, name: str) -> dict[str, Any]:
     for section in Definitions.__struct_fields__:
         value = getattr(definitions, section)
         if isinstance(value, dict):
-            keys = (name, name.removeprefix(f"{section}."))
-            found |= {f"{section}.{key}": value[key] for key in keys if key in value}
+            found |= {f"{section}.{key}": value[key] for key in _keys(section, name) if key in value}
         elif section == name:
             found[section] = value
     return found

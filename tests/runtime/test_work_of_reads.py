@@ -1,0 +1,97 @@
+"""A read does work for what it shows, and not for all else that the engine holds."""
+
+import threading
+
+import pytest
+
+import latchlog
+from latchlog import RaiseEvent, SubmitJob
+from latchlog.adapters.app import open_read_only
+from latchlog.adapters.python.engine import node_of
+from latchlog.adapters.stores.home_values import HomeValues
+from latchlog.adapters.stores.sqlite import history
+from latchlog.engine.log import revealing
+from latchlog.engine.reads import service
+from latchlog.engine.reads.reports import definitions as definition_history
+from latchlog.engine.reads.scope import Scope
+from tests.waiting import until
+
+DEFINITIONS = {
+    "events": {"Never": {}, "Customer": {"keyed": True, "private": True}},
+    "jobs": {"Mine": {"wait": ["Never"], "owner": "me"}, "Theirs": {"wait": ["Never"]}, "Quick": {}},
+}
+
+
+@pytest.fixture
+def calls_of(monkeypatch):
+    """Gives a list that gains the arguments of each call of a function."""
+
+    def watch(holder, name):
+        calls, function = [], getattr(holder, name)
+        monkeypatch.setattr(holder, name, lambda *given, **named: calls.append(given) or function(*given, **named))
+        return calls
+
+    return watch
+
+
+@pytest.mark.parametrize(("owner", "globs"), [("me", ()), (None, ("Mine",))])
+async def test_a_narrowed_status_makes_views_only_of_the_jobs_it_shows(tmp_path, calls_of, owner, globs):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        receipts = await engine.execute_many([SubmitJob("Theirs"), SubmitJob("Mine")] * 20)
+        viewed = calls_of(service, "job_view")
+        status = await node_of(engine).reads.answer(
+            "status", Scope(globs), most_jobs=2, owner=owner, tags=(), project=None, at=None
+        )
+    assert [job.id for job in status.jobs] == [job.id for (job,) in viewed] == [receipts[1].id, receipts[3].id]
+
+
+async def test_a_long_list_is_made_without_keeping_the_engine_from_answering(tmp_path, calls_of, monkeypatch):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await engine.execute_many([SubmitJob("Quick")] * 500)
+        await until(lambda: not node_of(engine).runtime.state.jobs)
+    threads, decode = [], history._decode_record
+    monkeypatch.setattr(history, "_decode_record", lambda text: threads.append(threading.get_ident()) or decode(text))
+    turns = calls_of(service, "let_others_run")
+    async with latchlog.open(tmp_path) as engine:
+        assert len(await engine.jobs("Quick")) == 500
+    assert len(threads) == 500 and threading.get_ident() not in threads
+    assert len(turns) == 2
+
+
+async def test_only_what_holds_private_data_is_copied_to_reveal_it(tmp_path, calls_of):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await engine.execute_many([SubmitJob("Mine")] * 20 + [RaiseEvent("Customer", key="1", data="Ada")])
+        copied = calls_of(revealing, "replace")
+        assert [event.data for event in (await engine.status()).raised] == ["Ada"]
+    assert [type(value).__name__ for (value,) in copied] == ["EventView", "StatusView"]
+
+
+async def test_an_engine_reads_keys_once_and_forgets_those_that_are_erased(tmp_path, calls_of):
+    async def data(reads):
+        return [event.data for event in await reads.events("Customer")]
+
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await engine.execute_many([RaiseEvent("Customer", key=name, data=name) for name in ("Ada", "Bob")])
+        async with open_read_only(tmp_path) as earlier:
+            assert await data(engine) == await data(earlier) == ["Ada", "Bob"]
+            spaces_read = calls_of(HomeValues, "items")
+            assert await data(engine) == ["Ada", "Bob"]
+            assert not [space for _, space in spaces_read if space.startswith("keys")]
+            await engine.erase("Customer", key="Ada")
+            assert await data(engine) == ["(erased)", "Bob"]
+            assert "Ada" not in await data(earlier)
+        assert len(node_of(engine).keys._loaded) == 1
+
+
+async def test_a_definition_is_followed_through_projects_without_folding_the_others(tmp_path, calls_of):
+    others = {f"Other{number}": {} for number in range(20)}
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await engine.apply({"jobs": {**others, "Load": {}}}, project="a")
+        await engine.apply({"jobs": {"New": {}, "Load": {"priority": 2}, **others}}, project="a")
+        await engine.apply({"jobs": others}, project="a")
+        await engine.apply({"jobs": {"Load": {}}}, project="b")
+        await engine.apply({**DEFINITIONS, "timezone": "Asia/Tokyo"})
+        folded = calls_of(definition_history, "replace_project")
+        assert [each.change for each in await engine.history("Load")] == ["added", "changed", "removed", "added"]
+        assert {name for _, _, definitions in folded for name in definitions.jobs} == {"Load"}
+        assert (await engine.history("timezone"))[-1].differences[0].after == "Asia/Tokyo"

@@ -31,7 +31,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Secret
 from latchlog.engine.rules.clock import waiting_jobs_warning
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.input_order import setback
+from latchlog.engine.rules.input_order import jump_while_stopped
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.projections.state import State
 
@@ -101,7 +101,7 @@ async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Prog
         last_time = await time_at_end(log, projector.head)
         transaction = Transaction(d, now)
         transaction.record(LogRestored(0, now, actor, None, secrets.token_hex(4)))
-        for jump in setback(last_time, now):
+        for jump in jump_while_stopped(last_time, now):
             transaction.record(jump)
         await log.append_all(seal(d.entries, projector.head))
         return state, await log.head()

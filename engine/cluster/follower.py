@@ -63,7 +63,7 @@ class Follower:
         """Tries for the lead. A leader that never saw lost commits would run their jobs again, so it is ousted."""
         return await self.election.campaign(oust=await self.store_lost_commits())
 
-    async def follow(self, runner: Runner) -> bool:
+    async def follow(self, runner: Runner, watch_clock: Callable[[], object]) -> bool:
         """Returns true once this node is elected, and false once it is asked to stop."""
         runtime = self._runtime
         own_tasks = OwnTasks(runtime, runner, self.prepare)
@@ -72,6 +72,7 @@ class Follower:
                 while runtime.shutdown is not Shutdown.STOP:
                     self._has_news = False
                     await self.catch_up()
+                    watch_clock()
                     self.stand_by()
                     if runtime.shutdown is Shutdown.NOT_ASKED:
                         if await self.campaign():

@@ -70,7 +70,7 @@ class ClusterNode:
                     await anyio.sleep(RETRY_S)
                     await self._follower.rebuild()
                     runtime.enter(Mode.CATCHING_UP)
-                if await self._follower.follow(self._leader.runner):
+                if await self._follower.follow(self._leader.runner, self._leader.watch_clock):
                     # Definitions given long ago must not undo what was applied since.
                     await self._take_over(lambda state: () if state.definitions_position else self._first(state))
                 return

@@ -33,13 +33,18 @@ def continuation(state: State) -> CascadeContinued | None:
     return CascadeContinued(*UNSTAMPED, min(len(state.backlog), STEPS_PER_CONTINUATION)) if state.backlog else None
 
 
-def setback(last_time: datetime | None, now: datetime) -> Iterator[ClockJumped]:
-    """The jump, if the clock now reads well before the log's last entry.
+def jump_while_stopped(last_time: datetime | None, now: datetime, seen_s: float = 0) -> Iterator[ClockJumped]:
+    """The jump, if the clock now reads well before the log's last entry, or a standby has seen it leap `seen_s` since.
 
     Whoever writes first after a stop must log it in the same commit, since its own entry hides the old time.
     """
-    if last_time is not None and (jump_s := (now - last_time).total_seconds()) < -LEAST_JUMP_S:
-        yield ClockJumped(*UNSTAMPED, jump_s)
+    if last_time is None:
+        return
+    gap_s = (now - last_time).total_seconds()
+    if gap_s < -LEAST_JUMP_S:
+        yield ClockJumped(*UNSTAMPED, gap_s)
+    elif (leap_s := min(seen_s, gap_s)) > LEAST_JUMP_S:
+        yield ClockJumped(*UNSTAMPED, leap_s)
 
 
 def start_up(
@@ -51,6 +56,7 @@ def start_up(
     outcomes: Iterable[TaskStarted | TaskEnded],
     first: Iterable[Report] = (),
     node: str = "",
+    seen_jump_s: float = 0,
 ) -> Iterator[Report]:
     """The inputs of a start, each to be decided before the next is asked for.
 
@@ -59,7 +65,7 @@ def start_up(
     """
     versions = {"rules": RULES_VERSION, **data_versions()}
     yield EngineStarted(*UNSTAMPED, FORMAT_VERSION, state.incarnation or incarnation, machine, versions, node)
-    yield from setback(last_time, now)
+    yield from jump_while_stopped(last_time, now, seen_jump_s)
     yield from _rest_of_cascade(state)
     for report in first:
         yield report

@@ -27,7 +27,7 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 from latchlog.engine.ports import Notifier, Runner
 from latchlog.engine.rules.decide import decide_report
-from latchlog.engine.rules.input_order import continuation, due_timer, setback, start_up
+from latchlog.engine.rules.input_order import continuation, due_timer, jump_while_stopped, start_up
 from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime import effects
@@ -58,12 +58,16 @@ class CommitLoop:
         self._incarnation = incarnation
         self._watch = ClockWatch(runtime.clock)
 
+    def watch_clock(self) -> datetime:
+        """Reads the clock while this node does not lead, so that it can tell a leap from downtime when it begins."""
+        return self._watch.look(self.runtime.head.position)
+
     async def begin(self, first: FirstReports) -> None:
         """Logs what happened while this node was not leading, and opens for commands."""
         runtime = self.runtime
         require_evaluator(runtime.state.definitions)
         last_time = await time_at_end(runtime.log, runtime.head)
-        await self._log_start(self._watch.reset, last_time, first)
+        await self._log_start(self.watch_clock, last_time, first)
         runtime.enter(Mode.LEADING)
 
     async def resume(self) -> None:
@@ -103,8 +107,9 @@ class CommitLoop:
         """Begins a new incarnation, paused, because the log has lost commits. A later `begin` takes up the effects."""
         runtime = self.runtime
         last_time = await time_at_end(runtime.log, runtime.head)
-        now = runtime.clock.now()
-        reports: list[Report] = [LogRestored(*UNSTAMPED, secrets.token_hex(4)), *setback(last_time, now)]
+        now = self.watch_clock()
+        jumps = jump_while_stopped(last_time, now, self._jumped_since(last_time))
+        reports: list[Report] = [LogRestored(*UNSTAMPED, secrets.token_hex(4)), *jumps]
         while True:
             try:
                 for report in reports:
@@ -114,6 +119,9 @@ class CommitLoop:
                 await self._roll_back(failure)
         runtime.state.effects.clear()
         await self._commit()
+
+    def _jumped_since(self, last_time: datetime | None) -> float:
+        return 0 if last_time is None else self._watch.jumped_since(last_time, self.runtime.head.position)
 
     async def _record_stop(self, report: EngineStopping | EngineStopped) -> None:
         runtime = self.runtime
@@ -252,7 +260,7 @@ class CommitLoop:
                 reading = read_clock()
                 if now is None or runtime.decision.entries:
                     now = reading
-                # A clock that was set back is logged only once, with the first commit.
+                # A clock that was set is logged only once, with the first commit.
                 await self._decide_start(now, last_time if runtime.head.position == position else None, first, outcomes)
                 break
             except RulesFailed as failure:
@@ -270,7 +278,15 @@ class CommitLoop:
         runtime = self.runtime
         state = runtime.state
         inputs = start_up(
-            state, now, last_time, self._incarnation, runtime.machine, outcomes, first(state), runtime.node
+            state,
+            now,
+            last_time,
+            self._incarnation,
+            runtime.machine,
+            outcomes,
+            first(state),
+            runtime.node,
+            seen_jump_s=self._jumped_since(last_time),
         )
         for report in inputs:
             decide_report(runtime.decision, report, now)

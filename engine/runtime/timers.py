@@ -1,7 +1,10 @@
 """The commit loop's dealings with real time: noticing that the clock was set, and sleeping until something is due."""
 
 import asyncio
-from datetime import datetime
+from collections import deque
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import NamedTuple
 
 from latchlog.engine.model.entries import UNSTAMPED, ClockJumped
 from latchlog.engine.ports import Clock
@@ -12,6 +15,20 @@ from latchlog.engine.rules.decision import Decision
 LONGEST_SLEEP_S = 5.0
 # A smaller difference between two readings of the clocks may be only a delay between the readings.
 LEAST_STEP_S = 5.0
+MOST_JUMPS_KEPT = 16
+
+
+class _Jump(NamedTuple):
+    """A jump of the clock, with what the clock read before it and where the log then ended."""
+
+    seconds: float
+    before: datetime
+    position: int
+
+    def precedes(self, last_time: datetime, last_position: int) -> bool:
+        """Whether the log's last entry was written after it. Nodes' clocks differ a little, hence the half."""
+        is_on_new_clock = self.seconds < 0 or last_time > self.before + timedelta(seconds=self.seconds / 2)
+        return last_position > self.position and is_on_new_clock
 
 
 class ClockWatch:
@@ -22,10 +39,23 @@ class ClockWatch:
         self._reading = (clock.now(), clock.elapsed_s())
         # Where the last jump stands in the log, and the reading before it.
         self._jump: tuple[int, tuple[datetime, float]] | None = None
+        self._position_at_reading = 0
+        # The latest jumps, for a takeover to tell which of them no leader logged.
+        self._jumps: deque[_Jump] = deque(maxlen=MOST_JUMPS_KEPT)
 
-    def reset(self) -> datetime:
-        self._reading = (self._clock.now(), self._clock.elapsed_s())
-        return self._reading[0]
+    def look(self, position: int) -> datetime:
+        """The time, for a node that does not lead yet and has seen the log up to `position`. It remembers any jump."""
+        then, then_s = self._reading
+        now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
+        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_STEP_S:
+            self._jumps.append(_Jump(jump_s, then, self._position_at_reading))
+        self._position_at_reading = position
+        return now
+
+    def jumped_since(self, last_time: datetime, last_position: int) -> float:
+        """By how many seconds this node has seen the clock set since the log's last entry."""
+        unlogged = takewhile(lambda jump: not jump.precedes(last_time, last_position), reversed(self._jumps))
+        return round(sum(jump.seconds for jump in unlogged), 3)
 
     def now(self, d: Decision) -> datetime:
         """The time, after giving the rules any jump since the last reading."""
@@ -33,6 +63,7 @@ class ClockWatch:
         now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
         if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_STEP_S:
             self._jump = (d.state.position + 1, (then, then_s))
+            self._jumps.append(_Jump(jump_s, then, d.state.position - len(d.entries)))
             decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
         return now
 

@@ -72,9 +72,10 @@ async def restore(file: str, checkpoints: Sequence[str], as_json: bool) -> None:
     if as_json:
         print_json(result)
     else:
-        say(f"Restored the log up to position {result.position}, as the incarnation {result.incarnation}.")
+        say(f"Restored the log up to position {result.position}.")
         if result.replaced is not None:
             say(f"The log it replaced is in {result.replaced}.")
+        say("Every token but the admin's is revoked: create them again, and restart the agents with theirs.")
         say("The engine will start paused. Check what ran after the backup, and then run latchlog resume.")
     finish(result.notes, as_json, ok=True)
 

@@ -10,7 +10,7 @@ from latchlog.adapters.cli.terminal import counted, print_json, say
 @click.command()
 @click.argument("event", metavar="NAME")
 @click.option("--key", help="Only what was sent under this key. Default: every key.")
-@click.option("-m", "--comment", help="Why. It is logged in the clear.")
+@click.option("--comment", help="Why. It is logged in the clear.")
 @json_option
 @asynchronous
 async def erase(event: str, key: str | None, comment: str | None, as_json: bool) -> None:

@@ -18,6 +18,7 @@ from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.entries import ENGINE, DefinitionsApplied, Entry
 from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS
+from latchlog.engine.model.summaries import MOST_RECENT
 
 # Prints stored lines. It may ask the engine what they leave out.
 Printer = Callable[[bytes, Reads], Awaitable[None]]
@@ -38,13 +39,21 @@ _BARE = ("event", "definition", "workflow", "schedule", "queue", "status", "text
 @click.option("--since", type=PAST_TIME, help="From this time, or this long ago.")
 @click.option("--until", type=PAST_TIME, help="Before this time, or this long ago.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N entries.")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Begin with the newest N entries.")
 @click.option("-f", "--follow", is_flag=True, help="Go on with new entries, across restarts of the engine.")
 @export_option
 @csv_option
 @json_option
 @asynchronous
 async def log(
-    after: int, limit: int | None, follow: bool, file: str | None, as_csv: bool, as_json: bool, **filters: Any
+    after: int,
+    limit: int | None,
+    last: int | None,
+    follow: bool,
+    file: str | None,
+    as_csv: bool,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """Print the log's entries, oldest first."""
     one_format(as_csv=as_csv, as_json=as_json)
@@ -77,13 +86,30 @@ async def log(
     if follow:
         async with connected() as client:
             await client.me()
+            after = await _start_of_newest(client, last, after, filters)
         return await across_restarts(read_on)
-    async with reading(export=file) as engine, aclosing(engine.lines(after, **filters)) as pages:
-        async for data in pages:
-            await show(data, engine)
-            if left == 0:
-                return
+    async with reading(export=file) as engine:
+        after = await _start_of_newest(engine, last, after, filters)
+        async with aclosing(engine.lines(after, **filters)) as pages:
+            async for data in pages:
+                await show(data, engine)
+                if left == 0:
+                    return
         await show(b"", engine)  # CSV has its headings even if nothing matched.
+
+
+async def _start_of_newest(engine: Reads, count: int | None, after: int, filters: dict[str, Any]) -> int:
+    """The position beyond which the filters pass `count` entries. With fewer, or no count, it is `after`."""
+    bounds: dict[str, Any] = {"after": after}
+    while count:
+        page = await engine.recent(limit=min(count, MOST_RECENT), **bounds, **filters)
+        count -= len(page.entries)
+        if not count:
+            return page.entries[0].entry.position - 1
+        if page.first <= after + 1:
+            break
+        bounds["before"] = page.first
+    return after
 
 
 def _start_printing(*, as_json: bool, as_csv: bool) -> Printer:
@@ -98,7 +124,7 @@ async def _print_json(data: bytes, engine: Reads) -> None:
 
 
 def _table_printer() -> Printer:
-    table = Table("pos", "time", "type".ljust(20), "detail")
+    table = Table("pos", "time", "type".ljust(24), "detail")
 
     async def print_rows(data: bytes, engine: Reads) -> None:
         table.add(map(_row, decode(data)))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from difflib import unified_diff
 from importlib.resources import files
 from pathlib import Path
+from shlex import quote
 
 import click
 from msgspec.structs import replace
@@ -107,6 +108,8 @@ async def apply(
     counts = f"{len(changes.added):,} added, {len(changes.changed):,} changed, {len(changes.removed):,} removed"
     if changes.position is not None:
         say(f"Applied: {counts} (position {changes.position})")
+        if changes.removed and before is not None:
+            say(f"To undo it: {_undo_command(changes.position, project)}")
     else:
         say(f"Dry run: {counts}" if changes.added or changes.changed or changes.removed else "Nothing to change")
 
@@ -143,6 +146,13 @@ async def _compare_with_the_log(given: Given, project: str, limits: Limits) -> t
             warnings = check_project(source.state, project, given.definitions, limits)
             changes = changes_for(source.state, given.definitions, project)
         return definitions_of(source.state, project), given.with_warnings(replace(changes, warnings=warnings))
+
+
+def _undo_command(position: int, project: str) -> str:
+    """Applying one file of a folder removes all the rest, and the log still has what was in force."""
+    option = f"--project {quote(project)}"
+    file = f"before-{position}.yaml"
+    return f"latchlog definitions {option} --at {position - 1} > {file} && latchlog apply {option} {file}"
 
 
 def _print_warnings(warnings: list[Problem]) -> None:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from itertools import islice
+from pathlib import PurePath
 
 import msgspec
 
 from latchlog.adapters.cli.tables import Row, cell, print_table
-from latchlog.adapters.cli.terminal import plain, say
+from latchlog.adapters.cli.terminal import counted, plain, say
 from latchlog.engine.model.durations import format_duration
+from latchlog.engine.model.naming import first_few
 from latchlog.engine.model.statuses import (
     ACTIVE,
     APPROVAL_WAIT,
@@ -78,8 +80,10 @@ def job_detail(job: JobView) -> str:
 
 
 def run_row(run: RunView) -> Row:
+    done = f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done"
     detail = _joined(
-        f"{run.jobs - run.unfinished - run.failed:,} of {run.jobs:,} done",
+        # The jobs that were cancelled with a run have finished, but are not done.
+        counted(run.jobs, "job") if run.status == "Cancelled" else done,
         f"{run.failed:,} failed" if run.failed else None,
         _held(run),
         # The estimate takes a failed job to be restarted at once, which is no promise to show.
@@ -95,10 +99,16 @@ def run_row(run: RunView) -> Row:
 def event_row(event: EventView) -> Row:
     detail = _joined(
         event.key and f"key {event.key}",
+        _file_name(event),
         event.comment,
         f"taken by {', '.join(map(str, event.taken_by))}" if event.taken_by else None,
     )
     return event.id, event.status, event.time, event.actor, detail
+
+
+def _file_name(event: EventView) -> str | None:
+    path = event.data.get("path") if event.actor == "file" and isinstance(event.data, dict) else None
+    return f"file {PurePath(path).name}" if isinstance(path, str) else None
 
 
 def task_rows(job: JobView, now: datetime) -> Iterable[Row]:
@@ -158,8 +168,13 @@ def print_job(job: JobView) -> None:
 
 def _events(status: StatusView) -> Iterable[Row]:
     comments = {event.event: event.comment for event in reversed(status.raised)}
+    keys: dict[str, list[str]] = {}
+    for raised in status.raised:
+        if raised.key is not None:
+            keys.setdefault(raised.event, []).append(raised.key)
     for name, event in sorted(status.events.items(), key=lambda item: item[1].status != "Raised"):
-        yield name, event.status, f"{event.pending:,}", comments.get(name)
+        keys_raised = f"for {first_few(keys[name])}" if name in keys else None
+        yield name, event.status, f"{event.pending:,}", _joined(keys_raised, comments.get(name))
 
 
 def _queues(status: StatusView) -> Iterable[Row]:
@@ -213,7 +228,7 @@ def _properties(status: StatusView) -> Iterable[Row]:
 
 # Each section's headings, its rows, and the command that lists it in full.
 _SECTIONS: dict[str, tuple[tuple[str, ...], Callable[[StatusView], Iterable[Row]], str]] = {
-    "events": (("event", "status", "pending", "comment"), _events, "status --all"),
+    "events": (("event", "status", "pending", "detail"), _events, "status --all"),
     "jobs": (JOB_HEADINGS, lambda status: map(job_row, status.jobs), "jobs"),
     "runs": (RUN_HEADINGS, lambda status: map(run_row, status.runs), "runs"),
     "queues": (("queue", "active", "limit", "queued", "detail"), _queues, "queue list"),

@@ -10,7 +10,7 @@ from latchlog.adapters.cli.engines import asynchronous, connected
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.tables import print_table
-from latchlog.adapters.cli.terminal import print_json, say
+from latchlog.adapters.cli.terminal import print_json, say, warn
 from latchlog.adapters.cli.values import at_option
 
 token = Actions("token", help="Create, list or revoke tokens.")
@@ -61,6 +61,8 @@ async def list_tokens(at: int | datetime | None, as_json: bool) -> None:
     if as_json:
         for caller in callers:
             print_json(caller)
+    elif not callers:
+        warn("No token has been created.")
     else:
         rows = [(each.name, each.role, " ".join(each.scope), each.project, " ".join(each.agents)) for each in callers]
         print_table(("name", "role", "scope", "project", "agents"), rows)

@@ -350,7 +350,7 @@ jobs:
         assert site.output(job["id"]).count(ADA) == 2 and ADA in site.get("log").text
         assert ADA not in site.get("export").text and '"digest":""' in site.get("export").text
         eventually(lambda: not files_holding(agent.home, ADA))
-        assert "Erased Customer/c1" in cli("erase", "Customer", "--key", "c1", "-m", "request 7")
+        assert "Erased Customer/c1" in cli("erase", "Customer", "--key", "c1", "--comment", "request 7")
         assert not files_holding(cli.home, ADA)
         assert "event.erase" in cli("report", "interventions")
         assert ADA not in server.output + agent.output

@@ -11,9 +11,11 @@ import { ago, badge, empty, item, meter, name, panel, time } from "./parts.js";
 import { scheduleActions } from "./schedule-actions.js";
 
 /** How far a run has come. A job that failed has not brought it any further. */
-export function runProgress({ jobs, unfinished, failed }) {
+export function runProgress({ status, jobs, unfinished, failed }) {
   const done = jobs - unfinished - failed;
   const failures = failed ? `, ${number(failed)} failed` : "";
+  // The jobs that were cancelled with a run have finished, but are not done.
+  if (status === "Cancelled") return { done: 0, text: pluralize(jobs, "job") + failures };
   return { done, text: `${number(done)} of ${pluralize(jobs, "job")} done${failures}` };
 }
 

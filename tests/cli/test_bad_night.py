@@ -1,0 +1,54 @@
+"""What an operator is shown on a bad night."""
+
+import re
+import shlex
+
+from tests.server import Server
+from tests.waiting import eventually
+
+NIGHT = """
+events:
+  Feed: {keyed: date, files: [{directory: inbox, key: '\\d+', move_to: work, settle: 10ms}]}
+jobs:
+  Load: {run: 'cat "$LATCHLOG_EVENT_FILE"', wait: [{event: Feed, clears: true}]}
+workflows:
+  Night: {jobs: [Load]}
+"""
+
+
+def test_the_log_can_begin_with_its_newest_entries(live):
+    ids = [live.json("raise", "Note")["id"] for _ in range(3)]
+    for count, expected in (2, ids[1:]), (5_000, ids):
+        assert [each["position"] for each in live.lines("log", "--event", "Note", "--last", count)] == expected
+    assert live.json("log", "--follow", "--last", 1, "--limit", 1)["position"] == ids[-1]
+
+
+def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli, tmp_path):
+    def send(content, events):
+        (tmp_path / "inbox/20260301.csv").write_text(content)
+        eventually(lambda: len(cli.lines("events", "Feed")) == events)
+
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "latchlog.yaml").write_text(NIGHT)
+    with Server(cli.home, "events: {}\n"):
+        cli("apply")
+        send("wrong", events=1)
+        cli("workflow", "build", "Night", "--date", "2026-03-01")
+        assert cli("output", "Load", "--follow") == "wrong"
+        send("right", events=2)
+        assert "for 2026-03-01" in cli("status")
+        assert "file 20260301.1.csv" in cli("events", "Feed")
+        load = cli.json("job", "show", "Load")["id"]
+        assert "sent again" in cli.error("job", "restart", load, "--dry-run")
+        cli("job", "restart", load, "--new-events", "--wait", "--comment", "corrected")
+        assert cli("output", "Load") == "right"
+
+        cli("workflow", "build", "Night", "--date", "2026-03-02")
+        cli("workflow", "cancel", "Night")
+        assert "done" not in cli("runs", "--last", 1)
+
+        (tmp_path / "part.yaml").write_text("{}")
+        look, file, undo = re.search("To undo it: (.*) > (.*) && (.*)", cli("apply", "part.yaml")).groups()
+        (tmp_path / file).write_text(cli(*shlex.split(look)[1:]))
+        cli(*shlex.split(undo)[1:])
+        assert "Nothing to change" in cli("apply", "--dry-run")

@@ -225,3 +225,18 @@ def test_an_intervention_shows_no_value_for_a_secret(tmp_path):
     sim.send("property.set", name="Password", value="0123abcd", secret=True)
     shown = run("report", "interventions", "--export", export_of(sim, tmp_path))
     assert "Password secret=true" in shown
+
+
+async def test_a_missed_deadline_keeps_its_end_when_the_work_is_run_again(tmp_path):
+    sim = Bench(NIGHT, outcomes={"Slow": goes(1, takes="50m")})
+    sim.build(), sim.wait("1h")
+    sim.outcomes["Slow"] = goes()
+    for _ in range(2):
+        sim.act("restart", sim.job("Slow").id), sim.wait("1h")
+    async with asking(sim, tmp_path) as log:
+        rows = [row for row in await log.report_deadlines() if row.kind in ("max_run_time", "due")]
+    assert [(row.kind, row.subject, f"{row.ended_at:%H:%M}", row.status) for row in rows] == [
+        ("max_run_time", "Slow", "09:50", "Failed"),
+        ("due", "Slow", "10:01", "FinishedOk"),
+        ("due", "W", "10:01", "Completed"),
+    ]

@@ -11,7 +11,15 @@ from latchlog.engine.log.source import Source
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.reports import DeadlineKind, MissedDeadline
-from latchlog.engine.model.statuses import LATE_TO_FINISH, LATE_TO_START, MISSED_LATEST_START, Status
+from latchlog.engine.model.statuses import (
+    FAILED,
+    FINISHED,
+    LATE_TO_FINISH,
+    LATE_TO_START,
+    MISSED_LATEST_START,
+    SUCCEEDED,
+    Status,
+)
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.reports.period import selected
 from latchlog.engine.rules.alerting.expected_events import OVERDUE
@@ -77,9 +85,30 @@ async def _of_waiter(source: Source, log: LogReader, entry: e.Entry, labelled: L
         )
 
     found = await source.record(id, row)
+    if found is not None and (later := await source.record(id, lambda waiter: _rerun_since(waiter, entry.position))):
+        found = _as_it_ended_then(found, await entries_at(log, later))
     # An agent that was away may report an end that came in time.
     was_met = isinstance(entry, e.TimerFired) and found and found.ended_at and found.ended_at <= due
     return None if was_met else found
+
+
+def _rerun_since(waiter: Job | Run, position: int) -> list[int]:
+    """The later positions of a job or run that was run again, whose record so tells only of its last time."""
+    was_rerun = waiter.attempt > 1 if isinstance(waiter, Job) else waiter.completed_before
+    return [each for each in waiter.positions if each > position] if was_rerun else []
+
+
+def _as_it_ended_then(row: MissedDeadline, later: list[e.Entry]) -> MissedDeadline:
+    """A limit on running time ends with its attempt. Any other deadline is met, late, by the first success."""
+    is_of_attempt = row.kind in ("max_run_time", "timeout")
+    for entry in later:
+        if isinstance(entry, e.RunClosed) and entry.status == "Completed":
+            return replace(row, ended_at=entry.time, status=entry.status)
+        if isinstance(entry, e.JobRestarted) and is_of_attempt:  # A retry follows a failure with no status between.
+            return replace(row, ended_at=entry.time, status=str(FAILED))
+        if isinstance(entry, e.JobStatusChanged) and entry.status in (FINISHED if is_of_attempt else SUCCEEDED):
+            return replace(row, ended_at=entry.at or entry.time, status=str(entry.status))
+    return row
 
 
 async def _of_event(

@@ -23,7 +23,7 @@ from latchlog.engine.explain.explanations import Reason, Why
 async def why(subject: str, at: int | datetime | None, file: str | None, as_json: bool) -> None:
     """Say why a job ran, or what it still waits for.
 
-    ID is that of a job, run or event, or the name of a job definition, for its newest job."""
+    ID is that of a job, run or event, or the name of a job definition or workflow, for its newest job or run."""
     async with reading(export=file) as engine:
         answer = await engine.why(subject, at=at)
     if as_json:

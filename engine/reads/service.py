@@ -364,12 +364,26 @@ class Queries:
         if isinstance(subject, int) or is_id(subject):
             id = int(subject)
             await self._scope.require_id(self._source.log, id)
-        elif newest := await self.latest_jobs([subject]):
-            id = newest[0].id
         else:
-            raise Refused("not_found", f"{subject} has no job yet; ask about the event that should have submitted one")
+            id = await self._newest_named(subject)
         why = await explain(self._source, id)
         return within_scope(why, self._scope.allows) if self._scope.globs else why
+
+    async def _newest_named(self, name: str) -> int:
+        """The id of a definition's newest job or, failing that, of a workflow's newest run."""
+        self._check_name(name)
+        for kind in ("job", "run"):
+            query = RecordQuery(kind=kind, definition=name, limit=1, newest=True)
+            if newest := await self._records(query, lambda record: int(record.id)):
+                return newest[0]
+        definitions = await self._source.read(lambda state: state.definitions)
+        if name in definitions.jobs or name in definitions.workflows:
+            made = "job" if name in definitions.jobs else "run"
+            raise Refused("not_found", f"{name} has no {made} yet; ask about the event that should have made one")
+        if name in definitions.events:
+            raise Refused("not_found", f"{name} is an event; ask about one of its ids, which `latchlog events` lists")
+        known = filter(self._scope.allows, [*definitions.jobs, *definitions.workflows])
+        raise unknown("job definition or workflow", name, list(known))
 
     async def _label_filter(self, owner: str | None, tags: Sequence[str], project: str | None) -> LabelFilter:
         # A token with a scope is not told which projects there are.

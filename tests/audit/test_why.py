@@ -238,3 +238,13 @@ async def test_a_job_tells_of_each_approval_and_the_values_it_ran_with(why):
     story = told(*(await why(sim, pay)).outcomes)
     assert "approved by ann" in story
     assert 'got the parameters {"FILE":"a.csv"}' in story
+
+
+async def test_a_workflow_stands_for_its_newest_run(why):
+    sim = Bench(CHAIN)
+    for name, refusal in ("W", "has no run yet"), ("Feed", "is an event"), ("Laod", "Load"):
+        with pytest.raises(Refused, match=refusal):
+            await why(sim, name)
+    sim.build(date="2027-02-26")
+    newest = sim.build()
+    assert (await why(sim, "W")).id == newest

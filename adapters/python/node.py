@@ -94,7 +94,8 @@ class Node(LiveSource):
                 if deployer is not None:
                     scoped = await to_thread.run_sync(confined, given.definitions, deployer, checked_against)
                     report = replace(report, definitions=scoped)
-                warnings = await to_thread.run_sync(check_project, checked_against, project, report.definitions, limits)
+                check = partial(check_project, may_read_others=deployer is None)
+                warnings = await to_thread.run_sync(check, checked_against, project, report.definitions, limits)
                 notes = await target_warnings(given.definitions)
                 work = partial(_apply, replace(report, actor=actor), checked_against.definitions_position, dry_run)
                 if (changes := await self.runtime.transact(work)) is not None:

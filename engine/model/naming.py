@@ -1,5 +1,6 @@
 """How jobs, runs and events are named: by those who give commands, and in the sentences that they read."""
 
+import re
 from collections.abc import Sequence
 
 from latchlog.engine.model.records import Job, Run
@@ -28,3 +29,8 @@ def first_few(names: Sequence[str]) -> str:
     """Like `A, B, C, D, E and 7 more`."""
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether a sentence holds the name whole, and not only as a part of another such as `Risk.Load`."""
+    return name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text) is not None

@@ -176,7 +176,7 @@ def lab_job(**keys):
         (lab_job(wait=[{"event": "Layoffs"}]), "job 'Lab.Feed', wait 1, event: there is no event named 'Layoffs'"),
         (lab_job(wait=[{"event": "Bonus"}]), "there is no event named 'Bonus'"),
         (lab_job(wait=[{"event": "Lab.Ot"}]), "there is no event named 'Lab.Ot'; did you mean 'Lab.Out'?"),
-        ({}, "this would break the project '(hidden)': job '(hidden)'"),
+        ({}, "this would break another project, which uses events.Lab.Out"),
     ],
 )
 def test_a_refused_apply_names_nothing_outside_the_scope(server, lab_token, definitions, words):
@@ -185,6 +185,21 @@ def test_a_refused_apply_names_nothing_outside_the_scope(server, lab_token, defi
     assert words in answer.json()["problems"][0]["message"]
     assert words in answer.json()["detail"]
     assert not re.search(r"Hr|personnel|mean '\(hidden", answer.text)
+
+
+def test_a_refused_apply_quotes_nothing_that_another_project_wrote(server):
+    trigger = {"expression": "Event.isEventRaised('Shop.Out') && 'merger' != ''", "command": "$EVENT:RAISE,Shop.Out"}
+    board = {"jobs": {"Board": {"env": {"TAKEOVER": "[[Shop.Rate]]"}, "triggers": [trigger]}}}
+    with latchlog.sync.connect(server.url, server.token) as admin:
+        admin.apply({"events": {"Shop.Out": {}, "Shop.Idle": {}}, "properties": {"Shop.Rate": "1"}}, project="shop")
+        admin.apply(board, project="board")
+        token = admin.create_token("shop", "deployer", "Shop.*", project="shop")
+        with pytest.raises(latchlog.InvalidDefinitions, match="job 'Board', trigger 1"):
+            admin.apply({}, project="shop", dry_run=True)
+    with server.http(token) as shop:
+        answer = shop.put("/v1/definitions?project=shop", json={})
+    assert "which uses events.Shop.Out" in answer.json()["detail"]
+    assert not re.search("merger|TAKEOVER|isEventRaised|trigger|Board|Idle", answer.text)
 
 
 def test_the_warnings_of_an_apply_name_nothing_outside_the_scope(server, lab_token):

@@ -1,14 +1,17 @@
 """Checks one project's definitions together with those of the others, which it may use."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.model.projects import DEFAULT_PROJECT, SETTINGS, check_project_name
+from latchlog.engine.model.naming import mentions
+from latchlog.engine.model.projects import DEFAULT_PROJECT, SECTIONS, SETTINGS, check_project_name
 from latchlog.engine.rules.checks import check
 from latchlog.engine.rules.definitions.projects import refuse_what_others_own
-from latchlog.projections.projects import project_of, with_project
+from latchlog.projections.projects import definitions_of, project_of, with_project
 from latchlog.projections.state import State
 
 
@@ -22,8 +25,12 @@ def definitions_only(state: State) -> State:
     )
 
 
-def check_project(state: State, project: str, definitions: Definitions, limits: Limits) -> list[Problem]:
-    """Returns the project's warnings. Raises `InvalidDefinitions` if it is unsound, or would make another so."""
+def check_project(
+    state: State, project: str, definitions: Definitions, limits: Limits, *, may_read_others: bool = True
+) -> list[Problem]:
+    """Returns the project's warnings. Raises `InvalidDefinitions` if it is unsound, or would make another so.
+
+    Unless the caller `may_read_others`, it learns nothing of what they wrote."""
     check_project_name(project)
     refuse_what_others_own(state, project, definitions)
     own, harm = [], {}
@@ -37,14 +44,30 @@ def check_project(state: State, project: str, definitions: Definitions, limits: 
     if harm:
         # An upgrade may bring checks that another project fails already. That is for its own next apply.
         already = {problem.path for problem in check(state.definitions, limits) if not problem.warning}
-        errors += [
-            replace(problem, message=f"this would break the project {owner!r}: {problem.message}")
-            for problem, owner in harm.items()
-            if problem.path not in already
-        ]
+        harm = {problem: owner for problem, owner in harm.items() if problem.path not in already}
+        if may_read_others:
+            errors += [
+                replace(problem, message=f"this would break the project {owner!r}: {problem.message}")
+                for problem, owner in harm.items()
+            ]
+        elif harm:
+            errors.append(_in_own_terms(harm, before=definitions_of(state, project), after=definitions))
     if errors:
         raise InvalidDefinitions(errors)
     return own
+
+
+def _in_own_terms(harm: Iterable[Problem], *, before: Definitions, after: Definitions) -> Problem:
+    """Names only what the applying project changes. The problems' texts and paths quote the others' definitions."""
+    messages = "\n".join(problem.message for problem in harm)
+    used = [
+        f"{section}.{name}"
+        for section in SECTIONS
+        for name, spec in getattr(before, section).items()
+        if getattr(after, section).get(name) != spec and mentions(messages, name)
+    ]
+    what = ", ".join(used) or "something that it changes"
+    return Problem(f"this would break another project, which uses {what}; an admin's dry run shows how")
 
 
 def _owner(state: State, project: str, problem: Problem) -> str:

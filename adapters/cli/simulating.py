@@ -18,7 +18,9 @@ from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import DEFAULT_LIMITS
-from latchlog.engine.model.views import Forecast
+from latchlog.engine.model.naming import mentions
+from latchlog.engine.model.projects import SECTIONS
+from latchlog.engine.model.views import Forecast, ForecastAlert
 from latchlog.engine.rules.checks.projects import check_project
 from latchlog.engine.simulation.forecast import forecast_aside
 from latchlog.projections.calendars import outliving, with_changes
@@ -138,7 +140,16 @@ def _narrowed(result: Forecast, own: Definitions) -> Forecast:
         starts=[each for each in result.starts if each.definition in own.jobs],
         waiting=[each for each in result.waiting if each.definition in own.jobs or each.definition in own.workflows],
         runs=[each for each in result.runs if each.workflow in own.workflows],
+        alerts=[each for each in result.alerts if _concerns(each, own)],
     )
+
+
+def _concerns(alert: ForecastAlert, own: Definitions) -> bool:
+    if alert.about is not None:
+        section, _, name = alert.about.partition(".")
+        return name in getattr(own, section)
+    # Some, such as a refused command, name their definitions only in words.
+    return any(mentions(alert.text, name) for section in SECTIONS for name in getattr(own, section))
 
 
 def _end_of(until: str, start: datetime | None) -> datetime:

@@ -372,9 +372,12 @@ class ForecastRun(View, frozen=True):
 
 
 class ForecastAlert(View, frozen=True):
+    """`about` names a definition, like `jobs.Load`, if the alert does."""
+
     time: datetime
     kind: str
     text: str
+    about: str | None = None
 
 
 class Forecast(View, frozen=True):

@@ -69,7 +69,11 @@ def forecast(
         elif isinstance(record, Job) and record.started_at is not None and record.started_at >= start:
             starts.append(ForecastStart(record.started_at, name, id, requested, day, record.workflow, record.ended_at))
     starts.sort(key=lambda each: each.time)
-    alerts = [ForecastAlert(each.time, each.kind, each.text) for id, each in state.alerts.items() if id > last_real]
+    alerts = [
+        ForecastAlert(each.time, each.kind, each.text, about=each.about)
+        for id, each in state.alerts.items()
+        if id > last_real
+    ]
     return Forecast(start, simulation.now, simulation.now == until, state.paused, starts, waiting, alerts, runs)
 
 

@@ -94,3 +94,21 @@ async def test_a_setting_or_a_name_that_a_project_cannot_have_is_refused(files):
         await engine.apply({"jobs": {"J": {}}}, project="risk")
         with pytest.raises(InvalidDefinitions, match="already defined by the project 'risk'"):
             await engine.replay({"jobs": {"J": {}}})
+
+
+async def test_a_projects_forecast_has_only_its_own_alerts(cli, files):
+    for project, name in ("default", "Load"), ("risk", "Risk.Load"):
+        refused = {"status": "FinishedOk", "command": {"type": "job.release", "job": name}}
+        job = {"run": "true", "max_run_time": "1s", "due": "00:01", "triggers": [refused]}
+        async with latchlog.open(cli.home) as engine:
+            schedules = {name: {"cron": "0 3 1 3 *", "submit": name}}
+            await engine.apply({"jobs": {name: job}, "schedules": schedules}, project=project)
+
+    def alerts(*project):
+        return cli.json("forecast", "--until", "367d", *project)["alerts"]
+
+    both, default, risk = await asyncio.to_thread(
+        lambda: [alerts(), alerts("--project=default"), alerts("--project=risk")]
+    )
+    assert risk == [each for each in both if "Risk.Load" in each["text"]] != []
+    assert default == [each for each in both if each not in risk] != []

@@ -11,7 +11,8 @@ from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.terminal import print_json
 from latchlog.adapters.cli.values import FUTURE_TIME, ID, ID_OR_NAME, MOMENT, PAST_TIME
-from latchlog.adapters.protocol.reads import READS, SINGULAR, Position, Read, Time
+from latchlog.adapters.protocol.arguments import Position, Time
+from latchlog.adapters.protocol.reads import READS, SINGULAR, Read
 from latchlog.engine.model.moments import Moment
 
 _CLICK_TYPES: dict[Any, Any] = {

@@ -15,13 +15,14 @@ from latchlog.adapters.client.batching import CommandSender
 from latchlog.adapters.client.reading import RemoteReader
 from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.client.waiting import JobWaits
+from latchlog.adapters.protocol.arguments import NO_LIMIT, moment_of
 from latchlog.adapters.protocol.commands import CommandLike, Commands
 from latchlog.adapters.protocol.definitions import DefinitionsLike, Given, Overlay, read_definitions
-from latchlog.adapters.protocol.reads import NO_LIMIT, Reads
+from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.model.moments import Moment, zoned
+from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
 from latchlog.engine.runtime.admission import as_json
@@ -133,7 +134,7 @@ class Client(Reads, Commands, RemoteAudits):
 
     async def tokens(self, *, at: Moment | None = None) -> list[Caller]:
         """The name, role and scope of each token."""
-        return await self.transport.get("/v1/tokens", list[Caller], at=zoned(at))
+        return await self.transport.get("/v1/tokens", list[Caller], at=moment_of("at", at))
 
     async def create_token(
         self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()

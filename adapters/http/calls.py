@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
@@ -14,8 +13,7 @@ from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.adapters.access.tokens import Keyring
 from latchlog.adapters.console.codes import SignInCodes
 from latchlog.adapters.http.metrics import Metrics
-from latchlog.adapters.protocol.reads import Position as Position
-from latchlog.adapters.protocol.reads import Time
+from latchlog.adapters.protocol.arguments import Position as Position
 from latchlog.adapters.python.node import Node
 from latchlog.engine.log.redaction import redactor_for
 from latchlog.engine.model.errors import Refused, Unavailable
@@ -29,18 +27,6 @@ MOST_LISTED = 10_000
 Count = Annotated[int, Meta(ge=1, le=MOST_LISTED)]
 Chunks = AsyncGenerator[bytes, None]
 Handler = Callable[..., Awaitable[Any]]
-
-
-def moment_of(name: str, text: str | None) -> int | datetime | None:
-    """A parameter that is a position or a time."""
-    if text is None:
-        return None
-    try:
-        kind: Any = Position if text.isdigit() else Time
-        moment: int | datetime = msgspec.convert(text, kind, strict=False)
-    except msgspec.ValidationError:
-        raise Refused("invalid", f"`{name}` is a position, or a time with a zone like 2027-03-01T09:00:00Z") from None
-    return moment
 
 
 class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -18,6 +18,7 @@ from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
 
 from msgspec import Meta, Struct
 
+from latchlog.adapters.protocol.arguments import NO_LIMIT, Position, Time, converted, moment_of
 from latchlog.adapters.user_projections.live import LiveProjection
 from latchlog.adapters.user_projections.projection import P
 from latchlog.engine.explain.explanations import Why
@@ -51,11 +52,6 @@ from latchlog.engine.model.views import (
 )
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
-
-NO_LIMIT = 2**62
-
-Position = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
-Time = Annotated[datetime, Meta(tz=True)]
 
 # A list is sent as a repeated parameter, whose name is in the singular.
 SINGULAR = {"statuses": "status", "types": "type", "tags": "tag", "definitions": "definition"}
@@ -108,21 +104,29 @@ def read(path: str, **options: Any) -> Callable[[F], F]:
             **options,
         )
         defaults = {parameter.name: parameter.default for parameter in row.parameters}
-        lists = [parameter.name for parameter in row.parameters if parameter.annotation == Sequence[str]]
+        kinds = {parameter.name: parameter.annotation for parameter in row.parameters}
 
         @wraps(method)
         async def ask(self: "Reads", *args: Any, **kwargs: Any) -> Any:
             # Calling the empty method has Python check the arguments, far faster than `Signature.bind` would.
             await method(self, *args, **kwargs)
-            arguments = defaults | dict(zip(defaults, args, strict=False)) | kwargs
-            for name in lists:
-                if isinstance(arguments[name], str):  # One name, and not a list of letters.
-                    arguments[name] = [arguments[name]]
+            arguments = dict(defaults)
+            for name, value in (*zip(defaults, args, strict=False), *kwargs.items()):
+                if name == "at":
+                    arguments[name] = moment_of(name, value)
+                elif value is not None or defaults[name] is inspect.Parameter.empty:
+                    arguments[name] = converted(name, value, kinds[name])
             return await self._reader.answer(row, arguments)
 
         return cast(F, ask)
 
     return declare
+
+
+def _selection(filters: Filters) -> Selection:
+    kinds = Selection.__annotations__
+    given = {name: value for name, value in filters.items() if value is not None}
+    return Selection(**{name: converted(name, value, kinds.get(name, Any)) for name, value in given.items()})
 
 
 class Reads:
@@ -484,17 +488,23 @@ class Reads:
 
         `task` is a name, or `phase/name`. Without it, a job of several tasks gets a heading for each. `tail` starts
         each task's output at most that many bytes from its present end."""
-        return self._reader.output(job, task=task, attempt=attempt, follow=follow, tail=tail)
+        return self._reader.output(
+            converted("job", job, Position),
+            task=converted("task", task, str | None),
+            attempt=converted("attempt", attempt, int | None),
+            follow=follow,
+            tail=converted("tail", tail, int | None),
+        )
 
     def batches(
         self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
     ) -> AsyncGenerator[Batch, None]:
         """The log in batches, from `cursor` or, without one, beyond the position `after`. A batch may be empty."""
-        return self._reader.batches(Selection(**filters), cursor or after, follow)
+        return self._reader.batches(_selection(filters), cursor or converted("after", after, int), follow)
 
     def lines(self, after: int = 0, **filters: Unpack[Filters]) -> AsyncGenerator[bytes, None]:
         """The entries beyond a position as they are stored, many whole lines at a time. It is the quickest way."""
-        return self._reader.lines(Selection(**filters), after)
+        return self._reader.lines(_selection(filters), converted("after", after, int))
 
     async def stream(
         self, cursor: str | None = None, *, after: int = 0, follow: bool = True, **filters: Unpack[Filters]
@@ -525,7 +535,9 @@ class Reads:
 
         failures = await engine.project(Failures, checkpoint="failures.json")
         """
-        return await LiveProjection(self, projection, checkpoint, await self._token_scope()).read_once(at)
+        return await LiveProjection(self, projection, checkpoint, await self._token_scope()).read_once(
+            moment_of("at", at)
+        )
 
     @asynccontextmanager
     async def keep_projected(

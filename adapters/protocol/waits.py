@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from latchlog.adapters.protocol.arguments import Position
 from latchlog.adapters.protocol.problems import ProblemDocument
-from latchlog.adapters.protocol.reads import Position
 from latchlog.engine.model.views import JobView
 
 MOST_AWAITED = 10_000

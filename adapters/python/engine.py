@@ -11,6 +11,7 @@ from latchlog.adapters.access import tokens
 from latchlog.adapters.access.nodes import forget_node
 from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.audit.auditing import Audits, BackupPlan
+from latchlog.adapters.protocol.arguments import Position, converted, moment_of
 from latchlog.adapters.protocol.commands import CommandLike, Commands
 from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import Reads
@@ -81,6 +82,8 @@ class Engine(Reads, Commands, Audits):
 
     async def wait(self, job: int) -> JobView:
         """Returns the job once it has finished."""
+        if type(job) is not int:
+            job = converted("job", job, Position)
         while True:
             if finished := await self._node.wait_for_any((job,)):
                 return finished[0]
@@ -97,7 +100,7 @@ class Engine(Reads, Commands, Audits):
 
     async def tokens(self, *, at: Moment | None = None) -> list[Caller]:
         """The tokens that were created and not revoked, without their secrets."""
-        return await self._node.tokens(at)
+        return await self._node.tokens(moment_of("at", at))
 
     async def create_token(
         self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()

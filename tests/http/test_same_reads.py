@@ -144,8 +144,36 @@ async def test_the_client_and_the_command_line_read_the_past_alike(own_server):
 async def test_a_bounded_read_checks_its_limit_without_http(tmp_path, definitions, limit):
     async with latchlog.open(tmp_path / "home", definitions) as engine:
         for asking in (engine.recent(limit=limit), engine.event_queue("Bulk", limit=limit)):
-            with pytest.raises(Refused, match="a limit is a whole number"):
+            with pytest.raises(Refused, match=f"`limit` cannot be {limit}: Expected `int` [<>]= "):
                 await asking
+
+
+async def test_an_engine_and_a_client_take_the_same_arguments(tmp_path, definitions, own_server):
+    async with (
+        latchlog.open(tmp_path / "embedded", definitions) as engine,
+        latchlog.connect(own_server.url, own_server.token) as client,
+    ):
+        for reader in engine, client:
+            id = await reader.submit("Nothing", date="2020-01-02")
+            job = await reader.wait(str(id))
+            position = str((await reader.status()).position)
+            assert await reader.job(str(id), at=position) == job
+            assert await reader.jobs(from_date="2020-01-01", to_date="2020-01-02", limit="1", statuses=None) == [job]
+            assert await reader.jobs(from_date="2020-01-03") == []
+            entries = [each async for each in reader.entries("1", job=str(id), since="2020-01-01T00:00:00Z")]
+            assert id in [each.position for each in entries]
+            for read, name, value in (
+                ("jobs", "from_date", "soon"),
+                ("jobs", "tags", 5),
+                ("runs", "limit", 1.5),
+                ("job", "id", None),
+                ("status", "at", "noon"),
+                ("tokens", "at", -1),
+                ("report_jobs", "since", datetime(2020, 1, 1)),
+                ("forecast", "until", "later"),
+            ):
+                with pytest.raises(Refused, match=f"^`{name}` "):
+                    await getattr(reader, read)(**{name: value})
 
 
 def test_the_client_imports_no_rules_or_projections():

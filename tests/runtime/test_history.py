@@ -241,11 +241,11 @@ async def test_paging_gives_each_job_once_wherever_it_is_kept(home, monkeypatch)
                 assert forward == backward == expected
 
 
-@pytest.mark.parametrize("paging", [{"limit": 0}, {"limit": -1}, {"limit": 2**70}, {"after": 2**70}, {"after": "1"}])
+@pytest.mark.parametrize("paging", [{"limit": 0}, {"limit": -1}, {"limit": 2**70}, {"after": 2**70}, {"after": "x"}])
 async def test_bad_paging_is_refused(home, paging):
     async with latchlog.open(home, DEFINITIONS) as engine:
         for read, name in ((engine.jobs, "Quick"), (engine.runs, "Flow"), (engine.events, "A")):
-            with pytest.raises(Refused, match="whole number"):
+            with pytest.raises(Refused, match=r"whole number|`after` cannot be"):
                 await read(name, **paging)
             with pytest.raises(Refused, match="not a name"):
                 await read("caf\udce9")

@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from latchlog.adapters.audit.auditing import BackupPlan, check_until, refuse_what_if_options
 from latchlog.adapters.audit.replaying import check_what_if, replay
-from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route, moment_of
+from latchlog.adapters.http.calls import Call, Chunks, Count, Params, Position, Route
+from latchlog.adapters.protocol.arguments import moment_of
 from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.adapters.protocol.problems import document_of
 from latchlog.engine.audit.exports import exported, exported_failure

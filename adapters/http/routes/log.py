@@ -8,7 +8,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from latchlog.adapters.http.calls import Call, Chunks, Params, Position, Route
-from latchlog.adapters.protocol.reads import SINGULAR, Time
+from latchlog.adapters.protocol.arguments import Time
+from latchlog.adapters.protocol.reads import SINGULAR
 from latchlog.engine.log.feed import Filters, Selection
 from latchlog.engine.log.following import Page
 

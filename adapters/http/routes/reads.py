@@ -7,7 +7,8 @@ from typing import Any, get_origin
 from msgspec import NODEFAULT, defstruct
 from msgspec.structs import asdict
 
-from latchlog.adapters.http.calls import Call, Count, Params, Route, moment_of
+from latchlog.adapters.http.calls import Call, Count, Params, Route
+from latchlog.adapters.protocol.arguments import moment_of
 from latchlog.adapters.protocol.reads import READS, SINGULAR, Read
 
 DEFAULT_PAGE_ITEMS = 1_000

@@ -5,7 +5,8 @@ from typing import get_args
 
 from latchlog.adapters.http.calls import MOST_LISTED, Call, Chunks, Params, Route
 from latchlog.adapters.http.routes.reads import arguments_in, params_of
-from latchlog.adapters.protocol.reads import NO_LIMIT, READS, Read
+from latchlog.adapters.protocol.arguments import NO_LIMIT
+from latchlog.adapters.protocol.reads import READS, Read
 from latchlog.adapters.protocol.spreadsheets import report_heading, report_lines
 from latchlog.engine.reads.paging import pages
 

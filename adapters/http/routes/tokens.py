@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from latchlog.adapters.access import tokens
 from latchlog.adapters.access.roles import Caller
-from latchlog.adapters.http.calls import Call, Params, Route, moment_of
+from latchlog.adapters.http.calls import Call, Params, Route
+from latchlog.adapters.protocol.arguments import moment_of
 
 
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):

@@ -78,6 +78,7 @@ def release_shares(state: State, job: Job) -> None:
 
 def leave_lines(state: State, queue: QueueStatus, job: Job) -> None:
     del queue.in_line[job.id]
+    state.timers.cancel("starvation", job.id)
     for name in amounts_of(job):
         semaphore = state.semaphores.get(name)
         if semaphore is not None and is_in_line(semaphore, job):

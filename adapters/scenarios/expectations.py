@@ -22,7 +22,7 @@ ALERT_KINDS = (
     "event_overdue", "event_returned", "items_changed",
     "job_failed", "late", "loop", "missed_latest_start", "no_agent",
     "notification_failed", "outcome_unknown", "overlap", "queue_stalled", "run_blocked", "unresolved_token",
-    "window_closed",
+    "starved", "window_closed",
 )  # fmt: skip
 
 

@@ -211,3 +211,47 @@ def test_a_scoped_token_sees_only_its_own_resources_and_jobs(given):
     seen = Scope(("Db", "One")).narrow_status(status_view(sim.state), None).resources
     assert list(seen) == ["Db"]
     assert ([each.definition for each in seen["Db"].holders], seen["Db"].waiting) == (["One"], [])
+
+
+BUSY = """
+resources: {Db: 2}
+jobs:
+  Small: {run: x, uses: {Db: 1}, priority: %d}
+  Big: {run: x, uses: {Db: 2}}
+schedules: {S: {cron: "*/10 * * * *", submit: Small, overlap: allow}}
+"""
+
+
+def big_among_small(given, priority):
+    sim = given(BUSY % priority, outcomes={"Small": goes(takes="15m")})
+    sim.submit("Small"), sim.submit("Big")
+    return sim
+
+
+def test_smaller_jobs_of_the_same_priority_starve_nobody(given):
+    sim = big_among_small(given, priority=0)
+    sim.wait("3h")
+    assert (sim.statuses("Big"), sim.entries("alert.raised")) == ("FinishedOk", [])
+
+
+def test_a_job_that_later_ones_keep_passing_is_alerted_until_it_starts(given):
+    sim = big_among_small(given, priority=1)
+    sim.wait("59m")
+    assert sim.alerts() == []
+    sim.wait("2h")
+    assert "later jobs keep passing it" in sim.alert_text("starved")
+    sim.act("set_priority", "Big", priority=2), sim.wait("30m")
+    assert (sim.statuses("Big"), sim.alerts()) == ("FinishedOk", [])
+
+
+@pytest.mark.parametrize(("capacity", "alerts"), [(1, ["starved"]), (0, [])])
+def test_so_is_one_that_a_lowered_capacity_shuts_out_while_others_may_run(given, capacity, alerts):
+    sim = given(SHARED)
+    sim.send("resource.set_capacity", resource="Db", capacity=capacity), sim.submit("Two"), sim.wait("3h")
+    assert sim.alerts() == alerts
+
+
+def test_a_long_line_that_moves_in_order_is_not_alerted(given):
+    sim = given(SHARED, outcomes={"Two": goes(takes="1h")})
+    submit(sim, "Two Two Two Two"), sim.wait("5h")
+    assert (sim.entries("alert.raised"), sim.state.timers.live) == ([], {})

@@ -22,6 +22,7 @@ TimerKind = Literal[
     "schedule", "queue_window", "debts", "stall", "announce", "end_due", "risk", "event_expected",
     "backfill",
     "hold",
+    "starvation",
 ]  # fmt: skip
 
 

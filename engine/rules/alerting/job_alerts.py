@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from latchlog.engine.model.entries import TimerSet
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.statuses import FAILED, FINISHED, LATE_TO_FINISH, LATE_TO_START, NOT_STARTED
+from latchlog.engine.model.statuses import FAILED, FINISHED, LATE_TO_FINISH, LATE_TO_START, NOT_STARTED, QUEUED
 from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.alerting.estimates import due_of
 from latchlog.engine.rules.alerting.job_report import cause_of_failure
@@ -14,6 +14,7 @@ from latchlog.engine.rules.decision import Decision
 JOB_FAILED = "job_failed"
 LATE = "late"
 AT_RISK = "at_risk"
+STARVED = "starved"
 
 JOBS_A_SECOND = 100
 
@@ -50,6 +51,8 @@ def end_past_causes(d: Decision, job: Job) -> None:
             end_cause(d, JOB_FAILED, about, cause)
         if job.status in FINISHED:
             end_cause(d, AT_RISK, about, cause)
+        if job.gate is not QUEUED:
+            end_cause(d, STARVED, about, cause)
         if not _is_late(d, job):
             end_cause(d, LATE, about, cause)
     if d.state.at_risk and job.status in FINISHED:

@@ -21,6 +21,7 @@ from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.blocking.blockers import SemaphoreBlocker, at_semaphores, first_in_line, has_room
+from latchlog.engine.rules.blocking.starvation import watch_for_starvation
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.semaphores import RESOURCE, amounts_of, capacity_of, is_in_line
 from latchlog.projections.state import State
@@ -34,6 +35,8 @@ def block(d: Decision, job: Job, blocker: SemaphoreBlocker) -> None:
     is_resource = blocker.semaphore.startswith(RESOURCE)
     names = tuple(RESOURCE + name for name in job.spec.uses) if is_resource else (blocker.semaphore,)
     d.emit(JobBlocked, job.id, names)
+    if is_resource:
+        watch_for_starvation(d, job)
 
 
 def set_capacity(d: Decision, command: SetResourceCapacity) -> None:

@@ -137,6 +137,10 @@ class Decision:
         self.queues[queue] = self.cause or 0
 
     @property
+    def has_steps_left(self) -> bool:
+        return bool(self.steps or self.ahead or self.state.backlog)
+
+    @property
     def because(self) -> int:
         """The cause, for use once the input is written."""
         return self.cause or 0

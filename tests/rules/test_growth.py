@@ -106,6 +106,24 @@ def test_four_times_the_size_is_about_four_times_the_work(shape):
     assert calls_for(shape, 400) < 5 * calls_for(shape, 100)
 
 
+def calls_for_a_failing_night(size):
+    """After that many failed nights, with as many workflows."""
+    workflows = {f"W{number}": {"jobs": ["B"]} for number in range(size)}
+    workflows["W0"] = {"jobs": {"A": {}, "B": {"after": "A"}}}
+    schedules = {"S": {"cron": "0 12 * * *", "build": "W0"}}
+    definitions = {"jobs": {"A": {"run": "x"}, "B": {}}, "workflows": workflows, "schedules": schedules}
+    sim = Bench(json.dumps(definitions), outcomes={"A": goes(1)})
+    sim.wait(f"{size}d")
+    with cProfile.Profile() as profile:
+        sim.wait("1d")
+    assert len(sim.state.runs) == len(sim.alerts()) == size + 1
+    return sum(stat.callcount for stat in profile.getstats())
+
+
+def test_a_night_looks_neither_at_idle_runs_nor_at_other_workflows():
+    assert calls_for_a_failing_night(100) < 1.5 * calls_for_a_failing_night(10)
+
+
 def lines_to_withdraw_the_last_of(keys):
     """It counts lines run, since a scan need call nothing."""
     sim = Bench("events: {K: {keyed: true}}")

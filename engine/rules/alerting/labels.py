@@ -18,6 +18,9 @@ from latchlog.engine.model.definitions import (
 Labelled = EventDefinition | JobDefinition | WorkflowDefinition | Schedule
 SECTIONS = ("events", "jobs", "workflows", "schedules")
 
+_Listing = dict[str, list[WorkflowDefinition]]
+_last_listing: tuple[Mapping[str, WorkflowDefinition], _Listing] = {}, {}
+
 
 class Labels(Struct, frozen=True):
     description: str | None = None
@@ -35,19 +38,28 @@ def labels_of(definitions: Definitions, about: str | None) -> Labels:
     section, _, name = (about or "").partition(".")
     if section not in SECTIONS or name not in getattr(definitions, section):
         return Labels()
-    listing = (each for each in definitions.workflows.values() if section == "jobs" and name in each.job_definitions)
+    listing = _workflows_by_job(definitions).get(name, ()) if section == "jobs" else ()
     return _labels(getattr(definitions, section)[name], listing)
 
 
 def labels_in(definitions: Definitions, section: str) -> dict[str, Labels]:
     """The labels of each definition in a section, by name."""
-    listing: dict[str, list[WorkflowDefinition]] = {}
-    if section == "jobs":
+    listing = _workflows_by_job(definitions) if section == "jobs" else {}
+    specs: Mapping[str, Labelled] = getattr(definitions, section)
+    return {name: _labels(spec, listing.get(name, ())) for name, spec in specs.items()}
+
+
+def _workflows_by_job(definitions: Definitions) -> _Listing:
+    """The workflows that list each job. The last answer is kept, as a bad night asks once for each alert."""
+    global _last_listing
+    workflows, listing = _last_listing
+    if workflows is not definitions.workflows:
+        listing = {}
         for workflow in definitions.workflows.values():
             for name in workflow.job_definitions:
                 listing.setdefault(name, []).append(workflow)
-    specs: Mapping[str, Labelled] = getattr(definitions, section)
-    return {name: _labels(spec, listing.get(name, ())) for name, spec in specs.items()}
+        _last_listing = definitions.workflows, listing
+    return listing
 
 
 def _labels(spec: Labelled, workflows: Iterable[WorkflowDefinition]) -> Labels:

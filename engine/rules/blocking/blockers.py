@@ -331,13 +331,12 @@ def first_in_line(state: State, name: str, now: datetime) -> Job | None:
     return None
 
 
-def run_at_queue_gate(state: State, run: Run) -> Iterator[Blocker]:
+def run_at_queue_gate(state: State, run: Run, *, has_steps_left: bool = True) -> Iterator[Blocker]:
     """The blockers at a run's last gate, which stops only the runs of a schedule."""
     if run.schedule is None or (most := most_at_once(state, run.schedule)) is None:
         return
-    started = state.started_runs.get(run.owner, {}).values()
-    rivals = (other for other in started if other.schedule == run.schedule or other.date == run.date)
-    at_work = (other for other in rivals if is_at_work(state, other.id))
+    working = runs_at_work(state, run.owner, has_steps_left=has_steps_left)
+    at_work = (other for other in working if other.schedule == run.schedule or other.date == run.date)
     in_its_line = (state.runs[id] for id in line_of(state, run.owner, run.schedule).oldest(most) if id < run.id)
     older_of_its_date = takewhile(lambda other: other is not run, runs_from(state, run.owner, run.date))
     in_other_lines = (other for other in older_of_its_date if other.gate is QUEUED and other.schedule != run.schedule)
@@ -354,13 +353,19 @@ def most_at_once(state: State, schedule: str) -> int | None:
     return state.backfills[schedule].max_open if schedule in state.backfills else 1
 
 
-def is_at_work(state: State, run_id: int) -> bool:
-    """Whether a started run goes on by itself, and doesn't only wait on a failure, an event or a person.
+def runs_at_work(state: State, owner: str, *, has_steps_left: bool) -> Iterator[StartedRun]:
+    """A workflow's started runs that go on by themselves, and don't only wait on a failure, an event or a person.
 
-    A cancelled one does, until its last job has ended.
+    A cancelled one does, until its last job has ended. With no step left, the idle ones needn't be looked at.
     """
-    if run_id in state.working:
-        return True
+    started = state.started_runs.get(owner, {})
+    working = started.keys() & state.working.keys()
+    yield from (started[id] for id in sorted(working))
+    if has_steps_left:
+        yield from (run for id, run in started.items() if id not in working and _is_about_to_work(state, id))
+
+
+def _is_about_to_work(state: State, run_id: int) -> bool:
     if (run := state.runs.get(run_id)) is None or not run.waiting:
         return False
     # A job with nothing in its way is about to be moved on, by a step that is still to come.

@@ -13,7 +13,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.alerting.alerts import resolve
 from latchlog.engine.rules.alerting.counted_alerts import add_cause
-from latchlog.engine.rules.blocking.blockers import is_at_work, most_at_once
+from latchlog.engine.rules.blocking.blockers import most_at_once, runs_at_work
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.semaphores import SCHEDULE
@@ -28,7 +28,7 @@ def absorbs_time(d: Decision, name: str, day: date) -> bool:
     policy = d.state.definitions.schedules[name].overlap
     if policy == "allow":
         return False
-    active = _active(d.state, name)
+    active = _active(d.state, name, has_steps_left=d.has_steps_left)
     queued = _queued_for(d.state, name, day) if d.state.queued_by_schedules else None
     if active is not None:
         kind = "job" if isinstance(active, Job) else "run"
@@ -90,7 +90,7 @@ def _follow_cancelled_run(d: Decision, workflow: str) -> None:
             end_alert_if_caught_up(d, name)
 
 
-def _active(state: State, name: str) -> Job | StartedRun | None:
+def _active(state: State, name: str, *, has_steps_left: bool = True) -> Job | StartedRun | None:
     """An active job or run of the schedule. Those of a backfill don't count, as no time is to be skipped for them."""
     backfilled = state.backfills[name].open if name in state.backfills else ()
     spec = state.definitions.schedules.get(name)
@@ -98,8 +98,8 @@ def _active(state: State, name: str) -> Job | StartedRun | None:
         if (semaphore := state.semaphores.get(SCHEDULE + name)) is None:
             return None
         return next((state.jobs[id] for id in semaphore.holders if id not in backfilled), None)
-    runs = (run for run in state.started_runs.get(work_owner(spec), {}).values() if run.id not in backfilled)
-    return next((run for run in runs if run.schedule == name and is_at_work(state, run.id)), None)
+    runs = runs_at_work(state, work_owner(spec), has_steps_left=has_steps_left)
+    return next((run for run in runs if run.schedule == name and run.id not in backfilled), None)
 
 
 def _queued(state: State, name: str) -> OrderedIds:

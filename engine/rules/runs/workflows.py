@@ -71,7 +71,7 @@ def advance_run(d: Decision, run: Run) -> None:
         jobs_must_move = True
     if gate is None and not take_available(d, run):
         gate = EVENT_WAIT
-    if gate is None and any(run_at_queue_gate(d.state, run)):
+    if gate is None and any(run_at_queue_gate(d.state, run, has_steps_left=d.has_steps_left)):
         gate = QUEUED
     if gate is not run.gate:
         was_queued = run.gate is QUEUED

@@ -4,11 +4,16 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from itertools import pairwise
 
 from latchlog.engine.model.commits import PAGE_BYTES, Commit, Head, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import LogReader
+
+
+def _lines_of(commit: Commit) -> list[bytes]:
+    return commit.data.split(b"\n")
 
 
 class CachingReader:
@@ -17,6 +22,7 @@ class CachingReader:
     def __init__(self, log: LogReader) -> None:
         self._log = log
         self._commits: deque[Commit] = deque(maxlen=4)
+        self.lines_of = lru_cache(maxsize=4)(_lines_of)
 
     async def head(self) -> Head:
         return await self._log.head()
@@ -48,7 +54,7 @@ async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
     while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):
         commit = page[0]
         end = bisect_left(wanted, commit.last + 1)
-        stored = commit.data.split(b"\n")
+        stored = log.lines_of(commit) if isinstance(log, CachingReader) else _lines_of(commit)
         lines += [stored[position - commit.first] for position in wanted[index:end] if position >= commit.first]
         index = end
     return b"\n".join(lines)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Why, within_scope
 from latchlog.engine.explain.why import explain
-from latchlog.engine.log.feed import Filters, Selection
+from latchlog.engine.log.feed import Filters, Selection, matcher
 from latchlog.engine.log.following import Page, follow_log
 from latchlog.engine.log.search import search
 from latchlog.engine.log.snapshots import encode_state
@@ -29,7 +29,7 @@ from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.owners import job_owner
-from latchlog.engine.model.records import Job, RecordQuery, Run
+from latchlog.engine.model.records import Job, RecordQuery, Run, glob_for_part
 from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import (
@@ -73,6 +73,7 @@ from latchlog.engine.rules.scheduling.backfills import plan_backfill
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.calendars import as_applied, calendar_view
+from latchlog.projections.definitions import names_in
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.projects import definitions_of
 from latchlog.projections.state import State
@@ -81,8 +82,6 @@ from latchlog.projections.views import job_view, resource_view, run_view, status
 
 T = TypeVar("T")
 
-# A scope may hide most records, so they are fetched at least this many at a time.
-SCOPED_PAGE_ITEMS = 1_000
 VIEWS_PER_TURN = 200
 LONGEST_NAME_PART = 1_000
 
@@ -483,11 +482,12 @@ class Queries:
             visible = [each for each in live if self._scope.allows(each.definition)] if self._scope.globs else live
             return state.position, {each.id: view(each) for each in query.select(visible)}, {each.id for each in live}
 
+        query = await self._by_whole_names(query)
         position, views, in_state = await self._source.read_records(in_memory)
         async for page in pages(
             lambda **bounds: self._source.history.records(replace(query, **bounds)),
             limit=query.limit,
-            size=max(query.limit, SCOPED_PAGE_ITEMS) if self._scope.globs and not query.definition else query.limit,
+            size=query.limit,
             keep=lambda each: each.id not in in_state and self._scope.allows(each.definition),
             before=min(query.before, position + 1),
             newest=query.newest,
@@ -507,9 +507,24 @@ class Queries:
             return state.position, query.count(live), {each.id for each in live}
 
         self._check_query(query)
+        query = await self._by_whole_names(query)
         position, counts, in_state = await self._source.read_records(in_memory)
         counts += await self._source.history.count(replace(query, before=position + 1), without=in_state)
         return Total(sum(count for name, count in counts.items() if self._scope.allows(name)))
+
+    async def _by_whole_names(self, query: RecordQuery) -> RecordQuery:
+        """Lists the names that a part of one and the scope leave, or every record would be read to find a few."""
+        is_narrow = query.definition is not None or query.run is not None
+        if is_narrow or not (query.name_contains or self._scope.globs):
+            return query
+        names = query.among
+        if names is None:
+            names = await self._source.read(
+                lambda state: frozenset({*names_in(state.definitions), *state.former_names})
+            )
+        has_part = matcher((glob_for_part(query.name_contains),))
+        among = frozenset(name for name in names if has_part(name) and self._scope.allows(name))
+        return replace(query, among=among, name_contains="")
 
     def _check_query(self, query: RecordQuery) -> None:
         _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)

@@ -5,12 +5,12 @@ import threading
 import pytest
 
 import latchlog
-from latchlog import RaiseEvent, SubmitJob
+from latchlog import CancelJob, RaiseEvent, SubmitJob
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import history
-from latchlog.engine.log import revealing
+from latchlog.engine.log import reading, revealing
 from latchlog.engine.reads import service
 from latchlog.engine.reads.reports import definitions as definition_history
 from latchlog.engine.reads.scope import Scope
@@ -95,3 +95,24 @@ async def test_a_definition_is_followed_through_projects_without_folding_the_oth
         assert [each.change for each in await engine.history("Load")] == ["added", "changed", "removed", "added"]
         assert {name for _, _, definitions in folded for name in definitions.jobs} == {"Load"}
         assert (await engine.history("timezone"))[-1].differences[0].after == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize(("part", "globs"), [("rAR", ()), ("", ("Ra*",))])
+async def test_jobs_are_looked_up_by_the_names_that_fit_even_if_they_are_gone(tmp_path, calls_of, part, globs):
+    async with latchlog.open(tmp_path, {"jobs": {"Rare": {}, "Rarer": {}, "Quick": {}}}) as engine:
+        receipts = await engine.execute_many([SubmitJob("Rare"), SubmitJob("Rarer"), *[SubmitJob("Quick")] * 20])
+        await engine.apply({"jobs": {"Quick": {}}, "events": {"Rarer": {}}})
+        asked = calls_of(history, "select_sql")
+        jobs = await node_of(engine).reads.answer("jobs", Scope(globs), definition=None, name_contains=part, at=None)
+    assert [job.id for job in jobs] == [receipts[0].id, receipts[1].id]
+    assert [query.among for query, _ in asked] == [{"Rare", "Rarer"}]
+
+
+async def test_a_report_on_a_batch_of_commands_splits_their_commit_once(tmp_path, calls_of):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        receipts = await engine.execute_many([SubmitJob("Mine")] * 30)
+        await engine.execute_many([CancelJob(each.id) for each in receipts])
+        split = calls_of(reading, "_lines_of")
+        rows = await engine.report_interventions()
+    assert [row.subject for row in rows if row.action == "job.cancel"] == ["Mine"] * 30
+    assert len(split) == 1

@@ -46,7 +46,9 @@ def _conditions(query: RecordQuery, without: Collection[int]) -> tuple[list[str]
             conditions.append(f"{column} = ?")
             parameters.append(value)
     if query.among is not None:
-        conditions.append("definition IN (SELECT value FROM json_each(?))")
+        # The index of runs, or of one run's jobs, is far shorter than that of definitions.
+        column = "+definition" if query.kind == "run" or query.run is not None else "definition"
+        conditions.append(f"{column} IN (SELECT value FROM json_each(?))")
         parameters.append(msgspec.json.encode(query.among).decode())
     if query.name_contains:
         conditions.append("definition GLOB ?")

@@ -16,7 +16,7 @@ from latchlog.engine.model import definitions as m
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
 from latchlog.engine.model.projects import SECTIONS
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.firing.confinement import RUNNING, is_confinable, names_in
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.engine.rules.text.tokens import TOKEN, has_tokens
@@ -108,7 +108,7 @@ class _Review:
         self._own = definitions
         self._deployer = deployer
         self._state = state
-        self._report = Report()
+        self._report = ProblemReport()
         # What a token may name besides a property in the scope.
         self._parameters = {
             *(name for job in definitions.jobs.values() for name in job.parameters),

@@ -20,7 +20,7 @@ from latchlog.adapters.definitions.shorthands import BARE_KEYS, EXTRA_KEYS, expa
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.commands import parse_text_command
 from latchlog.engine.rules.text.walking import KeyPath
 
@@ -111,9 +111,9 @@ def _untyped(node: Node) -> Any:
 class Converter:
     """Converts the nodes of one file, and adds their problems to `report`."""
 
-    def __init__(self, file: str | None, report: Report | None = None) -> None:
+    def __init__(self, file: str | None, report: ProblemReport | None = None) -> None:
         self.file = file
-        self.report = report or Report()
+        self.report = report or ProblemReport()
 
     def read(self, node: Node, kind: Any, path: KeyPath) -> Any:
         try:

@@ -25,7 +25,7 @@ from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import DEFAULT_LIMITS, Limits
 from latchlog.engine.model.projects import SETTINGS
 from latchlog.engine.rules.checks import check
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.walking import KeyPath
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -107,7 +107,7 @@ class _Loader:
     def __init__(self, limits: Limits, base_folder: str | None = None, overlay: str | Path | None = None) -> None:
         self.limits = limits
         self.base_folder = base_folder
-        self.report = Report()
+        self.report = ProblemReport()
         self.documents = 0
         self.files: dict[str, str] = {}
         self.complete = True
@@ -170,7 +170,7 @@ class _Loader:
         self.report.problems += problems
         self.complete = False
 
-    def _converted(self, document: Node, file: str | None, report: Report) -> Definitions:
+    def _converted(self, document: Node, file: str | None, report: ProblemReport) -> Definitions:
         """Converts a document, and notes the folders that its file rules use."""
         if isinstance(document.value, dict):
             keys = {key: node for key, node in document.value.items() if not key.startswith(("x-", "$schema"))}
@@ -188,7 +188,7 @@ class _Loader:
         if self.overlay is not None:
             # A folder that only another environment watches holds data all the same.
             if events := _child(document, "events"):
-                self._converted(Node({"events": events}, document.line), file, Report())
+                self._converted(Node({"events": events}, document.line), file, ProblemReport())
             document = self.overlay.over(document)
         self._join(document, file)
 

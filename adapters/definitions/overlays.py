@@ -19,7 +19,7 @@ from latchlog.adapters.definitions.shorthands import BARE_KEYS, jobs_by_name
 from latchlog.engine.model.definitions import Calendar, Definitions, FileRule, JobDefinition, WorkflowDefinition
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.projects import SECTIONS
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.walking import KeyPath
 
 _PATH_KEYS: dict[object, tuple[str, ...]] = {JobDefinition: ("directory",), FileRule: ("directory", "move_to")}
@@ -34,7 +34,7 @@ class _OverlayLine(int):
 class Overlay:
     """A patch to merge over documents. `absolute` completes a path that was written in the overlay's folder."""
 
-    def __init__(self, file: str, documents: list[Node], absolute: Callable[[str], str], report: Report) -> None:
+    def __init__(self, file: str, documents: list[Node], absolute: Callable[[str], str], report: ProblemReport) -> None:
         # An empty file may be a failed copy, which would give a test environment the live one's settings.
         if not documents:
             raise InvalidDefinitions([Problem("is empty; to change nothing on purpose, write {}", file=file)])
@@ -99,7 +99,7 @@ class Overlay:
         return replace(base, value=items)
 
     def _note(self, path: KeyPath, node: Node, message: str, *, warning: bool = False) -> None:
-        problem = Problem(Report.sentence(path, message), path, warning, self.file, int(node.line))
+        problem = Problem(ProblemReport.sentence(path, message), path, warning, self.file, int(node.line))
         if problem not in self._report.problems:
             self._report.problems.append(problem)
 

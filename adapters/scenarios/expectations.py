@@ -12,7 +12,7 @@ from latchlog.engine.model.entries import MessagePosted
 from latchlog.engine.model.records import Job, PhaseStatus, Run, RunStatus
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.views import DefinitionStatus
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.walking import KeyPath
 from latchlog.engine.simulation.simulator import Simulation
 
@@ -49,7 +49,7 @@ class Difference(Struct, frozen=True):
     actual: Any
 
 
-def check_names(expect: Expectation, applied: Sequence[Definitions], report: Report, path: KeyPath) -> None:
+def check_names(expect: Expectation, applied: Sequence[Definitions], report: ProblemReport, path: KeyPath) -> None:
     """Reports what could never fail: a name that none of the definitions so far has, or nothing to compare."""
     if expect == Expectation():
         report.error(path, "names nothing to compare")

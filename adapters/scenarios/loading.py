@@ -14,7 +14,7 @@ from latchlog.adapters.scenarios.expectations import Expectation, check_names
 from latchlog.engine.model.commands import Command
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 
 _YEARS = range(1970, 3000)
@@ -78,7 +78,7 @@ def _scenario(document: Node, file: str, overlay: str | None) -> Scenario:
         raise InvalidDefinitions([Problem(message, file=file, line=document.line)])
     written = convert(document, _RawScenario, file)
     applied = [_definitions(written.definitions, file, overlay)]
-    report = Report()
+    report = ProblemReport()
     steps = []
     for index, node in enumerate(written.steps):
         if (step := _step(node, index, file, report, overlay)) is None:
@@ -106,7 +106,7 @@ def _scenario(document: Node, file: str, overlay: str | None) -> Scenario:
     return Scenario(name, file, written.start.astimezone(UTC), applied[0], written.outcomes, steps)
 
 
-def _step(node: Node, index: int, file: str, report: Report, overlay: str | None) -> Step | None:
+def _step(node: Node, index: int, file: str, report: ProblemReport, overlay: str | None) -> Step | None:
     path = ("steps", index)
     known_problems = len(report.problems)
     written = Converter(file, report).read(node, type_info(_RawStep), path)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from latchlog.engine.model.definitions import DayRule, Definitions
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.rules.checks.report import Report
+from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.expressions import expression_problem
 from latchlog.engine.rules.text.tokens import has_tokens, token_problem
 from latchlog.engine.rules.text.walking import KeyPath, texts_of
@@ -28,7 +28,7 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(first[:5]) + (" and more" if len(first) > 5 else "")
 
 
-class Checker(Report):
+class Checker(ProblemReport):
     def __init__(self, definitions: Definitions, limits: Limits) -> None:
         super().__init__()
         self.definitions = definitions

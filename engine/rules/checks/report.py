@@ -28,7 +28,7 @@ _ONLY_TASK = ("phases", 0, "tasks", MAIN)
 _COMPARISONS = 100_000
 
 
-class Report:
+class ProblemReport:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self._comparisons_left = _COMPARISONS

@@ -31,7 +31,7 @@ class FinishedJobs(Protocol):
         """The definition's jobs in one of the statuses, newest first."""
 
 
-class Fault(Struct, frozen=True):
+class RuleFault(Struct, frozen=True):
     """An input or a step that the rules are known to fail on. `quiet`: setting it aside in full has failed too."""
 
     subject: object
@@ -81,7 +81,7 @@ class Decision:
         # Likewise the runs that may be done or stuck. A command that adds one queues a step too.
         self.runs: dict[int, int] = {}
         # What to set aside, by the position that the log has when it comes up.
-        self.faults: dict[int, Fault] = {}
+        self.faults: dict[int, RuleFault] = {}
 
     def record(self, entry: BaseEntry) -> None:
         state = self.state

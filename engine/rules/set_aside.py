@@ -21,7 +21,7 @@ from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
 from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Step
 from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules.alerting.alerts import alert
-from latchlog.engine.rules.decision import Decision, Fault
+from latchlog.engine.rules.decision import Decision, RuleFault
 from latchlog.engine.rules.jobs.actions import abandon
 from latchlog.engine.rules.jobs.gates import end_unstarted
 from latchlog.engine.rules.scheduling.schedules import plan
@@ -56,32 +56,32 @@ class RulesFailed(Exception):
         self.subject = subject
         self.error = error
 
-    def add_to(self, faults: dict[int, Fault]) -> bool:
+    def add_to(self, faults: dict[int, RuleFault]) -> bool:
         """Notes it for the next try. Returns false if even setting it aside quietly has failed."""
         known = faults.get(self.position)
         if known is None or known.subject != self.subject:
-            faults[self.position] = Fault(self.subject, str(self))
+            faults[self.position] = RuleFault(self.subject, str(self))
             return True
         faults[self.position] = replace(known, quiet=True)
         return not known.quiet
 
 
-def faults_in(entries: Iterable[e.BaseEntry]) -> dict[int, Fault]:
+def faults_in(entries: Iterable[e.BaseEntry]) -> dict[int, RuleFault]:
     """The faults that recorded entries show, for deciding their inputs again."""
     return {
-        entry.position - 1: Fault(load_step(entry.step), entry.error, entry.quiet)
+        entry.position - 1: RuleFault(load_step(entry.step), entry.error, entry.quiet)
         for entry in entries
         if type(entry) is e.StepSetAside
     }
 
 
-def in_place_of(input: Command | e.Report, actor: str, fault: Fault) -> e.InputSetAside:
+def in_place_of(input: Command | e.Report, actor: str, fault: RuleFault) -> e.InputSetAside:
     """The input that the rules are given in place of one that they fail on."""
     entry = replace(e.InputSetAside(*e.UNSTAMPED, error=fault.error, quiet=fault.quiet), actor=actor)
     return replace(entry, command=input) if isinstance(input, BaseCommand) else replace(entry, report=input)
 
 
-def refusal_for(fault: Fault) -> Refused:
+def refusal_for(fault: RuleFault) -> Refused:
     text = f"it met a fault in Latchlog's rules ({fault.error}); nothing was recorded but that it was set aside"
     return Refused("not_allowed", text)
 
@@ -101,7 +101,7 @@ def input_set_aside(d: Decision, entry: e.InputSetAside) -> None:
         plan(d, report.subject)
 
 
-def step_set_aside(d: Decision, step: Step, fault: Fault) -> None:
+def step_set_aside(d: Decision, step: Step, fault: RuleFault) -> None:
     job = _job_of_step(d.state, step)
     stored = store_step(step)
     d.cause = d.emit(e.StepSetAside, step=stored, error=fault.error, quiet=fault.quiet).position

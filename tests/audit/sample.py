@@ -18,7 +18,7 @@ from latchlog.engine.model.commands import ApproveJob, Message
 from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
 from latchlog.engine.model.steps import Dispatch
 from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
-from latchlog.engine.rules.decision import Fault
+from latchlog.engine.rules.decision import RuleFault
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.audit.logs import commits_of, store
 from tests.audit.states import states_of
@@ -164,7 +164,7 @@ def every_kind_of_entry():
     sim.send("resource.set_capacity", resource="Db", capacity=3)
     sim.send("calendar.add", calendar="Bank", dates=["2027-12-24"])
     held_at = sim.state.position + 2
-    sim._decision.faults[held_at] = Fault(Dispatch(held_at, "night"), "KeyError('a bug')")
+    sim._decision.faults[held_at] = RuleFault(Dispatch(held_at, "night"), "KeyError('a bug')")
     sim.send("queue.hold", queue="night")
     sim.send("schedule.hold", schedule="Closing")
     sim.send("engine.pause")

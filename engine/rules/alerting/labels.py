@@ -15,7 +15,7 @@ from latchlog.engine.model.definitions import (
     WorkflowDefinition,
 )
 
-Labelled = EventDefinition | JobDefinition | WorkflowDefinition | Schedule
+LabelledDefinition = EventDefinition | JobDefinition | WorkflowDefinition | Schedule
 SECTIONS = ("events", "jobs", "workflows", "schedules")
 
 _Listing = dict[str, list[WorkflowDefinition]]
@@ -45,7 +45,7 @@ def labels_of(definitions: Definitions, about: str | None) -> Labels:
 def labels_in(definitions: Definitions, section: str) -> dict[str, Labels]:
     """The labels of each definition in a section, by name."""
     listing = _workflows_by_job(definitions) if section == "jobs" else {}
-    specs: Mapping[str, Labelled] = getattr(definitions, section)
+    specs: Mapping[str, LabelledDefinition] = getattr(definitions, section)
     return {name: _labels(spec, listing.get(name, ())) for name, spec in specs.items()}
 
 
@@ -62,8 +62,8 @@ def _workflows_by_job(definitions: Definitions) -> _Listing:
     return listing
 
 
-def _labels(spec: Labelled, workflows: Iterable[WorkflowDefinition]) -> Labels:
-    sources: list[Labelled] = [spec, *workflows]
+def _labels(spec: LabelledDefinition, workflows: Iterable[WorkflowDefinition]) -> Labels:
+    sources: list[LabelledDefinition] = [spec, *workflows]
     return Labels(
         description=spec.description,
         owner=next((each.owner for each in sources if each.owner), None),

@@ -15,10 +15,10 @@ from latchlog.engine.model.commits import Commit, CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused
 
 # The log's commits beyond a position.
-Source = Callable[[int], Pages]
+PagesAfter = Callable[[int], Pages]
 
 
-async def write_export(source: Source, target: Path, progress: Progress | None) -> Head:
+async def write_export(source: PagesAfter, target: Path, progress: Progress | None) -> Head:
     earlier = await _earlier_copy(target, _head_of_export)
     encode = packed if is_compressed(target) else exported
     with drafting(target) as draft, draft.open("wb") as file:
@@ -29,7 +29,7 @@ async def write_export(source: Source, target: Path, progress: Progress | None) 
         return await _copy(source, write, Head(), earlier, target, progress)
 
 
-async def write_backup(source: Source, blocks: list[Block], target: Path, progress: Progress | None) -> Head:
+async def write_backup(source: PagesAfter, blocks: list[Block], target: Path, progress: Progress | None) -> Head:
     """The commits in `blocks` stay in their archives, and the copy names them as the log does."""
     from latchlog.adapters.stores.sqlite.log import open_store
 
@@ -48,7 +48,7 @@ async def write_backup(source: Source, blocks: list[Block], target: Path, progre
 
 
 async def _copy(
-    source: Source,
+    source: PagesAfter,
     write: Callable[[list[Commit]], Awaitable[None]],
     start: Head,
     earlier: Head | None,

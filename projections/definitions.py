@@ -1,5 +1,6 @@
 """The definitions in force, and the properties set over them."""
 
+from datetime import timedelta
 from hashlib import sha256
 
 import msgspec
@@ -15,6 +16,9 @@ from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
 from latchlog.projections.projects import applied_by, definitions_of, replace_project, source_key
 from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
+
+# A schedule that is gone for longer was not removed by mistake.
+REMOVED_SCHEDULES_KEPT = timedelta(days=31)
 
 
 def digest_of(definitions: Definitions) -> str:
@@ -78,11 +82,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     for name, spec in specs.items():
         state.queues[name].spec = spec
 
-    for name in before.schedules:
-        if name not in definitions.schedules:
-            state.timers.cancel("schedule", name)
-            state.timers.cancel("hold", f"schedule:{name}")
-    state.schedules = {name: state.schedules.get(name) or ScheduleStatus() for name in definitions.schedules}
+    _update_schedules(state, entry)
 
     kept = {(name, stream.direction): state.streams[name] for name, stream in before.streams.items()}
     state.streams = {name: kept.get((name, new.direction), entry.position) for name, new in definitions.streams.items()}
@@ -126,6 +126,23 @@ def _note_source(state: State, source: str, entry: DefinitionsApplied | Definiti
         fingerprint=entry.fingerprint,
         time=entry.time,
     )
+
+
+def _update_schedules(state: State, entry: DefinitionsApplied) -> None:
+    specs = state.definitions.schedules
+    removed = {
+        name: due
+        for name, due in state.removed_schedules.items()
+        if name not in specs and entry.time - due < REMOVED_SCHEDULES_KEPT
+    }
+    for name, status in state.schedules.items():
+        if name not in specs:
+            state.timers.cancel("schedule", name)
+            state.timers.cancel("hold", f"schedule:{name}")
+            if status.next is not None and not status.held and not status.suspended:
+                removed[name] = status.next
+    state.removed_schedules = removed
+    state.schedules = {name: state.schedules.get(name) or ScheduleStatus() for name in specs}
 
 
 def _update_events(state: State, entry: DefinitionsApplied) -> None:

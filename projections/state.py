@@ -263,6 +263,8 @@ class State(Struct, gc=False):
     events: dict[str, EventStatus] = {}
     # The `last_position` of each event definition that was removed.
     removed_events: dict[str, int] = {}
+    # When each schedule that was lately removed would have fired next.
+    removed_schedules: dict[str, datetime] = {}
     live_events: int = 0
     private_events: dict[str, None] = {}
     has_had_private_events: bool = False

@@ -2,9 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.engine.rules.input_order import start_up
 from tests.rules.harness import at, goes, loaded
 
@@ -236,3 +238,17 @@ def test_definitions_applied_at_a_start_submit_nothing_for_an_event_that_expired
         decide_report(decision, report, sim.now)
     sim.log += decision.entries
     assert (sim.jobs(), sim.queue("Feed")) == ([], (None, []))
+
+
+@pytest.mark.parametrize(("away", "days"), [("1h", []), ("2d", ["01", "02"]), ("40d", [])])
+def test_a_schedule_that_was_removed_and_is_back_tells_of_the_dates_it_missed(given, away, days):
+    sim = given(scheduled("0 20 * * *"))
+    sim.define("jobs: {Other: {}}"), sim.wait(away)
+    sim.define(scheduled("0 20 * * *"))
+    assert missed_dates(sim) == days
+
+
+def test_removing_a_suspended_schedule_says_that_the_suspension_goes_with_it(given):
+    sim = given(scheduled("0 20 * * *"))
+    tell(sim, "suspend")
+    assert changes_for(sim.state, Definitions()).notes == ["S is suspended, and will not be if it is defined again"]

@@ -20,7 +20,7 @@ def alert_missed_dates(d: Decision, schedule: str, days: Iterable[date], *, may_
         if may_have_run:
             text = f"the restored log can't tell whether the schedule {schedule} ran for {day}; if not, {remedy}"
         else:
-            text = f"the schedule {schedule} missed {day} while the engine was down or paused; {remedy}"
+            text = f"the schedule {schedule} missed {day} while it was removed, or the engine down or paused; {remedy}"
         add_cause(d, DATES_MISSED, about, _cause(schedule, day), text)
 
 

@@ -18,7 +18,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions.projects import only_changes, refuse_what_others_own
 from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
-from latchlog.engine.rules.scheduling.schedules import plan_after_edit
+from latchlog.engine.rules.scheduling.schedules import alert_dates_while_removed, plan_after_edit
 from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
@@ -52,6 +52,10 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
     for name, kept in outliving(state, definitions).items():
         if name in own.calendars:
             changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
+    for name, schedule in state.schedules.items():
+        if name not in definitions.schedules and (schedule.suspended or schedule.held):
+            stopped = "suspended" if schedule.suspended else "held"
+            changes.notes.append(f"{name} is {stopped}, and will not be if it is defined again")
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -75,6 +79,7 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
     if digest_of(definitions) == state.definitions_digest:
         return
     _refuse_if_in_use(state, definitions)
+    removed_schedules = state.removed_schedules
     d.admit(only_changes(report, definitions_of(state, report.project), own))
     for owner, by_event in list(state.auto_submits.items()):
         for event, by_key in list(by_event.items()):
@@ -91,6 +96,8 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
         # A time that is waiting to be caught up stays, unless the schedule's own times were edited.
         if not same_times or not (same_days or (upcoming is not None and upcoming <= d.now)):
             plan_after_edit(d, name)
+        if name in removed_schedules:
+            alert_dates_while_removed(d, name, removed_schedules[name])
     plan_expected(d, before)
     dispatch_all(d)
 

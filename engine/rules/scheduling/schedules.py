@@ -35,6 +35,7 @@ from latchlog.engine.rules.runs.builds import check_build, create_run, has_jobs,
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.time.cron import dates_from, latest_time, times_after
 from latchlog.engine.rules.time.days import business_date, day_start
+from latchlog.projections.definitions import REMOVED_SCHEDULES_KEPT
 from latchlog.projections.state import Backfill
 
 MOST_CAUGHT_UP = 100
@@ -88,6 +89,12 @@ def plan_after_edit(d: Decision, name: str) -> None:
         zone = definitions.schedules[name].timezone
         since = day_start(definitions, business_date(definitions, dropped, zone), zone)
         _alert_unserved_dates(d, name, since, d.now, may_have_run=False)
+
+
+def alert_dates_while_removed(d: Decision, name: str, due: datetime) -> None:
+    """For a schedule that is back, as after a mistaken apply. It would have fired next at `due`."""
+    if timedelta(0) <= d.now - due < REMOVED_SCHEDULES_KEPT:
+        _alert_unserved_dates(d, name, due, d.now, may_have_run=False)
 
 
 def pass_over_lost_times(d: Decision, name: str) -> None:

@@ -1,5 +1,6 @@
 """The newest entries that pass a filter, found by reading ever longer stretches backwards."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from datetime import timedelta
@@ -11,7 +12,7 @@ from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import LineFilter, Outline, names_of
 from latchlog.engine.log.following import follow_log
 from latchlog.engine.log.source import Source
-from latchlog.engine.model.commits import decode
+from latchlog.engine.model.commits import decode, decode_with
 from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.labelled import section_of
@@ -46,45 +47,55 @@ class NameParts:
         self._event = event.casefold()
         self._actor = actor.casefold()
         self._labelled = labelled
+        self._labelled_by_section = defaultdict[str, set[str]](set)
+        for full_name in labelled or ():
+            section, _, name = full_name.partition(".")
+            self._labelled_by_section[section].add(name)
         self.picks_all = not (job or event or actor) and labelled is None
 
     async def pick(self, lines: list[Line]) -> list[Line]:
         if self.picks_all:
             return lines
-        outlines = [_outlines.decode(data) for _, data in lines]
-        ids = {each.job or each.waiter or 0 for each in outlines if self._job and not each.definition}
-        if self._labelled is not None:
-            ids |= {subject for each in outlines for _, subject in _subjects(each) if isinstance(subject, int)}
-        # A job outside the scope may take an event within it, and a match would give its name away.
-        names = {id: name for id, name in (await names_of(self._log, ids)).items() if self._scope.allows(name)}
-        return [
-            line
-            for line, each in zip(lines, outlines, strict=True)
-            if self._job in (each.definition or names.get(each.job or each.waiter or 0, "")).casefold()
-            and self._event in (each.event or "").casefold()
-            and self._actor in each.actor.casefold()
-            and (self._labelled is None or self._names_one_labelled(each, names))
-        ]
+        outlines = decode_with(_outlines, b"".join([data for _, data in lines]))
+        picked = list(zip(lines, outlines, strict=True))
+        if self._event:
+            picked = [pair for pair in picked if self._event in (pair[1].event or "").casefold()]
+        if self._actor:
+            picked = [pair for pair in picked if self._actor in pair[1].actor.casefold()]
+        names = await self._names_in([each for _, each in picked])
+        if self._job:
+            picked = [pair for pair in picked if self._job in _job_name(pair[1], names).casefold()]
+        return [line for line, each in picked if self._labelled is None or self._names_one_labelled(each, names)]
 
-    def _names_one_labelled(self, outline: _Outline, names: dict[int, str]) -> bool:
-        return any(
-            is_labelled(self._labelled, section, names.get(subject) if isinstance(subject, int) else subject)
-            for section, subject in _subjects(outline)
+    async def _names_in(self, outlines: list[_Outline]) -> dict[int | None, str]:
+        """The names of the jobs and runs that the entries give by id, as far as the filters need them."""
+        ids: set[int | str | None] = set()
+        if self._job or self._labelled is not None:
+            ids |= {each.job or each.waiter for each in outlines if not each.definition}
+        if self._labelled is not None:
+            ids |= {each.run or each.waiter for each in outlines if not each.workflow}
+            ids |= {each.command.subject for each in outlines if each.command is not None}
+        names = await names_of(self._log, {id for id in ids if isinstance(id, int)})
+        # A job outside the scope may take an event within it, and a match would give its name away.
+        return {id: name for id, name in names.items() if self._scope.allows(name)}
+
+    def _names_one_labelled(self, outline: _Outline, names: dict[int | None, str]) -> bool:
+        if outline.command is not None and (command := outline.given) is not None:
+            subject = command.subject
+            name = names.get(subject) if isinstance(subject, int) else subject
+            return is_labelled(self._labelled, section_of(command.type), name)
+        labelled = self._labelled_by_section
+        return (
+            _job_name(outline, names) in labelled["jobs"]
+            or (outline.workflow or names.get(outline.run or outline.waiter)) in labelled["workflows"]
+            or outline.event in labelled["events"]
+            or outline.schedule in labelled["schedules"]
+            or outline.about in (self._labelled or ())
         )
 
 
-def _subjects(outline: _Outline) -> list[tuple[str, str | int | None]]:
-    """Whatever an entry names that can have labels: its section, and its name or id."""
-    if (command := outline.given) is not None:
-        return [(section_of(command.type), command.subject)]
-    section, _, name = (outline.about or "").partition(".")
-    return [
-        (section, name),
-        ("events", outline.event),
-        ("jobs", outline.definition or outline.job or outline.waiter),
-        ("workflows", outline.workflow or outline.run or outline.waiter),
-        ("schedules", outline.schedule),
-    ]
+def _job_name(outline: _Outline, names: dict[int | None, str]) -> str:
+    return outline.definition or names.get(outline.job or outline.waiter, "")
 
 
 async def count_entries(source: Source, selection: Selection, parts: NameParts, after: int, before: int) -> int:

@@ -2,7 +2,7 @@ from contextlib import aclosing
 from datetime import datetime
 
 import latchlog
-from benchmarks.histories import RARE, mixed_history
+from benchmarks.histories import RARE, RARE_JOBS, mixed_history
 from benchmarks.trial import Failed, Trial, check_count
 from benchmarks.workload import tenfold
 from latchlog import Engine
@@ -36,6 +36,11 @@ async def measure(trial: Trial, size: int) -> None:
                     entries = [entry async for entry in engine.entries(**filters)]
             check_count("entries", found=len(entries), expected=1)
 
+        with trial.timed("part_of_name_s", TIMES):
+            for _ in range(TIMES):
+                jobs = await engine.jobs(name_contains=RARE[1:])
+        check_count("jobs", found=len(jobs), expected=trial.scaled(RARE_JOBS))
+
         with trial.timed("reports_s"):
             interventions = await engine.report_interventions(since=since, until=until)
             await engine.report_jobs(since=since, until=until)
@@ -50,9 +55,10 @@ async def time_after(engine: Engine, position: int) -> datetime:
 
 
 WORKLOAD = tenfold(
-    "`history`, the reports on a fixed period, and `log --type` and `--actor`, with 1,000,000 and 10,000,000 entries",
+    "`history`, the reports on a fixed period, `log --type` and `--actor`, and jobs by part of a name, "
+    "with 1,000,000 and 10,000,000 entries",
     1_000_000,
     measure,
-    within={"history_s": 2, "reports_s": 2, "type_s": 2, "actor_s": 2},
+    within={"history_s": 2, "reports_s": 2, "type_s": 2, "actor_s": 2, "part_of_name_s": 2},
     prepare=prepare,
 )

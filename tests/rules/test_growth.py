@@ -72,6 +72,17 @@ def runs_in_line(size, settings=""):
     return sim, begin
 
 
+def failures_mended(names):
+    sim, build = workflow({name: [] for name in names} | {"z": names}, names)
+
+    def begin():
+        build(), sim.wait("1d")
+        for id in sorted(sim.state.jobs)[:-1]:
+            sim.act("mark_ok", id)
+
+    return sim, begin
+
+
 SHAPES = {
     "runs in a schedule's line": lambda names: runs_in_line(len(names)),
     "runs in line, in date order": lambda names: runs_in_line(len(names), "in_order: true"),
@@ -79,6 +90,7 @@ SHAPES = {
     "in line for one with no capacity": lambda names: in_line(len(names), capacity=0),
     "chain": lambda names: workflow(chain(names)),
     "fan-in": lambda names: workflow({name: [] for name in names} | {"z": names}),
+    "fan-in of failures, mended one by one": failures_mended,
     "fan-out, handled": lambda names: workflow({"a": []} | {name: ["a"] for name in names} | handlers(["a"]), ["a"]),
     "many handlers": lambda names: workflow({"a": []} | {name: [on_failure_of("a")] for name in names}, ["a"]),
     "chain with handlers": lambda names: workflow(chain(names) | handlers(names), names[:1]),

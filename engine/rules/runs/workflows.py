@@ -14,7 +14,7 @@ from datetime import datetime
 from latchlog.engine.model.commands import CancelWorkflow, HoldWorkflow, ReleaseWorkflow
 from latchlog.engine.model.entries import RunClosed, RunFailed, RunGateChanged, RunHoldChanged
 from latchlog.engine.model.naming import label
-from latchlog.engine.model.records import Job, Run, RunStatus
+from latchlog.engine.model.records import Dependency, Job, Run, RunStatus
 from latchlog.engine.model.statuses import (
     CANCELLED,
     DEPENDENCY_WAIT,
@@ -155,7 +155,8 @@ def _wake_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
                 d.steps.append(Advance(d.because, dependant.id))
         elif dependant.gate is DEPENDENCY_WAIT:
             # Looking at all its predecessors only at the last keeps a wide join linear.
-            if not dependant.unfinished_predecessors or rules_out(job, edge.outcome):
+            may_go_on = not dependant.unfinished_predecessors and not _waits_for_latest_failure(run, dependant)
+            if may_go_on or rules_out(job, edge.outcome):
                 d.steps.append(Advance(d.because, dependant.id))
             if job.status is CANCELLED:
                 blocked = blocked or dependant
@@ -165,6 +166,12 @@ def _wake_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
         _alert_blocked(d, run, job, "the run stays open")
     else:
         resolve(d, f"job:{job.id}", BLOCKED)
+
+
+def _waits_for_latest_failure(run: Run, job: Job) -> bool:
+    """Spares a wide join a look at every predecessor as each failure is mended. False where that is as quick."""
+    edges = run.dependants.get(next(reversed(run.troubled), 0), ())
+    return len(edges) < len(job.after) and Dependency(job.id, "ok") in edges
 
 
 def _is_being_handled(d: Decision, run: Run, job: Job) -> bool:

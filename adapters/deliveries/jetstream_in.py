@@ -6,6 +6,7 @@ so those logged since the sequence was saved are read back first."""
 
 import logging
 from contextlib import aclosing
+from shlex import quote
 
 import msgspec
 from nats.aio.msg import Msg
@@ -38,7 +39,7 @@ async def deliver(worker: StreamWorker) -> None:
     if not await includes(worker.engine.log, worker.progress.logged):
         raise LostHistory(
             "raises that it took are in a history that this log does not have, as when an older backup is restored; "
-            "`latchlog stream rewind NAME --after 0` takes again all that the log lacks, and "
+            f"`latchlog stream rewind {quote(worker.name)} --after 0` takes again all that the log lacks, and "
             f"`--after {worker.progress.position}` goes on without them"
         )
     async with connected(worker.address.url, worker.stream.subject) as jetstream:

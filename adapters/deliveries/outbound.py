@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from datetime import datetime
+from shlex import quote
 from typing import NamedTuple
 
 import msgspec
@@ -92,7 +93,7 @@ def _lost(worker: StreamWorker, position: int | str) -> LostHistory:
     return LostHistory(
         f"it has delivered up to position {position} of a history that this log does not have, as when an older backup "
         "is restored; once the receiver has dropped the lost entries, go on with "
-        f"`latchlog stream rewind NAME --after {max(restores) - 1 if restores else 'POSITION'}`"
+        f"`latchlog stream rewind {quote(worker.name)} --after {max(restores) - 1 if restores else 'POSITION'}`"
     )
 
 

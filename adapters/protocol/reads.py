@@ -358,7 +358,7 @@ class Reads:
     async def why(self, subject: int | str, *, at: Moment | None = None) -> Why:
         """Why a job, run or event came to be, what became of it, and what it waits for.
 
-        `subject` is its id, or a job definition's name for its newest job."""
+        `subject` is its id, or the name of a job definition or workflow, for its newest job or run."""
 
     @read("/v1/history/{name}", slow=True)
     async def history(self, name: str, *, at: Moment | None = None) -> list[DefinitionChange]:

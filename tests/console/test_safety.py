@@ -1,6 +1,7 @@
 """Signing in and out, and text that would like to be markup."""
 
 import json
+import os
 import subprocess
 from urllib.parse import quote
 
@@ -13,6 +14,7 @@ from latchlog.engine.model.errors import Refused
 from tests.console.deployments import ProxiedServer
 from tests.console.site import press, settle
 from tests.program import PROGRAM
+from tests.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;?#%2F/.."
 TEXT = f"</pre><script>alert(2)</script>{MARKUP}"
@@ -89,7 +91,12 @@ def test_the_command_opens_the_console_signed_in_once(site, page, tmp_path):
     opener.chmod(0o700)
     console_command(site.server, "--no-browser", BROWSER=str(opener))
     assert not (tmp_path / "opened").exists()
-    url = console_command(site.server, BROWSER=str(opener), TMPDIR=str(tmp_path))
+    # The minute for which the page is kept ends when this test says.
+    (tmp_path / "sleep").write_text(f'#!/bin/sh\ntimeout "$1" cat "{tmp_path}/minute"\n')
+    (tmp_path / "sleep").chmod(0o700)
+    os.mkfifo(tmp_path / "minute")
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    url = console_command(site.server, BROWSER=str(opener), TMPDIR=str(tmp_path), PATH=path)
     opened = (tmp_path / "opened").read_text()
     (redirect,) = tmp_path.glob("latchlog-*.html")
     assert opened == redirect.as_uri() and redirect.stat().st_mode & 0o077 == 0
@@ -101,6 +108,8 @@ def test_the_command_opens_the_console_signed_in_once(site, page, tmp_path):
     settle(page)
     assert "code" not in page.url and not any(site.server.token in each for each in asked)
     assert page.context.cookies() == [] and page.evaluate("localStorage.length") == 0
+    os.close(os.open(tmp_path / "minute", os.O_WRONLY | os.O_NONBLOCK))
+    eventually(lambda: not redirect.exists())
 
     press(page, "Sign out")
     expect(page.get_by_label("Token")).to_be_visible()

@@ -79,6 +79,19 @@ def test_updates_and_deletes_are_carried_out(tmp_path):
     assert {name: job.retries.count for name, job in jobs.items()} == {"a": 4}
 
 
+def test_all_that_a_job_lacks_is_named_at_once_with_how_to_export_it(tmp_path):
+    job = f"a; box_name: BOX; condition: s(b) & v(OPEN) = 1 | f(c); {at('01:00')}; exclude_calendar: Bank"
+    (reason,) = reasons(imported(tmp_path, jil(job))[0]).values()
+    exports = ["autorep -J BOX -q", "autorep -J b -q", "autorep -J c -q", "autocal_asc -s Bank -E FILE"]
+    assert re.findall("`(.*?)`", reason) == exports
+
+
+def test_an_undefined_machine_is_an_agent_and_a_service_desk_is_only_noted(tmp_path):
+    result, definitions = imported(tmp_path, jil("a; machine: host9; svcdesk_pri: 2"))
+    assert definitions.jobs["a"].agent == "host9"
+    assert "svcdesk_pri is not carried over" in reasons(result, left_out=False)[4]
+
+
 def test_a_job_that_is_only_updated_is_counted(tmp_path):
     result, _ = imported(tmp_path, jil("a") + "update_job: b\ncommand: true\n")
     assert (result.carried, result.total) == (1, 2)
@@ -135,7 +148,7 @@ def test_a_watched_name_may_hold_brackets_and_a_command(tmp_path, pattern):
         ("data_conditions: 1", "did you mean 'date_conditions'"),
         ("chk_files: /tmp 100", "check the free space"),
         ("status: ON_ICE", "status is not carried over"),
-        ("condition: s(elsewhere^PRD)", "these files don't define"),
+        ("condition: s(elsewhere^PRD)", "a job of another instance"),
         ("condition: s(good) &", "out of place"),
         ("condition: " + "(" * 999 + "s(good)" + ")" * 999, "nested too deeply"),
         ("condition: sucess(good)", "can't be read"),
@@ -144,8 +157,8 @@ def test_a_watched_name_may_hold_brackets_and_a_command(tmp_path, pattern):
         ("command: sendevent -E FORCE_STARTJOB -J good", "steers AutoSys"),
         ("command: C\\:\\jobs\\load.bat", "for Windows"),
         ("n_retrys: many", "whole number"),
-        ("resources: (Db, QUANTITY=1)", "insert_resource"),
-        ("date_conditions: 1; run_calendar: Ends", "needs the dates of Ends"),
+        ("resources: (Db, QUANTITY=1)", "`autorep -V Db -q`"),
+        ("date_conditions: 1; run_calendar: Ends", "`autocal_asc -s Ends -E FILE`"),
         ("date_conditions: 1; start_times: 25:00", "not a time"),
         (f"{at('01:00')}; timezone: Londres", "not known"),
         (f'{at("01:00")}; run_window: "02:00-03:00"', "leaves out a start time"),

@@ -30,6 +30,7 @@ NOTED = {
     "notification_emailaddress_on_success": "add a trigger that notifies",
     "notification_emailaddress_on_terminated": "add a trigger that notifies",
     "service_desk": "list targets under alerts",
+    **{f"svcdesk_{detail}": "list targets under alerts" for detail in ("attr", "desc", "imp", "pri", "sev")},
 }
 # These are harmless only while they are off.
 UNSUPPORTED = {

@@ -8,6 +8,9 @@ from latchlog.adapters.importers.jil.syntax import Catalog, Record
 QUEUE = "autosys"
 GLOBAL = re.compile(r"\$\$(?:[{(](\w+)[})]|([A-Za-z_]\w*))", re.ASCII)
 TEXT_KEYS = ("command", "profile", "std_in_file", "std_out_file", "std_err_file", "watch_file", "envvars")
+RESOURCE_REQUEST = re.compile(
+    r"\(\s*([^\s,()]+)\s*,\s*quantity\s*=\s*(\d{1,9}|all)\s*(?:,\s*free\s*=\s*(\w)\s*)?\)", re.I
+)
 # AutoSys's settings decide the pause before a retry. Out of the box, the first is about this long.
 _RETRY_DELAY = "15s"
 _OWN_VARIABLES = {"AUTO_JOB_NAME": "[[$JOB NAME]]", "AUTORUN": "[[$JOBID]]"}
@@ -162,7 +165,7 @@ def _environment(record: Record, draft: Draft) -> dict[str, str]:
 def _agent(record: Record, catalog: Catalog, draft: Draft) -> str | None:
     names = record.items("machine")
     if not names:
-        raise record.fault("machine", "is missing")
+        raise record.fault("machine", "is missing; name one, or localhost for the engine")
     if any("$" in name or "`" in name for name in names):
         raise record.fault("machine", "is chosen at run time; name a machine")
     agents = [each for name in names for each in _real_machines(name, catalog)]
@@ -185,13 +188,10 @@ def _real_machines(name: str, catalog: Catalog) -> list[str]:
 def _resources(record: Record, catalog: Catalog, draft: Draft) -> Plain:
     uses: Plain = {}
     text = record.text("resources")
-    request = re.compile(r"\(\s*([^\s,()]+)\s*,\s*quantity\s*=\s*(\d{1,9}|all)\s*(?:,\s*free\s*=\s*(\w)\s*)?\)", re.I)
-    if set(request.sub(" ", text).lower().split()) - {"and", "&"}:
+    if set(RESOURCE_REQUEST.sub(" ", text).lower().split()) - {"and", "&"}:
         raise record.fault("resources", "must be as in (Db, QUANTITY=1, FREE=A) AND (…)")
-    for name, quantity, free in request.findall(text):
-        resource = catalog.resources.get(name)
-        if resource is None:
-            raise record.fault("resources", f"needs the amount of {name}; import its insert_resource too")
+    for name, quantity, free in RESOURCE_REQUEST.findall(text):
+        resource = catalog.resources[name]
         if resource.text("res_type").lower() not in ("", "r") or free.lower() == "n":
             raise record.fault("resources", f"uses up or only tests {name}, and here a share is always given back")
         if free.lower() != "a":

@@ -9,6 +9,7 @@ from latchlog.adapters.importers.draft import Draft, LeftOut, Place, Plain
 from latchlog.adapters.importers.jil.attributes import CARRIED_OVER, NOTED, UNSUPPORTED
 from latchlog.adapters.importers.jil.commands import read_deadline, read_job, read_labels
 from latchlog.adapters.importers.jil.conditions import Condition, Test, needs_all, read_condition, tests_of
+from latchlog.adapters.importers.jil.references import require_references
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
 from latchlog.adapters.importers.jil.times import TIME_KEYS, Times, read_times
 from latchlog.engine.model.errors import suggestion
@@ -135,6 +136,7 @@ def _read(record: Record, catalog: Catalog, draft: Draft) -> JilJob:
     kind = _KINDS.get(record.text("job_type").lower() or "cmd")
     if kind is None:
         raise record.fault("job_type", f"{record.text('job_type')[:40]} is none of BOX, CMD, FW and FT")
+    require_references(record, catalog)
     _check_attributes(record, draft)
     is_box = kind == "box"
     times = read_times(record, catalog)
@@ -189,15 +191,13 @@ def _place_in_boxes(job: JilJob, jobs: dict[str, JilJob], catalog: Catalog) -> N
     while (name := inner.text("box_name")) in jobs:
         if not jobs[name].is_box:
             raise record.fault("box_name", f"leads to {name}, which is not a box")
+        if name == job.name:
+            raise record.fault("box_name", f"puts {name} inside itself")
         if len(job.boxes) == _DEEPEST_BOX:
             raise record.fault("box_name", f"goes in a circle, or more than {_DEEPEST_BOX} boxes deep")
         job.boxes.append(jobs[name])
         inner = jobs[name].record
-    if record.text("box_name") and record.text("box_name") not in catalog.jobs:
-        raise record.fault("box_name", f"is {name}, which these files don't define; import them together")
     for key, test in job.tests():
-        if test.kind != "value" and test.subject not in catalog.jobs:
-            raise record.fault(key, f"names {test.subject}, which these files don't define; import them together")
         if test.kind == "value" and f"{test.subject}.set" in catalog.jobs:
             raise record.fault(key, f"needs the name {test.subject}.set for the job that sets that global")
     if not job.boxes:

@@ -130,10 +130,10 @@ def _begin(catalog: Catalog, subcommand: str, name: str, place: Place) -> Record
     elif verb == "insert":
         table[name] = record
     elif name not in table:
-        reason = f"{subcommand} names {name}, which these files don't insert"
+        reason = f"{subcommand} names {name}, which nothing before it inserts"
         if verb == "update" and table is catalog.jobs:
             catalog.only_updated.add(name)
-            reason += "; if this is its whole definition, write insert_job"
+            reason += f"; put the output of `autorep -J {name} -q` first or, if this is all of it, write insert_job"
         catalog.notes.append(Note(place, reason, left_out=verb == "update"))
     elif verb == "update":
         return table[name]

@@ -167,7 +167,9 @@ def _calendar(record: Record, key: str, catalog: Catalog) -> list[datetime]:
     if not (name := record.text(key)):
         return []
     if name not in catalog.calendars or not catalog.calendars[name].loose:
-        raise record.fault(key, f"needs the dates of {name}; import them too, as a standard calendar from autocal_asc")
+        raise record.fault(
+            key, f"needs the dates of {name}; add them as a standard calendar, from `autocal_asc -s {name} -E FILE`"
+        )
     moments = []
     for place, line in catalog.calendars[name].loose:
         day, _, time = line.partition(" ")

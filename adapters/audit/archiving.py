@@ -21,8 +21,8 @@ from latchlog.adapters.audit.files import drafting, failing_as
 from latchlog.adapters.stores.archives import BLOCK_BYTES, Block, packed, read_block, unpacked
 from latchlog.adapters.stores.sqlite.log import SqliteStore
 from latchlog.adapters.system.durable_files import make_folder
-from latchlog.engine.audit.chain import Chain
 from latchlog.engine.audit.results import Archived
+from latchlog.engine.log.chain import Chain
 from latchlog.engine.model.commands import Message
 from latchlog.engine.model.commits import Commit, Head
 from latchlog.engine.model.errors import Unavailable

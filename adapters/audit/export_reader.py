@@ -7,7 +7,7 @@ from pathlib import Path
 
 from latchlog.adapters.audit.files import PathLike, read_export
 from latchlog.adapters.stores.sqlite.log import open_store
-from latchlog.engine.audit.chain import Chain
+from latchlog.engine.log.chain import Chain
 from latchlog.engine.ports import LogReader
 
 

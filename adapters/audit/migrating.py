@@ -13,7 +13,7 @@ from latchlog.adapters.secrets import shared_vault
 from latchlog.adapters.stores.choosing import ADMINS, COPYING, FROM_EXPORT, REPORTS, allow_running
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import log as sqlite
-from latchlog.engine.audit.chain import Chain
+from latchlog.engine.log.chain import Chain
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
 from latchlog.engine.model.commits import Commit

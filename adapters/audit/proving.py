@@ -18,10 +18,11 @@ from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import COPYING, FROM_EXPORT, open_log, open_values
 from latchlog.adapters.system.durable_files import write_atomically
 from latchlog.engine.audit import merkle
-from latchlog.engine.audit.chain import Chain, pages_between, slices
+from latchlog.engine.audit.chain import pages_between, slices
 from latchlog.engine.audit.merkle import Tree
 from latchlog.engine.audit.notes import SEED_BYTES, Signer
 from latchlog.engine.audit.proofs import SignedCheckpoint, entry_proof, extension_proof
+from latchlog.engine.log.chain import Chain
 from latchlog.engine.log.reading import includes
 from latchlog.engine.model.commits import CorruptLog
 from latchlog.engine.model.errors import LatchlogError, Refused

@@ -8,7 +8,8 @@ from anyio.lowlevel import checkpoint as let_others_run
 from msgspec import Struct
 
 from latchlog.engine.audit.results import Fault, Progress, Verification
-from latchlog.engine.model.commits import Commit, CorruptLog, Head, chained
+from latchlog.engine.log.chain import Broken, Chain, label
+from latchlog.engine.model.commits import Commit, CorruptLog, Head
 
 if TYPE_CHECKING:
     from latchlog.engine.ports import LogReader
@@ -23,12 +24,6 @@ UNPROVEN = (
 )
 
 
-class Broken(CorruptLog):
-    def __init__(self, first: int, last: int, text: str) -> None:
-        super().__init__(text)
-        self.fault = Fault(first, last, text)
-
-
 class _Positioned(Struct, gc=False):
     position: int
 
@@ -36,29 +31,11 @@ class _Positioned(Struct, gc=False):
 _decode_positions = msgspec.json.Decoder(_Positioned).decode_lines
 
 
-class Chain:
-    """Follows commits from `head`, and raises `Broken` at the first that doesn't belong."""
-
-    def __init__(self, head: Head | None = None) -> None:
-        self.head = head or Head()
-        self.commits = 0
-
-    def add(self, commit: Commit) -> None:
-        expected = self.head.position + 1
-        if commit.first != expected:
-            text = f"position {expected} should come next, but {label(commit)} does: commits were removed or reordered"
-            raise Broken(expected, max(expected, commit.first - 1), text)
-        if commit.hash != chained(self.head.hash, commit.data):
-            raise Broken(commit.first, commit.last, f"{label(commit)} does not match its hash: it was changed")
-        count = commit.data.count(b"\n")
-        if not count or count != commit.last - commit.first + 1 or not commit.data.endswith(b"\n"):
-            raise Broken(commit.first, commit.last, f"{label(commit)} holds {count} entries")
-        self.head = commit.head
-        self.commits += 1
-
-    def fault_from(self, error: CorruptLog) -> Fault:
-        next_position = self.head.position + 1
-        return error.fault if isinstance(error, Broken) else Fault(next_position, next_position, str(error))
+def fault_from(error: CorruptLog, chain: Chain) -> Fault:
+    """Where the damage is. An error that doesn't say lies just past what the chain has followed."""
+    if isinstance(error, Broken):
+        return Fault(error.first, error.last, str(error))
+    return Fault(chain.head.position + 1, chain.head.position + 1, str(error))
 
 
 async def verify(
@@ -82,7 +59,7 @@ async def verify(
             end, wanted = chain.head.position, ahead[0].position
             raise Broken(end + 1, wanted, f"the log ends at position {end}, but a checkpoint saw {wanted}: it was cut")
     except CorruptLog as error:
-        fault, notes = chain.fault_from(error), []
+        fault, notes = fault_from(error, chain), []
     if fault is None and 0 < proven < chain.head.position:
         notes.append(f"The entries after position {proven} are newer than any checkpoint given.")
     return Verification(fault is None, chain.head.position, chain.head.hash, chain.commits, proven, fault, notes)
@@ -105,12 +82,6 @@ async def slices(pages: Pages) -> AsyncIterator[list[Commit]]:
                 yield page[start:end]
                 start, size = end, 0
                 await let_others_run()
-
-
-def label(commit: Commit) -> str:
-    if commit.first == commit.last:
-        return f"the commit of position {commit.first}"
-    return f"the commit of positions {commit.first} to {commit.last}"
 
 
 def _check_positions(chain: Chain, commit: Commit) -> None:

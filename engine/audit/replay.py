@@ -16,10 +16,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, cast
 
-from latchlog.engine.audit.chain import Broken, Chain, Pages, label, slices
+from latchlog.engine.audit.chain import Pages, fault_from, slices
 from latchlog.engine.audit.diff import is_same_json, without_wording
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, DifferenceKind, Progress, Replay
 from latchlog.engine.audit.versions import Versions
+from latchlog.engine.log.chain import Broken, Chain, label
 from latchlog.engine.model.commands import BaseCommand, Notify
 from latchlog.engine.model.commits import Commit, CorruptLog, decode
 from latchlog.engine.model.entries import (
@@ -243,7 +244,7 @@ async def replay(pages: Pages, replayer: Replayer, scratch: History, progress: P
             if progress is not None:
                 progress(state.position)
     except CorruptLog as error:
-        fault = chain.fault_from(error)
+        fault = fault_from(error, chain)
     return Replay(
         ok=fault is None and not replayer.differing,
         position=state.position,

@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable
 
+from latchlog.engine.log.chain import Broken, Chain
 from latchlog.engine.log.snapshots import is_snapshot_due
-from latchlog.engine.model.commits import Commit, CorruptLog, Head, chained, decode
+from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.ports import History, LogReader
 from latchlog.projections.evolve import evolve
@@ -92,13 +93,12 @@ def fold(state: State, data: bytes) -> list[Entry]:
 
 
 def _check_chain(page: list[Commit], previous: Head) -> None:
-    position = previous.position
-    hash = previous.hash
-    for commit in page:
-        if commit.first != position + 1 or commit.hash != chained(hash, commit.data):
-            raise _damaged_after(position)
-        position = commit.last
-        hash = commit.hash
+    chain = Chain(previous)
+    try:
+        for commit in page:
+            chain.add(commit)
+    except Broken as error:
+        raise _damaged_after(chain.head.position) from error
 
 
 def _damaged_after(position: int) -> CorruptLog:

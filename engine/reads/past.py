@@ -15,7 +15,8 @@ from typing import TypeVar
 
 import anyio
 
-from latchlog.engine.audit.chain import Chain, pages_between, slices
+from latchlog.engine.audit.chain import pages_between, slices
+from latchlog.engine.log.chain import Chain
 from latchlog.engine.log.reading import entries_at, rising_ranges
 from latchlog.engine.log.rebuild import fold
 from latchlog.engine.log.redaction import Redactor

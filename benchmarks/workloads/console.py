@@ -21,6 +21,7 @@ from latchlog.engine.model.definitions import (
     WorkflowDefinition,
     WorkflowJob,
 )
+from tests.chromium import FLAGS
 
 ENTRIES, DEFINITIONS, LIVE_JOBS = 1_000_000, 2_000, 10_000
 RUN_JOBS, SCHEDULES = 200, 200
@@ -30,8 +31,6 @@ VIEWS = [
 ]
 # These open at once, and then fill a panel from a read that searches the log or simulates.
 FILLED_LATER = ["schedules", "definition", "reports"]
-# The last three keep Chromium from calling its maker's servers.
-FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE_MS = 600_000
 OPEN = "main[aria-busy=false] .view"
 

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.chromium import FLAGS
 from tests.console.deployments import deployed
 from tests.console.site import DEFINITIONS, Site
 from tests.replaying import assert_home_replays
@@ -12,15 +13,6 @@ PATIENCE_MS = 60_000
 BROWSER = os.environ.get("LATCHLOG_TEST_BROWSER", "chromium")
 DEPLOYMENT = os.environ.get("LATCHLOG_TEST_DEPLOYMENT", "").replace(",", " ").split()
 PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
-# The last four keep Chromium from calling its maker's servers.
-FLAGS = [
-    "--disable-gpu",
-    "--no-first-run",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="package")

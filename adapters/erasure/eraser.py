@@ -18,7 +18,7 @@ from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.system.durable_files import make_folder, write_atomically
 from latchlog.adapters.tasks.spool import private_output
-from latchlog.engine.log.event_keys import by_space
+from latchlog.engine.log.event_keys import in_each_space
 from latchlog.engine.model.entries import EventsErased
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.model.private import Erased, event_prefix, key_prefix
@@ -116,10 +116,13 @@ class Eraser:
         stores = [self._keys.store]
         if self._home.store.exists():  # A home whose log moved to PostgreSQL still has the keys from before.
             stores.append(HomeValues(self._home.shared))
-        for space, doomed in by_space(ids).items():
+
+        async def destroy(space: str, doomed: set[str]) -> None:
             for store in stores:
                 if present := doomed.intersection(await store.items(space)):
                     await store.update(space, dict.fromkeys(present))
+
+        await in_each_space(ids, destroy)
         self._destroyed |= ids
         self._keys.forget_erased()
 

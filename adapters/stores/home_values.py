@@ -18,7 +18,7 @@ class HomeValues:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._watchers: defaultdict[str, Listeners] = defaultdict(Listeners)
-        self._lock = Lock()
+        self._locks: defaultdict[str, Lock] = defaultdict(Lock)
 
     async def spaces(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json"))
@@ -57,7 +57,7 @@ class HomeValues:
 
     async def _change(self, space: str, change: Callable[[dict[str, bytes]], dict[str, bytes]]) -> None:
         async def write() -> None:
-            async with self._lock:
+            async with self._locks[space]:
                 items = change(await self.items(space))
                 try:
                     await to_thread.run_sync(json_files.save, self._path(space), items)

@@ -4,12 +4,14 @@ A key is durable before anything is encrypted with it. Once the log says that it
 whether or not it has been destroyed yet, and even if an old copy of it comes back.
 """
 
+import asyncio
 import hmac
 import secrets
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,6 +24,7 @@ from latchlog.projections.state import State
 # A space is read whole, so the keys are spread over many.
 SPACES = [f"keys{number:02x}" for number in range(256)]
 MOST_KEPT_READY = 100_000
+SPACES_AT_ONCE = 16
 
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
@@ -62,17 +65,20 @@ class EventKeys:
             raise Unavailable("this engine has nowhere to keep the keys of private events")
         if len(self._ready) > MOST_KEPT_READY:
             self._ready.clear()
-        for space, wanted in by_space(prefix for prefix in prefixes if not self.is_ready(prefix)).items():
-            stored = await self.store.items(space)
-            ids = {id[: 2 * HASH_CHARACTERS]: id for id in sorted(stored) if not self.is_erased(id)}
-            new = {prefix: prefix + secrets.token_hex(4) for prefix in wanted if prefix not in ids}
-            if made := {id: secrets.token_bytes(_KEY_BYTES) for id in new.values()}:
-                await self.store.update(space, made)
-            for each in self._made_lists:
-                each.extend(made)
-            for prefix in wanted:
-                id = ids.get(prefix) or new[prefix]
-                self._ready[prefix] = (id, made.get(id) or stored[id])
+        missing = (prefix for prefix in prefixes if not self.is_ready(prefix))
+        await in_each_space(missing, partial(self._make_ready_in, self.store))
+
+    async def _make_ready_in(self, store: SharedValues, space: str, wanted: set[str]) -> None:
+        stored = await store.items(space)
+        ids = {id[: 2 * HASH_CHARACTERS]: id for id in sorted(stored) if not self.is_erased(id)}
+        new = {prefix: prefix + secrets.token_hex(4) for prefix in wanted if prefix not in ids}
+        if made := {id: secrets.token_bytes(_KEY_BYTES) for id in new.values()}:
+            await store.update(space, made)
+        for each in self._made_lists:
+            each.extend(made)
+        for prefix in wanted:
+            id = ids.get(prefix) or new[prefix]
+            self._ready[prefix] = (id, made.get(id) or stored[id])
 
     def encrypt(self, prefix: str, kind: str, value: object, occasion: str) -> str:
         """The same value on the same `occasion` gives the same text, so that a retried command is recognized."""
@@ -144,6 +150,20 @@ def by_space(ids: Iterable[str]) -> dict[str, set[str]]:
     for id in sorted(ids):
         spaces[SPACES[int(id[HASH_CHARACTERS : HASH_CHARACTERS + 2], 16)]].add(id)
     return spaces
+
+
+async def in_each_space(ids: Iterable[str], change: Callable[[str, set[str]], Awaitable[None]]) -> None:
+    """Calls `change` with each space and its ids. Several go on at once, since each mostly waits for the disk."""
+    spaces = list(by_space(ids).items())
+    # The first goes alone, so that a store which is away is waited for only once.
+    if spaces:
+        await change(*spaces[0])
+    for start in range(1, len(spaces), SPACES_AT_ONCE):
+        changes = [change(*each) for each in spaces[start : start + SPACES_AT_ONCE]]
+        # All end before a failure is raised, so that none is still writing when the caller tries again.
+        for outcome in await asyncio.gather(*changes, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
 
 
 def _derived(key: bytes, purpose: bytes) -> bytes:

@@ -26,6 +26,7 @@ from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.definitions import load
 from latchlog.adapters.erasure import eraser
 from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.postgres.connections import Address, Link
 from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.launches import Launch, TaskLaunch
@@ -375,3 +376,25 @@ def test_definitions_that_would_read_or_leak_it_are_refused(tmp_path, text, caus
         load(path)
     path.write_text(path.read_text().replace("private: true", "private: false"))
     load(path)
+
+
+async def test_the_keys_of_a_batch_are_written_several_at_a_time(tmp_path, monkeypatch):
+    update = HomeValues.update
+    under_way, counts = set(), []
+
+    async def counting(self, space, items):
+        under_way.add(space)
+        counts.append(len(under_way))
+        await update(self, space, items)
+        under_way.remove(space)
+
+    monkeypatch.setattr(HomeValues, "update", counting)
+    names = [f"customer{number}" for number in range(40)]
+    async with latchlog.open(tmp_path, {"events": {"Customer": {"keyed": True, "private": True}}}) as engine:
+        await engine.execute_many([RaiseEvent("Customer", key=name, data=name) for name in names])
+        assert max(counts) > 1
+        assert [event.data for event in await engine.events("Customer")] == names
+        counts.clear()
+        assert (await engine.erase("Customer")).keys == len(names)
+        assert max(counts) > 1
+    assert not any(stored_keys(tmp_path, "Customer", name) for name in names)

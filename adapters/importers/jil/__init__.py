@@ -1,7 +1,8 @@
 """AutoSys's Job Information Language.
 
 `syntax` reads the files into a catalog. `conditions`, `times` and `commands` each read some of one job's attributes,
-and `selection` uses them to settle which jobs can be carried over. `boxes`, `statuses` and `stops` then write them.
+and `selection` uses them to settle which jobs can be carried over. `planning` decides how each starts, and `boxes`
+writes them, with `gates`, `statuses` and `stops` for what a workflow can't say by itself.
 """
 
 from collections.abc import Sequence

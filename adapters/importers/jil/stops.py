@@ -6,7 +6,15 @@ inner box shares its run with others, so its jobs are cancelled one by one, and 
 
 from latchlog.adapters.importers.draft import Plain
 from latchlog.adapters.importers.jil.selection import JilJob
-from latchlog.adapters.importers.jil.statuses import UNSTARTED, Statuses, on, status_is, submit, when
+from latchlog.adapters.importers.jil.statuses import Statuses
+from latchlog.adapters.importers.jil.triggers import (
+    UNSTARTED,
+    act,
+    on,
+    status_is,
+    submit,
+    when,
+)
 
 _ROLES = {"TERMINATED": "terminate", "FAILURE": "fail"}
 
@@ -22,12 +30,12 @@ def set_timer(box: JilJob) -> list[Plain]:
     """Holds `BOX.timer` for the box's `term_run_time`."""
     if not box.most_minutes:
         return []
-    return [_act("reschedule", f"{box.name}.timer") | {"delay": f"{box.most_minutes}m", "release": True}]
+    return [act("reschedule", f"{box.name}.timer") | {"delay": f"{box.most_minutes}m", "release": True}]
 
 
 def end_timer(box: JilJob) -> list[Plain]:
     """Lets `BOX.timer` go at once, to find that the box has ended, so that the run can close."""
-    return [_act("reschedule", f"{box.name}.timer") | {"release": True}] if box.most_minutes else []
+    return [act("reschedule", f"{box.name}.timer") | {"release": True}] if box.most_minutes else []
 
 
 def write_alarm(statuses: Statuses, job: JilJob) -> None:
@@ -43,22 +51,18 @@ def write_stop(statuses: Statuses, box: JilJob, status: str) -> None:
     triggers = []
     for job in box.descendants():
         if not job.is_box and _dies_with(job, box):
-            triggers += when(f"{is_running} && {status_is(job.name, 'RUNNING')}", [_act("kill", job.name)])
+            triggers += when(f"{is_running} && {status_is(job.name, 'RUNNING')}", [act("kill", job.name)])
         if box.boxes:
-            triggers += when(f"{is_running} && {status_is(job.name, *UNSTARTED)}", [_act("cancel", job.name)])
+            triggers += when(f"{is_running} && {status_is(job.name, *UNSTARTED)}", [act("cancel", job.name)])
     commands: list[str | Plain]
     if box.boxes:
-        commands = [_act("mark_failed", f"{box.name}.succeeded"), _act("mark_ok", f"{box.name}.ended")]
+        commands = [act("mark_failed", f"{box.name}.succeeded"), act("mark_ok", f"{box.name}.ended")]
         commands += end_timer(box)
     else:
         # Cancelling a run closes its alerts, so this job marks itself failed to leave one open.
         commands = [{"type": "workflow.cancel", "workflow": box.name}, "$JOB:BAD"]
     triggers += when(is_running, commands + statuses.on_end(box, status))
     statuses.helper(box, _ROLES[status], f"Ends the box {box.name} as {status}.", triggers, priority=1)
-
-
-def _act(action: str, job: str) -> Plain:
-    return {"type": f"job.{action}", "job": job}
 
 
 def _dies_with(job: JilJob, box: JilJob) -> bool:

@@ -155,3 +155,78 @@ def test_what_an_inner_box_cannot_do_is_left_out(tmp_path, inner, reason):
     result, definitions = imported_from(tmp_path, import_jil, jil(NIGHT, *jobs))
     assert list(definitions.jobs) == ["good"]
     assert any(reason in text for text in reasons(result).values())
+
+
+def test_a_member_with_days_of_its_own_keeps_its_box_running_until_it_has_run(tmp_path):
+    weekly = 'weekly; box_name: NIGHT; date_conditions: 1; days_of_week: we; start_times: "05:00"'
+    jobs = NIGHT, "daily; box_name: NIGHT", weekly, "cheer; condition: s(NIGHT)"
+    estate = Estate(tmp_path, *jobs)
+    assert (estate.starts(50), estate.runs()) == ({"daily": "01:00"}, ["Open"])  # From Monday to Wednesday.
+    assert estate.starts(74) == {"daily": "01:00 01:00", "weekly": "05:00", "cheer": "05:10"}
+    assert "stays running" in str(reasons(imported_from(tmp_path, import_jil, jil(*jobs))[0], left_out=False))
+
+
+@pytest.mark.parametrize("box", ["NIGHT", "INNER"])
+@pytest.mark.parametrize("times", ["", "; days_of_week: all; start_mins: 0,10,20,30,40,50"])
+@pytest.mark.parametrize(
+    ("box_start", "feed_minutes", "load", "cheer"),
+    [
+        ("01:00", 10, "02:00", "02:10"),
+        ("02:00", 30, "02:30", "02:40"),
+        ("03:00", 90, None, "04:30"),
+        ("04:05", 10, None, "04:15"),
+        ("14:30", 60, None, "15:30"),
+        ("16:05", 10, "02:00", "02:10"),
+    ],
+)
+def test_a_member_outside_its_run_window_is_put_off_or_skipped(
+    tmp_path, box, times, box_start, feed_minutes, load, cheer
+):
+    estate = Estate(
+        tmp_path,
+        f'NIGHT; date_conditions: 1; days_of_week: mo; start_times: "{box_start}"',
+        "INNER; box_name: NIGHT",
+        "feed; box_name: INNER",
+        f'load; box_name: {box}; condition: s(feed); date_conditions: 1; run_window: "02:00-04:00"{times}',
+        "cheer; condition: s(NIGHT)",
+        feed={"minutes": feed_minutes},
+    )
+    assert estate.starts(27) == {"feed": box_start, "cheer": cheer} | ({"load": load} if load else {})
+    assert (estate.runs(), estate.alerts()) == (["Completed"], set())
+
+
+def test_what_follows_a_member_that_missed_its_window_does_not_start(tmp_path):
+    load = 'load; box_name: NIGHT; date_conditions: 1; run_window: "00:00-00:30"'
+    estate = Estate(tmp_path, NIGHT, load, "next; box_name: NIGHT; condition: s(load)")
+    assert (estate.starts(), estate.runs()) == ({}, ["Open"])
+
+
+def test_a_run_window_alone_limits_a_condition_and_a_missed_one_forgets_the_last_success(tmp_path):
+    estate = Estate(
+        tmp_path,
+        f"feed; {at('01:00,02:30,05:00')}",
+        'load; condition: s(feed); date_conditions: 1; run_window: "02:00-04:00"',
+        f"report; {at('06:00')}; condition: s(load)",
+    )
+    assert estate.starts() == {"feed": "01:00 02:30 05:00", "load": "02:00 02:40"}
+
+
+def test_the_resources_of_a_box_go_to_its_only_job(tmp_path):
+    database = "insert_resource: Db\nres_type: R\namount: 1\n"
+    needs = "resources: (Db, QUANTITY=1, FREE=A)"
+    jobs = f"{NIGHT}; {needs}", "load; box_name: NIGHT", f"other; {at('00:55')}; {needs}"
+    assert Estate(tmp_path, *jobs, extra=database).starts() == {"other": "00:55", "load": "01:05"}
+
+
+@pytest.mark.parametrize(
+    ("jobs", "reason"),
+    [
+        (("BOX; resources: (Db, QUANTITY=1)", "a; box_name: BOX", "b; box_name: BOX"), "as long as its one job"),
+        (("BOX; resources: (Db, QUANTITY=1)", "a; box_name: BOX; n_retrys: 1"), "as long as its one job"),
+        (("BOX", f'a; box_name: BOX; {at("03:00")}; run_window: "02:00-04:00"'), "opens when this job is not due"),
+        (("TOP", 'BOX; box_name: TOP; date_conditions: 1; run_window: "02:00-04:00"', "a; box_name: BOX"), "inner box"),
+    ],
+)
+def test_a_window_or_resource_that_would_differ_is_left_out(tmp_path, jobs, reason):
+    result, _ = imported_from(tmp_path, import_jil, jil(*jobs) + "insert_resource: Db\namount: 1\n")
+    assert result.carried == 0 and reason in str(reasons(result))

@@ -11,7 +11,7 @@ would have failed. So each such failure gets a second handler, `JOB.unresolved`,
 """
 
 from latchlog.adapters.importers.draft import Draft, Plain
-from latchlog.adapters.importers.jil.gates import while_waiting, write_schedule
+from latchlog.adapters.importers.jil.gates import skip_if_too_late, while_waiting, write_schedule
 from latchlog.adapters.importers.jil.planning import Edges, Plan
 from latchlog.adapters.importers.jil.selection import JilJob
 from latchlog.adapters.importers.jil.statuses import Statuses
@@ -87,7 +87,8 @@ class _Writer:
 
     def _has_start(self, box: JilJob) -> bool:
         """Whether anything happens at the box's start."""
-        return self.statuses.is_kept(box) or any(each.starts_held for each in (box, *box.members))
+        is_any_held = any(each.starts_held for each in (box, *box.members))
+        return self.statuses.is_kept(box) or is_any_held or any(member.window for member in box.members)
 
     def _write_job(self, job: JilJob) -> None:
         if job in self.plan.waits:
@@ -157,6 +158,9 @@ class _Writer:
             if member.starts_held:
                 commands.append(act("hold", f"{member.name}.start" if member.is_box else member.name))
         triggers = on("FinishedOk", commands)
+        for member in box.members:
+            if member.window is not None:
+                triggers += skip_if_too_late(member, given="job.status == 'FinishedOk'")
         keys = {}
         if box.boxes and box in self.plan.waits:
             keys["wait"] = [self.plan.waits[box]]

@@ -50,13 +50,20 @@ def read_job(record: Record, kind: str, catalog: Catalog, draft: Draft) -> Plain
     if owner := record.text("owner").partition("@")[0]:
         job["run_as"] = owner
     job["queue"] = QUEUE
-    if uses := _resources(record, catalog, draft):
-        job["uses"] = uses
-        if priority := record.number("priority"):
-            job["priority"] = -priority  # In AutoSys the lowest number goes first.
+    job |= read_resources(record, catalog, draft)
     if (codes := _ok_exit_codes(record)) != [0]:
         job["ok_exit_codes"] = codes
     return job | _limits(record, draft) | {"triggers": read_mail(record, draft)}
+
+
+def read_resources(record: Record, catalog: Catalog, draft: Draft) -> Plain:
+    """The keys that say what a job needs, and its place in line for it."""
+    keys: Plain = {}
+    if uses := _resources(record, catalog, draft):
+        keys["uses"] = uses
+        if priority := record.number("priority"):
+            keys["priority"] = -priority  # In AutoSys the lowest number goes first.
+    return keys
 
 
 def read_mail(record: Record, draft: Draft) -> list[Plain]:

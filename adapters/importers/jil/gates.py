@@ -10,7 +10,7 @@ from latchlog.adapters.importers.draft import Draft, Plain
 from latchlog.adapters.importers.jil.selection import JilJob
 from latchlog.adapters.importers.jil.statuses import ENDS, Statuses
 from latchlog.adapters.importers.jil.times import DAY_MINUTES, clock_time
-from latchlog.adapters.importers.jil.triggers import on, set_status, status_is, submit, when, when_dropped
+from latchlog.adapters.importers.jil.triggers import act, on, set_status, status_is, submit, when, when_dropped
 
 
 def write_gate(job: JilJob, statuses: Statuses, draft: Draft) -> Plain:
@@ -25,21 +25,30 @@ def write_gate(job: JilJob, statuses: Statuses, draft: Draft) -> Plain:
 
     needs = [_is_free(job)]
     once_ready = [set_status(name, "STARTING")]
-    if job.times is not None:
+    if job.times is not None and job.times.minutes:
         _write_due(job, statuses, draft)
         needs.append(f"properties['{name}.due'] == 'yes'")
         once_ready.append(f"$PROPERTY:SET,{name}.due,no")
-    if job.times is not None and job.times.window is not None:
-        wait["window"] = _write_windows(job, draft)
-        needs.append(f"!{_is_open(job, 'too-late')}")
     if job.condition is not None:
         needs.append(statuses.watch(job, job.condition, f"{name}.check"))
 
+    may_start = " && ".join(needs)
     is_ready = f"Event.isEventRaised('{ready}')"
-    triggers = when(" && ".join(needs), [f"$EVENT:RAISE,{ready}"]) + when(is_ready, once_ready)
-    if "window" in wait:
-        is_put_off = f"{is_ready} && !{_is_open(job, 'window')}"
-        triggers += when(is_put_off, [set_status(name, "WAITING")])
+    on_ready = when(is_ready, once_ready)
+    start = [f"$EVENT:RAISE,{ready}"]
+    if job.window is None:
+        triggers = when(may_start, start) + on_ready
+    elif job.boxes:
+        _write_windows(job, draft)
+        _check_at_opening(job, draft)
+        triggers = when(f"{may_start} && {_is_open(job, 'window')}", start) + on_ready
+        triggers += skip_if_too_late(job, given=may_start)
+    else:
+        # The wait's own window puts off an early start.
+        wait["window"] = _write_windows(job, draft)
+        triggers = when(f"{may_start} && !{_is_open(job, 'too-late')}", start) + on_ready
+        triggers += when(f"{is_ready} && !{_is_open(job, 'window')}", [set_status(name, "WAITING")])
+        triggers += when(f"{may_start} && {_is_open(job, 'too-late')}", [set_status(name, "INACTIVE")])
     description = f"Starts {name} if it may: {job.record.text('condition')[:999] or 'in time'}"
     statuses.helper(job, "check", description, triggers)
     return wait
@@ -49,9 +58,15 @@ def while_waiting(job: JilJob) -> list[Plain]:
     """The triggers of the job that waits at a gate."""
     triggers = when_dropped(job.name)
     if job.boxes:
-        forget = [f"$PROPERTY:SET,{job.name}.due,no"] if job.times else []
+        forget = [f"$PROPERTY:SET,{job.name}.due,no"] if job.times and job.times.minutes else []
         triggers += on("EventWait", [set_status(job.name, "WAITING"), *forget, submit(f"{job.name}.check")])
     return triggers
+
+
+def skip_if_too_late(member: JilJob, given: str) -> list[Plain]:
+    """A job that has missed its window becomes INACTIVE, and its box can succeed without it."""
+    skip = act("skip", member.name) | {"workflow": member.top.name}
+    return when(f"{given} && {_is_open(member, 'too-late')}", [skip])
 
 
 def write_schedule(job: JilJob, action: Plain, draft: Draft) -> None:
@@ -80,6 +95,14 @@ def _write_due(job: JilJob, statuses: Statuses, draft: Draft) -> None:
     triggers = when(_is_free(job), [f"$PROPERTY:SET,{name}.due,yes", submit(f"{name}.check")])
     due = statuses.helper(job, "due", f"Notes that a start time of {name} has come.", triggers)
     write_schedule(job, {"submit": due}, draft)
+
+
+def _check_at_opening(member: JilJob, draft: Draft) -> None:
+    """Lets a job that was put off start. One with start times has one at the opening, which does that."""
+    assert member.times is not None and member.window is not None
+    if not member.times.minutes:
+        opening = member.times._replace(minutes=[member.window[0]]).schedule()
+        draft.define("schedules", member.name, opening | {"submit": f"{member.name}.check"}, member.record.place)
 
 
 def _write_windows(job: JilJob, draft: Draft) -> str:

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from latchlog.adapters.importers.draft import Draft, LeftOut, Place, Plain
 from latchlog.adapters.importers.jil.attributes import CARRIED_OVER, NOTED, UNSUPPORTED
-from latchlog.adapters.importers.jil.commands import read_deadline, read_job, read_labels
+from latchlog.adapters.importers.jil.commands import read_deadline, read_job, read_labels, read_resources
 from latchlog.adapters.importers.jil.conditions import Condition, Test, needs_all, read_condition, tests_of
 from latchlog.adapters.importers.jil.references import require_references
 from latchlog.adapters.importers.jil.syntax import Catalog, Record
@@ -23,6 +23,7 @@ _HELPER = re.compile(
 )
 _DEEPEST_BOX = 64
 _OFF = ("", "0", "n", "no")
+_DELAYING_A_JOB = ("condition", "date_conditions", "auto_hold", "n_retrys", "resources", "job_load")
 
 
 @dataclass(eq=False)
@@ -41,6 +42,8 @@ class JilJob:
     starts_held: bool
     # A box's `term_run_time`, or 0.
     most_minutes: int
+    # What a box asks of its only job, for its `resources`.
+    for_member: Plain
     has_terminator: bool = False
     boxes: list["JilJob"] = field(default_factory=list)
     members: list["JilJob"] = field(default_factory=list)
@@ -52,6 +55,10 @@ class JilJob:
     @property
     def top(self) -> "JilJob":
         return self.boxes[-1] if self.boxes else self
+
+    @property
+    def window(self) -> tuple[int, int] | None:
+        return None if self.times is None else self.times.window
 
     @property
     def can_be_stopped(self) -> bool:
@@ -87,7 +94,7 @@ def select(catalog: Catalog, draft: Draft, refused: dict[Place, str]) -> dict[st
             faults[name] = fault
     for job in jobs.values():
         try:
-            _place_in_boxes(job, jobs, catalog)
+            _place_in_boxes(job, jobs, catalog, remarks[job.name])
         except LeftOut as fault:
             faults[job.name] = fault
     for job in jobs.values():
@@ -103,6 +110,7 @@ def select(catalog: Catalog, draft: Draft, refused: dict[Place, str]) -> dict[st
             draft.absorb(remarks[name])
             if job.boxes:
                 job.boxes[0].members.append(job)
+                job.keys |= job.boxes[0].for_member
     return {name: jobs[name] for name in order if name not in faults}
 
 
@@ -121,6 +129,8 @@ def predecessors(job: JilJob, condition: Condition | None, jobs: dict[str, JilJo
         is_apart = other is not job and other not in job.boxes and other.top is job.top
         # An inner box that ends early cancels or skips its jobs, which must not let those outside it go.
         may_be_dropped = any(box.can_end_early and box not in job.boxes for box in other.boxes)
+        # Nor must one that is skipped for missing its window.
+        may_be_dropped |= other.window is not None
         if test.kind not in kinds or test.within_minutes is not None or not is_apart or may_be_dropped:
             return None
     return found
@@ -140,9 +150,9 @@ def _read(record: Record, catalog: Catalog, draft: Draft) -> JilJob:
     _check_attributes(record, draft)
     is_box = kind == "box"
     times = read_times(record, catalog)
-    if times is None and (ignored := next(filter(record.text, TIME_KEYS), None)):
+    if not record.flag("date_conditions") and (ignored := next(filter(record.text, TIME_KEYS), None)):
         draft.note(record.places[ignored], f"{ignored} has no effect without date_conditions, here as in AutoSys")
-    if times and not (record.text("days_of_week") or record.text("run_calendar")):
+    if times and times.minutes and not (record.text("days_of_week") or record.text("run_calendar")):
         draft.note(record.places["date_conditions"], "no days are given, so it is due every day")
     if is_box:
         _check_box(record, draft)
@@ -158,6 +168,7 @@ def _read(record: Record, catalog: Catalog, draft: Draft) -> JilJob:
         dies_with_box=record.flag("job_terminator") and bool(record.text("box_name")),
         starts_held=record.flag("auto_hold") and bool(record.text("box_name")),
         most_minutes=record.number("term_run_time") if is_box else 0,
+        for_member=_resources_of_box(record, catalog, draft) if is_box else {},
     )
 
 
@@ -178,15 +189,30 @@ def _check_attributes(record: Record, draft: Draft) -> None:
 
 
 def _check_box(record: Record, draft: Draft) -> None:
-    for key in "n_retrys", "resources":
-        if record.text(key) not in _OFF:
-            raise record.fault(key, "is not carried over on a box; give it to the box's jobs")
+    if record.text("n_retrys") not in _OFF:
+        raise record.fault("n_retrys", "is not carried over on a box; give it to the box's jobs")
     for key in "max_run_alarm", "send_notification":
         if record.text(key).lower() not in _OFF:
             draft.note(record.places[key], f"{key} is not carried over on a box; use due, and targets under alerts")
 
 
-def _place_in_boxes(job: JilJob, jobs: dict[str, JilJob], catalog: Catalog) -> None:
+def _resources_of_box(box: Record, catalog: Catalog, draft: Draft) -> Plain:
+    """Here only a running job holds a resource, so the box must last just as long as one job's one attempt."""
+    if box.text("resources") in _OFF:
+        return {}
+    members = [each for each in catalog.jobs.values() if each.text("box_name") == box.name]
+    if (
+        len(members) != 1
+        or _KINDS.get(members[0].text("job_type").lower()) == "box"
+        or any(members[0].text(key).lower() not in _OFF for key in _DELAYING_A_JOB)
+        or any(box.text(key) not in _OFF for key in ("term_run_time", "box_success", "box_failure"))
+    ):
+        raise box.fault("resources", "is carried over only on a box that lasts as long as its one job; move it to jobs")
+    draft.note(box.places["resources"], f"{members[0].name} takes these, and its box counts as running while it waits")
+    return read_resources(box, catalog, draft)
+
+
+def _place_in_boxes(job: JilJob, jobs: dict[str, JilJob], catalog: Catalog, draft: Draft) -> None:
     record = inner = job.record
     while (name := inner.text("box_name")) in jobs:
         if not jobs[name].is_box:
@@ -202,15 +228,29 @@ def _place_in_boxes(job: JilJob, jobs: dict[str, JilJob], catalog: Catalog) -> N
             raise record.fault(key, f"needs the name {test.subject}.set for the job that sets that global")
     if not job.boxes:
         return
-    if job.times and job.times.window:
-        raise record.fault("run_window", "is not carried over inside a box; move it to the top box")
-    if job.times and not job.times.has_every_day_of(job.top.times):
-        raise record.fault("date_conditions", "leaves out days on which its box runs; give it frequencies")
-    if job.times and job.starts_held:
-        raise record.fault("auto_hold", "is not carried over for a job with start times of its own")
+    if job.times:
+        _check_times_in_box(job, job.times, draft)
     if any(catalog.jobs.get(test.subject, record).text("box_name") != job.name for test in tests_of(job.box_failure)):
         raise record.fault("box_failure", "of an inner box is carried over only if it tests the box's own jobs")
     job.boxes[0].has_terminator |= job.terminates_box
+
+
+def _check_times_in_box(job: JilJob, times: Times, draft: Draft) -> None:
+    record = job.record
+    has_fewer_days = not times.has_every_day_of(job.top.times)
+    if job.starts_held:
+        raise record.fault("auto_hold", "is not carried over for a job with a window or start times of its own")
+    if times.window and job.is_box:
+        raise record.fault("run_window", "is not carried over on an inner box; move it to the top box or to jobs")
+    if times.window and times.minutes and (has_fewer_days or times.window[0] not in times.minutes):
+        reason = "opens when this job is not due, and AutoSys may start it then all the same; remove one or the other"
+        raise record.fault("run_window", reason)
+    if has_fewer_days:
+        remark = (
+            f"if {job.top.name} starts on a day when {job.name} is not due, it stays running until that job has run, "
+            "here as in AutoSys; to do without the job on such days, use frequencies"
+        )
+        draft.note(record.places["date_conditions"], remark)
 
 
 def _in_order(jobs: dict[str, JilJob], faults: dict[str, LeftOut]) -> list[str]:

@@ -17,7 +17,9 @@ _CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
 
 class Times(NamedTuple):
-    """When a job is due. Times of day are minutes after midnight, and a `window` includes its last minute."""
+    """When a job is due. Times of day are minutes after midnight, and a `window` includes its last minute.
+
+    With no `minutes` there is only the window, which limits when a condition or a box may start the job."""
 
     minutes: list[int]
     weekdays: list[str]
@@ -64,10 +66,17 @@ def read_times(record: Record, catalog: Catalog) -> Times | None:
     for one, other in ("start_times", "start_mins"), ("days_of_week", "run_calendar"):
         if record.text(one) and record.text(other):
             raise record.fault(other, f"can't be given with {one}")
+    window = _window(record)
+    is_started_otherwise = record.text("condition") or record.text("box_name")
+    if is_started_otherwise and list(filter(record.text, TIME_KEYS)) == ["run_window"]:
+        if window is None:
+            return None
+        return Times(
+            minutes=[], weekdays=[], dates=[], rule={}, calendar=None, window=window, timezone=_timezone(record)
+        )
     extended = catalog.extended_calendars.get(record.text("run_calendar"))
     moments = [] if extended else _calendar(record, "run_calendar", catalog)
     minutes = _start_minutes(record, moments)
-    window = _window(record)
     if window is not None:
         first, last = window
         inside = [minute for minute in minutes if (minute - first) % DAY_MINUTES <= (last - first) % DAY_MINUTES]

@@ -24,6 +24,7 @@ from latchlog.engine.model.statuses import (
     FINISHED,
     FINISHED_OK,
     FIXED,
+    MISSED_LATEST_START,
     NOT_STARTED,
     SCHEDULED,
     SKIPPED,
@@ -40,6 +41,7 @@ from latchlog.engine.rules.jobs.approvals import approve, check_approval
 from latchlog.engine.rules.jobs.fan_out import items_for
 from latchlog.engine.rules.jobs.gates import advance, end_unstarted, start, takes_an_item
 from latchlog.engine.rules.jobs.lifecycle import set_status
+from latchlog.engine.rules.jobs.ordering import hand_on_predecessors
 from latchlog.engine.rules.jobs.restarts import recall, restart
 from latchlog.engine.rules.jobs.tasks import stop_tasks
 from latchlog.engine.rules.lookup import end_of_hold, target_job
@@ -74,6 +76,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     if action in _MARKS:
         status, reason = _MARKS[action]
         if job.status in NOT_STARTED:
+            if status is SKIPPED:
+                hand_on_predecessors(d, job)
             end_unstarted(d, job, status, reason, command)
         else:
             # Marks can answer one another for ever, so each that was fired counts towards the depth.
@@ -146,6 +150,8 @@ def _new_time(d: Decision, job: Job, command: RescheduleJob) -> datetime:
 def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
     until = _new_time(d, job, command)
     is_finished = job.status in FINISHED
+    if job.status is MISSED_LATEST_START:
+        raise Refused("not_allowed", f"{label(job)} missed its latest start, and waits for no time; start it instead")
     if command.hold:
         if not is_finished:
             raise Refused("not_allowed", f"{label(job)} is yet to run, so either hold it or reschedule it")

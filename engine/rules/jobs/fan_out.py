@@ -11,7 +11,7 @@ gets a job, and a job whose item is gone is skipped. Once one has begun the list
 from collections import Counter
 
 from latchlog.engine.model.definitions import ForEach
-from latchlog.engine.model.entries import ItemAssigned, JobSubmitted, RunFannedOut
+from latchlog.engine.model.entries import ItemAssigned, JobHoldChanged, JobSubmitted, RunFannedOut
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
@@ -60,6 +60,8 @@ def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
         return
     items = items_for(state, run, for_each)
     assert source is not None
+    first = waiting[0]
+    are_all_held = member in run.fanned_out and all(job.held for job in waiting)
     d.cause = d.emit(RunFannedOut, run.id, member, source=source.id, attempt=source.attempt, count=len(items)).position
     spare = [job for job in reversed(waiting) if job.item is None]
     new_items, dropped = _match(jobs, items)
@@ -73,7 +75,9 @@ def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
             d.emit(ItemAssigned, job.id, item=item)
             reset_parameters(d, job, for_each.parameter)
         else:
-            job = _copy(d, waiting[0], for_each, item)
+            job = _copy(d, first, for_each, item)
+            if are_all_held:
+                d.emit(JobHoldChanged, job.id, held=True, until=first.held_until, rescheduled=first.rescheduled)
             copies.append(job.id)
         if job.unresolved:
             resolve_parameters(d, job)

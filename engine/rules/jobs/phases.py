@@ -228,7 +228,8 @@ def _fail(d: Decision, job: Job, at: datetime | None) -> None:
     else:
         reason = "initialization" if description or step_error is None else "step_failed"
     delay = retry_delay(job, reason, exit_code)
-    if delay is not None:
+    # A run closes before its jobs have ended only if it is cancelled.
+    if delay is not None and (job.run is None or job.run in d.state.runs):
         due = min(at or d.now, d.now) + delay
         new_attempt(d, job, job.origin, due if due > d.now else None, succeeded=job.left_out)
     else:

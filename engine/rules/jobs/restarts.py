@@ -31,6 +31,7 @@ from latchlog.engine.rules.lookup import job_by_id, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.projections.outcomes import is_not_needed
 from latchlog.projections.state import State
+from latchlog.projections.turns import runs_from
 
 
 class Restart(Struct, frozen=True):
@@ -55,6 +56,8 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     state = d.state
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
+    if closed_run is not None and not command.start:
+        _check_date_order(state, closed_run)
     members = [job_by_id(d, id) for id in closed_run.jobs] if closed_run else []
     later: list[Job] = []
     if run is not None and command.downstream:
@@ -144,6 +147,14 @@ def _downstream_of(run: Run, id: int) -> list[int]:
                 found.add(edge.job)
                 ahead.append(edge.job)
     return [each for each in run.jobs if each in found]
+
+
+def _check_date_order(state: State, run: Run) -> None:
+    """A run that has passed its gates can't go back to wait at them, so it isn't reopened out of order."""
+    first = next(runs_from(state, run.owner), None)
+    if run.spec.in_order and run.started_at is not None and first is not None and first.date < run.date:
+        earlier = f"the run of {run.definition} for {first.date} ({first.id})"
+        raise Refused("not_allowed", f"{earlier} is open, and its dates go in order; let it end, or add `start`")
 
 
 def _check_events(d: Decision, jobs: list[Job], command: RestartJob) -> None:

@@ -29,7 +29,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit, Propagate, ResumePostponed
 from latchlog.engine.rules.alerting.alerts import alert, resolve
-from latchlog.engine.rules.alerting.job_alerts import about_job
+from latchlog.engine.rules.alerting.job_alerts import about_job, alert_failed
 from latchlog.engine.rules.alerting.job_report import cause_of_failure
 from latchlog.engine.rules.alerting.risks import end_run_causes
 from latchlog.engine.rules.blocking.blockers import before_event_gate, run_at_queue_gate, run_before_event_gate
@@ -229,6 +229,10 @@ def _close(d: Decision, run: Run, status: RunStatus) -> None:
         end_run_causes(d, run)
         for id in run.jobs:
             resolve(d, f"job:{id}", BLOCKED)
+    for id in run.troubled:
+        # Its run no longer speaks for it, and it still holds up later dates.
+        if (job := state.record(id)).spec.in_order and isinstance(job, Job) and job.status is FAILED:
+            alert_failed(d, job)
     if status == "Completed" and not run.completed_before:
         fire_raises(d, run, (None, "Completed"))
         fire_all(

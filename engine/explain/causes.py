@@ -21,7 +21,7 @@ from latchlog.engine.explain.explanations import Reason
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.commands import command_behind
 from latchlog.engine.log.reading import CachingReader, entries_at
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import Job, Run
@@ -46,7 +46,7 @@ class Record(Struct, frozen=True):
 class Causes:
     """Builds trees: first the line to the origin, then breadth first, so that no deep chain crowds out the rest."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ReadSource) -> None:
         self._source = source
         self._log = CachingReader(source.log)
         self._records: dict[int, Record | None] = {}

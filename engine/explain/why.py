@@ -8,7 +8,7 @@ from latchlog.engine.explain.event_lifecycle import lifecycle_of
 from latchlog.engine.explain.explanations import Obstacle, Reason, Why
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.reading import entries_at
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.owners import definition_of
@@ -24,7 +24,7 @@ _ACTIONS = (
 _EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.JobTimedOut, e.TriggerFired, e.RunFailed, e.RunClosed)
 
 
-async def explain(source: Source, id: int) -> Why:
+async def explain(source: ReadSource, id: int) -> Why:
     """Explains the job, run or event with that id."""
     end = await source.read(lambda state: state.position)
     found = await entries_at(source.log, [id]) if 0 < id <= end else []
@@ -40,7 +40,7 @@ async def explain(source: Source, id: int) -> Why:
     raise Refused("not_found", f"position {id} holds an entry of type {entry.type}, not a job, run or event")
 
 
-async def _of_waiter(source: Source, made: e.JobSubmitted | e.RunBuilt) -> Why:
+async def _of_waiter(source: ReadSource, made: e.JobSubmitted | e.RunBuilt) -> Why:
     id = made.position
     causes = Causes(source)
 
@@ -74,7 +74,7 @@ def _is_of_note(entry: e.Entry) -> bool:
     return isinstance(entry, _ACTIONS + _EVENTS_OF_NOTE) or (isinstance(entry, e.EventTaken) and bool(entry.donor))
 
 
-async def _of_event(source: Source, made: e.EventRaised | e.EventQueued) -> Why:
+async def _of_event(source: ReadSource, made: e.EventRaised | e.EventQueued) -> Why:
     id = made.position
     name = made.event
     causes = Causes(source)
@@ -107,7 +107,7 @@ async def _of_event(source: Source, made: e.EventRaised | e.EventQueued) -> Why:
     return Why("event", id, name, status, waiting_for, tree, outcomes, notes, *origin)
 
 
-async def _say_which_it_submitted(source: Source, id: int, life: list[e.Entry], outcomes: list[Reason]) -> None:
+async def _say_which_it_submitted(source: ReadSource, id: int, life: list[e.Entry], outcomes: list[Reason]) -> None:
     takers = [entry.waiter for entry in life if isinstance(entry, e.EventTaken)]
     submitted = {made.position for made in await entries_at(source.log, takers) if made.cause == id}
     for entry, reason in zip(life, outcomes, strict=True):
@@ -124,7 +124,7 @@ def _postponed_submit(owner: str, life: list[e.Entry]) -> Obstacle:
     return Obstacle("submit", text, "the end of that obstacle, or a job of that definition submitted by hand", (), name)
 
 
-async def _why_no_submit(source: Source, made: e.EventEntered, life: list[e.Entry]) -> list[str]:
+async def _why_no_submit(source: ReadSource, made: e.EventEntered, life: list[e.Entry]) -> list[str]:
     if isinstance(made, e.EventQueued) and not any(isinstance(entry, e.EventRaised) for entry in life):
         return ["It submitted nothing, because it never became Raised."]
     if any(isinstance(entry, e.ConditionEvaluated | e.EventTaken) for entry in life):
@@ -140,6 +140,6 @@ async def _why_no_submit(source: Source, made: e.EventEntered, life: list[e.Entr
     return notes
 
 
-async def _origin(source: Source, causes: Causes, origin: Origin | None) -> tuple[Reason | None, int]:
+async def _origin(source: ReadSource, causes: Causes, origin: Origin | None) -> tuple[Reason | None, int]:
     roots = await entries_at(source.log, [origin.root]) if causes.is_cut and origin and origin.depth else []
     return (await causes.reason(roots[0]), origin.depth) if roots and origin else (None, 0)

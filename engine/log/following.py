@@ -19,7 +19,7 @@ from latchlog.engine.log.index import ANY, Period, Range, joined, term
 from latchlog.engine.log.reading import bytes_for
 from latchlog.engine.log.revealing import reveal_lines
 from latchlog.engine.log.search import search
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.commits import Commit, CorruptLog, Head, decode
 from latchlog.engine.model.errors import Refused, Unavailable, unknown
 from latchlog.engine.ports import LogReader
@@ -59,7 +59,7 @@ class Page(Struct, frozen=True):
 
 
 async def follow_log(
-    source: Source, selection: Selection, start: int | str = 0, *, follow: bool = False
+    source: ReadSource, selection: Selection, start: int | str = 0, *, follow: bool = False
 ) -> AsyncGenerator[Page, None]:
     """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`."""
     follower = _Follower(source, selection)
@@ -93,7 +93,7 @@ async def position_of(log: LogReader, cursor: str) -> int:
 
 
 class _Follower:
-    def __init__(self, source: Source, selection: Selection) -> None:
+    def __init__(self, source: ReadSource, selection: Selection) -> None:
         self._source = source
         self._selection = selection
         self._log = source.log

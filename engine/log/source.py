@@ -18,7 +18,7 @@ from latchlog.projections.state import State
 T = TypeVar("T")
 
 
-class Source(ABC):
+class ReadSource(ABC):
     """The same reads serve a running engine, a log at rest and a moment of the past, since each is a source."""
 
     def __init__(self, log: LogReader, history: History) -> None:
@@ -85,7 +85,7 @@ class Source(ABC):
         return found
 
 
-class StoredSource(Source):
+class StoredSource(ReadSource):
     """A log that no engine here is writing, with the state it folded to. Any `LogReader` will do."""
 
     def __init__(self, log: LogReader, history: History, state: State) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
 from typing import TypeVar
 
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.views import JobView
@@ -15,7 +15,7 @@ from latchlog.projections.state import State
 T = TypeVar("T")
 
 
-class LiveSource(Source):
+class LiveSource(ReadSource):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime.log, runtime.history)
         self.runtime = runtime

@@ -21,7 +21,7 @@ from latchlog.engine.log.reading import entries_at, rising_ranges
 from latchlog.engine.log.rebuild import fold
 from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.search import search
-from latchlog.engine.log.source import Source, StoredSource
+from latchlog.engine.log.source import ReadSource, StoredSource
 from latchlog.engine.model.entries import JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.moments import Moment, zoned
@@ -38,14 +38,14 @@ KEEP_S = 60
 class Past:
     """Makes sources for past moments. It keeps the last for a while, since one look at the past takes several reads."""
 
-    def __init__(self, present: Source) -> None:
+    def __init__(self, present: ReadSource) -> None:
         self._present = present
         self._recalls = _Recalls(present.log)
         self._folding = anyio.Lock()
         self._last: _PastSource | None = None
         self._expiry: asyncio.TimerHandle | None = None
 
-    async def at(self, moment: Moment) -> Source:
+    async def at(self, moment: Moment) -> ReadSource:
         log = self._present.log
         position = await position_at(self._present, moment)
         entries = await entries_at(log, [max(position, 1)])
@@ -93,7 +93,7 @@ class _Recalls:
 
 
 class _PastSource(StoredSource):
-    def __init__(self, present: Source, state: State, time: datetime, recalls: _Recalls) -> None:
+    def __init__(self, present: ReadSource, state: State, time: datetime, recalls: _Recalls) -> None:
         super().__init__(present.log, present.history, state)
         self.time = time
         self.index = present.index
@@ -116,7 +116,7 @@ class _PastSource(StoredSource):
         return view(state)
 
 
-async def position_at(source: Source, moment: Moment) -> int:
+async def position_at(source: ReadSource, moment: Moment) -> int:
     """The position that a moment stands for. For a time, that is the last entry written at or before it."""
     set_back_at = await source.read(lambda state: tuple(state.clock_set_back_at))
     end = (await source.log.head()).position

@@ -11,7 +11,7 @@ from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import LineFilter, Outline, names_of
 from latchlog.engine.log.following import follow_log
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.commits import decode, decode_with
 from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.ports import LogReader
@@ -98,14 +98,16 @@ def _job_name(outline: _Outline, names: dict[int | None, str]) -> str:
     return outline.definition or names.get(outline.job or outline.waiter, "")
 
 
-async def count_entries(source: Source, selection: Selection, parts: NameParts, after: int, before: int) -> int:
+async def count_entries(source: ReadSource, selection: Selection, parts: NameParts, after: int, before: int) -> int:
     last = min(before - 1, await source.read(lambda state: state.position))
     if parts.picks_all and LineFilter(selection, source.log).passes_all and selection.job is None:
         return max(0, last - after)
     return sum([len(lines) async for lines in _matches(source, selection, parts, after, last)])
 
 
-async def recent(source: Source, selection: Selection, parts: NameParts, after: int, before: int, limit: int) -> Recent:
+async def recent(
+    source: ReadSource, selection: Selection, parts: NameParts, after: int, before: int, limit: int
+) -> Recent:
     last = min(before - 1, await source.read(lambda state: state.position))
     # A job's entries are indexed, so they need no search.
     indexed = selection.job is not None
@@ -132,7 +134,7 @@ async def recent(source: Source, selection: Selection, parts: NameParts, after: 
 
 
 async def _lines_in(
-    source: Source, selection: Selection, parts: NameParts, low: int, high: int, most: int
+    source: ReadSource, selection: Selection, parts: NameParts, low: int, high: int, most: int
 ) -> list[Line]:
     lines: list[Line] = []
     async for found in _matches(source, selection, parts, low, high):
@@ -142,7 +144,7 @@ async def _lines_in(
 
 
 async def _matches(
-    source: Source, selection: Selection, parts: NameParts, low: int, high: int
+    source: ReadSource, selection: Selection, parts: NameParts, low: int, high: int
 ) -> AsyncIterator[list[Line]]:
     """The lines beyond `low` and up to `high` that pass the filters, a page at a time."""
     async with aclosing(follow_log(source, selection, low)) as pages:

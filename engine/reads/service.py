@@ -1,6 +1,6 @@
 """The one read service, under Python, HTTP and the command line.
 
-`Queries` has a method for each read. It is written once, against a `Source` and a `Scope`, and knows neither who asks
+`Queries` has a method for each read. It is written once, against a `ReadSource` and a `Scope`, and knows neither who asks
 nor what moment it looks at. `ReadService` picks the source: the present, or the past that `at` names. Each read's
 signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
 """
@@ -22,7 +22,7 @@ from latchlog.engine.log.feed import Filters, Selection, matcher
 from latchlog.engine.log.following import Page, follow_log
 from latchlog.engine.log.search import search
 from latchlog.engine.log.snapshots import encode_state
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.commands import BackfillSchedule, RestartJob
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
@@ -87,13 +87,13 @@ LONGEST_NAME_PART = 1_000
 
 
 class ReadService:
-    def __init__(self, present: Source) -> None:
+    def __init__(self, present: ReadSource) -> None:
         self.present = present
         # Each forecast holds a copy of the state, so they take turns.
         self.forecasting = anyio.Lock()
         self._past = Past(present)
 
-    async def source_at(self, at: Moment | None) -> Source:
+    async def source_at(self, at: Moment | None) -> ReadSource:
         return self.present if at is None else await self._past.at(at)
 
     async def answer(self, read: str, scope: Scope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
@@ -110,7 +110,7 @@ class ReadService:
 
 
 class Queries:
-    def __init__(self, service: ReadService, source: Source, scope: Scope) -> None:
+    def __init__(self, service: ReadService, source: ReadSource, scope: Scope) -> None:
         self._service = service
         self._source = source
         self._scope = scope

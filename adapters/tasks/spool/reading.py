@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.engine.log.reading import entries_at
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.entries import ENGINE, TaskEnded, TaskRequested, TaskStarted
 from latchlog.engine.model.errors import LatchlogError, Refused, unknown
 from latchlog.engine.model.launches import task_id
@@ -24,7 +24,7 @@ POLL_S = 0.1
 class Outputs:
     """Reads tasks' output. `other_nodes` gives the nodes to send a reader to, since each keeps what it ran."""
 
-    def __init__(self, source: Source, spool: Path, other_nodes: Callable[[], list[NodeView]] = list) -> None:
+    def __init__(self, source: ReadSource, spool: Path, other_nodes: Callable[[], list[NodeView]] = list) -> None:
         self.source = source
         self.spool = spool
         self.other_nodes = other_nodes

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.reading import CachingReader, entries_at
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.reports import DeadlineKind, MissedDeadline
@@ -37,7 +37,7 @@ _LATE_STATUSES: dict[Status, DeadlineKind] = {
 MOST_STEPS_TO_A_TIMER = 8
 
 
-async def missed_deadlines(source: Source, selection: Selection, labelled: Labelled) -> list[MissedDeadline]:
+async def missed_deadlines(source: ReadSource, selection: Selection, labelled: Labelled) -> list[MissedDeadline]:
     log = CachingReader(source.log)
     rows: dict[object, MissedDeadline] = {}
     async for entry in selected(source, replace(selection, types=_TYPES)):
@@ -53,7 +53,7 @@ async def missed_deadlines(source: Source, selection: Selection, labelled: Label
     return await _with_arrivals(source, list(rows.values()))
 
 
-async def _of_waiter(source: Source, log: LogReader, entry: e.Entry, labelled: Labelled) -> MissedDeadline | None:
+async def _of_waiter(source: ReadSource, log: LogReader, entry: e.Entry, labelled: Labelled) -> MissedDeadline | None:
     kind: DeadlineKind
     if isinstance(entry, e.JobStatusChanged):
         kind, id = _LATE_STATUSES[entry.status], entry.job
@@ -144,7 +144,7 @@ async def _due_behind(log: LogReader, entry: e.Entry) -> datetime:
     return cause.due if isinstance(cause, e.TimerFired) else entry.time
 
 
-async def _with_arrivals(source: Source, rows: list[MissedDeadline]) -> list[MissedDeadline]:
+async def _with_arrivals(source: ReadSource, rows: list[MissedDeadline]) -> list[MissedDeadline]:
     """Adds when each overdue event came, which may be after the period."""
     awaited = {(row.subject, row.date): index for index, row in enumerate(rows) if row.kind == "event_overdue"}
     if awaited:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.entries import DefinitionsApplied
@@ -21,7 +21,7 @@ from latchlog.projections.projects import applied_by, replace_project
 from latchlog.projections.state import State
 
 
-async def definition_history(source: Source, name: str) -> list[DefinitionChange]:
+async def definition_history(source: ReadSource, name: str) -> list[DefinitionChange]:
     state = State()
     changes = []
     before = _named(state.definitions, name)

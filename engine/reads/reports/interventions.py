@@ -10,7 +10,7 @@ import msgspec
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import names_of
 from latchlog.engine.log.reading import CachingReader
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commits import decode
@@ -28,7 +28,7 @@ _SHOWN_APART = ("type", "comment", "request_id")
 
 
 async def interventions(
-    source: Source, selection: Selection, after: int, before: int
+    source: ReadSource, selection: Selection, after: int, before: int
 ) -> AsyncGenerator[Intervention, None]:
     """Those in the selection's period and by its actor, between two positions."""
     decisions = _Decisions(source.log)

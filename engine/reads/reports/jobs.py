@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.reading import entries_at
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.entries import ENGINE, JobStatusChanged
 from latchlog.engine.model.reports import JobStatistics
 from latchlog.engine.model.statuses import ACTIVE, FAILED, FINISHED_OK, RUNNING, START_ATTEMPTED, UNKNOWN
@@ -34,7 +34,7 @@ class EndedAttempt(Struct, frozen=True, gc=False):
 class Attempts:
     """Follows jobs' statuses. `position` is how far it has looked."""
 
-    def __init__(self, source: Source, position: int = 0) -> None:
+    def __init__(self, source: ReadSource, position: int = 0) -> None:
         self.position = position
         self._source = source
         self._starts: dict[int, datetime] = {}
@@ -65,7 +65,7 @@ class Attempts:
         return None
 
 
-async def job_statistics(source: Source, selection: Selection) -> list[JobStatistics]:
+async def job_statistics(source: ReadSource, selection: Selection) -> list[JobStatistics]:
     attempts = Counter[str]()
     successes = Counter[str]()
     durations: dict[str, list[float]] = {}

@@ -5,14 +5,14 @@ from contextlib import aclosing
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.following import follow_log
-from latchlog.engine.log.source import Source
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.entries import Entry
 from latchlog.engine.model.errors import Refused
 
 
 async def selected(
-    source: Source, selection: Selection, after: int = 0, before: int = 2**63
+    source: ReadSource, selection: Selection, after: int = 0, before: int = 2**63
 ) -> AsyncGenerator[Entry, None]:
     since, until = selection.since, selection.until
     if since and until and since.tzinfo and until.tzinfo and since > until:

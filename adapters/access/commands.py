@@ -19,7 +19,7 @@ from latchlog.engine.model.commands import (
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.records import Secret
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.firing.confinement import SECTION_OF
 from latchlog.engine.runtime.host import Runtime
@@ -37,7 +37,7 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
     given = [(i, each) for i, each in enumerate(commands) if type(each) is not Refused]
     denials = {i: denial for i, each in given if (denial := _by_role(state, caller, each))}
     if caller.scope:
-        scope = Scope(caller.scope, caller.name)
+        scope = TokenScope(caller.scope, caller.name)
         subjects = {}
         for i, each in given:
             if i not in denials:
@@ -80,7 +80,7 @@ def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
     return None
 
 
-def _deny_downstream(runtime: Runtime, scope: Scope, command: RestartJob) -> Refused | None:
+def _deny_downstream(runtime: Runtime, scope: TokenScope, command: RestartJob) -> Refused | None:
     # A name may mean a job of another workflow by the time that the command is decided.
     if isinstance(command.job, str):
         return (

@@ -17,7 +17,7 @@ from latchlog.adapters.protocol.arguments import Position as Position
 from latchlog.adapters.python.node import Node
 from latchlog.engine.log.redaction import redactor_for
 from latchlog.engine.model.errors import Refused, Unavailable
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 
 T = TypeVar("T")
 
@@ -109,8 +109,8 @@ class Call:
         return None
 
     @property
-    def scope(self) -> Scope:
-        return Scope(self.caller.scope, self.caller.name)
+    def scope(self) -> TokenScope:
+        return TokenScope(self.caller.scope, self.caller.name)
 
     def redacted(self, value: T) -> T:
         """A text or an answer, without the names that are outside the caller's scope."""

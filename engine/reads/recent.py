@@ -17,7 +17,7 @@ from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.labelled import section_of
 from latchlog.engine.reads.past import position_at
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 from latchlog.engine.rules.input_order import LEAST_JUMP_S
 from latchlog.projections.summary import Labelled, is_labelled
 
@@ -40,7 +40,9 @@ class NameParts:
     """Picks the entries whose job definition, event and actor contain the given texts, in any case, and that name a
     definition among the `labelled`."""
 
-    def __init__(self, log: LogReader, scope: Scope, *, job: str, event: str, actor: str, labelled: Labelled) -> None:
+    def __init__(
+        self, log: LogReader, scope: TokenScope, *, job: str, event: str, actor: str, labelled: Labelled
+    ) -> None:
         self._log = log
         self._scope = scope
         self._job = job.casefold()

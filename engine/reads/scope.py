@@ -18,7 +18,7 @@ from latchlog.engine.rules.lookup import target_job
 T = TypeVar("T")
 
 
-class Scope(Struct, frozen=True):
+class TokenScope(Struct, frozen=True):
     """The names that match `globs`, or every name if there are none. `token` is named in denials."""
 
     globs: tuple[str, ...] = ()
@@ -103,4 +103,4 @@ class Scope(Struct, frozen=True):
         )
 
 
-UNSCOPED = Scope()
+UNSCOPED = TokenScope()

@@ -1,8 +1,8 @@
 """The one read service, under Python, HTTP and the command line.
 
-`Queries` has a method for each read. It is written once, against a `ReadSource` and a `Scope`, and knows neither who asks
-nor what moment it looks at. `ReadService` picks the source: the present, or the past that `at` names. Each read's
-signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
+`Queries` has a method for each read. It is written once, against a `ReadSource` and a `TokenScope`, and knows neither
+who asks nor what moment it looks at. `ReadService` picks the source: the present, or the past that `at` names. Each
+read's signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
 """
 
 from collections import Counter
@@ -63,7 +63,7 @@ from latchlog.engine.reads.reports.deadlines import missed_deadlines
 from latchlog.engine.reads.reports.definitions import definition_history
 from latchlog.engine.reads.reports.interventions import interventions
 from latchlog.engine.reads.reports.jobs import job_statistics
-from latchlog.engine.reads.scope import UNSCOPED, Scope
+from latchlog.engine.reads.scope import UNSCOPED, TokenScope
 from latchlog.engine.reads.timelines import timeline, with_outlook
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.actions import checked_target
@@ -96,21 +96,21 @@ class ReadService:
     async def source_at(self, at: Moment | None) -> ReadSource:
         return self.present if at is None else await self._past.at(at)
 
-    async def answer(self, read: str, scope: Scope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
+    async def answer(self, read: str, scope: TokenScope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
         """Answers the read of that name, which must be given all its arguments."""
         queries = Queries(self, await self.source_at(at), scope)
         answer = await self.present.revealed(await getattr(queries, read)(**arguments))
         return (await self.present.redactor(scope.globs)).value(answer) if scope.globs else answer
 
     async def follow(
-        self, selection: Selection, start: int | str, scope: Scope = UNSCOPED, *, follow: bool
+        self, selection: Selection, start: int | str, scope: TokenScope = UNSCOPED, *, follow: bool
     ) -> AsyncGenerator[Page, None]:
         """The log's pages, beyond a position or a cursor."""
         return follow_log(self.present, await scope.narrow_selection(self.present.log, selection), start, follow=follow)
 
 
 class Queries:
-    def __init__(self, service: ReadService, source: ReadSource, scope: Scope) -> None:
+    def __init__(self, service: ReadService, source: ReadSource, scope: TokenScope) -> None:
         self._service = service
         self._source = source
         self._scope = scope

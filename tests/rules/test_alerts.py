@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 from latchlog.projections.summary import summary
 from latchlog.projections.views import status_view
 from tests.rules.harness import errors_in, goes
@@ -140,7 +140,7 @@ def test_a_command_fired_with_an_unresolved_token_alerts_until_it_resolves(given
 def test_a_scoped_token_sees_the_alerts_about_its_definitions(given, glob, seen):
     sim = given("jobs: {J: {run: x}}", outcomes=FAILS)
     sim.submit("J"), sim.wait("1m")
-    scope = Scope((glob,))
+    scope = TokenScope((glob,))
     assert len(scope.narrow_status(status_view(sim.state), None).alerts) == seen
     assert summary(sim.state, scope.allows, sim.now, limit=10).alert_count == seen
 

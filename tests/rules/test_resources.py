@@ -6,7 +6,7 @@ from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.errors import InvalidDefinitions
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 from latchlog.engine.simulation.forecast import forecast
 from latchlog.engine.simulation.simulator import Records
 from latchlog.projections.views import status_view
@@ -208,7 +208,7 @@ def test_a_what_if_shows_what_a_lower_capacity_would_have_blocked(given, capacit
 def test_a_scoped_token_sees_only_its_own_resources_and_jobs(given):
     sim = given(SHARED)
     submit(sim, "One Both Two")
-    seen = Scope(("Db", "One")).narrow_status(status_view(sim.state), None).resources
+    seen = TokenScope(("Db", "One")).narrow_status(status_view(sim.state), None).resources
     assert list(seen) == ["Db"]
     assert ([each.definition for each in seen["Db"].holders], seen["Db"].waiting) == (["One"], [])
 

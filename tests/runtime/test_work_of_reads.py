@@ -13,7 +13,7 @@ from latchlog.adapters.stores.sqlite import history
 from latchlog.engine.log import reading, revealing
 from latchlog.engine.reads import service
 from latchlog.engine.reads.reports import definitions as definition_history
-from latchlog.engine.reads.scope import Scope
+from latchlog.engine.reads.scope import TokenScope
 from tests.waiting import until
 
 DEFINITIONS = {
@@ -40,7 +40,7 @@ async def test_a_narrowed_status_makes_views_only_of_the_jobs_it_shows(tmp_path,
         receipts = await engine.execute_many([SubmitJob("Theirs"), SubmitJob("Mine")] * 20)
         viewed = calls_of(service, "job_view")
         status = await node_of(engine).reads.answer(
-            "status", Scope(globs), most_jobs=2, owner=owner, tags=(), project=None, at=None
+            "status", TokenScope(globs), most_jobs=2, owner=owner, tags=(), project=None, at=None
         )
     assert [job.id for job in status.jobs] == [job.id for (job,) in viewed] == [receipts[1].id, receipts[3].id]
 
@@ -103,7 +103,9 @@ async def test_jobs_are_looked_up_by_the_names_that_fit_even_if_they_are_gone(tm
         receipts = await engine.execute_many([SubmitJob("Rare"), SubmitJob("Rarer"), *[SubmitJob("Quick")] * 20])
         await engine.apply({"jobs": {"Quick": {}}, "events": {"Rarer": {}}})
         asked = calls_of(history, "select_sql")
-        jobs = await node_of(engine).reads.answer("jobs", Scope(globs), definition=None, name_contains=part, at=None)
+        jobs = await node_of(engine).reads.answer(
+            "jobs", TokenScope(globs), definition=None, name_contains=part, at=None
+        )
     assert [job.id for job in jobs] == [receipts[0].id, receipts[1].id]
     assert [query.among for query, _ in asked] == [{"Rare", "Rarer"}]
 

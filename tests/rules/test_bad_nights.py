@@ -109,6 +109,12 @@ def test_a_reruns_new_item_is_held_with_the_others(given, until):
     assert [(job.status, job.held_until) for job in sim.jobs("Each")] == [("Held", until)] * 2
 
 
+def test_a_wait_that_is_waived_ahead_of_time_is_waived_for_every_item(given):
+    sim = given("events: {E: {}}" + FAN_OUT % "wait: [E]", outcomes={"Split": gives("a", "b")})
+    sim.build(), sim.act("waive", "Each"), sim.wait("1h")
+    assert (sim.statuses("Each"), sim.runs()) == ("FinishedOk FinishedOk", "Completed")
+
+
 def test_a_reschedule_that_could_start_nothing_is_refused(given):
     sim = given("events: {E: {}}\njobs: {J: {run: x, wait: [E], latest_start_after: 30m}}")
     sim.submit("J"), sim.wait("1h")

@@ -11,7 +11,7 @@ gets a job, and a job whose item is gone is skipped. Once one has begun the list
 from collections import Counter
 
 from latchlog.engine.model.definitions import ForEach
-from latchlog.engine.model.entries import ItemAssigned, JobHoldChanged, JobSubmitted, RunFannedOut
+from latchlog.engine.model.entries import ItemAssigned, JobHoldChanged, JobSubmitted, RunFannedOut, WaitWaived
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
@@ -162,5 +162,8 @@ def _copy(d: Decision, original: Job, for_each: ForEach, item: str) -> Job:
         item=item,
     )
     job = d.state.jobs[entry.position]
+    for event in original.excused:
+        if event not in original.checked:  # It was waived. A condition is for each item to work out.
+            d.emit(WaitWaived, event, job.id)
     follow_up_submit(d, job, d.state.runs[job.run or 0])
     return job

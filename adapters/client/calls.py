@@ -41,7 +41,9 @@ def _copy_of(error: Exception) -> Exception:
 
 
 class SharedRetries:
-    """Spaces out the tries of a request that several calls share."""
+    """Spaces out the tries of a request that several calls share.
+
+    Unlike `RetryBudget`, it has no deadline of its own: calls join at different times, and each gives up alone."""
 
     def __init__(self, retry_for_s: float) -> None:
         self._retry_for_s = retry_for_s

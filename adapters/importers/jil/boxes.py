@@ -74,9 +74,8 @@ class _Writer:
             self._write_start(job)
         self._write_members(job)
         self._guard_failures(job)
-        workflow = (
-            job.keys | ({"wait": [self.plan.waits[job]]} if job in self.plan.waits else {}) | {"jobs": self.members}
-        )
+        wait = {"wait": [self.plan.waits[job]]} if job in self.plan.waits else {}
+        workflow = job.keys | wait | {"jobs": self.members}
         self.draft.define("workflows", job.name, workflow, job.record.place)
         if job in self.plan.waits:
             remark = "after a failure, it starts again on that date only once the failed run is mended or cancelled"
@@ -180,9 +179,8 @@ class _Writer:
         if box in self.plan.success_when:
             self.draft.define("events", name, None, box.record.place)
             keys["wait"] = [{"event": name, "clears": True}]
-            is_met = (
-                f"{status_is(box.name, 'RUNNING')} && !Event.isEventRaised('{name}') && {self.plan.success_when[box]}"
-            )
+            is_undecided = f"{status_is(box.name, 'RUNNING')} && !Event.isEventRaised('{name}')"
+            is_met = f"{is_undecided} && {self.plan.success_when[box]}"
             check = when(is_met, [f"$EVENT:RAISE,{name}"])
             statuses.helper(box, "check-success", f"Tests {box.name}'s box_success.", check)
             edges = [(f"{box.name}.start", "ok")]

@@ -18,10 +18,11 @@ from latchlog.adapters.cli.serving import DEFINITION_LIMITS, limit_options
 from latchlog.adapters.cli.terminal import counted, print_json, say, warn
 from latchlog.adapters.definitions import dump, load
 from latchlog.adapters.definitions import schema as json_schema
-from latchlog.adapters.protocol.definitions import Given, read_definitions
+from latchlog.adapters.protocol.definitions import read_definitions
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Problem, Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.views import Changes
 
 DEFAULT_FILE = "latchlog.yaml"
@@ -121,7 +122,7 @@ def schema() -> None:
 
 
 async def _apply(
-    given: Given, project: str, limits: Limits, *, dry_run: bool, with_before: bool, comment: str | None = None
+    given: Loaded, project: str, limits: Limits, *, dry_run: bool, with_before: bool, comment: str | None = None
 ) -> tuple[Definitions | None, Changes]:
     """Gives the project's definitions as they were, if asked, and the changes. A dry run needs no engine."""
     if dry_run and not has_engine():
@@ -135,7 +136,7 @@ async def _apply(
         return before, await engine.apply(given, project=project, dry_run=dry_run, comment=comment)
 
 
-async def _compare_with_the_log(given: Given, project: str, limits: Limits) -> tuple[Definitions, Changes]:
+async def _compare_with_the_log(given: Loaded, project: str, limits: Limits) -> tuple[Definitions, Changes]:
     from latchlog.adapters.python.read_only import open_source
     from latchlog.engine.rules.checks.projects import check_project
     from latchlog.engine.rules.definitions.applying import changes_for

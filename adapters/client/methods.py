@@ -17,11 +17,12 @@ from latchlog.adapters.client.transport import Transport, segment
 from latchlog.adapters.client.waiting import JobWaits
 from latchlog.adapters.protocol.arguments import NO_LIMIT, moment_of
 from latchlog.adapters.protocol.commands import CommandLike, Commands
-from latchlog.adapters.protocol.definitions import DefinitionsLike, Given, Overlay, read_definitions
+from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes, JobView, NodeView, StreamView
@@ -74,7 +75,7 @@ class Client(Reads, Commands, RemoteAudits):
 
     async def apply(
         self,
-        definitions: DefinitionsLike | Given,
+        definitions: DefinitionsLike | Loaded,
         *,
         project: str = DEFAULT_PROJECT,
         overlay: Overlay = None,

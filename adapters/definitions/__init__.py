@@ -8,11 +8,10 @@ types, through `shorthands` and `scalars`. `loading` joins the files and runs th
 from latchlog.adapters.definitions.conversion import convert
 from latchlog.adapters.definitions.dumping import dump
 from latchlog.adapters.definitions.json_schema import schema
-from latchlog.adapters.definitions.loading import Loaded, definitions_from, load, load_object, source_of
+from latchlog.adapters.definitions.loading import definitions_from, load, load_object, source_of
 from latchlog.adapters.definitions.nodes import Node, parse_documents, read_documents
 
 __all__ = [
-    "Loaded",
     "Node",
     "convert",
     "definitions_from",

@@ -1,7 +1,7 @@
 """Loads a file or a folder of them as one checked set of definitions."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from functools import partial
@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import json
 from msgspec.structs import replace
 
 from latchlog.adapters.apps.app import App
@@ -23,25 +23,13 @@ from latchlog.adapters.definitions.shorthands import flatten_waits
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
 from latchlog.engine.model.limits import DEFAULT_LIMITS, Limits
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.projects import SETTINGS
 from latchlog.engine.rules.checks import check
 from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.text.walking import KeyPath
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-
-
-class Loaded(Struct, frozen=True):
-    """Definitions as they were read.
-
-    `files` holds the SHA-256 of each file that the definitions came from, by its absolute path.
-    `settings` names those that were written. `locate` gives its file and line to a problem that is found later."""
-
-    definitions: Definitions
-    warnings: list[Problem]
-    files: dict[str, str]
-    settings: list[str]
-    locate: Callable[[Problem], Problem]
 
 
 def load(

@@ -16,12 +16,12 @@ from latchlog.adapters.deliveries.streams import Streams
 from latchlog.adapters.erasure.eraser import Eraser
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.notifications.targets import target_warnings
-from latchlog.adapters.protocol.definitions import Given
 from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes, NodeView
@@ -70,7 +70,7 @@ class Node(LiveSource):
 
     async def apply(
         self,
-        given: Given,
+        given: Loaded,
         actor: str,
         *,
         project: str = DEFAULT_PROJECT,

@@ -15,7 +15,6 @@ from unittest.mock import AsyncMock, patch
 from msgspec.structs import replace
 
 from latchlog.adapters.home.layout import Home
-from latchlog.adapters.protocol.definitions import Given
 from latchlog.adapters.python.engine import Engine
 from latchlog.adapters.python.node import Node
 from latchlog.engine.cluster.follower import Follower
@@ -27,6 +26,7 @@ from latchlog.engine.model import commits
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import commit_loop, timers
@@ -278,10 +278,10 @@ class Run(logging.Handler):
 
     async def _apply(self):
         definitions = self._generator.definitions()
-        await self._answer(lambda engine: engine._node.apply(Given(definitions), "admin"))
+        await self._answer(lambda engine: engine._node.apply(Loaded(definitions), "admin"))
 
     async def _apply_team(self):
-        given = Given(self._generator.team_definitions())
+        given = Loaded(self._generator.team_definitions())
         await self._answer(lambda engine: engine._node.apply(given, "team", project="team"))
 
     async def _erase(self):

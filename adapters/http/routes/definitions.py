@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.deploying import names_around, require_own_project
 from latchlog.adapters.http.calls import Call, Params, Route
-from latchlog.adapters.protocol.definitions import Given, parse_definitions
+from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.engine.model.definitions import Definitions
+from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import Changes
 
@@ -28,7 +29,7 @@ async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
         require_own_project(deployer, params.project)
     limits = call.node.runtime.limits
     definitions = await to_thread.run_sync(parse_definitions, await call.body(limits.definitions_bytes), limits)
-    given = Given(definitions, source=params.source, overlay=params.overlay)
+    given = Loaded(definitions, source=params.source, overlay=params.overlay)
     if deployer is not None:
         call.more_names = names_around(definitions, deployer, call.node.runtime.state)
     changes = await call.node.apply(

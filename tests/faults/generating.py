@@ -127,7 +127,7 @@ class Generator:
         waiting = [job.id for job in state.jobs.values() if job.gate is not None]
         commands = [
             c.SetJobPriority(pick(waiting or [1]), priority=pick((-1, 0, 5))),
-            c.RescheduleJob(pick(waiting or [1]), delay=minutes(pick((0, 3, 20)))),
+            c.RescheduleJob(pick(waiting or [1]), delay=minutes(pick((0, 3, 20))), release=pick((True, False))),
             c.RescheduleJob(pick(known_jobs or [1]), delay=minutes(3), hold=True),
             c.RescheduleJob(pick(known_jobs or [1]), delay=minutes(3), since=pick(("now", "start", "end"))),
             c.IncrementProperty("Count", by=pick((1, -2, "10"))),

@@ -11,9 +11,12 @@ from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import history
 from latchlog.engine.log import reading, revealing
+from latchlog.engine.log.source import ReadSource
 from latchlog.engine.reads import service
 from latchlog.engine.reads.reports import definitions as definition_history
 from latchlog.engine.reads.scope import TokenScope
+from tests.audit.test_reports import export_of
+from tests.rules.harness import Bench
 from tests.waiting import until
 
 DEFINITIONS = {
@@ -118,3 +121,13 @@ async def test_a_report_on_a_batch_of_commands_splits_their_commit_once(tmp_path
         rows = await engine.report_interventions()
     assert [row.subject for row in rows if row.action == "job.cancel"] == ["Mine"] * 30
     assert len(split) == 1
+
+
+async def test_a_missed_deadline_has_its_record_read_once(tmp_path, calls_of):
+    sim = Bench("events: {Never: {}}\njobs: {Late: {run: x, due: '06:00', wait: [Never]}}")
+    sim.submit("Late")
+    sim.wait("2d")
+    async with latchlog.open_export(export_of(sim, tmp_path)) as log:
+        fetched = calls_of(ReadSource, "record")
+        rows = await log.report_deadlines()
+    assert len(fetched) == len(rows) > 0

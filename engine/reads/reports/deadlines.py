@@ -84,8 +84,9 @@ async def _of_waiter(source: ReadSource, log: LogReader, entry: e.Entry, labelle
             status=str(waiter.status),
         )
 
-    found = await source.record(id, row)
-    if found is not None and (later := await source.record(id, lambda waiter: _rerun_since(waiter, entry.position))):
+    both = await source.record(id, lambda waiter: (row(waiter), _rerun_since(waiter, entry.position)))
+    found, later = both or (None, [])
+    if found is not None and later:
         found = _as_it_ended_then(found, await entries_at(log, later))
     # An agent that was away may report an end that came in time.
     was_met = isinstance(entry, e.TimerFired) and found and found.ended_at and found.ended_at <= due

@@ -7,14 +7,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import anyio
+import asyncpg
 
 from latchlog.adapters.stores.postgres.urls import StoreUrl
 from latchlog.engine.model.errors import LatchlogError, Unavailable
-
-try:
-    import asyncpg
-except ImportError:
-    raise LatchlogError("a PostgreSQL store needs the extra: pip install 'latchlog[postgres]'") from None
 
 STATEMENT_TIMEOUT_S = 60
 OLDEST_SERVER = 14

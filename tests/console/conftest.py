@@ -12,7 +12,11 @@ from tests.replaying import assert_home_replays
 PATIENCE_MS = 60_000
 BROWSER = os.environ.get("LATCHLOG_TEST_BROWSER", "chromium")
 DEPLOYMENT = os.environ.get("LATCHLOG_TEST_DEPLOYMENT", "").replace(",", " ").split()
-PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+# The headless shell is Chromium without its windows, and takes a third less processor time.
+PROGRAMS = {
+    "chromium": ("chromium-headless-shell", "chromium", "chromium-browser"),
+    "firefox": ("firefox-esr", "firefox"),
+}
 
 
 @pytest.fixture(scope="package")

@@ -20,8 +20,9 @@ help:
 demo: $(VENV)/installed
 	@PATH="$(BIN):$$PATH" sh examples/statements/demo.sh
 
+# Many tests mostly wait, so two cores need four workers. A file stays whole, since its tests may share a server.
 test: $(VENV)/installed-extras
-	PATH="$(BIN):$$PATH" python -m pytest -n 2 $(ARGS)
+	PATH="$(BIN):$$PATH" python -m pytest -n 4 --dist loadfile $(ARGS)
 
 # CI=true makes a failure of a skip, so a missing browser or server can't pass for a success.
 test-console: $(VENV)/installed-extras

@@ -57,6 +57,11 @@ def _attributes(value: object) -> list[tuple[str, object]]:
 
 
 def _items_in(value: object) -> int:
-    if not isinstance(value, _CONTAINERS):
-        return 0
-    return len(value) + sum(map(_items_in, value.values() if isinstance(value, dict) else value))
+    """At any depth. A container that is reached twice, as one that holds itself is, counts once."""
+    count, seen, found = 0, set[int](), [value]
+    while found:
+        if isinstance(each := found.pop(), _CONTAINERS) and id(each) not in seen:
+            seen.add(id(each))
+            count += len(each)
+            found += each.values() if isinstance(each, dict) else each
+    return count

@@ -287,6 +287,13 @@ def test_the_soak_sees_the_state_grow_though_the_collector_does_not_list_it():
     assert "State.erased_keys" in soak.growing([before], [census()])
 
 
+def test_the_census_counts_a_container_that_holds_itself_once():
+    state = State()
+    before = census()["State.erased_keys"]
+    state.erased_keys["itself"] = state.erased_keys
+    assert census()["State.erased_keys"] == before + 1
+
+
 def test_the_soak_lets_a_bounded_container_fill_but_not_overflow():
     name, most = "TaskTracker._settled_earlier", soak.MOST_SETTLED
     assert not soak.growing([Counter({name: 1})], [Counter({name: most})])

@@ -288,9 +288,9 @@ def test_the_soak_sees_the_state_grow_though_the_collector_does_not_list_it():
 
 
 def test_the_census_counts_a_container_that_holds_itself_once():
-    state = State()
+    holder = [State()]
     before = census()["State.erased_keys"]
-    state.erased_keys["itself"] = state.erased_keys
+    holder[0].erased_keys["itself"] = holder[0].erased_keys
     assert census()["State.erased_keys"] == before + 1
 
 

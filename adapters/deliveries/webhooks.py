@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
+from shlex import quote
 
 import anyio
 import httpx2
@@ -39,14 +40,18 @@ async def deliver(worker: StreamWorker) -> None:
 
     async def send(entries: list[Outgoing]) -> AsyncIterator[Outgoing]:
         for entry in entries:
-            await _post(client, url, signer, entry)
+            response = await _post(client, url, signer, entry)
+            if not response.is_success:
+                raise _failure(response, worker.name, entry.position)
             yield entry
 
     async with client:
         await follow(worker, send)
 
 
-async def _post(client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | None, entry: Outgoing) -> None:
+async def _post(
+    client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | None, entry: Outgoing
+) -> httpx2.Response:
     id = entry.event.id
     body = encode(entry.event)
     now = datetime.now(UTC)
@@ -62,16 +67,15 @@ async def _post(client: httpx2.AsyncClient, url: httpx2.URL, signer: Webhook | N
                     break
     finally:
         await response.aclose()
-    if not response.is_success:
-        raise _failure(response, entry.position)
+    return response
 
 
-def _failure(response: httpx2.Response, position: int) -> Failure | Stop:
+def _failure(response: httpx2.Response, stream: str, position: int) -> Failure | Stop:
     answered = f"the receiver answered {response.status_code} to the entry at position {position}"
     if response.status_code == HTTPStatus.GONE:
         return Stop(
             f"{answered}, so it wants no more; remove the stream, or mend its URL and go on with "
-            f"`latchlog stream rewind NAME --after {position - 1}`"
+            f"`latchlog stream rewind {quote(stream)} --after {position - 1}`"
         )
     if response.is_redirect:
         answered += "; redirects are not followed, so give the final URL"

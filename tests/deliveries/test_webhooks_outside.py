@@ -71,7 +71,7 @@ async def test_a_receiver_that_is_gone_stops_the_stream_until_it_is_rewound(tmp_
     receiver.answer = lambda request, handler: 410
     async with opened(tmp_path, receiver.url, EVENTS_ONLY) as engine:
         (receipt,) = await engine.execute_many(orders([0]))
-        assert f"--after {receipt.position - 1}`" in (await alerted(engine, "stream_stopped")).text
+        assert f"rewind hook --after {receipt.position - 1}`" in (await alerted(engine, "stream_stopped")).text
     receiver.answer = lambda request, handler: 200
     async with opened(tmp_path, receiver.url, EVENTS_ONLY) as engine:
         await stream_when(engine, lambda view: view.status == "stopped")

@@ -15,7 +15,7 @@ DUE = datetime.now(UTC) + timedelta(hours=2)
 DEFINITIONS = f"""
 day_starts: "{datetime.now(UTC) - timedelta(hours=6):%H:%M}"
 resources: {{ledger: {{capacity: 2}}}}
-events: {{Go: {{}}, Booked: {{owner: finance}}}}
+events: {{Go: {{}}, Booked: {{owner: finance}}, Feed: {{keyed: date}}}}
 jobs:
   Split:
     run: |
@@ -30,6 +30,7 @@ jobs:
   Grind: {{run: sleep $PAUSE, parameters: {{PAUSE: "600"}}}}
   Wrap: {{run: 'true'}}
   Tidy: {{}}
+  Ingest: {{wait: [{{event: Feed, clears: true}}]}}
   Tardy: {{wait: [Go], late_to_start_after: 0s}}
 workflows:
   Day:
@@ -124,6 +125,21 @@ def test_running_again_shows_what_will_run_and_stops_if_that_changes(site, page)
     expect(page.get_by_role("dialog")).to_be_hidden()
     again = [job["definition"] for job in site.get("jobs", run=run) if job["attempt"] == 2]
     assert sorted(again) == ["Aside", "Book"]
+
+
+def test_a_restart_takes_a_corrected_file_only_when_asked_to(site, page):
+    site.do("event.raise", event="Feed", key="2020-01-03", data="first")
+    job = site.do("job.submit", job="Ingest", date="2020-01-03")["id"]
+    site.get(f"jobs/{job}", wait=50)
+    corrected = site.do("event.raise", event="Feed", key="2020-01-03", data="corrected")["id"]
+    site.open(page, f"jobs/{job}")
+    press(page, f"Restart Ingest #{job}")
+    confirm(page, "Restart")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("sent again")
+    page.get_by_label("Take events that have come since").check()
+    confirm(page, "Restart")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert [event["id"] for event in site.get(f"jobs/{job}", wait=50)["events"]] == [corrected]
 
 
 def test_a_definition_shows_its_labels_links_and_changes(site, page):

@@ -21,6 +21,8 @@ class Proxy:
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._sockets = []
         self._dead = set()
+        # Opened during the partition. The request that each was opened for counts as begun then, whenever it is read.
+        self._yet_to_ask = set()
         self._partitioned = False
         # The dead connections on which the agent began a request after the partition was over.
         self.tried_in_vain = set()
@@ -48,7 +50,7 @@ class Proxy:
                 self._sockets += near, far
                 if self._partitioned:
                     self._dead.update((near, far))
-                    self.begun_in_partition += 1
+                    self._yet_to_ask.add(near)
                 for ends in (near, far), (far, near):
                     threading.Thread(target=self._forward, args=ends, daemon=True).start()
 
@@ -57,6 +59,9 @@ class Proxy:
             while data := source.recv(2**16):
                 if source not in self._dead:
                     target.sendall(data)
+                elif source in self._yet_to_ask:
+                    self._yet_to_ask.remove(source)
+                    self.begun_in_partition += 1
                 elif not self._partitioned and data.startswith(b"POST"):
                     self.tried_in_vain.add(source)
             if source not in self._dead:

@@ -24,7 +24,7 @@ class Proxy:
         # Opened during the partition. The request that each was opened for counts as begun then, whenever it is read.
         self._yet_to_ask = set()
         self._partitioned = False
-        # The dead connections on which the agent began a request after the partition was over.
+        # The dead connections on which the agent tried to connect anew, or began a request after the partition.
         self.tried_in_vain = set()
         self.begun_in_partition = 0
         threading.Thread(target=self._accept, daemon=True).start()
@@ -62,7 +62,7 @@ class Proxy:
                 elif source in self._yet_to_ask:
                     self._yet_to_ask.remove(source)
                     self.begun_in_partition += 1
-                elif not self._partitioned and data.startswith(b"POST"):
+                elif data.startswith(b"POST" if not self._partitioned else b"POST /v1/agents/one/session"):
                     self.tried_in_vain.add(source)
             if source not in self._dead:
                 target.shutdown(socket.SHUT_WR)

@@ -74,7 +74,8 @@ class JobStatistics(View, frozen=True):
 class MissedDeadline(View, frozen=True):
     """A deadline that was missed or, for `at_risk`, expected to be. `subject` names the job, workflow or event.
 
-    `ended_at` is when the job or run last ended or the event came, if it has, and `status` is how it stands now.
+    `ended_at` is when the job or run ended or the event came, if it has, and `status` is how it then stood, or else
+    stands now. A later rerun of work that had succeeded changes neither.
     """
 
     position: int

@@ -76,7 +76,7 @@ export const REPORTS = {
       { title: "Business date", class: "when optional", cell: (row) => row.date },
       { title: "Due", class: "when", cell: (row) => time(row.due) },
       { title: "Ended", class: "when optional", cell: (row) => time(row.ended_at) },
-      { title: "Status now", class: "status", cell: (row) => badge(row.status) },
+      { title: "Status", class: "status", cell: (row) => badge(row.status) },
     ],
   },
 };

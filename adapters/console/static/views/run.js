@@ -3,6 +3,7 @@
 import { getAll } from "../api.js";
 import { fitLink, graphCanvas } from "../components/graph-canvas.js";
 import { runActions } from "../components/job-actions.js";
+import { runProgress } from "../components/overview-panels.js";
 import {
   badge,
   definitionLink,
@@ -15,7 +16,6 @@ import {
   panel,
   time,
 } from "../components/parts.js";
-import { runProgress } from "../components/resources.js";
 import { fanOutProgress, timelinePanel } from "../components/run-timeline.js";
 import { blockersPanel } from "../components/why.js";
 import { h } from "../dom.js";

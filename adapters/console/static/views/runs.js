@@ -3,8 +3,8 @@
 import { dateRange, filterBox, nameParams, suggestions } from "../components/filters.js";
 import { labelFilters, labelParams } from "../components/labels.js";
 import { olderPager } from "../components/lists.js";
+import { runProgress } from "../components/overview-panels.js";
 import { badge, empty, heading, id, keyTag, name, time } from "../components/parts.js";
-import { runProgress } from "../components/resources.js";
 import { table } from "../components/table.js";
 import { extentOf, knownTotal, readTotal } from "../components/totals.js";
 import { h } from "../dom.js";

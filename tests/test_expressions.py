@@ -1,33 +1,14 @@
-from collections import deque
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from latchlog.engine.rules.text.expressions import Evaluation, evaluate, expression_problem
-from latchlog.projections.state import EventStatus, Occurrence, PendingEvent
-from tests.scopes import NOW, job_scope
-from tests.time.build import define
-
-DEFINITIONS = define(
-    properties={"Mode": "live"},
-    events={"P.Go": {}, "Idle": {}, "Order": {"keyed": True}},
-    windows={"Night": {"open": [{"from": "22:00:00", "until": "06:00:00"}]}},
-)
-
-
-def scope(**job_fields):
-    scope = job_scope(DEFINITIONS, **job_fields)
-    scope.state.events.update({name: EventStatus(spec) for name, spec in DEFINITIONS.events.items()})
-    for name, key in ("P.Go", ""), ("Order", "k1"):
-        scope.state.events[name].raised[key] = Occurrence(1, name, key, NOW, NOW, "ann", None, None, None)
-        scope.state.events[name].pending[key] = deque([PendingEvent(2, NOW, "ann", None, None, None)])
-    return scope
+from tests.scopes import DEFINITIONS, scope_with_events
 
 
 def problem(source):
-    return expression_problem(source, DEFINITIONS, scope().parameters)
+    return expression_problem(source, DEFINITIONS, scope_with_events().parameters)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +32,7 @@ def problem(source):
 )
 def test_true_expressions(source):
     assert problem(source) is None
-    evaluation = evaluate(source, scope())
+    evaluation = evaluate(source, scope_with_events())
     assert (evaluation.result, evaluation.error) == (True, None)
 
 
@@ -59,15 +40,17 @@ def test_only_what_was_read_is_recorded():
     source = "Event.isEventRaised('P.Go') && Time.now() == job.requested && parameters.REGION == 'US' && job.id == 5"
     now = "2027-03-26T03:30:15Z"
     values = {"Event.isEventRaised('P.Go')": True, "Time.now()": now, "job.requested": now, "parameters.REGION": "EU"}
-    assert evaluate(source, scope()) == Evaluation(False, None, values)
+    assert evaluate(source, scope_with_events()) == Evaluation(False, None, values)
 
 
 def test_a_job_without_an_exit_code_equals_no_number():
-    assert evaluate("job.exit_code == 3", scope(exit_code=None)) == Evaluation(False, None, {"job.exit_code": None})
+    assert evaluate("job.exit_code == 3", scope_with_events(exit_code=None)) == Evaluation(
+        False, None, {"job.exit_code": None}
+    )
 
 
 def test_before_a_job_exists_the_key_is_the_events():
-    early = replace(scope(), job=None, run=None)
+    early = replace(scope_with_events(), job=None, run=None)
     assert evaluate("Event.isEventRaised('Order')", early).result is False
     assert evaluate("Event.isEventRaised('Order')", replace(early, event=replace(early.event, key="k1"))).result
     assert "no job" in evaluate("job.id == 5", early).error
@@ -90,7 +73,7 @@ def test_before_a_job_exists_the_key_is_the_events():
     ],
 )
 def test_an_error_is_neither_true_nor_false(source, message):
-    evaluation = evaluate(source, scope(parameters={"REGION": "EU", "CUT": "a\0b", "LATIN": "\udce9"}))
+    evaluation = evaluate(source, scope_with_events(parameters={"REGION": "EU", "CUT": "a\0b", "LATIN": "\udce9"}))
     assert evaluation.result is None
     assert message in evaluation.error
 
@@ -131,7 +114,7 @@ PARTS = [*"()[]'\".!=+ ", "parameters", "job", ".id", ".REGION", "has", " in ", 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.lists(st.sampled_from(PARTS), max_size=8).map("".join))
 def test_any_text_gives_a_result_or_an_error(source):
-    evaluation = evaluate(source, scope())
+    evaluation = evaluate(source, scope_with_events())
     assert (evaluation.result is None) != (evaluation.error is None)
     assert problem(source) != ""
 
@@ -150,11 +133,13 @@ def test_zones_need_no_files_of_the_system(monkeypatch, tmp_path, zone, parts):
     names = "FullYear Month Date DayOfMonth DayOfYear DayOfWeek Hours Minutes Seconds Milliseconds"
     for name, part in zip(names.split(), parts, strict=True):
         source = f"timestamp('2027-06-30T23:30:15.250Z').get{name}('{zone}') == {part}"
-        assert (problem(source), evaluate(source, scope())) == (None, Evaluation(True)), name
+        assert (problem(source), evaluate(source, scope_with_events())) == (None, Evaluation(True)), name
 
 
 def test_a_misspelt_zone_is_found_when_checked_or_else_when_read():
     assert "did you mean 'Europe/London'" in problem("Time.now().getHours('Europe/Lundon') > 8")
     assert "no time zone named 'Paris'" in problem("job.requested . getDate ( 'Paris' ) > 8")
-    assert "no time zone named 'EU'" in evaluate("Time.now().getHours(parameters.REGION) > 8", scope()).error
-    assert evaluate("duration('2h').getHours() == 2 && Time.now().getHours( ) >= 0", scope()).result
+    assert (
+        "no time zone named 'EU'" in evaluate("Time.now().getHours(parameters.REGION) > 8", scope_with_events()).error
+    )
+    assert evaluate("duration('2h').getHours() == 2 && Time.now().getHours( ) >= 0", scope_with_events()).result

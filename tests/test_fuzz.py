@@ -24,16 +24,12 @@ from latchlog.engine.rules.text.comparisons import compare
 from latchlog.engine.rules.text.tokens import expand, resolve_date, token_problem
 from latchlog.engine.runtime import admission
 from latchlog.engine.simulation.simulator import Simulation
+from tests.awkward import AWKWARD
 from tests.faults.faults import Faults
 from tests.faults.storage import FaultyLog
 from tests.scopes import job_scope
 
 ROUNDS = int(os.environ.get("LATCHLOG_TEST_ROUNDS", "4000"))
-AWKWARD = (
-    *",;=[]()$%+-.:/\\\"'{} \t\n\r\x00",
-    *("[[", "]]", "[[$", "%Q", "%%", "0", "-0", "1e9", "9" * 20, "9" * 5000, "9999", "-9999", "null"),
-    *("é", "İ", "ß", "²", "\u0663", "\u2028", "\ufeff", "\U0001f600"),
-)
 
 
 def mangled(samples, rounds=ROUNDS):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.rules.text import expressions, known_results
 from latchlog.engine.rules.text.expressions import evaluate
-from tests.test_expressions import scope
+from tests.scopes import scope_with_events
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def nothing_known(monkeypatch):
 def scopes():
     for exit_code, a, b in product((None, 0, 1), (None, "1", "B", "x\0"), (None, "1", "2")):
         parameters = {name: value for name, value in (("A", a), ("B", b)) if value is not None}
-        yield replace(scope(exit_code=exit_code), parameters=parameters)
+        yield replace(scope_with_events(exit_code=exit_code), parameters=parameters)
 
 
 @pytest.mark.parametrize(
@@ -40,17 +40,19 @@ def test_it_gives_the_same_result_values_and_error(source, monkeypatch):
 
 
 def test_the_evaluator_is_not_asked_twice_but_the_state_is(monkeypatch):
-    source, seen = "Event.isEventRaised('P.Go')", scope()
+    source, seen = "Event.isEventRaised('P.Go')", scope_with_events()
     assert evaluate(source, seen).result is True
     seen.state.events["P.Go"].raised.clear()
     assert evaluate(source, seen).result is False
     monkeypatch.delattr(expressions, "_run")
-    assert [evaluate(source, each).result for each in (seen, scope())] == [False, True]
+    assert [evaluate(source, each).result for each in (seen, scope_with_events())] == [False, True]
 
 
 def test_what_is_remembered_is_bounded(monkeypatch):
     monkeypatch.setattr(known_results, "MOST_PATHS", 10)
     for value in [*map(str, range(50)), "x" * 1_000]:
-        assert evaluate("parameters.A == '7'", replace(scope(), parameters={"A": value})).result is (value == "7")
+        assert evaluate("parameters.A == '7'", replace(scope_with_events(), parameters={"A": value})).result is (
+            value == "7"
+        )
     assert len(known_results._next_by_path) <= 11
     assert all(len(part) < 1_000 for path in known_results._next_by_path for part in path)

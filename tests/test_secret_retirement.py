@@ -1,9 +1,8 @@
 import time
 
-import pytest
-
 import latchlog
-from latchlog.adapters.secrets import retirement, vault
+from latchlog.adapters.secrets import vault
+from tests.vaults import retire_quickly, values_in
 from tests.waiting import until
 
 DEFINITIONS = """
@@ -13,21 +12,12 @@ jobs:
 """
 
 
-@pytest.fixture
-def quick_retirement(monkeypatch):
-    monkeypatch.setattr(retirement, "LOOK_EVERY_S", 0.01)
-    monkeypatch.setattr(vault, "_QUIET_S", 0.3)
-
-
-def values_in(home):
-    return vault.FileVault(home).values()
-
-
 def secret(value):
     return latchlog.SetProperty("Word", value, secret=True)
 
 
-async def test_versions_are_destroyed_once_nothing_can_use_them(tmp_path, quick_retirement):
+async def test_versions_are_destroyed_once_nothing_can_use_them(tmp_path, monkeypatch):
+    retire_quickly(monkeypatch)
     (tmp_path / "jobs.yaml").write_text(DEFINITIONS)
     home = tmp_path / "home"
     async with latchlog.open(home, tmp_path / "jobs.yaml") as engine:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.audit import replaying
 from latchlog.adapters.stores.sqlite.log import open_store
+from latchlog.engine.audit.exports import exported
 from latchlog.engine.model.commits import Commit, Head, chained, encode_lines
 
 
@@ -50,3 +51,8 @@ async def asking(sim, home):
     async with open_read_only(await store(commits_of(sim.log), home)) as queries:
         queries._reader.service.present.now = lambda: sim.now
         yield queries
+
+
+def export_of(sim, folder):
+    (path := folder / "log.jsonl").write_bytes(exported(commits_of(sim.log)))
+    return path

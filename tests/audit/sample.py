@@ -182,6 +182,14 @@ def sample_file(rules_version, suffix):
     return FOLDER / f"{name}.{suffix}.gz"
 
 
+def stored(suffix, version=1):
+    return gzip.decompress(sample_file(version, suffix).read_bytes())
+
+
+def sample_lines(version=1):
+    return [line for line in stored("jsonl", version).splitlines() if not line.startswith(b'{"commit"')]
+
+
 def main():
     version = int(RULES_VERSION)
     if sample_file(version, "jsonl").exists():

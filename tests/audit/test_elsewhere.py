@@ -8,7 +8,7 @@ from latchlog.adapters.scenarios import run_scenario
 from latchlog.engine.audit.chain import verify
 from tests.replaying import assert_home_replays, assert_replays
 from tests.rules.harness import loaded
-from tests.scenarios.test_scenarios import SCENARIOS
+from tests.scenarios.collected import SCENARIOS
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)

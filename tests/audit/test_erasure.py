@@ -2,14 +2,12 @@
 
 import asyncio
 import base64
-import gzip
 import hashlib
 import importlib
 import json
 import shutil
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -33,6 +31,7 @@ from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.model.private import key_prefix
 from latchlog.engine.model.records import TakenEvent
 from tests.agent.harness import AWAIT_GO, Site
+from tests.audit.private_data import ADA, BOB, files_holding
 from tests.cli.running import Cli
 from tests.http.helpers import do, new_token
 from tests.replaying import assert_home_replays
@@ -41,7 +40,6 @@ from tests.runtime.harness import output_of
 from tests.server import Server
 from tests.waiting import eventually, until
 
-ADA, BOB = "Ada-Lovelace-1815", "Bob-Kahn-1938"
 WAIT = "wait: [{event: Customer, auto_submit: always, clears: true}]"
 TEXT = f"""
 events:
@@ -81,16 +79,6 @@ def definitions(tmp_path, monkeypatch):
     (tmp_path / "crashing.py").write_text("def crash(context):\n    raise ValueError(context.events[0].data)\n")
     (path := tmp_path / "latchlog.yaml").write_text(TEXT)
     return path
-
-
-def files_holding(folder, text):
-    def content(path):
-        try:
-            return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        except FileNotFoundError:
-            return b""
-
-    return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in content(path)]
 
 
 def stored_keys(home, event, key):

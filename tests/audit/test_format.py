@@ -1,6 +1,5 @@
 """The stored format: its samples, its SQL view and its documentation."""
 
-import gzip
 import json
 import re
 import sqlite3
@@ -21,7 +20,7 @@ from latchlog.engine.model.commits import decode, encode_lines
 from latchlog.engine.model.entries import ENTRY_TYPES
 from latchlog.engine.rules.decide import RULES_VERSION
 from tests.audit import sample
-from tests.audit.sample import every_kind_of_entry, sample_file
+from tests.audit.sample import every_kind_of_entry, sample_file, sample_lines, stored
 from tests.audit.states import states_of, without_additions
 from tests.replaying import assert_home_replays
 
@@ -30,14 +29,6 @@ REFERENCE = (DOCS / "reference" / "log-format.md").read_text()
 PRESENT = int(RULES_VERSION)
 # Every earlier version must have a sample. The present one gets its own when it is released.
 VERSIONS = range(1, PRESENT + sample_file(PRESENT, "jsonl").exists())
-
-
-def stored(suffix, version=1):
-    return gzip.decompress(sample_file(version, suffix).read_bytes())
-
-
-def sample_lines(version=1):
-    return [line for line in stored("jsonl", version).splitlines() if not line.startswith(b'{"commit"')]
 
 
 def sample_home(folder, version=1):

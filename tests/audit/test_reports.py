@@ -7,19 +7,17 @@ from datetime import timedelta
 
 import pytest
 from anyio import to_thread
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import latchlog
-from latchlog.adapters.cli.program import program
 from latchlog.adapters.protocol.spreadsheets import csv_lines, inert, is_harmless
-from latchlog.engine.audit.exports import exported
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import LatchlogError, Refused
 from latchlog.engine.simulation.simulator import SimulatedOutcome
-from tests.audit.logs import asking, commits_of
+from tests.audit.logs import asking, export_of
+from tests.cli.in_process import run
 from tests.rules.harness import Bench, at, goes, loaded
 
 FORMULA = '=HYPERLINK("x")'
@@ -31,17 +29,6 @@ jobs:
   Pay: {run: "true", approval: {count: 1}, late_to_start_after: 5m}
 workflows: {W: {jobs: {Slow: {}}, due: "09:45"}}
 """
-
-
-def export_of(sim, folder):
-    (path := folder / "log.jsonl").write_bytes(exported(commits_of(sim.log)))
-    return path
-
-
-def run(*arguments):
-    result = CliRunner().invoke(program, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def sheet(*arguments):

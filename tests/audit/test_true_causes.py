@@ -14,7 +14,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import FINISHED, allowed_actions
 from latchlog.engine.rules.firing import loops
 from tests.audit.logs import asking
-from tests.audit.test_why import line, told, walk
+from tests.audit.reasons import line, told, walk
 from tests.rules.harness import Bench, goes
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
 

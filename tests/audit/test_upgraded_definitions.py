@@ -3,10 +3,10 @@
 import time
 
 import pytest
-from msgspec.structs import replace
 
 import latchlog
 from latchlog.adapters.python import startup
+from tests.audit.later_release import read_jobs_differently
 
 SERVED = "jobs: {Load: {run: 'true'}}"
 
@@ -25,19 +25,6 @@ async def folder(request, tmp_path):
     return folder
 
 
-@pytest.fixture
-def later_release(monkeypatch):
-    """Reads every job into something else than before."""
-    load = startup.read_definitions
-
-    def load_differently(*arguments):
-        loaded = load(*arguments)
-        jobs = {name: replace(job, env={"NEW": "1"}) for name, job in loaded.definitions.jobs.items()}
-        return replace(loaded, definitions=replace(loaded.definitions, jobs=jobs))
-
-    return lambda: monkeypatch.setattr(startup, "read_definitions", load_differently)
-
-
 def write(folder, files):
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
@@ -50,18 +37,18 @@ async def jobs_after_start(folder):
         return list((await engine.definitions()).jobs)
 
 
-async def test_an_upgrade_applies_nothing_even_if_the_files_are_later_deployed_again(folder, later_release):
-    later_release()
+async def test_an_upgrade_applies_nothing_even_if_the_files_are_later_deployed_again(folder, monkeypatch):
+    read_jobs_differently(monkeypatch)
     (folder / "output.txt").write_text("a job wrote this")
     assert await jobs_after_start(folder) == ["Hotfix"]
     write(folder, {"jobs.yaml": SERVED})
     assert await jobs_after_start(folder) == ["Hotfix"]
 
 
-async def test_a_new_comment_is_no_edit_then_or_after_an_upgrade(folder, later_release):
+async def test_a_new_comment_is_no_edit_then_or_after_an_upgrade(folder, monkeypatch):
     write(folder, {"jobs.yaml": f"# Nightly\n{SERVED}"})
     assert await jobs_after_start(folder) == ["Hotfix"]
-    later_release()
+    read_jobs_differently(monkeypatch)
     assert await jobs_after_start(folder) == ["Hotfix"]
 
 
@@ -79,8 +66,8 @@ def roll_back(folder):
     ],
     ids=["written", "deleted", "rolled back"],
 )
-async def test_an_edit_made_with_an_upgrade_is_applied(folder, later_release, edit):
-    later_release()
+async def test_an_edit_made_with_an_upgrade_is_applied(folder, monkeypatch, edit):
+    read_jobs_differently(monkeypatch)
     edit(folder)
     assert await jobs_after_start(folder) == ["Load"]
 

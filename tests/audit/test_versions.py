@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from latchlog.adapters.audit.files import read_export
-from latchlog.engine.audit import versions
 from latchlog.engine.audit.results import EarlierRules
 from latchlog.engine.model.commits import decode
 from latchlog.engine.rules import input_order
@@ -13,12 +12,12 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.simulation.simulator import Records
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
+from tests.audit.later_release import NEXT_VERSION, upgrade_rules
 from tests.audit.logs import replayed
 from tests.audit.sample import sample_file
 from tests.cli.running import Cli
 from tests.rules.harness import Bench, goes, loaded
 
-NEXT_VERSION = str(int(RULES_VERSION) + 1)
 DEFINITIONS = """
 targets: {ops: "json://localhost/hook"}
 alerts: [ops]
@@ -31,11 +30,6 @@ jobs:
       - {status: Failed, command: {type: notify, to: ops, subject: Fired, text: call the bank}}
   Broken: {run: [echo, "[[Unset]]"]}
 """
-
-
-def upgrade_rules(monkeypatch):
-    for module in (input_order, versions):
-        monkeypatch.setattr(module, "RULES_VERSION", NEXT_VERSION)
 
 
 @pytest.fixture

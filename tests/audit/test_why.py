@@ -12,6 +12,7 @@ from latchlog.engine.model.commands import ApproveJob
 from latchlog.engine.model.errors import Refused
 from latchlog.projections.views import status_view
 from tests.audit.logs import asking
+from tests.audit.reasons import line, told, walk
 from tests.audit.sample import every_kind_of_entry
 from tests.rules.harness import Bench, goes
 
@@ -36,18 +37,6 @@ def why(tmp_path_factory):
         return answer
 
     return ask
-
-
-def walk(reason):
-    return [reason, *(each for cause in reason.because for each in walk(cause))]
-
-
-def told(*reasons):
-    return "\n".join(each.text for reason in reasons for each in walk(reason))
-
-
-def line(reason):
-    return [reason.type, *(line(reason.because[0]) if reason.because else [])]
 
 
 def paid():

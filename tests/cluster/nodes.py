@@ -1,7 +1,10 @@
 """What the tests of several nodes share."""
 
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
 
+import latchlog
+from latchlog.engine.model.errors import Unavailable
 from tests.waiting import until
 
 DEFINITIONS = """
@@ -50,3 +53,46 @@ async def status_becomes(engine, job, status):
 
 async def alerts(engine, kind):
     return [alert for alert in (await engine.status()).alerts if alert.kind == kind]
+
+
+async def say(engine, text):
+    """Repeats a message until the engine takes it."""
+
+    async def taken():
+        with suppress(Unavailable):
+            return await engine.execute(latchlog.Message(text, request_id=text))
+
+    await until(taken)
+
+
+class Nodes:
+    def __init__(self, folder, url):
+        self.folder, self.url, self._open = folder, url, {}
+        self.definitions = folder / "latchlog.yaml"
+        self.definitions.write_text(DEFINITIONS)
+        (folder / "inbox").mkdir()
+
+    async def start(self, name, patience_s=600):
+        stack = self._open[name] = AsyncExitStack()
+        options = {
+            "store": self.url,
+            "advertise": f"https://{name}.test",
+            "takeover_after": timedelta(seconds=patience_s),
+        }
+        return await stack.enter_async_context(latchlog.open(self.folder / name, self.definitions, **options))
+
+    async def stop(self, name):
+        await self._open.pop(name).aclose()
+
+    async def hand_over(self, old, new, patience_s=600):
+        """Leaves the first node stopped, with a `Hold` job running, and gives the second once it leads."""
+        first, second = await self.start(old, patience_s), await self.start(new)
+        job = await first.submit("Hold")
+        await status_becomes(first, job, "Running")
+        await self.stop(old)
+        await until(lambda: second._node.runtime.leads)
+        return second, job
+
+    @property
+    def runs(self):
+        return (self.folder / "runs").read_text().split()

@@ -4,7 +4,6 @@ import pytest
 
 from latchlog import LatchlogError
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
-from tests.cluster.test_standbys import nodes  # noqa: F401
 from tests.waiting import until
 
 
@@ -33,7 +32,7 @@ async def restorations(engine):
     return [entry async for entry in engine.entries(types=["log.restored"])]
 
 
-async def test_a_job_that_ran_in_the_lost_commits_does_not_run_again(nodes):  # noqa: F811
+async def test_a_job_that_ran_in_the_lost_commits_does_not_run_again(nodes):
     first, second = await nodes.start("a"), await nodes.start("b")
     await first.execute({"type": "queue.hold", "queue": "default"})
     job = await first.submit("Hold")
@@ -48,7 +47,7 @@ async def test_a_job_that_ran_in_the_lost_commits_does_not_run_again(nodes):  # 
     assert [entry.position for entry in await restorations(leader)] == [kept + 1]
 
 
-async def test_the_end_of_a_lost_task_is_not_taken_for_that_of_a_new_job(nodes):  # noqa: F811
+async def test_the_end_of_a_lost_task_is_not_taken_for_that_of_a_new_job(nodes):
     gated = "{run: 'until [ -e $GATE ] || [ -e go ]; do sleep 0.05; done; touch $GATE.over', parameters: {GATE: null}}"
     nodes.definitions.write_text(f"{DEFINITIONS}  Gated: {gated}\n")
     engine, tick = await nodes.start("a"), {"type": "event.raise", "event": "Tick"}
@@ -67,7 +66,7 @@ async def test_the_end_of_a_lost_task_is_not_taken_for_that_of_a_new_job(nodes):
     assert (await engine.job(job)).status == "Running"
 
 
-async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of_no_loss(nodes):  # noqa: F811
+async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of_no_loss(nodes):
     first = await nodes.start("a")
     kept = (await first.status()).position
     await first.wait(await first.submit("Nothing"))
@@ -84,7 +83,7 @@ async def test_a_node_that_was_stopped_meanwhile_replaces_a_leader_that_knows_of
     assert not (await again.status()).paused
 
 
-async def test_no_node_begins_afresh_on_an_emptied_schema(nodes):  # noqa: F811
+async def test_no_node_begins_afresh_on_an_emptied_schema(nodes):
     engine = await nodes.start("a")
     await sql(nodes.url, "CREATE TABLE kept AS TABLE commits")
     await cut_back(nodes.url, 0)

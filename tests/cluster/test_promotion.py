@@ -7,9 +7,8 @@ import pytest
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
-from tests.cluster.nodes import sql
+from tests.cluster.nodes import say, sql
 from tests.postgres import PASSWORD, USER, running_postgres
-from tests.stores.test_postgres_deployed import say
 from tests.waiting import until
 
 

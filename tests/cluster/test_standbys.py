@@ -3,8 +3,7 @@
 import asyncio
 import shutil
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import timedelta
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -15,52 +14,8 @@ from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.rules import decide
 from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
-from tests.replaying import assert_home_replays
-from tests.test_secret_retirement import quick_retirement, values_in  # noqa: F401
+from tests.vaults import retire_quickly, values_in
 from tests.waiting import until
-
-
-class Nodes:
-    def __init__(self, folder, url):
-        self.folder, self.url, self._open = folder, url, {}
-        self.definitions = folder / "latchlog.yaml"
-        self.definitions.write_text(DEFINITIONS)
-        (folder / "inbox").mkdir()
-
-    async def start(self, name, patience_s=600):
-        stack = self._open[name] = AsyncExitStack()
-        options = {
-            "store": self.url,
-            "advertise": f"https://{name}.test",
-            "takeover_after": timedelta(seconds=patience_s),
-        }
-        return await stack.enter_async_context(latchlog.open(self.folder / name, self.definitions, **options))
-
-    async def stop(self, name):
-        await self._open.pop(name).aclose()
-
-    async def hand_over(self, old, new, patience_s=600):
-        """Leaves the first node stopped, with a `Hold` job running, and gives the second once it leads."""
-        first, second = await self.start(old, patience_s), await self.start(new)
-        job = await first.submit("Hold")
-        await status_becomes(first, job, "Running")
-        await self.stop(old)
-        await until(lambda: second._node.runtime.leads)
-        return second, job
-
-    @property
-    def runs(self):
-        return (self.folder / "runs").read_text().split()
-
-
-@pytest.fixture
-async def nodes(tmp_path, postgres_url):
-    nodes = Nodes(tmp_path, postgres_url)
-    yield nodes
-    (tmp_path / "go").touch()
-    for name in reversed(list(nodes._open)):
-        await nodes.stop(name)
-    assert_home_replays(tmp_path / "a", postgres_url)
 
 
 async def test_a_standby_reads_what_was_acknowledged_and_points_writers_to_the_leader(nodes):
@@ -252,7 +207,8 @@ async def test_secrets_reach_a_node_that_has_the_key(nodes, monkeypatch):
     assert (nodes.folder / "told").read_text() == "swordfish"
 
 
-async def test_old_secrets_are_destroyed_on_every_node(nodes, monkeypatch, quick_retirement):  # noqa: F811
+async def test_old_secrets_are_destroyed_on_every_node(nodes, monkeypatch):
+    retire_quickly(monkeypatch)
     monkeypatch.setenv("LATCHLOG_SECRET_KEY", "k" * 32)
     leader = await nodes.start("a")
     await nodes.start("b")

@@ -7,7 +7,7 @@ import pytest
 
 from latchlog.engine.model.errors import InvalidDefinitions
 from tests.deliveries.helpers import caught_up, orders, stream_when
-from tests.deliveries.test_jetstream import inward, numbers_in, opened, outward, publish, stored, taken
+from tests.deliveries.jetstream import inward, numbers_in, opened, outward, publish, stored, taken
 from tests.nats import nats_cluster  # noqa: F401
 from tests.ports import free_port
 from tests.waiting import until

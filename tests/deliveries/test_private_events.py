@@ -3,9 +3,9 @@
 import json
 
 import latchlog
-from tests.audit.test_erasure import ADA, files_holding
+from tests.audit.private_data import ADA, files_holding
 from tests.deliveries.helpers import caught_up, entered_by, logged, written
-from tests.deliveries.test_jetstream import add_stream, inward
+from tests.deliveries.jetstream import add_stream, inward
 from tests.waiting import until
 
 

@@ -16,6 +16,7 @@ from latchlog.adapters.deliveries import webhooks
 from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import Refused, Unavailable
 from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, written
+from tests.deliveries.webhooks import hook, opened
 from tests.http.helpers import metrics
 from tests.program import PROGRAM
 from tests.replaying import assert_home_replays
@@ -23,14 +24,6 @@ from tests.server import Server
 from tests.waiting import until
 
 KEY = "whsec_" + base64.b64encode(b"the key that signs the webhooks").decode()
-
-
-def hook(url, more=""):
-    return f'{EVENTS}streams: {{hook: {{webhook: "{url}", {more}}}}}\n'
-
-
-def opened(folder, url, more="", **options):
-    return latchlog.open(folder / "home", written(folder, hook(url, more)), **options)
 
 
 def secret(name, value):

@@ -10,7 +10,7 @@ from cryptography import x509
 
 from tests.certificates import certificate
 from tests.deliveries.helpers import Receiver, alerted, caught_up, orders, stream_when
-from tests.deliveries.test_webhooks import opened
+from tests.deliveries.webhooks import opened
 from tests.socks import socks_proxy
 
 EVENTS_ONLY = 'types: ["event.*"]'

@@ -3,7 +3,7 @@
 from anyio import to_thread
 
 import latchlog
-from tests.audit.test_reports import run
+from tests.cli.in_process import run
 from tests.http.helpers import do, finished_job, metrics, new_token
 
 

@@ -12,9 +12,9 @@ from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.runtime import admission
+from tests.awkward import AWKWARD
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, goes, loaded
-from tests.test_fuzz import AWKWARD
 
 EXAMPLES = int(os.environ.get("LATCHLOG_TEST_EXAMPLES", "60"))
 EDGES = (

@@ -7,10 +7,10 @@ import pytest
 from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.rules.definitions.applying import changes_for
+from latchlog.engine.simulation.simulator import Records
 from latchlog.projections.calendars import calendar_view
 from latchlog.projections.projects import definitions_of
 from tests.rules.harness import errors_in, loaded
-from tests.rules.test_resources import Records
 
 
 def daily(calendar="{}", job="{run: x}"):

@@ -6,32 +6,14 @@ import pytest
 
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.simulation.forecast import forecast
+from tests.rules.fan_out import DEFINITIONS, launched
 from tests.rules.harness import errors_in, giving
-
-DEFINITIONS = """
-jobs:
-  Split: {run: split}
-  Each: {run: [each, "[[FILE]]"], parameters: {ITEM: null, FILE: "[[ITEM]].csv"}}
-  Merge: {run: [merge, "[[$RESULT(Each,rows)]]"]}
-  Other: {run: other}
-workflows:
-  W:
-    jobs:
-      Split: {}
-      Each: {after: Split, for_each: {job: Split, result: items, as: ITEM, limit: 2}}
-      Merge: {after: Each}
-"""
 
 
 def built(given, items, definitions=DEFINITIONS):
     sim = given(definitions, outcomes={"Split": giving(items=items), "Each": giving(rows=7)})
     sim.build()
     return sim
-
-
-def launched(sim, program="each", after=0):
-    requests = (each for each in sim.entries("task.requested") if each.position > after and each.arguments)
-    return [each.arguments[1] for each in requests if each.arguments[0] == program]
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIVE, FINISHED
 from latchlog.engine.rules import decide
 from tests.replaying import assert_replays
+from tests.rules.fan_out import DEFINITIONS, launched
 from tests.rules.harness import Bench, giving, goes
 from tests.rules.invariants import assert_consistent, assert_rebuilds
-from tests.rules.test_fan_out import DEFINITIONS, launched
-from tests.rules.test_state_machine import SETTINGS
+from tests.rules.machine_settings import SETTINGS
 
 lists = st.lists(st.sampled_from("abcde"), max_size=5)
 

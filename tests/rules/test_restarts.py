@@ -12,7 +12,7 @@ from latchlog.engine.rules.jobs.restarts import preview_restart
 from latchlog.engine.simulation.simulator import Simulation
 from latchlog.projections.evolve import evolve
 from latchlog.projections.state import State
-from tests.audit.test_format import sample_lines
+from tests.audit.sample import sample_lines
 from tests.rules.harness import goes
 
 DAY = """

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from latchlog.engine.model.entries import UNSTAMPED, LogRestored
-from tests.rules.test_schedules import scheduled, tell, times
+from tests.rules.schedules import scheduled, tell, times
 
 
 def restore_after(sim, **span):

@@ -9,21 +9,9 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.engine.rules.input_order import start_up
 from tests.rules.harness import at, goes, loaded
+from tests.rules.schedules import scheduled, tell, times
 
 TEN_YEARS = timedelta(days=3653)
-
-
-def scheduled(cron, settings="", job=""):
-    return f"jobs: {{J: {{{job}}}}}\nschedules: {{S: {{cron: '{cron}', submit: J, {settings}}}}}"
-
-
-def times(sim, format="%H:%M"):
-    return " ".join(job.requested.strftime(format) for job in sim.jobs())
-
-
-def tell(sim, *verbs):
-    for verb in verbs:
-        sim.send(f"schedule.{verb}", schedule="S")
 
 
 def test_each_firing_records_the_next_time(given):

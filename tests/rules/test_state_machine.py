@@ -3,13 +3,11 @@
 Set LATCHLOG_TEST_EXAMPLES for a longer run, with fresh randomness.
 """
 
-import os
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from random import Random
 from unittest.mock import patch
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from msgspec.structs import replace
@@ -24,6 +22,7 @@ from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
 from tests.rules.invariants import assert_consistent, assert_memory_is_empty, assert_rebuilds
+from tests.rules.machine_settings import SETTINGS
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
 
 seeds = st.integers(0, 2**32).map(Random)
@@ -232,14 +231,5 @@ def _assert_in_order(sim, restarted, entries):
             assert was_forced or not (entry.job in successors and entry.status == "StartAttempted")
 
 
-_examples = int(os.environ.get("LATCHLOG_TEST_EXAMPLES", 0))
-SETTINGS = settings(
-    max_examples=_examples or 40,
-    stateful_step_count=60,
-    derandomize=not _examples,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
 TestScheduler = Scheduler.TestCase
 TestScheduler.settings = SETTINGS

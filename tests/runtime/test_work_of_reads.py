@@ -15,7 +15,7 @@ from latchlog.engine.log.source import ReadSource
 from latchlog.engine.reads import service
 from latchlog.engine.reads.reports import definitions as definition_history
 from latchlog.engine.reads.scope import TokenScope
-from tests.audit.test_reports import export_of
+from tests.audit.logs import export_of
 from tests.rules.harness import Bench
 from tests.waiting import until
 

@@ -1,12 +1,7 @@
-from pathlib import Path
-
 import pytest
 
-from latchlog.adapters.scenarios import read_scenarios, run_scenario
-
-HERE = Path(__file__).parent
-FILES = sorted([*HERE.glob("*.yaml"), *(HERE.parents[1] / "examples").glob("*/scenario*.yaml")])
-SCENARIOS = [scenario for file in FILES for scenario in read_scenarios(file)]
+from latchlog.adapters.scenarios import run_scenario
+from tests.scenarios.collected import SCENARIOS
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
-from datetime import UTC, datetime
 
 import pytest
 
@@ -13,11 +12,11 @@ from latchlog.adapters.app import open_read_only
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.choosing import open_log
 from latchlog.adapters.stores.sqlite.log import open_store
-from latchlog.engine.model.commits import Head, seal
-from latchlog.engine.model.entries import FORMAT_VERSION, MessagePosted
+from latchlog.engine.model.commits import Head
+from latchlog.engine.model.entries import FORMAT_VERSION
 from latchlog.engine.model.errors import LatchlogError, Unavailable
+from tests.stores.helpers import commit_after, fill
 
-NOW = datetime(2027, 3, 1, 9, tzinfo=UTC)
 AWKWARD = "nul \x00 backslash \\u0000 quote ' \" line\nfeed   ünï 🦉"
 
 
@@ -62,19 +61,6 @@ class OnPostgres:
 def place(request, tmp_path):
     home = Home(tmp_path / "home")
     return OnSqlite(home) if request.param == "sqlite" else OnPostgres(home, request.getfixturevalue("postgres_url"))
-
-
-def commit_after(head, *texts):
-    entries = [MessagePosted(head.position + n, NOW, "ann", None, text, "info") for n, text in enumerate(texts, 1)]
-    return seal(entries, head)[0]
-
-
-async def fill(store, *groups):
-    commits = []
-    for texts in groups:
-        commits.append(commit_after(await store.head(), *texts))
-        await store.append(commits[-1])
-    return commits
 
 
 async def test_a_new_log_is_empty(place):

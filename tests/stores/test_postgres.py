@@ -4,29 +4,15 @@ import asyncio
 import socket
 import subprocess
 import sys
-import traceback
 
 import pytest
 
 import latchlog
-from latchlog.engine.model.errors import LatchlogError, Unavailable
+from latchlog.engine.model.errors import Unavailable
 from tests.cluster.nodes import sql
 from tests.postgres import PASSWORD, running_postgres
-from tests.stores.test_contract import commit_after, fill
+from tests.stores.helpers import commit_after, fill, refusal_to_open
 from tests.waiting import until
-
-
-@pytest.fixture
-def open_store(postgres):
-    from latchlog.adapters.stores.postgres.log import open_store
-
-    return open_store
-
-
-async def refusal_to_open(home, url):
-    with pytest.raises(LatchlogError) as caught:
-        await latchlog.open(home, store=url).__aenter__()
-    return "".join(traceback.format_exception(caught.value))
 
 
 async def test_an_old_epoch_cannot_append_though_it_is_still_connected(open_store, postgres_url):

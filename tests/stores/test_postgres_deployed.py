@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -11,12 +10,11 @@ from cryptography import x509
 import latchlog
 from latchlog.engine.model.errors import Unavailable
 from tests.certificates import certificate
-from tests.cluster.nodes import sql
+from tests.cluster.nodes import say, sql
 from tests.pgbouncer import running_pgbouncer
 from tests.postgres import PASSWORD, USER, account_for, running_postgres
 from tests.server import Server
-from tests.stores.test_contract import fill
-from tests.stores.test_postgres import open_store, refusal_to_open  # noqa: F401
+from tests.stores.helpers import fill, refusal_to_open
 from tests.waiting import until
 
 
@@ -36,16 +34,6 @@ def own(postgres):
 def restart(server, *settings):
     server.stop()
     server.start(*settings)
-
-
-async def say(engine, text):
-    """Repeats a message until the engine takes it."""
-
-    async def taken():
-        with suppress(Unavailable):
-            return await engine.execute(latchlog.Message(text, request_id=text))
-
-    await until(taken)
 
 
 async def said(engine):
@@ -137,7 +125,7 @@ async def test_the_systems_certificates_vouch_for_a_server(own, tmp_path, monkey
     assert "certificate is not trusted" in await refusal_to_open(tmp_path / "home", by_name)
 
 
-async def test_an_idle_writer_outlasts_the_servers_idle_session_timeout(own, open_store):  # noqa: F811
+async def test_an_idle_writer_outlasts_the_servers_idle_session_timeout(own, open_store):
     restart(own, "idle_session_timeout=1s")
     async with open_store(own.new_url()) as store:
         assert await store.claim_if_vacant()

@@ -3,8 +3,7 @@
 import subprocess
 
 import latchlog
-from tests.audit.test_upgraded_definitions import later_release  # noqa: F401
-from tests.audit.test_versions import upgrade_rules
+from tests.audit.later_release import read_jobs_differently, upgrade_rules
 from tests.cli.running import Cli
 
 SERVE = """
@@ -19,12 +18,7 @@ asyncio.run(main())
 """
 
 
-async def test_nothing_is_applied_again_and_the_release_checks_its_own_decisions(
-    tmp_path,
-    release,
-    later_release,  # noqa: F811
-    monkeypatch,
-):
+async def test_nothing_is_applied_again_and_the_release_checks_its_own_decisions(tmp_path, release, monkeypatch):
     def run_release(*arguments):
         return subprocess.check_output([release, "-I", *arguments], cwd=tmp_path, text=True)
 
@@ -33,7 +27,7 @@ async def test_nothing_is_applied_again_and_the_release_checks_its_own_decisions
     run_release("-c", SERVE)
     (tmp_path / "checkpoint").write_text(run_release("-m", "latchlog.adapters.cli", "checkpoint"))
 
-    later_release()
+    read_jobs_differently(monkeypatch)
     upgrade_rules(monkeypatch)
     async with latchlog.open(tmp_path / ".latchlog", definitions=tmp_path / "served.yaml") as engine:
         assert list((await engine.definitions()).events) == ["In"]

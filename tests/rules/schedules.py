@@ -1,0 +1,14 @@
+"""One schedule, `S`, that submits one job, `J`."""
+
+
+def scheduled(cron, settings="", job=""):
+    return f"jobs: {{J: {{{job}}}}}\nschedules: {{S: {{cron: '{cron}', submit: J, {settings}}}}}"
+
+
+def times(sim, format="%H:%M"):
+    return " ".join(job.requested.strftime(format) for job in sim.jobs())
+
+
+def tell(sim, *verbs):
+    for verb in verbs:
+        sim.send(f"schedule.{verb}", schedule="S")

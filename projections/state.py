@@ -95,6 +95,8 @@ class QueueStatus(Struct, gc=False):
     returning: dict[int, None] = {}
     # Its Queued jobs that stand in a semaphore's line. True for those that are blocked, and so not in `ready`.
     in_line: dict[int, bool] = {}
+    # The position at which the hour began that ends with its next check for starved jobs.
+    watched_since: int = 0
 
 
 class Share(Struct, frozen=True, array_like=True, gc=False):
@@ -129,6 +131,9 @@ class Backfill(Struct):
     open: dict[int, date] = {}
     # The dates that succeeded by other means since it started.
     succeeded_meanwhile: dict[date, None] = {}
+    # The jobs or runs that it has stopped waiting for, and the dates among theirs that an operator gave up.
+    closed: dict[int, date] = {}
+    given_up: dict[date, Literal["Skipped", "Cancelled"]] = {}
 
 
 class Failure(Struct, frozen=True, gc=False):
@@ -173,6 +178,23 @@ class CalendarChanges(Struct, frozen=True):
 
     applied: Calendar
     dates: dict[date, bool]
+
+
+class RemovedSetting(Struct, frozen=True, omit_defaults=True):
+    """What commands had set on a definition when it was removed. Each kind uses its own few of the fields."""
+
+    held: bool = False
+    held_until: datetime | None = None
+    suspended: bool = False
+    next: datetime | None = None
+    calendar: CalendarChanges | None = None
+    # A resource's `capacity` or a property's `value`, and the one that its definition gave.
+    capacity: int | None = None
+    value: str | None = None
+    defined: int | str | None = None
+
+    def is_held_at(self, moment: datetime) -> bool:
+        return self.held and (self.held_until is None or self.held_until > moment)
 
 
 class SourceFiles(Struct, frozen=True):
@@ -265,6 +287,8 @@ class State(Struct, gc=False):
     removed_events: dict[str, int] = {}
     # When each schedule that was lately removed would have fired next.
     removed_schedules: dict[str, datetime] = {}
+    # By `section.name`, oldest first.
+    removed_settings: dict[str, RemovedSetting] = {}
     live_events: int = 0
     private_events: dict[str, None] = {}
     has_had_private_events: bool = False

@@ -90,7 +90,7 @@ class CommandRefused(BaseEntry, frozen=True, tag="command.refused"):
 
 
 class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
-    """The token with the name `token` was created or revoked. A deployer's has a `project` and `agents`."""
+    """The token with the name `token` was created or revoked. A deployer's has a `project`, `agents` and `uses`."""
 
     action: Literal["created", "revoked"]
     token: str
@@ -98,6 +98,7 @@ class AccessChanged(BaseEntry, frozen=True, tag="access.changed"):
     scope: tuple[str, ...] = ()
     project: str | None = None
     agents: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
 
 
 class TimerSet(BaseEntry, frozen=True, tag="timer.set"):

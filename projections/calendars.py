@@ -26,12 +26,15 @@ def outliving(state: State, definitions: Definitions) -> dict[str, CalendarChang
     """The changes that stay if these definitions are applied: those to dates that the apply doesn't edit."""
     kept = {}
     for name, changes in state.calendar_changes.items():
-        if (new := definitions.calendars.get(name)) is not None:
-            old = changes.applied
-            edited = ({*old.holidays} ^ {*new.holidays}) | ({*old.not_holidays} ^ {*new.not_holidays})
-            if dates := {day: is_off for day, is_off in changes.dates.items() if day not in edited}:
-                kept[name] = CalendarChanges(new, dates)
+        if (new := definitions.calendars.get(name)) is not None and (dates := unedited_dates(changes, new)):
+            kept[name] = CalendarChanges(new, dates)
     return kept
+
+
+def unedited_dates(changes: CalendarChanges, new: Calendar) -> dict[date, bool]:
+    old = changes.applied
+    edited = ({*old.holidays} ^ {*new.holidays}) | ({*old.not_holidays} ^ {*new.not_holidays})
+    return {day: is_off for day, is_off in changes.dates.items() if day not in edited}
 
 
 def with_changes(definitions: Definitions, changes: Mapping[str, CalendarChanges]) -> Definitions:

@@ -15,6 +15,7 @@ from latchlog.projections.date_order import follow_definitions
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
 from latchlog.projections.folds import fold
 from latchlog.projections.projects import applied_by, definitions_of, replace_project, source_key
+from latchlog.projections.removed_settings import note_removed_settings
 from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
 
 # A schedule that is gone for longer was not removed by mistake.
@@ -62,6 +63,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     before = state.definitions
     replace_project(state, entry.project, applied_by(state, entry))
     definitions = state.definitions
+    note_removed_settings(state, before)
     state.former_names = dict.fromkeys(sorted({*state.former_names, *names_in(before)} - names_in(definitions)))
     state.has_approvals = any(job.approval is not None for job in definitions.jobs.values())
     state.definitions_position = entry.position

@@ -2,11 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.engine.rules.input_order import start_up
 from tests.rules.harness import at, goes, loaded
 from tests.rules.schedules import scheduled, tell, times
@@ -234,9 +232,3 @@ def test_a_schedule_that_was_removed_and_is_back_tells_of_the_dates_it_missed(gi
     sim.define("jobs: {Other: {}}"), sim.wait(away)
     sim.define(scheduled("0 20 * * *"))
     assert missed_dates(sim) == days
-
-
-def test_removing_a_suspended_schedule_says_that_the_suspension_goes_with_it(given):
-    sim = given(scheduled("0 20 * * *"))
-    tell(sim, "suspend")
-    assert changes_for(sim.state, Definitions()).notes == ["S is suspended, and will not be if it is defined again"]

@@ -16,9 +16,10 @@ from latchlog.engine.model.views import Changes
 from latchlog.engine.rules.alerting.expected_events import plan_expected
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions.projects import only_changes, refuse_what_others_own
+from latchlog.engine.rules.definitions.putting_back import notes_on, put_back, settings_put_back
 from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
-from latchlog.engine.rules.scheduling.schedules import alert_dates_while_removed, plan_after_edit
+from latchlog.engine.rules.scheduling.schedules import alert_dates_while_removed, plan_after_edit, put_mode_back
 from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
@@ -52,10 +53,7 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
     for name, kept in outliving(state, definitions).items():
         if name in own.calendars:
             changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
-    for name, schedule in state.schedules.items():
-        if name not in definitions.schedules and (schedule.suspended or schedule.held):
-            stopped = "suspended" if schedule.suspended else "held"
-            changes.notes.append(f"{name} is {stopped}, and will not be if it is defined again")
+    changes.notes.extend(notes_on(settings_put_back(state, definitions)))
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -80,7 +78,9 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
         return
     _refuse_if_in_use(state, definitions)
     removed_schedules = state.removed_schedules
+    settings = settings_put_back(state, definitions)
     d.admit(only_changes(report, definitions_of(state, report.project), own))
+    put_back(d, settings)
     for owner, by_event in list(state.auto_submits.items()):
         for event, by_key in list(by_event.items()):
             if owner not in state.events[event].automatic:
@@ -98,6 +98,8 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
             plan_after_edit(d, name)
         if name in removed_schedules:
             alert_dates_while_removed(d, name, removed_schedules[name])
+        if (setting := settings.get(f"schedules.{name}")) is not None:
+            put_mode_back(d, name, setting)
     plan_expected(d, before)
     dispatch_all(d)
 

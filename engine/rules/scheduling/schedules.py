@@ -36,7 +36,7 @@ from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.time.cron import dates_from, latest_time, times_after
 from latchlog.engine.rules.time.days import business_date, day_start
 from latchlog.projections.definitions import REMOVED_SCHEDULES_KEPT
-from latchlog.projections.state import Backfill
+from latchlog.projections.state import Backfill, RemovedSetting
 
 MOST_CAUGHT_UP = 100
 MOST_COUNTED = 1_000
@@ -95,6 +95,22 @@ def alert_dates_while_removed(d: Decision, name: str, due: datetime) -> None:
     """For a schedule that is back, as after a mistaken apply. It would have fired next at `due`."""
     if timedelta(0) <= d.now - due < REMOVED_SCHEDULES_KEPT:
         _alert_unserved_dates(d, name, due, d.now, may_have_run=False)
+
+
+def put_mode_back(d: Decision, name: str, left: RemovedSetting) -> None:
+    """Holds or suspends a schedule that is back, as it was when it was removed."""
+    held = left.is_held_at(d.now)
+    if held or left.suspended:
+        d.emit(ScheduleModeChanged, name, held, left.suspended, until=left.held_until if held else None)
+    if left.suspended or left.next is None or left.next > d.now:
+        return
+    definitions = d.state.definitions
+    # The time that a release would fire.
+    owed = latest_time(definitions, definitions.schedules[name], left.next, d.now if held else left.held_until or d.now)
+    if not held:
+        alert_dates_while_removed(d, name, owed or left.next)
+    elif owed is not None:
+        d.emit(SchedulePlanned, name, owed)
 
 
 def pass_over_lost_times(d: Decision, name: str) -> None:

@@ -84,7 +84,7 @@ def test_a_value_set_by_command_yields_only_to_an_edit(given, yaml, kept):
     assert bool(state.calendar_changes) is kept
 
 
-def test_only_the_latest_are_remembered(given, monkeypatch):
+def test_only_the_latest_are_remembered(monkeypatch, given):
     monkeypatch.setattr(removed_settings, "MOST_REMOVED_SETTINGS", 2)
     sim = given(BAD)
     for name in "ABCD":

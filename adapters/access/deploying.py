@@ -12,12 +12,15 @@ from msgspec import NODEFAULT, json
 from msgspec.structs import FieldInfo, fields, replace
 
 from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.access.visibility import visible_definitions
+from latchlog.engine.log.redaction import Redactor, redactor_for
 from latchlog.engine.model import definitions as m
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, Refused
 from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.checks.report import ProblemReport
 from latchlog.engine.rules.firing.confinement import RUNNING, is_confinable, names_in
+from latchlog.engine.rules.text.expressions import computes_a_name
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.engine.rules.text.tokens import TOKEN, has_tokens
 from latchlog.engine.rules.text.walking import KeyPath
@@ -28,8 +31,8 @@ _SCOPED = ("events", *RUNNING)
 _LABELS = "description owner tags"
 _DAYS = "days month_days months dates calendar workday non_working every_weeks starting"
 
-# The keys that reach nothing by themselves, or only the machine that the job's `agent` names. Other projects' events,
-# queues, resources, calendars and windows are there to be used. What these keys hold is looked at in turn.
+# The keys that reach nothing by themselves, or only the machine that the job's `agent` names. Whether they may refer to
+# another project's event, queue or calendar is for `visibility.py`. What these keys hold is looked at in turn.
 _HARMLESS: dict[type, str] = {
     m.Definitions: "properties calendars windows queues resources agent_groups "
     "events jobs profiles workflows schedules",
@@ -46,11 +49,11 @@ _HARMLESS: dict[type, str] = {
     m.JobDefinition: f"{_LABELS} phases parameters env directory run_as shell queue priority uses "
     "ok_exit_codes retries wait raises frequencies triggers calendar due approval in_order late_to_start_after "
     "latest_start_after planned_end planned_end_at late_to_finish_after max_run_time timeout",
-    m.Wait: "event auto_submit clear_comment when window key group",
-    m.Raise: "status comment when window data",
+    m.Wait: "event auto_submit clear_comment window key group",
+    m.Raise: "status comment window data",
     m.Frequency: f"{_DAYS} name",
     m.Retries: "count delay backoff max_delay on",
-    m.Trigger: "command status exit_description expression frequency",
+    m.Trigger: "command status exit_description frequency",
     m.Comparison: "operator value end",
     m.Approval: "count by",
     m.Recipient: "target output",
@@ -69,20 +72,16 @@ _HARMLESS: dict[type, str] = {
 _VERBATIM = ("description", "properties", "parameter_types", "shell", "pattern", "when", "expression")
 
 
-class OutsideGrant(InvalidDefinitions):
-    """What a deployer's definitions may not reach. The problems repeat only what it wrote."""
-
-
 def require_own_project(caller: Caller, project: str) -> None:
     if project != caller.project:
         raise Refused("denied", f"the token {caller.name} applies only the project {caller.project!r}; name that one")
 
 
 def confined(definitions: m.Definitions, deployer: Caller, state: State) -> m.Definitions:
-    """Gives the definitions the deployer's scope, or raises `OutsideGrant` with all that they may not reach."""
+    """Gives the definitions the deployer's scope, or refuses them with all that they may not reach."""
     review = _Review(definitions, deployer, state)
     if problems := review.problems():
-        raise OutsideGrant(problems)
+        raise InvalidDefinitions(problems)
     scoped = {
         section: {name: replace(spec, scope=deployer.scope) for name, spec in getattr(definitions, section).items()}
         for section in _SCOPED
@@ -90,11 +89,11 @@ def confined(definitions: m.Definitions, deployer: Caller, state: State) -> m.De
     return replace(definitions, **scoped)
 
 
-def names_around(definitions: m.Definitions, deployer: Caller, state: State) -> tuple[str, ...]:
-    """The names that the answer to an apply may hold besides those in force: its new ones, and other projects."""
+def redactor_of_apply(definitions: m.Definitions, deployer: Caller, state: State) -> Redactor:
+    """Besides the names in force, the answer to an apply may hold its new ones, and other projects."""
     projects = {project for by_name in state.projects.values() for project in by_name.values()}
     new = (name for section in SECTIONS for name in getattr(definitions, section))
-    return (*new, *(project for project in projects if project != deployer.project))
+    return redactor_for(state, deployer.known_globs, (*new, *sorted(projects - {deployer.project})))
 
 
 def is_classified(kind: type, key: str) -> bool:
@@ -108,6 +107,7 @@ class _Review:
         self._own = definitions
         self._deployer = deployer
         self._state = state
+        self._visible = visible_definitions(definitions, deployer, state)
         self._report = ProblemReport()
         # What a token may name besides a property in the scope.
         self._parameters = {
@@ -175,14 +175,16 @@ class _Review:
         granted = f"the token {self._deployer.name} is granted {', '.join(self._deployer.agents) or 'none'}"
         if agent is None:
             yield f"is needed, since a deployer can't use the engine's own machine; {granted}"
-        elif self._is_of_another_project("agent_groups", agent):
-            yield f"{agent[:256]!r} is another project's group, whose members may change; list them in one of your own"
         elif not (self._deployer.agents and is_within(self._deployer.agents, agent)):
             yield f"{agent[:256]!r} is not an agent that it may use; {granted}"
+        elif self._is_of_another_project("agent_groups", agent):
+            yield f"{agent[:256]!r} is another project's group, whose members may change; list them in one of your own"
 
     def _group(self, name: str, members: tuple[str, ...]) -> Iterator[str]:
         for member in members:
             yield from self._granted(member)
+        if not is_within(self._deployer.scope, name):  # It is refused already, and must learn no more.
+            return
         in_force = self._state.definitions
         theirs = (job for other, job in in_force.jobs.items() if self._is_of_another_project("jobs", other))
         if name not in in_force.agent_groups and any(job.agent == name for job in theirs):
@@ -197,7 +199,7 @@ class _Review:
         if not is_confinable(command):
             yield f"{command.type} names nothing to hold against the scope, so a deployer can't fire it"
             return
-        for section, name in names_in(command, self._state.definitions):
+        for section, name in names_in(command, self._visible):
             if not has_tokens(name):
                 yield from self._in_project(section, name) if section in RUNNING else self._in_scope(name)
 
@@ -218,9 +220,14 @@ class _Review:
             yield "holds a pattern, which the engine would match and could take for ever over; check it in the job"
 
     def clears(self, wait: m.Wait) -> Iterator[str]:
-        event = self._state.definitions.events.get(wait.event)
+        event = self._visible.events.get(wait.event)
         if wait.clears or (event is not None and event.private):
             yield from self._in_scope(wait.event)
+
+    def condition(self, spec: m.Wait | m.Raise | m.Trigger) -> Iterator[str]:
+        source = spec.expression if isinstance(spec, m.Trigger) else spec.when
+        if source and computes_a_name(source):
+            yield "a deployer's expression must name each event and window outright, as in Event.isEventRaised('Name')"
 
     def raised(self, item: m.Raise) -> Iterator[str]:
         return self._in_scope(item.event)
@@ -257,6 +264,9 @@ _JUDGED: dict[tuple[type, str], Callable[[_Review, Any], Iterator[str]]] = {
     (m.JobDefinition, "parameter_types"): _Review.parameter_types,
     (m.FileRule, "agent"): _Review.rule_agent,
     (m.Wait, "clears"): _Review.clears,
+    (m.Wait, "when"): _Review.condition,
+    (m.Raise, "when"): _Review.condition,
+    (m.Trigger, "expression"): _Review.condition,
     (m.Raise, "event"): _Review.raised,
     (m.PhaseStep, "run_job"): _Review.run_job,
     (m.PhaseStep, "stop"): _Review.stop,

@@ -20,13 +20,20 @@ GRANTS: dict[str, frozenset[Permission]] = {
 class Caller(Struct, frozen=True):
     """A token without its secret. `name` is the actor of what it does. An empty `scope` covers every name.
 
-    A deployer applies one `project`, whose work must be on the `agents` that match."""
+    A deployer applies one `project`, whose work must be on the `agents` that match. Its definitions may refer to
+    the names that match `uses`, besides those in its scope."""
 
     name: str
     role: Role
     scope: tuple[str, ...] = ()
     project: str | None = None
     agents: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+
+    @property
+    def known_globs(self) -> tuple[str, ...]:
+        """What matches the names that it may be told of."""
+        return (*self.scope, *self.uses)
 
     def may(self, permission: Permission) -> bool:
         return permission in GRANTS[self.role]

@@ -112,22 +112,25 @@ async def create(
     name: str,
     role: str,
     scope: Sequence[str],
+    *,
     project: str | None = None,
     agents: Sequence[str] = (),
+    uses: Sequence[str] = (),
 ) -> str:
     role = role.lower()
-    globs, agent_globs = ((each,) if isinstance(each, str) else tuple(each) for each in (scope, agents))
+    globs, agents, uses = ((each,) if isinstance(each, str) else tuple(each) for each in (scope, agents, uses))
     secret = _new_secret()
     _check(name, role, globs, runtime.limits.name_characters)
-    _check_globs("agent", agent_globs, runtime.limits.name_characters)
-    _check_grant(role, globs, project, agent_globs)
+    _check_globs("agent", agents, runtime.limits.name_characters)
+    _check_globs("use", uses, runtime.limits.name_characters)
+    _check_grant(role, globs, project, has_deployer_globs=bool(agents or uses))
 
     def work(transaction: Transaction) -> str:
         if any(entry.token.lower() == name.lower() for entry in transaction.state.tokens.values()):
             raise Refused("conflict", f"there is already a token named {name!r}; revoke it first")
         transaction.record(
             AccessChanged(
-                0, transaction.now, actor, None, "created", name, role, globs, project=project, agents=agent_globs
+                0, transaction.now, actor, None, "created", name, role, globs, project=project, agents=agents, uses=uses
             )
         )
         return _id_of(transaction.state, name)
@@ -173,10 +176,10 @@ def _check(name: str, role: str, globs: tuple[str, ...], most_characters: int) -
     _check_globs("scope", globs, most_characters)
 
 
-def _check_grant(role: str, scope: tuple[str, ...], project: str | None, agents: tuple[str, ...]) -> None:
+def _check_grant(role: str, scope: tuple[str, ...], project: str | None, *, has_deployer_globs: bool) -> None:
     if role != "deployer":
-        if project is not None or agents:
-            raise Refused("invalid", "only a deployer has a project and agents; a scope limits the other roles")
+        if project is not None or has_deployer_globs:
+            raise Refused("invalid", "only a deployer has a project, agents and uses; a scope limits the other roles")
         return
     if project is None or not scope:
         raise Refused("invalid", "a deployer needs the project that it applies, and a scope for the names in it")
@@ -198,4 +201,4 @@ def _new_secret() -> str:
 
 
 def _caller(entry: AccessChanged) -> Caller:
-    return Caller(entry.token, cast(Role, entry.role), entry.scope, entry.project, entry.agents)
+    return Caller(entry.token, cast(Role, entry.role), entry.scope, entry.project, entry.agents, entry.uses)

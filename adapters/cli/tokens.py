@@ -22,14 +22,23 @@ token = Actions("token", help="Create, list or revoke tokens.")
 @click.option("--scope", multiple=True, metavar="GLOB", help="Only the names that match. Repeatable.")
 @click.option("--project", metavar="NAME", help="For a deployer: the project that it applies.")
 @click.option("--agent", "agents", multiple=True, metavar="GLOB", help="For a deployer: agents it may use. Repeatable.")
+@click.option(
+    "--use", "uses", multiple=True, metavar="GLOB", help="For a deployer: others' names it may refer to. Repeatable."
+)
 @json_option
 @asynchronous
 async def create(
-    name: str, role: str, scope: tuple[str, ...], project: str | None, agents: tuple[str, ...], as_json: bool
+    name: str,
+    role: str,
+    scope: tuple[str, ...],
+    project: str | None,
+    agents: tuple[str, ...],
+    uses: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Create a token and print it. It can't be shown again."""
     async with connected() as engine:
-        secret = await engine.create_token(name, role, scope, project=project, agents=agents)
+        secret = await engine.create_token(name, role, scope, project=project, agents=agents, uses=uses)
     if as_json:
         print_json({"name": name, "role": role, "scope": scope, "token": secret})
     else:
@@ -64,5 +73,8 @@ async def list_tokens(at: int | datetime | None, as_json: bool) -> None:
     elif not callers:
         warn("No token has been created.")
     else:
-        rows = [(each.name, each.role, " ".join(each.scope), each.project, " ".join(each.agents)) for each in callers]
-        print_table(("name", "role", "scope", "project", "agents"), rows)
+        rows = [
+            (each.name, each.role, " ".join(each.scope), each.project, " ".join(each.agents), " ".join(each.uses))
+            for each in callers
+        ]
+        print_table(("name", "role", "scope", "project", "agents", "uses"), rows)

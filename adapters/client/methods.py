@@ -138,11 +138,19 @@ class Client(Reads, Commands, RemoteAudits):
         return await self.transport.get("/v1/tokens", list[Caller], at=moment_of("at", at))
 
     async def create_token(
-        self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()
+        self,
+        name: str,
+        role: str,
+        scope: Sequence[str] = (),
+        *,
+        project: str | None = None,
+        agents: Sequence[str] = (),
+        uses: Sequence[str] = (),
     ) -> str:
         """Creates a token and returns its secret, which is kept nowhere."""
-        scope, agents = ([each] if isinstance(each, str) else each for each in (scope, agents))
-        body = as_json("the token", {"name": name, "role": role, "scope": scope, "project": project, "agents": agents})
+        scope, agents, uses = ([each] if isinstance(each, str) else each for each in (scope, agents, uses))
+        grant = {"name": name, "role": role, "scope": scope, "project": project, "agents": agents, "uses": uses}
+        body = as_json("the token", grant)
         return (await self.transport.send("POST", "/v1/tokens", dict[str, str], body=body, repeatable=False))["token"]
 
     async def revoke_token(self, name: str) -> None:

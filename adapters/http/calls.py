@@ -87,11 +87,9 @@ class Service:
 
 
 class Call:
-    """One request. `caller` is set once it is authenticated.
+    """One request. `caller` is set once it is authenticated."""
 
-    A handler sets `more_names` if its answer may hold names that the state does not."""
-
-    __slots__ = ("caller", "digest", "more_names", "node", "refusal_logged", "request", "service")
+    __slots__ = ("caller", "digest", "node", "refusal_logged", "request", "service")
     caller: Caller
     digest: str
 
@@ -100,7 +98,6 @@ class Call:
         self.node = service.node
         self.request = request
         self.refusal_logged = False
-        self.more_names: tuple[str, ...] = ()
 
     def header(self, name: bytes) -> str | None:
         for key, value in self.request.scope["headers"]:
@@ -114,7 +111,7 @@ class Call:
 
     def redacted(self, value: T) -> T:
         """A text or an answer, without the names that are outside the caller's scope."""
-        return redactor_for(self.node.runtime.state, self.caller.scope, self.more_names).value(value)
+        return redactor_for(self.node.runtime.state, self.caller.scope).value(value)
 
     def check_token(self) -> None:
         """Called again after any wait, since the token may have been revoked meanwhile."""

@@ -103,10 +103,19 @@ class Engine(Reads, Commands, Audits):
         return await self._node.tokens(moment_of("at", at))
 
     async def create_token(
-        self, name: str, role: str, scope: Sequence[str] = (), *, project: str | None = None, agents: Sequence[str] = ()
+        self,
+        name: str,
+        role: str,
+        scope: Sequence[str] = (),
+        *,
+        project: str | None = None,
+        agents: Sequence[str] = (),
+        uses: Sequence[str] = (),
     ) -> str:
         """Creates a token and returns its secret, which is kept nowhere."""
-        return await tokens.create(self._runtime, self._node.shared, self._actor, name, role, scope, project, agents)
+        return await tokens.create(
+            self._runtime, self._node.shared, self._actor, name, role, scope, project=project, agents=agents, uses=uses
+        )
 
     async def revoke_token(self, name: str) -> None:
         """Revokes a token at once, and ends its open streams."""

@@ -6,8 +6,9 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from latchlog.adapters.access import tokens
-from latchlog.adapters.access.deploying import confined
+from latchlog.adapters.access.deploying import confined, redactor_of_apply
 from latchlog.adapters.access.roles import Caller
+from latchlog.adapters.access.visibility import visible_problems
 from latchlog.adapters.agent.server.dispatcher import Dispatcher
 from latchlog.adapters.audit.proving import Prover
 from latchlog.adapters.audit.running import EngineAudits
@@ -20,7 +21,7 @@ from latchlog.adapters.stores.sqlite.log_index import SqliteLogIndex
 from latchlog.adapters.tasks.spool.reading import Outputs
 from latchlog.engine.model.commands import Command, Receipt, SetProperty, as_text
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, DefinitionsConfirmed
-from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.projects import DEFAULT_PROJECT
@@ -34,6 +35,7 @@ from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime import admission
 from latchlog.engine.runtime.host import Runtime
 from latchlog.projections.projects import source_key
+from latchlog.projections.state import State
 
 
 class Node(LiveSource):
@@ -87,19 +89,49 @@ class Node(LiveSource):
         report = DefinitionsApplied(
             *UNSTAMPED, given.definitions, given.source, comment, project=project, overlay=given.overlay
         )
+        report = replace(report, actor=actor)
         # The checks take too long for a turn of the commit loop, so they are made again if another apply got in first.
         with given.locating():
             while True:
                 checked_against = await self.runtime.transact(lambda transaction: definitions_only(transaction.state))
-                if deployer is not None:
-                    scoped = await to_thread.run_sync(confined, given.definitions, deployer, checked_against)
-                    report = replace(report, definitions=scoped)
-                check = partial(check_project, may_read_others=deployer is None)
-                warnings = await to_thread.run_sync(check, checked_against, project, report.definitions, limits)
-                notes = await target_warnings(given.definitions)
-                work = partial(_apply, replace(report, actor=actor), checked_against.definitions_position, dry_run)
-                if (changes := await self.runtime.transact(work)) is not None:
-                    return given.with_warnings(replace(changes, notes=changes.notes + notes, warnings=warnings))
+                if deployer is None:
+                    changes = await self._check_and_apply(report, checked_against, dry_run=dry_run)
+                else:
+                    changes = await self._deploy(report, checked_against, deployer, dry_run=dry_run)
+                if changes is not None:
+                    return given.with_warnings(changes)
+
+    async def _check_and_apply(
+        self, report: DefinitionsApplied, checked_against: State, *, dry_run: bool, may_read_others: bool = True
+    ) -> Changes | None:
+        check = partial(check_project, may_read_others=may_read_others)
+        limits = self.runtime.limits
+        warnings = await to_thread.run_sync(check, checked_against, report.project, report.definitions, limits)
+        notes = await target_warnings(report.definitions)
+        changes = await self.runtime.transact(partial(_apply, report, checked_against.definitions_position, dry_run))
+        return None if changes is None else replace(changes, notes=changes.notes + notes, warnings=warnings)
+
+    async def _deploy(
+        self, report: DefinitionsApplied, checked_against: State, deployer: Caller, *, dry_run: bool
+    ) -> Changes | None:
+        """What is found beside the definitions that it may see is told as it is, and the rest is redacted.
+
+        To hide a name that it wrote itself would tell it that the name exists."""
+        own = await to_thread.run_sync(confined, report.definitions, deployer, checked_against)
+        visible = await to_thread.run_sync(visible_problems, own, deployer, checked_against, self.runtime.limits)
+        if errors := [problem for problem in visible if not problem.warning]:
+            raise InvalidDefinitions(errors)
+        redacted = redactor_of_apply(own, deployer, self.runtime.state).value
+        report = replace(report, definitions=own)
+        try:
+            changes = await self._check_and_apply(report, checked_against, dry_run=dry_run, may_read_others=False)
+        except InvalidDefinitions as error:
+            raise InvalidDefinitions(redacted(error.problems)) from None
+        if changes is None:
+            return None
+        told = set(visible)
+        warnings = [warning if warning in told else redacted(warning) for warning in changes.warnings]
+        return replace(changes, notes=redacted(changes.notes), warnings=warnings)
 
     async def tokens(self, at: Moment | None) -> list[Caller]:
         return await (await self.reads.source_at(at)).read(tokens.listed)

@@ -286,7 +286,7 @@ async def test_a_deployers_job_reads_no_private_event_outside_its_scope(tmp_path
         await engine.raise_event("Hr.Pay", data=ADA)
         assert "outside its scope" in (await engine.wait(await engine.submit("Risk.Peek"))).description
         assert ADA in await output_of(engine, (await engine.wait(await engine.submit("Hr.Read"))).id)
-        deployer = Caller("ci", "deployer", ("Risk.*",), "risk", ())
+        deployer = Caller("ci", "deployer", ("Risk.*",), "risk", uses=("Hr.*",))
         with pytest.raises(InvalidDefinitions, match="outside the scope"):
             confined(unchecked("jobs: {Risk.New: {wait: [Hr.Pay]}}"), deployer, engine._runtime.state)
 

@@ -12,7 +12,7 @@ from tests.audit.golden import structs_in
 from tests.cli.running import Cli
 from tests.rules.harness import loaded, unchecked
 
-CI = Caller("ci", "deployer", ("Risk.*",), "risk", ("risk-*",))
+CI = Caller("ci", "deployer", ("Risk.*",), "risk", ("risk-*",), ("Pay.*",))
 IN_FORCE = """
 agent_groups: {risk-pool: [hr-1]}
 jobs: {Risk.OfTheAdmin: {run: x}, Hr.Pay: {run: x, agent: Risk.Box}}
@@ -116,6 +116,7 @@ def test_every_key_is_either_classified_or_meant_to_be_refused():
         ("deployer", {"scope": "*", "project": "default"}, "only an admin applies it"),
         ("deployer", {"scope": "*", "project": "risk", "agents": "a,b"}, "each glob separately"),
         ("operator", {"project": "risk"}, "only a deployer"),
+        ("operator", {"uses": "Pay.*"}, "only a deployer"),
     ],
 )
 async def test_a_grant_that_would_not_hold_is_refused(server, role, grant, words):
@@ -127,7 +128,7 @@ async def test_a_grant_that_would_not_hold_is_refused(server, role, grant, words
 async def test_a_deployer_applies_its_own_project_and_no_more(server, tmp_path):
     cli = Cli(tmp_path)
     cli.env["LATCHLOG_HOME"] = str(server.home)
-    grant = ("--role", "deployer", "--project", "risk", "--scope", "Risk.*", "--agent", "risk-*")
+    grant = ("--role", "deployer", "--project", "risk", "--scope", "Risk.*", "--agent", "risk-*", "--use", "Pay.*")
     token = cli("token", "create", "ci", *grant).strip()
     as_ci = {"LATCHLOG_TOKEN": token, "LATCHLOG_URL": server.url}
     (tmp_path / "latchlog.yaml").write_text(ALLOWED)
@@ -163,7 +164,7 @@ def lab_token(server, tmp_path_factory):
     with latchlog.sync.connect(server.url, server.token) as admin:
         admin.apply(LAB_OUT, project="lab")
         admin.apply(neighbour, project="personnel")
-        return admin.create_token("lab", "deployer", "Lab.*", project="lab")
+        return admin.create_token("lab", "deployer", "Lab.*", project="lab", uses=["Hr.In", "Hr.Layoffs"])
 
 
 def lab_job(**keys):
@@ -173,7 +174,7 @@ def lab_job(**keys):
 @pytest.mark.parametrize(
     ("definitions", "words"),
     [
-        (lab_job(wait=[{"event": "Layoffs"}]), "job 'Lab.Feed', wait 1, event: there is no event named 'Layoffs'"),
+        (lab_job(wait=[{"event": "Fee"}]), "job 'Lab.Feed', wait 1, event: there is no event named 'Fee'"),
         (lab_job(wait=[{"event": "Bonus"}]), "there is no event named 'Bonus'"),
         (lab_job(wait=[{"event": "Lab.Ot"}]), "there is no event named 'Lab.Ot'; did you mean 'Lab.Out'?"),
         ({}, "this would break another project, which uses events.Lab.Out"),
@@ -184,7 +185,7 @@ def test_a_refused_apply_names_nothing_outside_the_scope(server, lab_token, defi
         answer = lab.put("/v1/definitions?project=lab", json=definitions)
     assert words in answer.json()["problems"][0]["message"]
     assert words in answer.json()["detail"]
-    assert not re.search(r"Hr|personnel|mean '\(hidden", answer.text)
+    assert not re.search(r"Hr(?!\.In|\.Layoffs)|'Feed'|personnel|mean '\(hidden", answer.text)
 
 
 def test_a_refused_apply_quotes_nothing_that_another_project_wrote(server):
@@ -211,7 +212,7 @@ def test_the_warnings_of_an_apply_name_nothing_outside_the_scope(server, lab_tok
         answer = lab.put("/v1/definitions?project=lab&dry_run=true", json=in_a_loop)
     assert answer.json()["added"] == ["jobs.Lab.Feed"]
     assert "(hidden)" in answer.json()["warnings"][0]["message"]
-    assert "Hr" not in answer.text
+    assert "Hr.Loop" not in answer.text
 
 
 @pytest.mark.parametrize("name", ["Hr.In", "Hr.Undefined"])

@@ -1,9 +1,8 @@
 """Applying definitions."""
 
 from anyio import to_thread
-from msgspec.structs import replace
 
-from latchlog.adapters.access.deploying import names_around, require_own_project
+from latchlog.adapters.access.deploying import require_own_project
 from latchlog.adapters.http.calls import Call, Params, Route
 from latchlog.adapters.protocol.definitions import parse_definitions
 from latchlog.engine.model.definitions import Definitions
@@ -30,9 +29,7 @@ async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
     limits = call.node.runtime.limits
     definitions = await to_thread.run_sync(parse_definitions, await call.body(limits.definitions_bytes), limits)
     given = Loaded(definitions, source=params.source, overlay=params.overlay)
-    if deployer is not None:
-        call.more_names = names_around(definitions, deployer, call.node.runtime.state)
-    changes = await call.node.apply(
+    return await call.node.apply(
         given,
         call.caller.name,
         project=params.project,
@@ -40,9 +37,6 @@ async def apply_definitions(call: Call, params: ApplyParams) -> Changes:
         comment=params.comment,
         deployer=deployer,
     )
-    if deployer is not None and (changes.notes or changes.warnings):
-        return replace(changes, notes=call.redacted(changes.notes), warnings=call.redacted(changes.warnings))
-    return changes
 
 
 ROUTES = [Route("PUT", "/v1/definitions", apply_definitions, "deploy", narrows=True, body=Definitions)]

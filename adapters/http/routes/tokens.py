@@ -11,13 +11,14 @@ from latchlog.adapters.protocol.arguments import moment_of
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True):
     """`role` is admin, operator, auditor, producer, agent or deployer. `scope` holds globs.
 
-    A deployer also has a `project`, and globs for the `agents` that it may use."""
+    A deployer also has a `project`, and globs for its `agents` and for the names outside its scope that it `uses`."""
 
     name: str
     role: str
     scope: tuple[str, ...] = ()
     project: str | None = None
     agents: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
 
 
 class CreatedToken(Struct, frozen=True):
@@ -57,8 +58,9 @@ async def create_token(call: Call) -> CreatedToken:
         asked.name,
         asked.role,
         asked.scope,
-        asked.project,
-        asked.agents,
+        project=asked.project,
+        agents=asked.agents,
+        uses=asked.uses,
     )
     return CreatedToken(asked.name, secret)
 

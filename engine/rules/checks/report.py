@@ -1,5 +1,6 @@
 """Collects problems, and words each one with the place it is in."""
 
+import re
 from collections.abc import Collection
 
 from latchlog.engine.model.definitions import MAIN
@@ -26,6 +27,14 @@ NOUNS = {
 _ONLY_TASK = ("phases", 0, "tasks", MAIN)
 # How many names may be compared in all, so that thousands of wrong names among thousands stay quick.
 _COMPARISONS = 100_000
+_UNKNOWN_NAME = re.compile(
+    r": there is no (target|calendar|window|queue|resource|event|job|profile|workflow|schedule) named "
+)
+
+
+def is_unknown_name(problem: Problem) -> bool:
+    """Whether it is a reference to something that is not defined, which another project might define."""
+    return _UNKNOWN_NAME.search(problem.message) is not None
 
 
 class ProblemReport:

@@ -447,6 +447,19 @@ def expression_problem(source: str, definitions: Definitions, parameters: Collec
     return None
 
 
+def computes_a_name(source: str) -> bool:
+    """Whether it reads an event or a window that it does not name outright, which no check could then see."""
+    try:
+        calls = _LITERAL_CALL.finditer(_rewrite(source))
+    except Refused:  # `expression_problem` says why.
+        return False
+    return any(
+        (found["function"] or found[0]).endswith(("isEventRaised", "pendingCount", "isTimeWindowOpenNow"))
+        and found["function"] not in _PUBLIC
+        for found in calls
+    )
+
+
 def require_evaluator(definitions: Definitions) -> None:
     """Raises `Unavailable` if the definitions hold an expression and nothing here can evaluate it."""
     owners: list[JobDefinition | WorkflowDefinition] = [*definitions.jobs.values(), *definitions.workflows.values()]

@@ -154,7 +154,9 @@ class SqliteStore(SqliteReader):
     async def _checkpoint(self) -> None:
         """Moves commits from the write-ahead log to the file. If it fails, they are as safe where they are."""
         with suppress(sqlite3.Error):
-            await self._writer.execute_fetchall("PRAGMA wal_checkpoint")
+            # A script lets go of the interpreter lock once. A statement does so several times before it begins, and
+            # would not get the lock back until the engine had decided its next commit.
+            await self._writer.executescript("PRAGMA wal_checkpoint")
 
     async def append_all(self, commits: list[Commit]) -> None:
         """Appends a page of a copy, with one fsync. Nothing else may be writing."""

@@ -269,7 +269,7 @@ def test_tokens_and_revocations_survive_a_crash(own_server):
         own_server.kill()
         own_server.start()
         me = admin.get("/v1/me").json()
-        assert me == {"name": "admin", "role": "admin", "scope": [], "project": None, "agents": []}
+        assert me == {"name": "admin", "role": "admin", "scope": [], "project": None, "agents": [], "uses": []}
     with own_server.http(kept) as first, own_server.http(revoked) as second:
         assert (first.get("/v1/me").status_code, second.get("/v1/me").status_code) == (200, 401)
     assert kept not in own_server.output and own_server.token not in own_server.output

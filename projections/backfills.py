@@ -40,20 +40,25 @@ def forget_completion(state: State, run: Run) -> None:
         by_schedule[run.schedule].discard(run.date)
     if not any(run.date in days for days in by_schedule.values()):
         state.completed[run.definition].discard(run.date)
-    forget_success(state, run)
 
 
-def forget_success(state: State, waiter: Job | Run) -> None:
-    """Tells the backfills that a job or run which had succeeded no longer has."""
+def forget_end(state: State, waiter: Job | Run, *, had_succeeded: bool) -> None:
+    """Tells the backfills that a job's or run's outcome no longer stands. One that went by it waits again."""
     for name, backfill in state.backfills.items():
-        if waiter.owner == backfill.owner and does_work_of(state, waiter, name):
+        if (day := backfill.closed.pop(waiter.id, None)) is not None:
+            backfill.open[waiter.id] = day
+            backfill.given_up.pop(day, None)
+        elif had_succeeded and waiter.owner == backfill.owner and does_work_of(state, waiter, name):
             backfill.succeeded_meanwhile.pop(waiter.date, None)
 
 
 def note_end(state: State, waiter: Job | Run, time: datetime, *, succeeded: bool) -> None:
     """Tells the backfills of a job or run that needs no more attention. One that waited for it goes on at once."""
     for name, backfill in state.backfills.items():
-        if backfill.open.pop(waiter.id, None) is not None:
+        if (day := backfill.open.pop(waiter.id, None)) is not None:
+            backfill.closed[waiter.id] = day
+            if not succeeded:
+                backfill.given_up[day] = "Skipped" if waiter.status == "Skipped" else "Cancelled"
             state.timers.set("backfill", name, time)
             continue
         is_in_range = waiter.owner == backfill.owner and backfill.dates[0] <= waiter.date <= backfill.dates[-1]
@@ -86,5 +91,6 @@ def _ended(state: State, entry: BackfillEnded) -> None:
     backfill = state.backfills.pop(entry.schedule)
     backfill.status = entry.status
     backfill.succeeded_meanwhile = {}
+    backfill.closed = {}
     state.timers.cancel("backfill", entry.schedule)
     state.schedules[entry.schedule].ended_backfill = backfill

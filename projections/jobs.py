@@ -29,7 +29,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.model.stored import load_job
 from latchlog.projections.agents import release
-from latchlog.projections.backfills import forget_success, note_end
+from latchlog.projections.backfills import forget_end, note_end
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.folds import fold
 from latchlog.projections.holds import time_hold
@@ -171,8 +171,8 @@ def _outcome_changed(
     """The job has ended, has had its outcome changed, or is to run again."""
     status = job.status
     finished = status in FINISHED
-    if state.backfills and was_success:
-        forget_success(state, job)
+    if state.backfills and was_finished:
+        forget_end(state, job, had_succeeded=was_success)
     if state.backfills and finished and status not in TROUBLED:
         note_end(state, job, entry.time, succeeded=status in SUCCEEDED)
     if finished is not was_finished:

@@ -7,7 +7,7 @@ from latchlog.engine.model.definitions import Definitions, JobDefinition, Workfl
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import SCHEDULED
 from latchlog.engine.model.stored import load_run
-from latchlog.projections.backfills import forget_completion
+from latchlog.projections.backfills import forget_completion, forget_end
 from latchlog.projections.date_order import is_ordered, track
 from latchlog.projections.folds import fold
 from latchlog.projections.jobs import touched
@@ -71,6 +71,7 @@ def _reopened(state: State, entry: e.RunReopened) -> None:
     state.owned.setdefault(run.owner, {})[run.id] = None
     note_opened(state, run)
     run.positions.append(entry.position)
+    forget_end(state, run, had_succeeded=run.status == "Completed")
     if run.status == "Completed":
         run.completed_before = True
         forget_completion(state, run)

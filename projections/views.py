@@ -6,7 +6,14 @@ from msgspec import to_builtins
 
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import Job, PhaseRun, Run
-from latchlog.engine.model.statuses import NOT_STARTED, Status, allowed_actions
+from latchlog.engine.model.statuses import (
+    DEPENDENCY_WAIT,
+    MISSED_LATEST_START,
+    NOT_STARTED,
+    TROUBLED,
+    Status,
+    allowed_actions,
+)
 from latchlog.engine.model.views import (
     AlertView,
     BackfillView,
@@ -153,21 +160,41 @@ def schedule_view(state: State, name: str) -> ScheduleView:
         schedule.next,
         schedule.held,
         schedule.suspended,
-        _backfill_view(backfill) if backfill else None,
+        _backfill_view(state, backfill) if backfill else None,
         held_until=schedule.held_until,
     )
 
 
-def _backfill_view(backfill: Backfill) -> BackfillView:
+def _backfill_view(state: State, backfill: Backfill) -> BackfillView:
+    open_dates = dict(backfill.open) if backfill.status == "Running" else {}
+    can_begin_more = backfill.begun < len(backfill.dates) and len(open_dates) < backfill.max_open
+    is_blocked = open_dates and not can_begin_more and all(_is_stuck(state.waiter(id)) for id in open_dates)
     return BackfillView(
         id=backfill.id,
-        status=backfill.status,
+        status="Blocked" if is_blocked else backfill.status,
         first=backfill.dates[0],
         last=backfill.dates[-1],
         total=len(backfill.dates),
-        done=backfill.begun - len(backfill.open),
-        open=dict(backfill.open) if backfill.status == "Running" else {},
+        done=backfill.begun - len(backfill.open) - len(backfill.given_up),
+        open=open_dates,
+        failed={id: day for id, day in open_dates.items() if _has_failure(state.waiter(id))},
+        skipped=sorted(day for day, how in backfill.given_up.items() if how == "Skipped"),
+        cancelled=sorted(day for day, how in backfill.given_up.items() if how == "Cancelled"),
     )
+
+
+def _has_failure(waiter: Job | Run | None) -> bool:
+    """For a date that is open. Its job has left memory only if it failed."""
+    if isinstance(waiter, Run):
+        return bool(waiter.troubled)
+    return waiter is None or waiter.status in TROUBLED
+
+
+def _is_stuck(waiter: Job | Run | None) -> bool:
+    """Whether nothing of an open date is under way, as it has failed or waits behind another job or run."""
+    if isinstance(waiter, Run):
+        return waiter.gate is DEPENDENCY_WAIT or (waiter.gate is None and waiter.unfinished == waiter.waiting)
+    return waiter is None or waiter.status in (*TROUBLED, MISSED_LATEST_START) or waiter.gate is DEPENDENCY_WAIT
 
 
 def resource_view(state: State, name: str, limit: int) -> ResourceView:

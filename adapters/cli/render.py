@@ -197,17 +197,22 @@ def _shares(shares: list[ShareView]) -> str:
 
 def _schedules(status: StatusView) -> Iterable[Row]:
     for name, each in status.schedules.items():
-        backfill = each.backfill if each.backfill and each.backfill.status == "Running" else None
+        backfill = each.backfill if each.backfill and each.backfill.status in ("Running", "Blocked") else None
         progress = backfill_progress(backfill) if backfill else None
         yield name, each.next, _joined("suspended" if each.suspended else None, _held(each), progress)
 
 
 def backfill_progress(backfill: BackfillView) -> str:
-    waiting = ", ".join(f"{day} ({id})" for id, day in islice(backfill.open.items(), MOST_JOBS_IN_CELL))
+    dates = {
+        "failed on": [f"{day} ({id})" for id, day in backfill.failed.items()],
+        "at": [f"{day} ({id})" for id, day in backfill.open.items() if id not in backfill.failed],
+        "skipped": [str(day) for day in backfill.skipped],
+        "cancelled": [str(day) for day in backfill.cancelled],
+    }
     return _joined(
         f"backfill from {backfill.first} to {backfill.last} {backfill.status.lower()}",
         f"{backfill.done:,} of {backfill.total:,} dates done",
-        waiting and f"at {waiting}",
+        *(f"{how} {first_few(days)}" for how, days in dates.items() if days),
     )
 
 

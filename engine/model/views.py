@@ -220,15 +220,21 @@ class CalendarView(View, frozen=True):
 
 
 class BackfillView(View, frozen=True):
-    """How far a backfill has come. `open` has the date of each job or run that it waits for, by id."""
+    """How far a backfill has come. It is `Blocked` while none of its dates can go on until something is seen to.
+
+    `open` has the date of each job or run that it waits for, by id, and `failed` those of them that have a failure.
+    The dates that an operator `skipped` or `cancelled` don't count as `done`."""
 
     id: int
-    status: Literal["Running", "Completed", "Cancelled"]
+    status: Literal["Running", "Blocked", "Completed", "Cancelled"]
     first: date
     last: date
     total: int
     done: int
     open: dict[int, date]
+    failed: dict[int, date] = {}
+    skipped: list[date] = []
+    cancelled: list[date] = []
 
 
 class BackfillPreview(View, frozen=True):

@@ -43,6 +43,7 @@ workflows:
   Promised: {{due: "{DUE:%H:%M}", jobs: {{Grind: {{}}, Wrap: {{after: Grind}}}}}}
 schedules:
   Daily: {{cron: "{DUE.minute} {DUE.hour} * * *", submit: Tidy, tags: [chores]}}
+  Exports: {{cron: "{DUE.minute} {DUE.hour} * * *", submit: Export, parameters: {{REGION: nowhere}}}}
   Rare: {{cron: "0 3 29 2 *", build: Day}}
 """
 
@@ -179,6 +180,19 @@ def test_submit_offers_the_parameters_and_the_plot_shows_each_outcome(site, page
     bars = region(page, "Durations and outcomes").locator(".bars a")
     expect(bars.first).to_have_accessible_name(re.compile("Failed"))
     expect(bars.nth(1)).to_have_accessible_name(re.compile("Finished OK"))
+
+
+def test_a_backfill_shows_the_dates_that_failed_or_were_cancelled(site, page):
+    site.do("schedule.backfill", schedule="Exports", first="2020-03-01", last="2020-03-02")
+    site.open(page, "schedules?find=Exports")
+    schedules = region(page, "Soonest first")
+    expect(schedules).to_contain_text("blocked: 0 of 2 dates done · 2020-03-01 failed")
+    site.do("job.cancel", job=site.get("jobs", definition="Export", status="Failed")[-1]["id"])
+    expect(schedules).to_contain_text("0 of 2 dates done · 2020-03-02 failed · cancelled 2020-03-01")
+    press(page, "Cancel backfill schedule Exports")
+    confirm(page, "Cancel backfill")
+    expect(schedules).to_contain_text("cancelled: 0 of 2 dates done")
+    site.do("job.cancel", job=site.get("jobs", definition="Export", status="Failed")[-1]["id"])
 
 
 def test_the_coming_days_follow_a_hold_and_a_backfill_shows_its_dates(site, page):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from latchlog.adapters.cli.render import backfill_progress
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.records import Run
 from latchlog.projections.views import status_view
@@ -25,6 +26,10 @@ def days(sim, status=None):
 def progress(sim):
     view = status_view(sim.state).schedules["S"].backfill
     return view.status, view.done, view.total
+
+
+def in_words(sim):
+    return backfill_progress(status_view(sim.state).schedules["S"].backfill)
 
 
 def by_hand(sim, work, day):
@@ -73,9 +78,39 @@ def test_it_waits_for_a_date_that_is_already_under_way(given, work):
 def test_a_failure_stops_the_later_dates_until_an_operator_decides(given, work, decision):
     sim = given(WEEKDAYS % work, outcomes={"J": goes(1)})
     backfill(sim), sim.wait("30m"), sim.stop_for("1m")
-    assert sim.statuses() == "Failed"
+    assert (sim.statuses(), progress(sim)) == ("Failed", ("Blocked", 0, 4))
+    assert "blocked, 0 of 4 dates done, failed on 2027-02-19" in in_words(sim)
     sim.outcomes.clear(), sim.act(decision, sim.job("J").id), sim.wait("10m")
-    assert (days(sim), progress(sim)) == ([19, 22, 23, 24], ("Completed", 4, 4))
+    done = 3 if (work, decision) == ("submit: J", "skip") else 4
+    assert (days(sim), progress(sim)) == ([19, 22, 23, 24], ("Completed", done, 4))
+    assert ("skipped 2027-02-19" in in_words(sim)) is (done == 3)
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_cancelled_date_is_not_done_unless_it_is_run_after_all(given, work, restarted):
+    sim = given(WEEKDAYS % work, outcomes={"J": goes(1)})
+    backfill(sim), sim.wait("5m"), sim.outcomes.clear()
+    job = sim.job("J")
+    sim.send("workflow.cancel", workflow="W") if job.run else sim.act("cancel", job.id)
+    if restarted:
+        sim.act("restart", job.id)
+    sim.wait("10m")
+    assert progress(sim) == ("Completed", 4 if restarted else 3, 4)
+    assert ("cancelled 2027-02-19" in in_words(sim)) is not restarted
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(("in_order", "status"), [("false", "Running"), ("true", "Blocked")])
+def test_it_is_blocked_only_if_no_date_can_go_on(given, work, in_order, status):
+    yaml = WEEKDAYS.replace("run: x", f"run: x, in_order: {in_order}")
+    sim = given(yaml % work, outcomes={"J": goes(1)})
+    backfill(sim, max_open=2), sim.outcomes.clear()
+    if in_order == "false":
+        sim.act("kill", sim.jobs()[1].id), sim.wait("10s"), sim.act("restart", sim.jobs()[1].id)
+    sim.wait("55s" if in_order == "false" else "5m")
+    assert progress(sim) == (status, 0, 4)
+    assert "failed on 2027-02-19" in in_words(sim)
 
 
 @BOTH_KINDS

@@ -86,8 +86,18 @@ def assert_backfills_kept_their_word(log):
 
 def assert_no_backfill_idles(state):
     for name, backfill in state.backfills.items():
-        is_full = len(backfill.open) == backfill.max_open or (backfill.open and backfill.begun == len(backfill.dates))
-        assert len(backfill.open) <= backfill.max_open and (is_full or state.timers.is_set("backfill", name))
+        is_full = len(backfill.open) >= backfill.max_open or (backfill.open and backfill.begun == len(backfill.dates))
+        assert is_full or state.timers.is_set("backfill", name)
+        # Only a restart or a mark can open more dates than that, by opening one again.
+        waiters = filter(None, map(state.waiter, backfill.open))
+        assert sum(_is_first_try(state, waiter) for waiter in waiters) <= backfill.max_open
+
+
+def _is_first_try(state, waiter):
+    jobs = [state.jobs[id] for id in waiter.jobs] if waiter.id in state.runs else [waiter]
+    return not getattr(waiter, "completed_before", False) and all(
+        job.attempt == 1 and job.reason != "marked" for job in jobs
+    )
 
 
 def is_stopped(state, job, now):

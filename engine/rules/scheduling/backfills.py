@@ -1,8 +1,8 @@
 """Backfills: making a schedule's job or run for past dates, oldest first and a few at a time.
 
 The dates are worked out once, and logged. A date is *open* until its job has succeeded or its run has completed, or an
-operator has skipped or cancelled it. So a failure stops the dates behind it. The fold that closes a date sets the
-backfill's timer, and each firing begins one more date.
+operator has skipped or cancelled it. So a failure stops the dates behind it, as does a restart or a mark that opens a
+date again. The fold that closes a date sets the backfill's timer, and each firing begins one more date.
 """
 
 from datetime import date, timedelta

@@ -18,7 +18,7 @@ export function scheduleActions(schedule, { held, suspended }) {
 }
 
 export function backfillButton(schedule, { backfill }) {
-  if (backfill?.status === "Running") {
+  if (["Running", "Blocked"].includes(backfill?.status)) {
     const note = "No more dates are started. Those that are open go on.";
     return action(schedule, "Cancel backfill", "cancel_backfill", { style: "danger", note });
   }
@@ -46,12 +46,18 @@ function backfillPreview({ dates, succeeded }) {
   ];
 }
 
-export function backfillProgress({ status, first, last, total, done, open }) {
+export function backfillProgress({ status, first, last, total, done, open, failed, skipped, cancelled }) {
   const progress = `${number(done)} of ${pluralize(total, "date")} done`;
-  const links = Object.entries(open).map(([id, date]) => [" · ", h("a", { href: href(`why/${id}`) }, date)]);
+  const links = Object.entries(open).map(([id, date]) => [
+    " · ",
+    h("a", { href: href(`why/${id}`) }, id in failed ? `${date} failed` : date),
+  ]);
+  const givenUp = (how, dates) => dates.length > 0 && ` · ${how} ${dates.join(", ")}`;
   return [
     meter(done, total, progress),
     ` Backfill of ${first} to ${last}, ${status.toLowerCase()}: ${progress}`,
     links,
+    givenUp("skipped", skipped),
+    givenUp("cancelled", cancelled),
   ];
 }

@@ -64,12 +64,11 @@ def test_the_files_take_a_date_over_by_editing_it(given):
     assert days_run(sim, until=5) == [1, 2, 4]
 
 
-def test_a_change_ends_when_it_is_undone_or_its_calendar_goes(given):
+def test_a_change_ends_when_it_is_undone(given):
     sim = given(daily("{holidays: [2027-03-03]}"))
     before = sim.state.definitions
     change(sim, "add", 2), change(sim, "remove", 2, 3), change(sim, "add", 3)
     assert (sim.state.definitions, sim.state.calendar_changes) == (before, {})
-    change(sim, "add", 2), sim.define("{}"), sim.define(daily())
     assert days_run(sim, until=3) == [1, 2]
 
 

@@ -92,6 +92,7 @@ def assert_memory_is_empty(state):
         "schedule",
         "debts",
         "queue_window",
+        "queue_starvation",
         "announce",
         "event_expected",
     }
@@ -318,6 +319,8 @@ def assert_lacks_what_is_not_there(state, waiter):
 def _assert_job_cannot_move(sim, job):
     state, run, queue = sim.state, sim.state.runs.get(job.run), sim.state.queues.get(job.spec.queue)
     assert (job.gate == "Held") is (job.gate not in (None, "Scheduled") and (job.held or bool(run and run.held)))
+    if job.gate in ("EventWait", "ApprovalWait", "Queued") and run is not None and not job.retries:
+        assert _verdict(state, run, job) == "go", f"{job.id} may start on an outcome that is gone"
     if job.gate == "Scheduled":
         assert job.due > sim.now
     elif job.gate == "DependencyWait":

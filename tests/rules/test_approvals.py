@@ -216,9 +216,9 @@ def test_approvers_see_the_result_that_the_job_will_run_with(given):
         sim.outcomes["Sum"] = SimulatedOutcome(result={"total": total})
         sim.act("restart", "Sum", downstream=downstream)
         sim.wait("1m")
-        assert sim.job("Pay").parameters == {"AMOUNT": "20"}
+        assert sim.job("Pay").parameters == {"AMOUNT": str(total)}
     sim.do(ApproveJob("Pay", comment="seen"), "ann")
-    assert (sim.statuses("Pay"), sim.job("Pay").parameters) == ("Running", {"AMOUNT": "20"})
+    assert (sim.statuses("Pay"), sim.job("Pay").parameters) == ("Running", {"AMOUNT": "30"})
 
 
 def test_setting_a_property_does_not_change_what_an_approved_job_runs(given):
@@ -276,8 +276,8 @@ def test_a_job_that_is_approved_between_slices_can_be_acted_on_at_once(monkeypat
 def test_running_an_earlier_job_again_does_not_change_what_an_approved_job_runs(given):
     sim = given(
         """
-        jobs: {Sum: {run: x}, Pay: {run: [pay, "[[$RESULT(Sum,total)]]"], approval: {count: 2}}}
-        workflows: {W: {jobs: {Sum: {}, Pay: {after: Sum}}}}
+        jobs: {Sum: {run: x}, Pay: {run: [pay, "[[$RESULT(Sum,total)]]"], approval: {count: 2}}, Check: {}}
+        workflows: {W: {jobs: {Sum: {}, Check: {after: Sum}, Pay: {after: Check}}}}
         """,
         outcomes={"Sum": SimulatedOutcome(result={"total": 10})},
     )

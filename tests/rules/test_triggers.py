@@ -157,8 +157,9 @@ def test_a_lookup_tries_the_job_then_its_run_even_when_closed_then_the_globals(g
     more = "properties: {X: global, Y: global, Z: global}\nworkflows: {W: {jobs: [J], properties: {X: run, Y: run}}}"
     triggers = (f"status: {status}, {say('[[X]] [[Y]] [[Z]]')}" for status in ("Running", "Failed"))
     sim = given(triggered(*triggers, job="parameters: {X: job}", more=more))
-    sim.build(), sim.wait("1m"), sim.send("property.set", name="Z", value="set"), sim.act("mark_failed", "J")
-    assert (sim.runs(), sim.messages()) == ("Completed", ["job run global", "job run set"])
+    sim.build(), sim.wait("1s"), sim.send("workflow.cancel", workflow="W"), sim.wait("1m")
+    sim.send("property.set", name="Z", value="set"), sim.act("mark_failed", "J")
+    assert (sim.runs(), sim.messages()) == ("Cancelled", ["job run global", "job run set"])
     sim.send("property.set", name="Z", value="again"), sim.act("restart", "J")
     assert (sim.runs(), sim.messages()[2:]) == ("Open", ["job run again"])
 

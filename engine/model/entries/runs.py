@@ -70,7 +70,7 @@ class RunFannedOut(RunEntry, frozen=True, tag="run.fanned_out"):
 
 
 class RunReopened(RunEntry, frozen=True, tag="run.reopened"):
-    """A closed run is open again, for a restart. Its jobs have been recalled."""
+    """A closed run is open again, for a restart or a mark. Its jobs have been recalled."""
 
     record: StoredRun
 

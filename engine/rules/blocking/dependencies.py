@@ -34,5 +34,5 @@ def is_ruled_out(state: State, job: Job) -> bool:
 
 
 def has_passed_dependency_gate(job: Job) -> bool:
-    """Whether its predecessors no longer count. A retry, or a predecessor restarted later, doesn't send it back."""
+    """Whether its predecessors no longer count. Until it has begun, `send_back` can undo that."""
     return job.gate is EVENT_WAIT or job.gate is QUEUED or job.gate is APPROVAL_WAIT or job.retries > 0

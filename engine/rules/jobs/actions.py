@@ -15,7 +15,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
-from latchlog.engine.model.records import Job, Rescheduled
+from latchlog.engine.model.records import Job, Rescheduled, Run
 from latchlog.engine.model.statuses import (
     ACTIVE,
     APPLIES_TO,
@@ -42,9 +42,9 @@ from latchlog.engine.rules.jobs.fan_out import items_for
 from latchlog.engine.rules.jobs.gates import advance, end_unstarted, start, takes_an_item
 from latchlog.engine.rules.jobs.lifecycle import set_status
 from latchlog.engine.rules.jobs.ordering import hand_on_predecessors
-from latchlog.engine.rules.jobs.restarts import recall, restart
+from latchlog.engine.rules.jobs.restarts import members_to_reopen, recall, reopen, restart, review
 from latchlog.engine.rules.jobs.tasks import stop_tasks
-from latchlog.engine.rules.lookup import end_of_hold, target_job
+from latchlog.engine.rules.lookup import end_of_hold, run_by_id, target_job
 from latchlog.projections.approvals import actions_ruled_out
 from latchlog.projections.clock_changes import is_delayed
 from latchlog.projections.phases import is_cleaning_up, live_tasks
@@ -71,7 +71,11 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         return
     action = command.action
     until = end_of_hold(d, command)
+    spoilt = _run_spoilt_by(d, job, action)
+    members = members_to_reopen(d, spoilt) if spoilt else []
     d.accept(command)
+    if spoilt:
+        reopen(d, spoilt, members)
     job = recall(d, job)
     if action in _MARKS:
         status, reason = _MARKS[action]
@@ -83,6 +87,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
             # Marks can answer one another for ever, so each that was fired counts towards the depth.
             origin = d.source.origin if d.source else origin_on_release(d, job.origin)
             set_status(d, job, status, reason, command=command, origin=origin)
+            if spoilt:
+                review(d, d.state.runs[spoilt.id])
     elif action == "approve":
         approve(d, job, command.comment or "")
         # As a step this could be deferred, and no command applies to a job that is approved but still at that gate.
@@ -105,6 +111,14 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         d.steps += Advance(d.because, job.id), AutoSubmit(d.because, job.owner, job.key)
     else:
         change_job_hold(d, job, held=action == "hold", until=until)
+
+
+def _run_spoilt_by(d: Decision, job: Job, action: str) -> Run | None:
+    """The job's run, if that has completed and could not have with the job marked so. Its date is then not done."""
+    if job.run is None or action not in ("mark_failed", "review") or job.status is _MARKS[action][0]:
+        return None
+    run = run_by_id(d, job.run)
+    return run if run.status == "Completed" else None
 
 
 def change_job_hold(

@@ -94,10 +94,10 @@ def restart(
     plan = plan_restart(d, job, command)
     d.accept(asked or command)
     cause = d.cause
-    for each in plan.members or [job]:
-        recall(d, each)
-    if plan.closed_run is not None:
-        d.act(RunReopened, plan.closed_run.id, record=store_run(plan.closed_run))
+    if plan.closed_run is None:
+        recall(d, job)
+    else:
+        reopen(d, plan.closed_run, plan.members)
     origin = None
     for planned in plan.restarts:
         d.cause = cause
@@ -116,7 +116,21 @@ def restart(
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])
     if plan.closed_run is not None:
-        _review(d, d.state.runs[plan.closed_run.id])
+        review(d, d.state.runs[plan.closed_run.id])
+
+
+def members_to_reopen(d: Decision, run: Run) -> list[Job]:
+    """The jobs of a completed run in which one is about to be marked as failed. Its handlers may then be needed."""
+    members = [job_by_id(d, id) for id in run.jobs]
+    for each in filter(is_not_needed, members):
+        _check_nothing_is_gone(d.state, each, each.spec)
+    return members
+
+
+def reopen(d: Decision, run: Run, members: list[Job]) -> None:
+    for each in members:
+        recall(d, each)
+    d.act(RunReopened, run.id, record=store_run(run))
 
 
 def recall(d: Decision, job: Job) -> Job:
@@ -177,7 +191,7 @@ def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:
         raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
 
 
-def _review(d: Decision, run: Run) -> None:
+def review(d: Decision, run: Run) -> None:
     """Has a reopened run look at the outcomes that it holds, since any may have changed while it was closed."""
     if run.gate is not None:
         d.steps.append(Advance(d.because, run.id))

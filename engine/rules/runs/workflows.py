@@ -3,7 +3,8 @@
 A run and all its jobs are written at once (`builds.py`). The run has gates of its own, for time, hold, date order and
 events, while its jobs wait at their dependency gate. After that, each job that ends queues a `Propagate` step, which
 wakes the dependants that it may have freed. A job on a branch not taken is skipped as not needed, and comes back if a
-restart or a mark changes the outcome that ruled it out.
+restart or a mark changes the outcome that ruled it out. Likewise a job that has yet to start goes back to wait if the
+outcome that let it pass is gone.
 
 The folds keep counts (`projections/outcomes.py`), so a run is walked only when all its unfinished jobs wait for
 predecessors. It then closes, or stays open with an alert that names the job in the way.
@@ -34,7 +35,7 @@ from latchlog.engine.rules.alerting.job_report import cause_of_failure
 from latchlog.engine.rules.alerting.risks import end_run_causes
 from latchlog.engine.rules.blocking.blockers import before_event_gate, run_at_queue_gate, run_before_event_gate
 from latchlog.engine.rules.blocking.date_order import wake_later_runs
-from latchlog.engine.rules.blocking.dependencies import is_ruled_out, rules_out
+from latchlog.engine.rules.blocking.dependencies import is_met, is_ruled_out, rules_out
 from latchlog.engine.rules.blocking.overlap import pass_turn
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.lifecycle import clear_taken
@@ -44,6 +45,7 @@ from latchlog.engine.rules.firing.triggers import fire_all, fire_raises, source_
 from latchlog.engine.rules.jobs.fan_out import follow_source
 from latchlog.engine.rules.jobs.gates import end_unstarted
 from latchlog.engine.rules.jobs.lifecycle import set_status
+from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.lookup import end_of_hold, open_run
 from latchlog.engine.rules.text.scope import scope_of
 from latchlog.projections.outcomes import guarded_by, is_not_needed
@@ -149,6 +151,8 @@ def _wake_dependants(d: Decision, run: Run, job: Job, *, revised: bool) -> None:
     blocked = None
     for edge in run.dependants.get(job.id, ()):
         dependant = state.jobs[edge.job]
+        if revised and dependant.gate is not None and not is_met(job, edge.outcome):
+            send_back(d, dependant)
         if is_not_needed(dependant):
             if revised and not rules_out(job, edge.outcome) and not is_ruled_out(state, dependant):
                 set_status(d, dependant, DEPENDENCY_WAIT, "needed_again")

@@ -77,13 +77,13 @@ def _submitted(state: State, entry: e.JobSubmitted) -> None:
     if entry.defaulted:
         job.defaults = {name: entry.parameters[name] for name in entry.defaulted}
     state.owned.setdefault(owner, {})[id] = None
-    if entry.requested > entry.time:
+    if entry.requested > entry.time and not entry.start_asked:
         job.due = entry.requested
         state.timers.set("due", id, entry.requested)
     if spec.late_to_start_after is not None or spec.latest_start_after is not None:
         # A rerun's new item is spared the deadlines that have passed, as the restarted ones are.
         is_rerun = entry.copy_of is not None and state.jobs[entry.copy_of].attempt > 1
-        _arm_start_deadlines(state, job, after=entry.time if is_rerun else None)
+        _arm_start_deadlines(state, job, after=entry.time if is_rerun or entry.start_asked else None)
     if entry.run is not None:
         job.member = entry.member
         if entry.member is not None:

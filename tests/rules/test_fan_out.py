@@ -129,3 +129,22 @@ def test_a_job_may_be_in_a_workflow_twice(given):
 )
 def test_what_could_never_run_is_refused(old, new, problem):
     assert problem in errors_in(DEFINITIONS.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("Each: {run", "Each: {latest_start_after: 30s, run", "MissedLatestStartTime"),
+        ("Each: {after", "Each: {not_before: '11:00', after", "Scheduled"),
+    ],
+)
+def test_starting_it_by_hand_starts_every_item_within_the_limit(given, old, new, status):
+    sim = given(
+        DEFINITIONS.replace(old, new), outcomes={"Split": giving(items=["a", "b", "c"]), "Each": giving(rows=1)}
+    )
+    sim.build(), sim.wait("5m")
+    assert sim.statuses("Each") == status
+    sim.act("start", "Each"), sim.wait("1s")
+    assert sim.statuses("Each") == "Running Running Queued"
+    sim.wait("5m")
+    assert (sim.runs(), sim.alerts()) == ("Completed", [])

@@ -27,6 +27,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     `unresolved` names the parameters whose values come from the definitions and hold tokens.
     `defaulted` names all whose values come from there. `member` is the name that a workflow built it under.
     A job that a fan-out made for an `item` has the definition of the job that it is a `copy_of`.
+    With `start_asked`, that one was being started by hand, so neither `requested` nor a past deadline stops this one.
     """
 
     definition: str
@@ -50,6 +51,7 @@ class JobSubmitted(BaseEntry, frozen=True, tag="job.submitted"):
     schedule: str | None = None
     copy_of: int | None = None
     item: str | None = None
+    start_asked: bool = False
 
 
 class ParametersResolved(JobEntry, frozen=True, tag="job.parameters_resolved"):

@@ -267,7 +267,7 @@ def _need_to_waive(job: Job, command: WaiveWait) -> list[Wait]:
 
 
 def _start_now(d: Decision, job: Job, command: JobAction) -> None:
-    if job.for_each is not None and job.item is None and not takes_an_item(d, job):
+    if job.for_each is not None and job.item is None and not takes_an_item(d, job, start_asked=True):
         return
     error = check_conditions(d, job)
     if error is not None:

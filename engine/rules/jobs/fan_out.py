@@ -46,8 +46,11 @@ def items_for(state: State, run: Run, for_each: ForEach) -> list[str]:
     return list(map(value_as_text, value if isinstance(value, list) else [] if value == "" else [value]))
 
 
-def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
-    """Brings a fan-out's jobs into line with its source, unless they are or it is too late. Raises as `items_for`."""
+def fan_out(d: Decision, run: Run, member: str, for_each: ForEach, *, start_asked: bool = False) -> None:
+    """Brings a fan-out's jobs into line with its source, unless they are or it is too late. Raises as `items_for`.
+
+    With `start_asked`, an operator is starting its first job, and the copies don't wait for their time either.
+    """
     state = d.state
     source = _source(state, run, for_each)
     if source is not None and _gave_the_items(run, member, source):
@@ -75,8 +78,8 @@ def fan_out(d: Decision, run: Run, member: str, for_each: ForEach) -> None:
             d.emit(ItemAssigned, job.id, item=item)
             reset_parameters(d, job, for_each.parameter)
         else:
-            job = _copy(d, first, for_each, item)
-            if are_all_held:
+            job = _copy(d, first, for_each, item, start_asked=start_asked)
+            if are_all_held and not start_asked:
                 d.emit(JobHoldChanged, job.id, held=True, until=first.held_until, rescheduled=first.rescheduled)
             copies.append(job.id)
         if job.unresolved:
@@ -139,7 +142,7 @@ def _match(jobs: list[Job], items: list[str]) -> tuple[list[str], list[Job]]:
     return new_items, dropped
 
 
-def _copy(d: Decision, original: Job, for_each: ForEach, item: str) -> Job:
+def _copy(d: Decision, original: Job, for_each: ForEach, item: str, *, start_asked: bool) -> Job:
     defaults = original.defaults or {}
     entry = d.emit(
         JobSubmitted,
@@ -160,6 +163,7 @@ def _copy(d: Decision, original: Job, for_each: ForEach, item: str) -> Job:
         late_at=original.late_at,
         copy_of=original.id,
         item=item,
+        start_asked=start_asked,
     )
     job = d.state.jobs[entry.position]
     for event in original.excused:

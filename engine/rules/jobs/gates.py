@@ -80,12 +80,12 @@ def advance(d: Decision, job: Job) -> None:
         ask_for_approval(d, job)
 
 
-def takes_an_item(d: Decision, job: Job) -> bool:
+def takes_an_item(d: Decision, job: Job, *, start_asked: bool = False) -> bool:
     """Fans out, if that is still to do. Ends the job unless it then has an item."""
     run = d.state.runs.get(job.run or 0)
     try:
         if run is not None and job.for_each is not None:
-            fan_out(d, run, job.member or "", job.for_each)
+            fan_out(d, run, job.member or "", job.for_each, start_asked=start_asked)
     except Refused as refusal:
         end_unstarted(d, job, FAILED, "initialization", None, str(refusal))
         return False

@@ -80,6 +80,7 @@ def _applied(state: State, entry: DefinitionsApplied) -> None:
     specs = {DEFAULT_QUEUE: QueueDefinition()} | definitions.queues
     for name in state.queues.keys() - specs.keys():
         state.timers.cancel("hold", f"queue:{name}")
+        state.timers.cancel("queue_starvation", name)
     state.queues = {name: state.queues.get(name) or QueueStatus(spec) for name, spec in specs.items()}
     for name, spec in specs.items():
         state.queues[name].spec = spec

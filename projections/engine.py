@@ -77,6 +77,8 @@ def _accepted(state: State, entry: e.CommandAccepted) -> None:
 @fold(e.TimerSet)
 def _timer_set(state: State, entry: e.TimerSet) -> None:
     state.timers.set(entry.kind, entry.subject, entry.due)
+    if entry.kind == "queue_starvation":
+        state.queues[entry.subject].watched_since = entry.position
 
 
 @fold(e.TimerFired)

@@ -19,7 +19,7 @@ from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerting.alerts import alert, announce_untold, resolve
 from latchlog.engine.rules.alerting.expected_events import check_expected, plan_all_expected
 from latchlog.engine.rules.alerting.risks import check_risk, run_overdue
-from latchlog.engine.rules.blocking.starvation import check_starvation
+from latchlog.engine.rules.blocking.starvation import check_queue, check_starvation
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.lifecycle import expire
 from latchlog.engine.rules.events.waits import retry_auto_submits
@@ -75,6 +75,8 @@ def timer_fired(d: Decision, report: TimerFired) -> None:
         check_stall(d, subject)
     elif kind == "starvation":
         check_starvation(d, state.jobs[int(subject)])
+    elif kind == "queue_starvation":
+        check_queue(d, subject)
     else:
         _deadline_passed(d, state.jobs[int(subject)], report)
 

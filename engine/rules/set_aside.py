@@ -44,7 +44,7 @@ _FACTS = (
     e.AgentCaughtUp,
     e.AgentSilent,
 )
-_TIMERS_OF_NO_JOB = ("expiry", "schedule", "queue_window", "debts", "stall")
+_TIMERS_OF_NO_JOB = ("expiry", "schedule", "queue_window", "queue_starvation", "debts", "stall")
 
 
 class RulesFailed(Exception):

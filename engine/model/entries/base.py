@@ -23,6 +23,7 @@ TimerKind = Literal[
     "backfill",
     "hold",
     "starvation",
+    "queue_starvation",
 ]  # fmt: skip
 
 

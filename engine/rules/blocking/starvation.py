@@ -1,13 +1,18 @@
-"""Telling an operator of a job that may never get a resource, since a line goes by priority before age."""
+"""Telling an operator of a job that may never get a resource or a slot, since both go by priority before age.
+
+A job in line for a resource has a timer of its own. Nearly every job is Queued, so for slots one timer serves the whole
+queue, and only while some job there has a priority.
+"""
 
 from datetime import timedelta
 
 from latchlog.engine.model.entries import TimerSet
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.alerting.counted_alerts import add_cause
 from latchlog.engine.rules.alerting.job_alerts import STARVED, about_job
-from latchlog.engine.rules.blocking.blockers import NoRoom, at_queue_gate, exceeds_capacity
+from latchlog.engine.rules.blocking.blockers import NoRoom, NoSlot, at_queue_gate, exceeds_capacity
 from latchlog.engine.rules.decision import Decision
 from latchlog.projections.semaphores import capacity_of
 from latchlog.projections.state import State
@@ -40,5 +45,42 @@ def _why_starved(state: State, job: Job, blocker: NoRoom) -> str | None:
     if exceeds_capacity(state, blocker.resource, blocker.amount):
         return f"needs {blocker.amount} where the capacity is {capacity:,}; raise the capacity, or cancel the job"
     if max(state.semaphores[blocker.semaphore].holders) > job.id:
-        return f"later jobs keep passing it; move it up with latchlog job set-priority {job.id} PRIORITY"
+        return _being_passed(job)
     return None
+
+
+def watch_queue(d: Decision, job: Job) -> None:
+    """Sets the timer of a job's queue, if by its priority the job may pass others or be passed."""
+    name = job.spec.queue
+    queue = d.state.queues[name]
+    may_matter = job.spec.priority < 0 or queue.active + queue.queued > queue.spec.limit
+    if may_matter and not d.state.timers.is_set("queue_starvation", name):
+        d.emit(TimerSet, "queue_starvation", name, due=d.now + CHECKED_EVERY)
+
+
+def check_queue(d: Decision, name: str) -> None:
+    """Alerts on each definition's oldest job that has lacked a slot since the last check, while a later one has one."""
+    state = d.state
+    queue = state.queues[name]
+    if not queue.queued:
+        return
+    jobs = [job for job in state.jobs.values() if job.spec.queue == name and (job.has_slot or job.gate is QUEUED)]
+    if not any(job.spec.priority for job in jobs):
+        return
+    newest_by_priority = {job.spec.priority: job.id for job in sorted(jobs, key=lambda job: job.id) if job.has_slot}
+    passed: dict[str, Job] = {}
+    for job in jobs:
+        # Its last entry is no older than the one that made it Queued.
+        has_waited = job.gate is QUEUED and job.positions[-1] < queue.watched_since
+        ahead = (id for priority, id in newest_by_priority.items() if priority > job.spec.priority)
+        if has_waited and max(ahead, default=0) > job.id:
+            passed.setdefault(job.definition, job)
+    for job in passed.values():
+        if [type(blocker) for blocker in at_queue_gate(state, job, d.now)] == [NoSlot]:
+            text = f"{label(job)} has waited an hour or more for a slot in the queue {name}, and {_being_passed(job)}"
+            add_cause(d, STARVED, about_job(job), f"job:{job.id}", text)
+    d.emit(TimerSet, "queue_starvation", name, due=d.now + CHECKED_EVERY)
+
+
+def _being_passed(job: Job) -> str:
+    return f"later jobs keep passing it; move it up with latchlog job set-priority {job.id} PRIORITY"

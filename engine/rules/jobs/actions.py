@@ -34,6 +34,7 @@ from latchlog.engine.model.statuses import (
 )
 from latchlog.engine.model.steps import Advance, AutoSubmit
 from latchlog.engine.rules.blocking.semaphores import refuse_without_room, wake_lines
+from latchlog.engine.rules.blocking.starvation import watch_queue
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.waits import check_conditions, take_available
 from latchlog.engine.rules.firing.loops import origin_on_release
@@ -103,6 +104,7 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         _start_now(d, job, command)
     elif isinstance(command, SetJobPriority):
         d.act(JobPriorityChanged, job.id, command.priority)
+        watch_queue(d, job)
         d.dispatch(job.spec.queue)
         wake_lines(d, d.state.semaphores)
     elif isinstance(command, WaiveWait):

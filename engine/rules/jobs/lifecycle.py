@@ -28,6 +28,7 @@ from latchlog.engine.rules.alerting.job_report import output_tails, recipients_o
 from latchlog.engine.rules.blocking.date_order import wake_later_jobs
 from latchlog.engine.rules.blocking.overlap import end_alert_if_caught_up, note_if_idle
 from latchlog.engine.rules.blocking.semaphores import semaphores_of, wake_lines
+from latchlog.engine.rules.blocking.starvation import watch_queue
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.firing.loops import is_runaway
 from latchlog.engine.rules.firing.triggers import fire_raises, fire_triggers
@@ -147,6 +148,8 @@ def wait_at(d: Decision, job: Job, gate: Status) -> None:
         set_status(d, job, gate)
     if gate is QUEUED:
         d.dispatch(job.spec.queue)
+        if job.spec.priority:
+            watch_queue(d, job)
 
 
 def new_attempt(

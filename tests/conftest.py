@@ -30,3 +30,8 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"

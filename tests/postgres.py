@@ -136,3 +136,13 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     return postgres.new_url()
+
+
+async def sql(url, statement):
+    from latchlog.adapters.stores.postgres.connections import Address
+
+    connection = await Address(url).connect()
+    try:
+        return [tuple(row) for row in await connection.fetch(statement)]
+    finally:
+        await connection.close()

@@ -1,9 +1,8 @@
 """From Python 3.14, annotations are evaluated late, and a field hides a type that has the same name."""
 
 import ast
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+from tests.checkout import CHECKOUT
 
 
 def hidden_types(source):
@@ -17,5 +16,5 @@ def hidden_types(source):
 
 def test_no_member_of_a_class_hides_the_type_of_a_field():
     assert list(hidden_types("class Run:\n    date: date")) == ["Run.date"]
-    files = [file for folder in ("engine", "projections", "adapters") for file in (ROOT / folder).rglob("*.py")]
+    files = [file for folder in ("engine", "projections", "adapters") for file in (CHECKOUT / folder).rglob("*.py")]
     assert [name for file in files for name in hidden_types(file.read_text())] == []

@@ -26,8 +26,9 @@ from latchlog.adapters.cli.program import program
 from latchlog.adapters.definitions import load
 from latchlog.adapters.scenarios import read_scenarios, run_scenario
 from latchlog.engine.model.commands import COMMAND_TYPES
-from tests.examples.conftest import LEFT_BY_A_RUN
-from tests.manual.pages import CHECKOUT, PAGES, anchors_of, blocks_of, links_of, name_of
+from tests.checkout import CHECKOUT
+from tests.examples.folders import LEFT_BY_A_RUN
+from tests.manual.pages import PAGES, anchors_of, blocks_of, links_of, name_of
 from tests.manual.reader import agrees, reader_in
 from tests.replaying import assert_home_replays, assert_replays
 from tests.server import Server

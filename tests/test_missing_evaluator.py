@@ -9,7 +9,7 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 
 import latchlog
-from tests.manual.pages import CHECKOUT
+from tests.checkout import CHECKOUT
 
 WITHOUT = "import sys; sys.modules['cel_expr_python'] = None; from latchlog.adapters.cli import main; main()"
 PLAIN = "events: {Go: {}}\njobs: {Load: {wait: [{event: Go, auto_submit: always, clears: true}]}}\n"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.manual.pages import CHECKOUT
+from tests.checkout import CHECKOUT
 
 
 @pytest.mark.parametrize(

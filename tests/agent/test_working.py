@@ -4,8 +4,8 @@ import hashlib
 import subprocess
 
 from tests.agent.harness import DEFINITIONS
+from tests.cli.running import Cli
 from tests.http.helpers import do, logged, new_token
-from tests.program import PROGRAM, environment
 from tests.waiting import eventually
 
 
@@ -27,10 +27,8 @@ def test_a_job_waits_for_its_agent_and_never_runs_on_the_engine(site):
     assert not site.runs()
     types = [entry["type"] for entry in logged(site.http, job=waiting)]
     assert types.index("job.assigned") < types.index("task.started")
-    table = subprocess.run(
-        [*PROGRAM, "status", "--home", site.server.home], env=environment(), capture_output=True, text=True
-    )
-    assert ["one", "Connected", "0"] in [line.split()[:3] for line in table.stdout.splitlines()]
+    table = Cli(site.folder)("status", "--home", site.server.home)
+    assert ["one", "Connected", "0"] in [line.split()[:3] for line in table.splitlines()]
     assert agent.stop() == 0
 
 
@@ -98,9 +96,7 @@ def test_files_raise_once_across_restarts_and_rules_may_change(site):
     assert paths("Left") == [str(folder / "shelf/b"), str(folder / "shelf/c")]
 
     site.server.definitions.write_text(DEFINITIONS.replace("shelf", "gone"))
-    subprocess.run(
-        [*PROGRAM, "apply", site.server.definitions, "--home", site.server.home], env=environment(), check=True
-    )
+    Cli(site.folder)("apply", site.server.definitions, "--home", site.server.home)
     eventually(lambda: site.alerts() == ["folder_outage"])
     (folder / "gone").mkdir()
     eventually(lambda: not site.alerts())

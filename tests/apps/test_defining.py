@@ -10,8 +10,8 @@ import pytest
 import latchlog
 from latchlog.adapters.definitions import dump, load, load_object
 from tests.apps import jobs
+from tests.checkout import CHECKOUT
 from tests.definitions.loaded import EVERYTHING
-from tests.manual.pages import CHECKOUT
 
 
 def fetch(region: str, days: list[list[int]] = [[1]]) -> None: ...  # noqa: B006

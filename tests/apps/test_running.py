@@ -12,7 +12,7 @@ import latchlog
 from latchlog.adapters.tasks.programs.worker_protocol import Reply, ReplyReader, pieces_of
 from tests.apps import jobs
 from tests.apps.jobs import Currency, Line, evaluate, total
-from tests.runtime.harness import output_of
+from tests.engines import output_of
 from tests.tasks.harness import is_alive
 from tests.waiting import until
 

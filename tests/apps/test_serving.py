@@ -12,9 +12,9 @@ import pytest
 import latchlog
 from tests.agent.harness import Site
 from tests.apps import jobs
+from tests.checkout import CHECKOUT
 from tests.cli.running import Cli
 from tests.http.helpers import do
-from tests.manual.pages import CHECKOUT
 from tests.program import PROGRAM
 from tests.server import Server
 from tests.waiting import until

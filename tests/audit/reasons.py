@@ -10,4 +10,9 @@ def told(*reasons):
 
 
 def line(reason):
-    return [reason.type, *(line(reason.because[0]) if reason.because else [])]
+    return [each.type for each in first_line(reason)]
+
+
+def first_line(reason):
+    """The reason, its first cause, the first cause of that, and so on."""
+    return [reason, *(first_line(reason.because[0]) if reason.because else [])]

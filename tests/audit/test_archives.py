@@ -20,8 +20,9 @@ from latchlog.adapters.home.layout import Home
 from latchlog.engine.audit.chain import verify
 from latchlog.engine.model.commits import CorruptLog, Head
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
+from tests import postgres
 from tests.audit.logs import commits_of, store
-from tests.cluster import nodes as cluster
+from tests.engines import alerts
 from tests.replaying import assert_home_replays
 from tests.rules.harness import Bench
 from tests.waiting import until
@@ -232,7 +233,7 @@ async def test_one_archive_at_a_time(home):
 async def test_old_history_is_archived_unasked_and_a_failure_is_an_alert(home):
     (home / "archives").write_text("a file in the way")
     async with latchlog.open(home, archive_after=timedelta(days=45)) as engine:
-        (alert,) = await until(lambda: cluster.alerts(engine, "archive_failed"))
+        (alert,) = await until(lambda: alerts(engine, "archive_failed"))
         assert "archives cannot be written" in alert.text
     (home / "archives").unlink()
     async with latchlog.open(home, archive_after=timedelta(days=45)) as engine:
@@ -247,7 +248,7 @@ async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, 
     old = sum(each.time < DECEMBER for each in YEAR.log)
 
     async def is_archived():
-        return await cluster.sql(postgres_url, "SELECT min(first) FROM commits") == [(old + 1,)]
+        return await postgres.sql(postgres_url, "SELECT min(first) FROM commits") == [(old + 1,)]
 
     async with latchlog.open(tmp_path / "a", store=postgres_url, archive_after=timedelta(days=45)) as leader:
         await until(is_archived)
@@ -262,7 +263,7 @@ async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, 
         await leader.backup(tmp_path / "backup" / "log.db")
     for table in ("commits", "archived"):
         with pytest.raises(Exception, match="append-only"):
-            await cluster.sql(postgres_url, f"DELETE FROM {table}")
+            await postgres.sql(postgres_url, f"DELETE FROM {table}")
     assert_home_replays(tmp_path / "a", postgres_url)
     await assert_whole(tmp_path / "backup")
     await copy_log(postgres_url, str(tmp_path / "copy"))

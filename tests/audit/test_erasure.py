@@ -33,10 +33,10 @@ from latchlog.engine.model.records import TakenEvent
 from tests.agent.harness import AWAIT_GO, Site
 from tests.audit.private_data import ADA, BOB, files_holding
 from tests.cli.running import Cli
+from tests.engines import output_of
 from tests.http.helpers import do, new_token
 from tests.replaying import assert_home_replays
 from tests.rules.harness import unchecked
-from tests.runtime.harness import output_of
 from tests.server import Server
 from tests.waiting import eventually, until
 

@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -22,9 +21,10 @@ from latchlog.engine.rules.decide import RULES_VERSION
 from tests.audit import sample
 from tests.audit.sample import every_kind_of_entry, sample_file, sample_lines, stored
 from tests.audit.states import states_of, without_additions
+from tests.checkout import CHECKOUT
 from tests.replaying import assert_home_replays
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = CHECKOUT / "docs"
 REFERENCE = (DOCS / "reference" / "log-format.md").read_text()
 PRESENT = int(RULES_VERSION)
 # Every earlier version must have a sample. The present one gets its own when it is released.

@@ -14,7 +14,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import FINISHED, allowed_actions
 from latchlog.engine.rules.firing import loops
 from tests.audit.logs import asking
-from tests.audit.reasons import line, told, walk
+from tests.audit.reasons import first_line, line, told, walk
 from tests.rules.harness import Bench, goes
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
 
@@ -22,10 +22,6 @@ CHAIN = """
 jobs: {Extract: {run: "true"}, Transform: {run: "true"}, Publish: {run: "true"}}
 workflows: {W: {jobs: {Extract: {}, Transform: {after: [Extract]}, Publish: {after: [Transform]}}}}
 """
-
-
-def first_line(reason):
-    return [reason, *(first_line(reason.because[0]) if reason.because else [])]
 
 
 async def test_a_second_payment_leads_to_the_restart(tmp_path):

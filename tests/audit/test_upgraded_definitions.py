@@ -7,6 +7,7 @@ import pytest
 import latchlog
 from latchlog.adapters.python import startup
 from tests.audit.later_release import read_jobs_differently
+from tests.folders import write_files
 
 SERVED = "jobs: {Load: {run: 'true'}}"
 
@@ -15,20 +16,14 @@ SERVED = "jobs: {Load: {run: 'true'}}"
 async def folder(request, tmp_path):
     """A path that was put in force, and then overridden. Only a start records a fingerprint."""
     folder = tmp_path / "definitions"
-    write(folder, {"jobs.yaml": SERVED, "events.yaml": "events: {In: {}}"})
-    write(tmp_path / "older", {"jobs.yaml": SERVED.replace("true", "false"), "events.yaml": "events: {In: {}}"})
+    write_files(folder, {"jobs.yaml": SERVED, "events.yaml": "events: {In: {}}"})
+    write_files(tmp_path / "older", {"jobs.yaml": SERVED.replace("true", "false"), "events.yaml": "events: {In: {}}"})
     (tmp_path / "hotfix.yaml").write_text("jobs: {Hotfix: {run: 'true'}}")
     async with latchlog.open(tmp_path / "home", definitions=folder if request.param == "started" else None) as engine:
         await engine.apply(folder)
         await engine.apply(tmp_path / "hotfix.yaml")
     time.sleep(0.02)  # A file's times come from a coarser clock than the log's.
     return folder
-
-
-def write(folder, files):
-    folder.mkdir(exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_text(text)
 
 
 async def jobs_after_start(folder):
@@ -41,12 +36,12 @@ async def test_an_upgrade_applies_nothing_even_if_the_files_are_later_deployed_a
     read_jobs_differently(monkeypatch)
     (folder / "output.txt").write_text("a job wrote this")
     assert await jobs_after_start(folder) == ["Hotfix"]
-    write(folder, {"jobs.yaml": SERVED})
+    write_files(folder, {"jobs.yaml": SERVED})
     assert await jobs_after_start(folder) == ["Hotfix"]
 
 
 async def test_a_new_comment_is_no_edit_then_or_after_an_upgrade(folder, monkeypatch):
-    write(folder, {"jobs.yaml": f"# Nightly\n{SERVED}"})
+    write_files(folder, {"jobs.yaml": f"# Nightly\n{SERVED}"})
     assert await jobs_after_start(folder) == ["Hotfix"]
     read_jobs_differently(monkeypatch)
     assert await jobs_after_start(folder) == ["Hotfix"]
@@ -60,7 +55,7 @@ def roll_back(folder):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda folder: write(folder, {"jobs.yaml": SERVED.replace("true", "date")}),
+        lambda folder: write_files(folder, {"jobs.yaml": SERVED.replace("true", "date")}),
         lambda folder: (folder / "events.yaml").unlink(),
         roll_back,
     ],

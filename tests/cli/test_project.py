@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.checkout import CHECKOUT
 from tests.cli.running import TIMEOUT_S
 from tests.server import Server
 from tests.waiting import eventually
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "statements"
+EXAMPLE = CHECKOUT / "examples" / "statements"
 
 
 def test_the_starter_project_runs(cli):

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
+from tests.engines import status_becomes
+from tests.postgres import sql
 from tests.waiting import until
 
 DEFINITIONS = """
@@ -23,16 +25,6 @@ jobs:
 """
 
 
-async def sql(url, statement):
-    from latchlog.adapters.stores.postgres.connections import Address
-
-    connection = await Address(url).connect()
-    try:
-        return [tuple(row) for row in await connection.fetch(statement)]
-    finally:
-        await connection.close()
-
-
 @asynccontextmanager
 async def depose(url):
     """Takes the lead from whichever node has it, and writes nothing."""
@@ -42,17 +34,6 @@ async def depose(url):
         ((epoch,),) = await sql(url, "SELECT epoch FROM head")
         assert await store.claim(epoch, None)
         yield
-
-
-async def status_becomes(engine, job, status):
-    async def has_it():
-        return (await engine.job(job)).status == status
-
-    await until(has_it)
-
-
-async def alerts(engine, kind):
-    return [alert for alert in (await engine.status()).alerts if alert.kind == kind]
 
 
 async def say(engine, text):

@@ -14,7 +14,8 @@ import pytest
 import latchlog
 from latchlog.adapters.client.failover import may_follow
 from latchlog.engine.model.errors import Unavailable
-from tests.cluster.nodes import DEFINITIONS, alerts, status_becomes
+from tests.cluster.nodes import DEFINITIONS
+from tests.engines import alerts, status_becomes
 from tests.postgres import PASSWORD, running_postgres
 from tests.program import PROGRAM, environment
 from tests.replaying import assert_home_replays

@@ -3,7 +3,9 @@
 import pytest
 
 from latchlog import LatchlogError
-from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
+from tests.cluster.nodes import DEFINITIONS, depose
+from tests.engines import alerts, status_becomes
+from tests.postgres import sql
 from tests.waiting import until
 
 

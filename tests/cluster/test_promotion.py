@@ -7,8 +7,8 @@ import pytest
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
-from tests.cluster.nodes import say, sql
-from tests.postgres import PASSWORD, USER, running_postgres
+from tests.cluster.nodes import say
+from tests.postgres import PASSWORD, USER, running_postgres, sql
 from tests.waiting import until
 
 

@@ -13,7 +13,9 @@ from latchlog.engine.cluster.leadership import while_leading
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.rules import decide
-from tests.cluster.nodes import DEFINITIONS, alerts, depose, sql, status_becomes
+from tests.cluster.nodes import DEFINITIONS, depose
+from tests.engines import alerts, status_becomes
+from tests.postgres import sql
 from tests.vaults import retire_quickly, values_in
 from tests.waiting import until
 

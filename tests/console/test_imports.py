@@ -3,7 +3,7 @@
 import re
 from graphlib import TopologicalSorter
 
-from tests.manual.pages import CHECKOUT
+from tests.checkout import CHECKOUT
 
 STATIC = (CHECKOUT / "adapters/console/static").resolve()
 IMPORT = re.compile(r"""\b(?:from|import)\s*\(?["'](\.[^"']+\.js)["']""")

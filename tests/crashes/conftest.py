@@ -1,11 +1,6 @@
 import pytest
 
 
-@pytest.fixture
-def home(tmp_path):
-    return tmp_path / "home"
-
-
 @pytest.fixture(autouse=True)
 def no_task_outlives_its_test(tmp_path):
     """Tasks wait for a file of their own, or for this one."""

@@ -3,10 +3,9 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-import psutil
-
 from tests.replaying import assert_home_replays
 from tests.server import Server
+from tests.tasks.harness import is_alive
 from tests.waiting import until
 
 # `sh step.sh NAME [EXIT]` notes its start and its PID, and ends once the file go.NAME exists.
@@ -41,10 +40,7 @@ class Steps:
         await until(lambda: not any(map(self.is_alive, names)))
 
     def is_alive(self, name):
-        try:
-            return psutil.Process(int((self._folder / f"pid.{name}").read_text())).status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+        return is_alive(int((self._folder / f"pid.{name}").read_text()))
 
 
 def lines_of(path):

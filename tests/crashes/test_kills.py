@@ -10,16 +10,12 @@ from random import Random
 
 import latchlog
 from tests.crashes.harness import Steps, lines_of
+from tests.folders import written
 from tests.replaying import assert_home_replays
 from tests.waiting import until
 
 DOOMED = Path(__file__).with_name("doomed.py")
 KILLS = 50
-
-
-def written(path, text):
-    path.write_text(text)
-    return path
 
 
 async def all_done(engine):
@@ -35,7 +31,7 @@ jobs:
     run: echo "$LATCHLOG_JOB_ID" >> launches
     wait: [{event: Work, auto_submit: always, clears: true}]
 """
-    async with latchlog.open(home, written(tmp_path / "latchlog.yaml", definitions)):
+    async with latchlog.open(home, written(tmp_path, definitions)):
         pass
     random, acknowledged = Random(1), {}
     for life in range(KILLS):
@@ -75,7 +71,7 @@ jobs:
     wait: [{event: Done, auto_submit: always, clears: true}]
 """
     steps, names = Steps(tmp_path), list("abcdef")
-    async with latchlog.open(home, written(tmp_path / "latchlog.yaml", definitions)) as engine:
+    async with latchlog.open(home, written(tmp_path, definitions)) as engine:
         for name in names:
             await engine.raise_event("Work", comment=name)
         await steps.running("a", "b")

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import jsonschema
 import msgspec
@@ -17,13 +16,9 @@ from latchlog.engine.model.commands import RaiseEvent
 from latchlog.engine.model.definitions import Definitions, EventDefinition
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import Limits
+from tests.checkout import CHECKOUT
 from tests.definitions.loaded import EVERYTHING, loaded
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+from tests.folders import write_files
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -37,7 +32,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
 
 
 def test_a_folder_is_one_set_with_paths_relative_to_each_file(tmp_path, monkeypatch):
-    write(
+    write_files(
         tmp_path,
         {
             "events.yml": "timezone: Asia/Tokyo\nevents: {Feed: {files: {directory: inbox, move_to: done}}}",
@@ -69,13 +64,13 @@ def test_a_folder_is_one_set_with_paths_relative_to_each_file(tmp_path, monkeypa
     ],
 )
 def test_folder_refusals(tmp_path, files, cause):
-    write(tmp_path, files)
+    write_files(tmp_path, files)
     with pytest.raises(InvalidDefinitions, match=cause):
         load(tmp_path, Limits(definitions_bytes=100))
 
 
 def test_file_refusals(tmp_path):
-    write(tmp_path, {"scenario.yaml": "steps: []"})
+    write_files(tmp_path, {"scenario.yaml": "steps: []"})
     (tmp_path / "latin.yaml").write_bytes(b"jobs:\n  Caf\xe9: {}")
     for name, cause in ("missing", "No such file"), ("scenario", "simulate"), ("latin", ":2: .*UTF-8"):
         with pytest.raises(InvalidDefinitions, match=cause):
@@ -122,7 +117,7 @@ def test_the_schema_takes_what_people_write_and_refuses_slips():
 
 
 def test_the_reference_names_every_key():
-    page = (Path(__file__).parents[2] / "docs/reference/definitions.md").read_text()
+    page = (CHECKOUT / "docs/reference/definitions.md").read_text()
     structs = [each for each in vars(model).values() if isinstance(each, type) and issubclass(each, model.Definition)]
     keys = {key for struct in structs for key in struct.__struct_encode_fields__}
     assert keys - set(re.findall(r"`(\w+)`", page)) == set()

@@ -2,8 +2,7 @@ import pytest
 
 from latchlog.adapters.deliveries import stream_worker
 from tests.deliveries.helpers import Receiver
-from tests.http.conftest import server  # noqa: F401
-from tests.nats import nats_server  # noqa: F401
+from tests.nats import nats_cluster, nats_server  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -6,14 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import latchlog
+from tests.engines import logged
 from tests.waiting import until
 
 EVENTS = "events: {Order: {}, Other: {}, Keyed: {keyed: true}}\n"
-
-
-def written(folder, text, name="latchlog.yaml"):
-    (folder / name).write_text(text)
-    return folder / name
 
 
 def orders(numbers):
@@ -35,17 +31,6 @@ async def caught_up(engine, name=None):
 
     await until(has_no_alert)
     return await stream_when(engine, lambda view: view.status == "ok" and view.lag == 0, name)
-
-
-async def alerted(engine, kind):
-    async def found():
-        return next((alert for alert in (await engine.status()).alerts if alert.kind == kind), None)
-
-    return await until(found)
-
-
-async def logged(engine, *types, after=0):
-    return [entry async for entry in engine.entries(after, types=types)]
 
 
 async def entered(engine):

@@ -7,8 +7,8 @@ import latchlog
 from tests.deliveries.helpers import (
     EVENTS,
     entered_by,
-    written,
 )
+from tests.folders import written
 
 
 def outward(url, more="types: event.*", subject="log.out"):

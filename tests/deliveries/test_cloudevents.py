@@ -6,8 +6,15 @@ from cloudevents.core.bindings.http import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
 
 from tests.http.helpers import logged, new_token
+from tests.http.served import served
 
 PATH = "/v1/cloudevents"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with served(tmp_path_factory.mktemp("served")) as started:
+        yield started
 
 
 @pytest.fixture

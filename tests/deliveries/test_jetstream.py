@@ -18,16 +18,15 @@ from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import Limits
 from tests.deliveries.helpers import (
     EVENTS,
-    alerted,
     caught_up,
     entered,
     entered_by,
-    logged,
     orders,
     stream_when,
-    written,
 )
 from tests.deliveries.jetstream import add_stream, inward, numbers_in, opened, order, outward, publish, stored, taken
+from tests.engines import alerted, logged
+from tests.folders import written
 from tests.replaying import assert_home_replays
 from tests.server import Server
 from tests.waiting import until

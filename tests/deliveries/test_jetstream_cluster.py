@@ -8,14 +8,8 @@ import pytest
 from latchlog.engine.model.errors import InvalidDefinitions
 from tests.deliveries.helpers import caught_up, orders, stream_when
 from tests.deliveries.jetstream import inward, numbers_in, opened, outward, publish, stored, taken
-from tests.nats import nats_cluster  # noqa: F401
 from tests.ports import free_port
 from tests.waiting import until
-
-
-@pytest.fixture
-def cluster(nats_cluster):  # noqa: F811
-    return nats_cluster
 
 
 async def once_elected(server, request):
@@ -38,8 +32,8 @@ def urls_of(cluster):
     return ",".join(server.url for server in cluster)
 
 
-async def test_a_stream_that_is_shared_and_purged_goes_on_working_for_everyone(tmp_path, cluster):
-    await add_stream(cluster, "shared")
+async def test_a_stream_that_is_shared_and_purged_goes_on_working_for_everyone(tmp_path, nats_cluster):
+    await add_stream(nats_cluster, "shared")
     theirs = []
 
     async def publish_beside(js):
@@ -47,45 +41,45 @@ async def test_a_stream_that_is_shared_and_purged_goes_on_working_for_everyone(t
             theirs.append((await js.publish("shared.theirs", b"{}")).seq)
 
     async with (
-        cluster[1].jetstream() as js,
-        opened(tmp_path, outward(cluster[0].url, subject="shared.ours")) as engine,
+        nats_cluster[1].jetstream() as js,
+        opened(tmp_path, outward(nats_cluster[0].url, subject="shared.ours")) as engine,
     ):
         other = asyncio.create_task(publish_beside(js))
         await engine.execute_many(orders(range(200)))
         await caught_up(engine)
-        assert numbers_in(await stored(cluster[2], "shared.ours")) == list(range(200))
+        assert numbers_in(await stored(nats_cluster[2], "shared.ours")) == list(range(200))
         await js.purge_stream("shared")
         await engine.execute_many(orders(range(200, 400)))
         await caught_up(engine)
         assert theirs and not other.done()
         other.cancel()
         assert (await js.publish("shared.theirs", b"{}")).seq > 400
-    assert numbers_in(await stored(cluster[2], "shared.ours")) == list(range(200, 400))
+    assert numbers_in(await stored(nats_cluster[2], "shared.ours")) == list(range(200, 400))
 
 
-async def test_a_stream_may_gain_replicas_while_entries_go_out(tmp_path, cluster):
-    await add_stream(cluster, "grown", replicas=1)
+async def test_a_stream_may_gain_replicas_while_entries_go_out(tmp_path, nats_cluster):
+    await add_stream(nats_cluster, "grown", replicas=1)
     async with (
-        cluster[0].jetstream() as js,
-        opened(tmp_path, outward(urls_of(cluster), subject="grown.ours")) as engine,
+        nats_cluster[0].jetstream() as js,
+        opened(tmp_path, outward(urls_of(nats_cluster), subject="grown.ours")) as engine,
     ):
         await engine.execute_many(orders(range(5)))
         await caught_up(engine)
         await js.update_stream(name="grown", subjects=["grown.*"], num_replicas=3)
-        await once_elected(cluster[0], lambda js: js.purge_stream("grown"))
+        await once_elected(nats_cluster[0], lambda js: js.purge_stream("grown"))
         await engine.execute_many(orders(range(5, 50)))
         await caught_up(engine)
-    assert numbers_in(await stored(cluster[0], "grown.ours")) == list(range(5, 50))
+    assert numbers_in(await stored(nats_cluster[0], "grown.ours")) == list(range(5, 50))
 
 
-async def test_both_directions_go_on_through_the_other_servers_when_one_is_lost(tmp_path, cluster):
-    await add_stream(cluster, "log")
-    await add_stream(cluster, "raises")
-    hosts = ",".join(f"127.0.0.1:{server.port}" for server in cluster)
-    async with cluster[0].jetstream() as js:
+async def test_both_directions_go_on_through_the_other_servers_when_one_is_lost(tmp_path, nats_cluster):
+    await add_stream(nats_cluster, "log")
+    await add_stream(nats_cluster, "raises")
+    hosts = ",".join(f"127.0.0.1:{server.port}" for server in nats_cluster)
+    async with nats_cluster[0].jetstream() as js:
         leader = (await js.stream_info("log")).cluster.leader
-    lost, alive, _ = sorted(cluster, key=lambda server: server.name != leader)
-    async with opened(tmp_path, outward(urls_of(cluster))) as engine:
+    lost, alive, _ = sorted(nats_cluster, key=lambda server: server.name != leader)
+    async with opened(tmp_path, outward(urls_of(nats_cluster))) as engine:
         await engine.execute_many(orders(range(300)))
         await stream_when(engine, lambda view: view.lag < 300)
         lost.kill()

@@ -4,8 +4,10 @@ import json
 
 import latchlog
 from tests.audit.private_data import ADA, files_holding
-from tests.deliveries.helpers import caught_up, entered_by, logged, written
+from tests.deliveries.helpers import caught_up, entered_by
 from tests.deliveries.jetstream import add_stream, inward
+from tests.engines import logged
+from tests.folders import written
 from tests.waiting import until
 
 

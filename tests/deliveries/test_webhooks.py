@@ -1,6 +1,5 @@
 import asyncio
 import base64
-import json
 import logging
 import subprocess
 import sys
@@ -15,10 +14,12 @@ from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.deliveries import webhooks
 from latchlog.adapters.home.layout import Home
 from latchlog.engine.model.errors import Refused, Unavailable
-from tests.deliveries.helpers import EVENTS, alerted, caught_up, logged, orders, stream_when, written
+from tests.cli.running import Cli
+from tests.deliveries.helpers import EVENTS, caught_up, orders, stream_when
 from tests.deliveries.webhooks import hook, opened
+from tests.engines import alerted, logged
+from tests.folders import written
 from tests.http.helpers import metrics
-from tests.program import PROGRAM
 from tests.replaying import assert_home_replays
 from tests.server import Server
 from tests.waiting import until
@@ -35,13 +36,9 @@ async def since_applied(engine):
     return [entry.position for entry in await logged(engine, after=applied)]
 
 
-def cli(server, *arguments):
-    command = [*PROGRAM, *arguments, "--home", server.home]
-    return subprocess.run(command, env=server.env, capture_output=True, text=True)
-
-
 async def test_outside_libraries_read_and_verify_what_a_server_sends(tmp_path, receiver):
-    with Server(tmp_path / "home", hook(receiver.url, 'secret: "[[Key]]", types: ["event.*"]')) as server:
+    cli = Cli(tmp_path)
+    with Server(cli.home, hook(receiver.url, 'secret: "[[Key]]", types: ["event.*"]')) as server:
         async with server.connect() as engine:
             await engine.raise_event("Order", data={"é": "\n\u2028"})
             await stream_when(engine, lambda view: "[[Key]] is not set" in (view.error or ""))
@@ -58,9 +55,9 @@ async def test_outside_libraries_read_and_verify_what_a_server_sends(tmp_path, r
         with pytest.raises(WebhookVerificationError):
             Webhook(KEY).verify(request.body.replace(b"Order", b"Other"), request.headers)
 
-        assert cli(server, "stream", "list").stdout.splitlines()[1].split()[:4] == ["hook", "webhook", "out", "ok"]
-        assert "did you mean 'hook'" in cli(server, "stream", "rewind", "hok", "--after", "0").stderr
-        assert json.loads(cli(server, "stream", "rewind", "hook", "--after", "0", "--json").stdout)["position"] == 0
+        assert cli("stream", "list").splitlines()[1].split()[:4] == ["hook", "webhook", "out", "ok"]
+        assert "did you mean 'hook'" in cli.error("stream", "rewind", "hok", "--after", 0)
+        assert cli.json("stream", "rewind", "hook", "--after", 0)["position"] == 0
         await until(lambda: len(receiver.requests) == 2)
         assert receiver.requests[1].body == request.body
 

@@ -9,8 +9,9 @@ import pytest
 from cryptography import x509
 
 from tests.certificates import certificate
-from tests.deliveries.helpers import Receiver, alerted, caught_up, orders, stream_when
+from tests.deliveries.helpers import Receiver, caught_up, orders, stream_when
 from tests.deliveries.webhooks import opened
+from tests.engines import alerted
 from tests.socks import socks_proxy
 
 EVENTS_ONLY = 'types: ["event.*"]'

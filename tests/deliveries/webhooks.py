@@ -1,7 +1,8 @@
 """An engine with one webhook, which is named `hook`."""
 
 import latchlog
-from tests.deliveries.helpers import EVENTS, written
+from tests.deliveries.helpers import EVENTS
+from tests.folders import written
 
 
 def hook(url, more=""):

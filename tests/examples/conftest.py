@@ -1,14 +1,11 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.cli.running import Cli
+from tests.examples.folders import EXAMPLES, LEFT_BY_A_RUN
 from tests.replaying import assert_home_replays
 from tests.server import Server
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-LEFT_BY_A_RUN = shutil.ignore_patterns(".latchlog", "__pycache__", "archive", "cache", "out", "results", "work")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from latchlog import MarkJobOk, SkipJob, Status
-from tests.examples.conftest import EXAMPLES
+from tests.examples.folders import EXAMPLES
 from tests.server import Server
 
 

@@ -6,7 +6,7 @@ import sys
 import httpx2
 
 from tests.cli.running import Cli
-from tests.examples.conftest import EXAMPLES, LEFT_BY_A_RUN
+from tests.examples.folders import EXAMPLES, LEFT_BY_A_RUN
 from tests.replaying import assert_home_replays
 from tests.server import Server
 

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from collections import Counter
 from datetime import timedelta
-from pathlib import Path
 from unittest.mock import AsyncMock
 
 import pytest
@@ -20,6 +19,7 @@ from latchlog.engine.rules.scheduling import auto_submit
 from latchlog.engine.runtime import effects, inbox
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
+from tests.checkout import CHECKOUT
 from tests.faults import checkers, storage
 from tests.faults.simulation import Run, small_sizes
 
@@ -59,7 +59,7 @@ def test_a_seed_gives_the_same_log_in_any_process(nodes, seeds):
         arguments = [sys.executable, "-m", "tests.faults", f"--nodes={nodes}", f"--seeds={seeds}", "--log"]
         arguments.append(f"--jobs={jobs}")
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        output = subprocess.check_output(arguments, env=environment, cwd=Path(__file__).parents[2], text=True)
+        output = subprocess.check_output(arguments, env=environment, cwd=CHECKOUT, text=True)
         return [line for line in output.splitlines() if line.startswith("{")]
 
     here = b"".join(commit.data for seed in range(seeds) for commit in checked(seed, nodes=nodes).log.commits)

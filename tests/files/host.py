@@ -13,7 +13,6 @@ from latchlog.engine.model.definitions import Definitions, EventDefinition, File
 from latchlog.engine.model.entries import FileArrived, FilesForgotten, Report
 from tests.waiting import until
 
-ROOT = Path(__file__).parents[2]
 SETTLE = timedelta(milliseconds=50)
 
 

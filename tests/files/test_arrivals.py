@@ -9,7 +9,8 @@ from urllib.parse import unquote_to_bytes
 import pytest
 
 from latchlog.adapters.files import folder, intake, writers
-from tests.files.host import ROOT, Host, drop, rule
+from tests.checkout import CHECKOUT
+from tests.files.host import Host, drop, rule
 from tests.waiting import until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -208,5 +209,5 @@ async def main():
 asyncio.run(main())
 print(sorted({"watchfiles", "psutil"} & set(sys.modules)))
 """
-    assert subprocess.check_output([sys.executable, "-c", script, journal], cwd=ROOT, text=True) == "[]\n"
+    assert subprocess.check_output([sys.executable, "-c", script, journal], cwd=CHECKOUT, text=True) == "[]\n"
     assert not journal.exists()

@@ -6,15 +6,16 @@ from itertools import count
 
 import pytest
 
+from tests.checkout import CHECKOUT
 from tests.files.crashing import two_destinations
-from tests.files.host import ROOT, Host, drop, watcher
+from tests.files.host import Host, drop, watcher
 from tests.waiting import until
 
 
 @pytest.fixture
 def crash():
     command = [sys.executable, "-m", "tests.files.crashing"]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def at(root, work, step):
             print(json.dumps([str(root), str(work), step]), file=process.stdin, flush=True)

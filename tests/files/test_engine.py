@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import latchlog
-from tests.cluster.nodes import alerts
+from tests.engines import alerts
 from tests.files.host import drop
 from tests.replaying import assert_home_replays
 from tests.waiting import until

@@ -1,51 +1,19 @@
 import pytest
 
-from tests.replaying import assert_home_replays
-from tests.server import Server
-
-DEFINITIONS = """
-properties: {Pay.Dir: /pay, Hr.Dir: /hr}
-queues: {Pay.Queue: {limit: 1}, Hr.Queue: {limit: 1}}
-events:
-  Pay.In: {}
-  Hr.In: {}
-  Bulk: {}
-  Keyed: {keyed: true}
-  "a/b ?#%2F é": {}
-  "..": {}
-jobs:
-  Pay.Echo: {run: echo paid}
-  Hr.Echo: {run: echo salaries}
-  Pay.Both: {wait: [Pay.In, Hr.In]}
-  Nothing: {}
-  Retried: {run: 'echo try >>"$FILE"; cat "$FILE"; exit 1', parameters: {FILE: null}}
-  Gated: {run: 'echo before; until [ -e "$GATE" ]; do sleep 0.05; done; echo after', parameters: {GATE: null}}
-  Phased:
-    phases:
-      - {name: one, tasks: {a: {run: echo first}}}
-      - {name: two, tasks: {b: {run: printf '\\377second'}}}
-schedules: {Pay.Daily: {cron: "@daily", dates: [2026-01-01], submit: Nothing}}
-workflows:
-  Pay.Flow: {jobs: {Nothing: {}}}
-  Hr.Flow: {jobs: {Nothing: {}}}
-"""
+from tests.http.served import DEFINITIONS, served
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """Shared by a module's tests, none of which stops it."""
-    with Server(tmp_path_factory.mktemp("served") / "home", DEFINITIONS) as started:
+    with served(tmp_path_factory.mktemp("served")) as started:
         yield started
-    assert "Traceback" not in started.output
-    assert_home_replays(started.home)
 
 
 @pytest.fixture
 def own_server(tmp_path):
-    with Server(tmp_path / "home", DEFINITIONS) as started:
+    with served(tmp_path) as started:
         yield started
-    assert "Traceback" not in started.output
-    assert_home_replays(started.home)
 
 
 @pytest.fixture

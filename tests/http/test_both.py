@@ -13,6 +13,7 @@ from latchlog.adapters.app import open_read_only
 from latchlog.adapters.client import reading
 from latchlog.adapters.definitions import load
 from latchlog.engine.model.definitions import Wait
+from tests.engines import listed
 from tests.server import Server
 
 
@@ -33,10 +34,6 @@ async def engine(request, tmp_path, definitions):
     done.set()
     await task
     assert server is None or (server.stop() == 0 and "Traceback" not in server.output)
-
-
-async def listed(iterator):
-    return [each async for each in iterator]
 
 
 async def reason_of(awaitable):

@@ -11,6 +11,7 @@ from latchlog import RaiseEvent, Refused, Unavailable
 from latchlog.adapters.app import open_read_only
 from latchlog.engine.log import following
 from latchlog.engine.log.feed import Selection
+from tests.engines import listed
 
 START = datetime(2027, 3, 1, tzinfo=UTC)
 
@@ -21,10 +22,6 @@ class Clock:
 
     def now(self):
         return self.time
-
-
-async def listed(iterator):
-    return [each async for each in iterator]
 
 
 def count_reads(engine):

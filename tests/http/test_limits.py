@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import pytest
 
-from tests.http.conftest import DEFINITIONS
 from tests.http.helpers import do, finished_job, logged, new_token, peak_memory_mb, raw_request
+from tests.http.served import DEFINITIONS
 from tests.program import PROGRAM
 from tests.server import Server
 from tests.waiting import eventually

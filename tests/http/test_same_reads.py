@@ -9,17 +9,16 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 from anyio import to_thread
-from click.testing import CliRunner
 
 import latchlog
 from latchlog import ClearEvent, RaiseEvent, Refused
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.cli.get import get
-from latchlog.adapters.cli.program import program
 from latchlog.adapters.http.routes import ROUTES
 from latchlog.adapters.protocol.reads import READS, Reads
 from latchlog.engine.model.definitions import Approval, Calendar, JobDefinition, Resource
 from latchlog.engine.reads.service import Queries
+from tests.cli.in_process import run
 
 # The routes that a reader may GET and that are not in the table: streams of bytes, and a running engine's own affairs.
 OUTSIDE_THE_TABLE = {"/v1/log", "/v1/log/stream", "/v1/jobs/{id}/output", "/v1/streams", "/v1/nodes", "/metrics"}
@@ -121,10 +120,8 @@ async def test_the_client_and_the_command_line_read_the_past_alike(own_server):
         assert await client.tokens(at=position) == []
 
     def printed(*arguments):
-        options = ["--at", str(position), "--home", str(own_server.home)]
-        result = CliRunner().invoke(program, [*map(str, arguments), *options], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return [json.loads(line) for line in result.stdout.splitlines()]
+        output = run(*arguments, "--at", position, "--home", own_server.home)
+        return [json.loads(line) for line in output.splitlines()]
 
     def check_the_commands():
         for name, arguments in questions(job).items():

@@ -7,8 +7,8 @@ import pytest
 
 import latchlog
 from latchlog import RaiseEvent, Receipt, Refused, ReleaseJob, Status, SubmitJob, Unavailable
-from tests.http.conftest import DEFINITIONS
 from tests.http.helpers import new_token
+from tests.http.served import DEFINITIONS
 from tests.server import Server
 
 

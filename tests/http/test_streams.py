@@ -8,15 +8,15 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 
 import psutil
 
 from latchlog.adapters.http.routes.log import LEAST_SILENCE_S
+from tests.checkout import CHECKOUT
 from tests.http.helpers import do, finished_job, frames, logged, metrics, new_token, raise_many, raw_request
 from tests.waiting import eventually
 
-CONSUMER = Path(__file__).parents[2] / "examples/warehouse/consumer.py"
+CONSUMER = CHECKOUT / "examples/warehouse/consumer.py"
 
 
 def test_a_reader_that_drops_as_it_catches_up_has_the_whole_log(server):

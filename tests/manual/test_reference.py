@@ -9,7 +9,7 @@ import pytest
 import latchlog
 from latchlog.adapters.cli.program import program
 from latchlog.adapters.http.routes import ROUTES
-from tests.manual.pages import CHECKOUT
+from tests.checkout import CHECKOUT
 
 # Options that the page describes once, for all the commands that take them.
 COMMON_OPTIONS = {"--home", "--store", "--json", "--comment", "--request-id", "--after", "--limit", "--last", "--at"}

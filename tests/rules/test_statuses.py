@@ -1,14 +1,13 @@
 """Every status, every operator action in each, and every line of the transition table."""
 
-from pathlib import Path
-
 import pytest
 
 from latchlog.engine.model.commands import ApproveJob
 from latchlog.engine.model.statuses import ACTIVE, NOT_STARTED, TRANSITIONS, TROUBLED, Status
+from tests.checkout import CHECKOUT
 from tests.rules.harness import goes
 
-PAGE = Path(__file__).parents[2] / "docs/reference/statuses.md"
+PAGE = CHECKOUT / "docs/reference/statuses.md"
 # What a job with an approval may do is in test_approvals.py.
 STATUSES = [each for each in Status if each != "ApprovalWait"]
 ON_EVERY_STATUS = ", ".join(f"{{status: {each}, command: '$CONSOLE:DISPLAY,{each}'}}" for each in STATUSES)

@@ -7,11 +7,6 @@ from latchlog.engine.log import snapshots
 
 
 @pytest.fixture
-def home(tmp_path):
-    return tmp_path / "home"
-
-
-@pytest.fixture
 def frequent_snapshots(monkeypatch):
     monkeypatch.setattr(snapshots, "LEAST_ENTRIES_APART", 20)
 

@@ -65,14 +65,6 @@ async def healthy(engine):
     await until(lambda: engine._node.runtime.is_writable)
 
 
-async def logged(engine, *types):
-    return [entry async for entry in engine.entries() if entry.type in types]
-
-
-async def output_of(engine, job):
-    return b"".join([chunk async for chunk in engine.output(job)]).decode()
-
-
 async def a_few_turns():
     for _ in range(20):
         await asyncio.sleep(0)

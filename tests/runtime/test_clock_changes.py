@@ -11,8 +11,9 @@ from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.sqlite.log import SqliteStore
 from latchlog.engine.model import commits
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, SettableClock, logged
+from tests.runtime.harness import DEFINITIONS, SettableClock
 
 YEAR = timedelta(days=365)
 

@@ -11,8 +11,9 @@ import latchlog
 from latchlog import Limits, Message, RaiseEvent, Receipt, Refused, SetProperty, SubmitJob
 from latchlog.engine.model.definitions import Definitions, EventDefinition
 from latchlog.engine.runtime.refusals import MOST_IN_A_WINDOW
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, SettableClock, logged
+from tests.runtime.harness import DEFINITIONS, SettableClock
 
 
 def nested(depth):

@@ -12,9 +12,9 @@ from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import standalone
 from latchlog.engine.runtime.modes import TRANSITIONS, Mode
-from tests.cluster.nodes import status_becomes
+from tests.engines import logged, status_becomes
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy, logged
+from tests.runtime.harness import DEFINITIONS, Disk, SettableClock, a_few_turns, healthy
 from tests.waiting import until
 
 TROUBLE = TroubleReported(*UNSTAMPED, "folder", "inbox", "it is gone")

@@ -13,8 +13,9 @@ from latchlog import ClearEvent, MarkJobFailed, Message, RaiseEvent, Refused, Re
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.stores.sqlite import history
 from tests.definitions.loaded import loaded
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, logged, sql
+from tests.runtime.harness import DEFINITIONS, sql
 from tests.waiting import until
 
 pytestmark = pytest.mark.usefixtures("frequent_snapshots")

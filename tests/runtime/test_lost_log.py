@@ -12,8 +12,9 @@ from latchlog import LatchlogError, Message
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.system.mounts import mount_point
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, logged
+from tests.runtime.harness import DEFINITIONS
 
 
 async def work(home, messages=1):

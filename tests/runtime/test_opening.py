@@ -13,8 +13,9 @@ import latchlog
 from latchlog import InvalidDefinitions, LatchlogError, Unavailable
 from latchlog.adapters.app import open_read_only
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import DEFINITIONS, Disk, a_few_turns, logged
+from tests.runtime.harness import DEFINITIONS, Disk, a_few_turns
 from tests.waiting import until
 
 

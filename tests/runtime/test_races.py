@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import latchlog
+from tests.engines import logged
 from tests.replaying import assert_home_replays
 from tests.rules.harness import loaded
-from tests.runtime.harness import logged
 from tests.waiting import until
 
 TICK = timedelta(microseconds=1)

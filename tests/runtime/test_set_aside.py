@@ -1,8 +1,7 @@
 """A fault in the rules costs the input or step that met it, and nothing else."""
 
 import asyncio
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -13,8 +12,9 @@ from latchlog.engine.rules import decide
 from latchlog.engine.rules.events import lifecycle as events
 from latchlog.engine.rules.jobs import gates, lifecycle, queues
 from tests.definitions.loaded import loaded
+from tests.engines import logged
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import logged
+from tests.runtime.harness import SettableClock
 from tests.waiting import until
 
 DEFINITIONS = loaded("""
@@ -150,17 +150,15 @@ async def test_a_step_costs_only_its_own_job(home, monkeypatch, slice, module, r
 
 @pytest.mark.parametrize("kind", [e.TimerFired, e.EngineRecovered])
 async def test_the_engine_starts_though_the_rules_fail_on_what_it_finds(home, monkeypatch, kind):
-    class Later:
-        elapsed_s = staticmethod(time.monotonic)
-        now = staticmethod(lambda: datetime.now(UTC) + timedelta(hours=1))
-
+    later = SettableClock()
+    later.offset = timedelta(hours=1)
     async with latchlog.open(
         home, loaded("{events: {Brief: {expire_after: 1m}}, jobs: {Q: {}}}").definitions
     ) as engine:
         await engine.raise_event("Brief")
     with monkeypatch.context() as fault:
         break_rule(fault, decide._REPORTS, kind)
-        async with latchlog.open(home, clock=Later()) as engine:
+        async with latchlog.open(home, clock=later) as engine:
             assert (await ended(engine, await engine.submit("Q"))).status == "FinishedOk"
             assert [type(entry.report) for entry in await logged(engine, "input.set_aside")] == [kind]
     assert_home_replays(home)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from latchlog.adapters.scenarios import read_scenarios
+from tests.checkout import CHECKOUT
 
 HERE = Path(__file__).parent
-FILES = sorted([*HERE.glob("*.yaml"), *(HERE.parents[1] / "examples").glob("*/scenario*.yaml")])
+FILES = sorted([*HERE.glob("*.yaml"), *(CHECKOUT / "examples").glob("*/scenario*.yaml")])
 SCENARIOS = [scenario for file in FILES for scenario in read_scenarios(file)]

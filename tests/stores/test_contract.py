@@ -15,6 +15,7 @@ from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.entries import FORMAT_VERSION
 from latchlog.engine.model.errors import LatchlogError, Unavailable
+from tests.postgres import sql
 from tests.stores.helpers import commit_after, fill
 
 AWKWARD = "nul \x00 backslash \\u0000 quote ' \" line\nfeed   ünï 🦉"
@@ -52,8 +53,6 @@ class OnPostgres:
             yield store
 
     async def sql(self, statement):
-        from tests.cluster.nodes import sql
-
         return await sql(self.url, statement)
 
 

@@ -9,8 +9,7 @@ import pytest
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
-from tests.cluster.nodes import sql
-from tests.postgres import PASSWORD, running_postgres
+from tests.postgres import PASSWORD, running_postgres, sql
 from tests.stores.helpers import commit_after, fill, refusal_to_open
 from tests.waiting import until
 

@@ -10,9 +10,9 @@ from cryptography import x509
 import latchlog
 from latchlog.engine.model.errors import Unavailable
 from tests.certificates import certificate
-from tests.cluster.nodes import say, sql
+from tests.cluster.nodes import say
 from tests.pgbouncer import running_pgbouncer
-from tests.postgres import PASSWORD, USER, account_for, running_postgres
+from tests.postgres import PASSWORD, USER, account_for, running_postgres, sql
 from tests.server import Server
 from tests.stores.helpers import fill, refusal_to_open
 from tests.waiting import until

@@ -6,8 +6,8 @@ import pytest
 
 import latchlog
 from latchlog.adapters.tasks import command_lines
+from tests.engines import output_of
 from tests.replaying import assert_home_replays
-from tests.runtime.harness import output_of
 from tests.waiting import until
 
 DEFINITIONS = f"""

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +12,7 @@ from latchlog.adapters.tasks.keeper.processes import look_up
 from latchlog.adapters.tasks.spool.journal import Journal, JournalReader, Record
 from latchlog.adapters.tasks.spool.layout import BOOT, JOURNAL
 from latchlog.engine.model.entries import TaskEnded, TaskStarted
+from tests.checkout import CHECKOUT
 from tests.tasks.doomed_engine import read_log
 from tests.tasks.harness import UNTIL_GO, ends, ids, is_alive
 from tests.waiting import until
@@ -190,7 +190,7 @@ async def test_a_reused_pid_is_never_signalled(site, runner):
 async def test_killing_the_engine_at_any_moment_neither_repeats_nor_loses_a_task(site, tmp_path):
     async def start_engine(total):
         command = [sys.executable, "-m", "tests.tasks.doomed_engine", tmp_path, str(total)]
-        return await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2])
+        return await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE, cwd=CHECKOUT)
 
     moments = random.Random(1)
     for turn in range(12):

@@ -10,7 +10,7 @@ import pytest
 import latchlog
 from latchlog.adapters.tasks.spool import pruning
 from latchlog.engine.model.limits import Limits
-from tests.cluster.nodes import alerts
+from tests.engines import alerts
 from tests.waiting import until
 
 MB = 2**20

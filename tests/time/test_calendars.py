@@ -10,7 +10,7 @@ from latchlog.adapters.python import startup
 from latchlog.engine.model.definitions import Calendar
 from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.rules.time.calendars import calendar_problem, is_working, last_known_year
-from tests.cluster.nodes import alerts
+from tests.engines import alerts
 from tests.waiting import until
 
 EASTER_MONDAY = date(2027, 3, 29)

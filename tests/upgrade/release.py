@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.manual.pages import CHECKOUT
+from tests.checkout import CHECKOUT
 
 COMMIT = "472f14f"
 

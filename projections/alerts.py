@@ -8,6 +8,7 @@ from latchlog.projections.waiters import discard
 
 # While an alert of this kind is open, no event expires.
 CLOCK_LEAP = "clock_leap"
+DATES_MISSED = "dates_missed"
 
 
 def topic_of(alert: e.AlertRaised) -> str:

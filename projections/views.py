@@ -30,6 +30,7 @@ from latchlog.engine.model.views import (
     TaskView,
 )
 from latchlog.projections.agents import agent_views
+from latchlog.projections.alerts import DATES_MISSED
 from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.results import result_of
 from latchlog.projections.semaphores import RESOURCE, capacity_of, used_of
@@ -69,13 +70,15 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
 def alert_view(state: State, alert: AlertRaised) -> AlertView:
     causes = state.alert_causes.get(alert.position) or {alert.subject: alert.text}
     newest = list(islice(reversed(causes), MOST_CAUSES_SHOWN))
-    others = f" (and {len(causes) - 1:,} more)" if len(causes) > 1 else ""
+    text, more = causes[newest[0]], len(causes) - 1
+    if alert.kind == DATES_MISSED:  # An outage's dates share a text, and the oldest are to be made up first.
+        text, more = next(iter(causes.values())), len(set(causes.values())) - 1
     return AlertView(
         id=alert.position,
         time=alert.time,
         kind=alert.kind,
         subject=alert.subject,
-        text=causes[newest[0]] + others,
+        text=f"{text} (and {more:,} more)" if more else text,
         count=len(causes),
         causes=newest,
         about=alert.about,

@@ -267,7 +267,10 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.ExpectedEventCame: lambda x, _: f"{x.event} had come for {x.date}",
     e.AlertCauseAdded: lambda x, _: f"alert {x.id} gained a cause: {x.text}",
     e.AlertCauseEnded: lambda x, _: f"{x.item} was no longer a cause of alert {x.id}",
-    e.AlertsAnnounced: lambda x, _: f"one message was to tell of {x.count:,} new for {x.topic.replace(',', ' of ')}",
+    e.AlertsAnnounced: lambda x, _: (
+        (f"one message was to tell of {x.count:,} new" if x.count else "messages were put off")
+        + f" for {x.topic.replace(',', ' of ')}"
+    ),
     e.AlertRaised: lambda x, _: f"an alert was raised: {x.text}",
     e.AlertClosed: lambda x, _: f"alert {x.id} was " + (f"acknowledged{_by(x)}" if x.acknowledged else "resolved"),
     e.EngineStarted: lambda x, _: f"the engine started on {x.machine}",

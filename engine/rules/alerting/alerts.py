@@ -36,17 +36,30 @@ LONGEST_QUIET = timedelta(hours=2)
 MOST_CAUSES_TOLD = 20
 
 
-def alert(
-    d: Decision, kind: str, subject: str, text: str, *, about: str | None = None, first_cause: str | None = None
-) -> None:
+def alert(d: Decision, kind: str, subject: str, text: str, *, about: str | None = None) -> None:
     """Raises an alert, unless one of that kind is open on the subject. `about` names a definition, like `jobs.Load`."""
     if kind in d.state.alerted.get(subject, ()):
         return
-    labels = labels_of(d.state.definitions, about)
-    raised = d.emit(AlertRaised, kind, subject, text, about, item=first_cause, owner=labels.owner, tags=labels.tags)
+    raised = open_alert(d, kind, subject, text, about=about)
     # Sending word of a failure to send would go round in circles.
     if kind != UNSENT:
         announce(d, raised, text)
+
+
+def open_alert(
+    d: Decision, kind: str, subject: str, text: str, *, about: str | None, first_cause: str | None = None
+) -> AlertRaised:
+    """Logs an alert, and leaves it to the caller to `announce` it."""
+    labels = labels_of(d.state.definitions, about)
+    return d.emit(AlertRaised, kind, subject, text, about, item=first_cause, owner=labels.owner, tags=labels.tags)
+
+
+def put_off_messages(d: Decision, kind: str, about: str, span: timedelta) -> None:
+    """Begins a quiet span, so that a cause which ends within it is never told. One that has causes to tell goes on."""
+    topic = f"{kind},{about}"
+    last = d.state.announcements.get(topic)
+    if d.state.definitions.alerts and not (last and last.untold):
+        d.emit(AlertsAnnounced, topic, count=0, quiet_until=d.now + span)
 
 
 def announce(d: Decision, raised: AlertRaised, text: str) -> None:
@@ -73,7 +86,7 @@ def announce_untold(d: Decision, topic: str) -> None:
     if last.untold:
         goes_on = not last.closed_since and d.now - last.time <= 2 * LONGEST_QUIET
         quiet = min(2 * last.quiet, LONGEST_QUIET) if goes_on else FIRST_QUIET
-        _send_announcement(d, topic, list(last.untold.values()), quiet)
+        _send_announcement(d, topic, list(dict.fromkeys(last.untold.values())), quiet)
 
 
 def _send_announcement(d: Decision, topic: str, texts: list[str], quiet: timedelta) -> None:

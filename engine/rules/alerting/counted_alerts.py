@@ -4,19 +4,29 @@ The alert is about a definition, named like `jobs.Load`. A cause is any name tha
 The alert closes with its last cause. Acknowledging it forgets them all, so the next cause raises a new one.
 """
 
+from collections.abc import Iterable
+
 from latchlog.engine.model.entries import AlertCauseAdded, AlertCauseEnded, AlertClosed
-from latchlog.engine.rules.alerting.alerts import alert, announce
+from latchlog.engine.rules.alerting.alerts import announce, open_alert
 from latchlog.engine.rules.decision import Decision
 
 
 def add_cause(d: Decision, kind: str, about: str, cause: str, text: str) -> None:
     """Counts a cause in the definition's open alert of this kind, or raises one. A cause is counted only once."""
+    add_causes(d, kind, about, [cause], text)
+
+
+def add_causes(d: Decision, kind: str, about: str, causes: Iterable[str], text: str) -> None:
+    """Counts causes that end one by one, but are told of together in one text."""
     id = d.state.alerted.get(about, {}).get(kind)
+    new = [cause for cause in causes if id is None or cause not in d.state.alert_causes[id]]
+    if not new:
+        return
     if id is None:
-        alert(d, kind, about, text, about=about, first_cause=cause)
-    elif cause not in d.state.alert_causes[id]:
+        id = open_alert(d, kind, about, text, about=about, first_cause=new.pop(0)).position
+    for cause in new:
         d.emit(AlertCauseAdded, id, item=cause, text=text)
-        announce(d, d.state.alerts[id], text)
+    announce(d, d.state.alerts[id], text)
 
 
 def end_cause(d: Decision, kind: str, about: str, cause: str) -> None:

@@ -9,6 +9,7 @@ from datetime import date, datetime, timedelta
 
 from latchlog.engine.model.definitions import Definitions, Expected
 from latchlog.engine.model.entries import AlertClosed, ExpectedEventCame, TimerSet
+from latchlog.engine.rules.alerting.alerts import put_off_messages
 from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.time.days import business_date, day_start, matches, next_time_of_day
@@ -17,6 +18,8 @@ OVERDUE = "event_overdue"
 EARLIEST = timedelta(hours=12)
 # After a longer outage, the days before these go unreported.
 LONGEST_CAUGHT_UP = timedelta(days=31)
+# How long the folders are given after a start, on top of `settle`, to show a file that came in the outage.
+FIRST_SCAN = timedelta(minutes=1)
 _DAY = timedelta(days=1)
 
 
@@ -52,6 +55,8 @@ def check_expected(d: Decision, name: str, due: datetime) -> None:
     day = business_date(definitions, due)
     if matches(definitions, expected, day) and day not in d.state.arrived.get(name, ()):
         text = f"{name} was expected by {expected.by:%H:%M} for {day}, and has not come"
+        if not d.state.ready and (rules := definitions.events[name].files):
+            put_off_messages(d, OVERDUE, f"events.{name}", FIRST_SCAN + max(rule.settle for rule in rules))
         add_cause(d, OVERDUE, f"events.{name}", f"date:{day}", text)
     _set_timer(d, name, expected, after=max(due, d.now - LONGEST_CAUGHT_UP))
 

@@ -1,27 +1,34 @@
 """The alert for business dates that an outage left without their job or run."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import date
+from typing import Literal
 
 from latchlog.engine.model.owners import work_owner
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
+from latchlog.engine.rules.alerting.counted_alerts import add_causes, end_cause
 from latchlog.engine.rules.decision import Decision
+from latchlog.projections.alerts import DATES_MISSED
 from latchlog.projections.backfills import does_work_of
 
-DATES_MISSED = "dates_missed"
+Reason = Literal["outage", "removal", "restore"]
 
 
-def alert_missed_dates(d: Decision, schedule: str, days: Iterable[date], *, may_have_run: bool) -> None:
+def alert_missed_dates(d: Decision, schedule: str, days: Sequence[date], reason: Reason) -> None:
+    """All the dates share one text with one backfill, so that following it makes them all up, in order."""
+    if not days:
+        return
     spec = d.state.definitions.schedules[schedule]
     about = f"jobs.{spec.submit}" if spec.build is None else f"workflows.{spec.build}"
-    for day in days:
-        remedy = f"latchlog backfill {schedule} --from {day} --to {day} makes it up"
-        if may_have_run:
-            text = f"the restored log can't tell whether the schedule {schedule} ran for {day}; if not, {remedy}"
-        else:
-            text = f"the schedule {schedule} missed {day} while it was removed, or the engine down or paused; {remedy}"
-        add_cause(d, DATES_MISSED, about, _cause(schedule, day), text)
+    first, last = days[0], days[-1]
+    dates, them = (f"{first}", "it") if first == last else (f"{len(days)} dates from {first} to {last}", "them")
+    remedy = f"latchlog backfill {schedule} --from {first} --to {last} makes {them} up"
+    if reason == "restore":
+        text = f"the restored log can't tell whether the schedule {schedule} ran for {dates}; if not, {remedy}"
+    else:
+        when = "it was removed" if reason == "removal" else "the engine was down or paused"
+        text = f"the schedule {schedule} missed {dates} while {when}; {remedy}"
+    add_causes(d, DATES_MISSED, about, [_cause(schedule, day) for day in days], text)
 
 
 def date_made_up(d: Decision, about: str, waiter: Job | Run) -> None:

@@ -25,7 +25,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.steps import Advance
-from latchlog.engine.rules.alerting.missed_dates import alert_missed_dates
+from latchlog.engine.rules.alerting.missed_dates import Reason, alert_missed_dates
 from latchlog.engine.rules.blocking.overlap import absorbs_time
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.submits import create_job
@@ -88,13 +88,13 @@ def plan_after_edit(d: Decision, name: str) -> None:
     if dropped is not None and dropped <= d.now and not status.held:
         zone = definitions.schedules[name].timezone
         since = day_start(definitions, business_date(definitions, dropped, zone), zone)
-        _alert_unserved_dates(d, name, since, d.now, may_have_run=False)
+        _alert_unserved_dates(d, name, since, d.now, reason="outage")
 
 
 def alert_dates_while_removed(d: Decision, name: str, due: datetime) -> None:
     """For a schedule that is back, as after a mistaken apply. It would have fired next at `due`."""
     if timedelta(0) <= d.now - due < REMOVED_SCHEDULES_KEPT:
-        _alert_unserved_dates(d, name, due, d.now, may_have_run=False)
+        _alert_unserved_dates(d, name, due, d.now, reason="removal")
 
 
 def put_mode_back(d: Decision, name: str, left: RemovedSetting) -> None:
@@ -118,7 +118,7 @@ def pass_over_lost_times(d: Decision, name: str) -> None:
     if d.state.schedules[name].suspended:
         _log_missed(d, name, d.now)
     else:
-        _log_outage(d, name, d.now, may_have_run=True)
+        _log_outage(d, name, d.now, reason="restore")
 
 
 def act_on_schedule(d: Decision, command: ScheduleAction) -> int | None:
@@ -215,9 +215,30 @@ def _catch_up(d: Decision, name: str, first: datetime) -> None:
         _log_outage(d, name, d.now)
     elif (chosen := _earliest_that_can_start(d, name, first)) > first:
         _log_outage(d, name, chosen - _INSTANT)
+    elif _goes_in_order(d.state.definitions, name) and (d.now - first).days < MOST_CAUGHT_UP:
+        _catch_up_one_date(d, name, first)
     else:
         _fire(d, name, first)
         _log_outage(d, name, d.now)
+
+
+def _goes_in_order(definitions: Definitions, name: str) -> bool:
+    """Whether the schedule's workflow, or any job that it makes, is `in_order`."""
+    spec = definitions.schedules[name]
+    if spec.build is None:
+        return definitions.jobs[spec.submit or ""].in_order
+    workflow = definitions.workflows[spec.build]
+    return workflow.in_order or any(definitions.jobs[job].in_order for job in workflow.job_definitions)
+
+
+def _catch_up_one_date(d: Decision, name: str, first: datetime) -> None:
+    """Fires once for the business date, and leaves later dates their turn. One that had nothing would be overtaken."""
+    definitions = d.state.definitions
+    zone = definitions.schedules[name].timezone
+    day = business_date(definitions, first, zone)
+    has_fired = any(business_date(definitions, last, zone) == day for _, last in d.state.schedules[name].fired[-1:])
+    _fire(d, name, first, always=not has_fired)
+    _log_missed(d, name, min(d.now, day_start(definitions, day + timedelta(days=1), zone) - _INSTANT))
 
 
 def _earliest_that_can_start(d: Decision, name: str, first: datetime) -> datetime:
@@ -257,15 +278,15 @@ def _make_unless_absorbed(d: Decision, name: str, requested: datetime, *, always
     return None
 
 
-def _log_outage(d: Decision, name: str, until: datetime, *, may_have_run: bool = False) -> None:
+def _log_outage(d: Decision, name: str, until: datetime, *, reason: Reason = "outage") -> None:
     """Logs the times up to `until` as not run, and alerts on the business dates that they leave with nothing."""
     first = d.state.schedules[name].next
     if first is not None and first <= until:
         _log_missed(d, name, until)
-        _alert_unserved_dates(d, name, first, until, may_have_run=may_have_run)
+        _alert_unserved_dates(d, name, first, until, reason=reason)
 
 
-def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: datetime, *, may_have_run: bool) -> None:
+def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: datetime, *, reason: Reason) -> None:
     """Alerts on the dates of those times for which the schedule has made nothing, and has no time left."""
     definitions = d.state.definitions
     spec = definitions.schedules[name]
@@ -277,7 +298,7 @@ def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: dateti
     built = d.state.built.get(spec.build or "", ()) if builders == 1 else ()
     passed = takewhile(lambda pair: pair[1] <= until, islice(dates_from(definitions, spec, first), MOST_DATES_ALERTED))
     days = [day for day, _ in passed if day not in served and day not in built and has_work(definitions, spec, day)]
-    alert_missed_dates(d, name, days, may_have_run=may_have_run)
+    alert_missed_dates(d, name, days, reason)
 
 
 def _log_missed(d: Decision, name: str, until: datetime) -> None:

@@ -1,0 +1,85 @@
+"""What is run, and what the operator is told, when the engine comes back after nights away."""
+
+import pytest
+
+from latchlog.projections.views import alert_view
+
+TOLD = 'targets: {ops: "json://127.0.0.1:1"}\nalerts: [ops]\n'
+
+
+def told(sim):
+    return [entry.text for entry in sim.entries("notification.requested")]
+
+
+def shown(sim):
+    return [alert_view(sim.state, alert).text for alert in sim.state.alerts.values()]
+
+
+def days(sim):
+    return [job.date.day for job in sorted(sim.jobs("J"), key=lambda job: job.started_at)]
+
+
+def test_the_dates_of_an_outage_are_told_at_once_with_one_backfill_for_them_all(given):
+    sim = given(TOLD + 'jobs: {J: {run: x}}\nschedules: {S: {cron: "0 20 * * *", submit: J}}')
+    sim.stop_for("4d")
+    text = (
+        "the schedule S missed 3 dates from 2027-03-02 to 2027-03-04 while the engine was down or paused; "
+        "latchlog backfill S --from 2027-03-02 --to 2027-03-04 makes them up"
+    )
+    assert told(sim) == shown(sim) == [text]
+    sim.wait("1h")
+    assert told(sim) == [text]
+    sim.stop_for("3d")
+    assert len(told(sim)) == 2
+    assert told(sim)[1].count("backfill") == told(sim)[1].count("--from 2027-03-06 --to 2027-03-07") == 1
+    assert shown(sim) == [f"{text} (and 1 more)"]
+
+
+@pytest.mark.parametrize("overlap", ["wait", "skip", "allow"])
+@pytest.mark.parametrize("cron", ["0 20 * * *", "0 20-23 * * *"])
+@pytest.mark.parametrize(
+    ("job", "workflow", "makes"),
+    [("true", "false", "submit: J"), ("true", "false", "build: W"), ("false", "true", "build: W")],
+)
+def test_work_that_goes_in_order_is_caught_up_once_for_each_date(given, job, workflow, makes, cron, overlap):
+    sim = given(f"""
+    jobs: {{J: {{run: x, in_order: {job}}}}}
+    workflows: {{W: {{jobs: [J], in_order: {workflow}}}}}
+    schedules: {{S: {{cron: "{cron}", overlap: {overlap}, {makes}}}}}""")
+    sim.stop_for("3d")
+    sim.wait("1h")
+    assert (days(sim), sim.alerts()) == ([1, 2, 3], [])
+
+
+ORDERED = 'jobs: {J: {run: x, in_order: true}}\nschedules: {S: {cron: "0 20 * * *", submit: J}}'
+
+
+def test_work_that_goes_in_order_is_caught_up_after_a_pause(given):
+    sim = given(ORDERED)
+    sim.send("engine.pause")
+    sim.wait("3d")
+    sim.send("engine.resume")
+    sim.wait("1h")
+    assert days(sim) == [1, 2, 3]
+
+
+def test_months_of_dates_are_left_to_a_backfill(given):
+    sim = given(ORDERED)
+    sim.stop_for("200d")
+    assert (days(sim), sim.alerts()) == ([1], ["dates_missed"])
+
+
+FEED = r"""events:
+  Feed: {keyed: date, expected: {by: "22:00"}, files: [{directory: /inbox, key: '\d+'}]}"""
+
+
+@pytest.mark.parametrize("found", [[1, 2], [1], []])
+def test_a_file_that_came_in_the_outage_is_not_told_of_as_overdue(given, found):
+    sim = given(TOLD + FEED)
+    sim.stop_for("2d")
+    sim.wait("3s")
+    for day in found:
+        sim.raises("Feed", key=f"2027-03-0{day}")
+    sim.wait("1m")
+    lacking = [f"Feed was expected by 22:00 for 2027-03-0{day}, and has not come" for day in (1, 2) if day not in found]
+    assert [line for text in told(sim) for line in text.splitlines()] == lacking

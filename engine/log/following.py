@@ -7,7 +7,7 @@ makes another pass. Catching up and following are thus the same code, with no se
 
 import re
 from bisect import bisect_right
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 
 import anyio
 from msgspec import Struct
@@ -53,16 +53,31 @@ class Page(Struct, frozen=True):
     def data(self) -> bytes:
         return b"".join([part.data for part in self.parts])
 
+    @property
+    def positions(self) -> list[int]:
+        return [position for part in self.parts for position in part.positions]
+
     def decoded(self) -> Batch:
         cursors = [f"{part.stem}{position}" for part in self.parts for position in part.positions]
         return Batch(decode(self.data), cursors, self.cursor, self.caught_up)
 
 
 async def follow_log(
-    source: ReadSource, selection: Selection, start: int | str = 0, *, follow: bool = False
+    source: ReadSource,
+    selection: Selection,
+    start: int | str = 0,
+    *,
+    follow: bool = False,
+    last: int = 2**63,
+    terms: Collection[str] = (),
+    decrypt: bool = True,
 ) -> AsyncGenerator[Page, None]:
-    """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`."""
-    follower = _Follower(source, selection)
+    """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`.
+
+    Nothing beyond the position `last` is read. A caller that wants only entries with one of the index's `terms` is
+    spared the stretches that have none, but still gets the other entries of those that do. One that shows no
+    data or comment need not `decrypt` those of private events."""
+    follower = _Follower(source, selection, last=last, terms=terms, decrypt=decrypt)
     await follower.seek(start, follow)
     while True:
         try:
@@ -82,7 +97,7 @@ async def position_of(log: LogReader, cursor: str) -> int:
     if (match := _CURSOR.fullmatch(cursor)) is None:
         raise Refused("invalid", f"{cursor[:100]!r} is not a cursor; to begin at a position, give it as `after`")
     incarnation, hash, position = match[1], match[2], int(match[3])
-    if not (await _hash_at(log, position)).startswith(hash):
+    if not (await hash_at(log, position)).startswith(hash):
         raise Refused(
             "conflict",
             f"the cursor does not match this log: position {position} of incarnation {incarnation} is not in its "
@@ -93,7 +108,12 @@ async def position_of(log: LogReader, cursor: str) -> int:
 
 
 class _Follower:
-    def __init__(self, source: ReadSource, selection: Selection) -> None:
+    def __init__(
+        self, source: ReadSource, selection: Selection, *, last: int, terms: Collection[str], decrypt: bool
+    ) -> None:
+        self._decrypt = decrypt
+        self._last = last
+        self._terms = terms
         self._source = source
         self._selection = selection
         self._log = source.log
@@ -119,7 +139,7 @@ class _Follower:
 
     async def catch_up(self) -> AsyncGenerator[Page, None]:
         self.end, self._incarnation, set_back_at = await self._source.read(
-            lambda state: (state.position, state.incarnation, tuple(state.clock_set_back_at))
+            lambda state: (min(state.position, self._last), state.incarnation, tuple(state.clock_set_back_at))
         )
         for after, until in await self._ranges(set_back_at):
             while (after := max(after, self._position)) < until:
@@ -127,7 +147,7 @@ class _Follower:
                 if self._position == self.end:
                     return
         if self._position != self.end or not self._cursor:
-            self._move_to(self.end, self._stem(await _hash_at(self._log, self.end)))
+            self._move_to(self.end, self._stem(await hash_at(self._log, self.end)))
         self._caught_up = True
         yield Page([], self._position, self._cursor, caught_up=True)
 
@@ -146,7 +166,7 @@ class _Follower:
             if self._wants_refusals:  # They change no event, so no span covers them.
                 spans += await index.ranges([term("event", selection.event)], whole)
             ranges = overlap(joined(spans), ranges)
-        types = [term("type", each) for each in self._filter.types]
+        types = self._terms or [term("type", each) for each in self._filter.types]
         actors = [] if selection.actor is None else [term("actor", selection.actor)]
         period = Period(selection.since, selection.until)
         for terms in (types or [ANY] * any(period), actors):
@@ -184,7 +204,7 @@ class _Follower:
         self._move_to(parts[-1].positions[-1], parts[-1].stem)
         if not self._filter.passes_all:
             parts = _only(parts, await self._filter.passing(after + 1, b"".join([part.data for part in parts])))
-        if (keys := self._source.keys) is not None and keys.in_use:
+        if self._decrypt and (keys := self._source.keys) is not None and keys.in_use:
             texts = await reveal_lines(keys, [part.data for part in parts])
             parts = [Part(part.stem, part.positions, text) for part, text in zip(parts, texts, strict=True)]
         if self._selection.scope and parts:
@@ -214,7 +234,7 @@ class _Follower:
         return f"{self._incarnation}.{hash[:12]}."
 
 
-async def _hash_at(log: LogReader, position: int) -> str:
+async def hash_at(log: LogReader, position: int) -> str:
     """The hash of the commit that holds the position, or nothing if the log ends before it."""
     if position == 0:
         return Head().hash

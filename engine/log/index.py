@@ -25,7 +25,7 @@ ANY = "*"
 MOST_EVENTS_LISTED = 32
 ANY_EVENT = "names=*"
 # Raise it when stretches get other terms, so that an index made before is not believed.
-TERMS_VERSION = 2
+TERMS_VERSION = 3
 
 
 class Period(NamedTuple):
@@ -63,6 +63,9 @@ class _Indexed(Struct, frozen=True, gc=False):
     type: str
     time: datetime
     actor: str
+    cause: int | None = None
+    status: str | None = None
+    kind: str | None = None
     event: str | None = None
     command: _Command | None = None
 
@@ -71,7 +74,12 @@ _decoder = msgspec.json.Decoder(_Indexed)
 
 
 def term(field: str, value: object) -> str:
-    """`field` is `type`, `actor`, `names` for an entry's event, or a command's `job` or `event`."""
+    """`field` is one of these:
+
+    - `type`, `actor`, or `names` for an entry's event;
+    - `input`, for the type of an entry that has no cause;
+    - an entry's type, for its status or kind;
+    - a command's `job` or `event`."""
     return f"{field}={str(value)!a}"
 
 
@@ -102,8 +110,13 @@ def _stretch(commits: list[Commit]) -> Stretch:
     entries = decode_with(_decoder, b"".join([commit.data for commit in commits]))
     terms = {ANY}
     events = {entry.event for entry in entries} - {None}
-    for type, actor, command in {(entry.type, entry.actor, entry.command) for entry in entries}:
+    distinct = {(each.type, each.actor, each.cause is None, each.status or each.kind, each.command) for each in entries}
+    for type, actor, is_input, variant, command in distinct:
         terms |= {term("type", type), term("actor", actor)}
+        if is_input:
+            terms.add(term("input", type))
+        if variant is not None:
+            terms.add(term(type, variant))
         if command is not None and type.startswith("command."):
             terms |= {term("job", command.job), term("event", command.event)}
             events.add(command.event)

@@ -6,10 +6,11 @@ read's signature, defaults and route are in the table of reads, `adapters/protoc
 """
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 from copy import copy
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar, Unpack
 
 import anyio
@@ -55,10 +56,12 @@ from latchlog.engine.model.views import (
     RunView,
     StatusView,
 )
+from latchlog.engine.reads.known_counts import KnownCounts
 from latchlog.engine.reads.labelled import LabelFilter, labelled_status, project_views, require_project, section_of
+from latchlog.engine.reads.name_parts import NameParts
 from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
-from latchlog.engine.reads.recent import NameParts, count_entries, recent
+from latchlog.engine.reads.recent import count_entries, recent
 from latchlog.engine.reads.reports.deadlines import missed_deadlines
 from latchlog.engine.reads.reports.definitions import definition_history
 from latchlog.engine.reads.reports.interventions import interventions
@@ -91,6 +94,7 @@ class ReadService:
         self.present = present
         # Each forecast holds a copy of the state, so they take turns.
         self.forecasting = anyio.Lock()
+        self.known_counts = KnownCounts(present.log)
         self._past = Past(present)
 
     async def source_at(self, at: Moment | None) -> ReadSource:
@@ -329,26 +333,55 @@ class Queries:
             raise unknown("event", name, defined)
         return list(history.events.values())
 
-    async def recent(self, after: int, before: int, limit: int, **filters: Any) -> Recent:
-        _check_bounds(after, before, limit=limit, most=MOST_RECENT)
-        return await recent(self._source, *await self._entry_filters(**filters), after, before, limit)
-
-    async def count_entries(self, after: int, before: int, **filters: Any) -> Total:
-        _check_bounds(after, before, limit=1)
-        return Total(await count_entries(self._source, *await self._entry_filters(**filters), after, before))
-
-    async def _entry_filters(
+    async def recent(
         self,
-        job_contains: str,
-        event_contains: str,
-        actor_contains: str,
+        after: int,
+        before: int,
+        limit: int,
         owner: str | None,
         tags: Sequence[str],
         project: str | None,
+        **filters: Any,
+    ) -> Recent:
+        _check_bounds(after, before, limit=limit, most=MOST_RECENT)
+        labelled = await self._labelled_definitions(owner, tags, project)
+        return await recent(self._source, *await self._entry_filters(labelled, **filters), after, before, limit)
+
+    async def count_entries(self, **arguments: Any) -> Total:
+        async def count(labelled: Labelled, after: int, last: int, **filters: Any) -> int:
+            return await count_entries(self._source, *await self._entry_filters(labelled, **filters), after, last)
+
+        return await self._count_in_log("entries", count, **arguments)
+
+    async def _count_in_log(
+        self,
+        what: str,
+        count: Callable[..., Awaitable[int]],
+        *,
+        after: int,
+        before: int,
+        owner: str | None,
+        tags: Sequence[str],
+        project: str | None,
+        **filters: Any,
+    ) -> Total:
+        """Calls `count` for the positions that were not counted before with the same filters."""
+        _check_bounds(after, before, limit=1)
+        labelled = await self._labelled_definitions(owner, tags, project)
+        last = min(max(before - 1, 0), await self._source.read(lambda state: state.position))
+        question = (what, self._scope.globs, filters, labelled and sorted(labelled))
+        count_between = partial(count, labelled, **filters)
+        return Total(await self._service.known_counts.count(question, count_between, after=min(after, last), last=last))
+
+    async def _entry_filters(
+        self,
+        labelled: Labelled,
+        job_contains: str,
+        event_contains: str,
+        actor_contains: str,
         **filters: Unpack[Filters],
     ) -> tuple[Selection, NameParts]:
         selection = await self._scope.narrow_selection(self._source.log, Selection(**filters))
-        labelled = await self._labelled_definitions(owner, tags, project)
         parts = NameParts(
             self._source.log,
             self._scope,
@@ -407,36 +440,46 @@ class Queries:
         self._check_name(name)
         return await definition_history(self._source, name)
 
-    async def report_interventions(self, limit: int, **filters: Any) -> list[Intervention]:
-        _check_bounds(limit=limit)
+    async def report_interventions(
+        self,
+        after: int,
+        before: int,
+        limit: int,
+        owner: str | None,
+        tags: Sequence[str],
+        project: str | None,
+        **filters: Any,
+    ) -> list[Intervention]:
+        _check_bounds(after, before, limit=limit)
+        labelled = await self._labelled_definitions(owner, tags, project)
         found = []
-        async with aclosing(self._interventions(**filters)) as rows:
+        async with aclosing(self._interventions(labelled, after, before, decrypt=True, **filters)) as rows:
             async for row in rows:
                 found.append(row)
                 if len(found) == limit:
                     break
         return found
 
-    async def count_interventions(self, **filters: Any) -> Total:
-        count = 0
-        async for _ in self._interventions(**filters):
-            count += 1
-        return Total(count)
+    async def count_interventions(self, **arguments: Any) -> Total:
+        async def count(labelled: Labelled, after: int, last: int, **filters: Any) -> int:
+            total = 0
+            async for _ in self._interventions(labelled, after, last + 1, decrypt=False, **filters):
+                total += 1
+            return total
+
+        return await self._count_in_log("interventions", count, **arguments)
 
     async def _interventions(
         self,
+        labelled: Labelled,
         after: int,
         before: int,
         actor_contains: str,
-        owner: str | None,
-        tags: Sequence[str],
-        project: str | None,
+        decrypt: bool,
         **filters: Unpack[Filters],
     ) -> AsyncGenerator[Intervention, None]:
-        _check_bounds(after, before, limit=1)
-        labelled = await self._labelled_definitions(owner, tags, project)
         part = actor_contains.casefold()
-        async with aclosing(interventions(self._source, Selection(**filters), after, before)) as rows:
+        async with aclosing(interventions(self._source, Selection(**filters), after, before, decrypt=decrypt)) as rows:
             async for row in rows:
                 in_scope = self._allows is None or (row.subject is not None and self._allows(row.subject))
                 if (

@@ -1,16 +1,21 @@
 """Filters by type, actor and event read little of a long log, and find the same with any state of the index."""
 
+from datetime import UTC, datetime, timedelta
+
 import anyio
 import pytest
 
 import latchlog
-from latchlog import ClearEvent, Definitions, Message, RaiseEvent
+from latchlog import ClearEvent, Definitions, Message, RaiseEvent, SubmitJob
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.sqlite import log_index
 from latchlog.adapters.stores.sqlite.log import SqliteReader
 from latchlog.engine.log import filtering
+from latchlog.engine.model.commits import Commit
 from latchlog.engine.model.definitions import EventDefinition
+from latchlog.engine.reads.known_counts import KnownCounts
+from tests.rules.harness import loaded
 
 CROWD = [f"Crowd{number}" for number in range(40)]
 DEFINITIONS = Definitions(events={name: EventDefinition() for name in ("In", "Rare", *CROWD)})
@@ -55,6 +60,67 @@ async def test_an_engine_indexes_unasked_and_a_reader_without_one_gains(tmp_path
         entries_read.clear()
         assert [entry.type async for entry in log.entries(actor="bob")] == ["command.accepted", "message.posted"] * 2
         assert sum(entries_read) < 8_000
+
+
+async def test_an_engine_indexes_as_it_stops(tmp_path, entries_read):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        raised = await engine.raise_event("Rare")
+        await write(engine)
+    async with open_read_only(tmp_path) as log:
+        entries_read.clear()
+        assert [entry.position async for entry in log.entries(event="Rare")] == [raised.id]
+    assert sum(entries_read) < 4_000
+
+
+async def test_the_report_of_deadlines_passes_over_jobs_that_were_in_time(tmp_path, entries_read):
+    definitions = loaded("jobs: {Step: {}, Sign: {approval: {}, late_to_start_after: 0s}}")
+    async with latchlog.open(tmp_path, definitions) as engine:
+        await engine.submit("Sign", at=datetime.now(UTC) - timedelta(hours=1))
+        for _ in range(20):
+            await engine.execute_many([SubmitJob("Step")] * 100)
+    async with open_read_only(tmp_path) as log:
+        entries_read.clear()
+        assert [row.subject for row in await log.report_deadlines()] == ["Sign"]
+    assert sum(entries_read) < 3_000
+
+
+async def test_a_count_that_is_asked_for_again_reads_only_what_is_new(tmp_path, entries_read):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine)
+        middle = (await engine.raise_event("Rare")).id
+
+        async def counts(**bounds):
+            entries = await engine.count_entries(event_contains="i", **bounds)
+            return entries.count, (await engine.count_interventions(actor_contains="py", **bounds)).count
+
+        entries, interventions = await counts()
+        await engine.raise_event("In")
+        entries_read.clear()
+        assert await counts() == (entries + 1, interventions + 1)
+        assert sum(entries_read) < 100
+        assert await counts(at=middle) == (entries, interventions)
+        assert await counts(after=middle) == (1, 1)
+        assert (await engine.count_entries(event_contains="rare")).count == 1
+
+
+async def test_a_count_is_made_afresh_if_the_log_has_another_history():
+    class Log:
+        hash = "before"
+
+        async def read(self, after, most_bytes):
+            return [Commit(1, 20, self.hash, b"")]
+
+    async def count_between(after, last):
+        counted.append((after, last))
+        return last - after
+
+    counted = []
+    known = KnownCounts(log := Log())
+    assert await known.count("all", count_between, after=0, last=10) == 10
+    assert await known.count("all", count_between, after=0, last=15) == 15
+    log.hash = "after a takeover"
+    assert await known.count("all", count_between, after=0, last=20) == 20
+    assert counted == [(0, 10), (10, 15), (0, 20)]
 
 
 async def test_a_period_is_read_and_little_around_it(tmp_path, entries_read):

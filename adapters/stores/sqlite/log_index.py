@@ -1,8 +1,8 @@
 """The log's index, in a SQLite file that can be deleted whenever no engine is running.
 
-An engine extends it when it has time to spare, and before it answers from it. A reader with no engine uses it as far
-as it goes. It is marked with the last commit that it covers. If the log lacks that commit, or the file is damaged, the
-whole range is searched, and an engine makes the file again.
+An engine extends it when it has time to spare, before it answers from it, and as it stops. A reader with no engine
+uses it as far as it goes. It is marked with the last commit that it covers. If the log lacks that commit, or the file
+is damaged, the whole range is searched, and an engine makes the file again.
 """
 
 import logging
@@ -34,6 +34,7 @@ LOOK_EVERY_S = 10
 # A log that grows by more between two looks is busy, and is left until it is calmer or someone asks.
 BUSY_ENTRIES = 100_000
 COMMITS_BYTES_PER_WRITE = 2**23
+LONGEST_AT_STOP_S = 1
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -83,7 +84,7 @@ class SqliteLogIndex:
         return joined((max(low, after), min(high, until)) for low, high in [*found, (mark.position, until)])
 
     async def keep_up(self) -> None:
-        """Extends the index whenever the log is calm, until it is cancelled."""
+        """Extends the index whenever the log is calm, and once more when it is cancelled."""
         seen = indexed = 0
         try:
             while True:
@@ -95,6 +96,9 @@ class SqliteLogIndex:
                         # If all is left, it failed, and is tried again only when the log has grown.
                         indexed = left[0][0] if left and left != [(0, seen)] else seen
         finally:
+            # Those who read with no engine can't extend it, and would search all that it lacks, every time.
+            with anyio.move_on_after(LONGEST_AT_STOP_S, shield=True), suppress(LatchlogError):
+                await self.ranges((), (0, (await self._log.head()).position))
             self._writer_thread.stop()
 
     async def _mark(self) -> Head:

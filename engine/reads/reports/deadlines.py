@@ -6,6 +6,7 @@ from datetime import date, datetime
 from msgspec.structs import replace
 
 from latchlog.engine.log.feed import Selection
+from latchlog.engine.log.index import term
 from latchlog.engine.log.reading import CachingReader, entries_at
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
@@ -34,13 +35,20 @@ _LATE_STATUSES: dict[Status, DeadlineKind] = {
     MISSED_LATEST_START: "latest_start",
     LATE_TO_FINISH: "late_to_finish",
 }
+# Few of the log's statuses, timers and alerts are about deadlines.
+_TERMS = [
+    *(term("job.status_changed", status) for status in _LATE_STATUSES),
+    term("timer.fired", "end_due"),
+    term("alert.raised", OVERDUE),
+    *(term("type", each) for each in ("job.overran", "job.timed_out", "risk.changed", "alert.cause_added")),
+]
 MOST_STEPS_TO_A_TIMER = 8
 
 
 async def missed_deadlines(source: ReadSource, selection: Selection, labelled: Labelled) -> list[MissedDeadline]:
     log = CachingReader(source.log)
     rows: dict[object, MissedDeadline] = {}
-    async for entry in selected(source, replace(selection, types=_TYPES)):
+    async for entry in selected(source, replace(selection, types=_TYPES), terms=_TERMS):
         if isinstance(entry, e.JobStatusChanged) and entry.status not in _LATE_STATUSES:
             continue
         if isinstance(entry, e.AlertRaised | e.AlertCauseAdded):

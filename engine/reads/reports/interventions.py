@@ -9,6 +9,7 @@ import msgspec
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import names_of
+from latchlog.engine.log.index import term
 from latchlog.engine.log.reading import CachingReader
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
@@ -23,16 +24,19 @@ TYPES = (
     *("command.accepted", "event.raised", "event.queued", "event.cleared"),
     *("definitions.applied", "access.changed", "log.restored", "log.copied", "event.erased"),
 )
+# Most raises and clears are the engine's own, and have a cause.
+_TERMS = [term("type" if each == "command.accepted" else "input", each) for each in TYPES]
 _NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "resource", "calendar", "agent", "name")
 _SHOWN_APART = ("type", "comment", "request_id")
 
 
 async def interventions(
-    source: ReadSource, selection: Selection, after: int, before: int
+    source: ReadSource, selection: Selection, after: int, before: int, *, decrypt: bool
 ) -> AsyncGenerator[Intervention, None]:
     """Those in the selection's period and by its actor, between two positions."""
     decisions = _Decisions(source.log)
-    async with aclosing(selected(source, msgspec.structs.replace(selection, types=TYPES), after, before)) as entries:
+    selection = msgspec.structs.replace(selection, types=TYPES)
+    async with aclosing(selected(source, selection, after, before, terms=_TERMS, decrypt=decrypt)) as entries:
         async for entry in entries:
             if isinstance(entry, e.CommandAccepted):
                 yield await _of_command(decisions, entry)

@@ -71,8 +71,8 @@ def _permission_for(kind: type[Command]) -> Permission:
 
 
 def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
-    if not caller.may(_permission_for(type(command))):
-        return Refused("denied", f"the role {caller.role} does not allow {command.type}")
+    if not caller.may(needs := _permission_for(type(command))):
+        return caller.denial(f"the command {command.type}", needs)
     if isinstance(command, SetProperty | DeleteProperty):
         is_secret = getattr(command, "secret", False) or isinstance(state.properties.get(command.name), Secret)
         if is_secret and not caller.may("administer"):

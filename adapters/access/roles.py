@@ -4,6 +4,8 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from latchlog.engine.model.errors import Refused
+
 Role = Literal["admin", "operator", "auditor", "producer", "agent", "deployer"]
 Permission = Literal["identify", "read", "audit", "raise", "command", "agent", "deploy", "administer"]
 
@@ -37,3 +39,10 @@ class Caller(Struct, frozen=True):
 
     def may(self, permission: Permission) -> bool:
         return permission in GRANTS[self.role]
+
+    def denial(self, action: str, needs: Permission) -> Refused:
+        """The refusal of an action, such as "reading jobs", for which its role lacks the permission."""
+        *others, last = (role for role, granted in GRANTS.items() if needs in granted)
+        roles = f"{', '.join(others)} or {last}" if others else last
+        lack = f"the token {self.name} has the role {self.role}, which does not allow {action}"
+        return Refused("denied", f"{lack}; that takes the role {roles}")

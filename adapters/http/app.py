@@ -24,6 +24,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from latchlog.adapters.access.tokens import digest_of
 from latchlog.adapters.http.calls import Call, Chunks, Route, Service, Unauthenticated
+from latchlog.adapters.http.denials import denial_by_role, denial_by_scope
 from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.parameters import ParamsReader
 from latchlog.adapters.http.routes import ROUTES
@@ -143,9 +144,9 @@ def _admit(call: Call, route: Route) -> None:
     call.check_token()
     caller = call.caller
     if route.needs is None or not caller.may(route.needs):
-        raise Refused("denied", f"the role {caller.role} does not allow {route.method} {route.path}")
+        raise denial_by_role(caller, route)
     if caller.scope and not route.narrows:
-        raise call.scope.denial(f"{route.method} {route.path}")
+        raise denial_by_scope(caller, route)
 
 
 class _Whole:

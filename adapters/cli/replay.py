@@ -13,7 +13,7 @@ from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import MOMENT
 from latchlog.engine.audit.results import MOST_SHOWN, Difference, Replay
 from latchlog.engine.explain.sentences import sentence
-from latchlog.engine.model.projects import DEFAULT_PROJECT
+from latchlog.engine.model.errors import Refused
 
 MOST_ENTRIES_SHOWN = 12
 
@@ -40,6 +40,7 @@ async def replay(
 
     Nothing is run. It exits 1 if a decision differs."""
     from latchlog.adapters.audit import replaying
+    from latchlog.adapters.audit.auditing import refuse_what_if_options
 
     if definitions is not None:
         from latchlog.adapters.protocol.definitions import read_definitions
@@ -53,11 +54,11 @@ async def replay(
                 result = await replaying.replay(
                     pages, given.definitions, project=project, since=since or 0, most_shown=limit, progress=progress
                 )
-    elif since is not None:
-        raise click.UsageError("--since is for a what-if; give --definitions too")
-    elif overlay is not None or project != DEFAULT_PROJECT:
-        raise click.UsageError("--project and --overlay are for a what-if; give --definitions too")
     else:
+        try:
+            refuse_what_if_options(project, since or 0, overlay)
+        except Refused as refusal:
+            raise click.UsageError(str(refusal)) from None
         async with opened_commits(file, "Replaying") as (pages, progress):
             result = await replaying.replay(pages, most_shown=limit, progress=progress)
     if as_json:

@@ -24,8 +24,13 @@ from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Prob
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.views import Changes
+from latchlog.engine.rules.checks.report import is_unknown_name
 
 DEFAULT_FILE = "latchlog.yaml"
+_CHECKED_ALONE = (
+    "These definitions were checked alone. If they use another project's, "
+    "add --project NAME to check them as that project, beside the others in force."
+)
 path_argument = click.argument("path", default=DEFAULT_FILE)
 
 
@@ -66,6 +71,8 @@ async def validate(path: str, project: str | None, overlay: str | None, as_json:
             definitions, warnings = given.definitions, changes.warnings
     except InvalidDefinitions as error:
         if not as_json:
+            if project is None and any(map(is_unknown_name, error.problems)):
+                raise InvalidDefinitions([*error.problems, Problem(_CHECKED_ALONE)]) from None
             raise
         print_json({"valid": False, "problems": error.problems})
         raise click.exceptions.Exit(1) from None

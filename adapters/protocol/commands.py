@@ -67,7 +67,7 @@ class Commands(ABC):
         return await self._begin(ClearEvent(event, key, id=id, comment=comment, request_id=request_id))
 
     async def submit(
-        self, job: str | Callable[..., Any], parameters: Mapping[str, Any] | None = None, **options: Any
+        self, /, job: str | Callable[..., Any], parameters: Mapping[str, Any] | None = None, **options: Any
     ) -> int:
         """Submits a job and returns its id. `options` are the other fields of `SubmitJob`.
 

@@ -1,7 +1,8 @@
 """Any of our async objects, for code with no event loop.
 
 The object lives in an event loop on a thread of its own. `Blocking` knows none of its methods: it makes each call in
-that loop, and converts what comes back by its kind. So a method that is added later needs nothing here.
+that loop, and converts what comes back by its kind. So a method that is added later needs nothing here, and
+one line in `blocking_types.py`.
 
 | The method gives | The caller gets |
 |---|---|
@@ -14,18 +15,18 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, overload
+from types import GenericAlias
+from typing import Any, NamedTuple, ParamSpec
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from latchlog.engine.model.errors import LatchlogError, Unavailable
 
 P = ParamSpec("P")
-R = TypeVar("R")
 
 # A trip between threads costs far more than an entry, so an iterator reads this far ahead.
 READ_AHEAD_ITEMS = 64
@@ -39,15 +40,8 @@ class Blocking:
         self._target = target
         self._loop = loop
 
-    if TYPE_CHECKING:  # So that a caller's editor checks a function's arguments, and knows its result.
-
-        @overload
-        def run(self, function: Callable[P, Coroutine[Any, Any, R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-
-        @overload
-        def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-
-        def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...
+    # So that an annotation such as `LiveProjection[Failures]` can be evaluated.
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._target, name)

@@ -112,9 +112,19 @@ def test_a_type_checker_knows_the_arguments_and_the_result(tmp_path):
         "with latchlog.sync.connect() as blocking:\n"
         "    reveal_type(blocking.run(double, number=1))\n"
         "    blocking.run(double, number='1')\n"
+        "    reveal_type(blocking.jobs('Load', limit=1)[0].id)\n"
+        "    blocking.raise_event('Feed', kye='a')\n"
+        "    reveal_type(next(blocking.entries(job=1)).position)\n"
+        "    blocking.rase_event('Feed')\n"
+        "class Count(latchlog.Projection):\n"
+        "    jobs: int = 0\n"
+        "def count(engine: latchlog.sync.Engine) -> None:\n"
+        "    reveal_type(engine.project(Count).jobs)\n"
+        "    with engine.keep_projected(Count) as live:\n"
+        "        reveal_type(live.read().jobs)\n"
     )
     command = [sys.executable, "-m", "mypy", tmp_path / "caller.py"]
     said = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True).stdout
-    for number in 6, 9:
+    for number in 6, 9, 11, 13, 18, 20:
         assert 'int"' in next(line for line in said.splitlines() if f":{number}: note" in line)
-    assert ":7: error" in said and ":10: error" in said and "Found 2 errors" in said
+    assert all(f":{number}: error" in said for number in (7, 10, 12, 14)) and "Found 4 errors" in said

@@ -43,6 +43,7 @@ async def backup(file: str, as_json: bool) -> None:
 
     The copy is a valid log.db. A FILE that exists is replaced only if it is an earlier backup of this log."""
     async with opened_audits(copying="backup") as audits:
+        await audits.backup_plan()  # First, so that a token that may not back up is told of that.
         with progress_bar("Backing up", (await audits.checkpoint()).position) as progress:
             result = await audits.backup(file, progress=progress)
     if as_json:

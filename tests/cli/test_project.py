@@ -31,7 +31,7 @@ def test_init_overwrites_nothing(cli):
 
 def test_validate_names_the_file_and_line(cli):
     (cli.folder / "a.yaml").write_text("events: {Feed: {}}\njobs:\n  Load: {run: x, wait: [Fede]}\n")
-    assert "a.yaml:3:" in cli.error("validate", "a.yaml")
+    assert "a.yaml:3:" in cli.run("validate", "a.yaml", code=1).stderr.decode()
     result = cli.json("validate", "a.yaml", code=1)
     assert (result["valid"], result["problems"][0]["line"]) == (False, 3)
     assert "jobs" in json.dumps(json.loads(cli("schema")))

@@ -5,6 +5,7 @@ import pytest
 import latchlog
 from latchlog.adapters.http.denials import action_of
 from latchlog.adapters.http.routes import ROUTES
+from tests.cli.running import Cli
 from tests.http.helpers import new_token
 
 
@@ -32,3 +33,8 @@ async def test_a_denial_names_the_action_and_the_roles(server, grant, call, word
             await call(client)
     assert words in str(caught.value)
     assert "/v1" not in str(caught.value)
+
+
+def test_a_backup_is_denied_as_a_backup_and_not_for_its_first_step(server, tmp_path):
+    env = {"LATCHLOG_URL": server.url, "LATCHLOG_TOKEN": new_token(server, "operator")}
+    assert Cli(tmp_path).error("backup", "copy", env=env).endswith("backing up the log; that takes the role admin")

@@ -127,6 +127,7 @@ def job_view(job: Job) -> JobView:
         result=to_builtins(result_of(job)) if job.results else None,
         phases=[*map(_phase_view, job.phases), *ahead],
         actions=[action for action in _ACTIONS[job.status] if action not in idle],
+        requesters=job.requesters,
         approvals=job.approvals,
         approvals_lacking=approvals_lacking(job),
     )

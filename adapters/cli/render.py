@@ -36,7 +36,7 @@ _EVIDENT_REASONS = ("completed", "bad_exit", "skipped", "cancelled")
 
 JOB_HEADINGS = ("id", "job", "status", "started", "detail")
 RUN_HEADINGS = ("id", "workflow", "date", "status", "detail")
-APPROVAL_HEADINGS = ("id", "job", "date", "lacks", "approved by", "parameters")
+APPROVAL_HEADINGS = ("id", "job", "date", "asked by", "lacks", "approved by", "parameters")
 EVENT_HEADINGS = ("id", "status", "time", "by", "detail")
 TASK_HEADINGS = ("phase", "task", "status", "took", "detail")
 
@@ -52,7 +52,7 @@ def job_row(job: JobView) -> Row:
 def approval_row(job: JobView) -> Row:
     parameters = _joined(*(f"{name}={value}" for name, value in job.parameters.items()))
     approvers = _joined(*(each.actor for each in job.approvals))
-    return job.id, job.definition, job.date, job.approvals_lacking, approvers, parameters
+    return job.id, job.definition, job.date, _joined(*job.requesters), job.approvals_lacking, approvers, parameters
 
 
 def job_detail(job: JobView) -> str:

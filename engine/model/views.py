@@ -116,6 +116,8 @@ class JobView(View, frozen=True):
     any_of: list[list[str]] = []
     held_until: datetime | None = None
     uses: dict[str, Amount] = {}
+    # Who brought about a job that needs approval, and so may not give it.
+    requesters: tuple[str, ...] = ()
 
 
 class RunView(View, frozen=True):

@@ -44,10 +44,16 @@ export function jobAction(job, action, { event, ...overrides } = {}) {
   const standing = `${statusStyle(job.status).word}, attempt ${job.attempt}, for ${job.date}. `;
   return commandButton(label, `${job.definition} #${job.id}`, command, {
     ...options,
-    note: [standing, note, ACTIONS_ON_PARAMETERS.includes(action) && parameterLines(job.parameters)],
+    note: [standing, note, askedBy(job), ACTIONS_ON_PARAMETERS.includes(action) && parameterLines(job.parameters)],
     fields: fieldsFor(job, action, event),
     ...overrides,
   });
+}
+
+/** Who brought about a job that still needs approval. */
+export function askedBy({ requesters, approvals_lacking }) {
+  if (!approvals_lacking || !requesters.length) return null;
+  return h("span", " Asked for by ", h("bdi", requesters.join(", ")), ".");
 }
 
 function fieldsFor(job, action, event) {

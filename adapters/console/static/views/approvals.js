@@ -1,7 +1,7 @@
 // The jobs that wait for an approval, with what each would run with.
 
 import { segments } from "../components/filters.js";
-import { jobAction } from "../components/job-actions.js";
+import { askedBy, jobAction } from "../components/job-actions.js";
 import { labelFilters, labelParams } from "../components/labels.js";
 import { pageOf } from "../components/lists.js";
 import { ago, empty, heading, item, jobLink, keyTag, name, parameterLines } from "../components/parts.js";
@@ -46,7 +46,11 @@ function line(job, isOwn) {
     job.id,
     null,
     [jobLink(job), keyTag(job), h("span.muted", `needs ${pluralize(job.approvals_lacking, "approval")}`)],
-    [`For ${job.date} · requested `, ago(job.requested), parameterLines(job.parameters), job.approvals.map(given)],
+    [
+      [`For ${job.date} · requested `, ago(job.requested), ".", askedBy(job)],
+      parameterLines(job.parameters),
+      job.approvals.map(given),
+    ],
     isOwn && [jobAction(job, "approve"), jobAction(job, "reject")],
   );
 }

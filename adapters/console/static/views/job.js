@@ -65,6 +65,7 @@ function factsOf(job) {
     ["Key", job.key !== job.date && name(job.key)],
     ["Item", job.item != null && name(job.item)],
     ["Requested", time(job.requested)],
+    ["Asked for by", job.requesters.length > 0 && name(job.requesters.join(", "))],
     ["Held until", time(job.held_until)],
     ["Started", time(job.started_at)],
     ["Ended", time(job.ended_at)],

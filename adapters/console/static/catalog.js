@@ -10,7 +10,7 @@ export const KINDS = {
   schedule: { label: "Schedule", icon: "clock", section: "schedules" },
 };
 
-const KIND_OF_SECTION = new Map(Object.entries(KINDS).map(([kind, { section }]) => [section, kind]));
+export const KIND_OF_SECTION = new Map(Object.entries(KINDS).map(([kind, { section }]) => [section, kind]));
 const idOf = ({ section, name }) => `${KIND_OF_SECTION.get(section)}:${name}`;
 
 let knownLabels = null;

@@ -1,4 +1,4 @@
-// Reads that search the log or simulate. A view opens without waiting for one, and a refresh doesn't repeat it.
+// Reads that search the log or simulate. A view opens without waiting for one, and it is repeated at its own pace.
 
 import { getSlowly } from "./api.js";
 import { currentRoute } from "./route.js";
@@ -6,6 +6,8 @@ import { requestRender } from "./store.js";
 
 // A read that follows the log rests between answers, for at least as long as it took.
 const MIN_REST_MS = 2_000;
+/** For a read that starts afresh each time. Resting this many times as long leaves the engine most of its time. */
+export const LONG_REST_FACTOR = 15;
 
 const bySlot = new Map();
 
@@ -22,7 +24,7 @@ addEventListener("hashchange", () => {
  * `get`. It is called again only if `key` or the moment on show differs from that of the last read in this `slot`.
  * With the log's `position`, it is also called from time to time as that moves, and is given the position too.
  */
-export function slowRead(slot, route, key, ask, position) {
+export function slowRead(slot, route, key, ask, position, restFactor = 1) {
   const identity = JSON.stringify([route.at, key]);
   const last = bySlot.get(slot);
   if (last?.identity === identity && !last.error?.isOutage) {
@@ -30,7 +32,7 @@ export function slowRead(slot, route, key, ask, position) {
     return last;
   }
   last?.cancel();
-  bySlot.set(slot, new SlowRead(identity, route, ask, position));
+  bySlot.set(slot, new SlowRead(identity, route, ask, position, restFactor));
   return bySlot.get(slot);
 }
 
@@ -40,13 +42,15 @@ class SlowRead {
   #ask;
   #position;
   #newestPosition;
+  #restFactor;
   #isResting = false;
 
-  constructor(identity, route, ask, position) {
+  constructor(identity, route, ask, position, restFactor) {
     this.identity = identity;
     this.place = route.path;
     this.#at = route.at;
     this.#ask = ask;
+    this.#restFactor = restFactor;
     this.#position = this.#newestPosition = position;
     this.repeat();
   }
@@ -82,7 +86,7 @@ class SlowRead {
       (error) => ({ value: null, error }),
     );
     if (signal.aborted) return;
-    this.#rest(Math.max(MIN_REST_MS, performance.now() - started), signal);
+    this.#rest(Math.max(MIN_REST_MS, this.#restFactor * (performance.now() - started)), signal);
     Object.assign(this, outcome, { isPending: false });
     requestRender();
   }

@@ -1,8 +1,9 @@
 // The coming days, as the engine's forecast has them.
 
+import { KIND_OF_SECTION } from "../catalog.js";
 import { h } from "../dom.js";
 import { dateTime, duration, number, pluralize, words } from "../format.js";
-import { slowRead } from "../slow-reads.js";
+import { LONG_REST_FACTOR, slowRead } from "../slow-reads.js";
 import { pagedList } from "./lists.js";
 import { badge, definitionLink, empty, item, name, panel, time } from "./parts.js";
 import { prose } from "./prose.js";
@@ -10,15 +11,16 @@ import { refreshButton, whenRead } from "./slow-panel.js";
 
 const DAY_MS = 86_400_000;
 
-/** It is worked out again when the definitions change, or what is paused, held or suspended does. */
+/** It follows the log, and does so at once when the definitions change, or what is paused, held or suspended does. */
 export function readForecast(route, summary, days) {
   const stopped = Object.entries(summary.schedules).filter(([, { held, suspended }]) => held || suspended);
   const key = [days, summary.definitions_position, summary.paused, stopped.map(([schedule]) => schedule).sort()];
   const askedAt = performance.now();
-  return slowRead("forecast", route, key, (read) => {
+  const ask = (read) => {
     const start = Date.parse(summary.time) + (route.at == null ? performance.now() - askedAt : 0);
     return read("forecast", { until: new Date(start + days * DAY_MS).toISOString() });
-  });
+  };
+  return slowRead("forecast", route, key, ask, summary.position, LONG_REST_FACTOR);
 }
 
 /** `keeps` says which of the forecast's starts to list. */
@@ -69,11 +71,18 @@ export function outlookPanels({ runs, waiting, alerts }, keeps) {
     rows.length > 0 && panel(title, { count: number(rows.length) }, pagedList(list, rows, line));
   const keptRuns = runs.filter((run) => keeps("workflow", run.workflow));
   const keptWaits = waiting.filter((wait) => keeps(kindOf(wait), wait.definition));
+  const keptAlerts = alerts.filter((alert) => keeps(...subjectOf(alert)));
   return [
-    listing("Expected alerts", "alerts", alerts, alertLine),
+    listing("Expected alerts", "alerts", keptAlerts, alertLine),
     listing("Expected runs", "runs", keptRuns, runLine),
     listing("Left waiting", "waits", keptWaits, waitLine),
   ];
+}
+
+/** The kind and name in an `about` like `jobs.Load`. An alert about no definition passes no filter. */
+function subjectOf({ about }) {
+  const [section, ...parts] = (about ?? "").split(".");
+  return [KIND_OF_SECTION.get(section), parts.join(".")];
 }
 
 const kindOf = (wait) => (wait.kind === "run" ? "workflow" : "job");

@@ -11,7 +11,7 @@ import { table } from "../components/table.js";
 import { extentOf, readLogTotal } from "../components/totals.js";
 import { h } from "../dom.js";
 import { dateTime } from "../format.js";
-import { slowRead } from "../slow-reads.js";
+import { LONG_REST_FACTOR, slowRead } from "../slow-reads.js";
 
 const DEFAULT_REPORT = "interventions";
 const DEFAULT_SPAN_MS = 6 * 86_400_000;
@@ -32,7 +32,8 @@ export async function load({ route, summary }) {
     ...(isPaged && nameParams(actor, "actor", "actor_contains")),
   };
   const params = { ...filters, ...(isPaged && { after, limit: PAGE_ROWS + 1 }) };
-  const reading = slowRead("report", route, [kind, params], (get) => get(`reports/${kind}`, params));
+  const ask = (get) => get(`reports/${kind}`, params);
+  const reading = slowRead("report", route, [kind, params], ask, summary.position, LONG_REST_FACTOR);
   const total = isPaged && readLogTotal(kind, filters, { route, summary });
   return { kind, from, lastDate, filters, reading, total };
 }

@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 import psutil
 from msgspec import Struct
 
-PACKAGES = ("latchlog", "eventsourcing", "huey", "dbos", "redis")
+PACKAGES = ("latchlog", "eventsourcing", "huey", "dbos", "dramatiq", "taskiq", "redis")
 FSYNCS = 100
 
 

@@ -146,3 +146,12 @@ async def sql(url, statement):
         return [tuple(row) for row in await connection.fetch(statement)]
     finally:
         await connection.close()
+
+
+async def refusal_of_sql(url, statement):
+    """What a trigger says as it stops the statement."""
+    from asyncpg import RaiseError
+
+    with pytest.raises(RaiseError) as caught:
+        await sql(url, statement)
+    return str(caught.value)

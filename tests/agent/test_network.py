@@ -77,7 +77,7 @@ def test_an_agent_starts_jobs_again_after_a_silent_partition(new_site):
         eventually(lambda: site.output(held) == "begun\n")
         proxy.partition()
         waiting = site.submit("Where")
-        # It gives up on its poll, and then on a new connection too. Either would once have held it for a minute.
+        # It gives up on its poll, and then on a new connection too.
         eventually(lambda: proxy.begun_in_partition >= 2)
         proxy.heal()
         assert site.get(f"jobs/{waiting}", wait=45).json()["status"] == "FinishedOk"

@@ -262,8 +262,7 @@ async def test_every_node_sees_the_whole_of_an_archived_log_in_postgresql(home, 
         (tmp_path / "backup").mkdir()
         await leader.backup(tmp_path / "backup" / "log.db")
     for table in ("commits", "archived"):
-        with pytest.raises(Exception, match="append-only"):
-            await postgres.sql(postgres_url, f"DELETE FROM {table}")
+        assert "append-only" in await postgres.refusal_of_sql(postgres_url, f"DELETE FROM {table}")
     assert_home_replays(tmp_path / "a", postgres_url)
     await assert_whole(tmp_path / "backup")
     await copy_log(postgres_url, str(tmp_path / "copy"))

@@ -156,4 +156,4 @@ async def test_a_cascade_that_the_first_release_deferred_is_finished_under_later
 
 def test_the_command_says_what_it_did_not_check(tmp_path):
     said = Cli(tmp_path)("replay", "--export", sample_file(1, "jsonl"))
-    assert ("Not checked" in said and "export --until" in said) is (RULES_VERSION != "1")
+    assert "Not checked" in said and "export --until" in said

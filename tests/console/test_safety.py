@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx2
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from latchlog.adapters.console.codes import LIFETIME_S, MOST_PER_TOKEN, SignInCodes
 from latchlog.engine.model.errors import Refused
@@ -80,7 +80,7 @@ def test_the_policy_stops_markup_that_a_fault_would_let_in(browser, server):
     page = browser.new_page(ignore_https_errors=True)
     policy = page.goto(server.url).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
-    with pytest.raises(Exception, match=r"TrustedHTML|Sink type mismatch"):
+    with pytest.raises(Error, match=r"TrustedHTML|Sink type mismatch"):
         page.evaluate("document.body.innerHTML = '<b>'")
     page.close()
 

@@ -9,6 +9,7 @@ from tests.cli.running import Cli
 from tests.examples.folders import EXAMPLES, LEFT_BY_A_RUN
 from tests.replaying import assert_home_replays
 from tests.server import Server
+from tests.waiting import eventually
 
 ORDER = {"customer": "Acme", "lines": [{"item": "Bolt", "price": "0.25", "quantity": 8}]}
 
@@ -27,8 +28,9 @@ def test_each_order_gets_one_invoice(tmp_path, monkeypatch):
                 server.start()
                 again = web.post("/invoices", json=ORDER, headers={"Idempotency-Key": "order-1"})
                 assert (first.status_code, first.json()) == (202, again.json())
-                while (answer := web.get(first.headers["Location"]).json())["status"] in ("StartAttempted", "Running"):
-                    pass
+                place = first.headers["Location"]
+                eventually(lambda: web.get(place).json()["status"] not in ("StartAttempted", "Running"))
+                answer = web.get(place).json()
                 assert (answer["status"], answer["invoice"]["total"]) == ("FinishedOk", "2.00")
 
                 wrong = web.post("/invoices", json=ORDER | {"lines": [{"item": "Nut", "price": "1", "quantity": 0}]})

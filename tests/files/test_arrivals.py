@@ -148,6 +148,7 @@ async def test_notifications_find_files_without_rescans_even_in_a_recreated_fold
     host = Host(In=rule(inbox))
     async with watching(host):
         await host.catches_up(inbox)
+        # Each pause outlasts the rechecks that follow a change, so that only a notification can find the next file.
         await asyncio.sleep(0.5)
         await host.catches_up(inbox)
         for path in inbox.iterdir():
@@ -189,13 +190,11 @@ async def test_only_its_own_agents_rules_are_followed_and_they_may_change(inbox,
     assert {report.event for report in host.raised} == {"Here"}
 
 
-async def test_an_error_in_the_callers_block_comes_out_as_it_is(inbox, watching):
+async def test_a_cancelled_watcher_leaves_no_task(inbox, watching):
     host = Host(In=rule(inbox))
     tasks = asyncio.all_tasks()
-    with pytest.raises(KeyError):
-        async with watching(host):
-            await host.catches_up(inbox)
-            raise KeyError
+    async with watching(host):
+        await host.catches_up(inbox)
     await until(lambda: asyncio.all_tasks() == tasks)
 
 

@@ -1,6 +1,5 @@
 """File rules through a real engine, its log and its jobs."""
 
-import asyncio
 import json
 import os
 import subprocess
@@ -71,9 +70,10 @@ def project(tmp_path):
 
 
 async def alerts_become(engine, kinds):
-    async with asyncio.timeout(60):
-        while [alert.kind for alert in (await engine.status()).alerts] != kinds:
-            await asyncio.sleep(0.02)
+    async def has_them():
+        return [alert.kind for alert in (await engine.status()).alerts] == kinds
+
+    await until(has_them)
 
 
 async def test_a_slow_writer_gives_one_job_after_the_close(project, inbox):

@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import latchlog
 from latchlog import LatchlogError, Refused, Status, Unavailable
+from tests.threads import own_threads
 
 
 @pytest.fixture(params=["open", "connect"])
@@ -22,7 +22,7 @@ def opening(request, tmp_path, definitions):
 
 
 def test_calls_refusals_and_iterators(opening):
-    threads = threading.active_count()
+    threads = own_threads()
     with opening as engine:
         job = engine.wait(engine.submit("Pay.Echo"))
         assert job.status is Status.FINISHED_OK
@@ -40,7 +40,7 @@ def test_calls_refusals_and_iterators(opening):
         engine.status()
     with pytest.raises(Unavailable):
         next(following)
-    assert threading.active_count() <= threads + 2  # Idle workers of the thread pool may linger.
+    assert own_threads() <= threads
 
 
 def test_many_threads_share_it(opening):

@@ -107,7 +107,8 @@ def test_a_wait_that_could_not_work_is_refused(wait, error):
 def test_a_problem_in_an_any_is_given_its_own_line():
     yaml = "events: {A: {}, B: {}}\njobs:\n  J:\n    wait:\n    - any:\n      - A\n      - Nope\n    - B\n    - Nor\n"
     first, second = errors_in(yaml).splitlines()[-2:]
-    assert "7" in first and "Nope" in first and "9" in second and "Nor" in second
+    assert first.startswith("7: ") and "'Nope'" in first
+    assert second.startswith("9: ") and "'Nor'" in second
 
 
 def test_a_wait_takes_the_event_of_its_own_key_and_not_its_jobs(given):

@@ -44,7 +44,15 @@ ALLOWED = {
     "Skipped Cancelled": "restart",
 }
 RESULTS = {"cancel": "Cancelled", "skip": "Skipped", "mark_ok": "FinishedOk", "mark_failed": "Failed", "kill": "Failed"}
-RESULTS |= {"abandon": "Unknown", "review": "UnderReview", "fix": "Fixed"}
+RESULTS |= {"abandon": "Unknown", "review": "UnderReview", "fix": "Fixed", "start": "StartAttempted"}
+# What these actions lead to depends on the status. Any that is not listed stays as it was.
+CHANGES = {
+    "hold": dict.fromkeys(["DependencyWait", "EventWait", "Queued"], "Held"),
+    "release": {"Held": "DependencyWait"},
+    "waive": {"EventWait": "Queued"},
+    "restart": dict.fromkeys(["Failed", "Unknown", "UnderReview", "Fixed"], "DependencyWait")
+    | {"FinishedOk": "Queued", "Skipped": "Scheduled", "Cancelled": "Scheduled"},
+}
 # Steps: a duration to wait, an event to raise, or an action.
 PATHS = {
     "Scheduled": "",
@@ -101,7 +109,7 @@ def test_each_action_in_each_status(given, status, allowed):
         else:
             sim.act(action, job)
             after = sim.job("J")
-            assert after.status == RESULTS.get(action, "StartAttempted" if action == "start" else after.status)
+            assert after.status == (RESULTS.get(action) or CHANGES[action].get(status, status)), action
             assert (after.attempt, after.held) == (
                 1 + (action == "restart"),
                 action == "hold" or (status == "Held" and action != "release"),

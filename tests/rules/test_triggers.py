@@ -136,7 +136,7 @@ def test_a_refused_command_is_logged_with_an_alert_and_later_triggers_fire(given
 )
 def test_a_trigger_that_cannot_work_is_refused_naming_the_job_and_its_number(trigger, expected):
     errors = errors_in(triggered(f"status: Failed, {say('fine')}", trigger))
-    assert expected in errors and "J" in errors and "2" in errors.partition(":")[2]
+    assert expected in errors and "job 'J', trigger 2" in errors
 
 
 def test_commas_in_tokens_and_values_shift_no_field(given):

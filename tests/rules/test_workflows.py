@@ -154,7 +154,7 @@ def test_completion_commands_are_frozen_at_build_and_fire_once_in_order(given):
 
 def test_a_completion_command_with_nothing_to_fire_is_refused_by_its_number():
     errors = errors_in(flow("A", on_completion=["$CONSOLE:DISPLAY,one", ""]))
-    assert "'W'" in errors and " 2" in errors
+    assert "workflow 'W', on_completion command 2: the command is blank" in errors
 
 
 @pytest.mark.parametrize(

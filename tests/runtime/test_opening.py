@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import threading
 from contextlib import suppress
 
 import anyio
@@ -16,12 +15,8 @@ from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from tests.engines import logged
 from tests.replaying import assert_home_replays
 from tests.runtime.harness import DEFINITIONS, Disk, a_few_turns
+from tests.threads import own_threads
 from tests.waiting import until
-
-
-def own_threads():
-    """Pooled ones are the event loop's."""
-    return {each for each in threading.enumerate() if not each.name.startswith(("AnyIO", "asyncio"))}
 
 
 def open_files(home):

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from contextlib import closing
 from datetime import date, timedelta
+from random import Random
 
 import pytest
 
@@ -20,7 +21,7 @@ from tests.runtime.harness import DEFINITIONS
 async def test_older_snapshots_are_thinned_out_and_the_past_still_reads(home, frequent_snapshots, monkeypatch):
     monkeypatch.setattr(snapshots, "OLDER_BYTES", 0)
     async with latchlog.open(home, DEFINITIONS) as engine:
-        first = await engine.execute(RaiseEvent("A", data=os.urandom(20_000).hex()))
+        first = await engine.execute(RaiseEvent("A", data=Random(0).randbytes(20_000).hex()))
         for _ in range(12):
             await engine.execute_many([RaiseEvent("B"), *[Message("filler")] * 20])
         assert (await engine.status(at=first.position)).events["B"].pending == 0

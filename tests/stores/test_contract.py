@@ -15,7 +15,7 @@ from latchlog.adapters.stores.sqlite.log import open_store
 from latchlog.engine.model.commits import Head
 from latchlog.engine.model.entries import FORMAT_VERSION
 from latchlog.engine.model.errors import LatchlogError, Unavailable
-from tests.postgres import sql
+from tests.postgres import refusal_of_sql, sql
 from tests.stores.helpers import commit_after, fill
 
 AWKWARD = "nul \x00 backslash \\u0000 quote ' \" line\nfeed   ünï 🦉"
@@ -36,6 +36,11 @@ class OnSqlite:
         with closing(sqlite3.connect(self.home.log)) as connection, connection:
             return connection.execute(statement).fetchall()
 
+    async def refusal_of(self, statement):
+        with pytest.raises(sqlite3.IntegrityError) as caught:
+            await self.sql(statement)
+        return str(caught.value)
+
 
 class OnPostgres:
     set_format = "UPDATE head SET format = {}"
@@ -54,6 +59,9 @@ class OnPostgres:
 
     async def sql(self, statement):
         return await sql(self.url, statement)
+
+    async def refusal_of(self, statement):
+        return await refusal_of_sql(self.url, statement)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -115,8 +123,7 @@ async def test_a_commit_that_does_not_follow_the_last_is_refused(place, position
 async def test_the_database_refuses_changes(place, statement):
     async with place.writer() as store:
         await fill(store, "a")
-    with pytest.raises(Exception, match="append-only"):
-        await place.sql(statement)
+    assert "append-only" in await place.refusal_of(statement)
 
 
 async def test_the_view_has_a_row_for_each_entry(place):

@@ -9,7 +9,7 @@ import pytest
 
 import latchlog
 from latchlog.engine.model.errors import Unavailable
-from tests.postgres import PASSWORD, running_postgres, sql
+from tests.postgres import PASSWORD, refusal_of_sql, running_postgres, sql
 from tests.stores.helpers import commit_after, fill, refusal_to_open
 from tests.waiting import until
 
@@ -44,8 +44,7 @@ async def test_a_writer_frozen_with_the_head_locked_is_replaced(open_store, post
 
 async def test_the_log_cannot_be_truncated(open_store, postgres_url):
     async with open_store(postgres_url):
-        with pytest.raises(Exception, match="append-only"):
-            await sql(postgres_url, "TRUNCATE commits")
+        assert "append-only" in await refusal_of_sql(postgres_url, "TRUNCATE commits")
 
 
 @pytest.mark.parametrize(("asked", "used"), [("off", "on"), ("local", "on"), ("remote_apply", "remote_apply")])

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -35,16 +36,15 @@ _new_hasher = blake2b(digest_size=DIGEST_BYTES).copy
 def fingerprint_of(command: Command) -> bytes:
     """What tells a repeat of a command from a different command with the same request id."""
     if type(command) is RaiseEvent:
-        return _fingerprint((command.event, command.key, command.data, command.comment))
-    return _fingerprint(command)
+        content = _encode((command.event, command.key, command.data, command.comment))
+    else:
+        content = _encode(command)
+    return content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)
 
 
-def _fingerprint(content: object) -> bytes:
-    encoded = _encode(content)
-    if len(encoded) <= MOST_BYTES_UNHASHED:
-        return encoded
+def _digest(content: bytes) -> bytes:
     hasher = _new_hasher()
-    hasher.update(encoded)
+    hasher.update(content)
     return hasher.digest()
 
 
@@ -60,8 +60,9 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
 
 
 def remember_raise(state: State, entry: EventEntered, request_id: str) -> None:
-    content = (entry.event, entry.key, entry.data, None if entry.defaulted else entry.comment)
-    _remember(state, entry, request_id, _fingerprint(content), entry.position)
+    content = _encode((entry.event, entry.key, entry.data, None if entry.defaulted else entry.comment))
+    fingerprint = content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)
+    _remember(state, entry, request_id, fingerprint, entry.position)
 
 
 def remember_clear(state: State, entry: EventCleared, request_id: str) -> None:
@@ -83,12 +84,22 @@ def _remember(state: State, entry: BaseEntry, request_id: str, fingerprint: byte
         _prune(state, entry.time)
     actor = entry.actor
     if actor not in state.requests:
-        state.requests[actor] = {}
+        state.requests[actor] = _table_that_keeps_hashes()
     requests = state.requests[actor]
     if request_id not in requests:
         state.request_actors.append(actor)
         state.request_ids.append(request_id)
     requests[request_id] = Request(fingerprint, entry.time, entry.position, made)
+
+
+def _table_that_keeps_hashes() -> dict[str, Request]:
+    """Python leaves the hashes out of a dict that has only ever had text keys, and reads each key that collides.
+
+    With a day's request ids, that is a cache miss at most lookups.
+    """
+    table: dict[Any, Request] = dict.fromkeys([None])  # type: ignore[assignment]
+    del table[None]
+    return table
 
 
 def _prune(state: State, now: datetime) -> None:

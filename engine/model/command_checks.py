@@ -19,20 +19,22 @@ _REMOVALS = (ClearEvent, WithdrawEvent, DeleteProperty)
 
 def check(command: BaseCommand, limits: Limits) -> None:
     comment = command.comment
-    request_id = command.request_id
     if comment is not None and 4 * len(comment) > limits.comment_bytes < len(comment.encode()):
         raise Refused("too_large", f"the comment is over the limit of {limits.comment_bytes:,} bytes")
-    if request_id is not None:
-        if not 0 < len(request_id) <= limits.name_characters:
+    if command.request_id is not None:
+        request_id = command.request_id
+        if not request_id or len(request_id) > limits.name_characters:
             raise Refused("invalid", f"a request id has 1 to {limits.name_characters} characters")
-        _check_unpadded("request id", request_id)
+        if request_id != request_id.strip():
+            raise _padded("request id", request_id)
     if type(command) is RaiseEvent:
         if command.key is not None:
             check_key(command.key, limits)
         data = command.data
         # Text that is short however it is escaped need not be encoded to be measured.
-        is_short_text = type(data) is str and _MOST_BYTES_PER_CHARACTER * len(data) + 2 <= limits.data_bytes
-        if not is_short_text and data is not None:
+        if type(data) is str and _MOST_BYTES_PER_CHARACTER * len(data) + 2 <= limits.data_bytes:
+            return
+        if data is not None:
             _check_size("data", data, limits)
         return
     for field in command.__struct_fields__:
@@ -64,9 +66,13 @@ def _check_property_name(name: str, limits: Limits) -> None:
 
 
 def _check_unpadded(field: str, text: str) -> None:
-    """Such text mostly comes from a variable that was not set, or a line that was not trimmed."""
     if not text or text != text.strip():
-        raise Refused("invalid", f"the {field} {text[:80]!r} is blank, or begins or ends with white space")
+        raise _padded(field, text)
+
+
+def _padded(field: str, text: str) -> Refused:
+    """Such text mostly comes from a variable that was not set, or a line that was not trimmed."""
+    return Refused("invalid", f"the {field} {text[:80]!r} is blank, or begins or ends with white space")
 
 
 def _check_size(field: str, value: object, limits: Limits) -> None:

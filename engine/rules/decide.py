@@ -63,13 +63,14 @@ _PASSING_ERRORS = (Unavailable, MemoryError)
 
 def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Receipt:
     """Adds a command's entries to `d.entries`, or raises `Refused` having added none, unless to set it aside."""
-    if command.request_id is not None and actor in d.state.requests:
-        earlier = d.state.requests[actor].get(command.request_id)
-        if earlier is not None and now - earlier.time <= REMEMBERED_FOR:
-            if earlier.fingerprint != fingerprint_of(events.as_logged(d.state, command)):
+    state = d.state
+    if command.request_id is not None and actor in state.requests and command.request_id in state.requests[actor]:
+        earlier = state.requests[actor][command.request_id]
+        if now - earlier.time <= REMEMBERED_FOR:
+            if earlier.fingerprint != fingerprint_of(events.as_logged(state, command)):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
-    position = d.state.position
+    position = state.position
     if d.faults and (fault := d.faults.get(position)) and fault.subject == command:
         _decide_input(d, set_aside.in_place_of(command, actor, fault), now, subject=command)
         raise set_aside.refusal_for(fault)
@@ -78,6 +79,8 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
     d.cause = None
     try:
         receipt = c.Receipt(position + 1, _COMMANDS[type(command)](d, command))
+        if d.cause is None:  # It has caused nothing, as when an event is left Pending.
+            return receipt
         if d.firings:
             _fire_commands(d)
     except Exception as error:

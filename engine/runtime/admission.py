@@ -1,6 +1,7 @@
 """Checking commands from outside against their types and the limits, before the rules see them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any, TypeGuard
 
@@ -60,8 +61,13 @@ def checked_text(field: str, value: object) -> str:
 
 def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
     _check_count(len(commands), limits)
-    if all(map(_is_plain_raise, commands)):
-        return _check_each(list(commands), limits)
+    with suppress(Refused):  # Then the long way says which.
+        for command in commands:
+            if not _is_plain_raise(command):
+                break
+            check(command, limits)
+        else:
+            return list(commands)  # type: ignore[arg-type]
     try:
         return parse_many(_encode(commands), limits)
     except (*_UNREADABLE, Refused):
@@ -95,11 +101,6 @@ def parse_many(encoded: bytes, limits: Limits) -> list[Command | Refused]:
             raise Refused("invalid", f"the commands cannot be read: {error}") from None
         _check_count(len(items), limits)
         return [_caught(parse, item, limits) for item in items]
-    return _check_each(commands, limits)
-
-
-def _check_each(commands: list[Any], limits: Limits) -> list[Command | Refused]:
-    """Puts its refusal in the place of each command that fails its checks."""
     for index, command in enumerate(commands):
         try:
             check(command, limits)
@@ -110,14 +111,17 @@ def _check_each(commands: list[Any], limits: Limits) -> list[Command | Refused]:
 
 def _is_plain_raise(command: object) -> TypeGuard[RaiseEvent]:
     """Whether it holds only ASCII text. Nobody can change that, and JSON would give it back as it is."""
-    return (
-        type(command) is RaiseEvent
-        and (command.data is None or (type(command.data) is str and command.data.isascii()))
-        and (type(command.event) is str and command.event.isascii())
-        and (command.key is None or (type(command.key) is str and command.key.isascii()))
-        and (command.comment is None or (type(command.comment) is str and command.comment.isascii()))
-        and (command.request_id is None or (type(command.request_id) is str and command.request_id.isascii()))
-    )
+    if type(command) is not RaiseEvent:
+        return False
+    if command.data is not None and not (type(command.data) is str and command.data.isascii()):
+        return False
+    if command.key is not None and not (type(command.key) is str and command.key.isascii()):
+        return False
+    if command.comment is not None and not (type(command.comment) is str and command.comment.isascii()):
+        return False
+    if command.request_id is not None and not (type(command.request_id) is str and command.request_id.isascii()):
+        return False
+    return type(command.event) is str and command.event.isascii()
 
 
 def _is_crowded(encoded: bytes, limits: Limits) -> bool:

@@ -126,14 +126,14 @@ class Inbox(deque[Item]):
     def _decide_batch(self, d: Decision, commands: Sequence[Any], actor: str, now: datetime) -> list[Receipt | Refused]:
         answers: list[Receipt | Refused] = []
         may_overflow = d.state.live_events + len(commands) > self._most_live_events
-        private_events = d.state.private_events
+        has_private_events = bool(d.state.private_events)
         for command in commands:
             try:
                 if type(command) is Refused:
                     raise command
                 if may_overflow:
                     self._check_room(d.state, command, actor)
-                given = encrypted(d.state, self._keys, command) if private_events else command
+                given = encrypted(d.state, self._keys, command) if has_private_events else command
                 answers.append(decide(d, given, actor, now))
             except Refused as refusal:
                 self._log_refusal(d, refusal, None if command is refusal else command, actor, now)

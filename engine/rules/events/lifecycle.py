@@ -48,19 +48,20 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
     key = command.key
     comment = command.comment
     status = state.events.get(name)
+    queue = NO_KEY
     if status is None or key is not None or status.spec.keyed:
         status = _queue_of(state, command)
-        key = key and stored_key(state.definitions, name, key)
+        queue = key = stored_key(state.definitions, name, key or NO_KEY)
     spec = status.spec
-    source = d.source
     if spec.require_raise_comment:
         _require_comment(d, command, "raise")
-    if defaulted := comment is None and spec.raise_comment is not None:
+    defaulted = False
+    if spec.raise_comment is not None and comment is None:
         comment = spec.raise_comment
+        defaulted = True
     id = state.position + 1
-    queue = key or NO_KEY
     behind = queue in status.raised or queue in status.pending
-    origin = None if source is None else source.origin
+    origin = None if d.source is None else d.source.origin
     kind = EventQueued if behind else EventRaised
     # Raises and clears give their fields by position, since keywords would slow the hottest paths.
     d.record(kind(id, d.now, d.actor, d.cause, name, key, comment, command.data, origin, command.request_id, defaulted))

@@ -25,6 +25,9 @@ class FinishedJobs(Protocol):
 
     def job(self, id: int) -> Job | None: ...
 
+    def jobs(self, ids: Collection[int]) -> dict[int, Job]:
+        """Those of the jobs that it has, by id. For many, this is quicker than asking for each."""
+
     def run(self, id: int) -> Run | None: ...
 
     def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:

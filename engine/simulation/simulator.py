@@ -59,6 +59,9 @@ class Records(dict[int, Job | Run]):
         record = self.get(id)
         return record if isinstance(record, Job) else None
 
+    def jobs(self, ids: Collection[int]) -> dict[int, Job]:
+        return {id: job for id in ids if (job := self.job(id))}
+
     def run(self, id: int) -> Run | None:
         record = self.get(id)
         return record if isinstance(record, Run) else None

@@ -93,6 +93,9 @@ class FaultyHistory:
             raise Unavailable("the index is damaged")
         return self._records.job(id)
 
+    def jobs(self, ids):
+        return {id: job for id in ids if (job := self.job(id))}
+
     def run(self, id):
         return self._records.run(id)
 

@@ -70,6 +70,7 @@ SELECT json_extract(value, '$.id'), json_extract(value, '$.kind'), json_extract(
     json_extract(value, '$.status'), json_extract(value, '$.run'), value
 FROM json_each(CAST(? AS TEXT))
 """
+_RECORDS = "SELECT record FROM records WHERE id IN (SELECT value FROM json_each(?))"
 _PAYLOADS = "SELECT id, payload FROM payloads WHERE id IN (SELECT value FROM json_each(?))"
 _MARK = """
 INSERT INTO mark VALUES (1, ?, ?, ?)
@@ -158,6 +159,13 @@ class SqliteHistory:
     def job(self, id: int) -> Job | None:
         found = self._record(id)
         return found if isinstance(found, Job) else None
+
+    def jobs(self, ids: Collection[int]) -> dict[int, Job]:
+        found = {id: record for id in ids if (record := self._unsaved.get(id) or self._saving.get(id))}
+        with self._noticing_damage():
+            rows = self._look_up(_RECORDS, [msgspec.json.encode([id for id in ids if id not in found]).decode()])
+            found |= {record.id: record for record in self._records_in(rows)}
+        return {id: record for id, record in found.items() if isinstance(record, Job)}
 
     def run(self, id: int) -> Run | None:
         found = self._record(id)

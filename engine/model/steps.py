@@ -6,7 +6,7 @@ looks at the state afresh and does nothing if its work is gone.
 
 from msgspec import Struct
 
-from latchlog.engine.model.commands import Command
+from latchlog.engine.model.commands import Command, RestartJob
 from latchlog.engine.model.records import Day, Source
 from latchlog.engine.model.statuses import Status
 
@@ -27,6 +27,15 @@ class Propagate(BaseStep, frozen=True, tag="propagate"):
     job: int
     status: Status
     revised: bool = False
+
+
+class Rerun(BaseStep, frozen=True, tag="rerun"):
+    """Restart a job that is downstream of the one that `actor` restarted, if it is still at that `attempt`."""
+
+    job: int
+    attempt: int
+    command: RestartJob
+    actor: str
 
 
 class Promote(BaseStep, frozen=True, tag="promote"):
@@ -70,4 +79,4 @@ class Execute(BaseStep, frozen=True, tag="execute"):
     source: Source
 
 
-Step = Advance | Propagate | Promote | HandOut | AutoSubmit | ResumePostponed | Dispatch | Execute
+Step = Advance | Propagate | Rerun | Promote | HandOut | AutoSubmit | ResumePostponed | Dispatch | Execute

@@ -167,6 +167,7 @@ class StoredStep(Stored, frozen=True, kw_only=True):
         "pay",
         "promote",
         "propagate",
+        "rerun",
     ]
     cause: int
     waiter: int | None = None
@@ -181,6 +182,8 @@ class StoredStep(Stored, frozen=True, kw_only=True):
     queue: str | None = None
     command: Command | None = None
     source: Source | None = None
+    attempt: int | None = None
+    actor: str | None = None
 
 
 def store_job(job: Job) -> StoredJob:

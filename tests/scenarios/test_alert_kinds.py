@@ -15,9 +15,11 @@ OUT_OF_REACH = {"agent_silent", "restored", "set_aside"}
 def kinds_raised_in(module):
     for node in ast.walk(ast.parse(inspect.getsource(module))):
         match node:
-            case ast.Call(func=ast.Name("alert" | "add_cause"), args=[_, ast.Constant(kind), *_]):
+            case ast.Call(func=ast.Name("alert" | "add_cause" | "add_causes"), args=[_, ast.Constant(kind), *_]):
                 yield kind
-            case ast.Call(func=ast.Name("alert" | "add_cause"), args=[_, ast.Name(name), *_]) if name.isupper():
+            case ast.Call(func=ast.Name("alert" | "add_cause" | "add_causes"), args=[_, ast.Name(name), *_]) if (
+                name.isupper()
+            ):
                 yield getattr(module, name)
 
 

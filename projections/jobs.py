@@ -288,6 +288,16 @@ def _arm_start_deadlines(state: State, job: Job, after: datetime | None = None) 
         state.timers.set("latest_start", job.id, job.requested + latest)
 
 
+def rearm_deadlines(state: State, job: Job, now: datetime) -> None:
+    """For a waiting job whose start deadlines were edited. As after a restart, only those ahead apply."""
+    state.timers.cancel("late_to_start", job.id)
+    state.timers.cancel("latest_start", job.id)
+    if job.status is not MISSED_LATEST_START:
+        _arm_start_deadlines(state, job, after=now)
+    if job.status is LATE_TO_START:
+        state.timers.cancel("late_to_start", job.id)
+
+
 def _move(state: State, job: Job, gate: Status | None) -> None:
     left = job.gate
     keys = index_keys(state, job) if left is EVENT_WAIT else ()

@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import Definitions, JobDefinition, WorkflowJob
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import SCHEDULED
+from latchlog.engine.model.statuses import NOT_STARTED, SCHEDULED
 from latchlog.engine.model.stored import load_run
 from latchlog.projections.backfills import forget_completion, forget_end
 from latchlog.projections.date_order import is_ordered, track
 from latchlog.projections.folds import fold
-from latchlog.projections.jobs import touched
+from latchlog.projections.jobs import rearm_deadlines, touched
 from latchlog.projections.outcomes import recount
+from latchlog.projections.outlook import stop_watching
 from latchlog.projections.state import State
 from latchlog.projections.turns import note_opened, note_started
 from latchlog.projections.waiters import set_busy
@@ -44,7 +45,14 @@ def _with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
 @fold(e.JobRedefined)
 def _redefined(state: State, entry: e.JobRedefined) -> None:
     job = touched(state, entry)
+    old = job.spec
     job.spec = spec = present_definition(state.definitions, job)
+    if job.status in NOT_STARTED:
+        stop_watching(state, job.id)
+        if (old.late_to_start_after, old.latest_start_after) != (spec.late_to_start_after, spec.latest_start_after):
+            rearm_deadlines(state, job, entry.time)
+        if is_ordered(state, job):
+            track(state.open_dates, state, job)
     if state.definitions.jobs[job.definition].priority != job.defined_priority:
         job.defined_priority = None
     job.late_at = entry.late_at

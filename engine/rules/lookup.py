@@ -110,8 +110,9 @@ def target_job(d: Decision, command: JobAction) -> Job:
         return jobs[0]
     action = command.action.replace("_", "-")
     if jobs:
-        ids = ", ".join(str(job.id) for job in jobs[:MOST_NAMED]) + ", …" * (len(jobs) > MOST_NAMED)
-        raise Refused("conflict", f"{action} applies to several jobs of {name} ({ids}); give the id")
+        named = [f"{job.id} for {job.date} is {job.status}" for job in jobs[:MOST_NAMED]]
+        listed = ", ".join(named) + ", …" * (len(jobs) > MOST_NAMED)
+        raise Refused("conflict", f"{action} applies to several jobs of {name} ({listed}); give the id")
     # The refusal is more useful if it can name the status that stands in the way.
     if nearest := next(filter(fits, _candidates(d, name, FINISHED, frozenset(Status))), None):
         return nearest

@@ -112,6 +112,13 @@ class Scheduler(RuleBasedStateMachine):
             self.send("job.restart", job=job.id, downstream=True, if_attempt=job.attempt, if_status=job.status)
             _assert_in_order(self.sim, job.id, self.sim.log[position:])
 
+    @rule(rng=seeds)
+    def correct_waiting_jobs(self, rng):
+        with suppress(Refused):
+            self.sim.apply(random_definitions(rng))
+        for id in [job.id for job in self.sim.state.jobs.values() if job.gate and rng.random() < 0.5][:5]:
+            self.send("job.restart", job=id)
+
     @rule(rng=seeds, verb=st.sampled_from(["build", "build", "build", "hold", "release", "release", "cancel"]))
     def act_on_workflows(self, rng, verb):
         options = {"force": rng.random() < 0.9, "hold": rng.random() < 0.1} if verb == "build" else {}

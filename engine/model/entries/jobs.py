@@ -105,7 +105,7 @@ class JobRestarted(JobEntry, frozen=True, tag="job.restarted"):
 
 
 class JobRedefined(JobEntry, frozen=True, tag="job.redefined"):
-    """A job that is being restarted takes the definition in force, which was `applied` at that position.
+    """A restart gives a finished or waiting job the definition in force, which was `applied` at that position.
 
     `parameters` are those that the definition added or edited, and `unresolved` names those of them with tokens.
     """

@@ -1,5 +1,8 @@
 """Putting new definitions in force."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, SCHEDULE_TIMING, Definitions
 from latchlog.engine.model.entries import (
     DebtEnded,
@@ -7,7 +10,7 @@ from latchlog.engine.model.entries import (
     DefinitionsConfirmed,
 )
 from latchlog.engine.model.errors import InvalidDefinitions, Problem
-from latchlog.engine.model.naming import first_few, label
+from latchlog.engine.model.naming import MOST_NAMED, first_few, label
 from latchlog.engine.model.owners import definition_of, work_owner
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.records import Job, Run
@@ -19,6 +22,7 @@ from latchlog.engine.rules.definitions.projects import only_changes, refuse_what
 from latchlog.engine.rules.definitions.putting_back import notes_on, put_back, settings_put_back
 from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
+from latchlog.engine.rules.jobs.redefining import outdated
 from latchlog.engine.rules.scheduling.schedules import alert_dates_while_removed, plan_after_edit, put_mode_back
 from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
@@ -54,6 +58,7 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
         if name in own.calendars:
             changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
     changes.notes.extend(notes_on(settings_put_back(state, definitions)))
+    changes.notes.extend(_note_on_waiting_jobs(state, definitions, set(changes.changed)))
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -113,6 +118,22 @@ def confirm(d: Decision, report: DefinitionsConfirmed) -> None:
     has_new_definitions = not report.unchanged and d.state.sources.get(key) != project_digest(d.state, report.project)
     if has_new_files or has_new_definitions:
         d.admit(report)
+
+
+def _note_on_waiting_jobs(state: State, definitions: Definitions, changed: set[str]) -> Iterator[str]:
+    """Tells of the jobs that would still run by what is being replaced, as when a bad deploy is taken back."""
+    affected = (
+        job
+        for job in (state.jobs.values() if changed else ())
+        if not changed.isdisjoint((f"jobs.{job.definition}", f"workflows.{job.workflow}", f"profiles.{job.profile}"))
+    )
+    names = [label(job) for job, _ in islice(outdated(definitions, affected), MOST_NAMED + 1)]
+    if names:
+        listed = ", ".join(names[:MOST_NAMED]) + ", …" * (len(names) > MOST_NAMED)
+        yield (
+            f"these waiting jobs keep their old definition: {listed}; "
+            "`latchlog job restart ID` gives the new one to a job and to those that wait after it"
+        )
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

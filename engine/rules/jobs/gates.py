@@ -106,7 +106,9 @@ def is_too_late(d: Decision, job: Job) -> bool:
 
 
 def miss_latest_start(d: Decision, job: Job) -> None:
-    text = f"{label(job)} missed its latest start while at the gate {job.gate}; start, skip or cancel it"
+    # One that has reached no gate was made too late, as after an outage.
+    where = "" if job.gate is SCHEDULED else f" while it was {job.gate}"
+    text = f"{label(job)} for {job.date} missed its latest start{where}; start, skip or cancel it"
     set_status(d, job, MISSED_LATEST_START)
     alert(d, "missed_latest_start", f"job:{job.id}", text, about=about_job(job))
 

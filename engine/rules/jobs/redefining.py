@@ -1,5 +1,8 @@
 """Giving a job the definition that is now in force, so that a restart picks up a correction."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 from msgspec import Struct
 
 from latchlog.engine.model.definitions import Definitions, JobDefinition, Phase
@@ -7,7 +10,13 @@ from latchlog.engine.model.entries import JobRedefined
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
+from latchlog.engine.model.statuses import NOT_STARTED
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.rules.alerting.counted_alerts import end_cause
+from latchlog.engine.rules.alerting.job_alerts import AT_RISK, about_job, end_past_causes, watch_end
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.jobs.approvals import require_approval
+from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.jobs.submits import late_to_finish_at
 from latchlog.engine.rules.jobs.tasks import chains_of
 from latchlog.engine.rules.parameters import declared_parameters, with_tokens
@@ -40,6 +49,27 @@ def redefine(d: Decision, job: Job, new: Redefinition) -> None:
         unresolved=with_tokens(new.parameters),
         late_at=late_to_finish_at(d.state.definitions, new.spec, job.requested),
     )
+
+
+def outdated(definitions: Definitions, jobs: Iterable[Job]) -> Iterator[tuple[Job, Redefinition]]:
+    """Those of the jobs that have yet to start, were made before an edit and can take it. A retry takes none."""
+    for job in jobs:
+        if job.status in NOT_STARTED and not job.retries:
+            with suppress(Refused):
+                if (new := redefinition_of(definitions, job)) is not None:
+                    yield job, new
+
+
+def redefine_waiting(d: Decision, job: Job, new: Redefinition) -> None:
+    """The job first steps back from its events and its queue, and then passes its gates as newly defined."""
+    send_back(d, job)
+    end_cause(d, AT_RISK, about_job(job), f"job:{job.id}")
+    redefine(d, job, new)
+    if job.spec.approval is not None:
+        require_approval(d, job)
+    end_past_causes(d, job)
+    watch_end(d, job, only_ahead=True)
+    d.steps.append(Advance(d.because, job.id))
 
 
 def still_succeeded(succeeded: tuple[str, ...], old: JobDefinition, new: JobDefinition) -> tuple[str, ...]:

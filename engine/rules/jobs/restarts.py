@@ -20,12 +20,20 @@ from latchlog.engine.model.steps import Advance, Propagate
 from latchlog.engine.model.stored import store_job, store_run
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
 from latchlog.engine.rules.blocking.date_order import wake_later_jobs, wake_later_runs
+from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
 from latchlog.engine.rules.jobs.lifecycle import new_attempt
 from latchlog.engine.rules.jobs.new_events import check_new_events, check_nothing_was_sent_again, take_new_events
 from latchlog.engine.rules.jobs.ordering import send_back
-from latchlog.engine.rules.jobs.redefining import Redefinition, redefine, redefinition_of, still_succeeded
+from latchlog.engine.rules.jobs.redefining import (
+    Redefinition,
+    outdated,
+    redefine,
+    redefine_waiting,
+    redefinition_of,
+    still_succeeded,
+)
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
 from latchlog.engine.rules.lookup import job_by_id, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
@@ -44,16 +52,30 @@ class Restart(Struct, frozen=True):
 
 
 class RestartPlan(Struct, frozen=True):
-    """`waiting` are the jobs downstream that have yet to start. `members` are all the jobs of `closed_run`."""
+    """`waiting` are the jobs downstream that have yet to start. `members` are all the jobs of `closed_run`.
+
+    The `updates` are of jobs that have yet to start, and only take their edited definitions.
+    """
 
     restarts: list[Restart]
     waiting: list[Job]
     closed_run: Run | None
     members: list[Job]
+    updates: list[tuple[Job, Redefinition]]
+
+
+def only_takes_an_edit(d: Decision, job: Job, command: JobAction) -> bool:
+    """Whether it is an operator's restart of a waiting job, which has a point only if the definition was edited."""
+    if not isinstance(command, RestartJob) or d.source is not None:
+        return False
+    is_plain = not (command.as_built or command.new_events or command.from_failed)
+    return is_plain and any(outdated(d.state.definitions, [job]))
 
 
 def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     state = d.state
+    if job.status not in FINISHED:
+        return RestartPlan([], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(state, job)])))
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
     if closed_run is not None and not command.start:
@@ -84,7 +106,11 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
         for wait in closed_run.spec.wait:
             if wait.event not in state.events:
                 raise Refused("not_allowed", f"the run of {label(job)} needs the event {wait.event}, which is gone")
-    return RestartPlan(restarts, [each for each in later if each.status not in FINISHED], closed_run, members)
+    waiting = [each for each in later if each.status not in FINISHED]
+    # Otherwise the rest of the run would go on with the very definitions that were just corrected.
+    to_follow = waiting if command.downstream else _waiting_after(state, job)
+    updates = [] if as_built else list(outdated(state.definitions, to_follow))
+    return RestartPlan(restarts, waiting, closed_run, members, updates)
 
 
 def restart(
@@ -115,6 +141,8 @@ def restart(
     d.cause = cause
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])
+    for each, new in plan.updates:
+        redefine_waiting(d, each, new)
     if plan.closed_run is not None:
         review(d, d.state.runs[plan.closed_run.id])
 
@@ -146,10 +174,18 @@ def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPrevie
         jobs=[
             RestartedJob(each.job.id, each.job.definition, each.job.status, redefined=each.new is not None)
             for each in plan.restarts
-        ],
+        ]
+        + [RestartedJob(each.id, each.definition, each.status, redefined=True) for each, _ in plan.updates],
         events=[RaisedAgain(each.job.id, event) for each in plan.restarts for event in _raised_on_success(each.spec)],
         reopens=plan.closed_run.id if plan.closed_run else None,
     )
+
+
+def _waiting_after(state: State, job: Job) -> Iterator[Job]:
+    """The jobs that follow in its open run, and have not gone by their predecessors."""
+    run = state.runs.get(job.run or 0)
+    later = (state.jobs[id] for id in (_downstream_of(run, job.id) if run else ()))
+    return (each for each in later if not has_passed_dependency_gate(each))
 
 
 def _downstream_of(run: Run, id: int) -> list[int]:

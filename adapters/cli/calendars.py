@@ -1,18 +1,21 @@
 """`latchlog calendar`."""
 
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.tables import print_table
 from latchlog.adapters.cli.terminal import print_json, warn
 from latchlog.adapters.cli.values import at_option
+
+if TYPE_CHECKING:
+    from latchlog.adapters.protocol.reads import Reads
 
 calendar = Actions("calendar", help="List calendars, or add and remove holidays.")
 dates_argument = click.argument("dates", nargs=-1, required=True, metavar="DATE...")
@@ -21,11 +24,10 @@ dates_argument = click.argument("dates", nargs=-1, required=True, metavar="DATE.
 @calendar.command("list")
 @at_option
 @json_option
-@asynchronous
-async def list_calendars(at: int | datetime | None, as_json: bool) -> None:
+@with_reads
+async def list_calendars(engine: "Reads", at: int | datetime | None, as_json: bool) -> None:
     """List the calendars, with the holidays that commands have added and removed."""
-    async with reading() as engine:
-        calendars = await engine.calendars(at=at)
+    calendars = await engine.calendars(at=at)
     if as_json:
         for name, view in calendars.items():
             print_json({"name": name, **msgspec.to_builtins(view)})

@@ -2,18 +2,21 @@
 
 import sys
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from latchlog.adapters.cli import render
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.options import json_option, owner_option, project_filter_option, tag_option
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.sending import carry_out, command_options
 from latchlog.adapters.cli.terminal import print_json, warn
 from latchlog.adapters.cli.values import ID, at_option, date_option, pairs_option, until_option
+
+if TYPE_CHECKING:
+    from latchlog.adapters.protocol.reads import Reads
 
 force_option = click.option("--force", is_flag=True, help="Build it even if it was built for that date before.")
 run_option = click.option("--run", type=ID, help="The run's id, if its date has several open.")
@@ -34,10 +37,9 @@ def add_list(group: click.Group, section: str, *options: Any) -> None:
     @group.command("list", help=f"List the {section}.")
     @at_option
     @json_option
-    @asynchronous
-    async def list_them(at: int | datetime | None, as_json: bool, **labels: Any) -> None:
-        async with reading() as engine:
-            status = await engine.status(most_jobs=0, at=at, **labels)
+    @with_reads
+    async def list_them(engine: "Reads", at: int | datetime | None, as_json: bool, **labels: Any) -> None:
+        status = await engine.status(most_jobs=0, at=at, **labels)
         items = getattr(status, section)
         if not as_json and not items:
             warn(f"There are no {section}.")

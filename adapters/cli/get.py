@@ -7,12 +7,12 @@ from typing import Annotated, Any, get_args, get_origin
 
 import click
 
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.program import Actions
 from latchlog.adapters.cli.terminal import print_json
 from latchlog.adapters.cli.values import FUTURE_TIME, ID, ID_OR_NAME, MOMENT, PAST_TIME
 from latchlog.adapters.protocol.arguments import Position, Time
-from latchlog.adapters.protocol.reads import READS, SINGULAR, Read
+from latchlog.adapters.protocol.reads import READS, SINGULAR, Read, Reads
 from latchlog.engine.model.moments import Moment
 
 _CLICK_TYPES: dict[Any, Any] = {
@@ -30,11 +30,10 @@ get = Actions("get", help="Print the answer to any read of the API, as JSON.")
 
 
 def _command(read: Read) -> click.Command:
-    @asynchronous
-    async def run(**arguments: Any) -> None:
+    @with_reads
+    async def run(engine: Reads, **arguments: Any) -> None:
         given = {name: value for name, value in arguments.items() if value is not None}
-        async with reading() as engine:
-            answer = await getattr(engine, read.name)(**given)
+        answer = await getattr(engine, read.name)(**given)
         for item in answer if isinstance(answer, list) else [answer]:
             print_json(item)
 

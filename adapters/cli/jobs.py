@@ -1,10 +1,11 @@
 """Submitting jobs, and the operator's actions on them."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option
 from latchlog.adapters.cli.program import Actions
@@ -20,6 +21,9 @@ from latchlog.adapters.cli.values import (
     until_option,
 )
 from latchlog.engine.model.statuses import Status
+
+if TYPE_CHECKING:
+    from latchlog.adapters.protocol.reads import Reads
 
 _STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
 # Each action's help, and what is said when it is done.
@@ -107,15 +111,14 @@ def job() -> None:
 @click.argument("target", metavar="JOB", type=ID_OR_NAME)
 @at_option
 @json_option
-@asynchronous
-async def show(target: int | str, at: int | datetime | None, as_json: bool) -> None:
+@with_reads
+async def show(engine: "Reads", target: int | str, at: int | datetime | None, as_json: bool) -> None:
     """Show a job with its phases and tasks.
 
     JOB is an id, or the name of a job definition, for its newest job."""
     from latchlog.adapters.cli.render import print_job
 
-    async with reading() as engine:
-        (print_json if as_json else print_job)(await engine.job(await job_id(engine, target, at), at=at))
+    (print_json if as_json else print_job)(await engine.job(await job_id(engine, target, at), at=at))
 
 
 @asynchronous

@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 import click
 
 from latchlog.adapters.cli import render
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.engines import asynchronous, job_id, reading
 from latchlog.adapters.cli.options import json_option, owner_option, project_filter_option, tag_option
 from latchlog.adapters.cli.tables import Row, Table
 from latchlog.adapters.cli.terminal import plain, print_json, warn
 from latchlog.adapters.cli.values import ID, ID_OR_NAME, at_option
+from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.model.views import EventView, JobView, RunView
 from latchlog.engine.reads.paging import pages
 
@@ -36,11 +38,10 @@ last_option = click.option("--last", type=click.IntRange(1, 100_000), metavar="N
 @project_filter_option
 @at_option
 @json_option
-@asynchronous
-async def status(at: int | datetime | None, everything: bool, as_json: bool, **labels: Any) -> None:
+@with_reads
+async def status(engine: Reads, at: int | datetime | None, everything: bool, as_json: bool, **labels: Any) -> None:
     """Show events, unfinished jobs, queues, schedules and alerts."""
-    async with reading() as engine:
-        view = await engine.status(None if everything or as_json else render.MOST_ROWS_IN_STATUS + 1, at=at, **labels)
+    view = await engine.status(None if everything or as_json else render.MOST_ROWS_IN_STATUS + 1, at=at, **labels)
     if as_json:
         print_json(view)
     else:
@@ -51,13 +52,12 @@ async def status(at: int | datetime | None, everything: bool, as_json: bool, **l
 @project_filter_option
 @at_option
 @json_option
-@asynchronous
-async def definitions(project: str | None, at: int | datetime | None, as_json: bool) -> None:
+@with_reads
+async def definitions(engine: Reads, project: str | None, at: int | datetime | None, as_json: bool) -> None:
     """Print the definitions in force, as YAML."""
     from latchlog.adapters.definitions import dump
 
-    async with reading() as engine:
-        in_force = await engine.definitions(project=project, at=at)
+    in_force = await engine.definitions(project=project, at=at)
     if as_json:
         print_json(in_force)
     else:
@@ -72,11 +72,10 @@ async def definitions(project: str | None, at: int | datetime | None, as_json: b
 @limit_option
 @at_option
 @json_option
-@asynchronous
-async def events(name: str, key: str | None, **paging: Any) -> None:
+@with_reads
+async def events(engine: Reads, name: str, key: str | None, **paging: Any) -> None:
     """List a definition's events, oldest first."""
-    async with reading() as engine:
-        await _list("events", partial(engine.events, name, key=key), render.EVENT_HEADINGS, render.event_row, **paging)
+    await _list("events", partial(engine.events, name, key=key), render.EVENT_HEADINGS, render.event_row, **paging)
 
 
 @click.command()
@@ -91,8 +90,9 @@ async def events(name: str, key: str | None, **paging: Any) -> None:
 @last_option
 @at_option
 @json_option
-@asynchronous
+@with_reads
 async def jobs(
+    engine: Reads,
     definition: str | None,
     statuses: tuple[str, ...],
     run: int | None,
@@ -102,9 +102,8 @@ async def jobs(
     **paging: Any,
 ) -> None:
     """List jobs, oldest first."""
-    async with reading() as engine:
-        fetch = partial(engine.jobs, definition, statuses=statuses, run=run, owner=owner, tags=tags, project=project)
-        await _list("jobs", fetch, render.JOB_HEADINGS, render.job_row, **paging)
+    fetch = partial(engine.jobs, definition, statuses=statuses, run=run, owner=owner, tags=tags, project=project)
+    await _list("jobs", fetch, render.JOB_HEADINGS, render.job_row, **paging)
 
 
 @click.command()
@@ -117,25 +116,23 @@ async def jobs(
 @last_option
 @at_option
 @json_option
-@asynchronous
+@with_reads
 async def runs(
-    workflow: str | None, owner: str | None, tags: tuple[str, ...], project: str | None, **paging: Any
+    engine: Reads, workflow: str | None, owner: str | None, tags: tuple[str, ...], project: str | None, **paging: Any
 ) -> None:
     """List the runs of workflows, oldest first."""
-    async with reading() as engine:
-        fetch = partial(engine.runs, workflow, owner=owner, tags=tags, project=project)
-        await _list("runs", fetch, render.RUN_HEADINGS, render.run_row, **paging)
+    fetch = partial(engine.runs, workflow, owner=owner, tags=tags, project=project)
+    await _list("runs", fetch, render.RUN_HEADINGS, render.run_row, **paging)
 
 
 @click.command()
 @click.option("--all", "everyone", is_flag=True, help="Also those that you may not approve.")
 @at_option
 @json_option
-@asynchronous
-async def approvals(everyone: bool, at: int | datetime | None, as_json: bool) -> None:
+@with_reads
+async def approvals(engine: Reads, everyone: bool, at: int | datetime | None, as_json: bool) -> None:
     """List the jobs that wait for your approval."""
-    async with reading() as engine:
-        waiting = await engine.approvals(everyone=everyone, at=at)
+    waiting = await engine.approvals(everyone=everyone, at=at)
     if as_json:
         for job in waiting:
             print_json(job)

@@ -1,7 +1,8 @@
 """Sends one command with the standard library alone: the full client takes longer to import than this takes to run."""
 
 import json
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -42,7 +43,47 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
     command = {"type": type, **{name: value for name, value in fields.items() if value is not None}}
     if names_several():
         return _send_to_leader(command)
-    body = json.dumps(command).encode()
+    try:
+        response, content = exchange(url, token, "POST", "/v1/commands", json.dumps(command).encode())
+    except (OSError, HTTPException) as error:
+        retry = (
+            "retry with the same --request-id" if fields.get("request_id") else "look in latchlog log before a retry"
+        )
+        raise click.ClickException(
+            f"the engine at {url} did not answer ({_cause(error)}); the command may or may not be recorded: {retry}"
+        ) from None
+    try:
+        answer: dict[str, Any] = json.loads(content)
+        if response.status == 200 and answer["position"]:
+            return answer
+        problem, reason = str(answer["detail"]), answer.get("reason")
+    except (ValueError, LookupError, TypeError):
+        problem = f"{url} answered {response.status} {response.reason}, and not as a Latchlog engine does"
+    else:
+        if reason == "not_leader":
+            return _send_to_leader(command)
+    raise click.ClickException(problem)
+
+
+def exchange(
+    url: str,
+    token: str,
+    method: str,
+    path: str,
+    body: bytes | None = None,
+    *,
+    timeout_s: float | None = ANSWER_TIMEOUT_S,
+) -> tuple[HTTPResponse, bytes]:
+    """Makes one request, and gives the answer with its body. It raises `OSError` or `HTTPException` once connected."""
+    with closing(_connect(url)) as connection:
+        connection.sock.settimeout(timeout_s)
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        connection.request(method, urlsplit(url).path + path, body, headers)
+        response = connection.getresponse()
+        return response, response.read()
+
+
+def _connect(url: str) -> HTTPConnection:
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
@@ -61,32 +102,7 @@ def send(type: str, **fields: Any) -> dict[str, Any]:
         raise click.ClickException(
             f"no engine answers at {url} ({_cause(error)}); check the URL, or start one with `latchlog serve`"
         ) from None
-    try:
-        connection.sock.settimeout(ANSWER_TIMEOUT_S)
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        connection.request("POST", f"{parts.path}/v1/commands", body, headers)
-        response = connection.getresponse()
-        content = response.read()
-    except (OSError, HTTPException) as error:
-        retry = (
-            "retry with the same --request-id" if fields.get("request_id") else "look in latchlog log before a retry"
-        )
-        raise click.ClickException(
-            f"the engine at {url} did not answer ({_cause(error)}); the command may or may not be recorded: {retry}"
-        ) from None
-    finally:
-        connection.close()
-    try:
-        answer: dict[str, Any] = json.loads(content)
-        if response.status == 200 and answer["position"]:
-            return answer
-        problem, reason = str(answer["detail"]), answer.get("reason")
-    except (ValueError, LookupError, TypeError):
-        problem = f"{url} answered {response.status} {response.reason}, and not as a Latchlog engine does"
-    else:
-        if reason == "not_leader":
-            return _send_to_leader(command)
-    raise click.ClickException(problem)
+    return connection
 
 
 def _send_to_leader(command: dict[str, Any]) -> dict[str, Any]:

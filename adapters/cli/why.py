@@ -6,11 +6,12 @@ from itertools import groupby
 
 import click
 
-from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.options import export_option, json_option
 from latchlog.adapters.cli.tables import cell
 from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import at_option
+from latchlog.adapters.protocol.reads import Reads
 from latchlog.engine.explain.explanations import Reason, Why
 
 
@@ -19,13 +20,12 @@ from latchlog.engine.explain.explanations import Reason, Why
 @at_option
 @export_option
 @json_option
-@asynchronous
-async def why(subject: str, at: int | datetime | None, file: str | None, as_json: bool) -> None:
+@with_reads
+async def why(engine: Reads, subject: str, at: int | datetime | None, as_json: bool) -> None:
     """Say why a job ran, or what it still waits for.
 
     ID is that of a job, run or event, or the name of a job definition or workflow, for its newest job or run."""
-    async with reading(export=file) as engine:
-        answer = await engine.why(subject, at=at)
+    answer = await engine.why(subject, at=at)
     if as_json:
         print_json(answer)
     else:

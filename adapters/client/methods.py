@@ -13,12 +13,13 @@ from latchlog.adapters.access.roles import Caller
 from latchlog.adapters.client.audit import RemoteAudits
 from latchlog.adapters.client.batching import CommandSender
 from latchlog.adapters.client.reading import RemoteReader
-from latchlog.adapters.client.transport import Transport, segment
+from latchlog.adapters.client.transport import Transport
 from latchlog.adapters.client.waiting import JobWaits
 from latchlog.adapters.protocol.arguments import NO_LIMIT, moment_of
 from latchlog.adapters.protocol.commands import CommandLike, Commands
 from latchlog.adapters.protocol.definitions import DefinitionsLike, Overlay, read_definitions
 from latchlog.adapters.protocol.reads import Reads
+from latchlog.adapters.protocol.requests import segment
 from latchlog.engine.model.commands import BaseCommand, Receipt
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.limits import Limits

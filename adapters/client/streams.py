@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from latchlog.adapters.client.transport import RetryBudget, Transport, segment
+from latchlog.adapters.client.transport import RetryBudget, Transport
+from latchlog.adapters.protocol.requests import segment
 from latchlog.engine.log.feed import Batch, Selection
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.errors import LatchlogError, Unavailable

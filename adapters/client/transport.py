@@ -5,17 +5,15 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from datetime import datetime
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 import anyio
 import httpx2
-import msgspec
 
 from latchlog.adapters.client.direct import Answer
 from latchlog.adapters.client.failover import Nodes
-from latchlog.adapters.protocol.problems import ProblemDocument
+from latchlog.adapters.protocol.problems import answer_in, error_in
+from latchlog.adapters.protocol.requests import query_of
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError, NotLeader, Refused, Unavailable
 
@@ -93,11 +91,8 @@ class Transport:
 
     async def ask(self, method: str, path: str, kind: type[T], **options: Any) -> T:
         """One try, with the options of `opened`, whose answer is decoded."""
-        try:
-            async with self.opened(method, path, **options) as response:
-                return msgspec.json.decode(await response.aread(), type=kind)
-        except msgspec.DecodeError as error:
-            raise LatchlogError(f"the answer of {self._nodes.current} is not Latchlog's: {error}") from None
+        async with self.opened(method, path, **options) as response:
+            return answer_in(self._nodes.current, await response.aread(), kind)
 
     async def post(self, path: str, body: bytes) -> bytes:
         """One try, by the quickest way. Gives the body of a successful answer."""
@@ -112,7 +107,7 @@ class Transport:
                 else:
                     answer = await self._unless_replaced(url, direct.post(path, body))
             if answer.status_code != 200:
-                raise _error_of(url, answer.status_code, answer.content)
+                raise error_in(url, answer.status_code, answer.content)
             return answer.content
 
         return await self._at_first_node_to_answer(post_to)
@@ -135,12 +130,12 @@ class Transport:
             timeout = httpx2.Timeout(None, connect=http.timeout.connect) if no_timeout else http.timeout
             with _OurErrors(url, method):
                 request = http.build_request(
-                    method, path, content=body, params=_query(params or {}), headers=headers, timeout=timeout
+                    method, path, content=body, params=query_of(params or {}), headers=headers, timeout=timeout
                 )
                 response = await self._unless_replaced(url, http.send(request, stream=True))
                 if response.status_code != 200:
                     async with aclosing(response):
-                        raise _error_of(url, response.status_code, await response.aread())
+                        raise error_in(url, response.status_code, await response.aread())
                 return url, response
 
         url, response = await self._at_first_node_to_answer(open_at)
@@ -208,28 +203,6 @@ class _OurErrors:
         if isinstance(error, httpx2.RequestError | ssl.SSLError):
             doubt = "" if self._method == "GET" else "; the request may or may not have been carried out"
             raise Unavailable(f"the connection to {url} was lost{doubt}") from error
-
-
-def segment(name: str) -> str:
-    """A name as one piece of a path, even if it is `..` or holds slashes."""
-    if not name:  # The path would be another route's.
-        raise Refused("not_found", "the name is empty")
-    return quote(name, safe="", errors="replace").replace(".", "%2E")
-
-
-def _query(params: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in params.items() if value is not None}
-    return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in given.items()}
-
-
-def _error_of(url: str, status: int, body: bytes) -> LatchlogError:
-    try:
-        return msgspec.json.decode(body, type=ProblemDocument).as_error()
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        message = f"something other than Latchlog answered {status} at {httpx2.URL(url).netloc.decode()}"
-        if status == 413:
-            return Refused("too_large", f"{message}: the request is over its limit")
-        return Unavailable(message) if status in (502, 503, 504) else LatchlogError(message)
 
 
 def _is_distrust(error: BaseException | None) -> bool:

@@ -12,8 +12,8 @@ from itertools import chain
 import msgspec
 
 from latchlog.adapters.client.calls import Call, SharedRetries, all_done, fail
-from latchlog.adapters.client.reading import LONG_POLL_S
 from latchlog.adapters.client.transport import Transport
+from latchlog.adapters.protocol.requests import LONG_POLL_S
 from latchlog.adapters.protocol.waits import MOST_AWAITED, WaitOutcome, WaitRequest
 from latchlog.engine.model.errors import Unavailable
 from latchlog.engine.model.views import JobView

@@ -1,8 +1,10 @@
 """Errors as they travel over HTTP: RFC 9457 problem documents."""
 
 from http import HTTPStatus
-from typing import Literal
+from typing import Literal, TypeVar
+from urllib.parse import urlsplit
 
+import msgspec
 from msgspec import Struct
 
 from latchlog.engine.model.errors import (
@@ -14,6 +16,8 @@ from latchlog.engine.model.errors import (
     Refused,
     Unavailable,
 )
+
+T = TypeVar("T")
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[Reason, int] = {
@@ -60,3 +64,22 @@ def document_of(error: LatchlogError, status: int | None = None) -> ProblemDocum
     status = status or usual
     problems = error.problems if isinstance(error, InvalidDefinitions) else []
     return ProblemDocument("about:blank", HTTPStatus(status).phrase, status, str(error), reason, problems)
+
+
+def answer_in(url: str, body: bytes, kind: type[T]) -> T:
+    """Decodes the body of a successful answer."""
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.DecodeError as error:
+        raise LatchlogError(f"the answer of {url} is not Latchlog's: {error}") from None
+
+
+def error_in(url: str, status: int, body: bytes) -> LatchlogError:
+    """The error that any other answer stands for, even if a proxy gave it."""
+    try:
+        return msgspec.json.decode(body, type=ProblemDocument).as_error()
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        message = f"something other than Latchlog answered {status} at {urlsplit(url).netloc}"
+        if status == 413:
+            return Refused("too_large", f"{message}: the request is over its limit")
+        return Unavailable(message) if status in (502, 503, 504) else LatchlogError(message)

@@ -14,12 +14,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing, asynccontextmanager
 from datetime import date, datetime
 from functools import wraps
-from typing import Annotated, Any, Protocol, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, Unpack, cast
 
 from msgspec import Meta, Struct
 
 from latchlog.adapters.protocol.arguments import NO_LIMIT, Position, Time, converted, moment_of
-from latchlog.adapters.user_projections.live import LiveProjection
 from latchlog.adapters.user_projections.projection import P
 from latchlog.engine.explain.explanations import Why
 from latchlog.engine.log.feed import Batch, Filters, Selection
@@ -50,6 +49,9 @@ from latchlog.engine.model.views import (
     RunView,
     StatusView,
 )
+
+if TYPE_CHECKING:
+    from latchlog.adapters.user_projections.live import LiveProjection
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -535,21 +537,25 @@ class Reads:
 
         failures = await engine.project(Failures, checkpoint="failures.json")
         """
-        return await LiveProjection(self, projection, checkpoint, await self._token_scope()).read_once(
-            moment_of("at", at)
-        )
+        return await (await self._live(projection, checkpoint)).read_once(moment_of("at", at))
 
     @asynccontextmanager
     async def keep_projected(
         self, projection: type[P], *, checkpoint: str | os.PathLike[str] | None = None
-    ) -> AsyncIterator[LiveProjection[P]]:
+    ) -> AsyncIterator["LiveProjection[P]"]:
         """Keeps a `Projection` up to date in the background, for as long as the block lasts.
 
         async with engine.keep_projected(Failures, checkpoint="failures.json") as failures:
             print((await failures.read()).by_job)
         """
-        async with LiveProjection(self, projection, checkpoint, await self._token_scope()).following() as live:
+        async with (await self._live(projection, checkpoint)).following() as live:
             yield live
+
+    async def _live(self, projection: type[P], checkpoint: str | os.PathLike[str] | None) -> "LiveProjection[P]":
+        # It needs asyncio, which the command line's reads do without.
+        from latchlog.adapters.user_projections.live import LiveProjection
+
+        return LiveProjection(self, projection, checkpoint, await self._token_scope())
 
     async def _token_scope(self) -> Sequence[str]:
         """The globs that narrow what this reader sees of the log."""

@@ -174,14 +174,26 @@ def test_the_home_is_given_anywhere(live, cli):
     assert "side" in cli("queue", "list", env={"LATCHLOG_HOME": str(live.home)})
 
 
-def test_a_raise_imports_nothing_heavy(live):
+def output_and_imports(live, *arguments):
     program = "import atexit, json, sys; atexit.register(lambda: print(json.dumps(list(sys.modules))));"
     program += "from latchlog.adapters.cli import main; main()"
-    output = subprocess.check_output([sys.executable, "-c", program, "raise", "Note"], cwd=live.folder, env=live.env)
-    said, modules = output.splitlines()
+    output = subprocess.check_output([sys.executable, "-c", program, *arguments], cwd=live.folder, env=live.env)
+    *said, modules = output.splitlines()
+    return b"\n".join(said), set(json.loads(modules))
+
+
+@pytest.mark.parametrize("arguments", [["status"], ["queue", "list"], ["get", "summary"]])
+def test_a_read_needs_no_event_loop_or_full_client(live, arguments):
+    said, modules = output_and_imports(live, *arguments)
+    assert b"side" in said
+    assert {"asyncio", "httpx2", "yaml"} & modules == set()
+
+
+def test_a_raise_imports_nothing_heavy(live):
+    said, modules = output_and_imports(live, "raise", "Note")
     assert said.startswith(b"Raised Note")
     heavy = {"asyncio", "anyio", "httpx2", "rich", "yaml", "latchlog.engine.model.commands"}
-    assert heavy & set(json.loads(modules)) == set()
+    assert heavy & modules == set()
 
 
 def test_a_name_stands_for_its_newest_job_with_or_without_an_engine(cli):

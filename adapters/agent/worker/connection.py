@@ -14,7 +14,8 @@ import anyio
 import msgspec
 
 from latchlog.adapters.agent.protocol import Hello, Orders, Piece, Reports, Sizes, Welcome
-from latchlog.adapters.client.transport import Transport, segment
+from latchlog.adapters.client.transport import Transport
+from latchlog.adapters.protocol.requests import segment
 from latchlog.engine.cluster.forwarding import RemoteReport
 from latchlog.engine.model.errors import Unavailable
 

@@ -1,9 +1,11 @@
 """Every status, every operator action in each, and every line of the transition table."""
 
+import re
+
 import pytest
 
 from latchlog.engine.model.commands import ApproveJob
-from latchlog.engine.model.statuses import ACTIVE, NOT_STARTED, TRANSITIONS, TROUBLED, Status
+from latchlog.engine.model.statuses import TRANSITIONS, Status
 from tests.checkout import CHECKOUT
 from tests.rules.harness import goes
 
@@ -185,20 +187,13 @@ def test_the_table_allows_only_what_can_happen(given):
     assert seen == {(before, after) for before in TRANSITIONS for after in TRANSITIONS[before]}
 
 
-def diagram():
-    """Statuses that share a way out are drawn as a group, with one arrow."""
-    sets = {"NotStarted": NOT_STARTED, "Active": ACTIVE, "Troubled": TROUBLED}
-    groups = {name: [each for each in Status if each in members] for name, members in sets.items()}
-    lines, left = ["flowchart TD"], dict(TRANSITIONS)
-    for name, members in groups.items():
-        lines += [f"  subgraph {name}", f"    {'; '.join(members)}", "  end"]
-    for name, members in groups.items():
-        shared = frozenset.intersection(*(left[each] for each in members)) - set(members)
-        lines.append(f"  {name} ==> {' & '.join(each for each in Status if each in shared)}")
-        left |= {each: left[each] - shared for each in members}
-    lines += [f"  {one} --> {' & '.join(each for each in Status if each in left[one])}" for one in Status if left[one]]
-    return "\n".join(["```mermaid", *lines, "```"])
-
-
-def test_the_diagram_in_the_docs_is_the_table():
-    assert diagram() in PAGE.read_text(), f"put this in {PAGE.name}:\n{diagram()}"
+def test_the_diagram_in_the_docs_agrees_with_the_table():
+    page = PAGE.read_text()
+    boxes = [(status, box) for box, text in re.findall(r'(\w+)\["(.*)"\]', page) for status in text.split("<br>")]
+    assert sorted(status for status, _ in boxes) == sorted(Status)
+    box_of = dict(boxes)
+    moves = {(box_of[before], box_of[after]) for before in TRANSITIONS for after in TRANSITIONS[before]}
+    drawn = set(re.findall(r"(\w+) \S+>\|.*\| (\w+)", page))
+    restarts = {(box, "Waiting") for box in ("Succeeded", "Troubled", "Dropped")}
+    told_below = restarts | {("Waiting", "Succeeded"), ("Waiting", "Troubled"), ("Succeeded", "Troubled")}
+    assert drawn | told_below == {(before, after) for before, after in moves if before != after}

@@ -109,7 +109,7 @@ def test_deadlines_that_passed_while_the_engine_was_down_wait_for_the_agent(sim,
 
 
 @pytest.mark.parametrize("word", [e.AgentCaughtUp, e.AgentSilent])
-def test_they_fire_once_when_the_agent_has_no_end_to_tell(sim, word):
+def test_missed_deadlines_fire_once_when_the_agent_has_no_end_to_tell(sim, word):
     id = running(sim)
     sim.stop_for("1h")
     sim.report(word(*UNSTAMPED, "one"))

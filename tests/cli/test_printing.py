@@ -81,3 +81,10 @@ def test_a_page_of_events_shows_how_they_stand_now(cli, server):
     assert [each["status"] for each in cli.lines("events", "Bulk", "--limit", 3)] == ["Raised", "Pending", "Withdrawn"]
     cli("clear", "Bulk")
     assert [each["status"] for each in cli.lines("events", "Bulk", "--limit", 2)] == ["Cleared", "Raised"]
+
+
+def test_the_log_can_begin_with_its_newest_entries(live):
+    ids = [live.json("raise", "Order", "--key", key)["id"] for key in "abc"]
+    for count, expected in (2, ids[1:]), (5_000, ids):
+        assert [each["position"] for each in live.lines("log", "--event", "Order", "--last", count)] == expected
+    assert live.json("log", "--follow", "--last", 1, "--limit", 1)["position"] == ids[-1]

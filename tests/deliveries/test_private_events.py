@@ -11,7 +11,9 @@ from tests.folders import written
 from tests.waiting import until
 
 
-async def test_they_are_encrypted_coming_in_and_decrypted_going_out_until_erased(tmp_path, nats_server, receiver):
+async def test_private_events_are_encrypted_coming_in_and_decrypted_going_out_until_erased(
+    tmp_path, nats_server, receiver
+):
     text = f"""
 events: {{Order: {{private: true}}, Other: {{private: true}}, Keyed: {{}}}}
 streams:

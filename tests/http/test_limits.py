@@ -101,7 +101,7 @@ def test_definitions(http):
     stored = http.get("/v1/definitions").json()
     stored["jobs"]["Pay.Both"]["wait"][0]["when"] = "true && " * 600 + "true"
     (problem,) = http.put("/v1/definitions", content=json.dumps(stored)).json()["problems"]
-    assert "4,096" in problem["message"] or "4096" in problem["message"]
+    assert "longer than the limit of 4,096 bytes" in problem["message"]
 
 
 def test_live_events(http):

@@ -116,13 +116,13 @@ def test_no_read_shows_a_name_outside_the_scope(admin, scoped, read):
 
 
 @pytest.mark.parametrize("path", ["/v1/log", "/v1/log/stream?follow=false", "/v1/log/recent?limit=1000"])
-def test_nor_does_the_log(admin, scoped, path):
+def test_the_log_shows_no_name_outside_the_scope(admin, scoped, path):
     assert "Hr Gone" in admin.get(path).text
     seen = scoped.get(path).raise_for_status().text
     assert "Hr" not in seen and "job:(hidden)" in seen
 
 
-def test_nor_does_a_report_as_csv(admin, scoped):
+def test_a_report_as_csv_shows_no_name_outside_the_scope(admin, scoped):
     for report in ("interventions", "jobs"):
         assert "Hr" in admin.get(f"/v1/reports/{report}.csv").text
         seen = scoped.get(f"/v1/reports/{report}.csv").raise_for_status().text
@@ -137,7 +137,7 @@ def test_entries_stay_readable_and_the_others_keep_their_bytes(admin, scoped):
         assert b"Hr" in stored[entry.position - 1] or line == stored[entry.position - 1]
 
 
-def test_nor_does_a_refusal(admin, scoped):
+def test_a_refusal_shows_no_name_outside_the_scope(admin, scoped):
     jobs = [job["id"] for job in scoped.get("/v1/jobs").json()]
     held = scoped.get("/v1/jobs?status=Held").json()[0]["id"]
     assert "Hr.Flow" in do(admin, "job.release", job=held).text

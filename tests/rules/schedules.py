@@ -12,3 +12,7 @@ def times(sim, format="%H:%M"):
 def tell(sim, *verbs):
     for verb in verbs:
         sim.send(f"schedule.{verb}", schedule="S")
+
+
+def backfill(sim, first="2027-02-19", last="2027-02-24", **fields):
+    return sim.send("schedule.backfill", schedule="S", first=first, last=last, **fields)

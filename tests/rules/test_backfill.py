@@ -7,16 +7,13 @@ from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.records import Run
 from latchlog.projections.views import status_view
 from tests.rules.harness import errors_in, goes
+from tests.rules.schedules import backfill
 
 WEEKDAYS = """
 jobs: {J: {run: x, latest_start_after: 1h}}
 workflows: {W: {jobs: [J]}}
 schedules: {S: {cron: "0 20,21 * * mon-fri", %s}}"""
 BOTH_KINDS = pytest.mark.parametrize("work", ["submit: J", "build: W"])
-
-
-def backfill(sim, first="2027-02-19", last="2027-02-24", **fields):
-    return sim.send("schedule.backfill", schedule="S", first=first, last=last, **fields)
 
 
 def days(sim, status=None):

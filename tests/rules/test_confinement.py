@@ -98,7 +98,7 @@ def test_a_task_gets_no_property_or_secret_from_outside(given):
     assert (requested.arguments, requested.env["A"]) == (("x", "shown"), (Secret("Risk.Key", "v1"),))
 
 
-def test_nor_does_a_condition_a_schedule_or_an_event(given):
+def test_a_condition_a_schedule_or_an_event_gets_no_property_from_outside(given):
     wait = "{event: Hr.In, auto_submit: always, when: \"properties['Hr.' + 'Rate'] != ''\"}"
     sim = given(OTHERS + f"  Risk.Firer: {{scope: Risk.*, parameters: {{NAME: '[[Hr.Rate]]'}}, wait: [{wait}]}}\n")
     sim.raises("Hr.In")

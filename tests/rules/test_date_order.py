@@ -4,6 +4,7 @@ import pytest
 
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.rules.alerting.estimates import expected_end
+from tests.rules.chains import chain
 from tests.rules.harness import at, goes
 
 ROLL = "jobs: {Roll: {run: x, in_order: true, parameters: {BOOK: a}}}"
@@ -169,3 +170,22 @@ def test_after_not_before_it_still_waits_for_its_predecessor(given):
     assert sim.statuses() == "Running Scheduled"
     sim.wait("90m")
     assert sim.statuses() == "Running DependencyWait"
+
+
+def test_a_failure_that_holds_up_later_dates_stays_alerted_when_its_run_is_cancelled(given):
+    sim = given(chain("in_order: true"), outcomes={"A": goes(1)})
+    sim.wait("12h"), sim.send("workflow.cancel", workflow="W"), sim.outcomes.clear(), sim.wait("1d")
+    assert (sim.statuses("A"), sim.alerts()) == ("Failed DependencyWait", ["job_failed"])
+    sim.act("skip", sim.jobs("A")[0].id), sim.wait("1h")
+    assert (sim.runs(), sim.alerts()) == ("Cancelled Completed", [])
+
+
+def test_reruns_of_a_workflow_that_is_in_order_go_in_order(given):
+    sim = given(chain(workflow="in_order: true"))
+    sim.wait("2d")
+    monday, tuesday = (job.id for job in sim.jobs("B"))
+    sim.act("restart", monday, downstream=True)
+    assert "for 2027-03-01" in sim.refusal("job.restart", job=tuesday, downstream=True)
+    sim.wait("5m"), sim.act("restart", tuesday, downstream=True), sim.wait("5m")
+    sim.act("restart", monday), sim.act("restart", tuesday, start=True)
+    assert sim.statuses("B") == "Running Running"

@@ -6,8 +6,8 @@ import pytest
 
 from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.simulation.forecast import forecast
-from tests.rules.fan_out import DEFINITIONS, launched
-from tests.rules.harness import errors_in, giving
+from tests.rules.fan_out import DEFINITIONS, ONE_AT_A_TIME, SPLIT, launched, split_gives
+from tests.rules.harness import at, errors_in, giving
 
 
 def built(given, items, definitions=DEFINITIONS):
@@ -148,3 +148,37 @@ def test_starting_it_by_hand_starts_every_item_within_the_limit(given, old, new,
     assert sim.statuses("Each") == "Running Running Queued"
     sim.wait("5m")
     assert (sim.runs(), sim.alerts()) == ("Completed", [])
+
+
+def rerun_with_a_new_item(given, settings=""):
+    sim = given(ONE_AT_A_TIME % settings, outcomes={"Split": giving(items=["a"])})
+    sim.build(), sim.wait("2h")
+    sim.outcomes["Split"] = giving(items=["a", "b"])
+    sim.act("restart", "Split", downstream=True)
+    return sim
+
+
+def test_a_reruns_new_item_is_no_more_late_than_the_others(given):
+    sim = rerun_with_a_new_item(given, "latest_start_after: 30m")
+    sim.wait("1h")
+    assert (sim.statuses("Each"), sim.runs()) == ("FinishedOk FinishedOk", "Completed")
+
+
+@pytest.mark.parametrize("until", [None, at("2027-03-01T13:00")])
+def test_a_reruns_new_item_is_held_with_the_others(given, until):
+    sim = rerun_with_a_new_item(given)
+    sim.act("hold", "Each", until=until), sim.wait("1h")
+    assert [(job.status, job.held_until) for job in sim.jobs("Each")] == [("Held", until)] * 2
+
+
+def test_a_wait_that_is_waived_ahead_of_time_is_waived_for_every_item(given):
+    sim = given("events: {E: {}}" + ONE_AT_A_TIME % "wait: [E]", outcomes={"Split": giving(items=["a", "b"])})
+    sim.build(), sim.act("waive", "Each"), sim.wait("1h")
+    assert (sim.statuses("Each"), sim.runs()) == ("FinishedOk FinishedOk", "Completed")
+
+
+def test_the_items_of_a_fan_out_keep_the_priority_that_it_was_given(given):
+    sim = given(SPLIT)
+    split_gives(sim, "a", "b"), sim.build(), sim.act("set_priority", "Each", priority=7), sim.wait("1h")
+    sim.act("restart", sim.job("Each").id)
+    assert (sim.entries("job.redefined"), sim.job("Each").spec.priority) == ([], 7)

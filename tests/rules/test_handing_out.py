@@ -50,7 +50,7 @@ def test_a_clear_in_between_costs_no_waiter_the_event(sim):
     assert sim.taken("J") == [[id]] * WAITERS
 
 
-def test_nor_does_a_job_that_clears_it(sim):
+def test_a_job_that_clears_the_event_costs_no_waiter_the_event(sim):
     sim.submit("Clearer")
     id = sim.raises("Go")
     assert sim.taken("J") == [[id]] * WAITERS

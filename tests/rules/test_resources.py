@@ -245,7 +245,7 @@ def test_a_job_that_later_ones_keep_passing_is_alerted_until_it_starts(given):
 
 
 @pytest.mark.parametrize(("capacity", "alerts"), [(1, ["starved"]), (0, [])])
-def test_so_is_one_that_a_lowered_capacity_shuts_out_while_others_may_run(given, capacity, alerts):
+def test_a_job_that_a_lowered_capacity_shuts_out_is_alerted_while_others_may_run(given, capacity, alerts):
     sim = given(SHARED)
     sim.send("resource.set_capacity", resource="Db", capacity=capacity), sim.submit("Two"), sim.wait("3h")
     assert sim.alerts() == alerts

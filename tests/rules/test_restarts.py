@@ -226,3 +226,14 @@ def test_from_failed_repeats_a_task_that_now_feeds_a_new_one(given):
     sim.define(phases % "d: {run: d, input_from: a}")
     sim.act("restart", "J", from_failed=True)
     assert sorted(entry.task for entry in sim.entries("task.requested") if entry.attempt == 2) == ["a", "c", "d"]
+
+
+def test_a_priority_that_was_set_outlasts_a_restart_until_the_definitions_is_edited(given):
+    first = "jobs: {J: {run: x}}"
+    sim = given(first)
+    sim.submit("J", hold=True), sim.act("set_priority", "J", priority=7), sim.act("release", "J")
+    seen = []
+    for yaml in first, "jobs: {J: {run: y}}", "jobs: {J: {run: y, priority: 2}}", "jobs: {J: {run: y}}":
+        sim.wait("5m"), sim.define(yaml), sim.act("restart", "J")
+        seen.append((len(sim.entries("job.redefined")), sim.job("J").spec.priority))
+    assert seen == [(0, 7), (1, 7), (2, 2), (3, 0)]

@@ -102,7 +102,7 @@ def test_a_successor_that_has_not_started_waits_for_it_again(given, gate, action
 
 
 @pytest.mark.parametrize("held", [False, True])
-def test_and_must_be_approved_again(given, held):
+def test_a_successor_that_waits_again_must_be_approved_again(given, held):
     sim = given(WAITING % ("approval: {count: 1}", ""))
     sim.send("queue.hold", queue="Q"), sim.build(), sim.wait("2m")
     sim.do(ApproveJob("B", comment="seen"), "ann")

@@ -91,7 +91,7 @@ def test_a_trigger_sees_the_property_that_the_one_before_it_set():
     assert sim.messages() == ["today", "met"]
 
 
-def test_so_do_on_clear_and_on_completion():
+def test_a_command_on_clear_or_completion_sees_the_property_that_the_one_before_it_set():
     for start in (lambda sim: (sim.raises("A"), sim.clears("A")), lambda sim: sim.build()):
         sim = Bench(f"""
             properties: {{Day: yesterday}}

@@ -35,7 +35,7 @@ def test_a_held_queue_starves_nobody(given):
 
 
 @pytest.mark.parametrize("priority", [0, 1])
-def test_nor_does_a_long_line_that_moves_in_order(given, priority):
+def test_a_long_line_that_moves_in_order_starves_nobody(given, priority):
     yaml = f"queues: {{Q: {{limit: 1}}}}\njobs: {{J: {{run: x, queue: Q, priority: {priority}}}}}"
     sim = given(yaml, outcomes={"J": goes(takes="1h")})
     [sim.submit("J") for _ in range(4)], sim.wait("5h")

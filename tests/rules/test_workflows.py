@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.rules.chains import chain
 from tests.rules.harness import at, errors_in, goes
 
 NEVER = {"frequencies": [{"name": "Sunday", "days": ["sun"]}]}
@@ -237,3 +238,9 @@ def test_the_business_date_is_given_else_inherited_else_that_of_the_requested_ti
     """)
     sim.submit("Up", date="2027-01-15"), sim.raises("A"), sim.submit("Up", at=at("2027-03-01T11:00")), sim.wait("2h")
     assert [str(job.date) for job in sim.jobs("Down")] == ["2027-01-15", "2027-02-28", "2027-03-01"]
+
+
+def test_a_job_of_a_cancelled_run_is_not_retried(given):
+    sim = given(chain("retries: {count: 2, delay: 5m}"), outcomes={"A": goes(1)})
+    sim.build(), sim.send("workflow.cancel", workflow="W"), sim.wait("1h")
+    assert (sim.job("A").status, sim.job("A").attempt) == ("Failed", 1)

@@ -153,13 +153,13 @@ class TestStartingWithAPath:
         assert await self.events_after_a_start(home, served) == ["Two"]
         assert await self.events_after_a_start(home, paths("served.yaml", "Three")) == ["Three"]
 
-    async def test_nor_when_it_held_what_was_in_force_already(self, home, paths):
+    async def test_it_undoes_no_later_apply_if_it_held_what_was_in_force_already(self, home, paths):
         await self.events_after_a_start(home, paths("other.yaml", "One"))
         async with latchlog.open(home, served := paths("served.yaml", "One")) as engine:
             await engine.apply(paths("other.yaml", "Two"))
         assert await self.events_after_a_start(home, served) == ["Two"]
 
-    async def test_nor_when_it_was_edited_to_match_and_applied(self, home, paths):
+    async def test_it_undoes_no_later_apply_if_it_was_edited_to_match_and_applied(self, home, paths):
         async with latchlog.open(home, paths("served.yaml", "One")) as engine:
             await engine.apply(paths("other.yaml", "Two"))
             assert (await engine.apply(served := paths("served.yaml", "Two"))).position is None

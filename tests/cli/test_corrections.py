@@ -1,4 +1,4 @@
-"""What an operator is shown on a bad night."""
+"""Putting right a file that was wrong and an apply that was a mistake."""
 
 import re
 import shlex
@@ -14,13 +14,6 @@ jobs:
 workflows:
   Night: {jobs: [Load]}
 """
-
-
-def test_the_log_can_begin_with_its_newest_entries(live):
-    ids = [live.json("raise", "Note")["id"] for _ in range(3)]
-    for count, expected in (2, ids[1:]), (5_000, ids):
-        assert [each["position"] for each in live.lines("log", "--event", "Note", "--last", count)] == expected
-    assert live.json("log", "--follow", "--last", 1, "--limit", 1)["position"] == ids[-1]
 
 
 def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli, tmp_path):

@@ -1,19 +1,10 @@
-"""The same audits of every scenario, and of a log in PostgreSQL."""
-
-import pytest
+"""Auditing a log that is kept in PostgreSQL."""
 
 import latchlog
 from latchlog.adapters.audit.files import read_export
-from latchlog.adapters.scenarios import run_scenario
 from latchlog.engine.audit.chain import verify
-from tests.replaying import assert_home_replays, assert_replays
+from tests.replaying import assert_home_replays
 from tests.rules.harness import loaded
-from tests.scenarios.collected import SCENARIOS
-
-
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
-def test_every_scenario_replays(scenario):
-    assert_replays(run_scenario(scenario).simulation.log)
 
 
 async def test_a_log_in_postgresql(tmp_path, postgres_url):

@@ -36,10 +36,12 @@ def present_definition(definitions: Definitions, job: Job) -> JobDefinition:
 
 def _with_taken_waits(spec: JobDefinition, job: Job) -> JobDefinition:
     """The definition, but for the waits under which the job has taken an event. Those are settled."""
+    if not job.taken:
+        return spec
     settled = {wait.event: wait for wait in job.spec.wait if wait.event in job.taken}
     waits = [replace(settled.pop(wait.event, wait), group=wait.group) for wait in spec.wait]
     dropped = [replace(wait, group=None) for wait in settled.values()]
-    return replace(spec, wait=(*waits, *dropped)) if job.taken else spec
+    return replace(spec, wait=(*waits, *dropped))
 
 
 @fold(e.JobRedefined)

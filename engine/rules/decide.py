@@ -33,6 +33,7 @@ from latchlog.engine.model.steps import (
     HandOut,
     Promote,
     Propagate,
+    Rerun,
     ResumePostponed,
     Step,
 )
@@ -46,7 +47,7 @@ from latchlog.engine.rules.events import lifecycle as events
 from latchlog.engine.rules.events import waits
 from latchlog.engine.rules.firing import loops, triggers
 from latchlog.engine.rules.firing.confinement import require_within_scope
-from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, submits
+from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, restarts, submits
 from latchlog.engine.rules.runs import builds, workflows
 from latchlog.engine.rules.scheduling import auto_submit, backfills, calendar_dates, schedules
 from latchlog.engine.rules.set_aside import RulesFailed
@@ -307,6 +308,7 @@ _REPORTS: dict[type, Callable[[Decision, Any], None]] = {
 _STEPS: dict[type, Callable[[Decision, Any], None]] = {
     Advance: _advance,
     Propagate: _propagate,
+    Rerun: restarts.rerun,
     Promote: lambda d, step: events.promote(d, step.event, step.key),
     HandOut: lambda d, step: waits.hand_out(d, step.event, step.key),
     AutoSubmit: lambda d, step: auto_submit.submit_next(d, step.owner, step.key),

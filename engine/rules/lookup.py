@@ -148,6 +148,13 @@ def job_by_id(d: Decision, id: int) -> Job:
     return job
 
 
+def jobs_of(d: Decision, run: Run) -> list[Job]:
+    """All the jobs of a run that has closed, in order."""
+    state = d.state
+    stored = d.finished.jobs([id for id in run.jobs if id not in state.jobs and id not in state.retired])
+    return [stored.get(id) or job_by_id(d, id) for id in run.jobs]
+
+
 def run_by_id(d: Decision, id: int) -> Run:
     run = d.state.runs.get(id) or d.state.retired.get(id) or d.finished.run(id)
     if not isinstance(run, Run):

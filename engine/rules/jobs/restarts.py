@@ -2,6 +2,9 @@
 
 `plan_restart` makes every check and writes nothing, so it also serves the preview. `restart` then carries the plan out.
 A closed run has left memory with its jobs. They are all brought back first, and it goes on as any open run does.
+
+Each job downstream is restarted by a step of its own, so a long rerun is sliced. Those steps are queued first, so no
+consequence of the restart sees an old outcome.
 """
 
 from collections.abc import Iterator
@@ -11,14 +14,15 @@ from msgspec import Struct
 
 from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
-from latchlog.engine.model.entries import JobRecalled, RunReopened
+from latchlog.engine.model.entries import ENGINE, JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
-from latchlog.engine.model.steps import Advance, Propagate
+from latchlog.engine.model.steps import Advance, Propagate, Rerun
 from latchlog.engine.model.stored import store_job, store_run
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
+from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.blocking.date_order import wake_later_jobs, wake_later_runs
 from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
 from latchlog.engine.rules.decision import Decision
@@ -35,7 +39,7 @@ from latchlog.engine.rules.jobs.redefining import (
     still_succeeded,
 )
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
-from latchlog.engine.rules.lookup import job_by_id, run_by_id
+from latchlog.engine.rules.lookup import jobs_of, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.projections.outcomes import is_not_needed
 from latchlog.projections.state import State
@@ -80,7 +84,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     closed_run = run if run is not None and run.status != "Open" else None
     if closed_run is not None and not command.start:
         _check_date_order(state, closed_run)
-    members = [job_by_id(d, id) for id in closed_run.jobs] if closed_run else []
+    members = jobs_of(d, closed_run) if closed_run else []
     later: list[Job] = []
     if run is not None and command.downstream:
         jobs = {each.id: each for each in members} if closed_run else state.jobs
@@ -95,13 +99,12 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     # The handler of a job that was not built has no failure to handle this time either.
     finished = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
     _check_events(d, finished, command)
-    restarts = [Restart(each, None if as_built else redefinition_of(state.definitions, each)) for each in finished]
+    restarts = [_checked_restart(state, each, as_built=as_built) for each in finished]
     # A branch that was not taken may be needed this time.
-    specs = {each.id: (each, each.spec) for each in members if is_not_needed(each)}
-    for each, spec in (specs | {each.job.id: (each.job, each.spec) for each in restarts}).values():
-        _check_nothing_is_gone(state, each, spec)
-    for planned in restarts:
-        check_approval_is_current(state.definitions, planned.job, planned.spec)
+    restarted = {each.id for each in finished}
+    for each in members:
+        if each.id not in restarted and is_not_needed(each):
+            _check_nothing_is_gone(state, each, each.spec)
     if closed_run is not None and closed_run.started_at is None:
         for wait in closed_run.spec.wait:
             if wait.event not in state.events:
@@ -119,25 +122,20 @@ def restart(
     """`asked` is the command to log, where the restart is only a part of it."""
     plan = plan_restart(d, job, command)
     d.accept(asked or command)
-    cause = d.cause
+    cause = d.because
     if plan.closed_run is None:
         recall(d, job)
     else:
         reopen(d, plan.closed_run, plan.members)
-    origin = None
-    for planned in plan.restarts:
+    at_once = plan.restarts
+    # The next fired command must see the whole rerun, and earlier steps must not see half of it.
+    if d.source is None and not d.has_steps_left and not command.new_events:
+        at_once = plan.restarts[:1]
+        alone = RestartJob(as_built=command.as_built, comment=command.comment)
+        d.steps.extend(Rerun(cause, each.job.id, each.job.attempt, alone, d.actor) for each in plan.restarts[1:])
+    for planned in at_once:
         d.cause = cause
-        origin = origin or d.origin()
-        each = d.state.jobs[planned.job.id]
-        succeeded = succeeded_tasks(each) if command.from_failed and each.id == job.id else ()
-        if planned.new is not None:
-            succeeded = still_succeeded(succeeded, each.spec, planned.spec)
-            redefine(d, each, planned.new)
-        reset_parameters(d, each)
-        due = each.requested if each.started_at is None and each.requested > d.now else None
-        new_attempt(d, each, origin, not_before or due, command=command, succeeded=succeeded)
-        if command.new_events:
-            take_new_events(d, each)
+        _begin_again(d, planned, command, from_failed=command.from_failed and planned.job is job, not_before=not_before)
     d.cause = cause
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])
@@ -147,9 +145,49 @@ def restart(
         review(d, d.state.runs[plan.closed_run.id])
 
 
+def rerun(d: Decision, step: Rerun) -> None:
+    """Restarts one job downstream. Its checks are made again, since definitions may be applied between slices."""
+    job = d.state.jobs.get(step.job)
+    if job is None or job.status not in FINISHED or job.attempt != step.attempt:
+        return
+    try:
+        planned = _checked_restart(d.state, job, as_built=step.command.as_built)
+    except Refused as refusal:
+        text = f"the rerun of {job.workflow} for {job.date} left out {label(job)}: {refusal}"
+        alert(d, "command_refused", f"{step.command.type}:{job.workflow}", text)
+        return
+    d.actor = step.actor
+    _begin_again(d, planned, step.command)
+    d.actor = ENGINE
+
+
+def _checked_restart(state: State, job: Job, *, as_built: bool) -> Restart:
+    planned = Restart(job, None if as_built else redefinition_of(state.definitions, job))
+    spec = planned.spec
+    _check_nothing_is_gone(state, job, spec)
+    check_approval_is_current(state.definitions, job, spec)
+    return planned
+
+
+def _begin_again(
+    d: Decision, planned: Restart, command: RestartJob, *, from_failed: bool = False, not_before: datetime | None = None
+) -> None:
+    job = d.state.jobs[planned.job.id]
+    origin = d.origin()
+    succeeded = succeeded_tasks(job) if from_failed else ()
+    if planned.new is not None:
+        succeeded = still_succeeded(succeeded, job.spec, planned.spec)
+        redefine(d, job, planned.new)
+    reset_parameters(d, job)
+    due = job.requested if job.started_at is None and job.requested > d.now else None
+    new_attempt(d, job, origin, not_before or due, command=command, succeeded=succeeded)
+    if command.new_events:
+        take_new_events(d, job)
+
+
 def members_to_reopen(d: Decision, run: Run) -> list[Job]:
     """The jobs of a completed run in which one is about to be marked as failed. Its handlers may then be needed."""
-    members = [job_by_id(d, id) for id in run.jobs]
+    members = jobs_of(d, run)
     for each in filter(is_not_needed, members):
         _check_nothing_is_gone(d.state, each, each.spec)
     return members
@@ -218,6 +256,8 @@ def _check_events(d: Decision, jobs: list[Job], command: RestartJob) -> None:
 
 
 def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:
+    if not spec.wait and not spec.uses and spec.queue in state.queues:
+        return
     needed = [wait.event for wait in spec.wait if wait.event not in job.taken and wait.event not in job.excused]
     gone = [f"event {event}" for event in needed if event not in state.events]
     gone += [f"resource {name}" for name in spec.uses if name not in state.definitions.resources]

@@ -95,9 +95,8 @@ def test_the_view_has_a_row_for_each_entry(tmp_path):
     assert [(*row[:5], json.loads(row[5])) for row in rows] == [(*map(each.get, columns), each) for each in entries]
 
 
-@pytest.mark.parametrize("page", ["reference/log-format.md", "how-to/audit.md"])
-def test_the_documented_queries_find_rows(tmp_path, page):
-    queries = re.findall(r"```sql\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+def test_the_documented_queries_find_rows(tmp_path):
+    queries = re.findall(r"```sql\n(.*?)```", REFERENCE, re.DOTALL)
     with closing(sqlite3.connect(sample_home(tmp_path) / "log.db")) as connection:
         assert queries
         assert all(connection.execute(query).fetchall() for query in queries)

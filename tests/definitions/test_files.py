@@ -117,7 +117,7 @@ def test_the_schema_takes_what_people_write_and_refuses_slips():
 
 
 def test_the_reference_names_every_key():
-    page = (CHECKOUT / "docs/reference/definitions.md").read_text()
+    page = "".join((CHECKOUT / "docs/reference" / name).read_text() for name in ("definitions.md", "time.md"))
     structs = [each for each in vars(model).values() if isinstance(each, type) and issubclass(each, model.Definition)]
     keys = {key for struct in structs for key in struct.__struct_encode_fields__}
     assert keys - set(re.findall(r"`(\w+)`", page)) == set()

@@ -44,7 +44,7 @@ def test_what_was_stopped_stays_stopped(given, command, fields, how):
     assert notes == [f"{next(iter(fields.values()))} comes back as it was left: {how}"]
 
 
-def test_however_long_it_was_gone(given):
+def test_a_schedule_stays_suspended_however_long_it_was_gone(given):
     sim = given(GOOD)
     sim.send("schedule.suspend", schedule="S"), revert(sim, away="100d"), sim.wait("3d")
     assert (sim.jobs(), sim.alerts()) == ([], [])

@@ -28,7 +28,7 @@ def test_marking_a_job_failed_reopens_its_completed_run_and_holds_up_later_dates
     assert (sim.runs(), sim.alerts(), sim.messages()) == ("Completed Completed", [], ["done", "done"])
 
 
-def test_a_backfill_no_longer_leaves_that_date_out(given):
+def test_a_backfill_takes_in_a_date_whose_job_was_marked_failed(given):
     sim, job = completed(given)
     assert "has succeeded" in sim.refusal("schedule.backfill", **THE_DATE)
     sim.act("mark_failed", job), sim.send("workflow.cancel", workflow="W", date="2027-02-24")

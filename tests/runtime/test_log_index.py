@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-import anyio
 import pytest
 
 import latchlog
@@ -16,6 +15,7 @@ from latchlog.engine.model.commits import Commit
 from latchlog.engine.model.definitions import EventDefinition
 from latchlog.engine.reads.known_counts import KnownCounts
 from tests.rules.harness import loaded
+from tests.waiting import until
 
 CROWD = [f"Crowd{number}" for number in range(40)]
 DEFINITIONS = Definitions(events={name: EventDefinition() for name in ("In", "Rare", *CROWD)})
@@ -53,9 +53,11 @@ async def test_an_engine_indexes_unasked_and_a_reader_without_one_gains(tmp_path
     async with latchlog.open(tmp_path, DEFINITIONS) as engine:
         await write(engine)
         index = log_index.SqliteLogIndex(tmp_path / "index.db", node_of(engine).log, writable=False)
-        with anyio.fail_after(60):
-            while (await index._mark()).position < 10_000:
-                await anyio.sleep(0.01)
+
+        async def is_indexed():
+            return (await index._mark()).position >= 10_000
+
+        await until(is_indexed)
     async with open_read_only(tmp_path) as log:
         entries_read.clear()
         assert [entry.type async for entry in log.entries(actor="bob")] == ["command.accepted", "message.posted"] * 2

@@ -10,11 +10,12 @@ If anything else fails, the state cannot be trusted, and the loop hands back to 
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from latchlog.engine.log.reading import time_at_end
-from latchlog.engine.model.commits import seal
+from latchlog.engine.model.commits import Commit, seal
 from latchlog.engine.model.entries import (
     UNSTAMPED,
     EngineStopped,
@@ -45,6 +46,9 @@ logger = logging.getLogger("latchlog")
 # No further input joins a commit that has this many entries, so that the engine keeps answering.
 ENTRIES_PER_COMMIT = 5_000
 CATCH_UP_SLICES = 5
+# With fewer, preparing them during the write would save less than the head start costs.
+LEAST_EFFECTS_PREPARED = 64
+WRITERS_HEAD_START_S = 0.0001
 IN_DOUBT = "it may or may not be recorded; retry with the same request id"
 
 
@@ -230,20 +234,46 @@ class CommitLoop:
         began_s = runtime.clock.elapsed_s()
         commits = seal(entries, previous)
         finishing = runtime.job_waiters.finishing_in(entries) if runtime.job_waiters else None
-        entries.clear()
         runtime.decision.faults.clear()
-        for commit in commits:
-            await runtime.log.append(commit)
+        calls = None
+        if len(state.effects) < LEAST_EFFECTS_PREPARED:
+            entries.clear()
+            for commit in commits:
+                await runtime.log.append(commit)
+        else:
+            calls = await self._append_and_prepare(commits)
         if runtime.on_durable is not None:
             runtime.on_durable(commits[-1].head)
         if runtime.on_commit is not None:
             runtime.on_commit(runtime.clock.elapsed_s() - began_s, state.position - previous.position)
         if state.effects:
-            effects.perform(state, self.runner, self._notifier)
+            effects.perform(state, self.runner, self._notifier, calls)
         if finishing:
             runtime.job_waiters.answer(finishing, state)
         await runtime.projector.reached(commits[-1].head)
         runtime.announce_progress(previous)
+
+    async def _append_and_prepare(self, commits: list[Commit]) -> list[effects.Call] | None:
+        """Uses the wait for the disk to free the entries and work out the effects' calls, unless there is no wait."""
+        runtime = self.runtime
+        entries = runtime.decision.entries
+        calls = None
+
+        def prepare() -> None:
+            nonlocal calls
+            # SQLite's thread needs the interpreter lock to begin its write, and then not until it is done.
+            time.sleep(WRITERS_HEAD_START_S)
+            entries.clear()
+            calls = effects.calls_for(runtime.state)
+
+        preparing = asyncio.get_running_loop().call_soon(prepare)
+        try:
+            for commit in commits:
+                await runtime.log.append(commit)
+        finally:
+            preparing.cancel()
+            entries.clear()
+        return calls
 
     async def _log_start(
         self, read_clock: Callable[[], datetime], last_time: datetime | None, first: FirstReports

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,13 +20,37 @@ from latchlog.projections.phases import is_live, live_tasks, phase_index
 from latchlog.projections.state import State
 
 
-def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
-    """Launches, stops and notifies as the last commit asked. Call it only when that commit is durable."""
-    effects, state.effects = state.effects, []
+class Stop(NamedTuple):
+    task_id: str
+
+
+Call = Launch | Stop | NotificationRequested
+
+
+def perform(state: State, runner: Launcher, notifier: Notifier, calls: list[Call] | None = None) -> None:
+    """Launches, stops and notifies as the last commit asked. Call it only when that commit is durable.
+
+    `calls` is what `calls_for` gave, if that was worked out while the commit was being written.
+    """
+    if calls is None:
+        calls = calls_for(state)
+    state.effects = []
+    for call in calls:
+        if isinstance(call, Launch):
+            runner.launch(call)
+        elif isinstance(call, Stop):
+            runner.stop(call.task_id)
+        else:
+            _send(state, notifier, call)
+
+
+def calls_for(state: State) -> list[Call]:
+    """The calls that the state's effects ask for, in order. It changes nothing."""
+    calls: list[Call] = []
     chained, chains = None, {}
-    for effect in effects:
+    for effect in state.effects:
         if isinstance(effect, NotificationRequested):
-            _send(state, notifier, effect)
+            calls.append(effect)
             continue
         job = state.jobs.get(effect.job)
         if job is None or job.attempt != effect.attempt:  # It was abandoned within the same commit.
@@ -33,11 +58,12 @@ def perform(state: State, runner: Launcher, notifier: Notifier) -> None:
         index = phase_index(job, effect.phase)
         task, spec = job.phases[index].tasks[effect.task], job.spec.phases[index]
         if not isinstance(effect, TaskRequested):
-            runner.stop(task.id or "")
+            calls.append(Stop(task.id or ""))
         elif spec.tasks[effect.task].input_from is None and is_live(task):
             if len(spec.tasks) > 1 and spec is not chained:
                 chained, chains = spec, {chain[0]: chain for chain in chains_of(spec)}
-            runner.launch(launch_of(state, job, index, chains[effect.task] if spec is chained else [effect.task]))
+            calls.append(launch_of(state, job, index, chains[effect.task] if spec is chained else [effect.task]))
+    return calls
 
 
 def resume(state: State, runner: Launcher, notifier: Notifier) -> None:

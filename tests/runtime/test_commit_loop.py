@@ -11,6 +11,7 @@ from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unava
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import standalone
+from latchlog.engine.runtime.commit_loop import LEAST_EFFECTS_PREPARED
 from latchlog.engine.runtime.modes import TRANSITIONS, Mode
 from tests.engines import logged, status_becomes
 from tests.replaying import assert_home_replays
@@ -74,6 +75,38 @@ async def test_a_commit_in_doubt_counts_once_when_retried(engine, stored, error)
     status = await engine.status()
     assert [event.id for event in await engine.events("A")] == [receipt.id]
     assert [alert.text for alert in status.alerts] == ["it is gone"]
+
+
+CALLED = []
+
+
+async def note_call(context):
+    CALLED.append(context.job_id)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_launches_prepared_during_a_write_wait_for_it_and_go_with_it_if_it_fails(home, stored):
+    count = 2 * LEAST_EFFECTS_PREPARED
+    job = {"python": f"{__name__}:note_call", "inline": True}
+    submits = [latchlog.SubmitJob("Note", request_id=str(number)) for number in range(count)]
+    CALLED.clear()
+    async with latchlog.open(home, {"queues": {"default": {"limit": count}}, "jobs": {"Note": job}}) as engine:
+        disk = Disk(engine)
+        disk.hold()
+        disk.fail(stored=stored)
+        first_try = asyncio.create_task(engine.execute_many(submits))
+        await disk.waiting.wait()
+        await a_few_turns()
+        assert not engine._node.runtime.decision.entries, "the launches have been prepared"
+        assert not CALLED
+        disk.release()
+        with pytest.raises(Unavailable):
+            await first_try
+        await healthy(engine)
+        ids = [receipt.id for receipt in await engine.execute_many(submits)]
+        assert {(await engine.wait(id)).status for id in ids} == {"FinishedOk"}
+    assert sorted(CALLED) == ids
+    assert_home_replays(home)
 
 
 async def test_cancelled_callers_disturb_nobody(engine):

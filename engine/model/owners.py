@@ -1,8 +1,14 @@
 """An owner names a job or workflow definition in entries and indexes, as `job:NAME` or `workflow:NAME`."""
 
+from functools import lru_cache
+
 from latchlog.engine.model.definitions import Schedule
 
+# A definition's jobs then share one string, which the indexes find without comparing characters.
+_shared = lru_cache(maxsize=4096)
 
+
+@_shared
 def job_owner(name: str) -> str:
     return f"job:{name}"
 
@@ -11,10 +17,12 @@ def workflow_owner(name: str) -> str:
     return f"workflow:{name}"
 
 
+@_shared
 def is_workflow(owner: str) -> bool:
     return owner.startswith("workflow:")
 
 
+@_shared
 def definition_of(owner: str) -> str:
     return owner.partition(":")[2]
 

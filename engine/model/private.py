@@ -41,7 +41,7 @@ def key_ids_of(events: Iterable[TakenEvent]) -> tuple[str, ...]:
     ids: tuple[str, ...] = ()
     for event in events:
         for value in event.comment, event.data:
-            found = ENCRYPTED.fullmatch(value) if type(value) is str else None
+            found = ENCRYPTED.fullmatch(value) if type(value) is str and MARK in value else None
             if found and found["id"] not in ids and found["id"].startswith(key_prefix(event.event, event.key)):
                 ids += (found["id"],)
     return ids

@@ -158,14 +158,15 @@ def _prefixes_for(state: State, item: Item) -> list[str]:
 
 def answer(taken: list[Item]) -> None:
     for item in taken:
-        future = item.future
+        future: asyncio.Future[Any] = item.future
         result = item.result
         if future.done():
             continue
-        if isinstance(result, Refused):
-            future.set_exception(result)
-        else:
+        # A failing `isinstance` is slow, so the usual results are told first.
+        if type(result) is Receipt or result is None or not isinstance(result, Refused):
             future.set_result(result)
+        else:
+            future.set_exception(result)
 
 
 def fail(item: Item, error: Exception) -> None:

@@ -16,7 +16,7 @@ Whatever ends the event meanwhile first hands it to the rest, so all who were wa
 """
 
 from latchlog.engine.model.definitions import JobDefinition, Wait
-from latchlog.engine.model.entries import EventOwed, EventReturned, EventTaken, WaitKeyResolved
+from latchlog.engine.model.entries import ENGINE, EventOwed, EventReturned, EventTaken, WaitKeyResolved
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.owners import definition_of, is_workflow
@@ -52,8 +52,9 @@ def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> Non
     served = _distribute(d, status, occurrence) if status.waiters else ()
     for owner, wait in status.automatic.items():
         if owner not in served and (wait.when is None or _submit_condition_holds(d, occurrence, owner, wait)):
-            entry = d.emit(EventOwed, occurrence.event, occurrence.id, owner)
-            d.steps.append(AutoSubmit(entry.position, owner, occurrence.key))
+            position = d.state.position + 1
+            d.record(EventOwed(position, d.now, ENGINE, d.cause, occurrence.event, occurrence.id, owner))
+            d.steps.append(AutoSubmit(position, owner, occurrence.key))
 
 
 def is_handing_out(d: Decision, occurrence: Occurrence) -> bool:
@@ -115,7 +116,7 @@ def take_available(d: Decision, waiter: Job | Run, *, starting: bool = False) ->
 
 
 def take(d: Decision, waiter: Job | Run, event: str, id: int) -> None:
-    d.emit(EventTaken, event, id, waiter.id)
+    d.record(EventTaken(d.state.position + 1, d.now, ENGINE, d.cause, event, id, waiter.id))
     if d.state.alerted and clears(waiter, event):
         resolve(d, f"event:{id}", RETURNED)
 

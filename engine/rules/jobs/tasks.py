@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from latchlog.engine.model.definitions import Phase, Task
-from latchlog.engine.model.entries import TaskEnded, TaskNotLaunched, TaskRequested, TaskStopRequested
+from latchlog.engine.model.entries import ENGINE, TaskEnded, TaskNotLaunched, TaskRequested, TaskStopRequested
 from latchlog.engine.model.records import Job, Resolved, StopReason
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.decision import Decision
@@ -54,7 +54,22 @@ def request_tasks(d: Decision, job: Job, phase: Phase) -> None:
                 error = f"could not resolve {', '.join(dict.fromkeys(unresolved))}"
                 d.emit(TaskNotLaunched, job.id, job.attempt, phase.name, task=name, error=error)
             else:
-                d.emit(TaskRequested, job.id, job.attempt, phase.name, name, arguments, env, templates)
+                position = d.state.position + 1
+                d.record(
+                    TaskRequested(
+                        position,
+                        d.now,
+                        ENGINE,
+                        d.cause,
+                        job.id,
+                        job.attempt,
+                        phase.name,
+                        name,
+                        arguments,
+                        env,
+                        templates,
+                    )
+                )
 
 
 def stop_tasks(d: Decision, job: Job, reason: StopReason, only: str | None = None) -> None:

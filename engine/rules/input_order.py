@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 from latchlog.engine.model.entries import (
     FORMAT_VERSION,
@@ -70,11 +70,25 @@ def start_up(
     for report in first:
         yield report
         yield from _rest_of_cascade(state)
-    happened = deque(sorted(outcomes, key=lambda report: (report.at, isinstance(report, TaskEnded))))
+    happened = deque(_with_times(list(outcomes)))
     while (timer := due_timer(state, now)) is not None or happened:
-        yield happened.popleft() if timer is None or (happened and happened[0].at <= timer.due) else timer
+        yield happened.popleft()[1] if timer is None or (happened and happened[0][0] <= timer.due) else timer
         yield from _rest_of_cascade(state)
     yield EngineRecovered(*UNSTAMPED)
+
+
+def _with_times(outcomes: list[TaskStarted | TaskEnded]) -> list[tuple[datetime, TaskStarted | TaskEnded]]:
+    """What tasks did, each with the time at which it takes its turn, earliest first.
+
+    A lost task's own time is only when it was missed. It may have died at once, so it follows the last that is known of
+    its job, and is not taken to have overrun.
+    """
+    lost = [report for report in outcomes if isinstance(report, TaskEnded) and report.lost]
+    known = [(report.at, report) for report in outcomes if not (isinstance(report, TaskEnded) and report.lost)]
+    known.sort(key=lambda pair: (pair[0], isinstance(pair[1], TaskEnded)))
+    last_known = {report.job: at for at, report in known}
+    guessed = [(last_known.get(report.job, datetime.min.replace(tzinfo=UTC)), report) for report in lost]
+    return sorted([*known, *guessed], key=lambda pair: pair[0])
 
 
 def _rest_of_cascade(state: State) -> Iterator[CascadeContinued]:

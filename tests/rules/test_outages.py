@@ -1,8 +1,15 @@
 """What is run, and what the operator is told, when the engine comes back after nights away."""
 
+from datetime import timedelta
+
 import pytest
 
+from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
+from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.input_order import start_up
 from latchlog.projections.views import alert_view
+from tests.rules.harness import goes
 
 TOLD = 'targets: {ops: "json://127.0.0.1:1"}\nalerts: [ops]\n'
 
@@ -83,3 +90,17 @@ def test_a_file_that_came_in_the_outage_is_not_told_of_as_overdue(given, found):
     sim.wait("1m")
     lacking = [f"Feed was expected by 22:00 for 2027-03-0{day}, and has not come" for day in (1, 2) if day not in found]
     assert [line for text in told(sim) for line in text.splitlines()] == lacking
+
+
+def test_a_task_that_died_in_a_reboot_is_not_taken_to_have_overrun(given):
+    sim = given("jobs: {J: {run: x, max_run_time: 1h, timeout: 2h}}", outcomes={"J": goes(takes="9h")})
+    id = sim.submit("J")
+    sim.now += timedelta(hours=3)
+    lost = TaskEnded(*UNSTAMPED, id, 1, "main", "main", sim.now, lost=True)
+    decision = Decision(sim.state, sim.records)
+    for report in start_up(sim.state, sim.now, None, "simulated", "simulation", [lost]):
+        decide_report(decision, report, sim.now)
+    sim.log += decision.entries
+    sim.records.update(sim.state.retired)
+    assert (sim.entries("job.overran"), sim.entries("job.timed_out")) == ([], [])
+    assert sim.alerts() == ["outcome_unknown"]

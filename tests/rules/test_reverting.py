@@ -98,3 +98,14 @@ def test_a_name_that_fits_several_jobs_is_refused_with_what_tells_them_apart(giv
     sim.wait("5m")
     listed = f"({second} for 2027-03-02 is Failed, {first} for 2027-03-01 is FinishedOk)"
     assert listed in sim.refusal("job.restart", job="A")
+
+
+def test_apply_tells_of_a_secret_that_nothing_has_set(given):
+    sim = given("{}")
+    definitions = loaded("""
+    properties: {Host: h}
+    jobs: {Pay: {run: [pay, "[[Host]]", "[[SUM]]", "[[$DATE]]"], parameters: {SUM: "1"}, env: {KEY: "[[BankKey]]"}}}""")
+    (note,) = changes_for(sim.state, definitions).notes
+    assert note.startswith("nothing has set [[BankKey]] in Pay yet")
+    sim.send("property.set", name="BankKey", value="k")
+    assert changes_for(sim.state, definitions).notes == []

@@ -24,6 +24,7 @@ from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
 from latchlog.engine.rules.jobs.redefining import outdated
 from latchlog.engine.rules.scheduling.schedules import alert_dates_while_removed, plan_after_edit, put_mode_back
+from latchlog.engine.rules.text.task_tokens import names_in_tasks
 from latchlog.projections.calendars import as_applied, outliving
 from latchlog.projections.definitions import automatic_waits, digest_of, project_digest
 from latchlog.projections.outcomes import NOT_NEEDED
@@ -59,6 +60,7 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
             changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
     changes.notes.extend(notes_on(settings_put_back(state, definitions)))
     changes.notes.extend(_note_on_waiting_jobs(state, definitions, set(changes.changed)))
+    changes.notes.extend(_note_on_unset_properties(state, definitions, {*changes.added, *changes.changed}))
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -134,6 +136,22 @@ def _note_on_waiting_jobs(state: State, definitions: Definitions, changed: set[s
             f"these waiting jobs keep their old definition: {listed}; "
             "`latchlog job restart ID` gives the new one to a job and to those that wait after it"
         )
+
+
+def _note_on_unset_properties(state: State, definitions: Definitions, edited: set[str]) -> Iterator[str]:
+    """Tells of a secret or property that a new or edited job would fail for want of. A command may yet set it."""
+    known = {*state.properties, *definitions.properties}
+    known.update(name for workflow in definitions.workflows.values() for name in workflow.properties)
+    known.update(name for schedule in definitions.schedules.values() if schedule.build for name in schedule.parameters)
+    unset = [
+        f"[[{name}]] in {job}"
+        for job, spec in definitions.jobs.items()
+        if f"jobs.{job}" in edited
+        for name in dict.fromkeys(names_in_tasks(spec))
+        if not name.startswith("$") and name not in known and name not in spec.parameters
+    ]
+    if unset:
+        yield f"nothing has set {first_few(unset)} yet, and a job fails without it; see `latchlog property set`"
 
 
 def _refuse_if_in_use(state: State, definitions: Definitions) -> None:

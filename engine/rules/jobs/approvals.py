@@ -19,7 +19,8 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.parameters import resolve_parameters
 from latchlog.engine.rules.text.results import read_result
 from latchlog.engine.rules.text.scope import scope_of
-from latchlog.engine.rules.text.tokens import TOKEN, global_or_run_property, results_in
+from latchlog.engine.rules.text.task_tokens import names_in_tasks
+from latchlog.engine.rules.text.tokens import global_or_run_property, results_in
 from latchlog.projections.approvals import NEED_APPROVAL, approvals_lacking, awaits_approval
 from latchlog.projections.results import value_as_text
 
@@ -60,14 +61,8 @@ def _properties_for_tasks(d: Decision, job: Job) -> dict[str, str]:
 
     Secrets stay out of the log, and may still be rotated.
     """
-    texts = list(job.spec.env.values())
-    for phase in job.spec.phases:
-        for task in phase.tasks.values():
-            texts += [*task.env.values(), task.download or "", task.to or ""]
-            if isinstance(task.run, tuple):
-                texts += task.run
     scope = scope_of(d.state, d.now, job, finished=d.finished)
-    names = [name for text in texts for name in TOKEN.findall(text) if name not in job.parameters]
+    names = [name for name in names_in_tasks(job.spec) if name not in job.parameters]
     values = {name: global_or_run_property(name, scope) for name in names}
     for name in names:
         for source, part in results_in(f"[[{name}]]"):

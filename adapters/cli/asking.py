@@ -9,8 +9,10 @@ from contextlib import closing
 from functools import wraps
 from typing import Any, cast
 
-from latchlog.adapters.cli.address import has_engine, is_remote, names_several
+from latchlog.adapters.cli.address import has_engine, home, is_remote, names_several
 from latchlog.adapters.cli.engines import asynchronous, reading
+from latchlog.adapters.cli.options import given_store
+from latchlog.adapters.cli.terminal import warn
 
 
 def with_reads(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
@@ -22,6 +24,9 @@ def with_reads(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..
     async def on_a_loop(file: str | None, arguments: dict[str, Any]) -> None:
         async with reading(export=file) as engine:
             await command(engine, **arguments)
+        # Such an answer would pass for the present, with its jobs still Running and no alert.
+        if file is None and arguments.get("at") is None and _is_stopped():
+            warn("No engine is running. This is as its log left it: nothing starts, and no outcome or file is noticed.")
 
     @wraps(command)
     def run(file: str | None = None, **arguments: Any) -> None:
@@ -36,6 +41,10 @@ def with_reads(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..
                 raise RuntimeError(f"{command.__name__} needs an event loop")
 
     return run
+
+
+def _is_stopped() -> bool:
+    return given_store() is None and not has_engine() and not home().is_locked()
 
 
 def _is_reached_directly() -> bool:

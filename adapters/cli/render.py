@@ -66,8 +66,10 @@ def job_detail(job: JobView) -> str:
         return "after an earlier date"
     if job.gate is DEPENDENCY_WAIT and job.after:
         return f"after {', '.join(str(each.job) for each in job.after)}"
-    if job.waiting_for:
+    if job.waiting_for and job.gate is not DEPENDENCY_WAIT:
         return _needs(job)
+    if job.gate is DEPENDENCY_WAIT:
+        return "waits for its run, or an earlier date"
     if job.gate is APPROVAL_WAIT:
         return f"has {len(job.approvals)} of {len(job.approvals) + job.approvals_lacking} approvals"
     if job.gate is QUEUED:
@@ -118,7 +120,9 @@ def task_rows(job: JobView, now: datetime) -> Iterable[Row]:
         for task in phase.tasks:
             outcome = _outcome(task.exit_code, task.description, task.stopped)
             detail = "from an earlier attempt" if task.reused else outcome
-            yield phase.name, task.name, task.status, took(task.started_at, task.ended_at or now), detail
+            # Nobody saw a lost task end.
+            duration = None if task.status == "Unknown" else took(task.started_at, task.ended_at or now)
+            yield phase.name, task.name, task.status, duration, detail
 
 
 def took(start: datetime | None, end: datetime | None) -> str:

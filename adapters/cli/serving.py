@@ -7,7 +7,9 @@ import click
 
 from latchlog.adapters.cli.address import home
 from latchlog.adapters.cli.options import F
+from latchlog.adapters.cli.terminal import warn
 from latchlog.adapters.cli.values import DURATION, SIZE
+from latchlog.engine.model.errors import InvalidDefinitions
 from latchlog.engine.model.limits import Limits
 
 DEFINITION_LIMITS = ("definitions_bytes", "nesting", "name_characters", "expression_bytes")
@@ -73,4 +75,9 @@ def serve(path: str | None, **settings: Any) -> None:
     from latchlog.adapters.service import serve as serving
 
     limits = Limits(**{name: settings.pop(name) for name in Limits.__struct_fields__})
-    serving.serve(serving.ServeOptions(home=home().path, definitions=path, limits=limits, **settings))
+    try:
+        serving.serve(serving.ServeOptions(home=home().path, definitions=path, limits=limits, **settings))
+    except InvalidDefinitions:
+        if path is not None and (home().log.exists() or home().store.exists()):
+            warn("The engine did not start. To run it on the definitions that were last applied, give no PATH.")
+        raise

@@ -30,6 +30,16 @@ def test_reads_need_no_engine_and_write_nothing(cli, server):
     assert files_in(cli.home) == before
 
 
+def test_with_the_engine_down_reads_say_so_and_so_does_a_start_on_broken_definitions(cli, server):
+    assert cli.run("status").stderr == b""
+    server.kill()
+    assert b"No engine is running" in cli.run("status").stderr
+    (cli.folder / "broken.yaml").write_text("jobs: {J: {rn: x}}")
+    complaint = cli.run("serve", "broken.yaml", "--listen", "127.0.0.1:0", code=1).stderr.decode()
+    assert "unknown key 'rn'" in complaint
+    assert "give no PATH" in complaint
+
+
 def test_the_address_that_a_killed_engine_left_is_not_used(cli, server):
     cli("raise", "Feed")
     server.kill()

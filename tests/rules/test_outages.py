@@ -102,5 +102,6 @@ def test_a_task_that_died_in_a_reboot_is_not_taken_to_have_overrun(given):
         decide_report(decision, report, sim.now)
     sim.log += decision.entries
     sim.records.update(sim.state.retired)
+    sim.state.retired.clear()
     assert (sim.entries("job.overran"), sim.entries("job.timed_out")) == ([], [])
     assert sim.alerts() == ["outcome_unknown"]

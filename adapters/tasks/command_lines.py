@@ -24,6 +24,7 @@ BASH_OPTIONS = ("-e", "-o", "pipefail", "-c", "--")
 # Or Python keeps what a script prints in a buffer, which is lost in a kill.
 UNBUFFERED = {"PYTHONUNBUFFERED": "1"}
 
+_FORK_SERVER = tuple(map(os.fsencode, module_command("programs.fork_server")))
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
 _STORE_CREDENTIALS = frozenset(
     b"PGPASSWORD PGPASSFILE PGSERVICE PGSERVICEFILE PGSSLCERT PGSSLKEY PGSSLPASSWORD"
@@ -138,7 +139,7 @@ def prepare(launch: Launch, task: TaskLaunch, vault: Vault, environment: dict[by
         env={os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
         worker=spec.run is None,
         partial_file=partial_file,
-        fork_server=() if spec.python is None else tuple(map(os.fsencode, module_command("programs.fork_server"))),
+        fork_server=() if spec.python is None else _FORK_SERVER,
     )
 
 

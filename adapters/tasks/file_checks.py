@@ -7,6 +7,7 @@ and so would the job of the new content's own event.
 import asyncio
 import os
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
@@ -28,8 +29,8 @@ class FileChecks:
     def __init__(self, start: Callable[[Launch], None], held_back: HeldBack) -> None:
         self._start = start
         self._held_back = held_back
-        # A mount that hangs must not take the threads that the engine needs.
-        self._threads = anyio.CapacityLimiter(_THREADS)
+        # By folder, so that one on a mount that hangs takes no threads from the engine or from other folders.
+        self._threads: WeakValueDictionary[str, anyio.CapacityLimiter] = WeakValueDictionary()
         self._scopes: dict[str, anyio.CancelScope] = {}
         self._checks: set[asyncio.Task[None]] = set()
 
@@ -55,7 +56,7 @@ class FileChecks:
     async def checked(self, launch: Launch) -> Launch:
         for event in launch.events:
             if event.id in launch.unmoved_files and await to_thread.run_sync(
-                _has_changed, event, abandon_on_cancel=True, limiter=self._threads
+                _has_changed, event, abandon_on_cancel=True, limiter=self._threads_for(event)
             ):
                 error = (
                     f"{event.data['path']} has changed since it raised {event.event} ({event.id}), and its new content"
@@ -63,6 +64,9 @@ class FileChecks:
                 )
                 return replace(launch, error=error)
         return launch
+
+    def _threads_for(self, event: TakenEvent) -> anyio.CapacityLimiter:
+        return self._threads.setdefault(os.path.dirname(event.data["path"]), anyio.CapacityLimiter(_THREADS))
 
     async def _check_and_start(self, launch: Launch, scope: anyio.CancelScope) -> None:
         with scope:

@@ -4,6 +4,9 @@
 DESCRIPTION_VARIABLE = b"LATCHLOG_DESCRIPTION_FILE"
 # How much of a description is looked at. It fits in the smallest pipe, so a worker never blocks writing it.
 RAW_DESCRIPTION_BYTES = 8192
+# Opens the description of a forked task that could not begin. No text holds this byte. The keeper makes it the error.
+NOT_BEGUN = b"\xff"
+CANNOT_ENTER = b"cannot enter the directory %s: %s"
 
 RESULT_VARIABLE = b"LATCHLOG_RESULT_FILE"
 # A task's result file lies beside its description file.

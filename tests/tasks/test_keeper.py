@@ -8,6 +8,7 @@ import pytest
 
 from latchlog.adapters.tasks.keeper_protocol import KeeperMessage, Outcome
 from latchlog.adapters.tasks.spool.journal import Forgotten, Journal, JournalReader, Line, Record
+from latchlog.engine.model.entries import TaskEnded
 from tests.tasks.harness import UNTIL_GO, Site, ends
 from tests.waiting import until
 
@@ -118,7 +119,7 @@ async def test_tasks_past_the_hard_limit_on_open_files_are_refused_and_the_rest_
     launches = [site.launch("echo up; exec sleep 120") for _ in range(60)]
     for launch in launches:
         runner.launch(launch)
-    await site.ended(launches[-1])
+    await until(lambda: all(site.output(each) or site.find(TaskEnded, each) for each in launches))
     for launch in launches:
         runner.stop(launch.tasks[0].id)
     outcomes = [await site.ended(launch) for launch in launches]

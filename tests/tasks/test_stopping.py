@@ -62,11 +62,13 @@ async def test_stop_may_come_before_the_start_or_after_the_end(site, runner):
     launch = site.launch(UNTIL_GO)
     runner.launch(launch)
     runner.stop(launch.tasks[0].id)
-    assert (await site.ended(launch)).exit_code == 143
+    ended = await site.ended(launch)
+    assert (ended.error or ended.exit_code) in ("it was stopped before it started", 143)
+    site.reports.clear()
     runner.stop(launch.tasks[0].id)
     runner.stop("never-heard-of")
     await site.run(runner, site.launch("true"))
-    assert len(site.reports) == 4
+    assert len(site.reports) == 2
 
 
 async def test_a_kill_is_carried_through_while_the_engine_is_away(site):

@@ -45,7 +45,7 @@ from latchlog.adapters.tasks.spool.layout import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError
-from latchlog.engine.model.launches import Launch
+from latchlog.engine.model.launches import Launch, TaskLaunch
 from latchlog.engine.ports import Vault
 
 logger = logging.getLogger(__name__)
@@ -53,6 +53,10 @@ logger = logging.getLogger(__name__)
 
 def _absolute(directory: str) -> bytes:
     return os.fsencode(directory if directory.startswith("/") else os.path.abspath(directory))
+
+
+def _may_be_given_a_secret(task: TaskLaunch) -> bool:
+    return bool(task.env or (task.arguments and not all(isinstance(each, str) for each in task.arguments)))
 
 
 class KeeperClient:
@@ -86,8 +90,8 @@ class KeeperClient:
         start.doubtful = inherited and not self._journal_complete
         start.private = bool(launch.key_ids)
         try:
-            # Reading the vault costs more than the rest of a call. One with `env` may be given a secret that is new.
-            if not (self._has_read_secrets and launch.tasks[0].spec.app and not launch.tasks[0].env):
+            # Reading the vault costs more than the rest of a launch, but a secret that is given may be new.
+            if not self._has_read_secrets or any(map(_may_be_given_a_secret, launch.tasks)):
                 self._read_secrets()
             start.secret_values = self._secrets
             start.directory = _absolute(launch.directory)

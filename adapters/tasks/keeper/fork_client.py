@@ -1,7 +1,6 @@
 """The keeper's side of a fork server, which starts `python:` tasks in a fraction of an interpreter's start.
 
-A server can hang, as when a job's directory is on a mount that does. One that leaves its requests unanswered for long
-is given no more. Its tasks go on waiting, since that directory would hang the keeper too, but they can be stopped.
+A server that leaves its requests unanswered for long is given no more, and they are taken back to start the slow way.
 """
 
 import asyncio
@@ -13,8 +12,8 @@ from contextlib import ExitStack
 from itertools import count
 from typing import NamedTuple
 
-from latchlog.adapters.tasks.keeper.spawning import ForkedProcess
-from latchlog.adapters.tasks.keeper.supervision import PARENT_SILENCE_S, ChildTask, StartingTask
+from latchlog.adapters.tasks.keeper.spawning import ForkedProcess, Invocation
+from latchlog.adapters.tasks.keeper.supervision import PARENT_SILENCE_S, ChildTask
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.programs.fork_protocol import FORKED, LENGTH, NEWS, ForkRequest, encode_request
 from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
@@ -36,7 +35,6 @@ Answered = Callable[[int | None], ChildTask | None]
 
 
 class _Request(NamedTuple):
-    task: StartingTask
     ticket: int
     answered: Answered
 
@@ -91,14 +89,13 @@ class ForkServer:
         self._loop.add_reader(self._news, self._read_news)
         self._loop.call_later(_LIFE_S, self.close)
 
-    def fork(
-        self, command: ProcessSpec, env: dict[bytes, bytes], directory: bytes, descriptors: list[int]
-    ) -> ForkedProcess | None:
-        """Asks for a process, to be awaited with `when_answered`. Gives None if it could not ask."""
+    def fork(self, invocation: Invocation, env: dict[bytes, bytes], descriptors: Sequence[int]) -> ForkedProcess:
+        """Asks for a process, to be awaited with `when_answered`. Raises `OSError` if it could not ask."""
         number = next(self._numbers)
-        request = encode_request(ForkRequest(number, command.argv[len(self.argv) :], env, directory))
+        arguments = invocation.command.argv[len(self.argv) :]
+        request = encode_request(ForkRequest(number, arguments, env, invocation.directory))
         if len(request) > _LARGEST_REQUEST_BYTES or len(env[DESCRIPTION_VARIABLE]) > len(_BLANK_MARK):
-            return None
+            raise OSError("the request is too large")
         message = LENGTH.pack(len(request)) + request
         ticket = _new_ticket()
         try:
@@ -109,13 +106,13 @@ class ForkServer:
             # The server drops a request that is cut short.
             self.close()
             os.close(ticket)
-            return None
+            raise
         return ForkedProcess(number, ticket)
 
-    def when_answered(self, process: ForkedProcess, task: StartingTask, answered: Answered) -> None:
+    def when_answered(self, process: ForkedProcess, answered: Answered) -> None:
         if not self._unanswered:
             self._silent_since_s = self._loop.time()
-        self._unanswered[process.request] = _Request(task, process.ticket, answered)
+        self._unanswered[process.request] = _Request(process.ticket, answered)
         self._watchdog = self._watchdog or self._loop.call_later(_WATCH_EVERY_S, self._watch_for_hang)
 
     def close(self) -> None:
@@ -146,7 +143,7 @@ class ForkServer:
         if self._unanswered and self._loop.time() - self._silent_since_s >= PARENT_SILENCE_S:
             self.close()
             for number, request in list(self._unanswered.items()):
-                if request.task.stop_grace_s is not None and os.read(request.ticket, 1):
+                if os.read(request.ticket, 1):
                     self._answer(number, pid=None)
         self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch_for_hang) if self._unanswered else None
 

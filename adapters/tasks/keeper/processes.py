@@ -32,12 +32,17 @@ if sys.platform == "linux":
 
     def look_up(pid: int) -> Process | None:
         # Not psutil's creation time, which moves when the clock is set.
-        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            fields = file.read(4096).rpartition(b")")[2].split()
+        try:
+            file = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+            try:
+                fields = os.read(file, 4096).rpartition(b")")[2].split(maxsplit=20)
+            finally:
+                os.close(file)
             state, threads, start_ticks = fields[0], int(fields[17]), int(fields[19])
-            parent, group, session = map(int, fields[1:4])
-            return Process(pid, f"{boot_id()}/{start_ticks}", parent, group, session, state in b"ZX" and threads <= 1)
-        return None
+        except (OSError, IndexError):
+            return None
+        parent, group, session = map(int, fields[1:4])
+        return Process(pid, f"{boot_id()}/{start_ticks}", parent, group, session, state in b"ZX" and threads <= 1)
 
 else:
     import psutil
@@ -62,6 +67,17 @@ def look_up_with_psutil(pid: int) -> Process | None:
         birth = f"{boot_id()}/{hash(process)}"
         zombie = process.status() == psutil.STATUS_ZOMBIE
         return Process(pid, birth, process.ppid(), os.getpgid(pid), os.getsid(pid), zombie)
+    return None
+
+
+def child_writing_to(pipe_inode: int) -> int | None:
+    """The child of this process whose standard error is that pipe. Only Linux can tell."""
+    for pid in _pids():
+        with suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/2") == f"pipe:[{pipe_inode}]":
+                process = look_up(pid)
+                if process and process.parent == os.getpid():
+                    return pid
     return None
 
 

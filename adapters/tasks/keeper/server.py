@@ -9,7 +9,8 @@ ended      With its outcome, which stays until the engine says that the log has 
 forgotten  The journal drops it at the next compaction.
 
 An App's functions take the same steps, but are called in warm workers (`worker_pool.py`). Other Python
-tasks are forked from a warm parent (`fork_client.py`).
+tasks are forked from a warm parent (`fork_client.py`). The loop never touches a job's own files, which may be on a
+mount that hangs (`spawner.py`).
 
 Where it can't tell whether a task ran, it reports the task as lost. It is callbacks on bare asyncio, since nothing in
 it is cancelled and the first launch waits for its imports. Any fault ends it, and the next starts from the journal.
@@ -28,12 +29,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from latchlog.adapters.tasks.keeper.fork_client import ForkServer, can_fork
 from latchlog.adapters.tasks.keeper.processes import look_up
-from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, collect_files, explain
+from latchlog.adapters.tasks.keeper.spawner import Spawner
+from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, Invocation, collect_files, explain
 from latchlog.adapters.tasks.keeper.supervision import ChildTask, ExitPoller, OrphanTask, StartingTask
 from latchlog.adapters.tasks.keeper.worker_pool import WorkerPool
-from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, WorkerProcess
+from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner, start_worker
 from latchlog.adapters.tasks.keeper_protocol import (
     KEEPER_VERSION,
     STOPPED_EARLY,
@@ -57,6 +61,8 @@ from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS, KEEPER_LOG
 from latchlog.engine.model.errors import LatchlogError
 
 _FULL_DISK_RETRY_S = 5
+# A start that takes this long is reported as made, since a job's time limits count only from then.
+_SLOW_START_S = 3
 _DESCRIPTORS_PER_TASK = 3
 # Killing a task needs some too.
 _SPARE_DESCRIPTORS = 64
@@ -79,7 +85,9 @@ class Keeper:
         self._engine: Channel | None = None
         self._connections: set[asyncio.Task[None]] = set()
         self._maybe_idle = asyncio.Event()
-        self._children: dict[int, ChildTask | ForkServer] = {}
+        self._spawner = Spawner()
+        self._start_watch: asyncio.TimerHandle | None = None
+        self._starting_since_s: dict[str, float] = {}
         self._fork_server: ForkServer | None = None
         self._pools: dict[PoolKey, WorkerPool] = {}
         self._environments = 0
@@ -91,7 +99,7 @@ class Keeper:
         self._private_ids = {id for id in self._journal.records if private_output.is_marked(spool, id)}
 
     async def serve(self) -> None:
-        self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
+        self._loop.add_signal_handler(signal.SIGCHLD, self._spawner.reap)
         # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             self._loop.add_signal_handler(number, self._maybe_idle.set)
@@ -159,6 +167,7 @@ class Keeper:
                 self._call(start, call)
             else:
                 self._start(start)
+            self._start_watch = self._start_watch or self._loop.call_later(0, self._watch_starts)
             return
         for task_id in start.open_ids:
             if record := records.get(task_id):
@@ -166,6 +175,19 @@ class Keeper:
             else:
                 error = "whether it ran is not known: the machine restarted, or the spool is not the log's"
                 self.note_ended(Record(task_id), Outcome(lost=True, error=error))
+
+    def _watch_starts(self) -> None:
+        now_s = self._loop.time()
+        self._starting_since_s = {
+            task_id: self._starting_since_s.get(task_id, now_s)
+            for task_id, task in self._tasks.items()
+            if isinstance(task, StartingTask) or (isinstance(task, OpenCall) and task.worker is None)
+        }
+        for task_id, since_s in self._starting_since_s.items():
+            record = self._journal.records.get(task_id)
+            if record and record.started_at is None and now_s - since_s >= _SLOW_START_S:
+                self._publish(replace(record, started_at=datetime.now(UTC)))
+        self._start_watch = self._loop.call_later(1, self._watch_starts) if self._tasks else None
 
     def _call(self, start: Start, call: Call) -> None:
         key = (call.workers, start.directory, start.run_as, self._environments)
@@ -177,18 +199,18 @@ class Keeper:
         waiting = self._tasks[task_id] = OpenCall(task_id, call, start.masked, pool)
         pool.add(waiting)
 
-    def _spawn_worker(
-        self, workers: WorkerSpec, directory: bytes, run_as: str | None, owner: WorkerOwner
-    ) -> WorkerProcess:
+    def _spawn_worker(self, workers: WorkerSpec, directory: bytes, run_as: str | None, owner: WorkerOwner) -> None:
         command = ProcessSpec("", list(workers.argv), env={b"PYTHONUNBUFFERED": b"1"})
         try:
-            self._reserve_descriptors(2 * len(self._children) + 2)
+            self._reserve_descriptors(2 * self._spawner.count + 2)
             account = Account(run_as, self._settings.environment)
-            worker = WorkerProcess(command, directory, account, self._spool, self._settings, self._poller, owner)
-        except (OSError, ValueError) as error:
-            raise LatchlogError(os.fsdecode(explain(error, command, directory))) from None
-        self._children[worker.pid] = worker
-        return worker
+            mark = account.description_file(self._descriptions, f"worker-{os.urandom(8).hex()}")
+            invocation = Invocation(command, directory, account, mark, stdin=self._no_input)
+            start_worker(invocation, self._spool, self._settings, self._spawner, self._poller, owner)
+        except LatchlogError as error:
+            owner.worker_failed(str(error).encode(errors="replace"))
+        except OSError as error:
+            owner.worker_failed(explain(error, command, directory))
 
     def note_given(self, records: list[Record]) -> str | None:
         for record in records:
@@ -217,46 +239,48 @@ class Keeper:
             self._spawn(first)
 
     def _spawn(self, task: StartingTask | None, *, may_fork: bool = True) -> None:
-        """Starts a task and the rest of its pipe. It goes on with those after a forked one when that has its PID."""
-        while task:
-            assert task.record.description_file
-            task.spawned_at = datetime.now(UTC)
-            server = self._fork_server_for(task.command) if may_fork and not task.start.run_as else None
-            try:
-                child = task.account.spawn(
-                    task.command,
-                    task.start.directory,
-                    task.record.description_file,
-                    stdin=self._no_input if task.input is None else task.input,
-                    pipes=task.consumer is not None,
-                    fork=server.fork if server else None,
-                )
-            except (OSError, ValueError) as error:
-                task.close_input()
-                self._fail([task.record], explain(error, task.command, task.start.directory), task.start)
-                self._fail(task.later_records(), b"an earlier task in its pipe could not start", task.start)
+        """Starts a task, and the rest of its pipe once it has a process."""
+        if task is None:
+            return
+        if task.stop_grace_s is not None:
+            self._could_not_start(task, STOPPED_EARLY.encode())
+            return
+        assert task.record.description_file
+        task.spawned_at = datetime.now(UTC)
+        invocation = Invocation(
+            task.command,
+            task.start.directory,
+            task.account,
+            task.record.description_file,
+            stdin=self._no_input if task.input is None else task.input,
+            pipes=task.consumer is not None,
+        )
+        if may_fork and not task.start.run_as and (server := self._fork_server_for(task.command)):
+            with suppress(OSError):
+                child = invocation.spawn(partial(server.fork, invocation))
+                assert isinstance(child.process, ForkedProcess)
+                server.when_answered(child.process, partial(self._forked, task, child))
                 return
-            if isinstance(child.process, ForkedProcess):
-                assert server
-                server.when_answered(child.process, task, partial(self._forked, task, child))
-                return
-            self._children[child.process.pid] = self._supervise(task, child, child.process.pid)
-            task = task.consumer
+        task.spawn = self._spawner.start(
+            invocation, started=partial(self._supervise, task), failed=partial(self._could_not_start, task)
+        )
 
     def _forked(self, task: StartingTask, child: Child, pid: int | None) -> ChildTask | None:
-        if pid is None:
-            child.close()
-            if task.stop_grace_s is None:
-                self._spawn(task, may_fork=False)
-            else:
-                task.close_input()
-                self._fail([task.record, *task.later_records()], STOPPED_EARLY.encode(), task.start)
-            return None
-        running = self._supervise(task, child, pid)
-        self._spawn(task.consumer)
-        return running
+        if pid is not None:
+            return self._supervise(task, child, pid)
+        child.close()
+        self._spawn(task, may_fork=False)
+        return None
+
+    def _could_not_start(self, task: StartingTask, reason: bytes) -> None:
+        task.close_input()
+        self._fail([task.record], reason, task.start)
+        if task.stop_grace_s is None:
+            reason = b"an earlier task in its pipe could not start"
+        self._fail(task.later_records(), reason, task.start)
 
     def _supervise(self, task: StartingTask, child: Child, pid: int) -> ChildTask:
+        task.spawn = None
         task.close_input()
         if task.consumer:
             task.consumer.input = child.piped
@@ -269,9 +293,9 @@ class Keeper:
             record, child, self._spool, self._settings.output_bytes, task.start.masked, self._poller, self.note_ended
         )
         self._publish(record)
-        self._journal.flush()
         if task.stop_grace_s is not None:
             running.stop(task.stop_grace_s)
+        self._spawn(task.consumer)
         return running
 
     def _fork_server_for(self, command: ProcessSpec) -> ForkServer | None:
@@ -287,7 +311,7 @@ class Keeper:
             server = self._fork_server = ForkServer(command.fork_server, environment)
         except OSError:
             return None
-        self._children[server.pid] = server
+        self._spawner.supervisors[server.pid] = server
         return server
 
     def _reserve_descriptors(self, tasks: int) -> None:
@@ -307,13 +331,6 @@ class Keeper:
         for record in records:
             collect_files(record)
             self.note_ended(record, Outcome(error=describe(reason, start.masked)))
-
-    def _reap(self) -> None:
-        while self._children:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-            if not pid:
-                return
-            self._children.pop(pid).exited(os.waitstatus_to_exitcode(status))
 
     def note_ended(self, record: Record, outcome: Outcome) -> None:
         if record.id in self._private_ids:
@@ -356,6 +373,9 @@ def _crash(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
 async def _serve(spool: Path, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_exception_handler(_crash)
     await Keeper(spool, listener).serve()
+    # A thread that a mount holds can keep the process from ending, and that must not keep the spool's lock.
+    os.closerange(3, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+    os._exit(0)
 
 
 def main() -> None:

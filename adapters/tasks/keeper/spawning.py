@@ -6,8 +6,9 @@ import pwd
 import stat
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.results import RESULT_BYTES
 from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.adapters.tasks.task_channels import (
+    CANNOT_ENTER,
     DESCRIPTION_VARIABLE,
     RAW_DESCRIPTION_BYTES,
     RESULT_SUFFIX,
@@ -25,6 +27,7 @@ from latchlog.engine.model.errors import LatchlogError
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
 _SHARED_FOLDER = b"/tmp"
 _SHARED_FILE = b"/description"
+_REMOVAL_S = 0.1
 _PUBLIC_VARIABLES = (b"LANG", b"LC_ALL", b"LC_CTYPE", b"TZ")
 
 
@@ -37,8 +40,8 @@ class ForkedProcess:
     returncode: int | None = None
 
 
-# Takes a command, its own variables, its directory and its descriptors. Gives None if it will not start the task.
-Fork = Callable[[ProcessSpec, dict[bytes, bytes], bytes, list[int]], ForkedProcess | None]
+# Makes a process, given the variables that it adds to its account's, and its descriptors from standard input on.
+Create = Callable[[dict[bytes, bytes], Sequence[int]], subprocess.Popen[bytes] | ForkedProcess]
 
 
 class Child(NamedTuple):
@@ -60,7 +63,7 @@ class Account:
 
     def __init__(self, run_as: str | None, engine_environment: dict[bytes, bytes]) -> None:
         self.environment = engine_environment
-        self._switch: dict[str, Any] = {}
+        self.switch: dict[str, Any] = {}
         if run_as is None:
             return
         try:
@@ -77,67 +80,63 @@ class Account:
             if os.geteuid() != 0:
                 raise LatchlogError(f"cannot run as {run_as!r}: only an engine that runs as root can change user")
             groups = os.getgrouplist(user.pw_name, user.pw_gid)
-            self._switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
+            self.switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
 
     def description_file(self, folder: bytes, task_id: str) -> bytes:
-        if not self._switch:
+        if not self.switch:
             return folder + b"/" + task_id.encode()
         # The files are the user's but their folder is not, so nothing else can be put in their place.
         shared = tempfile.mkdtemp(prefix=b"latchlog-task-", dir=_SHARED_FOLDER)
         path = shared + _SHARED_FILE
         for each in path, path + RESULT_SUFFIX:
             os.close(os.open(each, os.O_CREAT | os.O_EXCL, 0o600))
-            os.chown(each, self._switch["user"], self._switch["group"])
+            os.chown(each, self.switch["user"], self.switch["group"])
         os.chmod(shared, 0o711)
         return path
 
-    def spawn(
-        self,
-        command: ProcessSpec,
-        directory: bytes,
-        description_file: bytes,
-        stdin: int,
-        *,
-        pipes: bool,
-        passed: Sequence[int] = (),
-        fork: Fork | None = None,
-    ) -> Child:
-        """The numbers of the descriptors that it is `passed` become its last arguments."""
-        with ExitStack() as writers, ExitStack() as readers:
 
-            def pipe() -> tuple[int, int]:
-                reader, writer = os.pipe()
-                readers.callback(os.close, reader)
-                writers.callback(os.close, writer)
-                if self._switch:
-                    # Or the task could not open /dev/stdout. Systems that refuse this don't need it.
-                    with suppress(OSError):
-                        os.fchown(writer, self._switch["user"], self._switch["group"])
-                return reader, writer
+class Invocation(NamedTuple):
+    """All that a process starts with. The numbers of the descriptors that it is `passed` become its last arguments."""
 
+    command: ProcessSpec
+    directory: bytes
+    account: Account
+    description_file: bytes
+    stdin: int
+    pipes: bool = False
+    passed: Sequence[int] = ()
+
+    def spawn(self, create: Create) -> Child:
+        switch = self.account.switch
+        readers: list[int] = []
+        writers: list[int] = []
+
+        def pipe() -> tuple[int, int]:
+            reader, writer = os.pipe()
+            readers.append(reader)
+            writers.append(writer)
+            if switch:
+                # Or the task could not open /dev/stdout. Systems that refuse this don't need it.
+                with suppress(OSError):
+                    os.fchown(writer, switch["user"], switch["group"])
+            return reader, writer
+
+        try:
             output, stderr = pipe()
-            piped, stdout = pipe() if pipes else (None, stderr)
-            description, described = pipe() if command.worker else (None, None)
-            passed = passed if described is None else [described]
+            piped, stdout = pipe() if self.pipes else (None, stderr)
+            description, described = pipe() if self.command.worker else (None, None)
+            passed = self.passed if described is None else [described]
             env = {
-                b"PWD": directory,
-                **command.env,
-                DESCRIPTION_VARIABLE: description_file,
-                RESULT_VARIABLE: description_file + RESULT_SUFFIX,
+                b"PWD": self.directory,
+                **self.command.env,
+                DESCRIPTION_VARIABLE: self.description_file,
+                RESULT_VARIABLE: self.description_file + RESULT_SUFFIX,
             }
-            forked = fork(command, env, directory, [stdin, stdout, stderr, *passed]) if fork else None
-            process = forked or subprocess.Popen(
-                command.argv + [b"%d" % descriptor for descriptor in passed],
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=passed,
-                cwd=directory,
-                env=self.environment | env,
-                start_new_session=True,
-                **self._switch,
-            )
-            readers.pop_all()
+            process = create(env, [self.stdin, stdout, stderr, *passed])
+            readers.clear()
+        finally:
+            for descriptor in readers + writers:
+                os.close(descriptor)
         return Child(process, output, description, piped)
 
 
@@ -149,7 +148,7 @@ def explain(error: OSError | ValueError, command: ProcessSpec, directory: bytes)
         return b"the arguments and environment are too large for the system"
     reason = (error.strerror or "").encode()
     if error.filename == directory:
-        return b"cannot enter the directory %s: %s" % (directory, reason)
+        return CANNOT_ENTER % (directory, reason)
     return b"cannot run %s: %s%s" % (command.argv[0], reason, _hint(error, command.argv[0], directory))
 
 
@@ -177,8 +176,11 @@ class WrittenFiles(NamedTuple):
 def collect_files(record: Record) -> WrittenFiles:
     """Removes the files made for a task, and returns what it wrote to them."""
     if record.partial_file:
-        with suppress(OSError, ValueError):
-            os.unlink(record.partial_file)
+        # It is among the job's files, which may be on a mount that hangs.
+        removal = threading.Thread(target=_remove, args=(record.partial_file,), daemon=True)
+        with suppress(RuntimeError):
+            removal.start()
+            removal.join(_REMOVAL_S)
     if not (path := record.description_file):
         return WrittenFiles()
     written = WrittenFiles(
@@ -191,14 +193,18 @@ def collect_files(record: Record) -> WrittenFiles:
     return written
 
 
+def _remove(path: bytes) -> None:
+    with suppress(OSError, ValueError):
+        os.unlink(path)
+
+
 def _take_file(path: bytes, most_bytes: int) -> bytes | None:
     """Reads a file's start and removes it. A missing file is empty. None if it is no plain file, or can't be read."""
     try:
         written = read_plain_file(path, most_bytes)
     except FileNotFoundError:
         return b""
-    with suppress(OSError):
-        os.unlink(path)
+    _remove(path)
     return written
 
 

@@ -16,13 +16,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from latchlog.adapters.tasks.keeper.processes import ProcessTable, ProcessTree
+from latchlog.adapters.tasks.keeper.spawner import Spawn
 from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, collect_files
 from latchlog.adapters.tasks.keeper_protocol import Outcome, ProcessSpec, Start
 from latchlog.adapters.tasks.results import not_stored, read_result
 from latchlog.adapters.tasks.spool.capture import Capture, describe, measure_output
 from latchlog.adapters.tasks.spool.journal import Record
 from latchlog.adapters.tasks.spool.layout import output_path
-from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
+from latchlog.adapters.tasks.task_channels import NOT_BEGUN, RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.backoff import Backoff
 
 # How long output may still come from a task's children after it has exited, as from `tee` in a process substitution.
@@ -138,11 +139,14 @@ class StartingTask:
     consumer: "StartingTask | None"
     input: int | None = None
     spawned_at: datetime | None = None
+    spawn: Spawn | None = None
     # Set if it is to be stopped as soon as it has a process.
     stop_grace_s: float | None = None
 
     def stop(self, grace_s: float) -> None:
         self.stop_grace_s = grace_s
+        if self.spawn:
+            self.spawn.stop()
 
     def close_input(self) -> None:
         if self.input is not None:
@@ -261,6 +265,15 @@ class ChildTask:
             if not (self._pipe_open and self._read()):
                 return
 
+    def _read_description_pipe(self) -> bytes:
+        told = b""
+        if (pipe := self._child.description) is not None:
+            os.set_blocking(pipe, False)
+            with suppress(BlockingIOError):
+                told = os.read(pipe, RAW_DESCRIPTION_BYTES)
+            os.close(pipe)
+        return told
+
     def _end(self) -> None:
         if self._linger:
             self._linger.cancel()
@@ -271,11 +284,11 @@ class ChildTask:
         assert returncode is not None and self._exited_at is not None
         exit_code = returncode if returncode >= 0 else 128 - returncode
         written, result_file = collect_files(self._record)
-        if (pipe := self._child.description) is not None:
-            os.set_blocking(pipe, False)
-            with suppress(BlockingIOError):
-                written = os.read(pipe, RAW_DESCRIPTION_BYTES) or written
-            os.close(pipe)
+        told = self._read_description_pipe()
+        if told.startswith(NOT_BEGUN):
+            self._ended(self._record, Outcome(error=describe(told.removeprefix(NOT_BEGUN), self._secrets)))
+            return
+        written = told or written
         if self._record.partial_file and returncode < 0:
             exit_code = 1
             written = b"the download was killed"

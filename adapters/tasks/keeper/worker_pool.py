@@ -19,7 +19,6 @@ from latchlog.adapters.tasks.keeper.worker_process import OpenCall, WorkerOwner,
 from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY, Outcome
 from latchlog.adapters.tasks.spool.capture import describe
 from latchlog.adapters.tasks.spool.journal import Record
-from latchlog.engine.model.errors import LatchlogError
 
 _LOOK_S = 0.02
 _IDLE_S = 60
@@ -43,17 +42,16 @@ class PoolHost(Protocol):
 
 
 class WorkerPool:
-    """`spawn` raises `LatchlogError` if no worker can start. `on_empty` is called when there is no worker or call."""
+    """`spawn` ends in `worker_started` or `worker_failed`. `on_empty` is called when there is no worker or call."""
 
-    def __init__(
-        self, host: PoolHost, spawn: Callable[[WorkerOwner], WorkerProcess], on_empty: Callable[[], object]
-    ) -> None:
+    def __init__(self, host: PoolHost, spawn: Callable[[WorkerOwner], None], on_empty: Callable[[], object]) -> None:
         self._host = host
         self._spawn = spawn
         self._on_empty = on_empty
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[OpenCall] = deque()
         self._workers: set[WorkerProcess] = set()
+        self._spawning = 0
         # The one that was used last is used next, so that those not needed stay idle.
         self._free: list[WorkerProcess] = []
         self._mean_call_s = _BATCH_S
@@ -81,6 +79,20 @@ class WorkerPool:
         self._mean_call_s += _SMOOTHING * (took_s - self._mean_call_s)
         self._host.note_ended(Record(call.id, started_at=call.started_at), outcome)
 
+    def worker_started(self, worker: WorkerProcess) -> None:
+        self._spawning -= 1
+        self._workers.add(worker)
+        self._dispatch_soon()
+
+    def worker_failed(self, reason: bytes) -> None:
+        self._spawning -= 1
+        # With a worker left, the calls can wait for it.
+        if not self._expects_worker():
+            while self._waiting:
+                call = self._waiting.popleft()
+                self._fail(call, Outcome(error=describe(reason, call.secrets)))
+            self._dispatch_soon()
+
     def worker_is_free(self, worker: WorkerProcess) -> None:
         worker.free_since_s = self._loop.time()
         self._free.append(worker)
@@ -95,6 +107,9 @@ class WorkerPool:
             call = self._waiting.popleft()
             self._fail(call, worker.failure_to_start(outcome, call))
         self._dispatch_soon()
+
+    def _expects_worker(self) -> bool:
+        return self._spawning > 0 or not all(worker.is_dismissed for worker in self._workers)
 
     def _fail(self, call: OpenCall, outcome: Outcome) -> None:
         self._host.note_ended(Record(call.id), outcome)
@@ -124,11 +139,11 @@ class WorkerPool:
                         self._fail(call, Outcome(error=error))
                 else:
                     worker.give(calls)
-        if waiting and all(worker.is_dismissed for worker in self._workers):
+        if waiting and not self._expects_worker():
             self._grow(1)
         if self._workers:
             self._look_timer = self._look_timer or self._loop.call_later(_LOOK_S, self._look)
-        else:
+        elif not self._spawning:
             self._on_empty()
 
     def _look(self) -> None:
@@ -148,7 +163,7 @@ class WorkerPool:
                     if self._loop.time() - worker.free_since_s > _IDLE_S:
                         worker.is_unwanted = True
                         worker.stop(grace_s=0)
-        elif len(self._waiting) * max(self._mean_call_s, 1e-6) > quick * _LOOK_S:
+        elif not self._spawning and len(self._waiting) * max(self._mean_call_s, 1e-6) > quick * _LOOK_S:
             self._grow(min(len(self._waiting) - len(self._free), max(_LEAST_GROWTH, len(workers))))
         if starting or self._waiting or any(worker.calls and not worker.calls[0].started_at for worker in workers):
             self._dispatch_soon()
@@ -163,14 +178,8 @@ class WorkerPool:
 
     def _grow(self, more: int) -> None:
         for _ in range(more):
-            try:
-                self._workers.add(self._spawn(self))
-            except LatchlogError as error:
-                # With a worker left, the calls can wait for it.
-                while self._waiting and all(worker.is_dismissed for worker in self._workers):
-                    call = self._waiting.popleft()
-                    self._fail(call, Outcome(error=describe(str(error).encode(errors="replace"), call.secrets)))
-                return
+            self._spawning += 1
+            self._spawn(self)
 
     def _dismiss_idle(self) -> None:
         now_s = self._loop.time()

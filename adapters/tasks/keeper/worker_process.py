@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -11,14 +10,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from latchlog.adapters.tasks.keeper.processes import look_up
-from latchlog.adapters.tasks.keeper.spawning import Account, collect_files
+from latchlog.adapters.tasks.keeper.spawner import Spawner
+from latchlog.adapters.tasks.keeper.spawning import Child, Invocation, collect_files
 from latchlog.adapters.tasks.keeper.supervision import ChildTask, ExitPoller
-from latchlog.adapters.tasks.keeper_protocol import Call, Outcome, ProcessSpec, Settings
+from latchlog.adapters.tasks.keeper_protocol import Call, Outcome, Settings
 from latchlog.adapters.tasks.programs.worker_protocol import (
     BATCH_LENGTH,
     MARKER_BYTES,
@@ -31,7 +31,7 @@ from latchlog.adapters.tasks.programs.worker_protocol import (
 from latchlog.adapters.tasks.results import read_result
 from latchlog.adapters.tasks.spool.capture import Capture, describe
 from latchlog.adapters.tasks.spool.journal import Record
-from latchlog.adapters.tasks.spool.layout import DESCRIPTIONS, output_path
+from latchlog.adapters.tasks.spool.layout import output_path
 from latchlog.adapters.tasks.task_channels import RAW_DESCRIPTION_BYTES
 from latchlog.engine.model.records import Output
 
@@ -60,9 +60,49 @@ class WorkerOwner(Protocol):
 
     def call_ended(self, call: OpenCall, outcome: Outcome) -> None: ...
 
+    def worker_started(self, worker: "WorkerProcess") -> None: ...
+
+    def worker_failed(self, reason: bytes) -> None:
+        """Its process could not be started."""
+
     def worker_is_free(self, worker: "WorkerProcess") -> None: ...
 
     def worker_ended(self, worker: "WorkerProcess", outcome: Outcome) -> None: ...
+
+
+class WorkerSockets(NamedTuple):
+    """The keeper's ends. It shares `unread_tickets` with the worker, to take calls back."""
+
+    orders: socket.socket
+    tickets: socket.socket
+    unread_tickets: socket.socket
+
+
+def start_worker(
+    invocation: Invocation, spool: Path, settings: Settings, spawner: Spawner, poller: ExitPoller, owner: WorkerOwner
+) -> None:
+    """Tells the `owner` later how it went, unless it raises `OSError`."""
+    record = Record("", description_file=invocation.description_file)
+    with ExitStack() as on_failure:
+        on_failure.callback(collect_files, record)
+        orders, their_orders = map(on_failure.enter_context, socket.socketpair())
+        sockets = WorkerSockets(orders, *map(on_failure.enter_context, socket.socketpair()))
+        resources = on_failure.pop_all()
+
+    def started(child: Child, pid: int) -> WorkerProcess:
+        their_orders.close()
+        record.pid = pid
+        record.birth = process.birth if (process := look_up(pid)) else None
+        worker = WorkerProcess(record, child, sockets, spool, settings, poller, owner)
+        owner.worker_started(worker)
+        return worker
+
+    def failed(reason: bytes) -> None:
+        resources.close()
+        owner.worker_failed(reason)
+
+    passed = [their_orders.fileno(), sockets.unread_tickets.fileno()]
+    spawner.start(invocation._replace(passed=passed), started, failed)
 
 
 class WorkerProcess(ChildTask):
@@ -70,28 +110,17 @@ class WorkerProcess(ChildTask):
 
     def __init__(
         self,
-        command: ProcessSpec,
-        directory: bytes,
-        account: Account,
+        record: Record,
+        child: Child,
+        sockets: WorkerSockets,
         spool: Path,
         settings: Settings,
         poller: ExitPoller,
         owner: WorkerOwner,
     ) -> None:
-        mark = account.description_file(os.fsencode(spool / DESCRIPTIONS), f"worker-{os.urandom(8).hex()}")
-        self.record = Record("", description_file=mark)
-        with ExitStack() as on_failure:
-            on_failure.callback(collect_files, self.record)
-            self._orders, their_orders = map(on_failure.enter_context, socket.socketpair())
-            self._tickets, self._unread_tickets = map(on_failure.enter_context, socket.socketpair())
-            with their_orders, open(os.devnull, "rb") as no_input:
-                passed = [their_orders.fileno(), self._unread_tickets.fileno()]
-                child = account.spawn(command, directory, mark, no_input.fileno(), pipes=False, passed=passed)
-            on_failure.pop_all()
-        assert isinstance(child.process, subprocess.Popen)
-        self.pid = self.record.pid = child.process.pid
-        self.record.birth = process.birth if (process := look_up(self.pid)) else None
-        super().__init__(self.record, child, spool, settings.output_bytes, (), poller, self._gone)
+        super().__init__(record, child, spool, settings.output_bytes, (), poller, self._gone)
+        self.record = record
+        self._orders, self._tickets, self._unread_tickets = sockets
         self._owner = owner
         self.calls: deque[OpenCall] = deque()
         self.is_ready = False

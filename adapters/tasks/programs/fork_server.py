@@ -1,7 +1,8 @@
 """The warm parent of `python:` tasks: an interpreter that has imported their program, and forks for each of them.
 
 It runs nothing of the user's, so each task imports its code afresh. A child says its own PID before it runs anything.
-So a keeper that hears none knows that the task has not run, and can start it the slow way.
+So a keeper that hears none knows that the task has not run, and can start it the slow way. Only after that does
+the child touch the job's directory, so one that hangs there can be killed.
 
 Most of a short task's time goes on copying the pages that it writes to, and to use any object is to write its reference
 count. So a child goes through as little Python as it can, and only through what the parent has rehearsed.
@@ -24,7 +25,7 @@ from latchlog.adapters.tasks.programs import python_task
 from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.programs.fork_protocol import EXITED, FORKED, LENGTH, NEWS, ForkRequest, decode_request
 from latchlog.adapters.tasks.programs.precompiled import Precompiled, Precompiler, import_precompiled
-from latchlog.adapters.tasks.task_channels import DESCRIPTION_VARIABLE
+from latchlog.adapters.tasks.task_channels import CANNOT_ENTER, DESCRIPTION_VARIABLE, NOT_BEGUN
 
 # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
 _HELD_SIGNALS = (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP)
@@ -41,11 +42,10 @@ _flush_c_streams = _libc.fflush
 class Received(NamedTuple):
     request: ForkRequest
     descriptors: list[int]
-    modules: list[Precompiled]
 
 
 class Server:
-    def __init__(self, requests: int, news: int) -> None:
+    def __init__(self, requests: int, news: int, compiler: Precompiler) -> None:
         # A busy keeper's descriptors have numbers too high for `select`, and a copy takes the lowest that is free.
         with socket.socket(fileno=requests) as inherited:
             self._requests = inherited.dup()
@@ -54,8 +54,8 @@ class Server:
         os.set_blocking(self._wake, False)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
         _signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
-        self._watched = [self._woken, self._requests.fileno()]
-        self._compiler = Precompiler()
+        self._watched = [self._woken, self._requests.fileno(), compiler.inbox]
+        self._compiler = compiler
         # The number of each child's request, by PID.
         self._children: dict[int, int] = {}
 
@@ -66,6 +66,8 @@ class Server:
             ready, _, _ = select.select(self._watched, [], [])
             if self._woken in ready:
                 self._reap()
+            if self._compiler.inbox in ready:
+                self._compiler.receive()
             # After a fork, this process too must copy each page that it writes to, so forks in a row are cheaper.
             batch = self._receive_batch() if requests in ready else []
             # A child's collections then pass over all that it inherits.
@@ -100,10 +102,7 @@ class Server:
             header, descriptors, _, _ = socket.recv_fds(self._requests, LENGTH.size, _DESCRIPTORS)
             length = int.from_bytes(header)
             if header and len(body := self._requests.recv(length, socket.MSG_WAITALL)) == length:
-                request = decode_request(body)
-                module, _, _ = os.fsdecode(request.arguments[0]).partition(":")
-                modules = self._compiler.modules_for(os.fsdecode(request.directory), module)
-                return Received(request, descriptors, modules)
+                return Received(decode_request(body), descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
         return None
@@ -139,7 +138,6 @@ def _visible_mark() -> memoryview:
 def _become_task(request: ForkRequest, descriptors: list[int], mark: memoryview) -> None:
     *standard, description, ticket = descriptors
     os.setsid()
-    os.chdir(request.directory)
     for number, descriptor in enumerate(standard):
         os.dup2(descriptor, number)
         os.close(descriptor)
@@ -154,6 +152,19 @@ def _take_arguments(request: ForkRequest, description: int) -> None:
     for name, value in request.env.items():
         os.environb[name] = value
     sys.argv[1:] = [*map(os.fsdecode, request.arguments), str(description)]
+
+
+def _enter(directory: bytes, description: int) -> None:
+    try:
+        os.chdir(directory)
+    except OSError as error:
+        os.write(description, NOT_BEGUN + CANNOT_ENTER % (directory, (error.strerror or "").encode()))
+        os._exit(1)
+
+
+def _modules_for(request: ForkRequest, compiler: Precompiler) -> list[Precompiled]:
+    module, _, _ = os.fsdecode(request.arguments[0]).partition(":")
+    return compiler.modules_for(os.fsdecode(request.directory), module)
 
 
 def _run_task(modules: list[Precompiled]) -> int:
@@ -187,12 +198,16 @@ def _flush_files() -> None:
                 each.flush()
 
 
-def _rehearse(descriptor: int) -> None:
+def _rehearse(descriptor: int, compiler: Precompiler) -> None:
     """Has Python do here what it does on first use, such as filling caches, and would otherwise do in each child."""
     name = "latchlog_rehearsal"
     env = {python_task.CONTEXT_VARIABLE: b"", python_task.EVENTS_VARIABLE: b""}
+    request = ForkRequest(0, [f"{name}:task".encode()], env, directory=os.fsencode(os.path.dirname(__file__)))
     for _ in range(_REHEARSALS):
-        _take_arguments(ForkRequest(0, [f"{name}:task".encode()], env, directory=b""), descriptor)
+        _take_arguments(request, descriptor)
+        _modules_for(request, compiler)
+        if select.select([compiler.inbox], [], [], 0)[0]:
+            compiler.receive()
         _run_task([Precompiled({"__name__": name}, compile("def task(): pass", name, "exec"), folder="")])
         del sys.modules[name], sys.path[0]
         gc.freeze()
@@ -205,12 +220,13 @@ def main() -> None:
     _signal.pthread_sigmask(_signal.SIG_BLOCK, _HELD_SIGNALS)
     mark = _visible_mark()
     cache_only_settled_modules()
-    _rehearse(news)
+    compiler = Precompiler()
+    _rehearse(news, compiler)
     exit_code = [1]
     # Registered first, it runs after the task's own handlers.
     atexit.register(_exit_early, exit_code, len(sys.modules))
-    server = Server(requests, news)
-    request, descriptors, modules = server.serve()
+    server = Server(requests, news, compiler)
+    request, descriptors = server.serve()
     try:
         _become_task(request, descriptors, mark)
         os.write(news, NEWS.pack(request.number, FORKED, os.getpid()))
@@ -218,6 +234,9 @@ def main() -> None:
         os._exit(1)
     os.close(news)
     _signal.pthread_sigmask(_signal.SIG_UNBLOCK, _HELD_SIGNALS)
+    _enter(request.directory, description=descriptors[3])
+    modules = _modules_for(request, compiler)
+    compiler.close()
     exit_code[0] = _run_task(modules)
     # The interpreter would do these two things next, after much else. `multiprocessing` ends its children like this.
     if threading := sys.modules.get("threading"):

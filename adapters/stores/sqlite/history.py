@@ -47,16 +47,20 @@ RECORDS_PER_WRITE = 1_000
 # While a snapshot is being taken, this many more may gather before the commit loop waits for it.
 MOST_UNSAVED = 50_000
 
+# Raise it when the tables change, so that a file made before is made again.
+SCHEMA_VERSION = 1
 # Losing the newest writes to a power cut is harmless, since they are folded from the log again.
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = {WAL_BYTES};
+PRAGMA user_version = {SCHEMA_VERSION};
 CREATE TABLE IF NOT EXISTS mark (one INTEGER PRIMARY KEY, position INTEGER, hash TEXT, layout TEXT);
-CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, kind, definition, status, run, record TEXT);
+CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, kind, definition, status, run, date, record TEXT);
 CREATE INDEX IF NOT EXISTS records_by_definition ON records (definition, id);
 CREATE INDEX IF NOT EXISTS records_in_trouble ON records (status, definition, id) WHERE status != 'FinishedOk';
 CREATE INDEX IF NOT EXISTS records_by_run ON records (run, id) WHERE run IS NOT NULL;
+CREATE INDEX IF NOT EXISTS records_by_date ON records (date);
 CREATE INDEX IF NOT EXISTS runs ON records (id) WHERE kind = 'run';
 CREATE TABLE IF NOT EXISTS payloads (id INTEGER PRIMARY KEY, payload BLOB);
 CREATE TABLE IF NOT EXISTS snapshots (position INTEGER, part INTEGER, state BLOB, PRIMARY KEY (position, part));
@@ -67,7 +71,7 @@ CREATE TABLE IF NOT EXISTS spans (event TEXT, after INTEGER, until INTEGER, PRIM
 _ADD_RECORDS = """
 INSERT OR REPLACE INTO records
 SELECT json_extract(value, '$.id'), json_extract(value, '$.kind'), json_extract(value, '$.definition'),
-    json_extract(value, '$.status'), json_extract(value, '$.run'), value
+    json_extract(value, '$.status'), json_extract(value, '$.run'), json_extract(value, '$.date'), value
 FROM json_each(CAST(? AS TEXT))
 """
 _RECORDS = "SELECT record FROM records WHERE id IN (SELECT value FROM json_each(?))"
@@ -112,6 +116,8 @@ class SqliteHistory:
             self._damaged = self._is_half_replaced = False
             return await self._discard()
         try:
+            if self._path.exists() and _schema_version(self._path) != SCHEMA_VERSION:
+                return await self._discard()
             self._open()
             mark = await self._query("SELECT position, hash, layout FROM mark")
             page = await log.read(mark[0][0] - 1, 0) if mark else []
@@ -193,13 +199,20 @@ class SqliteHistory:
 
     async def records(self, query: RecordQuery) -> list[Job | Run]:
         async def read() -> list[Job | Run]:
-            recent = self._saving | self._unsaved
+            recent = self._recent_for(query)
             sql, parameters = select_sql(query, recent)
             # They are decoded in the reader's thread too, or a long list would keep the engine from answering.
             stored = await self._query(sql, *parameters, read_row=_record_in)
             return query.select([*self._with_payloads(stored), *recent.values()])
 
         return await self._read_or_mend(read)
+
+    def _recent_for(self, query: RecordQuery) -> dict[int, Job | Run]:
+        """The records that the file may lack. A reader with no usable file has all history here."""
+        ids = range(query.after + 1, query.before)
+        if len(ids) > len(self._unsaved):
+            return self._saving | self._unsaved
+        return {id: found for id in ids if (found := self._unsaved.get(id) or self._saving.get(id))}
 
     async def count(self, query: RecordQuery, *, without: Collection[int]) -> Counter[str]:
         async def read() -> Counter[str]:
@@ -369,6 +382,11 @@ class SqliteHistory:
             self._write_at = RECORDS_PER_WRITE
         self._saving = {}
         self._is_taking_snapshot = False
+
+
+def _schema_version(path: Path) -> int:
+    with closing(Reader(path)) as reader:
+        return int(reader.run_blocking(lambda connection: connection.execute("PRAGMA user_version").fetchone()[0]))
 
 
 def _record_in(row: tuple[str]) -> Job | Run:

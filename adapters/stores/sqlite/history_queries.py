@@ -1,6 +1,7 @@
 """Turns a query for jobs or runs into SQL over the history index's `records` table."""
 
 from collections.abc import Collection
+from datetime import date
 
 import msgspec
 
@@ -18,7 +19,7 @@ def select_sql(query: RecordQuery, recent: Collection[int]) -> tuple[str, list[o
 
 
 def count_sql(query: RecordQuery, without: Collection[int]) -> tuple[str, list[object]]:
-    """The SQL that counts by definition. Unless it asks for dates, the indexes answer it without reading each job."""
+    """The SQL that counts by definition. The indexes answer it without reading each job."""
     has_successes = Status.FINISHED_OK in query.statuses
     conditions, parameters = _conditions(
         msgspec.structs.replace(query, statuses=()) if has_successes else query, without
@@ -53,10 +54,13 @@ def _conditions(query: RecordQuery, without: Collection[int]) -> tuple[list[str]
     if query.name_contains:
         conditions.append("definition GLOB ?")
         parameters.append(glob_for_part(query.name_contains))
-    for comparison, day in ((">=", query.from_date), ("<=", query.to_date)):
-        if day is not None:
-            conditions.append(f"json_extract(record, '$.date') {comparison} ?")
-            parameters.append(day.isoformat())
+    if query.from_date is not None or query.to_date is not None:
+        # Left to itself, SQLite walks every job in order of id. A shorter list than a date's is walked all the same.
+        is_short = query.kind == "run" or query.run is not None or query.definition is not None
+        conditions.append(
+            "+date BETWEEN ? AND ?" if is_short else "id IN (SELECT id FROM records WHERE date BETWEEN ? AND ?)"
+        )
+        parameters += [(query.from_date or date.min).isoformat(), (query.to_date or date.max).isoformat()]
     if query.statuses:
         conditions.append(f"status IN ({', '.join('?' * len(query.statuses))})")
         parameters += map(str, query.statuses)

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import Job, PhaseRun, Run
@@ -40,6 +41,8 @@ from latchlog.projections.waiters import lacking, needs_of
 MOST_RAISED_SHOWN = 1_000
 MOST_SHARES_SHOWN = 20
 MOST_CAUSES_SHOWN = 20
+# Shared by copies, since a list for each would set off the garbage collector.
+_NO_PHASES: list[PhaseRun] = []
 _ACTIONS = {status: allowed_actions(status) for status in Status}
 
 
@@ -130,6 +133,22 @@ def job_view(job: Job) -> JobView:
         requesters=job.requesters,
         approvals=job.approvals,
         approvals_lacking=approvals_lacking(job),
+    )
+
+
+def detached(job: Job) -> Job:
+    """A copy whose `job_view` stays the same as the job goes on. It is made several times quicker than the view."""
+    phases = (
+        [replace(phase, tasks={name: replace(task) for name, task in phase.tasks.items()}) for phase in job.phases]
+        if job.phases
+        else _NO_PHASES
+    )
+    return replace(
+        job,
+        taken=job.taken.copy(),
+        parameters=job.parameters.copy(),
+        results=job.results.copy() if job.results else None,
+        phases=phases,
     )
 
 

@@ -64,14 +64,13 @@ def project_views(state: State) -> list[ProjectView]:
 
 
 def labelled_status(status: StatusView, state: State, labels: LabelFilter) -> StatusView:
-    """Queues, agents and properties have no labels, and all stay."""
+    """Queues, agents and properties have no labels, and all stay. The caller picks the jobs."""
     names = {section: labels.names(state, section) for section in SECTIONS}
     about = {f"{section}.{name}" for section in SECTIONS for name in names[section]}
     return replace(
         status,
         events={name: each for name, each in status.events.items() if name in names["events"]},
         raised=[each for each in status.raised if each.event in names["events"]],
-        jobs=[each for each in status.jobs if each.definition in names["jobs"]],
         runs=[each for each in status.runs if each.workflow in names["workflows"]],
         schedules={name: each for name, each in status.schedules.items() if name in names["schedules"]},
         alerts=[each for each in status.alerts if each.about in about],

@@ -1,6 +1,6 @@
 """What a token with a scope may see. Every read is narrowed through this module."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from latchlog.engine.log.feed import Selection, matcher
 from latchlog.engine.log.filtering import names_of
 from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job
 from latchlog.engine.model.views import JobView, ResourceView, RestartPreview, ShareView, StatusView
 from latchlog.engine.ports import LogReader
 from latchlog.engine.rules.decision import Decision
@@ -76,19 +77,20 @@ class TokenScope(Struct, frozen=True):
             if self.allows(name)
         }
 
-    def narrow_status(self, status: StatusView, most_jobs: int | None) -> StatusView:
+    def narrow_status(self, status: StatusView, jobs: Iterable[Job]) -> StatusView:
+        """All but the jobs, which the caller adds. The live `jobs` tell whose alerts are within the scope."""
+
         def visible(named: Mapping[str, T]) -> dict[str, T]:
             return {name: value for name, value in named.items() if self.allows(name)}
 
-        jobs = [self.narrow_job(job) for job in status.jobs if self.allows(job.definition)]
-        subjects = {f"job:{job.id}" for job in jobs}
+        subjects = {f"job:{job.id}" for job in jobs if self.allows(job.definition)}
         # Built field by field, so that a new one is not shown until someone has decided how.
         return StatusView(
             position=status.position,
             paused=status.paused,
             events=visible(status.events),
             raised=[event for event in status.raised if self.allows(event.event)],
-            jobs=jobs[:most_jobs],
+            jobs=[],
             runs=[run for run in status.runs if self.allows(run.workflow)],
             queues=visible(status.queues),
             resources=self.narrow_resources(status.resources),

@@ -5,8 +5,7 @@ who asks nor what moment it looks at. `ReadService` picks the source: the presen
 read's signature, defaults and route are in the table of reads, `adapters/protocol/reads.py`.
 """
 
-from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from copy import copy
 from datetime import datetime
@@ -14,13 +13,13 @@ from functools import partial
 from typing import Any, TypeVar, Unpack
 
 import anyio
-from anyio.lowlevel import checkpoint as let_others_run
 from msgspec.structs import replace
 
 from latchlog.engine.explain.explanations import Why, within_scope
 from latchlog.engine.explain.why import explain
-from latchlog.engine.log.feed import Filters, Selection, matcher
+from latchlog.engine.log.feed import Filters, Selection
 from latchlog.engine.log.following import Page, follow_log
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.search import search
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.log.source import ReadSource
@@ -29,8 +28,7 @@ from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, suggestion, unknown
 from latchlog.engine.model.moments import Moment
 from latchlog.engine.model.naming import is_id
-from latchlog.engine.model.owners import job_owner
-from latchlog.engine.model.records import Job, RecordQuery, Run, glob_for_part
+from latchlog.engine.model.records import Job, RecordQuery
 from latchlog.engine.model.reports import DefinitionChange, Intervention, JobStatistics, MissedDeadline
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.summaries import (
@@ -59,15 +57,16 @@ from latchlog.engine.model.views import (
 from latchlog.engine.reads.known_counts import KnownCounts
 from latchlog.engine.reads.labelled import LabelFilter, labelled_status, project_views, require_project, section_of
 from latchlog.engine.reads.name_parts import NameParts
-from latchlog.engine.reads.paging import pages
 from latchlog.engine.reads.past import Past
 from latchlog.engine.reads.recent import count_entries, recent
+from latchlog.engine.reads.records import Records
 from latchlog.engine.reads.reports.deadlines import missed_deadlines
 from latchlog.engine.reads.reports.definitions import definition_history
 from latchlog.engine.reads.reports.interventions import interventions
 from latchlog.engine.reads.reports.jobs import job_statistics
 from latchlog.engine.reads.scope import UNSCOPED, TokenScope
 from latchlog.engine.reads.timelines import timeline, with_outlook
+from latchlog.engine.reads.turns import in_turns
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.actions import checked_target
 from latchlog.engine.rules.jobs.approvals import objection_to
@@ -76,16 +75,14 @@ from latchlog.engine.rules.scheduling.backfills import plan_backfill
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.approvals import awaits_approval
 from latchlog.projections.calendars import as_applied, calendar_view
-from latchlog.projections.definitions import names_in
 from latchlog.projections.event_history import EventHistory
 from latchlog.projections.projects import definitions_of
 from latchlog.projections.state import State
 from latchlog.projections.summary import Labelled, event_queue, event_standings, is_labelled, summary
-from latchlog.projections.views import job_view, resource_view, run_view, status_view
+from latchlog.projections.views import detached, job_view, resource_view, run_view, status_view
 
 T = TypeVar("T")
 
-VIEWS_PER_TURN = 200
 LONGEST_NAME_PART = 1_000
 
 
@@ -103,8 +100,23 @@ class ReadService:
     async def answer(self, read: str, scope: TokenScope = UNSCOPED, /, *, at: Moment | None, **arguments: Any) -> Any:
         """Answers the read of that name, which must be given all its arguments."""
         queries = Queries(self, await self.source_at(at), scope)
-        answer = await self.present.revealed(await getattr(queries, read)(**arguments))
-        return (await self.present.redactor(scope.globs)).value(answer) if scope.globs else answer
+        answer = await getattr(queries, read)(**arguments)
+        if scope.globs or (self.present.keys is not None and self.present.keys.in_use):
+            return await self._for_reader(answer, await self.present.redactor(scope.globs) if scope.globs else None)
+        return answer
+
+    async def _for_reader(self, answer: Any, redactor: Redactor | None) -> Any:
+        """The answer with its private events decrypted, and the names outside the reader's scope hidden."""
+
+        async def shown(part: Any) -> Any:
+            part = await self.present.revealed(part)
+            return part if redactor is None else redactor.value(part)
+
+        if isinstance(answer, list):
+            return [item async for some in in_turns(answer) for item in await shown(some)]
+        if isinstance(answer, StatusView):
+            return replace(await shown(replace(answer, jobs=[])), jobs=await self._for_reader(answer.jobs, redactor))
+        return await shown(answer)
 
     async def follow(
         self, selection: Selection, start: int | str, scope: TokenScope = UNSCOPED, *, follow: bool
@@ -118,6 +130,7 @@ class Queries:
         self._service = service
         self._source = source
         self._scope = scope
+        self._records = Records(source, scope)
         self._allows = scope.allows if scope.globs else None
 
     async def status(
@@ -125,28 +138,30 @@ class Queries:
     ) -> StatusView:
         labels = await self._label_filter(owner, tags, project)
 
-        def view(state: State) -> StatusView:
+        def view(state: State) -> tuple[StatusView, list[Job]]:
             status = status_view(state, most_jobs=0)
-            status = replace(status, jobs=[job_view(job) for job in self._first_jobs(state, most_jobs, labels)])
+            jobs = self._jobs_to_show(state, labels)
             if labels:
                 status = labelled_status(status, state, labels)
             if self._scope.globs:
-                status = self._scope.narrow_status(status, most_jobs)
+                status = self._scope.narrow_status(status, jobs)
             runs = [with_outlook(state, run, self._source.now()) for run in status.runs]
-            return replace(status, jobs=status.jobs[:most_jobs], runs=runs)
+            return replace(status, runs=runs), [detached(job) for job in jobs[:most_jobs]]
 
-        return await self._source.read(view)
+        status, jobs = await self._source.read(view)
+        views = [self._job_view(job) async for some in in_turns(jobs) for job in some]
+        return replace(status, jobs=views)
 
-    def _first_jobs(self, state: State, most: int | None, labels: LabelFilter) -> list[Job]:
-        """The first live jobs that are to be shown. After them come those by which a scope tells its own alerts."""
-        labelled = labels.names(state, "jobs") if labels else None
+    def _job_view(self, job: Job) -> JobView:
+        return self._scope.narrow_job(job_view(job))
+
+    def _jobs_to_show(self, state: State, labels: LabelFilter) -> list[Job]:
         jobs = [state.jobs[id] for id in sorted(state.jobs)]
-        jobs = [job for job in jobs if labelled is None or job.definition in labelled]
-        if self._allows is None:
-            return jobs[:most]
-        jobs = [job for job in jobs if self._allows(job.definition)]
-        alerted = {alert.subject for alert in state.alerts.values()}
-        return [job for index, job in enumerate(jobs) if most is None or index < most or f"job:{job.id}" in alerted]
+        if not (labels or self._allows):
+            return jobs
+        names = labels.names(state, "jobs") if labels else {job.definition for job in jobs}
+        shown = set(filter(self._scope.allows, names))
+        return [job for job in jobs if job.definition in shown]
 
     async def summary(self, limit: int, owner: str | None, tags: Sequence[str], project: str | None) -> Summary:
         _check_bounds(limit=limit)
@@ -180,7 +195,7 @@ class Queries:
         if wait:
             with anyio.move_on_after(wait):
                 await self._source.wait_for_job(id)
-        return self._scope.narrow_job(await self._source.job(id, job_view))
+        return await self._source.job(id, self._job_view)
 
     async def restart_preview(self, job: int | str, **options: Any) -> RestartPreview:
         command = RestartJob(job, **options)
@@ -207,8 +222,7 @@ class Queries:
         **bounds: Any,
     ) -> list[JobView]:
         query = RecordQuery(definition=definition, statuses=tuple(map(_status_named, statuses)), **bounds)
-        jobs = await self._listed(await self._with_labels(query, owner, tags, project), job_view)
-        return [self._scope.narrow_job(job) for job in jobs] if self._scope.globs else jobs
+        return await self._listed(await self._with_labels(query, owner, tags, project), self._job_view)
 
     async def count_jobs(
         self,
@@ -251,10 +265,10 @@ class Queries:
         found = await self._source.read(if_open)
         if found is None:
             # Shallow copies will do, since a record that is finished and has left the state never changes.
-            closed = await self._records(RecordQuery(kind="run", after=id - 1, before=id + 1), copy)
+            closed = await self._records.matching(RecordQuery(kind="run", after=id - 1, before=id + 1), copy)
             if not closed:
                 raise Refused("not_found", f"there is no run {id}")
-            jobs = await self._records(RecordQuery(run=id, limit=len(closed[0].jobs)), copy)
+            jobs = await self._records.matching(RecordQuery(run=id, limit=len(closed[0].jobs)), copy)
             found = await self._source.read(lambda state: timeline(state, closed[0], jobs, self._source.now()))
         shown = {job.id: job for job in found.jobs if self._scope.allows(job.definition)}
         path = [each for each in found.critical_path if each in shown]
@@ -273,7 +287,7 @@ class Queries:
                 if awaits_approval(job) and is_labelled(labelled, "jobs", job.definition)
             )
             return [
-                self._scope.narrow_job(job_view(job))
+                self._job_view(job)
                 for job in sorted(waiting, key=lambda job: job.id)
                 if self._scope.allows(job.definition) and not (caller and objection_to(job, caller))
             ]
@@ -406,7 +420,7 @@ class Queries:
         self._check_name(name)
         for kind in ("job", "run"):
             query = RecordQuery(kind=kind, definition=name, limit=1, newest=True)
-            if newest := await self._records(query, lambda record: int(record.id)):
+            if newest := await self._records.matching(query, lambda record: int(record.id)):
                 return newest[0]
         definitions = await self._source.read(lambda state: state.definitions)
         if name in definitions.jobs or name in definitions.workflows:
@@ -508,66 +522,18 @@ class Queries:
     async def _listed(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
         """The records that a user asks for. A name is refused if it is not defined and has no history either."""
         self._check_query(query)
-        found = await self._records(query, view)
+        found = await self._records.matching(query, view)
         if not found and (name := query.definition) is not None:
             definitions = await self.definitions()
             defined = definitions.workflows if query.kind == "run" else definitions.jobs
             any_of_them = RecordQuery(kind=query.kind, definition=name, limit=1)
-            if name not in defined and not await self._records(any_of_them, view):
+            if name not in defined and not await self._records.matching(any_of_them, view):
                 raise unknown("workflow" if query.kind == "run" else "job definition", name, defined)
         return found
 
-    async def _records(self, query: RecordQuery, view: Callable[[Any], T]) -> list[T]:
-        """Merges the records in memory with those in the index, which may hold the earlier end of a restarted job."""
-
-        def in_memory(state: State) -> tuple[int, dict[int, T], set[int]]:
-            live = [*_candidates(state, query), *state.retired.values()]
-            visible = [each for each in live if self._scope.allows(each.definition)] if self._scope.globs else live
-            return state.position, {each.id: view(each) for each in query.select(visible)}, {each.id for each in live}
-
-        query = await self._by_whole_names(query)
-        position, views, in_state = await self._source.read_records(in_memory)
-        async for page in pages(
-            lambda **bounds: self._source.history.records(replace(query, **bounds)),
-            limit=query.limit,
-            size=query.limit,
-            keep=lambda each: each.id not in in_state and self._scope.allows(each.definition),
-            before=min(query.before, position + 1),
-            newest=query.newest,
-        ):
-            for start in range(0, len(page), VIEWS_PER_TURN):
-                if start:
-                    await let_others_run()
-                views |= {each.id: view(each) for each in page[start : start + VIEWS_PER_TURN]}
-        ids = sorted(views)
-        return [views[id] for id in (ids[-query.limit :] if query.newest else ids[: query.limit])]
-
     async def _count(self, query: RecordQuery) -> Total:
-        """Counts what `_records` would merge, without reading the records that are in the index."""
-
-        def in_memory(state: State) -> tuple[int, Counter[str], set[int]]:
-            live = [*_candidates(state, query), *state.retired.values()]
-            return state.position, query.count(live), {each.id for each in live}
-
         self._check_query(query)
-        query = await self._by_whole_names(query)
-        position, counts, in_state = await self._source.read_records(in_memory)
-        counts += await self._source.history.count(replace(query, before=position + 1), without=in_state)
-        return Total(sum(count for name, count in counts.items() if self._scope.allows(name)))
-
-    async def _by_whole_names(self, query: RecordQuery) -> RecordQuery:
-        """Lists the names that a part of one and the scope leave, or every record would be read to find a few."""
-        is_narrow = query.definition is not None or query.run is not None
-        if is_narrow or not (query.name_contains or self._scope.globs):
-            return query
-        names = query.among
-        if names is None:
-            names = await self._source.read(
-                lambda state: frozenset({*names_in(state.definitions), *state.former_names})
-            )
-        has_part = matcher((glob_for_part(query.name_contains),))
-        among = frozenset(name for name in names if has_part(name) and self._scope.allows(name))
-        return replace(query, among=among, name_contains="")
+        return Total(await self._records.count(query))
 
     def _check_query(self, query: RecordQuery) -> None:
         _check_bounds(query.after, query.before, query.run or 0, limit=query.limit)
@@ -599,13 +565,3 @@ def _check_bounds(*ids: int, limit: int, most: int | None = None) -> None:
         raise Refused("invalid", "an id is a whole number, from 0 to 2^63 - 1")
     if not (isinstance(limit, int) and 0 < limit <= (most or 2**63 - 1)):
         raise Refused("invalid", f"a limit is a whole number, from 1 to {most or '2^63 - 1'}")
-
-
-def _candidates(state: State, query: RecordQuery) -> Iterable[Job | Run]:
-    if query.kind == "run":
-        return state.runs.values()
-    if query.run in state.runs:
-        return (state.jobs[id] for id in state.runs[query.run].jobs)
-    if query.definition is not None:
-        return (state.jobs[id] for id in state.owned.get(job_owner(query.definition), ()))
-    return state.jobs.values()

@@ -141,7 +141,7 @@ def test_a_scoped_token_sees_the_alerts_about_its_definitions(given, glob, seen)
     sim = given("jobs: {J: {run: x}}", outcomes=FAILS)
     sim.submit("J"), sim.wait("1m")
     scope = TokenScope((glob,))
-    assert len(scope.narrow_status(status_view(sim.state), None).alerts) == seen
+    assert len(scope.narrow_status(status_view(sim.state), sim.state.jobs.values()).alerts) == seen
     assert summary(sim.state, scope.allows, sim.now, limit=10).alert_count == seen
 
 

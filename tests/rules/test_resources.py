@@ -208,7 +208,7 @@ def test_a_what_if_shows_what_a_lower_capacity_would_have_blocked(given, capacit
 def test_a_scoped_token_sees_only_its_own_resources_and_jobs(given):
     sim = given(SHARED)
     submit(sim, "One Both Two")
-    seen = TokenScope(("Db", "One")).narrow_status(status_view(sim.state), None).resources
+    seen = TokenScope(("Db", "One")).narrow_status(status_view(sim.state), sim.state.jobs.values()).resources
     assert list(seen) == ["Db"]
     assert ([each.definition for each in seen["Db"].holders], seen["Db"].waiting) == (["One"], [])
 

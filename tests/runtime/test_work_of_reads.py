@@ -1,7 +1,12 @@
 """A read does work for what it shows, and not for all else that the engine holds."""
 
+import json
+import sqlite3
 import threading
+from contextlib import closing
+from datetime import date
 
+import anyio.lowlevel
 import pytest
 
 import latchlog
@@ -10,9 +15,11 @@ from latchlog.adapters.app import open_read_only
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import history
+from latchlog.adapters.stores.sqlite.history_queries import count_sql, select_sql
 from latchlog.engine.log import reading, revealing
 from latchlog.engine.log.source import ReadSource
-from latchlog.engine.reads import service
+from latchlog.engine.model.records import RecordQuery
+from latchlog.engine.reads import service, turns
 from latchlog.engine.reads.reports import definitions as definition_history
 from latchlog.engine.reads.scope import TokenScope
 from tests.audit.logs import export_of
@@ -54,11 +61,51 @@ async def test_a_long_list_is_made_without_keeping_the_engine_from_answering(tmp
         await until(lambda: not node_of(engine).runtime.state.jobs)
     threads, decode = [], history._decode_record
     monkeypatch.setattr(history, "_decode_record", lambda text: threads.append(threading.get_ident()) or decode(text))
-    turns = calls_of(service, "let_others_run")
+    pauses = calls_of(turns, "let_others_run")
     async with latchlog.open(tmp_path) as engine:
         assert len(await engine.jobs("Quick")) == 500
     assert len(threads) == 500 and threading.get_ident() not in threads
-    assert len(turns) == 2
+    assert len(pauses) == 2 + 2  # While they are viewed, and while they are searched for private data.
+
+
+@pytest.mark.parametrize("read", ["status", "jobs"])
+async def test_live_jobs_are_viewed_in_turns_and_all_as_of_one_moment(tmp_path, monkeypatch, read):
+    definitions = {
+        "events": {"Go": {}},
+        "jobs": {"Waits": {"wait": ["Go"], "run": "true"}, "Runs": {"run": "sleep 60"}},
+    }
+    async with latchlog.open(tmp_path, definitions) as engine:
+        ids = [await engine.submit(name) for name in ("Waits", "Waits", "Runs")]
+        await until(lambda: node_of(engine).runtime.state.jobs[ids[-1]].status == "Running")
+        before = await getattr(engine, read)()
+
+        async def end_them_all():
+            monkeypatch.setattr(turns, "let_others_run", anyio.lowlevel.checkpoint)
+            await engine.raise_event("Go")
+            await engine.execute({"type": "job.kill", "job": ids[-1]})
+            for id in ids:
+                await engine.wait(id)
+
+        monkeypatch.setattr(turns, "let_others_run", end_them_all)
+        monkeypatch.setattr(turns, "ITEMS_PER_TURN", 1)
+        assert await getattr(engine, read)() == before
+        assert (await engine.status()).jobs == []
+
+
+async def test_jobs_of_a_date_are_found_without_reading_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "RECORDS_PER_WRITE", 1)
+    day = date(2020, 1, 2)
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        wanted = (await engine.execute({"type": "job.submit", "job": "Quick", "date": day})).id
+        await engine.execute_many([SubmitJob("Quick")] * 1_000)
+        await until(lambda: not node_of(engine).runtime.state.jobs)
+    with closing(sqlite3.connect(tmp_path / "history.db")) as file:
+        steps = []
+        file.set_progress_handler(lambda: steps.append(1), 1)
+        query = RecordQuery(from_date=day, to_date=day, limit=10, newest=True)
+        assert [json.loads(record)["id"] for (record,) in file.execute(*select_sql(query, ()))] == [wanted]
+        assert file.execute(*count_sql(query, ())).fetchall() == [("Quick", 1)]
+    assert len(steps) < 1_000
 
 
 async def test_only_what_holds_private_data_is_copied_to_reveal_it(tmp_path, calls_of):

@@ -12,13 +12,22 @@ import inspect
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from datetime import date, datetime
+from datetime import datetime
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, Unpack, cast
 
 from msgspec import Meta, Struct
 
-from latchlog.adapters.protocol.arguments import NO_LIMIT, Position, Time, converted, moment_of
+from latchlog.adapters.protocol.arguments import NO_LIMIT, Position, converted, moment_of
+from latchlog.adapters.protocol.filters import (
+    EntryFilters,
+    InterventionFilters,
+    JobFilters,
+    LabelFilters,
+    ReportFilters,
+    RunFilters,
+    spelt_out,
+)
 from latchlog.adapters.user_projections.projection import P
 from latchlog.engine.explain.explanations import Why
 from latchlog.engine.log.feed import Batch, Filters, Selection
@@ -100,7 +109,7 @@ def read(path: str, **options: Any) -> Callable[[F], F]:
     def declare(method: F) -> F:
         row = READS[method.__name__] = Read(
             name=method.__name__,
-            signature=inspect.signature(method),
+            signature=spelt_out(inspect.signature(method)),
             description=inspect.getdoc(method) or "",
             path=path,
             **options,
@@ -114,12 +123,15 @@ def read(path: str, **options: Any) -> Callable[[F], F]:
             await method(self, *args, **kwargs)
             arguments = dict(defaults)
             for name, value in (*zip(defaults, args, strict=False), *kwargs.items()):
+                if name not in defaults:
+                    raise TypeError(f"{method.__qualname__}() got an unexpected keyword argument {name!r}")
                 if name == "at":
                     arguments[name] = moment_of(name, value)
                 elif value is not None or defaults[name] is inspect.Parameter.empty:
                     arguments[name] = converted(name, value, kinds[name])
             return await self._reader.answer(row, arguments)
 
+        ask.__signature__ = row.signature  # type: ignore[attr-defined]
         return cast(F, ask)
 
     return declare
@@ -145,13 +157,7 @@ class Reads:
 
     @read("/v1/status", narrows=True)
     async def status(
-        self,
-        most_jobs: Position | None = None,
-        *,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
+        self, most_jobs: Position | None = None, *, at: Moment | None = None, **filters: Unpack[LabelFilters]
     ) -> StatusView:
         """Events, unfinished jobs and runs, queues, schedules, alerts and properties.
 
@@ -159,13 +165,7 @@ class Reads:
 
     @read("/v1/summary", narrows=True)
     async def summary(
-        self,
-        *,
-        limit: Annotated[int, Meta(ge=1)] = 50,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
+        self, *, limit: Annotated[int, Meta(ge=1)] = 50, at: Moment | None = None, **filters: Unpack[LabelFilters]
     ) -> Summary:
         """Counts, and the first `limit` of each thing that may need attention."""
 
@@ -194,14 +194,7 @@ class Reads:
         """The project `default`, and the others that define anything."""
 
     @read("/v1/labels")
-    async def labels(
-        self,
-        *,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
-    ) -> list[DefinitionLabels]:
+    async def labels(self, *, at: Moment | None = None, **filters: Unpack[LabelFilters]) -> list[DefinitionLabels]:
         """The project, owner and tags of each event, job, workflow and schedule that has those given."""
 
     @read("/v1/forecast", slow=True)
@@ -239,19 +232,12 @@ class Reads:
         self,
         definition: str | None = None,
         *,
-        statuses: Sequence[str] = (),
-        run: Position | None = None,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        name_contains: str = "",
-        from_date: date | None = None,
-        to_date: date | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
         newest: bool = False,
         at: Moment | None = None,
+        **filters: Unpack[JobFilters],
     ) -> list[JobView]:
         """Jobs with ids between `after` and `before`, oldest first.
 
@@ -260,18 +246,7 @@ class Reads:
 
     @read("/v1/counts/jobs", narrows=True, slow=True)
     async def count_jobs(
-        self,
-        definition: str | None = None,
-        *,
-        statuses: Sequence[str] = (),
-        run: Position | None = None,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        name_contains: str = "",
-        from_date: date | None = None,
-        to_date: date | None = None,
-        at: Moment | None = None,
+        self, definition: str | None = None, *, at: Moment | None = None, **filters: Unpack[JobFilters]
     ) -> Total:
         """How many `jobs` there are with those filters."""
 
@@ -286,32 +261,18 @@ class Reads:
         self,
         workflow: str | None = None,
         *,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        name_contains: str = "",
-        from_date: date | None = None,
-        to_date: date | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
         newest: bool = False,
         at: Moment | None = None,
+        **filters: Unpack[RunFilters],
     ) -> list[RunView]:
         """Workflow runs, filtered and paged as jobs are."""
 
     @read("/v1/counts/runs", narrows=True, slow=True)
     async def count_runs(
-        self,
-        workflow: str | None = None,
-        *,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        name_contains: str = "",
-        from_date: date | None = None,
-        to_date: date | None = None,
-        at: Moment | None = None,
+        self, workflow: str | None = None, *, at: Moment | None = None, **filters: Unpack[RunFilters]
     ) -> Total:
         """How many `runs` there are with those filters."""
 
@@ -321,13 +282,7 @@ class Reads:
 
     @read("/v1/approvals", narrows=True)
     async def approvals(
-        self,
-        *,
-        everyone: bool = False,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
+        self, *, everyone: bool = False, at: Moment | None = None, **filters: Unpack[LabelFilters]
     ) -> list[JobView]:
         """The jobs that wait for an approval which the caller's token may give.
 
@@ -372,17 +327,11 @@ class Reads:
     async def report_interventions(
         self,
         *,
-        since: Time | None = None,
-        until: Time | None = None,
-        actor: str | None = None,
-        actor_contains: str = "",
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: int = NO_LIMIT,
         at: Moment | None = None,
+        **filters: Unpack[InterventionFilters],
     ) -> list[Intervention]:
         """All that was done from outside in a period, raises too. `after` and `before` are positions."""
 
@@ -390,42 +339,20 @@ class Reads:
     async def count_interventions(
         self,
         *,
-        since: Time | None = None,
-        until: Time | None = None,
-        actor: str | None = None,
-        actor_contains: str = "",
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
         after: Position = 0,
         before: Position = NO_LIMIT,
         at: Moment | None = None,
+        **filters: Unpack[InterventionFilters],
     ) -> Total:
         """How many rows `report_interventions` has with those filters."""
 
     @read("/v1/reports/jobs", narrows=True, slow=True)
-    async def report_jobs(
-        self,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
-    ) -> list[JobStatistics]:
+    async def report_jobs(self, *, at: Moment | None = None, **filters: Unpack[ReportFilters]) -> list[JobStatistics]:
         """The success rate and durations of each definition's attempts that ended in a period."""
 
     @read("/v1/reports/deadlines", narrows=True, slow=True)
     async def report_deadlines(
-        self,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
-        at: Moment | None = None,
+        self, *, at: Moment | None = None, **filters: Unpack[ReportFilters]
     ) -> list[MissedDeadline]:
         """The deadlines that jobs, runs and expected events missed in a period, or were at risk of missing."""
 
@@ -436,19 +363,8 @@ class Reads:
         after: Position = 0,
         before: Position = NO_LIMIT,
         limit: Annotated[int, Meta(ge=1, le=MOST_RECENT)] = 100,
-        types: Sequence[str] = (),
-        job: Position | None = None,
-        event: str | None = None,
-        actor: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        job_contains: str = "",
-        event_contains: str = "",
-        actor_contains: str = "",
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
         at: Moment | None = None,
+        **filters: Unpack[EntryFilters],
     ) -> Recent:
         """The newest entries between `after` and `before`, each also in words.
 
@@ -461,19 +377,8 @@ class Reads:
         *,
         after: Position = 0,
         before: Position = NO_LIMIT,
-        types: Sequence[str] = (),
-        job: Position | None = None,
-        event: str | None = None,
-        actor: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        job_contains: str = "",
-        event_contains: str = "",
-        actor_contains: str = "",
-        owner: str | None = None,
-        tags: Sequence[str] = (),
-        project: str | None = None,
         at: Moment | None = None,
+        **filters: Unpack[EntryFilters],
     ) -> Total:
         """How many entries between `after` and `before` pass the filters of `recent`. It searches them all."""
 

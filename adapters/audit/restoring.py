@@ -12,15 +12,17 @@ from pathlib import Path
 from latchlog.adapters.audit.copies import write_backup
 from latchlog.adapters.audit.files import PathLike, drafting, failing_as
 from latchlog.adapters.audit.local import LocalAudits
-from latchlog.adapters.audit.replaying import scratch_history
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.secrets import vault
 from latchlog.adapters.stores import archives
 from latchlog.adapters.stores.choosing import allow_running, store_url
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.saved_mark import save_mark
+from latchlog.adapters.stores.sqlite.connections import remove_database
+from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_store
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
+from latchlog.adapters.system.garbage import collecting_less_often
 from latchlog.engine.audit.results import Progress, Restored
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.log.reading import time_at_end
@@ -47,9 +49,10 @@ async def restore(
         raise Refused("not_found", f"there is no backup at {source}")
     if home.store.exists() or store_url(home, None) is not None:
         raise Refused("not_allowed", "this home's log is in PostgreSQL; restore into a new home, then `latchlog copy`")
-    with home.locked(), failing_as(f"{home.path} cannot be written"):
+    with home.locked(), failing_as(f"{home.path} cannot be written"), collecting_less_often():
         with tempfile.TemporaryDirectory(prefix=".latchlog-", dir=home.path) as folder:
             draft = Path(folder, home.log.name)
+            history = Path(folder, home.history.name)
             async with open_reader(source) as log:
                 head = await log.head()
 
@@ -60,11 +63,14 @@ async def restore(
                 await _verify(log, home, checkpoints or [], partial(stage, 0))
                 await write_backup(LocalAudits(log, home).commits, await log.blocks(), draft, partial(stage, 1))
                 await _bring_archives(log, home)
-            state, new_head = await _begin_incarnation(draft, home, actor, partial(stage, 2))
+            state, new_head = await _begin_incarnation(draft, history, home, actor, partial(stage, 2))
             replaced = _set_aside(home)
             draft.replace(home.log)
-        sync_folder(home.path)
-        await save_mark(home, HighWaterMark.of(state, new_head))
+            sync_folder(home.path)
+            await save_mark(home, HighWaterMark.of(state, new_head))
+            # Without it, the engine would fold the whole log again as it starts.
+            remove_database(home.history)
+            history.replace(home.history)
         await allow_running(HomeValues(home.shared))
     notes = _missing_secrets(state, home)
     if warning := waiting_jobs_warning(state):
@@ -92,11 +98,15 @@ async def _bring_archives(log: SqliteReader, home: Home) -> None:
                 shutil.copyfile(archives.archive_path(log.archives, file), draft)
 
 
-async def _begin_incarnation(draft: Path, home: Home, actor: str, progress: Progress) -> tuple[State, Head]:
-    async with open_store(draft) as log, scratch_history() as history:
+async def _begin_incarnation(
+    draft: Path, history_file: Path, home: Home, actor: str, progress: Progress
+) -> tuple[State, Head]:
+    async with open_store(draft) as log, open_history(history_file, writable=True) as history:
         log.archives = home.path / archives.FOLDER
+        await history.check(log)
         projector = Projector(state := State(), Head(), history)
         await projector.catch_up(log, progress)
+        await projector.close()
         d, now = Decision(state, history), datetime.now(UTC)
         last_time = await time_at_end(log, projector.head)
         transaction = Transaction(d, now)

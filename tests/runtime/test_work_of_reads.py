@@ -12,11 +12,13 @@ import pytest
 import latchlog
 from latchlog import CancelJob, RaiseEvent, SubmitJob
 from latchlog.adapters.app import open_read_only
+from latchlog.adapters.audit.restoring import restore
+from latchlog.adapters.home.layout import Home
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.home_values import HomeValues
 from latchlog.adapters.stores.sqlite import history
 from latchlog.adapters.stores.sqlite.history_queries import count_sql, select_sql
-from latchlog.engine.log import reading, revealing
+from latchlog.engine.log import reading, rebuild, revealing
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.records import RecordQuery
 from latchlog.engine.reads import service, turns
@@ -106,6 +108,25 @@ async def test_jobs_of_a_date_are_found_without_reading_the_others(tmp_path, mon
         assert [json.loads(record)["id"] for (record,) in file.execute(*select_sql(query, ()))] == [wanted]
         assert file.execute(*count_sql(query, ())).fetchall() == [("Quick", 1)]
     assert len(steps) < 1_000
+
+
+async def test_the_start_after_a_restore_does_not_fold_the_log_again(tmp_path, calls_of):
+    async with latchlog.open(tmp_path / "home", DEFINITIONS) as engine:
+        await engine.execute_many([SubmitJob("Quick")] * 1_000)
+        await until(lambda: not node_of(engine).runtime.state.jobs)
+        await engine.backup(tmp_path / "backup.db")
+        await engine.execute_many([SubmitJob("Quick")] * 1_000)
+    await restore(tmp_path / "backup.db", Home(tmp_path / "home"), "me")
+    folded = calls_of(rebuild, "evolve")
+    async with latchlog.open(tmp_path / "home") as engine:
+        assert (await engine.count_jobs("Quick")).count == 1_000
+    assert 0 < sum(len(entries) for _, entries in folded) < 10
+
+
+async def test_a_filter_that_a_read_lacks_is_an_error(tmp_path):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        with pytest.raises(TypeError, match=r"count_runs\(\) got an unexpected keyword argument 'statuses'"):
+            await engine.count_runs(statuses=["Failed"])
 
 
 async def test_only_what_holds_private_data_is_copied_to_reveal_it(tmp_path, calls_of):

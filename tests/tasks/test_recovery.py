@@ -147,6 +147,18 @@ async def test_a_log_put_back_from_a_copy_reruns_nothing(site):
     assert site.read("runs") == "run\nrun\n"
 
 
+async def test_a_task_that_died_with_its_keeper_is_known_to_be_lost_by_the_end_of_the_recovery(site):
+    launch = site.launch(LONG)
+    await leave_running(site, launch)
+    task = await site.pid_in("pid")
+    await kill_keeper(site)
+    os.killpg(task, signal.SIGKILL)
+    await until(lambda: not is_alive(task))
+    async with site.runner() as runner:
+        reports = await site.recover(runner, launch)
+    assert [report.lost for report in reports if isinstance(report, TaskEnded)] == [True]
+
+
 async def test_a_task_whose_keeper_died_is_lost_only_once_it_is_gone(site, runner):
     launch = site.launch(LONG)
     runner.launch(launch)

@@ -99,6 +99,9 @@ class Keeper:
         self._private_ids = {id for id in self._journal.records if private_output.is_marked(spool, id)}
 
     async def serve(self) -> None:
+        # The engine must hear of tasks that died with the last keeper before it judges their deadlines.
+        self._poller.end_those_gone()
+        self._maybe_idle.clear()  # The engine that started this keeper has yet to be accepted.
         self._loop.add_signal_handler(signal.SIGCHLD, self._spawner.reap)
         # At shutdown everything gets TERM. Staying until the tasks are gone keeps their true outcomes.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -91,15 +91,23 @@ class ExitPoller:
             wait.kill_at = self._loop.time() + grace_s
             self.add(wait)
 
-    def _poll(self) -> None:
-        began = self._loop.time()
+    def end_those_gone(self) -> None:
+        """Ends at once the waits whose processes have gone, which takes two looks."""
+        for _ in range(2):
+            self._look(self._loop.time())
+
+    def _look(self, now: float) -> None:
         due = [wait for wait in self._waits if wait.kill_at is not None or not wait.tree.has_survivor()]
         if due:
             table = ProcessTable()
             for wait in due:
-                if wait.is_over(table, began):
+                if wait.is_over(table, now):
                     self._waits.remove(wait)
                     wait.gone()
+
+    def _poll(self) -> None:
+        began = self._loop.time()
+        self._look(began)
         # On a crowded machine, leave most of the time for the other tasks.
         pause_s = max(self._pauses.next_delay_s(), 3 * (self._loop.time() - began))
         self._timer = self._loop.call_later(pause_s, self._poll) if self._waits else None

@@ -44,7 +44,7 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
                 commands[i] = _pinned(state, each)
                 if (
                     isinstance(each, RestartJob)
-                    and each.downstream
+                    and (each.downstream or each.new_events)
                     and (denial := _deny_downstream(runtime, scope, commands[i]))
                 ):
                     denials[i] = denial
@@ -86,12 +86,12 @@ def _deny_downstream(runtime: Runtime, scope: TokenScope, command: RestartJob) -
         return (
             None
             if command.workflow
-            else Refused("denied", "with a scope, downstream needs the job's id or its workflow")
+            else Refused("denied", "with a scope, downstream or new_events needs the job's id or its workflow")
         )
     try:
         scope.require_restart(Decision(runtime.state, runtime.history), command)
     except Refused:
-        return scope.denial(f"job.restart {command.job} with all that follows it")
+        return scope.denial(f"job.restart {command.job} in a way that reaches other jobs of its run")
     return None
 
 

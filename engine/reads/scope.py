@@ -51,7 +51,7 @@ class TokenScope(Struct, frozen=True):
         return replace(job, events=[each for each in job.events if self.allows(each.event)]) if self.globs else job
 
     def require_restart(self, d: Decision, command: RestartJob) -> None:
-        """Denies a job outside the scope. To reach those downstream of it takes its workflow, as building them does."""
+        """Denies a job outside the scope. To reach the jobs downstream, or the run's events, takes its workflow."""
         try:
             job = target_job(d, command)
         except Refused:
@@ -59,7 +59,7 @@ class TokenScope(Struct, frozen=True):
             raise
         if not self.allows(job.definition):
             raise self.denial(f"the job {command.job}")
-        if command.downstream and job.workflow is not None and not self.allows(job.workflow):
+        if (command.downstream or command.new_events) and job.workflow is not None and not self.allows(job.workflow):
             raise self.denial(f"the workflow of the job {command.job}")
 
     def narrow_preview(self, preview: RestartPreview) -> RestartPreview:

@@ -10,16 +10,16 @@ def completed_run(http, workflow):
     return run, http.get(f"/v1/jobs?run={run}").json()[0]["id"]
 
 
-def test_downstream_takes_the_workflow_in_the_scope(server):
+def test_downstream_and_new_events_take_the_workflow_in_the_scope(server):
     with server.http() as http, server.http(new_token(server, "operator", "Nothing", "Pay.*")) as scoped:
 
-        def statuses(job):
-            preview = scoped.get(f"/v1/jobs/{job}/restart-preview?downstream=true")
-            restart = scoped.post("/v1/commands", json={"type": "job.restart", "job": job, "downstream": True})
+        def statuses(job, option="downstream"):
+            preview = scoped.get(f"/v1/jobs/{job}/restart-preview?{option}=true")
+            restart = scoped.post("/v1/commands", json={"type": "job.restart", "job": job, option: True})
             return preview.status_code, restart.status_code
 
         _, theirs = completed_run(http, "Hr.Flow")
-        assert statuses(theirs) == statuses("Nothing") == (403, 403)
+        assert statuses(theirs) == statuses(theirs, "new_events") == statuses("Nothing") == (403, 403)
         assert statuses(completed_run(http, "Pay.Flow")[1]) == (200, 200)
 
 

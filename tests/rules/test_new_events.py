@@ -99,3 +99,54 @@ def test_an_event_that_brings_its_own_job_is_not_a_correction(given):
     assert "no event has come" in sim.refusal("job.restart", job=sim.job("J").id, new_events=True)
     sim.act("restart", sim.job("J").id)
     assert sim.taken("J") == [[first]]
+
+
+def run_on_a_file(given, wait, **options):
+    return given(
+        f"""
+        events: {{Feed: {{keyed: date}}}}
+        jobs:
+          Load: {{run: load, parameters: {{FILE: "[[$EVENT FILE]]"}}}}
+          Check: {{run: check, parameters: {{FILE: "[[$EVENT FILE]]"}}}}
+          Side: {{run: side, parameters: {{FILE: "[[$EVENT FILE]]"}}}}
+        workflows:
+          W: {{wait: [{{event: Feed, {wait}}}], jobs: {{Load: {{}}, Check: {{after: Load}}, Side: {{}}}}}}
+        """,
+        **options,
+    )
+
+
+def files_of(sim):
+    return [sim.job(name).parameters["FILE"] for name in ("Load", "Check", "Side")]
+
+
+@pytest.mark.parametrize("exit", [0, 1], ids=["closed", "open"])
+def test_a_workflows_own_event_is_replaced_for_all_that_runs_from_then_on(given, exit):
+    sim = run_on_a_file(given, "clears: true", outcomes={"Load": goes(exit=exit)})
+    send_file(sim, "a.csv", "aa"), sim.build(date=DATE), sim.wait("1h")
+    corrected = send_file(sim, "a.1.csv", "bb")
+    sim.outcomes["Load"] = goes()
+    load = sim.job("Load").id
+    assert f"sent again with other data ({corrected})" in sim.refusal("job.restart", job=load, downstream=True)
+    sim.act("restart", load, downstream=True, new_events=True)
+    sim.wait("1h")
+    assert (sim.runs(), sim.queue("Feed", DATE)) == ("Completed", (None, []))
+    assert files_of(sim) == ["a.1.csv", "a.1.csv", "a.csv"]
+    sim.act("restart", sim.job("Side").id)
+    sim.wait("1h")
+    assert files_of(sim) == ["a.1.csv"] * 3
+
+
+def test_a_job_that_is_running_does_not_have_its_runs_event_changed_under_it(given):
+    sim = run_on_a_file(given, "clears: true", outcomes={"Load": goes(exit=1), "Side": goes(takes="2h")})
+    send_file(sim, "a.csv", "aa"), sim.build(date=DATE), sim.wait("1h"), send_file(sim, "a.1.csv", "bb")
+    assert "Side" in sim.refusal("job.restart", job=sim.job("Load").id, new_events=True)
+
+
+def test_an_event_that_waits_to_build_the_next_run_can_mend_the_open_one_instead(given):
+    sim = run_on_a_file(given, "clears: true, auto_submit: always", outcomes={"Load": goes(exit=1)})
+    send_file(sim, "a.csv", "aa"), sim.wait("1h"), send_file(sim, "a.1.csv", "bb")
+    sim.outcomes["Load"] = goes()
+    sim.act("restart", sim.job("Load").id, new_events=True)
+    sim.wait("1h")
+    assert (sim.runs(), files_of(sim)[:2], sim.queue("Feed", DATE)) == ("Completed", ["a.1.csv"] * 2, (None, []))

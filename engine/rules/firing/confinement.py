@@ -77,5 +77,9 @@ def require_within_scope(d: Decision, command: c.Command, source: Source) -> Non
         job = target_job(d, command)
         if job.spec.scope != source.scope:
             raise denial(f"the job {job.id}")
-        if isinstance(command, c.RestartJob) and command.downstream and job.workflow is not None:
+        if (
+            isinstance(command, c.RestartJob)
+            and (command.downstream or command.new_events)
+            and job.workflow is not None
+        ):
             require("workflows", job.workflow)

@@ -28,7 +28,13 @@ from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_ga
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
 from latchlog.engine.rules.jobs.lifecycle import new_attempt
-from latchlog.engine.rules.jobs.new_events import check_new_events, check_nothing_was_sent_again, take_new_events
+from latchlog.engine.rules.jobs.new_events import (
+    check_new_events,
+    check_nothing_was_sent_again,
+    reset_event_parameters,
+    take_new_events,
+    take_new_events_for_run,
+)
 from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.jobs.redefining import (
     Redefinition,
@@ -98,7 +104,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     as_built = command.as_built or d.source is not None
     # The handler of a job that was not built has no failure to handle this time either.
     finished = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
-    _check_events(d, finished, command)
+    _check_events(d, [*finished, run] if run else [*finished], command)
     restarts = [_checked_restart(state, each, as_built=as_built) for each in finished]
     # A branch that was not taken may be needed this time.
     restarted = {each.id for each in finished}
@@ -127,6 +133,9 @@ def restart(
         recall(d, job)
     else:
         reopen(d, plan.closed_run, plan.members)
+    if command.new_events and job.run is not None:
+        d.cause = cause
+        take_new_events_for_run(d, d.state.runs[job.run])
     at_once = plan.restarts
     # The next fired command must see the whole rerun, and earlier steps must not see half of it.
     if d.source is None and not d.has_steps_left and not command.new_events:
@@ -178,7 +187,10 @@ def _begin_again(
     if planned.new is not None:
         succeeded = still_succeeded(succeeded, job.spec, planned.spec)
         redefine(d, job, planned.new)
-    reset_parameters(d, job)
+    if job.run is not None and d.state.runs[job.run].taken:  # They may have been replaced since its last attempt.
+        reset_event_parameters(d, job)
+    else:
+        reset_parameters(d, job)
     due = job.requested if job.started_at is None and job.requested > d.now else None
     new_attempt(d, job, origin, not_before or due, command=command, succeeded=succeeded)
     if command.new_events:
@@ -245,14 +257,14 @@ def _check_date_order(state: State, run: Run) -> None:
         raise Refused("not_allowed", f"{earlier} is open, and its dates go in order; let it end, or add `start`")
 
 
-def _check_events(d: Decision, jobs: list[Job], command: RestartJob) -> None:
+def _check_events(d: Decision, waiters: list[Job | Run], command: RestartJob) -> None:
     if command.new_events and command.from_failed:
         raise Refused("invalid", "every task must see a new event, so from_failed and new_events don't go together")
     if command.new_events:
-        check_new_events(d.state, jobs)
+        check_new_events(d.state, waiters)
     elif d.source is None:
-        for job in jobs:
-            check_nothing_was_sent_again(d.state, job)
+        for waiter in waiters:
+            check_nothing_was_sent_again(d.state, waiter)
 
 
 def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:

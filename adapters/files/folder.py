@@ -241,16 +241,14 @@ class Folder:
 
     async def _report_failures(self, selection: Selection) -> None:
         reasons = {name: failure.reason for name, failure in self._failures.items()}
-        for name, marker in selection.stranded.items():
-            reasons[name] = f"its marker {readable(marker)!r} is older than it; if it is complete, touch the marker"
-        failures = sorted(reasons.items())
+        failures = sorted((reasons | selection.stranded).items())
         texts = {
             f"{self._directory}/{name}": f"can't use {readable(name)!r} in {self._directory}: {why}"
             for name, why in failures[:NAMED_FAILURES]
         }
         if len(failures) > NAMED_FAILURES:
             texts[self._directory] = f"more than {NAMED_FAILURES} files in {self._directory} can't be used"
-        undecided = {f"{self._directory}/{name}" for name in selection.settling}
+        undecided = {f"{self._directory}/{name}" for name in selection.settling | selection.unmarked}
         if undecided:
             undecided.add(self._directory)
         await self._services.alerts.update(self._real_path, FILE_UNUSABLE, texts, undecided)

@@ -106,6 +106,16 @@ class Rule:
         values = {"{name}": name, "{stem}": os.path.splitext(name)[0]}
         return re.sub(r"\{name\}|\{stem\}", lambda found: values[found[0]], self.spec.marker)
 
+    @property
+    def has_shared_marker(self) -> bool:
+        """Whether one marker releases all its files."""
+        return self.spec.marker is not None and self.marker_for("") == self.spec.marker
+
+    def looks_like_marker(self, name: str) -> bool:
+        """Whether it could be another file's marker, which a wide pattern matches too."""
+        parts = re.split(r"\{name\}|\{stem\}", folded(self.spec.marker or ""))
+        return re.fullmatch(".+".join(map(re.escape, parts)), folded(name)) is not None
+
     def event_for(self, name: str) -> EventToRaise:
         return EventToRaise(self.place.event, self._key(name), self.spec.comment)
 

@@ -7,10 +7,13 @@ from msgspec import Struct
 
 from latchlog.adapters.files.index import FolderIndex
 from latchlog.adapters.files.reading import Stamp
-from latchlog.adapters.files.rules import Rule, folded
+from latchlog.adapters.files.rules import Rule, folded, readable
 
 # How long a sender has to follow a file with a new marker, before an alert is raised.
 STALE_MARKER_S = 60.0
+# Likewise where there is no marker at all. Files may gather for a whole day before one that they share.
+OWN_MARKER_S = 3600.0
+SHARED_MARKER_S = 25 * 3600.0
 
 
 class Candidate(Struct):
@@ -34,11 +37,12 @@ class Candidate(Struct):
 class Selection(Struct):
     """What a scan found. `ready` is oldest first. `settling` files need only time, the first until `next_at`.
 
-    `stranded` has the stale marker of each file that has waited too long for a new one.
+    `stranded` says what is wrong with each file that has waited too long for a marker. The others are `unmarked`.
     """
 
     ready: list[Candidate] = []
     settling: set[str] = set()
+    unmarked: set[str] = set()
     stranded: dict[str, str] = {}
     next_at: float = math.inf
 
@@ -52,6 +56,8 @@ class Selector:
         # Files that no rule has any more use for, as long as they stay the same.
         self._finished: dict[str, Stamp] = {}
         self._files: dict[str, Stamp] = {}
+        # For each file that lacks a marker, the rules that want one.
+        self._lacking: dict[str, list[Rule]] = {}
         self._by_folded_name: dict[str, str] = {}
         # The files that each marker has yet to release.
         self.awaited_markers: dict[str, set[str]] = {}
@@ -60,6 +66,7 @@ class Selector:
         self._files = files
         self._by_folded_name = {}
         self.awaited_markers = {}
+        self._lacking = {}
         self._marker_seen = {pair: at for pair, at in self._marker_seen.items() if files.get(pair[0]) == pair[1]}
         finished = {}
         still_since = {}
@@ -76,10 +83,24 @@ class Selector:
         selection = _in_turn([each for each in candidates if not self._awaits_new_marker(each)], now)
         for waiting in filter(self._awaits_new_marker, candidates):
             if waiting.stale_marker and now >= waiting.due_at + STALE_MARKER_S:
-                selection.stranded[waiting.name] = waiting.stale_marker
+                marker = readable(waiting.stale_marker)
+                selection.stranded[waiting.name] = (
+                    f"its marker {marker!r} is older than it; if it is complete, touch the marker"
+                )
             else:
                 selection.settling.add(waiting.name)
+        self._note_missing_markers(selection, now)
         return selection
+
+    def _note_missing_markers(self, selection: Selection, now: float) -> None:
+        for name, rules in self._lacking.items():
+            _, still_since = self._still_since[name]
+            overdue = [rule for rule in rules if now >= still_since + _patience_s(rule)]
+            if not overdue:
+                selection.unmarked.add(name)
+            elif not any(rule.looks_like_marker(name) for rule in self._rules):
+                marker = readable(overdue[0].marker_for(name) or "")
+                selection.stranded[name] = f"its marker {marker!r} has not come; if it is complete, make the marker"
 
     def taken(self, name: str) -> None:
         """Forgets a file that was moved, so that the next of its name settles afresh, however alike they look."""
@@ -101,9 +122,11 @@ class Selector:
         groups = [rules] if moves else [[rule] for rule in rules]
         candidates = []
         for group in groups:
-            markers = [self._find_marker(wanted, name) for rule in group if (wanted := rule.marker_for(name))]
-            if None not in markers:
-                stamps = {marker: self._files[marker] for marker in markers if marker}
+            markers = [(rule, self._find_marker(wanted, name)) for rule in group if (wanted := rule.marker_for(name))]
+            if lacking := [rule for rule, marker in markers if marker is None]:
+                self._lacking.setdefault(name, []).extend(lacking)
+            else:
+                stamps = {marker: self._files[marker] for _, marker in markers if marker}
                 if moves:
                     # A marker that changed after releasing its file would pass for the next file's, so it settles too.
                     still_since = max(
@@ -141,6 +164,10 @@ class Selector:
             return None
         self.awaited_markers.setdefault(marker, set()).add(name)
         return marker
+
+
+def _patience_s(rule: Rule) -> float:
+    return SHARED_MARKER_S if rule.has_shared_marker else OWN_MARKER_S
 
 
 def _in_turn(candidates: list[Candidate], now: float) -> Selection:

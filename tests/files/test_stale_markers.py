@@ -73,3 +73,28 @@ async def test_a_chmod_neither_holds_a_file_back_nor_raises_anything(inbox, host
         await host.catches_up(inbox, MARKER)
     assert len(host.names) == 1
     assert {report.type for report in host.reports} == {"file.arrived"}
+
+
+@pytest.mark.parametrize("move_to", [False, True])
+async def test_a_marker_that_never_comes_raises_an_alert_until_it_does(inbox, watching, monkeypatch, tmp_path, move_to):
+    monkeypatch.setattr(selection, "OWN_MARKER_S", 0)
+    host = Host(In=rule(inbox, marker=MARKER, move_to=str(tmp_path / "work") if move_to else None))
+    drop(inbox / "a.csv")
+    # The pattern matches this marker too, but it is not a file that waits for one.
+    drop(inbox / "0.csv.OK")
+    async with watching(host):
+        await until(lambda: host.troubles)
+        assert list(host.troubles) == [("file_unusable", f"file:{inbox}/a.csv")]
+        assert "its marker 'a.csv.ok' has not come" in host.troubles["file_unusable", f"file:{inbox}/a.csv"]
+        drop(inbox / "a.csv.ok")
+        await host.sees(1)
+        await until(lambda: not host.troubles)
+
+
+async def test_files_may_gather_for_longer_before_a_marker_that_they_share(inbox, watching, monkeypatch):
+    monkeypatch.setattr(selection, "OWN_MARKER_S", 0)
+    host = Host(In=[rule(inbox, pattern="*.xml", marker="all.done"), rule(inbox, pattern="*.csv", marker=MARKER)])
+    drop(inbox / "a.xml"), drop(inbox / "b.csv")
+    async with watching(host):
+        await until(lambda: host.troubles)
+    assert list(host.troubles) == [("file_unusable", f"file:{inbox}/b.csv")]

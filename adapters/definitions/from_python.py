@@ -20,6 +20,7 @@ from latchlog.adapters.apps.custom_types import as_builtins
 from latchlog.adapters.apps.functions import JobFunction
 from latchlog.adapters.apps.schemas import schema_of
 from latchlog.adapters.definitions.nodes import Node
+from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
 from latchlog.engine.model.definitions import MAIN, AppCode
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.errors import InvalidDefinitions, Problem, suggestion
@@ -42,6 +43,7 @@ def import_app(reference: str) -> tuple[App, str]:
     folder = os.getcwd()
     sys.path.insert(0, folder)
     invalidate_caches()
+    cache_only_settled_modules()
     try:
         module = import_module(parts["module"].replace("/", "."))
     except (Exception, SystemExit) as error:

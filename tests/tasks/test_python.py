@@ -1,6 +1,7 @@
 import asyncio
 import os
 import sys
+import time
 
 import pytest
 
@@ -223,3 +224,29 @@ async def test_an_inline_task_is_lost_after_a_crash_but_not_after_a_store_failur
         assert outcome in await site.recover(runner, finished, in_doubt)
         assert (await site.ended(in_doubt)).exit_code == 0
     assert site.read("runs") == "run\nrun\n"
+
+
+@pytest.mark.parametrize("is_on_path", [False, True])
+async def test_an_inline_task_leaves_no_bytecode_that_would_hide_an_edit_of_the_same_second(
+    site, runner, monkeypatch, is_on_path
+):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    if is_on_path:
+        monkeypatch.syspath_prepend(site.directory)
+    source = site.directory / f"fresh_{is_on_path}.py"
+    # Ahead of the clock, so that the file is as fresh for both tasks however long they take.
+    second = int(time.time()) + 100
+    for word, function in ("one", "main"), ("two", "again"):
+        source.write_text(f"main = again = lambda: {word!r}")
+        os.utime(source, (second, second))
+        ended = await site.run(runner, site.launch(Task(python=f"{source.stem}:{function}", inline=True)))
+        assert ended.description == word
+        # As a restart of the engine would.
+        for name in [name for name in sys.modules if name.endswith(source.stem)]:
+            del sys.modules[name]
+
+
+async def test_a_task_can_compile_a_file_that_it_has_just_written(site, runner):
+    program = "import py_compile\ndef main(): open('new.py', 'w').close(); py_compile.compile('new.py')"
+    (site.directory / "builder.py").write_text(program)
+    assert (await site.run(runner, site.launch(Task(python="builder:main")))).exit_code == 0

@@ -25,6 +25,7 @@ from latchlog.adapters.tasks.inline.printing import current_printer, share_stand
 from latchlog.adapters.tasks.inline.thread_pool import ThreadPool
 from latchlog.adapters.tasks.keeper_protocol import Outcome, Settings
 from latchlog.adapters.tasks.masking.masker import secret_bytes
+from latchlog.adapters.tasks.programs.bytecode import cache_only_settled_modules
 from latchlog.adapters.tasks.programs.functions import CallResult, Function, find_function, raised
 from latchlog.adapters.tasks.results import NO_RESULT, read_result
 from latchlog.adapters.tasks.spool.capture import Capture, describe_text
@@ -144,6 +145,7 @@ class InlineTasks:
         try:
             function = call.function
             if function is None:
+                cache_only_settled_modules()
                 directory, name = call.target
                 app = call.task.launch.tasks[0].spec.app
                 importer = partial(import_from, directory) if app is None else partial(import_code, app.path)

@@ -5,9 +5,9 @@ is written in the second of an edit hides any further edit of that second which 
 """
 
 import time
-from collections.abc import Mapping
+from functools import cache
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from types import CodeType
 
 # A file that was changed this recently could change again and keep its times, on the coarsest file systems.
 _SETTLED_S = 2
@@ -18,15 +18,15 @@ def is_settled(modified_s: float) -> bool:
     return time.time() - modified_s >= _SETTLED_S
 
 
+@cache
 def cache_only_settled_modules() -> None:
     """Has this process compile a module afresh, and write no bytecode for it, until its file has settled."""
-    path_stats = SourceFileLoader.path_stats
+    get_code = SourceFileLoader.get_code
 
-    def settled_path_stats(self: SourceFileLoader, path: str) -> Mapping[str, Any]:
-        stats = path_stats(self, path)
-        if not is_settled(stats["mtime"]):
-            # This is how a loader tells importlib that a module has no cache.
-            raise OSError(f"{path} has only just changed")
-        return stats
+    def get_current_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        path = self.get_filename(fullname)
+        if is_settled(self.path_stats(path)["mtime"]):
+            return get_code(self, fullname)
+        return self.source_to_code(self.get_data(path), path)
 
-    SourceFileLoader.path_stats = settled_path_stats  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_current_code  # type: ignore[method-assign, assignment]

@@ -45,10 +45,7 @@ class ClockWatch:
 
     def look(self, position: int) -> datetime:
         """The time, for a node that does not lead yet and has seen the log up to `position`. It remembers any jump."""
-        then, then_s = self._reading
-        now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
-        if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_STEP_S:
-            self._jumps.append(_Jump(jump_s, then, self._position_at_reading))
+        now = self.now(None)
         self._position_at_reading = position
         return now
 
@@ -57,14 +54,16 @@ class ClockWatch:
         unlogged = takewhile(lambda jump: not jump.precedes(last_time, last_position), reversed(self._jumps))
         return round(sum(jump.seconds for jump in unlogged), 3)
 
-    def now(self, d: Decision) -> datetime:
-        """The time, after giving the rules any jump since the last reading."""
+    def now(self, d: Decision | None) -> datetime:
+        """The time, after remembering any jump since the last reading and, in a decision, giving it to the rules."""
         then, then_s = self._reading
         now, now_s = self._reading = (self._clock.now(), self._clock.elapsed_s())
         if abs(jump_s := (now - then).total_seconds() - (now_s - then_s)) > LEAST_STEP_S:
-            self._jump = (d.state.position + 1, (then, then_s))
-            self._jumps.append(_Jump(jump_s, then, d.state.position - len(d.entries)))
-            decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
+            position = self._position_at_reading if d is None else d.state.position - len(d.entries)
+            self._jumps.append(_Jump(jump_s, then, position))
+            if d is not None:
+                self._jump = (d.state.position + 1, (then, then_s))
+                decide_report(d, ClockJumped(*UNSTAMPED, round(jump_s, 3)), now)
         return now
 
     def log_ends_at(self, position: int) -> None:

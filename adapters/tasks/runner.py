@@ -46,11 +46,16 @@ class LocalRunner:
     ) -> None:
         self._spool = spool.absolute()
         settings = Settings(inheritable_environment(), output_bytes=limits.output_bytes, kill_grace_s=kill_grace_s)
-        self._tracker = TaskTracker(self._spool, report, lambda task_id: self._keeper.forget(task_id))
+        self._tracker: TaskTracker = TaskTracker(
+            self._spool,
+            report,
+            on_settled=lambda task_id: self._keeper.forget(task_id),
+            recheck=lambda task, outcome: self._file_checks.recheck(task, outcome),
+        )
         self._keeper: KeeperClient = KeeperClient(self._spool, settings, self._tracker, vault)
         self._inline = InlineTasks(self._spool, settings, self._tracker, vault)
         self._held_back = HeldBack(self._spool, boot_id())
-        self._file_checks = FileChecks(self._start_checked, self._held_back)
+        self._file_checks: FileChecks = FileChecks(self._start_checked, self._tracker, self._held_back)
         self._pruner = Pruner(
             self._spool, report, keep_for=keep_output, most_bytes=limits.total_output_bytes, running=self._tracker.open
         )
@@ -75,6 +80,7 @@ class LocalRunner:
                 await self._inline.close(_INLINE_GRACE_S)
                 self._closed = True
                 await self._keeper.sync(_HANDOVER_TIMEOUT_S)
+                await self._file_checks.close(_FILE_CHECK_TIMEOUT_S)
             finally:
                 self._closed = True
                 await self._background.aclose()
@@ -103,6 +109,7 @@ class LocalRunner:
             task.withheld = True
         try:
             await self._keeper.sync(_RECOVERY_TIMEOUT_S)
+            await self._file_checks.wait_for_rechecks(_FILE_CHECK_TIMEOUT_S)
         finally:
             for task in tasks:
                 task.withheld = False

@@ -33,9 +33,19 @@ class OpenTask:
 
 
 class TaskTracker:
-    """Reports each start and end once, and calls `on_settled` with a task's id when its end is durable."""
+    """Reports each start and end once, and calls `on_settled` with a task's id when its end is durable.
 
-    def __init__(self, spool: Path, report: SendReport, on_settled: Callable[[str], None]) -> None:
+    The outcome of a task that was given unmoved files goes to `recheck` first, which gives it back as `checked`.
+    """
+
+    def __init__(
+        self,
+        spool: Path,
+        report: SendReport,
+        on_settled: Callable[[str], None],
+        recheck: Callable[[OpenTask, Outcome], None],
+    ) -> None:
+        self._recheck = recheck
         self._spool = spool
         self._report = report
         self._on_settled = on_settled
@@ -60,10 +70,13 @@ class TaskTracker:
             if not task.withheld:
                 self._report(task.started)
 
-    def end(self, task: OpenTask, outcome: Outcome) -> None:
+    def end(self, task: OpenTask, outcome: Outcome, *, checked: bool = False) -> None:
         if task.ended is not None:
             return
         launch = task.launch
+        if launch.unmoved_files and not checked:
+            self._recheck(task, outcome)
+            return
         if launch.key_ids:
             outcome = private_output.fit_to_log(self._spool, task.id, outcome)
         task.ended = TaskEnded(

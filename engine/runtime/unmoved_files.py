@@ -7,10 +7,13 @@ from latchlog.projections.state import State
 
 
 def unmoved_files(state: State, job: Job, events: tuple[TakenEvent, ...], phase_index: int) -> tuple[int, ...]:
-    """The ids of the events whose files must be checked before a task of this phase starts."""
+    """The ids of the events whose files must be checked before and after each task of this phase."""
     files = [event for event in events if _is_left_in_place(state, event)]
-    # Once a task has run, a change may be the job's own.
-    if not files or any(phase.tasks for phase in job.spec.phases[:phase_index]):
+    phases = job.spec.phases
+    # What cleans up after earlier tasks must run whatever became of the file.
+    if not files or (
+        any(phase.tasks for phase in phases[:phase_index]) and phases[phase_index].execute != "on_success"
+    ):
         return ()
     run = None if job.run is None else state.runs.get(job.run)
     waits = (*job.spec.wait, *(run.spec.wait if run else ()))

@@ -12,6 +12,7 @@ from latchlog.engine.model.definitions import Task
 from latchlog.engine.model.records import TakenEvent
 from latchlog.engine.runtime.effects import open_launches
 from tests.rules.harness import Bench
+from tests.tasks.harness import UNTIL_GO, ends
 from tests.waiting import until
 
 DIGEST = hashlib.sha256(b"old").hexdigest()
@@ -97,3 +98,52 @@ def test_which_files_are_checked(rule, wait, is_checked):
     sim.submit("Load"), sim.raises("In", data={"path": "/inbox/a.csv", "size": 3, "digest": DIGEST})
     (launch,), _ = open_launches(sim.state)
     assert bool(launch.unmoved_files) == is_checked
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "fails"),
+    [("echo new > a.csv", True), ("printf new > b; mv b a.csv", True), ("touch a.csv", False), ("rm a.csv", False)],
+)
+async def test_a_task_fails_if_its_file_changes_while_it_runs(site, runner, meanwhile, fails):
+    ended = await site.run(runner, given_file(site, "old", meanwhile))
+    assert ended.exit_code == 0
+    assert "changed while the task ran" in ended.error if fails else ended.error is None
+
+
+@pytest.mark.parametrize("fails", [True, False], ids=["while it ran", "long after"])
+async def test_a_task_that_ended_with_the_engine_away_is_judged_by_when_its_file_changed(site, monkeypatch, fails):
+    async with site.runner() as runner:
+        await site.recover(runner)
+        runner.launch(launch := given_file(site, "old", UNTIL_GO))
+        await site.started(launch)
+    if fails:
+        (site.directory / "a.csv").write_text("new")
+    site.go()
+    await until(site.keeper_is_gone)
+    if not fails:
+        monkeypatch.setattr(file_checks, "_LONG_AFTER_S", -0.01)
+        (site.directory / "a.csv").write_text("new")
+    async with site.runner() as runner:
+        (ended,) = ends(await site.recover(runner, launch))
+    assert bool(ended.error) == fails
+
+
+def test_each_phase_is_checked_but_those_that_clean_up():
+    sim = Bench(
+        """
+        events: {In: {files: [{directory: /inbox}]}}
+        jobs:
+          Load:
+            wait: [{event: In, clears: true}]
+            phases:
+              - {name: a, tasks: {x: {run: x}}}
+              - {name: b, tasks: {x: {run: x}}}
+              - {name: c, execute: regardless, tasks: {x: {run: x}}}
+        """
+    )
+    sim.submit("Load"), sim.raises("In", data={"path": "/inbox/a.csv", "size": 3, "digest": DIGEST})
+    checked = {}
+    while launches := open_launches(sim.state)[0]:
+        checked[launches[0].phase] = bool(launches[0].unmoved_files)
+        sim.wait("30s")
+    assert checked == {"a": True, "b": True, "c": False}

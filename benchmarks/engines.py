@@ -59,12 +59,12 @@ def is_finish(entry: Entry) -> bool:
     return type(entry) is JobStatusChanged and entry.status is Status.FINISHED_OK
 
 
-def tally(entries: Iterable[Entry], payload: str) -> Counter[str]:
-    """Counts `raises` that carry the payload, `clears`, and `jobs` that finished OK."""
+def tally(entries: Iterable[Entry], payload: str | None = None) -> Counter[str]:
+    """Counts `raises` (with `payload`, those that carry it), `clears`, and `jobs` that finished OK."""
     counts = Counter[str]()
     for entry in entries:
         if type(entry) is EventQueued or (type(entry) is EventRaised and entry.id is None):
-            counts["raises"] += entry.data == payload
+            counts["raises"] += payload is None or entry.data == payload
         elif type(entry) is EventCleared:
             counts["clears"] += 1
         elif is_finish(entry):
@@ -72,7 +72,7 @@ def tally(entries: Iterable[Entry], payload: str) -> Counter[str]:
     return counts
 
 
-async def stored(log: LogReader, payload: str) -> Counter[str]:
+async def stored(log: LogReader, payload: str | None = None) -> Counter[str]:
     """Reads the store, and so trusts none of the engine's own counters."""
     counts = Counter[str]()
     async for page in pages(log, 0):

@@ -8,10 +8,22 @@ import msgspec
 from msgspec import Struct
 
 import latchlog
-from benchmarks.engines import BATCH, EVENTS, NO_OP, events_named, execute_all, job_doing, on_each, until_no_jobs
+from benchmarks.engines import (
+    BATCH,
+    EVENTS,
+    NO_OP,
+    events_named,
+    execute_all,
+    job_doing,
+    on_each,
+    stored,
+    until_no_jobs,
+)
 from benchmarks.raising import add_pending, clears, raises
-from benchmarks.trial import Skipped, Trial
+from benchmarks.trial import Skipped, Trial, check_count
 from latchlog import ClearEvent, Command, Engine, RaiseEvent, SubmitJob
+from latchlog.adapters.home.layout import Home
+from latchlog.adapters.stores.sqlite.log import open_reader
 from latchlog.engine.log.snapshots import layout
 from latchlog.engine.model.definitions import Definitions, Wait
 
@@ -72,6 +84,15 @@ async def mixed_history(trial: Trial, entries: int) -> History:
         await execute_all(engine, raises(payload) * (LIVE_EVENTS // BATCH) + [SubmitJob("Waiter")] * LIVE_JOBS)
 
     return await _kept(trial, f"mixed-{entries}-{rare_jobs}", write)
+
+
+async def check_read_whole(history: History, position: int, *, raises: int, clears: int) -> None:
+    """A reading that ended at `position` must have reached the end of a log of the size that was asked for."""
+    async with open_reader(Home(history.home).log) as log:
+        check_count("entries", found=position, expected=(await log.head()).position)
+        counts = await stored(log)
+    check_count("raises", found=counts["raises"], expected=raises)
+    check_count("clears", found=counts["clears"], expected=clears)
 
 
 async def _kept(trial: Trial, name: str, write: Callable[[Engine], Awaitable[None]]) -> History:

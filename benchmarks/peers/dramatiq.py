@@ -9,10 +9,10 @@ from dramatiq.brokers.redis import RedisBroker
 from dramatiq.results import Results
 from dramatiq.results.backends import RedisBackend
 
-from benchmarks.peers.polling import WORKERS, drive_polling
+from benchmarks.peers.polling import WORKERS, check_results, drive_polling
 from benchmarks.peers.redis import URL_VARIABLE, durable_redis
 from benchmarks.processes import LOOPBACK, started
-from benchmarks.trial import Trial, check_count
+from benchmarks.trial import Trial
 
 NAMESPACE = "results"
 
@@ -45,4 +45,5 @@ async def call(trial: Trial, callers: int) -> None:
         )
         async with started(command, trial.folder / "dramatiq.txt", lambda: True, {URL_VARIABLE: url}):
             sent = await drive_polling(trial, send, finished, trial.callers(callers))
-        check_count("results", found=len(backend.client.keys(f"{NAMESPACE}:*")), expected=sent)
+        stored = [backend.client.lindex(key, 0) for key in backend.client.keys(f"{NAMESPACE}:*")]
+        check_results(trial, [backend.encoder.decode(result) for result in stored], sent)

@@ -15,7 +15,7 @@ from huey.consumer import Worker  # type: ignore[import-untyped]
 
 from benchmarks.load import drive, drive_idle
 from benchmarks.peers.entering import Entrances
-from benchmarks.peers.polling import WORKERS, drive_polling
+from benchmarks.peers.polling import WORKERS, check_results, drive_polling
 from benchmarks.processes import started
 from benchmarks.trial import Trial, check_count
 
@@ -66,7 +66,7 @@ async def call(trial: Trial, callers: int) -> None:
 
     async with started([sys.executable, "-m", __name__, file], output, lambda: b"ready" in output.read_bytes()):
         sent = await drive_polling(trial, send, finished, trial.callers(callers))
-    check_count("results", found=huey.result_count(), expected=sent)
+    check_results(trial, [huey.serializer.deserialize(result) for result in huey.all_results().values()], sent)
 
 
 def _storing_results(file: str) -> tuple[SqliteHuey, Any]:

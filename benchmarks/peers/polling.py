@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from benchmarks.load import drive
-from benchmarks.trial import Trial
+from benchmarks.trial import Trial, check_count
 
 WORKERS = 2
 POLL_S = 0.005
@@ -39,3 +39,9 @@ async def drive_polling(
         sent = await drive(trial, call, callers)
         poller.cancel()
     return 1 + sent
+
+
+def check_results(trial: Trial, results: list[object], sent: int) -> None:
+    """A peer stores an error as it does a result, so each is read once the clock has stopped."""
+    check_count("results", found=len(results), expected=sent)
+    check_count("right results", found=results.count(len(trial.payload)), expected=sent)

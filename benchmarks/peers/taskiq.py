@@ -7,10 +7,10 @@ from typing import Any
 from redis.asyncio import Redis
 from taskiq_redis import ListQueueBroker, RedisAsyncResultBackend
 
-from benchmarks.peers.polling import WORKERS, drive_polling
+from benchmarks.peers.polling import WORKERS, check_results, drive_polling
 from benchmarks.peers.redis import URL_VARIABLE, durable_redis
 from benchmarks.processes import LOOPBACK, started
-from benchmarks.trial import Trial, check_count
+from benchmarks.trial import Trial
 
 TASK = "size_of"
 
@@ -46,5 +46,6 @@ async def call(trial: Trial, callers: int) -> None:
         ):
             await broker.startup()
             sent = await drive_polling(trial, send, finished, trial.callers(callers))
-            check_count("results", found=await results.dbsize(), expected=sent)
+            stored = [await broker.result_backend.get_result(key.decode()) for key in await results.keys()]
+            check_results(trial, [result.return_value for result in stored], sent)
             await broker.shutdown()

@@ -1,7 +1,9 @@
+from collections import Counter
 from contextlib import aclosing
 from datetime import datetime
 
 import latchlog
+from benchmarks.engines import is_finish
 from benchmarks.histories import RARE, RARE_JOBS, mixed_history
 from benchmarks.trial import Failed, Trial, check_count
 from benchmarks.workload import tenfold
@@ -43,10 +45,20 @@ async def measure(trial: Trial, size: int) -> None:
 
         with trial.timed("reports_s"):
             interventions = await engine.report_interventions(since=since, until=until)
-            await engine.report_jobs(since=since, until=until)
-            await engine.report_deadlines(since=since, until=until)
+            statistics = await engine.report_jobs(since=since, until=until)
+            missed = await engine.report_deadlines(since=since, until=until)
         if since < until and not interventions:
             raise Failed("the period's raises are not in its report")
+        finished = await finished_between(engine, since, until)
+        if {row.definition: row.succeeded for row in statistics} != finished:
+            raise Failed("the report on jobs disagrees with the period's entries")
+        # Nothing in this history has a deadline.
+        check_count("missed deadlines", found=len(missed), expected=0)
+
+
+async def finished_between(engine: Engine, since: datetime, until: datetime) -> Counter[str]:
+    """How many jobs of each definition finished OK."""
+    return Counter([entry.definition async for entry in engine.entries(since=since, until=until) if is_finish(entry)])
 
 
 async def time_after(engine: Engine, position: int) -> datetime:

@@ -1,11 +1,13 @@
+import re
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 from benchmarks.engines import BATCH
 from benchmarks.servers import Server, counting_raises, post_raises, server_to_raise_on
-from benchmarks.trial import Failed, Trial
+from benchmarks.trial import Failed, Trial, check_count
 from benchmarks.workload import Side, Target, Workload
 
 
@@ -20,12 +22,28 @@ def stall(reader: socket.socket, server: Server) -> None:
         raise Failed(f"a subscriber was answered {status!r}")
 
 
+def open_streams(server: Server) -> int:
+    """The server is asked, since a hang-up would not reach a reader whose buffer is full."""
+    with closing(HTTPConnection(urlsplit(server.url).netloc)) as connection:
+        connection.request("GET", "/metrics", headers={"authorization": f"Bearer {server.token}"})
+        metrics = connection.getresponse().read().decode()
+    (count,) = re.findall(r"^latchlog_open_streams (\d+)", metrics, re.MULTILINE)
+    return int(count)
+
+
 async def measure(trial: Trial, stalled: int) -> None:
+    readers = stalled and trial.scaled(stalled)
+
+    async def send() -> int:
+        sent = await post_raises(trial, server, trial.callers(4), BATCH)
+        check_count("connected subscribers", found=open_streams(server), expected=readers)
+        return sent
+
     async with server_to_raise_on(trial) as server:
         with ExitStack() as stack:
-            for _ in range(stalled and trial.scaled(stalled)):
+            for _ in range(readers):
                 stall(stack.enter_context(socket.socket()), server)
-            await counting_raises(trial, server, lambda: post_raises(trial, server, trial.callers(4), BATCH))
+            await counting_raises(trial, server, send)
 
 
 WORKLOAD = Workload(

@@ -1,6 +1,7 @@
-from benchmarks.histories import flat_history
+from benchmarks.engines import BATCH
+from benchmarks.histories import check_read_whole, flat_batches, flat_history
 from benchmarks.peers import peer
-from benchmarks.trial import Trial, check_count
+from benchmarks.trial import Trial
 from benchmarks.workload import OURS, Side, Target, Workload
 from latchlog.adapters.home.layout import Home
 from latchlog.adapters.stores.sqlite.log import open_reader
@@ -8,12 +9,14 @@ from latchlog.engine.log.rebuild import rebuild
 
 
 async def measure(trial: Trial) -> None:
-    async with open_reader(Home((await flat_history(trial)).home).log) as log:
+    history = await flat_history(trial)
+    async with open_reader(Home(history.home).log) as log:
         with trial.timed():
             state = (await rebuild(log)).state
-        check_count("entries", found=state.position, expected=(await log.head()).position)
     trial.record_rate(state.position)
     trial.record_memory()
+    events = flat_batches(trial) * BATCH
+    await check_read_whole(history, state.position, raises=events, clears=events)
 
 
 WORKLOAD = Workload(

@@ -1,6 +1,6 @@
-from benchmarks.histories import raised_history
+from benchmarks.histories import FLAT_ENTRIES, check_read_whole, raised_history
 from benchmarks.raising import raise_in_batches
-from benchmarks.trial import Failed, Trial, check_count
+from benchmarks.trial import Failed, Trial
 from benchmarks.workload import OURS, Side, Target, Workload
 from latchlog.adapters.audit.replaying import replay
 from latchlog.adapters.home.layout import Home
@@ -10,16 +10,17 @@ from latchlog.engine.log.rebuild import pages
 
 
 async def measure(trial: Trial) -> None:
-    async with open_reader(Home((await raised_history(trial)).home).log) as log:
+    history = await raised_history(trial)
+    async with open_reader(Home(history.home).log) as log:
         # An untimed first commit does the imports.
         await replay(pages_between(log, 0, 1))
         with trial.timed():
             outcome = await replay(pages(log, 0))
         if not outcome.ok:
             raise Failed(f"the replay disagrees with the log: {outcome.fault or outcome.differences[0].text}")
-        check_count("entries", found=outcome.position, expected=(await log.head()).position)
     trial.record_rate(outcome.position)
     trial.record_memory()
+    await check_read_whole(history, outcome.position, raises=trial.scaled(FLAT_ENTRIES), clears=0)
 
 
 WORKLOAD = Workload(

@@ -122,8 +122,9 @@ async def measure(trial: Trial) -> None:
                 await let_old_secrets_go(trial.home)
                 samples.append(census())
                 memory.append(psutil.Process().memory_info().rss)
-        last = f"Step0x{STEPS - 1}"
-        check_count("nights", found=len(await engine.jobs(last, statuses=["FinishedOk"], limit=1000)), expected=days)
+        for workflow in range(WORKFLOWS):
+            last_steps = await engine.jobs(f"Step{workflow}x{STEPS - 1}", statuses=["FinishedOk"], limit=days + 1)
+            check_count(f"nights of Night{workflow}", found=len(last_steps), expected=days)
     half, quarter = (len(samples) + 1) // 2, len(samples) // 4 or 1
     grown = growing(samples[:half], samples[-quarter:])
     lines = (f"{name} grew from {before:,} to {after:,}\n" for name, (before, after) in grown.items())

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
-EXTRAS := postgres,nats,notify,bench,test,lint
+EXTRAS := postgres,nats,notify,bench,bench-more,test,lint
 # Without cached bytecode, each process that a test or benchmark starts would compile Latchlog anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -42,7 +42,7 @@ bench: $(VENV)/installed-extras
 	"$(BIN)/python" -m benchmarks --peers $(ARGS)
 
 constraints: $(VENV)/created
-	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[$(EXTRAS),bench-more]"
+	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[$(EXTRAS)]"
 	"$(BIN)/python" -m pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/created:

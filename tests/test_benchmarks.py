@@ -61,12 +61,17 @@ def test_every_workload_gives_every_figure(tmp_path, name):
     assert ended.exit_code == 0, ended.output
     results = json.loads(saved.read_text())
     assert len(results["rows"]) == len(workload_named(name).targets)
+    absent = set()
     for row in results["rows"]:
         if row["because"] in OPTIONAL_PEERS:
-            assert "not installed" in results["workloads"][name][row["because"]]["skipped"]
+            reason = results["workloads"][name][row["because"]]["skipped"]
+            assert "not installed" in reason
+            absent.add(reason)
         else:
             assert row["verdict"] in ("met", "short", "shown"), ended.stdout
     assert f"`{name}`" in REFERENCE.read_text()
+    if absent:
+        pytest.skip("; ".join(sorted(absent)))
 
 
 @pytest.mark.parametrize("name", ["raise-serial", "raise-concurrent", "raise-batch", "raise-clear"])

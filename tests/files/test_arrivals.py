@@ -7,6 +7,7 @@ from datetime import timedelta
 from urllib.parse import unquote_to_bytes
 
 import pytest
+import watchfiles
 
 from latchlog.adapters.files import folder, intake, writers
 from tests.checkout import CHECKOUT
@@ -60,10 +61,10 @@ async def test_patterns(inbox, watching, pattern, expected):
     (inbox / "folder.csv").mkdir()
     os.mkfifo(inbox / "pipe.csv")
     (inbox / "link.csv").symlink_to("a.csv")
-    host = Host(In=rule(inbox, pattern=pattern))
+    host = Host(In=[rule(inbox, pattern=pattern), rule(inbox, pattern="fence*")])
     async with watching(host):
-        await host.sees(len(expected))
-    assert set(host.names) == expected
+        await host.catches_up(inbox)
+    assert sorted(host.names) == sorted(expected)
     assert not host.troubles
 
 
@@ -142,20 +143,47 @@ async def test_odd_names_arrive_literally_and_watching_goes_on(inbox, work, watc
     assert not host.troubles
 
 
-async def test_notifications_find_files_without_rescans_even_in_a_recreated_folder(inbox, watching, monkeypatch):
+@pytest.fixture
+def falls_idle(monkeypatch):
+    """Waits until the watcher listens and has stopped listing its folder, so that only a notification can wake it."""
+    watch, list_folder = watchfiles.watch, folder.list_folder
+    quiet_rounds = []
+
+    def counting_watch(*paths, **options):
+        for changes in watch(*paths, **options):
+            yield changes
+            if not changes:
+                quiet_rounds.append(changes)
+
+    def noted_listing(directory):
+        quiet_rounds.clear()
+        return list_folder(directory)
+
+    async def wait():
+        quiet_rounds.clear()
+        # The first may have begun before the latest change.
+        await until(lambda: len(quiet_rounds) >= 2)
+
+    monkeypatch.setattr(watchfiles, "watch", counting_watch)
+    monkeypatch.setattr(folder, "list_folder", noted_listing)
+    return wait
+
+
+async def test_notifications_find_files_without_rescans_even_in_a_recreated_folder(
+    inbox, watching, falls_idle, monkeypatch
+):
     monkeypatch.setattr(folder, "RESCAN_S", 3600)
     monkeypatch.setattr(folder, "LONGEST_RESCAN_S", 3600)
     host = Host(In=rule(inbox))
     async with watching(host):
         await host.catches_up(inbox)
-        # Each pause outlasts the rechecks that follow a change, so that only a notification can find the next file.
-        await asyncio.sleep(0.5)
+        await falls_idle()
         await host.catches_up(inbox)
         for path in inbox.iterdir():
             path.unlink()
         inbox.rmdir()
         inbox.mkdir()
-        await asyncio.sleep(0.7)
+        await falls_idle()
         drop(inbox / "a.csv")
         await host.sees(1)
     assert host.names == ["a.csv"]

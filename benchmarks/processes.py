@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -18,11 +17,6 @@ from benchmarks.trial import Failed
 LOOPBACK = "127.0.0.1"
 START_PATIENCE_S = 120
 STOP_GRACE_S = 20
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def cpu_time_s(pid: int) -> float:

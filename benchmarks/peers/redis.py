@@ -9,8 +9,9 @@ from redis.asyncio import Redis
 
 from benchmarks.engines import EVENTS
 from benchmarks.load import drive
-from benchmarks.processes import LOOPBACK, free_port, started
+from benchmarks.processes import LOOPBACK, started
 from benchmarks.trial import Skipped, Trial, check_count
+from tests.ports import free_port
 
 STREAM = "events"
 # Tells the workers of a peer where its Redis is.

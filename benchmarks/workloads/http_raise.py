@@ -1,10 +1,11 @@
 import sys
 
 from benchmarks.engines import EVENTS
-from benchmarks.processes import LOOPBACK, free_port, started
+from benchmarks.processes import LOOPBACK, started
 from benchmarks.servers import Server, post_raises, raise_over_http
 from benchmarks.trial import Skipped, Trial
 from benchmarks.workload import OURS, Side, Target, Workload
+from tests.ports import free_port
 
 CONNECTIONS = 64
 EMPTY = "empty handler"

@@ -3,13 +3,12 @@ import json
 import logging
 import shutil
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
 
 import latchlog
-from latchlog.adapters.app import SystemClock
 from latchlog.adapters.audit.restoring import restore
 from latchlog.adapters.definitions import load
 from latchlog.adapters.deliveries import stream_worker
@@ -28,14 +27,17 @@ from tests.deliveries.jetstream import add_stream, inward, numbers_in, opened, o
 from tests.engines import alerted, logged
 from tests.folders import written
 from tests.replaying import assert_home_replays
+from tests.runtime.harness import SettableClock
 from tests.server import Server
 from tests.waiting import until
 
 TAKE = "jobs: {Take: {wait: [{event: Order, auto_submit: always, clears: true}]}}\n"
 
 
-class Later(SystemClock):
-    now = staticmethod(lambda: datetime.now(UTC) + timedelta(days=3))
+def days_later():
+    clock = SettableClock()
+    clock.offset = timedelta(days=3)
+    return clock
 
 
 def cursors(folder):
@@ -200,7 +202,7 @@ async def test_a_raise_counts_once_after_its_request_id_is_forgotten(tmp_path, n
         await taken(engine, 10)
     cursors(tmp_path).write_bytes(older)
     await publish(nats_server, [10])
-    async with opened(tmp_path, inward(nats_server.url), clock=Later()) as engine:
+    async with opened(tmp_path, inward(nats_server.url), clock=days_later()) as engine:
         await stream_when(engine, lambda view: view.position == 11)
         assert await taken(engine, 11) == list(range(11))
 
@@ -329,7 +331,7 @@ async def test_a_bridge_rewound_days_later_raises_only_what_never_crossed(tmp_pa
         await a.execute_many(orders([1, 2]))
         async with opened(tmp_path, reading, home="b") as b:
             await entered_by(b, 2)
-        async with opened(tmp_path, reading, home="b", clock=Later()) as b:
+        async with opened(tmp_path, reading, home="b", clock=days_later()) as b:
             await b.raise_event("Keyed", key="k", request_id="makes it forget the others")
             await a.rewind_stream("out", 0)
             await a.execute_many(orders([3]))

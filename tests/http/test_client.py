@@ -1,14 +1,13 @@
 """How the client finds the engine, and what it does when the way there is bad."""
 
-import asyncio
 import socket
-from contextlib import asynccontextmanager
 
 import pytest
 
 import latchlog
 from latchlog import LatchlogError, RaiseEvent, Refused, Unavailable
 from tests.http.helpers import new_token
+from tests.http.relay import relaying
 
 
 @pytest.fixture(autouse=True)
@@ -17,44 +16,24 @@ def clean_environment(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@asynccontextmanager
-async def relay(server, answers_lost):
-    """Passes requests on, and hangs up instead of giving the first answers. Gives its URL and its connections."""
-    connections = []
-
-    async def pump(reader, writer, drop):
-        while (data := await reader.read(2**16)) and not drop:
-            writer.write(data)
-        writer.close()
-
-    async def serve(reader, writer):
-        connections.append(asyncio.current_task())
-        answers, requests = await asyncio.open_connection("127.0.0.1", server.port)
-        await asyncio.gather(pump(reader, requests, False), pump(answers, writer, len(connections) <= answers_lost))
-
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as listener:
-        yield f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}", connections
-        await asyncio.gather(*connections)
-
-
 async def test_a_lost_answer_makes_one_event(server):
-    async with relay(server, 2) as (url, connections), latchlog.connect(url, server.token) as client:
+    async with relaying(server, answers_to_lose=2) as relay, latchlog.connect(relay.url, server.token) as client:
         receipt = await client.raise_event("Pay.In")
-        assert len(connections) == 3 and [event.id for event in await client.events("Pay.In")] == [receipt.id]
-    async with relay(server, 1) as (url, _), latchlog.connect(url, server.token) as client:
+        assert len(relay.connections) == 3 and [event.id for event in await client.events("Pay.In")] == [receipt.id]
+    async with relaying(server, answers_to_lose=1) as relay, latchlog.connect(relay.url, server.token) as client:
         receipts = await client.execute_many([RaiseEvent("Hr.In"), {"type": "event.raise", "event": "Hr.In"}])
         assert [event.id for event in await client.events("Hr.In")] == [receipt.id for receipt in receipts]
 
 
 async def test_what_is_unsafe_to_repeat_is_sent_once(server):
-    async with relay(server, 9) as (url, connections):
-        async with latchlog.connect(url, server.token, retry_for=0) as client:
+    async with relaying(server, answers_to_lose=9) as relay:
+        async with latchlog.connect(relay.url, server.token, retry_for=0) as client:
             with pytest.raises(Unavailable, match="may or may not"):
                 await client.raise_event("Bulk")
-        async with latchlog.connect(url, server.token) as client:
+        async with latchlog.connect(relay.url, server.token) as client:
             with pytest.raises(Unavailable, match="may or may not"):
                 await client.create_token("once", "auditor")
-        assert len(connections) == 2
+        assert len(relay.connections) == 2
 
 
 async def test_retries_end_and_a_dead_engines_address_is_not_used(own_server):
@@ -90,9 +69,9 @@ async def test_the_environment_and_the_home_lead_to_the_engine(server, monkeypat
 
 
 async def test_loopback_goes_through_no_proxy(server, monkeypatch):
-    async with relay(server, 9) as (url, connections):
+    async with relaying(server, answers_to_lose=9) as relay:
         for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
-            monkeypatch.setenv(name, url)
+            monkeypatch.setenv(name, relay.url)
         async with server.connect(retry_for=0) as client:
             await client.status()
-        assert connections == []
+        assert relay.connections == []

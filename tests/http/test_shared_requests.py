@@ -8,57 +8,15 @@ import pytest
 import latchlog
 from latchlog import RaiseEvent, Receipt, Refused, ReleaseJob, Status, SubmitJob, Unavailable
 from tests.http.helpers import new_token
+from tests.http.relay import relaying
 from tests.http.served import DEFINITIONS
 from tests.server import Server
 
 
-class Relay:
-    """Stands between a client and the server. It holds back answers while `flowing` is clear."""
-
-    def __init__(self, server):
-        self.server = server
-        self.sent = b""
-        self.connections = []
-        self.pumps = []
-        self.answers_to_lose = 0
-        self.flowing = asyncio.Event()
-        self.flowing.set()
-        self.holding = asyncio.Event()
-
-    async def serve(self, reader, writer):
-        self.connections.append(writer)
-        from_server, to_server = await asyncio.open_connection("127.0.0.1", self.server.port)
-        self.pumps += [asyncio.create_task(self._ask(reader, to_server))]
-        self.pumps += [asyncio.create_task(self._answer(from_server, writer))]
-
-    async def _ask(self, reader, writer):
-        try:
-            while data := await reader.read(2**16):
-                self.sent += data
-                writer.write(data)
-        finally:
-            writer.close()
-
-    async def _answer(self, reader, writer):
-        while data := await reader.read(2**16):
-            if not (flowing := self.flowing).is_set():
-                self.holding.set()
-                await flowing.wait()
-            if self.answers_to_lose:
-                self.answers_to_lose -= 1
-                break
-            writer.write(data)
-        writer.close()
-
-
 @asynccontextmanager
 async def relayed(server, **options):
-    relay = Relay(server)
-    async with await asyncio.start_server(relay.serve, "127.0.0.1", 0) as listening:
-        url = f"http://127.0.0.1:{listening.sockets[0].getsockname()[1]}"
-        async with latchlog.connect(url, server.token, **options) as client:
-            yield client, relay
-        await asyncio.gather(*relay.pumps, return_exceptions=True)
+    async with relaying(server) as relay, latchlog.connect(relay.url, server.token, **options) as client:
+        yield client, relay
 
 
 def raising(client, values):

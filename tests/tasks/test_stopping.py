@@ -23,7 +23,7 @@ while not os.path.exists("go"):
 
 
 async def test_stop_sends_term_once_and_keeps_the_tasks_own_exit_code(site):
-    launch = site.launch(f"set +e; trap 'echo term; leave=1' TERM; echo $$ > pid; {UNTIL_GO}; exit 5")
+    launch = site.launch(f"set +e; trap 'echo term' TERM; echo $$ > pid; {UNTIL_GO}; exit 5")
     async with site.runner(kill_grace_s=600) as runner:
         runner.launch(launch)
         await site.pid_in("pid")

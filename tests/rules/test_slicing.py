@@ -6,11 +6,14 @@ from random import Random
 
 import pytest
 
+from latchlog.engine.model.commands import RestartJob
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
 from tests.replaying import assert_replays
-from tests.rules.harness import Bench, goes
+from tests.rules.harness import Bench, goes, loaded
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
 
 
@@ -37,11 +40,11 @@ def story_of(seed, monkeypatch, slice, continuation):
     monkeypatch.setattr(input_order, "STEPS_PER_CONTINUATION", continuation)
     rng = Random(seed)
     sim = Bench(random_definitions(rng), outcomes=random_outcomes(rng))
-    for _ in range(40):
+    for _ in range(60):
         event = rng.choice(EVENTS)
         key = rng.choice(KEYS) if sim.state.events[event].spec.keyed else None
         with suppress(Refused):
-            match rng.randrange(7):
+            match rng.randrange(11):
                 case 0 | 1:
                     sim.submit(rng.choice(JOBS), key=rng.choice(KEYS))
                 case 2 | 3:
@@ -52,6 +55,11 @@ def story_of(seed, monkeypatch, slice, continuation):
                     sim.build(rng.choice(WORKFLOWS), force=True)
                 case 6:
                     sim.wait("3m")
+                case 7 | 8 | 9 if finished := [job for job in sim.jobs() if job.run and job.status in FINISHED]:
+                    job = rng.choice(finished).id
+                    sim.act("restart", job, downstream=True) if rng.random() < 0.7 else sim.act("mark_failed", job)
+                case 10:
+                    sim.send("workflow.cancel", workflow=rng.choice(WORKFLOWS))
     told = [entry for entry in sim.log if not entry.type.startswith("cascade.")]
     numbers = {entry.position: number for number, entry in enumerate(told)}
     return [
@@ -72,6 +80,37 @@ def test_the_size_of_a_slice_changes_nothing(seed, monkeypatch):
     whole = story_of(seed, monkeypatch, slice=10**9, continuation=1)
     for slice, continuation in [(2, 1), (3, 7), (7, 3)]:
         assert story_of(seed, monkeypatch, slice, continuation) == whole
+
+
+CHAIN = """
+queues: {Q: {}}
+jobs: {A: {run: x}, B: {run: x}, C: {run: x}, D: {run: x, queue: Q}}
+workflows: {W: {jobs: {A: {}, B: {after: A}, C: {after: B}, D: {after: C}}}}"""
+
+
+def half_rerun(given, monkeypatch):
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", 2)
+    sim = given(CHAIN)
+    sim.build(), sim.wait("5m")
+    decide.decide(sim._decision, RestartJob("A", downstream=True, comment="corrected"), "ann", sim.now)
+    assert sim.statuses() == "Scheduled Scheduled Scheduled FinishedOk"
+    return sim
+
+
+def test_a_long_rerun_is_sliced_and_stays_in_its_actors_name(monkeypatch, given):
+    sim = half_rerun(given, monkeypatch)
+    sim.wait("5m")
+    restarts = [(each.actor, each.comment) for each in sim.entries("job.status_changed") if each.reason == "restart"]
+    assert (restarts, sim.runs()) == ([("ann", "corrected")] * 4, "Completed")
+
+
+def test_a_job_that_an_apply_between_slices_keeps_from_its_rerun_is_alerted(monkeypatch, given):
+    sim = half_rerun(given, monkeypatch)
+    without_d = loaded("jobs: {A: {run: x}, B: {run: x}, C: {run: x}}")
+    decide.decide_report(sim._decision, DefinitionsApplied(*UNSTAMPED, without_d), sim.now)
+    sim.wait("5m")
+    assert [job.attempt for job in sim.jobs()] == [2, 2, 2, 1]
+    assert "left out D" in sim.alert_text() and "queue Q, which is gone" in sim.alert_text()
 
 
 SET_THEN_SHOW = '[{type: property.set, name: Day, value: today}, "$CONSOLE:DISPLAY,[[Day]]"]'

@@ -22,7 +22,8 @@ from latchlog.engine.model.statuses import Status
 DefinitionStatus = Literal["Raised", "NotRaised"]
 
 
-class View(Struct, frozen=True): ...
+class View(Struct, frozen=True, gc=False):
+    """Part of an answer. It is never in a cycle, and a full collection would stop to look at each of a long list."""
 
 
 class EventView(View, frozen=True):

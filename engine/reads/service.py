@@ -113,7 +113,10 @@ class ReadService:
             return part if redactor is None else redactor.value(part)
 
         if isinstance(answer, list):
-            return [item async for some in in_turns(answer) for item in await shown(some)]
+            # In place, since a second list of them would make every full collection twice as long.
+            async for some in in_turns(range(len(answer))):
+                answer[some[0] : some[-1] + 1] = await shown(answer[some[0] : some[-1] + 1])
+            return answer
         if isinstance(answer, StatusView):
             return replace(await shown(replace(answer, jobs=[])), jobs=await self._for_reader(answer.jobs, redactor))
         return await shown(answer)

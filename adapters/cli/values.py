@@ -8,6 +8,7 @@ import click
 
 from latchlog.adapters.cli.options import F, Parsed
 from latchlog.engine.model.durations import parse_duration
+from latchlog.engine.model.sizes import parse_size
 
 
 def read_time(text: str, *, ahead: bool = False, now: datetime | None = None) -> datetime:
@@ -37,10 +38,9 @@ def _nearest(time_of_day: time, now: datetime, ahead: bool) -> datetime:
 
 
 def _read_size(text: str) -> int:
-    size = re.fullmatch(r"([1-9][0-9]{0,14})\s*(?:([kmg])i?)?b?", text.strip().lower())
-    if size is None:
-        raise ValueError(f"{text[:80]!r} is not a size; write it like 4096, 64KB or 16MB")
-    return int(size[1]) << (10 * ("kmg".index(size[2]) + 1) if size[2] else 0)
+    if not (size := parse_size(text, kilo=1024)):
+        raise ValueError(f"{text[:80]!r} is too small a size; it must be at least 1 byte")
+    return size
 
 
 def _read_id(text: str) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from decimal import Decimal
+from contextlib import suppress
 from typing import get_args
 
 from latchlog.adapters.definitions.nodes import Node
@@ -25,6 +25,7 @@ from latchlog.engine.model.definitions import (
     WindowCondition,
     WorkflowDefinition,
 )
+from latchlog.engine.model.sizes import parse_size
 from latchlog.engine.model.statuses import EXCEEDED_MAX_RUNTIME, Status
 
 # The key that a bare scalar stands for.
@@ -41,7 +42,6 @@ TASK_KEYS = ("run", "python", "inline")
 EXTRA_KEYS: dict[type, tuple[str, ...]] = {JobDefinition: TASK_KEYS}
 
 _WEEKDAYS: tuple[str, ...] = get_args(Weekday)
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b")
 _STATUSES = {normalized(status): str(status) for status in (*Status, EXCEEDED_MAX_RUNTIME, "Completed")}
 
 
@@ -110,11 +110,10 @@ def _end_of_day(node: Node) -> Node:
 
 
 def _size(node: Node) -> Node:
-    size = _SIZE.fullmatch(node.value.strip().lower()) if isinstance(node.value, str) else None
-    if size is None:
-        return node
-    unit_bytes = (1024 if size[3] else 1000) ** ("kmgt".index(size[2]) + 1) if size[2] else 1
-    return Node(str(round(Decimal(size[1]) * unit_bytes)), node.line)
+    if isinstance(node.value, str):
+        with suppress(ValueError):
+            return Node(str(parse_size(node.value, kilo=1000)), node.line)
+    return node
 
 
 def _status(node: Node) -> Node:

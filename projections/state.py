@@ -354,6 +354,8 @@ class State(Struct, gc=False):
     durations: dict[str, list[timedelta]] = {}
     # The business dates, from the last one that was checked, for which each `expected` event has come.
     arrived: dict[str, dict[date, None]] = {}
+    # The digest of each event's first file, for its latest business dates.
+    first_files: dict[str, dict[date, str]] = {}
     notifications: dict[int, NotificationRequested] = {}
     # By actor and request id. The two queues hold the actor and the id of each, oldest first.
     requests: dict[str, dict[str, Request]] = {}

@@ -264,6 +264,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"{label(x.waiter)} was {'at risk' if x.at_risk else 'no longer at risk'}: "
         f"due at {moment(x.due)}, and expected to end at {moment(x.expected_end)}"
     ),
+    e.FileCounted: lambda x, _: f"{x.event} had its first file for {x.date}",
     e.ExpectedEventCame: lambda x, _: f"{x.event} had come for {x.date}",
     e.AlertCauseAdded: lambda x, _: f"alert {x.id} gained a cause: {x.text}",
     e.AlertCauseEnded: lambda x, _: f"{x.item} was no longer a cause of alert {x.id}",

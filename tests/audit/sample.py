@@ -99,6 +99,7 @@ def every_kind_of_entry():
     sim.acknowledge_all()
 
     sim.report(e.FileArrived(*UNSTAMPED, "Statement", "a.csv", "1", {"path": "/srv/inbox/a.csv"}))
+    sim.report(e.FileArrived(*UNSTAMPED, "Dated", "d.csv", "1", {"path": "/srv/inbox/d.csv"}, "2027-01-04"))
     sim.report(e.FilesForgotten(*UNSTAMPED, "Statement", ("a.csv",)))
     sim.raises("Late", comment="=1+1 ✓", data={"amount": 1.5}, request_id="r1")
     sim.send("event.withdraw", id=sim.raises("Late"))

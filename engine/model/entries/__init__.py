@@ -69,6 +69,7 @@ from latchlog.engine.model.entries.events import (  # noqa: F401
     EventTaken,
     ExpectedEventCame,
     FileArrived,
+    FileCounted,
     FilesForgotten,
     SubmitPostponed,
     WaitKeyResolved,
@@ -220,6 +221,7 @@ Entry = (
     | JobApproved
     | RiskChanged
     | ExpectedEventCame
+    | FileCounted
     | JobOverran
     | JobTimedOut
     | DeadlinePostponed

@@ -168,6 +168,14 @@ class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
     comment: str | None = None
 
 
+class FileCounted(BaseEntry, frozen=True, tag="file.counted"):
+    """An event's first file for a business date has come, so any other for that date is a repeat."""
+
+    event: str
+    date: Day
+    digest: str
+
+
 class FilesForgotten(BaseEntry, frozen=True, tag="file.forgotten"):
     """These files are gone, and count as new if they arrive again."""
 

@@ -26,6 +26,7 @@ from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
 from latchlog.engine.rules.alerting.alerts import alert, resolve
 from latchlog.engine.rules.alerting.expected_events import note_arrival
+from latchlog.engine.rules.alerting.repeated_files import count_file, end_repeat
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.waits import events_to_clear, finish_handing_out, is_handing_out, offer_event
 from latchlog.engine.rules.firing.loops import step_from
@@ -115,6 +116,8 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
             d.emit(DebtEnded, name, id, owner=owner, reason="cleared")
     if spec.on_clear or d.state.alerted:
         _after_clearing(d, occurrence, d.origin())
+        if d.source is None:
+            end_repeat(d, name, key)
     if status.pending:
         promote(d, name, occurrence.key)
     return id
@@ -195,6 +198,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
         status = d.state.events[name]
         count = 1 if command.id else len(status.pending[key])
         d.act(EventsWithdrawn, name, key=key or None, id=command.id, count=count)
+        end_repeat(d, name, key)
         if key not in status.pending and key in status.raised:
             resolve(d, f"event:{status.raised[key].id}", STALLED)
 
@@ -233,7 +237,7 @@ def file_arrived(d: Decision, report: FileArrived) -> None:
     command = RaiseEvent(report.event, report.key, report.data, comment=report.comment)
     d.actor, d.source = "file", Source("file", Origin(d.because))
     try:
-        raise_event(d, command)
+        count_file(d, report, raise_event(d, command))
     except Refused as refusal:  # The definitions changed while the file was on its way.
         alert_refused(d, command, Source(f"file {report.data.get('path')}", d.source.origin), refusal)
     d.source = None

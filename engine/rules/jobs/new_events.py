@@ -16,6 +16,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import event_label, first_few, label
 from latchlog.engine.model.records import NO_KEY, Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED
+from latchlog.engine.rules.alerting.repeated_files import end_repeat
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.lifecycle import clear_taken
 from latchlog.engine.rules.parameters import reset_parameters
@@ -30,7 +31,7 @@ def check_nothing_was_sent_again(state: State, waiter: Job | Run) -> None:
     for wait, newer in _newer_events(state, waiter):
         taken = waiter.taken[wait.event]
         status = state.events[wait.event]
-        others = [str(each.id) for each in newer if content_of(each.data) != content_of(taken.data)]
+        others = [str(each.id) for each in newer if _content(each.data) != _content(taken.data)]
         if others and status.spec.keyed == "date" and waiter.owner not in status.automatic:
             raise Refused(
                 "not_allowed",
@@ -82,6 +83,7 @@ def _replace_events(d: Decision, waiter: Job | Run) -> bool:
     found = list(_newer_events(d.state, waiter))
     for wait, newer in found:
         d.emit(EventTaken, wait.event, newer[0].id, waiter.id, replaces=waiter.taken[wait.event].id)
+        end_repeat(d, wait.event, waiter.taken[wait.event].key)
     return bool(found)
 
 
@@ -109,6 +111,6 @@ def _newer_events(state: State, waiter: Job | Run) -> Iterator[tuple[Wait, list[
             yield wait, newer
 
 
-def content_of(data: Any) -> Any:
+def _content(data: Any) -> Any:
     """A file that is sent twice is moved to two paths, so files go by their digests."""
     return data.get("digest", data) if isinstance(data, dict) else data

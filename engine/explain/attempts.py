@@ -62,7 +62,7 @@ class Attempt(Struct):
                 attempt._follow_status(entry)
             elif isinstance(entry, e.PredecessorsAdded):
                 attempt.after += entry.after
-            elif attempt.began is None:
+            elif attempt.began is None or _replaces_an_event_of_a_run(made, entry):
                 attempt._follow_wait(entry)
         return attempt
 
@@ -129,6 +129,11 @@ class Attempt(Struct):
             self.approvals.append(entry.position)
         elif _is_release(entry):
             self.released.append(entry.position)
+
+
+def _replaces_an_event_of_a_run(made: Made, entry: e.Entry) -> bool:
+    """A run has but one attempt, so a rerun of its jobs on a new event changes what it holds after it has begun."""
+    return isinstance(made, e.RunBuilt) and isinstance(entry, e.EventTaken) and entry.replaces is not None
 
 
 def _is_release(entry: e.Entry) -> bool:

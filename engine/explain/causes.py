@@ -187,7 +187,7 @@ class Causes:
             statuses = [each for each in own if isinstance(each, e.JobStatusChanged)]
             causes += [each.position for each in statuses[-1:] if each.status in FINISHED]
         if attempt.cleared and (run := getattr(attempt.made, "run", None)) is not None:
-            of_run = await self.attempt(run, attempt.cleared)
+            of_run = await self.attempt(run, attempt.began or attempt.cleared)
             causes += of_run.waited_for + ([] if attempt.after else await self._end_of_earlier_date(of_run))
         for began in await self._at([attempt.began] if attempt.began else []):
             freeing = (e.QueueHoldChanged, e.EngineResumed)

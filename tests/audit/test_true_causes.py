@@ -42,6 +42,20 @@ async def test_a_second_payment_leads_to_the_restart(tmp_path):
     assert "/in/a.csv" in told(second)
 
 
+async def test_a_rerun_on_a_workflows_new_event_tells_of_that_one(tmp_path):
+    sim = Bench("""
+        events: {Feed: {}}
+        jobs: {Load: {run: "true"}, Side: {run: "true"}}
+        workflows: {W: {wait: [{event: Feed, clears: true}], jobs: [Load, Side]}}
+    """)
+    sim.build(), sim.raises("Feed", data="wrong"), sim.wait("5m"), sim.raises("Feed", data="right")
+    sim.act("restart", sim.job("Load").id, new_events=True), sim.wait("5m")
+    async with asking(sim, tmp_path) as log:
+        load, side = [told((await log.why(sim.job(name).id)).cause) for name in ("Load", "Side")]
+    assert "right" in load and "wrong" not in load
+    assert "wrong" in side and "right" not in side
+
+
 async def test_a_later_failure_is_no_cause_and_an_earlier_restart_is(tmp_path):
     sim = Bench(CHAIN, outcomes={"Extract": goes(1)})
     sim.build()

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.commands import COMMAND_TYPES
+from latchlog.engine.model.entries import UNSTAMPED, FileArrived
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
 from latchlog.engine.rules import decide, input_order
@@ -76,6 +77,14 @@ class Scheduler(RuleBasedStateMachine):
                 self.send(f"event.{verb}", event=event, key=key, request_id=rng.choice([None] * 6 + ["a", "b"]))
 
     @rule(rng=seeds)
+    def send_files(self, rng):
+        event = rng.choice(EVENTS)
+        key = rng.choice(KEYS) if self.sim.state.events[event].spec.keyed else None
+        for digest in rng.choices("ab", k=2):
+            signature = str(self.sim.state.position)
+            self.sim.report(FileArrived(*UNSTAMPED, event, "feed", signature, {"digest": digest}, key))
+
+    @rule(rng=seeds)
     def submit(self, rng):
         job = rng.choice(JOBS)
         for _ in range(rng.choice([1, 1, 3])):
@@ -109,7 +118,8 @@ class Scheduler(RuleBasedStateMachine):
         if finished := [job for job in self.sim.jobs() if job.run and job.status in FINISHED]:
             job = rng.choice(finished)
             position = self.sim.state.position
-            self.send("job.restart", job=job.id, downstream=True, if_attempt=job.attempt, if_status=job.status)
+            conditions = {"if_attempt": job.attempt, "if_status": job.status}
+            self.send("job.restart", job=job.id, downstream=True, new_events=rng.random() < 0.3, **conditions)
             _assert_in_order(self.sim, job.id, self.sim.log[position:])
 
     @rule(rng=seeds)

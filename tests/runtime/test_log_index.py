@@ -1,5 +1,6 @@
 """Filters by type, actor and event read little of a long log, and find the same with any state of the index."""
 
+import math
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -64,7 +65,8 @@ async def test_an_engine_indexes_unasked_and_a_reader_without_one_gains(tmp_path
         assert sum(entries_read) < 8_000
 
 
-async def test_an_engine_indexes_as_it_stops(tmp_path, entries_read):
+async def test_an_engine_indexes_as_it_stops(tmp_path, entries_read, monkeypatch):
+    monkeypatch.setattr(log_index, "LONGEST_AT_STOP_S", math.inf)
     async with latchlog.open(tmp_path, DEFINITIONS) as engine:
         raised = await engine.raise_event("Rare")
         await write(engine)
@@ -74,7 +76,8 @@ async def test_an_engine_indexes_as_it_stops(tmp_path, entries_read):
     assert sum(entries_read) < 4_000
 
 
-async def test_the_report_of_deadlines_passes_over_jobs_that_were_in_time(tmp_path, entries_read):
+async def test_the_report_of_deadlines_passes_over_jobs_that_were_in_time(tmp_path, entries_read, monkeypatch):
+    monkeypatch.setattr(log_index, "LONGEST_AT_STOP_S", math.inf)
     definitions = loaded("jobs: {Step: {}, Sign: {approval: {}, late_to_start_after: 0s}}")
     async with latchlog.open(tmp_path, definitions) as engine:
         await engine.submit("Sign", at=datetime.now(UTC) - timedelta(hours=1))

@@ -30,6 +30,7 @@ from latchlog.adapters.system.signals import stop_on_signal
 from latchlog.engine.model.errors import LatchlogError
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.projects import DEFAULT_PROJECT
+from latchlog.engine.rules.definitions.applying import note_on_unset_properties
 
 logger = logging.getLogger("latchlog")
 
@@ -106,7 +107,9 @@ async def _run(options: ServeOptions, listener: socket.socket, tls: ssl.SSLConte
         stack.enter_context(_advertised(home, url, options.tls_cert))
         print(f"Latchlog is serving {url}", flush=True)
         logger.info("Started at position %d, with the home %s", node.runtime.head.position, home.path)
-        for warning in await target_warnings(node.runtime.state.definitions):
+        state = node.runtime.state
+        unset = list(note_on_unset_properties(state, state.definitions, state.definitions.jobs))
+        for warning in unset + await target_warnings(state.definitions):
             logger.warning(warning)
         await stop.wait()
         logger.info("Stopping; running tasks go on")

@@ -95,3 +95,15 @@ def test_a_mistyped_scheme_in_a_target_is_reported_before_anything_is_sent(cli):
         assert said in cli.run("validate", server.definitions).stderr.decode()
         assert cli.json("apply", server.definitions)["notes"] == [said]
         eventually(lambda: said in server.output)
+
+
+def test_each_start_tells_of_a_secret_that_nothing_has_set(cli):
+    note = "nothing has set [[BankKey]] in Pay yet"
+    with Server(cli.home, 'jobs: {Pay: {run: pay, env: {KEY: "[[BankKey]]"}}}\n') as server:
+        eventually(lambda: note in server.output)
+        server.restart()
+        eventually(lambda: server.output.count(note) == 2)
+        cli("property", "set", "BankKey", "--secret", input=b"hunter2")
+        server.restart()
+        server.stop()
+        assert server.output.count(note) == 2

@@ -1,6 +1,6 @@
 """Putting new definitions in force."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from latchlog.engine.model.definitions import DEFAULT_QUEUE, SCHEDULE_TIMING, Definitions
@@ -60,7 +60,9 @@ def changes_for(state: State, own: Definitions, project: str = DEFAULT_PROJECT) 
             changes.notes.append(f"{name} keeps what commands changed: {first_few(sorted(map(str, kept.dates)))}")
     changes.notes.extend(notes_on(settings_put_back(state, definitions)))
     changes.notes.extend(_note_on_waiting_jobs(state, definitions, set(changes.changed)))
-    changes.notes.extend(_note_on_unset_properties(state, definitions, {*changes.added, *changes.changed}))
+    edited = {*changes.added, *changes.changed}
+    edited_jobs = [job for job in definitions.jobs if f"jobs.{job}" in edited]
+    changes.notes.extend(note_on_unset_properties(state, definitions, edited_jobs))
     automatic = automatic_waits(definitions)
     for event, owners in automatic.items():
         status = state.events.get(event)
@@ -138,17 +140,16 @@ def _note_on_waiting_jobs(state: State, definitions: Definitions, changed: set[s
         )
 
 
-def _note_on_unset_properties(state: State, definitions: Definitions, edited: set[str]) -> Iterator[str]:
-    """Tells of a secret or property that a new or edited job would fail for want of. A command may yet set it."""
+def note_on_unset_properties(state: State, definitions: Definitions, jobs: Iterable[str]) -> Iterator[str]:
+    """Tells of a secret or property that one of the jobs would fail for want of. A command may yet set it."""
     known = {*state.properties, *definitions.properties}
     known.update(name for workflow in definitions.workflows.values() for name in workflow.properties)
     known.update(name for schedule in definitions.schedules.values() if schedule.build for name in schedule.parameters)
     unset = [
         f"[[{name}]] in {job}"
-        for job, spec in definitions.jobs.items()
-        if f"jobs.{job}" in edited
-        for name in dict.fromkeys(names_in_tasks(spec))
-        if not name.startswith("$") and name not in known and name not in spec.parameters
+        for job in jobs
+        for name in dict.fromkeys(names_in_tasks(definitions.jobs[job]))
+        if not name.startswith("$") and name not in known and name not in definitions.jobs[job].parameters
     ]
     if unset:
         yield f"nothing has set {first_few(unset)} yet, and a job fails without it; see `latchlog property set`"

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import msgspec
+
 from latchlog.engine.model.records import Job, Run
 
 MOST_NAMED = 5
+MOST_ITEM_CHARACTERS = 80
 # Any more might not fit the 64 bits that stores keep a position in.
 MOST_ID_DIGITS = 18
 
@@ -18,6 +21,17 @@ def is_id(text: str) -> bool:
 def label(waiter: Job | Run) -> str:
     """Like `Load (12)`."""
     return f"{waiter.definition} ({waiter.id})"
+
+
+def alert_label(waiter: Job | Run) -> str:
+    """Names what an alert or a notification is about. A job of a fan-out reads like `Load (12, item "north")`.
+
+    Any other job that the text mentions gets a plain `label`, since its item may be outside the reader's scope.
+    """
+    if not isinstance(waiter, Job) or waiter.item is None:
+        return label(waiter)
+    item = waiter.item[:MOST_ITEM_CHARACTERS] + "…" * (len(waiter.item) > MOST_ITEM_CHARACTERS)
+    return f"{waiter.definition} ({waiter.id}, item {msgspec.json.encode(item).decode()})"
 
 
 def event_label(name: str, key: str | None, id: int | None = None) -> str:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commands import BaseCommand, Command
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
 from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Step
@@ -117,7 +117,7 @@ def _give_up(d: Decision, what: str, job: Job | None, error: str, *, quiet: bool
     subject = f"entry:{d.because}" if job is not None or d.actor == e.ENGINE else f"{d.actor}:{what}"
     text = f"{what} met a fault in Latchlog's rules ({error}), and was set aside at position {d.because}"
     if job is not None:
-        text += f"; see to {label(job)}"
+        text += f"; see to {alert_label(job)}"
     if quiet:
         if SET_ASIDE not in d.state.alerted.get(subject, ()):
             d.emit(e.AlertRaised, SET_ASIDE, subject, text)

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from latchlog.engine.model.entries import TimerSet
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import FAILED, FINISHED, LATE_TO_FINISH, LATE_TO_START, NOT_STARTED, QUEUED
 from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
@@ -98,4 +98,4 @@ def _is_late(d: Decision, job: Job) -> bool:
 
 
 def _dated_label(job: Job) -> str:
-    return f"{label(job)} for {job.date}"
+    return f"{alert_label(job)} for {job.date}"

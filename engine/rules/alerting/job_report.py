@@ -1,7 +1,7 @@
 """The report that `notify` sends when a job ends."""
 
 from latchlog.engine.model.definitions import JobDefinition, Recipient
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job, OutputTail, TaskRun
 
 MOST_OUTPUT_LINES = 1_000
@@ -22,12 +22,12 @@ def output_tails(job: Job, lines: int) -> tuple[OutputTail, ...]:
 
 
 def subject_of(job: Job) -> str:
-    return f"{label(job)}: {job.status}"
+    return f"{alert_label(job)}: {job.status}"
 
 
 def report_of(job: Job) -> str:
     reason = f" ({job.reason.replace('_', ' ')})" if job.reason else ""
-    lines = [f"Job {label(job)} for {job.date} ended {job.status}{reason}."]
+    lines = [f"Job {alert_label(job)} for {job.date} ended {job.status}{reason}."]
     if job.description and job.description != str(job.exit_code):
         lines.append(f"Exit description: {job.description}")
     for phase in job.phases:

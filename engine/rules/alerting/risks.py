@@ -8,6 +8,7 @@ when a job's change may matter.
 from datetime import datetime, timedelta
 
 from latchlog.engine.model.entries import RiskChanged, TimerSet
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.rules.alerting.counted_alerts import add_cause, end_cause
 from latchlog.engine.rules.alerting.estimates import Estimate, critical_path, due_of, estimate, estimate_run
@@ -59,7 +60,7 @@ def _judge(d: Decision, waiter: Job | Run, estimates: dict[int, Estimate]) -> da
         about, cause, label = _names(waiter)
         if at_risk:
             # Rounded up, so that the end never reads the same as the time it misses.
-            earliest = _clock(d, end + 59 * _SECOND)
+            earliest = f"{_clock(d, end + 59 * _SECOND)} ({d.state.definitions.timezone})"
             text = f"{label} is due at {_clock(d, due)}, and is not expected to end before {earliest}"
             add_cause(d, AT_RISK, about, cause, text + _held_up_by(d, waiter, estimates))
         else:
@@ -77,7 +78,7 @@ def _held_up_by(d: Decision, waiter: Job | Run, estimates: dict[int, Estimate]) 
 
 def _names(waiter: Job | Run) -> tuple[str, str, str]:
     """What its alerts are about, its name as a cause, and its name in a sentence."""
-    label = f"{waiter.definition} ({waiter.id}) for {waiter.date}"
+    label = f"{alert_label(waiter)} for {waiter.date}"
     if isinstance(waiter, Job):
         return about_job(waiter), f"job:{waiter.id}", label
     return f"workflows.{waiter.definition}", f"run:{waiter.id}", f"the run of {label}"

@@ -7,7 +7,7 @@ queue, and only while some job there has a priority.
 from datetime import timedelta
 
 from latchlog.engine.model.entries import TimerSet
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.engine.rules.alerting.counted_alerts import add_cause
@@ -31,7 +31,7 @@ def check_starvation(d: Decision, job: Job) -> None:
     if not any(blocker.deliberate for blocker in blockers):
         for blocker in blockers:
             if isinstance(blocker, NoRoom) and (cause := _why_starved(d.state, job, blocker)):
-                text = f"{label(job)} has waited an hour or more for the resource {blocker.resource}, and {cause}"
+                text = f"{_has_waited(job)} for the resource {blocker.resource}, and {cause}"
                 add_cause(d, STARVED, about_job(job), f"job:{job.id}", text)
                 return
     watch_for_starvation(d, job)
@@ -77,10 +77,14 @@ def check_queue(d: Decision, name: str) -> None:
             passed.setdefault(job.definition, job)
     for job in passed.values():
         if [type(blocker) for blocker in at_queue_gate(state, job, d.now)] == [NoSlot]:
-            text = f"{label(job)} has waited an hour or more for a slot in the queue {name}, and {_being_passed(job)}"
+            text = f"{_has_waited(job)} for a slot in the queue {name}, and {_being_passed(job)}"
             add_cause(d, STARVED, about_job(job), f"job:{job.id}", text)
     d.emit(TimerSet, "queue_starvation", name, due=d.now + CHECKED_EVERY)
 
 
 def _being_passed(job: Job) -> str:
     return f"later jobs keep passing it; move it up with latchlog job set-priority {job.id} PRIORITY"
+
+
+def _has_waited(job: Job) -> str:
+    return f"{alert_label(job)} has waited an hour or more"

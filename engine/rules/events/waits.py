@@ -18,7 +18,7 @@ Whatever ends the event meanwhile first hands it to the rest, so all who were wa
 from latchlog.engine.model.definitions import JobDefinition, Wait
 from latchlog.engine.model.entries import ENGINE, EventOwed, EventReturned, EventTaken, WaitKeyResolved
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, AutoSubmit, HandOut
@@ -137,7 +137,7 @@ def return_events(d: Decision, waiter: Job | Run, ending: str) -> None:
         d.emit(EventReturned, occurrence.event, occurrence.id, waiter=waiter.id, reason="not_started")
         if waiter.owner not in _distribute(d, d.state.events[occurrence.event], occurrence):
             text = (
-                f"{label(waiter)} was {ending} before it started, so {occurrence.event} "
+                f"{alert_label(waiter)} was {ending} before it started, so {occurrence.event} "
                 f"({occurrence.id}) is still Raised; restart or submit the job, or clear the event"
             )
             alert(d, RETURNED, f"event:{occurrence.id}", text)

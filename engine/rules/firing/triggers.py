@@ -14,7 +14,7 @@ from latchlog.engine.model.commands import ClearEvent, Command, RaiseEvent
 from latchlog.engine.model.definitions import Trigger
 from latchlog.engine.model.entries import CommandRefused, ConditionEvaluated, TriggerFired
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import FAILED, FINISHED_OK
 from latchlog.engine.model.steps import Execute
@@ -93,7 +93,7 @@ def _raises(d: Decision, due: list[int], scope: Scope, cause: int | None) -> Ite
         if item.when is not None or item.window is not None:
             outcome = check(d, "raise", scope, item.when, item.window, event=item.event)
             if outcome.error is not None:
-                text = f"{label(waiter)} did not raise {item.event}: {outcome.error}"
+                text = f"{alert_label(waiter)} did not raise {item.event}: {outcome.error}"
                 alert(d, "condition_failed", f"raise:{waiter.definition}:{number}", text)
             if not outcome.result:
                 continue
@@ -186,6 +186,8 @@ def alert_refused(d: Decision, command: Command, source: Source, refusal: Refuse
     d.act(CommandRefused, refusal.reason, message=str(refusal), command=command)
     name = source.definition or source.workflow
     firer = f"{name} ({source.actor})" if name else source.actor
+    if (job := d.state.jobs.get(source.job or 0)) is not None and job.item is not None:
+        firer = alert_label(job)
     text = f"{command.type}, fired by {firer}, was refused: {refusal}"
     alert(d, "command_refused", f"{command.type}:{name or source.actor}", text)
 
@@ -228,6 +230,6 @@ def _is_exit_met(d: Decision, job: Job, trigger: Trigger, number: int, scope: Sc
         return result
     outcome = check(d, "trigger", scope, trigger.expression)
     if outcome.error is not None:
-        text = f"trigger {number} of {label(job)} did not fire: {outcome.error}"
+        text = f"trigger {number} of {alert_label(job)} did not fire: {outcome.error}"
         alert(d, "condition_failed", f"trigger:{job.definition}:{number}", text)
     return bool(outcome.result)

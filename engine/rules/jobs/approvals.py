@@ -10,7 +10,7 @@ from latchlog.engine.model.commands import JobAction
 from latchlog.engine.model.definitions import Approval, Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, ApprovalRequired, JobApproved
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job
 from latchlog.engine.rules.alerting.alerts import notify
 from latchlog.engine.rules.alerting.job_report import recipients_of
@@ -38,14 +38,14 @@ def require_approval(d: Decision, job: Job) -> None:
 def ask_for_approval(d: Decision, job: Job) -> None:
     """Tells the job's `notify` targets that it has come to the gate."""
     lines = [
-        f"Job {label(job)} for {job.date} waits for {lacking_in_words(job)}.",
+        f"Job {alert_label(job)} for {job.date} waits for {lacking_in_words(job)}.",
         *(f"Parameter {name}: {value}" for name, value in job.parameters.items()),
         *labels_of(d.state.definitions, f"jobs.{job.definition}").lines(),
         "",
         f"Answer with `latchlog job approve {job.id} --comment TEXT`, or with `job reject`.",
     ]
     targets = [recipient.target for recipient in recipients_of(job.spec)]
-    notify(d, targets, f"{label(job)} waits for approval", "\n".join(lines))
+    notify(d, targets, f"{alert_label(job)} waits for approval", "\n".join(lines))
 
 
 def approve(d: Decision, job: Job, comment: str) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from latchlog.engine.model.entries import DeadlinePostponed, JobOverran, TimerFired
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     EXCEEDED_MAX_RUNTIME,
@@ -38,7 +38,7 @@ def _miss_deadline(d: Decision, job: Job, kind: str) -> None:
     if kind == "start_unconfirmed" and job.status is START_ATTEMPTED:
         set_status(d, job, STILL_ATTEMPTING_START)
         if job.id in d.state.unassigned.get(job.spec.agent or "", ()):
-            text = f"{label(job)} waits for the agent {job.spec.agent}, which is held or not connected"
+            text = f"{alert_label(job)} waits for the agent {job.spec.agent}, which is held or not connected"
             remedy = "release or start the agent, or kill the job"
             alert(d, "no_agent", f"job:{job.id}", f"{text}; {remedy}", about=about_job(job))
     elif kind == "late_to_finish" and job.status is RUNNING:

@@ -13,7 +13,7 @@ from collections import Counter
 from latchlog.engine.model.definitions import ForEach
 from latchlog.engine.model.entries import ItemAssigned, JobHoldChanged, JobSubmitted, RunFannedOut, WaitWaived
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import NOT_STARTED, SUCCEEDED
 from latchlog.engine.model.steps import Advance
@@ -102,7 +102,7 @@ def follow_source(d: Decision, run: Run, source: Job) -> None:
             is_in_line = False
         if not is_in_line:
             text = (
-                f"{label(source)} now gives other items than {member} has in the run of {run.definition} for "
+                f"{alert_label(source)} now gives other items than {member} has in the run of {run.definition} for "
                 f"{run.date}; to run those, use latchlog job restart {source.id} --downstream"
             )
             alert(d, ITEMS_CHANGED, f"job:{source.id}", text, about=about_job(source))

@@ -11,7 +11,7 @@ stop the job writes nothing, but every job is Queued, and from there `queues.py`
 
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -108,7 +108,7 @@ def is_too_late(d: Decision, job: Job) -> bool:
 def miss_latest_start(d: Decision, job: Job) -> None:
     # One that has reached no gate was made too late, as after an outage.
     where = "" if job.gate is SCHEDULED else f" while it was {job.gate}"
-    text = f"{label(job)} for {job.date} missed its latest start{where}; start, skip or cancel it"
+    text = f"{alert_label(job)} for {job.date} missed its latest start{where}; start, skip or cancel it"
     set_status(d, job, MISSED_LATEST_START)
     alert(d, "missed_latest_start", f"job:{job.id}", text, about=about_job(job))
 

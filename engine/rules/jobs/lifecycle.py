@@ -4,7 +4,7 @@ from datetime import datetime
 
 from latchlog.engine.model.commands import BaseCommand
 from latchlog.engine.model.entries import ENGINE, ChildEnded, JobGateChanged, JobRestarted, JobStatusChanged
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job, Origin
 from latchlog.engine.model.statuses import (
     FAILED,
@@ -172,7 +172,7 @@ def new_attempt(
 
 def _ended(d: Decision, job: Job) -> None:
     if job.status is UNKNOWN:
-        text = f"the outcome of {label(job)} is unknown; check what it did, then restart it or mark it"
+        text = f"the outcome of {alert_label(job)} is unknown; check what it did, then restart it or mark it"
         alert(d, "outcome_unknown", f"job:{job.id}", text, about=about_job(job))
     if job.spec.notify and not is_not_needed(job):
         for recipient in recipients_of(job.spec):

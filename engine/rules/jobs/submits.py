@@ -8,7 +8,7 @@ from latchlog.engine.model.commands import SubmitJob
 from latchlog.engine.model.definitions import Definitions, JobDefinition
 from latchlog.engine.model.entries import ENGINE, JobSubmitted
 from latchlog.engine.model.errors import Refused, suggestion, unknown
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.parameter_types import check_values
 from latchlog.engine.model.records import Dependency, Job, Origin, Run
 from latchlog.engine.model.steps import Advance
@@ -153,7 +153,7 @@ def create_job(
     if state.alerted:
         date_made_up(d, f"jobs.{name}", job)
     if runaway:
-        alert_runaway(d, origin, f"{label(job)} is Held, and releasing it lets the chain go on")
+        alert_runaway(d, origin, f"{alert_label(job)} is Held, and releasing it lets the chain go on")
     if job.due is not None:
         fire_for_status(d, job)
     return job

@@ -14,7 +14,7 @@ from datetime import datetime
 
 from latchlog.engine.model.commands import CancelWorkflow, HoldWorkflow, ReleaseWorkflow
 from latchlog.engine.model.entries import RunClosed, RunFailed, RunGateChanged, RunHoldChanged
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Dependency, Job, Run, RunStatus
 from latchlog.engine.model.statuses import (
     CANCELLED,
@@ -189,7 +189,7 @@ def _will_not_run(job: Job) -> bool:
 
 
 def _alert_blocked(d: Decision, run: Run, job: Job, consequence: str) -> None:
-    text = f"{label(job)} is {job.status} in the run of {run.definition} for {run.date}, and {consequence}"
+    text = f"{alert_label(job)} is {job.status} in the run of {run.definition} for {run.date}, and {consequence}"
     if job.status is FAILED:
         text += f": {cause_of_failure(job)}"
     alert(d, BLOCKED, f"job:{job.id}", text, about=about_job(job))

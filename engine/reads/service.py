@@ -207,6 +207,7 @@ class Queries:
             d = Decision(state, self._source.history)
             d.now = self._source.now()
             if self._scope.globs:
+                d.actor = self._scope.token
                 self._scope.require_restart(d, command)
             return preview_restart(d, checked_target(d, command), command)
 

@@ -1,6 +1,12 @@
 """Reruns through a running engine: who may ask for one, and what the past then looks like."""
 
-from tests.http.helpers import do, new_token
+import msgspec
+import pytest
+
+from tests.http.helpers import do, logged, new_token
+from tests.replaying import assert_home_replays
+from tests.rules.harness import loaded
+from tests.server import Server
 from tests.waiting import eventually
 
 
@@ -31,3 +37,41 @@ def test_a_run_that_was_reopened_since_is_read_as_it_was(server):
         do(http, "job.restart", job=job)
         assert http.get(f"/v1/runs?after={run - 1}").json() != before
         assert http.get(f"/v1/runs?after={run - 1}&at={then}").json() == before
+
+
+NIGHT = """
+events: {Never: {}}
+jobs:
+  Pay.Done: {}
+  Pay.Waits: {wait: [Never], priority: %(edit)s}
+  Hr.Next: {priority: %(edit)s}
+  Pay.Last: {priority: %(edit)s}
+workflows:
+  Night: {jobs: {Pay.Done: {}, Pay.Waits: {after: Pay.Done}, Hr.Next: {after: Pay.Waits}, Pay.Last: {after: Hr.Next}}}
+"""
+
+
+@pytest.mark.parametrize("scope", [["Pay.*"], ["Pay.*", "Night"]])
+def test_a_restart_updates_a_job_outside_the_scope_only_with_the_workflow_in_it(tmp_path, scope):
+    expected = [*["Hr.Next"] * ("Night" in scope), "Pay.Last"]
+    commands = [
+        {"type": "job.restart", "job": "Pay.Done"},
+        {"type": "job.restart", "job": "Pay.Waits"},
+        {"type": "job.reschedule", "job": "Pay.Done", "delay": "PT1H"},
+    ]
+    with (
+        Server(tmp_path / "home", NIGHT % {"edit": 0}) as server,
+        server.http() as http,
+        server.http(new_token(server, "operator", *scope)) as scoped,
+    ):
+        do(http, "workflow.build", workflow="Night").raise_for_status()
+        names = {job["id"]: job["definition"] for job in http.get("/v1/jobs").json()}
+        for edit, command in enumerate(commands, 1):
+            definitions = msgspec.json.encode(loaded(NIGHT % {"edit": edit}))
+            applied = http.put("/v1/definitions", content=definitions).raise_for_status().json()
+            preview = scoped.get(f"/v1/jobs/{min(names)}/restart-preview").raise_for_status().json()
+            assert [job["definition"] for job in preview["jobs"]] == ["Pay.Done", "Pay.Last"]
+            scoped.post("/v1/commands", json=command).raise_for_status()
+            updated = logged(http, type="job.redefined", after=applied["position"])
+            assert [names[entry["job"]] for entry in updated if names[entry["job"]] != command["job"]] == expected
+    assert_home_replays(tmp_path / "home")

@@ -16,7 +16,7 @@ from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.entries import ENGINE, JobRecalled, RunReopened
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import label
+from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
 from latchlog.engine.model.steps import Advance, Propagate, Rerun
@@ -47,6 +47,7 @@ from latchlog.engine.rules.jobs.redefining import (
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
 from latchlog.engine.rules.lookup import jobs_of, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
+from latchlog.engine.rules.text.scope import is_within
 from latchlog.projections.outcomes import is_not_needed
 from latchlog.projections.state import State
 from latchlog.projections.turns import runs_from
@@ -85,7 +86,7 @@ def only_takes_an_edit(d: Decision, job: Job, command: JobAction) -> bool:
 def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     state = d.state
     if job.status not in FINISHED:
-        return RestartPlan([], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(state, job)])))
+        return RestartPlan([], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(d, job)])))
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
     if closed_run is not None and not command.start:
@@ -117,7 +118,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
                 raise Refused("not_allowed", f"the run of {label(job)} needs the event {wait.event}, which is gone")
     waiting = [each for each in later if each.status not in FINISHED]
     # Otherwise the rest of the run would go on with the very definitions that were just corrected.
-    to_follow = waiting if command.downstream else _waiting_after(state, job)
+    to_follow = waiting if command.downstream else _waiting_after(d, job)
     updates = [] if as_built else list(outdated(state.definitions, to_follow))
     return RestartPlan(restarts, waiting, closed_run, members, updates)
 
@@ -162,7 +163,7 @@ def rerun(d: Decision, step: Rerun) -> None:
     try:
         planned = _checked_restart(d.state, job, as_built=step.command.as_built)
     except Refused as refusal:
-        text = f"the rerun of {job.workflow} for {job.date} left out {label(job)}: {refusal}"
+        text = f"the rerun of {job.workflow} for {job.date} left out {alert_label(job)}: {refusal}"
         alert(d, "command_refused", f"{step.command.type}:{job.workflow}", text)
         return
     d.actor = step.actor
@@ -231,11 +232,18 @@ def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPrevie
     )
 
 
-def _waiting_after(state: State, job: Job) -> Iterator[Job]:
-    """The jobs that follow in its open run, and have not gone by their predecessors."""
+def _waiting_after(d: Decision, job: Job) -> Iterator[Job]:
+    """The jobs that follow in its open run, have not gone by their predecessors, and are the actor's to change.
+
+    As with `downstream`, a token reaches a job outside its scope only if the workflow is within it.
+    """
+    state = d.state
+    scope = next((each.scope for each in state.tokens.values() if each.token == d.actor), ())
+    if is_within(scope, job.workflow or ""):
+        scope = ()
     run = state.runs.get(job.run or 0)
     later = (state.jobs[id] for id in (_downstream_of(run, job.id) if run else ()))
-    return (each for each in later if not has_passed_dependency_gate(each))
+    return (each for each in later if is_within(scope, each.definition) and not has_passed_dependency_gate(each))
 
 
 def _downstream_of(run: Run, id: int) -> list[int]:

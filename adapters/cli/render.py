@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import msgspec
 
-from latchlog.adapters.cli.tables import Row, cell, print_table
+from latchlog.adapters.cli.tables import Row, cell, print_table, with_local_times
 from latchlog.adapters.cli.terminal import counted, plain, say
 from latchlog.engine.model.durations import format_duration
 from latchlog.engine.model.naming import first_few
@@ -227,7 +227,8 @@ def _agents(status: StatusView) -> Iterable[Row]:
 
 def _alerts(status: StatusView) -> Iterable[Row]:
     return (
-        (alert.id, alert.time, alert.text + (f" [{alert.owner}]" if alert.owner else "")) for alert in status.alerts
+        (alert.id, alert.time, with_local_times(alert.text) + (f" [{alert.owner}]" if alert.owner else ""))
+        for alert in status.alerts
     )
 
 

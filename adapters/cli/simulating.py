@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from latchlog.adapters.cli.engines import asynchronous, reading
 from latchlog.adapters.cli.options import json_option, overlay_option
-from latchlog.adapters.cli.tables import cell, print_table
+from latchlog.adapters.cli.tables import cell, print_table, with_local_times
 from latchlog.adapters.cli.terminal import complain, counted, print_json, say
 from latchlog.adapters.cli.values import FUTURE_TIME, at_option, read_time
 from latchlog.adapters.definitions import load
@@ -164,9 +164,12 @@ def _print_forecast(result: Forecast) -> None:
     if result.paused:
         say("The engine is paused.")
     starts = [(each.time, each.definition, each.date, each.workflow, each.end) for each in result.starts]
-    waiting = [(each.definition, each.id, each.date, each.status, each.waiting_for) for each in result.waiting]
+    waiting = [
+        (each.definition, each.id, each.date, each.status, with_local_times(each.waiting_for))
+        for each in result.waiting
+    ]
     runs = [(each.workflow, each.id, each.date, each.end, each.due) for each in result.runs]
-    alerts = [(each.time, each.text) for each in result.alerts]
+    alerts = [(each.time, with_local_times(each.text)) for each in result.alerts]
     for title, headings, rows in (
         ("", ("starts", "job", "date", "workflow", "ends"), starts),
         ("Runs:\n", ("workflow", "id", "date", "ends", "due"), runs),

@@ -1,8 +1,10 @@
 """Tables for people. A row is printed as it comes, so a list of any length takes no memory."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from rich.cells import cell_len, set_cell_size
@@ -14,6 +16,8 @@ _GAP = "  "
 # One long name doesn't push every other row's columns away.
 _WIDEST_COLUMN = 32
 _NARROWEST_LAST_COLUMN = 16
+# What stands in double quotes is a user's own text, and is left as it was written.
+_QUOTED_OR_TIME = r'"(?:[^"\\]|\\.)*"|(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC'
 
 
 def cell(value: object) -> str:
@@ -25,6 +29,18 @@ def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return plain(str(value))
+
+
+def with_local_times(sentence: str) -> str:
+    """One of the engine's sentences, whose times are in UTC, with them as `cell` shows times."""
+
+    def local(found: re.Match[str]) -> str:
+        if found[1]:
+            with suppress(ValueError, OverflowError):
+                return cell(datetime.fromisoformat(f"{found[1]}Z"))
+        return found[0]
+
+    return re.sub(_QUOTED_OR_TIME, local, sentence)
 
 
 class Table:

@@ -8,7 +8,7 @@ import click
 
 from latchlog.adapters.cli.asking import with_reads
 from latchlog.adapters.cli.options import export_option, json_option
-from latchlog.adapters.cli.tables import cell
+from latchlog.adapters.cli.tables import cell, with_local_times
 from latchlog.adapters.cli.terminal import counted, plain, print_json
 from latchlog.adapters.cli.values import at_option
 from latchlog.adapters.protocol.reads import Reads
@@ -29,7 +29,7 @@ async def why(engine: Reads, subject: str, at: int | datetime | None, as_json: b
     if as_json:
         print_json(answer)
     else:
-        print("\n".join(map(plain, _why_lines(answer))))
+        print("\n".join(plain(with_local_times(line)) for line in _why_lines(answer)))
 
 
 def _why_lines(answer: Why) -> Iterator[str]:

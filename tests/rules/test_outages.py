@@ -88,7 +88,9 @@ def test_a_file_that_came_in_the_outage_is_not_told_of_as_overdue(given, found):
     for day in found:
         sim.raises("Feed", key=f"2027-03-0{day}")
     sim.wait("1m")
-    lacking = [f"Feed was expected by 22:00 for 2027-03-0{day}, and has not come" for day in (1, 2) if day not in found]
+    lacking = [
+        f"Feed was expected by 22:00 (UTC) for 2027-03-0{day}, and has not come" for day in (1, 2) if day not in found
+    ]
     assert [line for text in told(sim) for line in text.splitlines()] == lacking
 
 

@@ -54,7 +54,7 @@ def check_expected(d: Decision, name: str, due: datetime) -> None:
     definitions = d.state.definitions
     day = business_date(definitions, due)
     if matches(definitions, expected, day) and day not in d.state.arrived.get(name, ()):
-        text = f"{name} was expected by {expected.by:%H:%M} for {day}, and has not come"
+        text = f"{name} was expected by {expected.by:%H:%M} ({definitions.timezone}) for {day}, and has not come"
         if not d.state.ready and (rules := definitions.events[name].files):
             put_off_messages(d, OVERDUE, f"events.{name}", FIRST_SCAN + max(rule.settle for rule in rules))
         add_cause(d, OVERDUE, f"events.{name}", f"date:{day}", text)

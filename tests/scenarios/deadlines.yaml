@@ -26,3 +26,26 @@ steps:
   - expect: {alerts: {event_overdue: 0}, events: {Statement/2027-03-05: {status: Raised}}}
   - advance: 2d
   - expect: {alerts: {event_overdue: 0}}
+---
+name: a load that waits too long is reported, and one that hangs is killed
+definitions:
+  events: {Feed: {}}
+  jobs:
+    Load:
+      run: load
+      wait: [Feed]
+      late_to_start_after: 30m
+      max_run_time: 2h
+      triggers:
+        - {status: LateToStart, command: "$NOTIFY:LOG,W,,[[$JOB NAME]] has not started"}
+        - {status: exceededMaxRuntime, command: "$JOB:KILL"}
+outcomes: {Load: {takes: 9h}}
+steps:
+  - do: {type: job.submit, job: Load}
+  - advance: 30m
+  - expect: {jobs: {Load: [LateToStart]}, messages: [Load has not started]}
+  - do: {type: event.raise, event: Feed}
+  - advance: 119m
+  - expect: {jobs: {Load: [Running]}}
+  - advance: 1m
+  - expect: {jobs: {Load: [Failed]}}

@@ -53,3 +53,19 @@ steps:
   - down: 150m
   - advance: 5m
   - expect: {jobs: {Load: [FinishedOk]}}
+---
+name: missed times are made up once, all or not at all
+start: 2027-03-01T09:55:00Z
+definitions:
+  jobs: {Poll: {run: poll}, Sample: {run: sample}, Ping: {run: ping}}
+  schedules:
+    Poll: {cron: "*/10 * * * *", submit: Poll}
+    Sample: {cron: "*/10 * * * *", submit: Sample, missed: all}
+    Ping: {cron: "*/10 * * * *", submit: Ping, missed: skip}
+steps:
+  - down: 30m
+  - expect:
+      requested:
+        Poll: [2027-03-01T10:00:00Z]
+        Sample: [2027-03-01T10:00:00Z, 2027-03-01T10:10:00Z, 2027-03-01T10:20:00Z]
+        Ping: []

@@ -7,7 +7,7 @@ import pytest
 from latchlog.engine.model.definitions import AppCode, Task
 from latchlog.engine.model.records import TakenEvent
 from tests.mounts import hung_mount, leased
-from tests.tasks.harness import ends
+from tests.tasks.harness import UNTIL_GO, ends
 from tests.waiting import until
 
 FUNCTION = Task(python="os:getpid")
@@ -56,6 +56,18 @@ async def test_tasks_of_every_kind_hold_up_no_other_and_can_be_timed_and_killed(
     for launch in stuck:
         ended = await site.ended(launch, index=-1)
         assert ended.exit_code != 0 and not ended.lost
+
+
+async def test_an_exit_is_noticed_while_the_thread_that_started_the_task_hangs(site, runner, hung):
+    runner.launch(running := site.launch(UNTIL_GO))
+    await site.started(running)
+    # One of them is taken up by each thread that there is.
+    for _ in range(10):
+        runner.launch(site.launch("true", directory=hung))
+    runner.launch(last := site.launch(UNTIL_GO))
+    await site.started(last)
+    site.go()
+    assert (await site.ended(running)).exit_code == 0
 
 
 async def test_a_download_ends_though_its_partial_file_cannot_be_removed(site, runner, hung):

@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import Protocol
 
 from latchlog.adapters.tasks.keeper.processes import child_writing_to
-from latchlog.adapters.tasks.keeper.spawning import Child, Invocation, explain
+from latchlog.adapters.tasks.keeper.spawning import Child, Invocation, explain, may_hang
 from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY
 
 # A child that has not loaded its program by then has nothing to clean up, and is owed no grace.
@@ -68,14 +68,14 @@ class Spawn:
     def run(self) -> None:
         invocation = self._invocation
         with suppress(ValueError):
-            os.access(invocation.directory, os.X_OK)
+            may_hang(os.access, invocation.directory, os.X_OK)
         if self._ticket.acquire(blocking=False):
             try:
                 self.result = invocation.spawn(self._popen)
             except (OSError, ValueError) as error:
                 # To explain is to look at the program's file, which can hang too.
                 self._ticket.release()
-                self.result = explain(error, invocation.command, invocation.directory)
+                self.result = may_hang(explain, error, invocation.command, invocation.directory)
 
     def stop(self) -> None:
         """Withdraws the start, or kills a child that is stuck. One that gets going is left to its supervisor."""

@@ -3,6 +3,7 @@
 import errno
 import os
 import pwd
+import signal
 import stat
 import subprocess
 import tempfile
@@ -10,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.results import RESULT_BYTES
@@ -23,6 +24,8 @@ from latchlog.adapters.tasks.task_channels import (
     RESULT_VARIABLE,
 )
 from latchlog.engine.model.errors import LatchlogError
+
+T = TypeVar("T")
 
 # Another user can reach neither the spool nor, perhaps, the engine's own TMPDIR.
 _SHARED_FOLDER = b"/tmp"
@@ -140,6 +143,19 @@ class Invocation(NamedTuple):
         return Child(process, output, description, piped)
 
 
+def may_hang(work: Callable[..., T], *arguments: object) -> T:
+    """Does work on a job's files, in a thread of the keeper.
+
+    Linux offers a child's SIGCHLD to the thread that started it. If a mount held that, no exit would be noticed again.
+    The signal is blocked only meanwhile, since a child inherits the mask.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    try:
+        return work(*arguments)
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+
+
 def explain(error: OSError | ValueError, command: ProcessSpec, directory: bytes) -> bytes:
     """Why a spawn failed. Names are not quoted with escapes, which would hide a secret from masking."""
     if not isinstance(error, OSError):
@@ -177,7 +193,7 @@ def collect_files(record: Record) -> WrittenFiles:
     """Removes the files made for a task, and returns what it wrote to them."""
     if record.partial_file:
         # It is among the job's files, which may be on a mount that hangs.
-        removal = threading.Thread(target=_remove, args=(record.partial_file,), daemon=True)
+        removal = threading.Thread(target=may_hang, args=(_remove, record.partial_file), daemon=True)
         with suppress(RuntimeError):
             removal.start()
             removal.join(_REMOVAL_S)

@@ -90,6 +90,16 @@ def a_held_agent_is_given_no_job(run):
             assert not held.get(entry.agent), f"job {entry.job} went to a held agent"
 
 
+def a_stopped_schedule_stays_so(run):
+    """Even if it is removed and put back. A hold with an end may run out meanwhile, with no entry."""
+    is_stopped = {}
+    for entry in run.entries:
+        if isinstance(entry, e.ScheduleModeChanged):
+            is_stopped[entry.schedule] = entry.suspended or (entry.held and entry.until is None)
+        elif isinstance(entry, e.ScheduleFired) and entry.scheduled is not None:
+            assert not is_stopped.get(entry.schedule), f"a stopped schedule fired at {entry.position}"
+
+
 def nothing_is_shown_before_it_is_durable(run):
     for position, durable in run.shown:
         assert position <= durable, f"a read showed position {position} when {durable} was durable"
@@ -209,6 +219,7 @@ CHECKERS = (
     what_is_private_stays_so,
     increments_add_up,
     a_held_agent_is_given_no_job,
+    a_stopped_schedule_stays_so,
     no_attempt_launches_twice,
     no_effect_comes_before_it_is_durable,
     no_effect_is_lost,

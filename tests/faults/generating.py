@@ -2,10 +2,12 @@
 
 from datetime import time, timedelta
 
+from msgspec.structs import replace
+
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import definitions as d
 from latchlog.engine.model.limits import Limits
-from latchlog.engine.model.statuses import allowed_actions
+from latchlog.engine.model.statuses import ACTIVE, allowed_actions
 from latchlog.engine.rules.checks import check
 
 EVENTS = ("A", "B", "C", "Keyed")
@@ -47,6 +49,26 @@ class Generator:
             )
             if all(problem.warning for problem in check(definitions, Limits())):
                 return definitions
+
+    def corrected(self, definitions):
+        """With other jobs in the same workflow, as when a bad deploy is taken back."""
+        return replace(definitions, jobs=self.definitions().jobs)
+
+    def scheduled(self, definitions):
+        """With a new schedule, whose work often goes in order and is caught up by the default rule."""
+        schedule = self._schedule()
+        flow = replace(definitions.workflows["Flow"], in_order=self._maybe(0.6, True, False))
+        schedule = self._maybe(0.6, replace(schedule, missed="once"), schedule)
+        return replace(definitions, workflows={"Flow": flow}, schedules={"Often": schedule})
+
+    def restart_in_a_run(self, state):
+        """Of a job that waits, or has finished while its run goes on."""
+        jobs = [job.id for job in state.jobs.values() if job.run and job.status not in ACTIVE]
+        return c.RestartJob(self._pick(jobs or [1]), downstream=self._maybe(0.3, True, False))
+
+    def stop_of_schedule(self, now):
+        timed = c.HoldSchedule("Often", until=now + minutes(self._pick((2, 40))))
+        return self._pick((c.HoldSchedule("Often"), timed, c.SuspendSchedule("Often")))
 
     def team_definitions(self):
         """A second project, whose job competes for the first one's event, queue and resource. Or its removal."""

@@ -27,12 +27,14 @@ from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused, Unavailable
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.loaded import Loaded
+from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import commit_loop, timers
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
 from latchlog.engine.runtime.standalone import Standalone
+from latchlog.projections.projects import definitions_of
 from tests.faults.agents import Agent
 from tests.faults.election import Candidate, Post
 from tests.faults.erasing import FaultyValues, KeyEraser
@@ -163,6 +165,7 @@ class Run(logging.Handler):
 
     def _any_caller(self):
         weights = {self._command: 18, self._read: 2, self._apply: 1, self._apply_team: 1}
+        weights |= {self._correct_a_run: 0.5, self._put_a_schedule_back: 0.3, self._stay_down_for_days: 0.2}
         weights[self._erase] = 2 if self._generator.is_private else 0
         return self.random.choices(list(weights), weights.values())[0]()
 
@@ -277,8 +280,38 @@ class Run(logging.Handler):
             self.shown_by_standbys.append((await runtime.read(lambda state: state.position), durable))
 
     async def _apply(self):
-        definitions = self._generator.definitions()
+        await self._deploy(self._generator.definitions())
+
+    async def _deploy(self, definitions):
         await self._answer(lambda engine: engine._node.apply(Loaded(definitions), "admin"))
+
+    async def _in_force(self):
+        return await self._answer(
+            lambda engine: engine._node.read(lambda state: definitions_of(state, DEFAULT_PROJECT))
+        )
+
+    async def _correct_a_run(self):
+        await self._send([c.BuildWorkflow("Flow", force=True)])
+        await asyncio.sleep(self.random.choice((0, 90)))
+        await self._deploy(self._generator.corrected(await self._in_force()))
+        await self._send([self._generator.restart_in_a_run(self._leader().runtime.state)])
+
+    async def _put_a_schedule_back(self):
+        definitions = self._generator.scheduled(await self._in_force())
+        await self._deploy(definitions)
+        await self._send([self._generator.stop_of_schedule(self.clock.now())])
+        await self._deploy(replace(definitions, schedules={}))
+        await asyncio.sleep(self.random.choice((0, 300, 1200)))
+        await self._deploy(definitions)
+        await asyncio.sleep(self.random.choice((0, 600)))
+        await self._send([self.random.choice((c.ReleaseSchedule, c.ResumeSchedule))("Often")])
+
+    async def _stay_down_for_days(self):
+        """The clock jumps over them, since to wait would outlast the run."""
+        await self._deploy(self._generator.scheduled(await self._in_force()))
+        for node in self.nodes:
+            node.life.cancel()
+        self.clock.jump(self.random.choice((25, 49)) * HOUR_S)
 
     async def _apply_team(self):
         given = Loaded(self._generator.team_definitions())

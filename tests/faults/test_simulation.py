@@ -3,7 +3,7 @@ import subprocess
 import sys
 from collections import Counter
 from datetime import timedelta
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -14,8 +14,9 @@ from latchlog.engine.log import snapshots
 from latchlog.engine.model.commands import HoldAgent, IncrementProperty
 from latchlog.engine.model.entries import CommandAccepted, EventRaised, PropertySet
 from latchlog.engine.rules import clock, decide
-from latchlog.engine.rules.jobs import agents, lifecycle
-from latchlog.engine.rules.scheduling import auto_submit
+from latchlog.engine.rules.definitions import applying
+from latchlog.engine.rules.jobs import agents, lifecycle, restarts
+from latchlog.engine.rules.scheduling import auto_submit, schedules
 from latchlog.engine.runtime import effects, inbox
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
@@ -27,6 +28,8 @@ QUICK_SEEDS = 150
 CLUSTER_SEEDS = 80
 # A search ends at the first seed that shows the bug. Any change to the rules deals the seeds anew.
 SEEDS_TO_FIND_A_BUG = 1_000
+# Each takes several steps in the right order, which the generator has to bring about on purpose.
+RARE_RULES = ((restarts, "redefine_waiting"), (schedules, "_catch_up_one_date"), (applying, "put_mode_back"))
 
 
 def checked(seed, *chosen, nodes=1):
@@ -38,7 +41,9 @@ def checked(seed, *chosen, nodes=1):
 
 
 @pytest.mark.parametrize(("nodes", "seeds"), [(1, QUICK_SEEDS), (2, CLUSTER_SEEDS)])
-def test_every_checker_holds_through_every_kind_of_fault(nodes, seeds):
+def test_every_checker_holds_through_every_kind_of_fault(monkeypatch, nodes, seeds):
+    for module, name in RARE_RULES:
+        monkeypatch.setattr(module, name, Mock(wraps=getattr(module, name)))
     seen = Counter()
     for seed in range(seeds):
         try:
@@ -48,6 +53,7 @@ def test_every_checker_holds_through_every_kind_of_fault(nodes, seeds):
             raise
     assert len(seen) > 20
     assert [fault for fault, count in seen.items() if not count] == []
+    assert [name for module, name in RARE_RULES if not getattr(module, name).called] == []
     if nodes > 1:
         assert seen["a takeover"] > seeds
         assert seen["an append by a replaced leader"]
@@ -161,6 +167,10 @@ def forget_an_agents_hold(plant):
     plant(decide, "_COMMANDS", decide._COMMANDS | {HoldAgent: faulty})
 
 
+def put_a_schedule_back_without_its_hold(plant):
+    plant(applying, "put_mode_back", lambda d, name, left: None)
+
+
 def fail_in_a_rule(plant):
     plant(auto_submit, "submit_next", lambda d, owner, key: 1 / 0)
 
@@ -183,6 +193,7 @@ def fail_in_a_rule(plant):
         (keep_the_keys_that_are_erased, checkers.what_is_private_stays_so, "outlived the erasure"),
         (increment_from_the_defined_value, checkers.increments_add_up, "increment was lost"),
         (forget_an_agents_hold, checkers.a_held_agent_is_given_no_job, "held agent"),
+        (put_a_schedule_back_without_its_hold, checkers.a_stopped_schedule_stays_so, "stopped schedule fired"),
         (fail_in_a_rule, checkers.the_engine_meets_no_fault_of_its_own, "ZeroDivisionError"),
     ],
 )

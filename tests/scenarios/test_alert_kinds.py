@@ -8,8 +8,8 @@ import pkgutil
 from latchlog.adapters.scenarios.expectations import ALERT_KINDS
 from latchlog.engine import rules
 
-# These need an agent, a backup or a fault in the rules.
-OUT_OF_REACH = {"agent_silent", "restored", "set_aside"}
+# These need an agent, a watched folder, a backup or a fault in the rules.
+OUT_OF_REACH = {"agent_silent", "file_repeated", "restored", "set_aside"}
 
 
 def kinds_raised_in(module):

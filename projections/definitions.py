@@ -20,6 +20,8 @@ from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus,
 
 # A schedule that is gone for longer was not removed by mistake.
 REMOVED_SCHEDULES_KEPT = timedelta(days=31)
+# Not counting those of the latest removal, which are all remembered.
+MOST_FILES_OF_REMOVED_EVENTS = 100_000
 
 
 def digest_of(definitions: Definitions) -> str:
@@ -152,8 +154,9 @@ def _update_events(state: State, entry: DefinitionsApplied) -> None:
     specs = state.definitions.events
     automatic = automatic_waits(state.definitions)
     state.removed_events |= {name: last for name, last in state.last_named().items() if name not in specs}
+    if any(name in state.files for name in state.events.keys() - specs.keys()):
+        _forget_oldest_files(state)
     state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
-    state.files = {name: known for name, known in state.files.items() if name in specs}
     for name, status in state.events.items():
         status.spec = specs[name]
         was_automatic = bool(status.automatic)
@@ -164,3 +167,13 @@ def _update_events(state: State, entry: DefinitionsApplied) -> None:
             else:
                 state.timers.cancel("stall", queue_name(name, key))
     arm_expiries(state)
+
+
+def _forget_oldest_files(state: State) -> None:
+    """A removed event's files are remembered, or a revert would raise them again. This bounds the earlier removals'."""
+    removed_earlier = state.files.keys() - state.events.keys() - state.definitions.events.keys()
+    count = 0
+    for name in sorted(removed_earlier, key=state.removed_events.__getitem__, reverse=True):
+        count += len(state.files[name])
+        if count > MOST_FILES_OF_REMOVED_EVENTS:
+            del state.files[name]

@@ -184,3 +184,21 @@ async def test_a_file_overwritten_while_its_job_waits_is_loaded_once(project, tm
         await until(lambda: project.loaded)
     await until((tmp_path / "paid").exists)
     assert await until((tmp_path / "paid").read_text) == "200"
+
+
+@pytest.mark.parametrize("rule", [{}, {"move_to": "work"}])
+async def test_removing_the_event_and_putting_it_back_raises_no_file_again(project, inbox, rule):
+    project.define(**rule)
+    async with project.open() as engine:
+        await project.loads(inbox / "paid")
+        await until(lambda: has_no_live_job(engine))
+        (inbox.parent / "bad.json").write_text('{"jobs": {"Other": {"run": "true"}}}')
+        await engine.apply(inbox.parent / "bad.json")
+        drop(inbox / "meanwhile")
+        await engine.apply(project.definitions)
+        await project.loads(inbox / "last")
+    assert project.loaded == ["paid", "meanwhile", "last"]
+
+
+async def has_no_live_job(engine):
+    return not (await engine.status()).jobs

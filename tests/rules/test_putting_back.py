@@ -2,6 +2,7 @@
 
 import pytest
 
+from latchlog.engine.model.entries import UNSTAMPED, FileArrived
 from latchlog.engine.rules.definitions.applying import changes_for
 from latchlog.projections import removed_settings
 from tests.rules.harness import at, loaded
@@ -90,3 +91,14 @@ def test_only_the_latest_are_remembered(monkeypatch, given):
     for name in "ABCD":
         sim.define(f"queues: {{{name}: {{}}}}"), sim.send("queue.hold", queue=name)
     assert list(sim.state.removed_settings) == ["queues.B", "queues.C"]
+
+
+def test_the_files_of_events_removed_long_ago_make_way_for_those_removed_last(monkeypatch, given):
+    monkeypatch.setattr("latchlog.projections.definitions.MOST_FILES_OF_REMOVED_EVENTS", 3)
+    sim = given(BAD)
+    for event, count in [("A", 2), ("B", 2), ("C", 5)]:
+        sim.define(f"events: {{{event}: {{}}}}")
+        for number in range(count):
+            sim.report(FileArrived(*UNSTAMPED, event, f"/in/{number}", "1", {})), sim.clears(event)
+    sim.define(BAD), sim.define(GOOD)
+    assert {event: len(files) for event, files in sim.state.files.items()} == {"B": 2, "C": 5}

@@ -167,7 +167,13 @@ class LineFilter:
 
 async def names_of(log: LogReader, ids: Iterable[int]) -> dict[int, str]:
     """The definition's name for each id that is a job's, a run's or an event's."""
-    return _names_by_id(decode_with(_outlines, await lines_at(log, (id for id in ids if 0 < id < 2**63))))
+    return _names_by_id(await creations_of(log, ids))
+
+
+async def creations_of(log: LogReader, ids: Iterable[int]) -> list[Outline]:
+    """The entry that made each of the ids that is a job's, a run's or an event's."""
+    outlines = decode_with(_outlines, await lines_at(log, (id for id in ids if 0 < id < 2**63)))
+    return [each for each in outlines if each.type in _CREATING_TYPES]
 
 
 async def ranges_in_time(
@@ -206,7 +212,7 @@ async def _bisect(log: LogReader, whole: Range, time: datetime, lead: timedelta)
 
 
 def _names_by_id(outlines: Iterable[Outline]) -> dict[int, str]:
-    return {each.position: str(each.subject) for each in outlines if each.type in _CREATING_TYPES}
+    return {each.position: str(each.subject) for each in outlines}
 
 
 def _types_matching(globs: Sequence[str]) -> set[str]:

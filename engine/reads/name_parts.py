@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from latchlog.engine.log.filtering import MOST_NAMES_KEPT, CommandOutline, Outline, names_of
+from latchlog.engine.log.filtering import MOST_NAMES_KEPT, CommandOutline, Outline, creations_of
 from latchlog.engine.model.commits import decode_with
 from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.labelled import section_of
@@ -38,7 +38,9 @@ class NameParts:
         for full_name in labelled or ():
             section, _, name = full_name.partition(".")
             self._labelled_by_section[section].add(name)
+        # By id. Runs are kept apart, since a `waiter` may be either and a workflow may share a job's name.
         self._names: dict[int | None, str | None] = {}
+        self._run_names: dict[int | None, str | None] = {}
         self.picks_all = not (job or event or actor) and labelled is None
 
     async def positions_in(self, data: bytes) -> set[int]:
@@ -59,8 +61,9 @@ class NameParts:
 
     async def _learn_names(self, outlines: list[_Outline]) -> None:
         """Finds the names of the jobs and runs that the entries give by id. Most are named by an entry nearby."""
-        if len(self._names) > MOST_NAMES_KEPT:
+        if len(self._names) + len(self._run_names) > MOST_NAMES_KEPT:
             self._names.clear()
+            self._run_names.clear()
         self._names |= {
             each.job or each.position: each.definition
             for each in outlines
@@ -70,9 +73,12 @@ class NameParts:
         if self._labelled is not None:
             ids |= {each.run or each.waiter for each in outlines if not each.workflow}
             ids |= {each.command.subject for each in outlines if each.command is not None}
-        names = await names_of(self._log, [id for id in ids if isinstance(id, int) and id not in self._names])
-        # A job outside the scope may take an event within it, and a match would give its name away.
-        self._names |= {id: name if self._scope.allows(name) else None for id, name in names.items()}
+        unknown = [id for id in ids if isinstance(id, int) and id not in self._names and id not in self._run_names]
+        for creation in await creations_of(self._log, unknown):
+            names = self._run_names if creation.type == "run.built" else self._names
+            name = str(creation.subject)
+            # A job outside the scope may take an event within it, and a match would give its name away.
+            names[creation.position] = name if self._scope.allows(name) else None
 
     def _of_jobs_with_part(self, outlines: list[_Outline]) -> list[_Outline]:
         names = [each.definition or self._names.get(each.job or each.waiter) for each in outlines]
@@ -81,6 +87,7 @@ class NameParts:
 
     def _naming_one_labelled(self, outlines: list[_Outline]) -> list[_Outline]:
         name_of = self._names.get
+        run_name_of = self._run_names.get
         labelled = self._labelled or ()
         jobs, workflows, events, schedules = (
             self._labelled_by_section[section] for section in ("jobs", "workflows", "events", "schedules")
@@ -92,7 +99,7 @@ class NameParts:
                 self._is_about_one_labelled(each.command)
                 if each.command and each.given
                 else (each.definition or name_of(each.job or each.waiter)) in jobs
-                or (each.workflow or name_of(each.run or each.waiter)) in workflows
+                or (each.workflow or run_name_of(each.run or each.waiter)) in workflows
                 or each.event in events
                 or each.schedule in schedules
                 or each.about in labelled

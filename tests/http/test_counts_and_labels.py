@@ -103,3 +103,19 @@ async def test_a_label_keeps_only_its_own_definitions_though_others_share_their_
     assert submitted == {"Stall"}
     assert changed == {job.id for job in await engine.jobs("Stall")}
     assert [each.about for each in entries if each.type == "alert.raised"][-1] == "jobs.Stall"
+
+
+@pytest.mark.parametrize(
+    ("filters", "taker"), [({"owner": "ann"}, "job"), ({"owner": "bob"}, "run"), ({"job_contains": "pay"}, "job")]
+)
+async def test_the_log_tells_a_job_from_a_workflow_of_the_same_name(tmp_path, filters, taker):
+    yaml = """
+        events: {Go: {}}
+        jobs: {Pay: {owner: ann, wait: [Go]}, Other: {}}
+        workflows: {Pay: {owner: bob, wait: [Go], jobs: {Other: {}}}}"""
+    async with latchlog.open(tmp_path / "home", loaded(yaml)) as engine:
+        run = await engine.execute({"type": "workflow.build", "workflow": "Pay"})
+        ids = {"run": run.id, "job": await engine.submit("Pay")}
+        await engine.raise_event("Go")
+        found = await engine.recent(types=["event.taken"], **filters)
+        assert [each.entry.waiter for each in found.entries] == [ids[taker]]

@@ -12,7 +12,7 @@ from latchlog.engine.model.errors import Problem
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.checks import check
-from latchlog.engine.rules.checks.report import is_unknown_name
+from latchlog.engine.rules.checks.report import UnknownName
 from latchlog.engine.rules.firing.confinement import RUNNING
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.projections.projects import with_project
@@ -38,7 +38,7 @@ def visible_problems(own: Definitions, deployer: Caller, state: State, limits: L
     places = {(section, name) for section in SECTIONS for name in getattr(own, section)}
     found = check(visible_definitions(own, deployer, state), limits)
     problems = [problem for problem in found if problem.path[:2] in places]
-    if any(map(is_unknown_name, problems)):
+    if any(isinstance(problem, UnknownName) for problem in problems):
         globs = ", ".join(deployer.known_globs)
         remedy = "an admin grants more with `latchlog token create --use`"
         problems.append(Problem(f"the token {deployer.name} can refer only to names that match {globs}; {remedy}"))

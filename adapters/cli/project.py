@@ -24,7 +24,7 @@ from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Prob
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.views import Changes
-from latchlog.engine.rules.checks.report import is_unknown_name
+from latchlog.engine.rules.checks.report import UnknownName
 
 DEFAULT_FILE = "latchlog.yaml"
 _CHECKED_ALONE = (
@@ -71,7 +71,7 @@ async def validate(path: str, project: str | None, overlay: str | None, as_json:
             definitions, warnings = given.definitions, changes.warnings
     except InvalidDefinitions as error:
         if not as_json:
-            if project is None and any(map(is_unknown_name, error.problems)):
+            if project is None and any(isinstance(each, UnknownName) for each in error.problems):
                 raise InvalidDefinitions([*error.problems, Problem(_CHECKED_ALONE)]) from None
             raise
         print_json({"valid": False, "problems": error.problems})

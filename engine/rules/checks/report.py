@@ -1,10 +1,10 @@
 """Collects problems, and words each one with the place it is in."""
 
-import re
 from collections.abc import Collection
 
 from latchlog.engine.model.definitions import MAIN
 from latchlog.engine.model.errors import Problem, suggestion
+from latchlog.engine.model.projects import SECTIONS
 from latchlog.engine.rules.text.walking import KeyPath
 
 # What one member of each collection is called.
@@ -27,14 +27,10 @@ NOUNS = {
 _ONLY_TASK = ("phases", 0, "tasks", MAIN)
 # How many names may be compared in all, so that thousands of wrong names among thousands stay quick.
 _COMPARISONS = 100_000
-_UNKNOWN_NAME = re.compile(
-    r": there is no (target|calendar|window|queue|resource|event|job|profile|workflow|schedule) named "
-)
 
 
-def is_unknown_name(problem: Problem) -> bool:
-    """Whether it is a reference to something that is not defined, which another project might define."""
-    return _UNKNOWN_NAME.search(problem.message) is not None
+class UnknownName(Problem, frozen=True):
+    """A reference to something that is not defined, which another project might define."""
 
 
 class ProblemReport:
@@ -53,7 +49,9 @@ class ProblemReport:
     def known(self, path: KeyPath, noun: str, name: str, names: Collection[str]) -> bool:
         if name in names:
             return True
-        self.error(path, f"there is no {noun} named {name[:256]!r}{self.suggestion(name, names)}")
+        message = self.sentence(path, f"there is no {noun} named {name[:256]!r}{self.suggestion(name, names)}")
+        kind = UnknownName if f"{noun}s" in SECTIONS else Problem
+        self.problems.append(kind(message, path))
         return False
 
     def suggestion(self, name: str, names: Collection[str]) -> str:

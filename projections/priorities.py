@@ -6,10 +6,11 @@ from heapq import heapify
 from msgspec.structs import replace
 
 from latchlog.engine.model.entries import JobPriorityChanged
+from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import QUEUED
 from latchlog.projections.folds import fold
 from latchlog.projections.semaphores import amounts_of, is_in_line, place_of, prune_ready
-from latchlog.projections.state import State
+from latchlog.projections.state import QueueStatus, State
 
 
 @fold(JobPriorityChanged)
@@ -26,7 +27,11 @@ def _priority_changed(state: State, entry: JobPriorityChanged) -> None:
     for line in lines:
         insort(line, place_of(job))
     queue = state.queues[job.spec.queue]
-    # A job that has left the gate may still have its old place, deep in the heap.
+    renew_place(state, queue, job)
+
+
+def renew_place(state: State, queue: QueueStatus, job: Job) -> None:
+    """Follows a change of the job's priority or queue. Even if it has left the gate, it may be deep in the heap."""
     queue.ready = [place for place in queue.ready if place[1] != job.id]
     if job.gate is QUEUED:
         queue.ready.append(place_of(job))

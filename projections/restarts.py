@@ -13,6 +13,7 @@ from latchlog.projections.folds import fold
 from latchlog.projections.jobs import rearm_deadlines, touched
 from latchlog.projections.outcomes import recount
 from latchlog.projections.outlook import stop_watching
+from latchlog.projections.priorities import renew_place
 from latchlog.projections.state import State
 from latchlog.projections.turns import note_opened, note_started
 from latchlog.projections.waiters import set_busy
@@ -49,6 +50,8 @@ def _redefined(state: State, entry: e.JobRedefined) -> None:
     job = touched(state, entry)
     old = job.spec
     job.spec = spec = present_definition(state.definitions, job)
+    if (old.queue, old.priority) != (spec.queue, spec.priority) and old.queue in state.queues:
+        renew_place(state, state.queues[old.queue], job)
     if job.status in NOT_STARTED:
         stop_watching(state, job.id)
         if (old.late_to_start_after, old.latest_start_after) != (spec.late_to_start_after, spec.latest_start_after):

@@ -237,3 +237,20 @@ def test_a_priority_that_was_set_outlasts_a_restart_until_the_definitions_is_edi
         sim.wait("5m"), sim.define(yaml), sim.act("restart", "J")
         seen.append((len(sim.entries("job.redefined")), sim.job("J").spec.priority))
     assert seen == [(0, 7), (1, 7), (2, 2), (3, 0)]
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+@pytest.mark.parametrize(("edit", "started"), [("queue: Held", "A C"), ("queue: Q, priority: -5", "A C B")])
+def test_a_job_that_takes_another_queue_or_priority_gives_up_its_old_place(given, edit, started, cancelled):
+    yaml = """
+        queues: {Q: {limit: 1}, Held: {}}
+        jobs: {A: {run: x, queue: Q}, B: {run: x, EDIT}, C: {run: x, queue: Q}}"""
+    sim = given(yaml.replace("EDIT", "queue: Q"))
+    sim.send("queue.hold", queue="Q"), sim.send("queue.hold", queue="Held")
+    _, middle, _ = map(sim.submit, "ABC")
+    if cancelled:
+        sim.act("cancel", middle)
+    sim.define(yaml.replace("EDIT", edit)), sim.act("restart", middle)
+    sim.send("queue.release", queue="Q"), sim.wait("10m")
+    starts = [each.definition for each in sim.entries("job.status_changed") if each.status == "StartAttempted"]
+    assert " ".join(starts) == started

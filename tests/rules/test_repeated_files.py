@@ -83,3 +83,30 @@ def test_a_second_file_that_a_job_was_waiting_for_raises_none(given):
     sim = batch(given)
     send(sim, "aa"), sim.wait("2h"), sim.submit("Load"), send(sim, "bb")
     assert sim.alerts() == []
+
+
+def test_a_schedule_for_the_morning_and_one_for_the_evening_take_two_a_day(given):
+    sim = batch(given, schedules="{A: {cron: '0 18 * * *', submit: Load}, B: {cron: '0 22 * * *', submit: Load}}")
+    send(sim, "aa"), sim.wait("2h"), send(sim, "bb")
+    assert sim.alerts() == []
+
+
+def test_a_late_file_counts_for_the_date_whose_job_waited_for_it(given):
+    sim = batch(given)
+    sim.wait("14h"), send(sim, "yesterday"), sim.wait("10h"), send(sim, "today")
+    assert sim.alerts() == []
+    send(sim, "correction")
+    assert repeats(sim) == 1
+
+
+def test_the_files_of_an_outage_count_for_the_dates_that_are_caught_up(given):
+    sim = given(f"""
+        events: {{Feed: {{}}}}
+        jobs: {{Load: {{run: load, in_order: true, wait: [{{event: Feed, clears: true}}]}}}}
+        schedules: {NIGHTLY}""")
+    sim.stop_for("3d")
+    for digest in "abcd":
+        send(sim, digest)
+    assert sim.alerts() == []
+    send(sim, "correction")
+    assert repeats(sim) == 1

@@ -43,7 +43,8 @@ from latchlog.engine.rules.jobs.fan_out import items_for
 from latchlog.engine.rules.jobs.gates import advance, end_unstarted, start, takes_an_item
 from latchlog.engine.rules.jobs.lifecycle import set_status
 from latchlog.engine.rules.jobs.ordering import hand_on_predecessors
-from latchlog.engine.rules.jobs.restarts import members_to_reopen, only_takes_an_edit, recall, reopen, restart, review
+from latchlog.engine.rules.jobs.reopening import members_to_reopen, recall, reopen, review
+from latchlog.engine.rules.jobs.restarts import only_takes_an_edit, restart
 from latchlog.engine.rules.jobs.tasks import stop_tasks
 from latchlog.engine.rules.lookup import end_of_hold, run_by_id, target_job
 from latchlog.projections.approvals import actions_ruled_out

@@ -14,16 +14,14 @@ from msgspec import Struct
 
 from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
-from latchlog.engine.model.entries import ENGINE, JobRecalled, RunReopened
+from latchlog.engine.model.entries import ENGINE
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
-from latchlog.engine.model.steps import Advance, Propagate, Rerun
-from latchlog.engine.model.stored import store_job, store_run
+from latchlog.engine.model.steps import Rerun
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
 from latchlog.engine.rules.alerting.alerts import alert
-from latchlog.engine.rules.blocking.date_order import wake_later_jobs, wake_later_runs
 from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
@@ -44,6 +42,7 @@ from latchlog.engine.rules.jobs.redefining import (
     redefinition_of,
     still_succeeded,
 )
+from latchlog.engine.rules.jobs.reopening import check_nothing_is_gone, recall, reopen, review
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
 from latchlog.engine.rules.lookup import jobs_of, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
@@ -111,7 +110,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     restarted = {each.id for each in finished}
     for each in members:
         if each.id not in restarted and is_not_needed(each):
-            _check_nothing_is_gone(state, each, each.spec)
+            check_nothing_is_gone(state, each, each.spec)
     if closed_run is not None and closed_run.started_at is None:
         for wait in closed_run.spec.wait:
             if wait.event not in state.events:
@@ -174,7 +173,7 @@ def rerun(d: Decision, step: Rerun) -> None:
 def _checked_restart(state: State, job: Job, *, as_built: bool) -> Restart:
     planned = Restart(job, None if as_built else redefinition_of(state.definitions, job))
     spec = planned.spec
-    _check_nothing_is_gone(state, job, spec)
+    check_nothing_is_gone(state, job, spec)
     check_approval_is_current(state.definitions, job, spec)
     return planned
 
@@ -196,27 +195,6 @@ def _begin_again(
     new_attempt(d, job, origin, not_before or due, command=command, succeeded=succeeded)
     if command.new_events:
         take_new_events(d, job)
-
-
-def members_to_reopen(d: Decision, run: Run) -> list[Job]:
-    """The jobs of a completed run in which one is about to be marked as failed. Its handlers may then be needed."""
-    members = jobs_of(d, run)
-    for each in filter(is_not_needed, members):
-        _check_nothing_is_gone(d.state, each, each.spec)
-    return members
-
-
-def reopen(d: Decision, run: Run, members: list[Job]) -> None:
-    for each in members:
-        recall(d, each)
-    d.act(RunReopened, run.id, record=store_run(run))
-
-
-def recall(d: Decision, job: Job) -> Job:
-    """Brings a job back into memory, if it has left."""
-    if job.id not in d.state.jobs:
-        d.emit(JobRecalled, job.id, store_job(job))
-    return d.state.jobs[job.id]
 
 
 def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPreview:
@@ -273,31 +251,6 @@ def _check_events(d: Decision, waiters: list[Job | Run], command: RestartJob) ->
     elif d.source is None:
         for waiter in waiters:
             check_nothing_was_sent_again(d.state, waiter)
-
-
-def _check_nothing_is_gone(state: State, job: Job, spec: JobDefinition) -> None:
-    if not spec.wait and not spec.uses and spec.queue in state.queues:
-        return
-    needed = [wait.event for wait in spec.wait if wait.event not in job.taken and wait.event not in job.excused]
-    gone = [f"event {event}" for event in needed if event not in state.events]
-    gone += [f"resource {name}" for name in spec.uses if name not in state.definitions.resources]
-    if spec.queue not in state.queues:
-        gone.append(f"queue {spec.queue}")
-    if gone:
-        raise Refused("not_allowed", f"{label(job)} needs the {gone[0]}, which is gone; submit a new job")
-
-
-def review(d: Decision, run: Run) -> None:
-    """Has a reopened run look at the outcomes that it holds, since any may have changed while it was closed."""
-    if run.gate is not None:
-        d.steps.append(Advance(d.because, run.id))
-    wake_later_runs(d, run)
-    for id in run.jobs:
-        job = d.state.jobs[id]
-        if job.handlers:
-            wake_later_jobs(d, job)
-        if id in run.troubled or any(is_not_needed(d.state.jobs[edge.job]) for edge in run.dependants.get(id, ())):
-            d.steps.append(Propagate(d.because, id, job.status, revised=True))
 
 
 def _raised_on_success(spec: JobDefinition) -> Iterator[str]:

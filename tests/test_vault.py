@@ -105,3 +105,16 @@ def test_without_secrets_nothing_is_imported_or_written(tmp_path):
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "x 0 False\n"
     assert not list(tmp_path.iterdir())
+
+
+async def test_the_folder_is_listed_again_only_when_it_has_changed(tmp_path, monkeypatch):
+    await stored(tmp_path)
+    monkeypatch.setattr("latchlog.adapters.secrets.vault._COARSEST_TICK_S", 0.02)
+    await asyncio.sleep(0.05)
+    vault = FileVault(tmp_path)
+    assert vault.values() == {"hunter2"}
+    with monkeypatch.context() as patch:
+        patch.setattr(vault, "_versions", lambda: pytest.fail("it was listed"))
+        assert vault.values() == {"hunter2"}
+    await stored(tmp_path, "new")
+    assert vault.values() == {"hunter2", "new"}

@@ -4,6 +4,7 @@ An agent connects, which opens a session and tells it all that it has. From then
 and sends output and reports. If anything goes wrong it connects again, so no message is ever resent in a session.
 """
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from latchlog.engine.cluster.forwarding import REPORTS_PER_BATCH, RemoteReport
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.records import Secret
 
 # An agent can't split a report, so the limit on its requests is no setting.
 REQUEST_BYTES = 64 * 2**20
@@ -44,6 +46,12 @@ class Orders(Struct, frozen=True, omit_defaults=True):
     secrets: dict[str, str] = {}
     unreadable: dict[str, str] = {}
     file_rules: dict[str, tuple[FileRule, ...]] | None = None
+
+    def secrets_used(self) -> Iterator[Secret]:
+        for task in (task for launch in self.launches for task in launch.tasks):
+            for text in (*(task.arguments or ()), *(task.env or {}).values()):
+                if not isinstance(text, str):
+                    yield from (piece for piece in text if isinstance(piece, Secret))
 
 
 class Welcome(Struct, frozen=True):

@@ -31,6 +31,7 @@ MIN_KEY_CHARACTERS = 32
 # version has settled once nothing was stored for a moment or, under endless rotation, once it is old.
 _QUIET_S = 2.0
 _SETTLED_AFTER_S = 600.0
+_COARSEST_TICK_S = 2.0
 _NONCE_BYTES = 12
 VERSION = re.compile("[0-9a-f]{32}")
 
@@ -41,6 +42,9 @@ class FileVault:
         self._folder = home / FOLDER
         self._given_key = os.environb.get(KEY_VARIABLE.encode())
         self._values: dict[str, str] = {}
+        self._folder_name = os.fsencode(self._folder)
+        # When the folder had last changed, as of the last time that all of it was read.
+        self._read_as_of_s: float | None = None
         self._lock = anyio.Lock()
         self._stored_at_s: dict[str, float] = {}
 
@@ -80,11 +84,22 @@ class FileVault:
 
     def values(self) -> Collection[str]:
         """Every stored value, for masking. Those that can't be read are left out: no task was given them either."""
-        with suppress(OSError):
-            for version in self._versions():
-                with suppress(LatchlogError, OSError):
-                    self._read(version)
+        # Every launch asks, so an unchanged folder must cost little, and a missing one no exception.
+        if os.access(self._folder_name, os.F_OK):
+            with suppress(OSError):
+                if (changed_s := os.stat(self._folder_name).st_ctime) != self._read_as_of_s:
+                    self._read_all(changed_s)
         return set(self._values.values())
+
+    def _read_all(self, changed_s: float) -> None:
+        # A file system's clock is coarse, so a change just after the last may leave the folder's time as it is.
+        is_final = changed_s < time.time() - _COARSEST_TICK_S
+        for version in self._versions():
+            try:
+                self._read(version)
+            except (LatchlogError, OSError):
+                is_final = False
+        self._read_as_of_s = changed_s if is_final else None
 
     async def _share(self, version: str) -> None:
         """A vault that has other nodes sends the version to them."""

@@ -5,9 +5,9 @@ import hashlib
 import anyio
 
 from latchlog.adapters.agent.protocol import Orders, Welcome
-from latchlog.adapters.agent.worker.session import AgentSession
+from latchlog.adapters.agent.worker.session import AgentSession, SessionSecrets
 from latchlog.engine.cluster.leadership import running
-from latchlog.engine.model.records import TakenEvent
+from latchlog.engine.model.records import Secret, TakenEvent
 from tests.tasks.harness import PASSWORD, SECRET, ends, ids, make_launch
 from tests.waiting import until
 
@@ -38,3 +38,12 @@ async def test_a_launch_keeps_its_secrets_while_its_file_is_checked(tmp_path):
     async with running(AgentSession(engine, "one", tmp_path / "agent", welcome).work):
         (ended,) = await until(lambda: ends(engine.reports))
     assert (ended.error, ended.exit_code, engine.output) == (None, 0, b"***\n")
+
+
+def test_an_earlier_tasks_secret_is_still_masked_until_it_is_replaced(tmp_path):
+    secrets = SessionSecrets()
+    for version, value in ("1", "old"), ("2", "new"):
+        launch = make_launch(tmp_path, "true", env={"KEY": (Secret("Key", version),)})
+        secrets.remember(Orders([launch], secrets={version: value}))
+        secrets.remember(Orders([make_launch(tmp_path, "cat config")]))
+        assert secrets.values() == {value}

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import latchlog
 from latchlog.adapters.tasks.masking.masker import Masker, secret_bytes
-from latchlog.engine.model.definitions import Task
-from tests.tasks.harness import PASSWORD, SECRET
+from latchlog.engine.model.definitions import AppCode, Task
+from tests.tasks.harness import PASSWORD, SECRET, Vault
 from tests.waiting import until
 
 BODY = base64.b64encode(random.Random(1).randbytes(602)).decode()
@@ -141,3 +141,17 @@ async def test_inline_tasks_print_to_their_own_masked_output(site, runner, capsy
         assert site.output(launch) == b"one ***\ntwo %d\nthree\n" % launch.job
         assert ended.output.size == len(site.output(launch))
     assert capsys.readouterr() == ("the program's own\n", "")
+
+
+@pytest.mark.parametrize("kind", ["command", "call"])
+async def test_a_secret_that_was_just_set_is_masked_for_a_task_that_is_not_given_it(site, runner, monkeypatch, kind):
+    (site.directory / "config").write_text("just-set-value")
+    (site.directory / "shop.py").write_text(
+        "import latchlog\napp = latchlog.App()\n@app.job\ndef show(): print(open('config').read(), end='')"
+    )
+    call = Task(python="shop:show", app=AppCode(path=str(site.directory), version="1"))
+    runner.launch(earlier := site.launch("true"))
+    monkeypatch.setattr(Vault, "values", lambda _: [PASSWORD, "just-set-value"])
+    await site.run(runner, launch := site.launch(call if kind == "call" else "cat config"))
+    await site.ended(earlier)
+    assert site.output(launch) == b"***"

@@ -1,14 +1,12 @@
 """What the engine tells an agent, worked out from the state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from latchlog.adapters.agent.protocol import Orders
 from latchlog.engine.model.definitions import Definitions, FileRule
 from latchlog.engine.model.errors import LatchlogError
-from latchlog.engine.model.launches import Launch
-from latchlog.engine.model.records import Secret
 from latchlog.engine.ports import Vault
 from latchlog.engine.runtime.effects import open_launches
 from latchlog.projections.agents import agent_subject
@@ -49,16 +47,9 @@ def _file_rules_of(definitions: Definitions, name: str) -> dict[str, tuple[FileR
 
 def with_secrets(orders: Orders, vault: Vault) -> Orders:
     values, unreadable = {}, {}
-    for secret in {secret for launch in orders.launches for secret in _secrets_in(launch)}:
+    for secret in set(orders.secrets_used()):
         try:
             values[secret.version] = vault.reveal((secret,))
         except LatchlogError as error:
             unreadable[secret.version] = str(error)
     return replace(orders, secrets=values, unreadable=unreadable)
-
-
-def _secrets_in(launch: Launch) -> Iterator[Secret]:
-    for task in launch.tasks:
-        for text in (*(task.arguments or ()), *(task.env or {}).values()):
-            if not isinstance(text, str):
-                yield from (piece for piece in text if isinstance(piece, Secret))

@@ -38,16 +38,23 @@ KEEP_OUTPUT = timedelta(days=1)
 
 
 class SessionSecrets:
-    """The `Vault` of an agent: the secrets of the launches that may be yet to start, in memory alone."""
+    """The `Vault` of an agent: the secrets of the launches that may be yet to start, in memory alone.
+
+    The last value of each earlier secret is still masked, since its task may have left it in a file.
+    """
 
     def __init__(self) -> None:
         self._latest = Orders()
+        self._last_by_name: dict[str, str] = {}
         # A launch whose files must be checked starts later, when other orders may have come. By its first task's id.
         self._delayed: dict[str, Orders] = {}
 
     def remember(self, orders: Orders) -> None:
         self._latest = orders
         if orders.secrets or orders.unreadable:
+            for secret in orders.secrets_used():
+                if secret.version in orders.secrets:
+                    self._last_by_name[secret.name] = orders.secrets[secret.version]
             self._delayed |= {launch.tasks[0].id: orders for launch in orders.launches if launch.unmoved_files}
 
     def forget(self, task_id: str) -> None:
@@ -60,7 +67,8 @@ class SessionSecrets:
         return text if isinstance(text, str) else "".join(map(self._revealed, text))
 
     def values(self) -> Collection[str]:
-        return {value for orders in self._all_orders() for value in orders.secrets.values()}
+        in_use = {value for orders in self._all_orders() for value in orders.secrets.values()}
+        return in_use.union(self._last_by_name.values())
 
     def _revealed(self, piece: str | Secret) -> str:
         if isinstance(piece, str):

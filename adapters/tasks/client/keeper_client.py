@@ -14,6 +14,7 @@ next launch starts a new one.
 import asyncio
 import logging
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,7 +46,7 @@ from latchlog.adapters.tasks.spool.layout import BOOT, KEEPER_LOG
 from latchlog.adapters.tasks.tracker import TaskTracker
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.errors import LatchlogError
-from latchlog.engine.model.launches import Launch, TaskLaunch
+from latchlog.engine.model.launches import Launch
 from latchlog.engine.ports import Vault
 
 logger = logging.getLogger(__name__)
@@ -53,10 +54,6 @@ logger = logging.getLogger(__name__)
 
 def _absolute(directory: str) -> bytes:
     return os.fsencode(directory if directory.startswith("/") else os.path.abspath(directory))
-
-
-def _may_be_given_a_secret(task: TaskLaunch) -> bool:
-    return bool(task.env or (task.arguments and not all(isinstance(each, str) for each in task.arguments)))
 
 
 class KeeperClient:
@@ -68,9 +65,8 @@ class KeeperClient:
         self._starts: dict[str, Start] = {}
         self._unsent: set[str] = set()
         self._stopping: set[str] = set()
-        self._secret_values: tuple[str, ...] = ()
+        self._secret_values: Collection[str] = ()
         self._secrets: tuple[bytes, ...] = ()
-        self._has_read_secrets = False
         self._channel: Channel | None = None
         # None until the keeper at the other end has said.
         self._version: int | None = None
@@ -90,9 +86,10 @@ class KeeperClient:
         start.doubtful = inherited and not self._journal_complete
         start.private = bool(launch.key_ids)
         try:
-            # Reading the vault costs more than the rest of a launch, but a secret that is given may be new.
-            if not self._has_read_secrets or any(map(_may_be_given_a_secret, launch.tasks)):
-                self._read_secrets()
+            # All are masked, since a task can come by a secret without being given it.
+            if (values := self._vault.values()) != self._secret_values:
+                self._secret_values = values
+                self._secrets = secret_bytes(values)
             start.secret_values = self._secrets
             start.directory = _absolute(launch.directory)
             start.commands = self._commands_for(launch)
@@ -110,15 +107,6 @@ class KeeperClient:
         if not self._needed.is_set():
             self._synced.clear()
             self._needed.set()
-
-    def _read_secrets(self) -> None:
-        """Reads what is to be masked. It counts as read until this turn of the loop ends."""
-        if (values := tuple(self._vault.values())) != self._secret_values:
-            self._secret_values = values
-            self._secrets = secret_bytes(values)
-        if not self._has_read_secrets:
-            self._has_read_secrets = True
-            asyncio.get_running_loop().call_soon(setattr, self, "_has_read_secrets", False)
 
     def _commands_for(self, launch: Launch) -> list[ProcessSpec]:
         environment = self._settings.environment

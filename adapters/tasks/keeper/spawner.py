@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -27,9 +28,10 @@ _KILL_AFTER_S = 0.5
 # Fewer would leave a core idle while children load their programs, and more are no quicker.
 _USUAL_THREADS = 8
 _STALL_S = 0.05
+_EXEC_FAILED = 255
 
 if sys.version_info < (3, 11, 6):
-    # These hold the GIL while a child of `vfork` waits.
+    # Such as Debian 12's 3.11.2. They hold the GIL while a child of `vfork` waits, and document this switch.
     subprocess._USE_VFORK = False  # type: ignore[misc]
 
 
@@ -62,10 +64,11 @@ class Spawn:
 
     @property
     def pid(self) -> int | None:
-        """Known once the thread is done, or sooner where `Popen` uses `fork`. A child that failed had one too."""
+        """Known once the thread is done, or sooner where `Popen` uses `fork`."""
         return getattr(self._process, "pid", None)
 
-    def run(self) -> None:
+    def run(self, child_failed: Callable[[int], None]) -> None:
+        """Makes the start, in a thread. `child_failed` is given the PID of a child that could not load its program."""
         invocation = self._invocation
         with suppress(ValueError):
             may_hang(os.access, invocation.directory, os.X_OK)
@@ -73,6 +76,11 @@ class Spawn:
             try:
                 self.result = invocation.spawn(self._popen)
             except (OSError, ValueError) as error:
+                if pid := self.pid:
+                    # It has been reaped, so its PID may be another's by the time this start is over.
+                    self.exited(_EXEC_FAILED)
+                    self._process = None
+                    child_failed(pid)
                 # To explain is to look at the program's file, which can hang too.
                 self._ticket.release()
                 self.result = may_hang(explain, error, invocation.command, invocation.directory)
@@ -84,7 +92,7 @@ class Spawn:
             self._stop(may_kill=False)
 
     def exited(self, returncode: int) -> None:
-        """Stands in as the supervisor of a child that was killed and given up."""
+        """Stands in as the supervisor of a child that has none. Or `Popen` would go on to reap whatever has its PID."""
         assert self._process
         self._process.returncode = returncode
 
@@ -143,6 +151,9 @@ class Spawner:
         self._under_way = 0
         # The return codes of children that exited before their threads had told of them.
         self._early_exits: dict[int, int] = {}
+        # What the threads have left for the loop to do.
+        self._news: deque[Callable[[], object]] = deque()
+        self._is_woken = False
 
     @property
     def count(self) -> int:
@@ -186,25 +197,38 @@ class Spawner:
             spawn = self._waiting.get()
             self._has_moved = True
             try:
-                spawn.run()
+                spawn.run(child_failed=lambda pid: self._tell(partial(self._early_exits.pop, pid, None)))
             finally:
-                self._loop.call_soon_threadsafe(self._finish, spawn)
+                self._tell(partial(self._finish, spawn))
+
+    def _tell(self, news: Callable[[], object]) -> None:
+        """Wakes the loop once for all news. Wake-ups share a pipe with signals, and a full one would lose a SIGCHLD."""
+        self._news.append(news)
+        if not self._is_woken:
+            self._is_woken = True
+            self._loop.call_soon_threadsafe(self._take_news)
+
+    def _take_news(self) -> None:
+        self._is_woken = False
+        for _ in range(len(self._news)):
+            self._news.popleft()()
 
     def _finish(self, spawn: Spawn) -> None:
         self._under_way -= 1
         pid = spawn.pid
-        returncode = self._early_exits.pop(pid, None) if pid else None
         if spawn.is_withdrawn:
             if isinstance(spawn.result, Child):
                 spawn.result.close()
-                if pid and returncode is None:
-                    self.supervisors[pid] = spawn
+                assert pid
+                self._follow(spawn, pid)
         elif isinstance(spawn.result, bytes):
             spawn.failed(spawn.result)
         else:
             assert spawn.result and pid
-            supervisor = spawn.started(spawn.result, pid)
-            if returncode is None:
-                self.supervisors[pid] = supervisor
-            else:
-                supervisor.exited(returncode)
+            self._follow(spawn.started(spawn.result, pid), pid)
+
+    def _follow(self, supervisor: Supervisor, pid: int) -> None:
+        if pid in self._early_exits:
+            supervisor.exited(self._early_exits.pop(pid))
+        else:
+            self.supervisors[pid] = supervisor

@@ -2,12 +2,17 @@
 
 A file that its rule doesn't move can be overwritten while its job waits or runs. The job would then load the new
 content, or a part of it, and so would the job of the new content's own event.
+
+A job may move, compress or delete its file. Once that is seen, whatever takes the name next is another job's.
 """
 
 import asyncio
 import math
 import os
+from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import anyio
@@ -20,11 +25,15 @@ from latchlog.adapters.tasks.keeper_protocol import STOPPED_EARLY, Outcome
 from latchlog.adapters.tasks.programs.bytecode import is_settled
 from latchlog.adapters.tasks.spool.held_back import HeldBack
 from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
+from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.launches import Launch
 from latchlog.engine.model.records import TakenEvent
 
+T = TypeVar("T")
+
 _THREADS = 4
 _MOST_DIGESTS_KEPT = 1024
+_MOST_INPUTS_KEPT = 50_000
 # An end may be learnt of late, as after an outage. A change this long after it did the task no harm.
 _LONG_AFTER_S = 60
 _FIRST_SIGNAL_EXIT = 128
@@ -45,6 +54,9 @@ class FileChecks:
         self._rechecks: dict[str, asyncio.Task[None]] = {}
         # So that a file which stays as it is, is read once for all the tasks that are given it.
         self._digests: dict[tuple[str, Stamp], str] = {}
+        # For each file that an attempt was seen to have, by job, attempt and event: whether it has gone since.
+        self._has_gone: OrderedDict[tuple[int, int, int], bool] = OrderedDict()
+        self._watches: set[asyncio.Task[None]] = set()
 
     def begin(self, launch: Launch) -> None:
         self._held_back.mark(launch.tasks[0].id)
@@ -71,6 +83,8 @@ class FileChecks:
 
     async def close(self, timeout_s: float) -> None:
         """What is still unchecked after that time is left for the next start."""
+        for watch in self._watches:
+            watch.cancel()
         if checks := {*self._checks, *self._rechecks.values()}:
             _, unfinished = await asyncio.wait(checks, timeout=timeout_s)
             for check in unfinished:
@@ -83,15 +97,43 @@ class FileChecks:
         return launch
 
     async def _first_changed(self, launch: Launch, until_s: float) -> TakenEvent | None:
-        for event in launch.events:
-            if event.id in launch.unmoved_files and await to_thread.run_sync(
-                self._has_changed, event, until_s, abandon_on_cancel=True, limiter=self._threads_for(event)
-            ):
-                return event
+        for event in self._not_gone(launch):
+            try:
+                if await self._in_thread(partial(self._has_changed, event, until_s), event):
+                    return event
+            except FileNotFoundError:
+                self._note_missing(launch, event)
+            except (OSError, ValueError):  # It may be on another machine, or for another user. The task will find out.
+                pass
+            else:
+                self._has_gone.setdefault((launch.job, launch.attempt, event.id), False)
+                if len(self._has_gone) > _MOST_INPUTS_KEPT:
+                    self._has_gone.popitem(last=False)
         return None
 
-    def _threads_for(self, event: TakenEvent) -> anyio.CapacityLimiter:
-        return self._threads.setdefault(os.path.dirname(event.data["path"]), anyio.CapacityLimiter(_THREADS))
+    def _not_gone(self, launch: Launch) -> list[TakenEvent]:
+        files = (event for event in launch.events if event.id in launch.unmoved_files)
+        return [event for event in files if not self._has_gone.get((launch.job, launch.attempt, event.id))]
+
+    def _note_missing(self, launch: Launch, event: TakenEvent) -> None:
+        # If the job never had the file, it may yet read the next in its place.
+        if (given := (launch.job, launch.attempt, event.id)) in self._has_gone:
+            self._has_gone[given] = True
+
+    async def _watch_for_removal(self, launch: Launch) -> None:
+        """Looks while the tasks run, since at their end a file that followed looks like one that was overwritten."""
+        pauses = Backoff.doubling(first_s=0.05, longest_s=1)
+        while True:
+            await anyio.sleep(pauses.next_delay_s())
+            events = self._not_gone(launch)
+            if not events or not any(task.id in self._tracker.open for task in launch.tasks):
+                return
+            for event in await self._in_thread(partial(_missing, events), events[0]):
+                self._note_missing(launch, event)
+
+    async def _in_thread(self, work: Callable[[], T], event: TakenEvent) -> T:
+        threads = self._threads.setdefault(os.path.dirname(event.data["path"]), anyio.CapacityLimiter(_THREADS))
+        return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=threads)
 
     async def _check_and_start(self, launch: Launch, scope: anyio.CancelScope) -> None:
         with scope:
@@ -103,6 +145,9 @@ class FileChecks:
         except OSError as error:
             launch = replace(launch, error=f"cannot record its start in the spool: {error.strerror}")
         self._start(replace(launch, error=STOPPED_EARLY) if scope.cancel_called else launch)
+        watch = asyncio.create_task(self._watch_for_removal(launch))
+        self._watches.add(watch)
+        watch.add_done_callback(self._watches.discard)
 
     async def _check_and_end(self, task: OpenTask, outcome: Outcome) -> None:
         with anyio.CancelScope() as scope:
@@ -118,15 +163,12 @@ class FileChecks:
         _, path = event_file([event])
         size: int = event.data["size"]
         digest: str = event.data["digest"]
-        try:
-            # It may have become a FIFO.
-            with opened(path, os.O_RDONLY | os.O_NONBLOCK) as file:
-                status = os.fstat(file)
-                if status.st_ctime > until_s:
-                    return False
-                return status.st_size != size or self._digest(path, file, status) != digest
-        except (OSError, ValueError):  # It may be on another machine, or for another user. The task will find out.
-            return False
+        # It may have become a FIFO.
+        with opened(path, os.O_RDONLY | os.O_NONBLOCK) as file:
+            status = os.fstat(file)
+            if status.st_ctime > until_s:
+                return False
+            return status.st_size != size or self._digest(path, file, status) != digest
 
     def _digest(self, path: str, file: int, status: os.stat_result) -> str:
         if not is_settled(status.st_ctime):
@@ -137,3 +179,7 @@ class FileChecks:
                 self._digests.clear()
             digest = self._digests[version] = digest_of(file)
         return digest
+
+
+def _missing(events: list[TakenEvent]) -> list[TakenEvent]:
+    return [event for event in events if not os.path.exists(event_file([event])[1])]

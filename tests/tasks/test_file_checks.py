@@ -4,6 +4,7 @@ import hashlib
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from latchlog.adapters.tasks import file_checks
 from latchlog.adapters.tasks import runner as runner_module
@@ -102,7 +103,14 @@ def test_which_files_are_checked(rule, wait, is_checked):
 
 @pytest.mark.parametrize(
     ("meanwhile", "fails"),
-    [("echo new > a.csv", True), ("printf new > b; mv b a.csv", True), ("touch a.csv", False), ("rm a.csv", False)],
+    [
+        ("echo new > a.csv", True),
+        ("printf new > b; mv b a.csv", True),
+        ("touch a.csv", False),
+        ("rm a.csv", False),
+        ("gzip a.csv", False),
+        ("mkdir done; mv a.csv done", False),
+    ],
 )
 async def test_a_task_fails_if_its_file_changes_while_it_runs(site, runner, meanwhile, fails):
     ended = await site.run(runner, given_file(site, "old", meanwhile))
@@ -147,3 +155,22 @@ def test_each_phase_is_checked_but_those_that_clean_up():
         checked[launches[0].phase] = bool(launches[0].unmoved_files)
         sim.wait("30s")
     assert checked == {"a": True, "b": True, "c": False}
+
+
+@pytest.mark.parametrize("removal", ["rm a.csv", "gzip a.csv", "mv a.csv b.csv"])
+async def test_the_next_file_does_not_fail_a_job_that_took_its_own_away(site, runner, removal):
+    runner.launch(launch := given_file(site, "old", f"{removal}; {UNTIL_GO}"))
+    await until(lambda: any(runner._file_checks._has_gone.values()))
+    later_phase = replace(given_file(site, "the next"), job=launch.job)
+    site.go()
+    assert (await site.ended(launch)).error is None
+    site.reports.clear()
+    assert (await site.run(runner, later_phase)).exit_code == 0
+    site.reports.clear()
+    retry = replace(given_file(site, "the next"), job=launch.job, attempt=2)
+    assert "has changed" in (await site.run(runner, retry)).error
+
+
+async def test_a_file_that_was_missing_at_the_start_and_comes_with_other_content_fails_the_task(site, runner):
+    ended = await site.run(runner, given_file(site, None, "sleep 0.2; echo new > a.csv"))
+    assert "changed while the task ran" in ended.error

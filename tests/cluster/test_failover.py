@@ -14,6 +14,7 @@ import pytest
 import latchlog
 from latchlog.adapters.client.failover import may_follow
 from latchlog.engine.model.errors import Unavailable
+from tests.cli.running import Cli
 from tests.cluster.nodes import DEFINITIONS
 from tests.engines import alerts, status_becomes
 from tests.postgres import PASSWORD, running_postgres
@@ -265,3 +266,13 @@ async def test_clients_find_the_leader_and_every_node_knows_the_tokens(tmp_path,
 )
 def test_where_a_standby_may_send_a_token(standby, leader, followed):
     assert may_follow(standby, leader) is followed
+
+
+async def test_the_command_line_reads_from_a_standby_and_writes_through_it(tmp_path, postgres_url):
+    async with pair(tmp_path, postgres_url) as (_, standby, _):
+        cli = Cli(tmp_path)
+        cli.env |= {"LATCHLOG_URL": standby.url, "LATCHLOG_TOKEN": standby.token}
+        position = cli.json("raise", "Tick")["position"]
+        assert cli.json("status")["position"] >= position
+        assert "Nobody" in cli.error("why", "Nobody")
+        assert await standby.health() == "standby"

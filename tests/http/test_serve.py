@@ -15,6 +15,7 @@ import latchlog
 from latchlog import LatchlogError
 from latchlog.adapters.http.listening import bind, tls_context
 from tests.certificates import certificate
+from tests.cli.running import Cli
 from tests.http.helpers import do, frames, logged, metrics, raise_many, raw_request
 from tests.program import PROGRAM
 from tests.server import Server
@@ -80,6 +81,11 @@ async def test_tls(tmp_path, monkeypatch):
                 await client.status()
             with pytest.raises(LatchlogError, match="LATCHLOG_CA_FILE"):
                 await client.execute(latchlog.Message("to a stranger"))
+        cli, remote = Cli(tmp_path), {"LATCHLOG_URL": server.url, "LATCHLOG_TOKEN": server.token}
+        # With a proxy set, the full client would be used.
+        cli.env = {name: value for name, value in cli.env.items() if not name.lower().endswith("_proxy")}
+        assert "is not trusted" in cli.error("status", env=remote)
+        assert cli.json("status", env=remote | {"LATCHLOG_CA_FILE": "cert.pem"})["position"]
         monkeypatch.setenv("LATCHLOG_CA_FILE", str(tmp_path / "cert.pem"))
         async with server.connect() as client:
             await client.execute(latchlog.Message("over TLS"))

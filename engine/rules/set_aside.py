@@ -18,12 +18,13 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
-from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Step
+from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Rerun, Step
 from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.decision import Decision, RuleFault
 from latchlog.engine.rules.jobs.actions import abandon
 from latchlog.engine.rules.jobs.gates import end_unstarted
+from latchlog.engine.rules.jobs.restarts import hold_incomplete_rerun
 from latchlog.engine.rules.scheduling.schedules import plan
 from latchlog.projections.phases import live_tasks
 from latchlog.projections.state import State
@@ -110,6 +111,8 @@ def step_set_aside(d: Decision, step: Step, fault: RuleFault) -> None:
     _give_up(d, what, job, fault.error, quiet=fault.quiet)
     if job is not None and isinstance(step, Dispatch):
         d.dispatch(step.queue)
+    elif isinstance(step, Rerun) and not fault.quiet:
+        hold_incomplete_rerun(d, step)
 
 
 def _give_up(d: Decision, what: str, job: Job | None, error: str, *, quiet: bool) -> None:

@@ -10,8 +10,10 @@ from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import FINISHED
+from latchlog.engine.model.steps import Rerun
 from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
+from latchlog.engine.rules.set_aside import RuleFault
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, goes, loaded
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
@@ -111,6 +113,22 @@ def test_a_job_that_an_apply_between_slices_keeps_from_its_rerun_is_alerted(monk
     sim.wait("5m")
     assert [job.attempt for job in sim.jobs()] == [2, 2, 2, 1]
     assert "left out D" in sim.alert_text() and "queue Q, which is gone" in sim.alert_text()
+    assert (sim.statuses(), sim.runs()) == ("Held Held Held FinishedOk", "Open")
+
+
+def test_no_job_overtakes_a_rerun_whose_step_was_set_aside(monkeypatch, given):
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", 2)
+    sim = given(CHAIN)
+    sim.build(), sim.wait("5m")
+    left_out = sim.job("B").id
+    command = RestartJob("A", downstream=True)
+    fault = RuleFault(Rerun(sim.state.position + 1, left_out, 1, RestartJob(), "operator"), "a fault")
+    sim._decision.faults = dict.fromkeys(range(sim.state.position, sim.state.position + 20), fault)
+    sim.do(command), sim.wait("5m")
+    assert (sim.statuses(), sim.alerts()) == ("Held FinishedOk Held Held", ["set_aside"])
+    sim.act("restart", left_out), sim.send("workflow.release", workflow="W"), sim.wait("5m")
+    starts = [each.definition for each in sim.entries("job.status_changed") if each.status == "StartAttempted"]
+    assert ("".join(starts), sim.runs()) == ("ABCDABCD", "Completed")
 
 
 SET_THEN_SHOW = '[{type: property.set, name: Day, value: today}, "$CONSOLE:DISPLAY,[[Day]]"]'

@@ -14,12 +14,12 @@ from msgspec import Struct
 
 from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
-from latchlog.engine.model.entries import ENGINE
+from latchlog.engine.model.entries import ENGINE, RunHoldChanged
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label, label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
-from latchlog.engine.model.steps import Rerun
+from latchlog.engine.model.steps import Advance, Rerun
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
 from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
@@ -162,12 +162,22 @@ def rerun(d: Decision, step: Rerun) -> None:
     try:
         planned = _checked_restart(d.state, job, as_built=step.command.as_built)
     except Refused as refusal:
-        text = f"the rerun of {job.workflow} for {job.date} left out {alert_label(job)}: {refusal}"
+        text = f"the rerun of {job.workflow} for {job.date} left out {alert_label(job)}, and its run is held: {refusal}"
         alert(d, "command_refused", f"{step.command.type}:{job.workflow}", text)
+        hold_incomplete_rerun(d, step)
         return
     d.actor = step.actor
     _begin_again(d, planned, step.command)
     d.actor = ENGINE
+
+
+def hold_incomplete_rerun(d: Decision, step: Rerun) -> None:
+    """Holds the run of a job that was left out, since those after it would go by its old outcome at once."""
+    job = d.state.jobs.get(step.job)
+    run = None if job is None else d.state.runs.get(job.run or 0)
+    if run is not None and not (run.held and run.held_until is None):
+        d.emit(RunHoldChanged, run.id, held=True)
+        d.steps.extend(Advance(d.because, id) for id in (run.id, *run.jobs))
 
 
 def _checked_restart(state: State, job: Job, *, as_built: bool) -> Restart:

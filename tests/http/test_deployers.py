@@ -134,7 +134,8 @@ async def test_a_deployer_applies_its_own_project_and_no_more(server, tmp_path):
     (tmp_path / "latchlog.yaml").write_text(ALLOWED)
     assert "7 added" in cli("apply", "--project", "risk", env=as_ci)
     (tmp_path / "latchlog.yaml").write_text(ALLOWED.replace("rates", "credit"))
-    assert cli("apply", "--project", "risk", env=as_ci).startswith("~ jobs.Risk.Var\nApplied")
+    change, note, summary = cli("apply", "--project", "risk", env=as_ci).splitlines()
+    assert change == "~ jobs.Risk.Var" and "nothing has set [[Risk.Key]]" in note and summary.startswith("Applied")
     (tmp_path / "latchlog.yaml").write_text(ALLOWED.replace("agent: Risk.Pool", "agent: hr-1"))
     assert "latchlog.yaml:8: job 'Risk.Var', agent" in cli.error("apply", "--project", "risk", env=as_ci)
     async with server.connect(token) as ci, server.connect() as admin:

@@ -28,9 +28,10 @@ import msgspec
 
 from latchlog.adapters.stores.sqlite.connections import WAL_BYTES, Reader, remove_database
 from latchlog.adapters.stores.sqlite.history_queries import count_sql, select_sql
+from latchlog.adapters.stores.sqlite.history_rows import EncodedRecords, encode_records
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
 from latchlog.adapters.stores.sqlite.snapshots import LAST_SNAPSHOT, LATEST, freeze, write_snapshot
-from latchlog.engine.log.event_data import Payload, Separator, missing_payloads, put_back
+from latchlog.engine.log.event_data import Payload, missing_payloads, put_back
 from latchlog.engine.log.rebuild import Projector
 from latchlog.engine.log.snapshots import decode_state, layout
 from latchlog.engine.model.commits import Head
@@ -67,13 +68,6 @@ CREATE TABLE IF NOT EXISTS snapshots (position INTEGER, part INTEGER, state BLOB
 CREATE TABLE IF NOT EXISTS spans (event TEXT, after INTEGER, until INTEGER, PRIMARY KEY (event, after)) WITHOUT ROWID;
 """
 
-# One statement for all rows: a statement a row would fight the event loop for the interpreter lock at each.
-_ADD_RECORDS = """
-INSERT OR REPLACE INTO records
-SELECT json_extract(value, '$.id'), json_extract(value, '$.kind'), json_extract(value, '$.definition'),
-    json_extract(value, '$.status'), json_extract(value, '$.run'), json_extract(value, '$.date'), value
-FROM json_each(CAST(? AS TEXT))
-"""
 _RECORDS = "SELECT record FROM records WHERE id IN (SELECT value FROM json_each(?))"
 _PAYLOADS = "SELECT id, payload FROM payloads WHERE id IN (SELECT value FROM json_each(?))"
 _MARK = """
@@ -156,11 +150,9 @@ class SqliteHistory:
         touched = {} if state is None else state.last_named()
         self._saving = self._unsaved
         self._unsaved = {}
-        separator = Separator()
-        records = msgspec.json.encode(list(map(separator.without_payloads, self._saving.values())))
-        payloads = [(id, msgspec.json.encode(payload)) for id, payload in separator.payloads.items()]
+        records = encode_records(self._saving.values())
         # The commit loop goes on meanwhile, and its cancellation must not cut the write short.
-        self._write_task = asyncio.create_task(self._write(head, records, payloads, snapshot, touched))
+        self._write_task = asyncio.create_task(self._write(head, records, snapshot, touched))
 
     def job(self, id: int) -> Job | None:
         found = self._record(id)
@@ -355,16 +347,14 @@ class SqliteHistory:
     async def _write(
         self,
         head: Head,
-        records: bytes,
-        payloads: list[tuple[int, bytes]],
+        records: EncodedRecords,
         snapshot: Callable[[], bytes] | None,
         touched: dict[str, int],
     ) -> None:
         def write(connection: sqlite3.Connection) -> None:
             packed = None if snapshot is None else snapshot()
             with connection:
-                connection.execute(_ADD_RECORDS, (records,))
-                connection.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
+                records.write(connection)
                 connection.execute(_MARK, (head.position, head.hash, layout()))
                 if packed is not None:
                     write_snapshot(connection, head.position, packed, touched)

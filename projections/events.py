@@ -8,7 +8,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.clock_changes import on_present_clock
 from latchlog.projections.folds import fold
-from latchlog.projections.requests import remember_clear, remember_raise
+from latchlog.projections.requests import remember, remember_clear
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
 from latchlog.projections.waiters import lacking
 
@@ -34,7 +34,7 @@ def _queued(state: State, entry: e.EventQueued) -> None:
     if key:
         status.pending_keys[position] = key
     if entry.request_id is not None:
-        remember_raise(state, entry, entry.request_id)
+        remember(state, entry, entry.request_id, position, None)
 
 
 @fold(e.EventRaised)
@@ -48,7 +48,7 @@ def _raised(state: State, entry: e.EventRaised) -> None:
         queued_at = entry.time
         actor = entry.actor
         if entry.request_id is not None:
-            remember_raise(state, entry, entry.request_id)
+            remember(state, entry, entry.request_id, id, None)
     else:
         head = status.pending[key].popleft()
         id = head.id

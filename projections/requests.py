@@ -15,7 +15,7 @@ from latchlog.engine.model.commands import (
     SubmitJob,
     TriggerSchedule,
 )
-from latchlog.engine.model.entries import BaseEntry, CommandAccepted, EventCleared, EventEntered
+from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.state import Request, State
 
@@ -59,14 +59,8 @@ def command_of(entry: CommandAccepted | EventEntered | EventCleared) -> Command:
     return RaiseEvent(entry.event, entry.key, entry.data, comment=comment, request_id=entry.request_id)
 
 
-def remember_raise(state: State, entry: EventEntered, request_id: str) -> None:
-    content = _encode((entry.event, entry.key, entry.data, None if entry.defaulted else entry.comment))
-    fingerprint = content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)
-    _remember(state, entry, request_id, fingerprint, entry.position)
-
-
 def remember_clear(state: State, entry: EventCleared, request_id: str) -> None:
-    _remember(state, entry, request_id, fingerprint_of(command_of(entry)), entry.id)
+    remember(state, entry, request_id, entry.id, command_of(entry))
 
 
 def remember_command(state: State, entry: CommandAccepted, request_id: str) -> None:
@@ -75,21 +69,29 @@ def remember_command(state: State, entry: CommandAccepted, request_id: str) -> N
     made = None if distance is None else entry.position + distance
     if isinstance(command, ClearEvent):
         made = state.events[command.event].raised[command.key or NO_KEY].id
-    _remember(state, entry, request_id, fingerprint_of(command), made)
+    remember(state, entry, request_id, made, command)
 
 
-def _remember(state: State, entry: BaseEntry, request_id: str, fingerprint: bytes, made: int | None) -> None:
+def remember(state: State, entry: Any, request_id: str, made: int | None, command: Command | None) -> None:
+    """Remembers the request that an entry stands for. A raise needs no `command`, whose making would slow it."""
+    if command is None:
+        content = _encode((entry.event, entry.key, entry.data, None if entry.defaulted else entry.comment))
+        fingerprint = content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)
+    else:
+        fingerprint = fingerprint_of(command)
     # The commands of one commit share their time, so only the first can find that older ones have expired.
     if entry.time != state.requests_pruned_at or len(state.request_ids) >= MOST_REMEMBERED:
         _prune(state, entry.time)
-    actor = entry.actor
-    if actor not in state.requests:
-        state.requests[actor] = _table_that_keeps_hashes()
-    requests = state.requests[actor]
-    if request_id not in requests:
-        state.request_actors.append(actor)
+    try:
+        requests = state.requests[entry.actor]
+    except KeyError:
+        requests = state.requests[entry.actor] = _table_that_keeps_hashes()
+    request = Request(fingerprint, entry.time, entry.position, made)
+    if requests.setdefault(request_id, request) is request:
+        state.request_actors.append(entry.actor)
         state.request_ids.append(request_id)
-    requests[request_id] = Request(fingerprint, entry.time, entry.position, made)
+    else:  # It had expired, and keeps its place in the queues.
+        requests[request_id] = request
 
 
 def _table_that_keeps_hashes() -> dict[str, Request]:

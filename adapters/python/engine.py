@@ -59,7 +59,7 @@ class Engine(Reads, Commands, Audits):
         return receipt
 
     async def execute_many(self, commands: Sequence[CommandLike]) -> list[Receipt | Refused]:
-        return await self._node.execute_admitted(admission.copies_of(list(commands), self._runtime.limits), self._actor)
+        return await self._node.execute_admitted(admission.copies_of(commands, self._runtime.limits), self._actor)
 
     async def apply(
         self,

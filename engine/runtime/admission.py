@@ -1,6 +1,6 @@
 """Checking commands from outside against their types and the limits, before the rules see them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any, TypeGuard
@@ -59,7 +59,8 @@ def checked_text(field: str, value: object) -> str:
     return value
 
 
-def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refused]:
+def copies_of(given: Iterable[object], limits: Limits) -> list[Command | Refused]:
+    commands: list[Any] = list(given)
     _check_count(len(commands), limits)
     with suppress(Refused):  # Then the long way says which.
         for command in commands:
@@ -67,7 +68,7 @@ def copies_of(commands: Sequence[object], limits: Limits) -> list[Command | Refu
                 break
             check(command, limits)
         else:
-            return list(commands)  # type: ignore[arg-type]
+            return commands
     try:
         return parse_many(_encode(commands), limits)
     except (*_UNREADABLE, Refused):

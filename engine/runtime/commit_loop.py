@@ -46,8 +46,8 @@ logger = logging.getLogger("latchlog")
 # No further input joins a commit that has this many entries, so that the engine keeps answering.
 ENTRIES_PER_COMMIT = 5_000
 CATCH_UP_SLICES = 5
-# With fewer, preparing them during the write would save less than the head start costs.
-LEAST_EFFECTS_PREPARED = 64
+# A smaller commit may be written before the writer's head start is over, so nothing is done meanwhile.
+LEAST_ENTRIES_OVERLAPPED = 500
 WRITERS_HEAD_START_S = 0.0001
 IN_DOUBT = "it may or may not be recorded; retry with the same request id"
 
@@ -236,7 +236,7 @@ class CommitLoop:
         finishing = runtime.job_waiters.finishing_in(entries) if runtime.job_waiters else None
         runtime.decision.faults.clear()
         calls = None
-        if len(state.effects) < LEAST_EFFECTS_PREPARED:
+        if len(entries) < LEAST_ENTRIES_OVERLAPPED:
             entries.clear()
             for commit in commits:
                 await runtime.log.append(commit)

@@ -11,7 +11,7 @@ from latchlog import LatchlogError, Message, RaiseEvent, Receipt, Refused, Unava
 from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.rules import decide
 from latchlog.engine.runtime import standalone
-from latchlog.engine.runtime.commit_loop import LEAST_EFFECTS_PREPARED
+from latchlog.engine.runtime.commit_loop import LEAST_ENTRIES_OVERLAPPED
 from latchlog.engine.runtime.modes import TRANSITIONS, Mode
 from tests.engines import logged, status_becomes
 from tests.replaying import assert_home_replays
@@ -86,7 +86,7 @@ async def note_call(context):
 
 @pytest.mark.parametrize("stored", [False, True])
 async def test_launches_prepared_during_a_write_wait_for_it_and_go_with_it_if_it_fails(home, stored):
-    count = 2 * LEAST_EFFECTS_PREPARED
+    count = LEAST_ENTRIES_OVERLAPPED // 4
     job = {"python": f"{__name__}:note_call", "inline": True}
     submits = [latchlog.SubmitJob("Note", request_id=str(number)) for number in range(count)]
     CALLED.clear()

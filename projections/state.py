@@ -26,6 +26,7 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.records import Day, Job, Origin, Run, Secret
 from latchlog.engine.model.statuses import Status
 from latchlog.engine.model.stored import StoredStep
+from latchlog.engine.model.structs import quick_to_set
 from latchlog.projections.date_set import DateSet
 from latchlog.projections.ordered_ids import OrderedIds
 from latchlog.projections.timers import Timers
@@ -40,6 +41,7 @@ class PendingEvent(Struct, array_like=True, gc=False):
     origin: Origin | None
 
 
+@quick_to_set
 class Occurrence(Struct, omit_defaults=True, gc=False):
     """An event that is Raised, or Cleared but still owed or able to expire.
 
@@ -66,6 +68,7 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
     shifted_s: float = 0.0
 
 
+@quick_to_set
 class EventStatus(Struct, gc=False):
     """An event definition with its queues, by key.
 
@@ -83,6 +86,7 @@ class EventStatus(Struct, gc=False):
     last_position: int = 0
 
 
+@quick_to_set
 class QueueStatus(Struct, gc=False):
     """A job queue. `ready` is a heap of (negated priority, job id). `returning` are active jobs that want a slot."""
 
@@ -243,7 +247,8 @@ class Request(Struct, array_like=True, gc=False):
 Effect = TaskRequested | TaskStopRequested | NotificationRequested
 
 
-# Nothing in the state refers back to what holds it. With `gc=False`, setting a field is several times quicker.
+# Nothing in the state refers back to what holds it, so the garbage collector need not follow it.
+@quick_to_set
 class State(Struct, gc=False):
     position: int = 0
     incarnation: str = ""

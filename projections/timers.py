@@ -8,8 +8,10 @@ from typing import cast
 from msgspec import Struct
 
 from latchlog.engine.model.entries import TimerKind
+from latchlog.engine.model.structs import quick_to_set
 
 
+@quick_to_set
 class Timers(Struct, gc=False):
     """A heap that leaves cancelled timers in place until they reach the top. Equal times fire in the order set."""
 

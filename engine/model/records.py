@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from latchlog.engine.model.definitions import ForEach, JobDefinition, Outcome, WorkflowDefinition
 from latchlog.engine.model.statuses import Status
+from latchlog.engine.model.structs import quick_to_set
 
 # The key of the one queue that an event definition without `keyed` has.
 NO_KEY = ""
@@ -101,6 +102,7 @@ class GivenApproval(Struct, frozen=True, gc=False):
     comment: str
 
 
+@quick_to_set
 class TaskRun(Struct, omit_defaults=True, gc=False):
     """One task of an attempt, with `arguments` and `env` as resolved. Only `node` may launch it, under its `id`."""
 
@@ -123,6 +125,7 @@ class TaskRun(Struct, omit_defaults=True, gc=False):
     templates: tuple[str, ...] = ()
 
 
+@quick_to_set
 class PhaseRun(Struct, omit_defaults=True, gc=False):
     """One phase of an attempt. `steps` counts the `before` and `after` steps taken; `error` says why one failed."""
 
@@ -167,6 +170,7 @@ class Waiter(Struct, kw_only=True, omit_defaults=True, gc=False):
     schedule: str | None = None
 
 
+@quick_to_set
 class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     """One submission of a job definition. A field that is added here is added to `StoredJob` too."""
 
@@ -236,6 +240,7 @@ class Job(Waiter, kw_only=True, tag="job", tag_field="kind"):
     defined_priority: int | None = None
 
 
+@quick_to_set
 class Run(Waiter, kw_only=True, tag="run", tag_field="kind"):
     """One build of a workflow, for a business date. A field that is added here is added to `StoredRun` too."""
 

@@ -14,6 +14,7 @@ from latchlog.engine.model.commits import is_storable
 from latchlog.engine.model.entries import Report
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.structs import quick_to_set
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.transaction import Transaction
@@ -28,6 +29,7 @@ class _Item(Struct, kw_only=True):
 
 
 @final
+@quick_to_set
 class CommandItem(_Item, gc=False):
     """One command. It is in no reference cycle, so the garbage collector need not follow it."""
 
@@ -45,6 +47,7 @@ class BatchItem(_Item):
 
 
 @final
+@quick_to_set
 class ReportItem(_Item, gc=False):
     future: asyncio.Future[None]
     report: Report

@@ -61,6 +61,24 @@ def test_work_that_goes_in_order_is_caught_up_once_for_each_date(given, job, wor
 ORDERED = 'jobs: {J: {run: x, in_order: true}}\nschedules: {S: {cron: "0 20 * * *", submit: J}}'
 
 
+@pytest.mark.parametrize("cron", ["0 20 * * *", "0 20-23 * * *"])
+@pytest.mark.parametrize(("in_order", "ran"), [("true", [1, 2, 3]), ("false", [3])])
+@pytest.mark.parametrize("is_put_back", [False, True])
+def test_a_release_passes_over_no_date_of_work_that_goes_in_order(given, cron, in_order, ran, is_put_back):
+    job = f"jobs: {{J: {{run: x, in_order: {in_order}}}}}\n"
+    definitions = job + f'schedules: {{S: {{cron: "{cron}", submit: J}}}}'
+    sim = given(definitions)
+    sim.send("schedule.hold", schedule="S")
+    if is_put_back:
+        sim.define(job)
+    sim.wait("3d")
+    if is_put_back:
+        sim.define(definitions)
+    sim.send("schedule.release", schedule="S")
+    sim.wait("1h")
+    assert (days(sim), sim.alerts()) == (ran, [])
+
+
 def test_work_that_goes_in_order_is_caught_up_after_a_pause(given):
     sim = given(ORDERED)
     sim.send("engine.pause")

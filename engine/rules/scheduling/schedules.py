@@ -104,9 +104,7 @@ def put_mode_back(d: Decision, name: str, left: RemovedSetting) -> None:
         d.emit(ScheduleModeChanged, name, held, left.suspended, until=left.held_until if held else None)
     if left.suspended or left.next is None or left.next > d.now:
         return
-    definitions = d.state.definitions
-    # The time that a release would fire.
-    owed = latest_time(definitions, definitions.schedules[name], left.next, d.now if held else left.held_until or d.now)
+    owed = _owed_after_hold(d.state.definitions, name, left.next, d.now if held else left.held_until or d.now)
     if not held:
         alert_dates_while_removed(d, name, owed or left.next)
     elif owed is not None:
@@ -146,12 +144,25 @@ def change_mode(
     if suspended or was_suspended:
         _log_missed(d, name, d.now)
     elif was_held and not held and status.next is not None and status.next <= as_of:
-        definitions = d.state.definitions
-        latest = latest_time(definitions, definitions.schedules[name], status.next, as_of) or status.next
-        _log_missed(d, name, latest - _INSTANT)
+        owed = _owed_after_hold(d.state.definitions, name, status.next, as_of) or status.next
+        _log_missed(d, name, owed - _INSTANT)
         if not d.state.paused:
-            _fire(d, name, latest)
+            _fire(d, name, owed)
     fire_due(d, name)
+
+
+def _owed_after_hold(definitions: Definitions, name: str, first: datetime, end: datetime) -> datetime | None:
+    """The time that a release fires: the latest, or for work that goes in order the latest of the first date.
+
+    Any dates after that are then caught up as after an outage."""
+    spec = definitions.schedules[name]
+    if spec.missed != "skip" and (end - first).days < MOST_CAUGHT_UP and _goes_in_order(definitions, name):
+        end = min(end, _end_of_date(definitions, first, spec.timezone))
+    return latest_time(definitions, spec, first, end)
+
+
+def _end_of_date(definitions: Definitions, moment: datetime, zone: str | None) -> datetime:
+    return day_start(definitions, business_date(definitions, moment, zone) + timedelta(days=1), zone) - _INSTANT
 
 
 def has_work(definitions: Definitions, spec: Schedule, day: date) -> bool:
@@ -238,7 +249,7 @@ def _catch_up_one_date(d: Decision, name: str, first: datetime) -> None:
     day = business_date(definitions, first, zone)
     has_fired = any(business_date(definitions, last, zone) == day for _, last in d.state.schedules[name].fired[-1:])
     _fire(d, name, first, always=not has_fired)
-    _log_missed(d, name, min(d.now, day_start(definitions, day + timedelta(days=1), zone) - _INSTANT))
+    _log_missed(d, name, min(d.now, _end_of_date(definitions, first, zone)))
 
 
 def _earliest_that_can_start(d: Decision, name: str, first: datetime) -> datetime:

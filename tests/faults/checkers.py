@@ -152,7 +152,8 @@ def no_effect_is_lost(run):
         if end is None:
             assert process is not None, f"{names} was never launched"
             assert process.ended is None, f"the end of {names} was never logged"
-            assert names not in stopped, f"{names} was never stopped"
+            # It takes up to ten seconds to die, which the end of the run can cut short.
+            assert names not in stopped or process.is_stopping, f"{names} was never stopped"
         elif not end.lost and end.cause is None:  # The rules themselves end a task that no agent had taken.
             assert end.exit_code == process.ended.exit_code, f"{names} has an outcome that is not its own"
     stable_ids = {(position, id) for position, id, _ in run.sent}

@@ -21,6 +21,7 @@ class Process:
     is_service: bool
     started: TaskStarted | None = None
     ended: TaskEnded | None = None
+    is_stopping: bool = False
 
 
 class Machine:
@@ -61,6 +62,7 @@ class Machine:
     def stop(self, task_id):
         self._faults.may_crash("before a stop", 4)
         if task_id in self._spool:
+            self._spool[task_id].is_stopping = True
             self._later(self._random.choice((0, 10)), self._end, self._spool[task_id], TERMINATED)
         self._faults.may_crash("after a stop", 4)
 

@@ -104,7 +104,7 @@ async def test_every_event_on_a_folder_gets_the_file(inbox, work, tmp_path, watc
     assert (work / "a.csv").read_text() == (other / "a.csv").read_text() == "data"
 
 
-async def test_a_marker_goes_with_its_file_and_does_not_release_the_next(inbox, work, watching):
+async def test_a_marker_goes_with_its_file_and_does_not_release_the_next(inbox, work, journal, watching):
     host = Host(In=rule(inbox, work, marker="{name}.ok"))
     drop(inbox / "a.csv", "1")
     drop(inbox / "a.csv.ok", "total")
@@ -112,6 +112,7 @@ async def test_a_marker_goes_with_its_file_and_does_not_release_the_next(inbox, 
         await host.sees(1)
         drop(inbox / "a.csv", "2")
         await host.catches_up(inbox, "{name}.ok")
+        await comes_to_rest(host, journal)
         assert contents(work) == {"a.csv": "1", "a.csv.ok": "total"}
         drop(inbox / "a.csv.ok")
         await host.sees(2)

@@ -39,6 +39,7 @@ def running_pgbouncer(postgres):
         eventually(lambda: "process up" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         yield f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{port}"
+        assert process.poll() is None, f"PgBouncer ended with {process.returncode}: {log.read_text()[-2000:]}"
     finally:
         process.kill()
         process.wait()

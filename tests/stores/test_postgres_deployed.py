@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -73,6 +74,19 @@ async def test_nodes_work_through_a_pooler_in_session_mode(postgres, pooler, tmp
         assert await said(second) == ["first", "second"]
     schemas = await sql(postgres.dsn, "SELECT schemaname FROM pg_tables WHERE tablename = 'commits'")
     assert ("pooled",) in schemas and ("public",) not in schemas
+
+
+async def test_a_statement_that_is_given_up_sends_the_pooler_no_cancel_request(postgres, pooler):
+    from latchlog.adapters.stores.postgres.connections import Address, Link
+
+    running = "SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(3)' AND state = 'active'"
+    with closing(Link(Address(f"{pooler}/session"))) as link:
+        statement = asyncio.create_task(link.fetch("SELECT pg_sleep(3)"))
+        await until(lambda: sql(postgres.dsn, running))
+        statement.cancel()
+        await asyncio.wait([statement])
+        assert [tuple(row) for row in await link.fetch("SELECT 1")] == [(1,)]
+    assert "cancel request" not in (postgres.folder / "pgbouncer.log").read_text()
 
 
 async def test_a_pooler_in_transaction_mode_is_refused(pooler, tmp_path):

@@ -166,6 +166,10 @@ class Link:
             except FAILURES as error:
                 self.close()
                 raise self._address.unavailable(error) from None
+            except anyio.get_cancelled_exc_class():
+                # Otherwise asyncpg sends a cancel request, and one that a stop cuts short can crash PgBouncer 1.18.
+                self.close()
+                raise
 
     async def fetch(self, statement: str, *arguments: object) -> list[Any]:
         async with self.use() as connection:

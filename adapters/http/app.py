@@ -184,6 +184,8 @@ async def _streamed(call: Call, route: Route, chunks: Chunks) -> ASGIApp:
             async for chunk in rest:
                 if chunk:
                     yield chunk
+                    # Uvicorn waits for room only before a write. This one spares making a chunk for a stalled reader.
+                    yield b""
 
     headers = _HEADERS | {"x-accel-buffering": "no"}
     return StreamingResponse(whole(), media_type=route.media, headers=headers)

@@ -23,6 +23,8 @@ def test_an_old_keeper_and_agent_protect_new_tasks_until_they_are_replaced(tmp_p
         site.command("property.set", name="Password", value="open-sesame", secret=True)
         long_job = site.start_long_job("early")
         [old_keeper] = site.noted("early.starts")
+        # The first release's agent can crash if the engine stops while it is still connecting.
+        eventually(lambda: site.entries(type="agent.caught_up"))
         assert site.server.stop() == 0
 
         site.upgrade()

@@ -56,7 +56,7 @@ class Nodes:
             for other in [each for each in self.urls if each != url]:
                 try:
                     answer = await self.client(other).get("/healthz?leader=true", timeout=_PROBE_TIMEOUT_S)
-                except (httpx2.HTTPError, OSError):
+                except (httpx2.HTTPError, OSError, AttributeError):  # The last is a reset: see `transport.py`.
                     continue
                 if answer.status_code == 200:
                     self.current = other

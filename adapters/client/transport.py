@@ -196,7 +196,9 @@ class _OurErrors:
         url = self._url
         if isinstance(error, httpx2.InvalidURL | UnicodeEncodeError):
             raise Refused("invalid", f"the request cannot be sent: {error}") from None
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        # Under uvloop, a connection that is reset as soon as it is made has no socket left for anyio to ask.
+        was_reset = isinstance(error, AttributeError) and error.name == "getpeername"
+        if was_reset or isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             if _is_distrust(error):
                 raise LatchlogError(f"{url} is not trusted ({error}); name its CA with LATCHLOG_CA_FILE") from None
             raise Unsent(f"no engine answers at {url}; check the URL, or start one with `latchlog serve`") from error

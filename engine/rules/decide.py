@@ -54,7 +54,7 @@ from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.projections.requests import REMEMBERED_FOR, fingerprint_of
 
 # Raise it with any change that could make a recorded decision come out differently.
-RULES_VERSION = "4"
+RULES_VERSION = "5"
 STEPS_PER_SLICE = 1_000
 STEPS_PER_CONTINUATION = 1_000
 

@@ -3,7 +3,7 @@
 A read is declared once, as a typed method of `Reads` marked with `@read`. It has no body: a call goes to a `Reader`,
 which asks the read service in this process or sends a request. The route, its parameters, its OpenAPI description and
 `latchlog get` are all made from the signature and the docstring. The answer is worked out by the method of the same
-name in `engine/reads/service.py`.
+name in `engine/reads/queries/`.
 """
 
 # mypy: disable-error-code="empty-body"

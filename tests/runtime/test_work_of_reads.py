@@ -21,7 +21,8 @@ from latchlog.adapters.stores.sqlite.history_queries import count_sql, select_sq
 from latchlog.engine.log import reading, rebuild, revealing
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.records import RecordQuery
-from latchlog.engine.reads import service, turns
+from latchlog.engine.reads import turns
+from latchlog.engine.reads.queries import base
 from latchlog.engine.reads.reports import definitions as definition_history
 from latchlog.engine.reads.scope import TokenScope
 from tests.audit.logs import export_of
@@ -50,7 +51,7 @@ def calls_of(monkeypatch):
 async def test_a_narrowed_status_makes_views_only_of_the_jobs_it_shows(tmp_path, calls_of, owner, globs):
     async with latchlog.open(tmp_path, DEFINITIONS) as engine:
         receipts = await engine.execute_many([SubmitJob("Theirs"), SubmitJob("Mine")] * 20)
-        viewed = calls_of(service, "job_view")
+        viewed = calls_of(base, "job_view")
         status = await node_of(engine).reads.answer(
             "status", TokenScope(globs), most_jobs=2, owner=owner, tags=(), project=None, at=None
         )

@@ -1,0 +1,1 @@
+"""A method for each read, grouped by where its answer is found."""

@@ -14,14 +14,12 @@ from latchlog.adapters.protocol.reads import Read
 from latchlog.adapters.protocol.requests import ask, query_of
 from latchlog.engine.model.errors import Refused, Unavailable
 
-PAGE_ITEMS = 5_000
-
 
 class BlockingReader:
     """Implements `Reader.answer`. A standby answers reads too, so it never has to find the leader."""
 
     async def answer(self, read: Read, arguments: Mapping[str, Any]) -> Any:
-        return await ask(self._get, read, arguments, page_items=PAGE_ITEMS)
+        return await ask(self._get, read, arguments)
 
     async def _get(self, path: str, kind: Any, *, params: Mapping[str, Any], no_timeout: bool) -> Any:
         url, token = locate(None, None, home(), given_home() is not None)

@@ -10,8 +10,6 @@ from latchlog.adapters.protocol.reads import Read
 from latchlog.adapters.protocol.requests import ask
 from latchlog.engine.log.feed import Batch, Selection
 
-PAGE_ITEMS = 5_000
-
 
 class RemoteReader:
     """Implements `Reader`."""
@@ -20,7 +18,7 @@ class RemoteReader:
         self._transport = transport
 
     async def answer(self, read: Read, arguments: Mapping[str, Any]) -> Any:
-        return await ask(partial(self._transport.send, "GET"), read, arguments, page_items=PAGE_ITEMS)
+        return await ask(partial(self._transport.send, "GET"), read, arguments)
 
     def batches(self, selection: Selection, start: int | str, follow: bool) -> AsyncGenerator[Batch, None]:
         return read_batches(self._transport, selection, start, follow)

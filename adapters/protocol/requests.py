@@ -11,6 +11,7 @@ from latchlog.engine.model.moments import zoned
 from latchlog.engine.reads.paging import collect, pages
 
 LONG_POLL_S = 30
+PAGE_ITEMS = 5_000
 
 
 class Get(Protocol):
@@ -18,7 +19,7 @@ class Get(Protocol):
         """Makes a GET request, and decodes its answer as `kind`."""
 
 
-async def ask(get: Get, read: Read, arguments: Mapping[str, Any], *, page_items: int) -> Any:
+async def ask(get: Get, read: Read, arguments: Mapping[str, Any]) -> Any:
     """The answer to a read, from as many requests as it takes."""
 
     async def request(**arguments: Any) -> Any:
@@ -34,7 +35,7 @@ async def ask(get: Get, read: Read, arguments: Mapping[str, Any], *, page_items:
         )
 
     if read.paged:
-        return await collect(pages(request, size=page_items, **arguments))
+        return await collect(pages(request, size=PAGE_ITEMS, **arguments))
     return await request(**arguments)
 
 

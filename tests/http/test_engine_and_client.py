@@ -10,8 +10,8 @@ from msgspec.structs import replace
 import latchlog
 from latchlog import ClearEvent, InvalidDefinitions, RaiseEvent, Refused
 from latchlog.adapters.app import open_read_only
-from latchlog.adapters.client import reading
 from latchlog.adapters.definitions import load
+from latchlog.adapters.protocol import requests
 from latchlog.engine.model.definitions import Wait
 from tests.engines import listed
 from tests.server import Server
@@ -75,7 +75,7 @@ async def test_commands_and_refusals(engine):
 
 
 async def test_lists_and_their_pages(engine, monkeypatch):
-    monkeypatch.setattr(reading, "PAGE_ITEMS", 2)
+    monkeypatch.setattr(requests, "PAGE_ITEMS", 2)
     ids = [await engine.submit("Nothing") for _ in range(5)]
     held = [await engine.submit("Pay.Echo", hold=True) for _ in range(2)]
     assert [job.id for job in await engine.jobs()] == ids + held

@@ -12,6 +12,7 @@ from latchlog.engine.model.commands import (
     DeleteProperty,
     JobAction,
     RaiseEvent,
+    RescheduleJob,
     RestartJob,
     SetProperty,
     WithdrawEvent,
@@ -30,7 +31,7 @@ _NAME_FIELDS = (*SECTION_OF, "agent")
 
 
 async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) -> dict[int, Refused]:
-    """Gives a refusal for each forbidden command, by index. A scoped caller's ids are pinned in place."""
+    """Gives a refusal for each forbidden command, by index. A scoped caller's commands are pinned in place."""
     if caller.role == "admin" or (not caller.scope and set(map(type, commands)) == {RaiseEvent}):
         return {}
     state = runtime.state
@@ -41,7 +42,7 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
         subjects = {}
         for i, each in given:
             if i not in denials:
-                commands[i] = _pinned(state, each)
+                commands[i] = _pinned(state, each, caller.scope)
                 if (
                     isinstance(each, RestartJob)
                     and (each.downstream or each.new_events)
@@ -95,8 +96,10 @@ def _deny_downstream(runtime: Runtime, scope: TokenScope, command: RestartJob) -
     return None
 
 
-def _pinned(state: State, command: Command) -> Command:
-    """Settles whether digits are a job's id or a name, so that the rules act on what was checked."""
+def _pinned(state: State, command: Command, scope: tuple[str, ...]) -> Command:
+    """Has the rules act on what was checked: settles a restart's reach, and whether digits are an id or a name."""
+    if isinstance(command, RestartJob | RescheduleJob):
+        command = replace(command, token_scope=scope)
     if isinstance(command, JobAction) and isinstance(job := command.job, str):
         return replace(command, job=int(job)) if is_id(job) and job not in state.definitions.jobs else command
     return command

@@ -45,6 +45,8 @@ def check(command: BaseCommand, limits: Limits) -> None:
             (check_key if field == "key" else _check_property_name)(value, limits)
         elif field == "date":
             _check_unpadded(field, value)
+        elif field == "token_scope" and value:
+            raise Refused("invalid", "only the engine sets token_scope; leave it out")
         if value and field != "key":
             _check_size(field, value, limits)
 

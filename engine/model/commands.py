@@ -105,7 +105,10 @@ class RestartJob(JobAction, frozen=True, tag="job.restart"):
     """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had.
 
     With `new_events`, they take events that have come since in place of those they took. With `start`, the job is
-    then started whatever it waits for, if `StartJob` would be allowed."""
+    then started whatever it waits for, if `StartJob` would be allowed.
+
+    `token_scope` limits which waiting jobs it updates. No sender gives it: it is filled in as their rights are checked,
+    since the token may be gone by the time that the command is decided."""
 
     from_failed: bool = False
     downstream: bool = False
@@ -113,18 +116,21 @@ class RestartJob(JobAction, frozen=True, tag="job.restart"):
     hold: bool = False
     start: bool = False
     new_events: bool = False
+    token_scope: tuple[str, ...] = ()
 
 
 class RescheduleJob(JobAction, frozen=True, tag="job.reschedule"):
     """Holds a job until `delay` after now, or after its last start or end. A finished one is restarted for then.
 
     Since `due`, a waiting job is moved from the time it waits for, and `delay` may be negative. With `hold`, a finished
-    job needs a release too. It is refused if it would cut a hold short, unless `release` is set."""
+    job needs a release too. It is refused if it would cut a hold short, unless `release` is set.
+    `token_scope` is as in `RestartJob`."""
 
     delay: timedelta = timedelta(0)
     since: Literal["now", "start", "end", "due"] = "now"
     hold: bool = False
     release: bool = False
+    token_scope: tuple[str, ...] = ()
 
 
 class SetJobPriority(JobAction, frozen=True, tag="job.set_priority", kw_only=True):

@@ -3,6 +3,10 @@
 import msgspec
 import pytest
 
+import latchlog
+from latchlog.adapters.access import tokens
+from latchlog.adapters.access.commands import deny_forbidden
+from latchlog.engine.model.commands import BuildWorkflow, RescheduleJob, RestartJob
 from tests.http.helpers import do, logged, new_token
 from tests.replaying import assert_home_replays
 from tests.rules.harness import loaded
@@ -75,3 +79,29 @@ def test_a_restart_updates_a_job_outside_the_scope_only_with_the_workflow_in_it(
             updated = logged(http, type="job.redefined", after=applied["position"])
             assert [names[entry["job"]] for entry in updated if names[entry["job"]] != command["job"]] == expected
     assert_home_replays(tmp_path / "home")
+
+
+@pytest.mark.parametrize("command", [RestartJob("Pay.Done"), RestartJob("Pay.Waits"), RescheduleJob("Pay.Done")])
+@pytest.mark.parametrize("is_name_used_again", [False, True])
+async def test_a_restart_keeps_to_the_scope_that_it_was_let_in_under(tmp_path, command, is_name_used_again):
+    async with latchlog.open(tmp_path, loaded(NIGHT % {"edit": 0})) as engine:
+        node = engine._node
+        runtime = node.runtime
+        await engine.execute(BuildWorkflow("Night"))
+        await engine.apply(loaded(NIGHT % {"edit": 1}))
+        await tokens.create(runtime, node.shared, "admin", "ann", "operator", ["Pay.*"])
+        commands = [command]
+        assert await deny_forbidden(runtime, *tokens.listed(runtime.state), commands) == {}
+        await tokens.revoke(runtime, node.shared, "admin", "ann")
+        if is_name_used_again:
+            await tokens.create(runtime, node.shared, "admin", "ann", "operator", [])
+        await node.execute_admitted(commands, "ann")
+        priorities = {job.definition: job.spec.priority for job in runtime.state.jobs.values()}
+        assert (priorities["Hr.Next"], priorities["Pay.Last"]) == (0, 1)
+
+
+def test_no_caller_can_give_a_restart_a_scope_of_its_own_choosing(server):
+    command = {"type": "job.restart", "job": "Pay.Done", "token_scope": ["*"]}
+    with server.http(new_token(server, "operator", "Pay.*")) as scoped:
+        for answer in (scoped.post("/v1/commands", json=body) for body in (command, [command])):
+            assert "only the engine sets token_scope" in answer.text

@@ -109,13 +109,12 @@ class JobAndRunQueries(BaseQueries):
         return replace(found, jobs=list(shown.values()), critical_path=path)
 
     async def restart_preview(self, job: int | str, **options: Any) -> RestartPreview:
-        command = RestartJob(job, **options)
+        command = RestartJob(job, **options, token_scope=self._scope.globs)
 
         def preview(state: State) -> RestartPreview:
             d = Decision(state, self._source.history)
             d.now = self._source.now()
             if self._scope.globs:
-                d.actor = self._scope.token
                 self._scope.require_restart(d, command)
             return preview_restart(d, checked_target(d, command), command)
 

@@ -169,14 +169,15 @@ def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
     is_finished = job.status in FINISHED
     if job.status is MISSED_LATEST_START:
         raise Refused("not_allowed", f"{label(job)} missed its latest start, and waits for no time; start it instead")
+    again = RestartJob(job.id, comment=command.comment, token_scope=command.token_scope)
     if command.hold:
         if not is_finished:
             raise Refused("not_allowed", f"{label(job)} is yet to run, so either hold it or reschedule it")
-        restart(d, job, RestartJob(job.id, comment=command.comment), asked=command, not_before=max(until, d.now))
+        restart(d, job, again, asked=command, not_before=max(until, d.now))
         change_job_hold(d, d.state.jobs[job.id], held=True)
         return
     if is_finished:
-        restart(d, job, RestartJob(job.id, comment=command.comment), asked=command)
+        restart(d, job, again, asked=command)
     elif job.gate is SCHEDULED and job.due is not None and job.due > until:
         raise Refused("not_allowed", f"{label(job)} is not due until later than that; start it to run it sooner")
     elif _is_held_beyond(job, until) and not command.release:

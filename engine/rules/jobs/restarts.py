@@ -85,7 +85,9 @@ def only_takes_an_edit(d: Decision, job: Job, command: JobAction) -> bool:
 def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     state = d.state
     if job.status not in FINISHED:
-        return RestartPlan([], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(d, job)])))
+        return RestartPlan(
+            [], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(state, job, command)]))
+        )
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
     if closed_run is not None and not command.start:
@@ -117,7 +119,7 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
                 raise Refused("not_allowed", f"the run of {label(job)} needs the event {wait.event}, which is gone")
     waiting = [each for each in later if each.status not in FINISHED]
     # Otherwise the rest of the run would go on with the very definitions that were just corrected.
-    to_follow = waiting if command.downstream else _waiting_after(d, job)
+    to_follow = waiting if command.downstream else _waiting_after(state, job, command)
     updates = [] if as_built else list(outdated(state.definitions, to_follow))
     return RestartPlan(restarts, waiting, closed_run, members, updates)
 
@@ -220,15 +222,12 @@ def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPrevie
     )
 
 
-def _waiting_after(d: Decision, job: Job) -> Iterator[Job]:
+def _waiting_after(state: State, job: Job, command: RestartJob) -> Iterator[Job]:
     """The jobs that follow in its open run, have not gone by their predecessors, and are the actor's to change.
 
     As with `downstream`, a token reaches a job outside its scope only if the workflow is within it.
     """
-    state = d.state
-    scope = next((each.scope for each in state.tokens.values() if each.token == d.actor), ())
-    if is_within(scope, job.workflow or ""):
-        scope = ()
+    scope = () if is_within(command.token_scope, job.workflow or "") else command.token_scope
     run = state.runs.get(job.run or 0)
     later = (state.jobs[id] for id in (_downstream_of(run, job.id) if run else ()))
     return (each for each in later if is_within(scope, each.definition) and not has_passed_dependency_gate(each))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 
 import msgspec
 from msgspec import Struct
@@ -102,8 +103,8 @@ class LineFilter:
         self._selection = selection
         self._log = log
         self.types = _types_matching(selection.types)
-        self.since = _zoned("since", selection.since)
-        self.until = _zoned("until", selection.until)
+        self.since = zoned_or_refused("since", selection.since)
+        self.until = zoned_or_refused("until", selection.until)
         self._starts = tuple(map(line_start, self.types))
         fields = {"event": selection.event, "actor": selection.actor}
         self._needles = [spelt(field, value) for field, value in fields.items() if value is not None]
@@ -112,19 +113,19 @@ class LineFilter:
         self.passes_all = not (self.types or self._needs_outlines)
 
     async def passing(self, first: int, data: bytes) -> dict[int, bytes]:
-        """The lines that pass, by position and without their ends. `data` holds every entry from `first` on.
+        """The lines that pass, by position. `data` holds every entry from `first` on.
 
         Decoding takes most of the time, so whatever a line's bytes rule out is never decoded."""
         if not self._may_pass(data):
             return {}
-        every = data.split(b"\n")[:-1]
+        every = BytesIO(data).readlines()  # It takes half the time of `split`.
         starts = self._starts or b""
         lines = {position: line for position, line in enumerate(every, first) if line.startswith(starts)}
         if self._needles:
             lines = {position: line for position, line in lines.items() if self._may_pass(line)}
         if not (lines and self._needs_outlines):
             return lines
-        outlines = decode_with(_outlines, b"\n".join(lines.values()))
+        outlines = decode_with(_outlines, b"".join(lines.values()))
         kept = [
             each
             for each in outlines
@@ -157,7 +158,7 @@ class LineFilter:
             self._names.clear()
         names = self._names
         subjects = [each.subject for each in kept]
-        creating = b"\n".join([line for line in nearby if line.startswith(_JOB_OR_RUN_STARTS)])
+        creating = b"".join([line for line in nearby if line.startswith(_JOB_OR_RUN_STARTS)])
         names |= _names_by_id(each for each in decode_with(_outlines, creating) if each.event is None)
         names |= await names_of(self._log, {id for id in subjects if isinstance(id, int) and id not in names})
         named = (names.get(subject) if isinstance(subject, int) else subject for subject in subjects)
@@ -224,7 +225,7 @@ def _types_matching(globs: Sequence[str]) -> set[str]:
     return types
 
 
-def _zoned(field: str, time: datetime | None) -> datetime | None:
+def zoned_or_refused(field: str, time: datetime | None) -> datetime | None:
     if time is not None and time.tzinfo is None:
         raise Refused("invalid", f"{field} needs a time zone, as in {time.replace(tzinfo=UTC).isoformat()}")
     return time

@@ -71,13 +71,17 @@ async def follow_log(
     last: int = 2**63,
     terms: Collection[str] = (),
     decrypt: bool = True,
+    page_bytes: int | None = None,
 ) -> AsyncGenerator[Page, None]:
     """Pages beyond a position or a cursor. While following, an empty one comes at least every `KEEP_ALIVE_S`.
 
     Nothing beyond the position `last` is read. A caller that wants only entries with one of the index's `terms` is
     spared the stretches that have none, but still gets the other entries of those that do. One that shows no
-    data or comment need not `decrypt` those of private events."""
-    follower = _Follower(source, selection, last=last, terms=terms, decrypt=decrypt)
+    data or comment need not `decrypt` those of private events. One that never stalls is quicker with more
+    `page_bytes` than a stream has."""
+    follower = _Follower(
+        source, selection, last=last, terms=terms, decrypt=decrypt, page_bytes=page_bytes or STREAM_PAGE_BYTES
+    )
     await follower.seek(start, follow)
     while True:
         try:
@@ -109,9 +113,17 @@ async def position_of(log: LogReader, cursor: str) -> int:
 
 class _Follower:
     def __init__(
-        self, source: ReadSource, selection: Selection, *, last: int, terms: Collection[str], decrypt: bool
+        self,
+        source: ReadSource,
+        selection: Selection,
+        *,
+        last: int,
+        terms: Collection[str],
+        decrypt: bool,
+        page_bytes: int,
     ) -> None:
         self._decrypt = decrypt
+        self._page_bytes = page_bytes
         self._last = last
         self._terms = terms
         self._source = source
@@ -190,11 +202,11 @@ class _Follower:
         return positions
 
     async def _page(self, after: int, until: int) -> Page:
-        commits = await self._log.read(after, bytes_for(after, until, STREAM_PAGE_BYTES))
+        commits = await self._log.read(after, bytes_for(after, until, self._page_bytes))
         if not commits or commits[0].first > after + 1:
             raise CorruptLog(f"the log lacks position {after + 1}; run `latchlog verify`")
         parts = []
-        room = STREAM_PAGE_BYTES
+        room = self._page_bytes
         for commit in commits:
             if commit.first <= until:
                 parts.append(part := self._part(commit, after, until, room))
@@ -245,10 +257,10 @@ def _only(parts: list[Part], lines: dict[int, bytes]) -> list[Part]:
     """The parts that have any of the `lines`, with those alone."""
     kept = []
     positions = list(lines)
+    lines_in_order = list(lines.values())
     index = 0
     for part in parts:
         if (end := bisect_right(positions, part.positions[-1], index)) > index:
-            wanted = positions[index:end]
-            kept.append(Part(part.stem, wanted, b"\n".join([*map(lines.__getitem__, wanted), b""])))
+            kept.append(Part(part.stem, positions[index:end], b"".join(lines_in_order[index:end])))
             index = end
     return kept

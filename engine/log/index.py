@@ -2,9 +2,11 @@
 job or event.
 
 Each of those is a term. The index is a disposable cache, made from the log after the fact, so no commit waits for it.
-It only narrows a search: whoever reads the stretches still filters their entries.
+It only narrows a search: whoever reads the stretches still filters their entries. It also counts the interventions
+in each stretch, which in a log of raises are nearly all its entries.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -24,8 +26,14 @@ ANY = "*"
 # A stretch that names more events than this has the one term `ANY_EVENT` for them, which keeps the index small.
 MOST_EVENTS_LISTED = 32
 ANY_EVENT = "names=*"
-# Raise it when stretches get other terms, so that an index made before is not believed.
-TERMS_VERSION = 3
+# The term of all that was done from outside, and the types that it may have.
+INTERVENTION = "intervention"
+INTERVENTION_TYPES = (
+    *("command.accepted", "event.raised", "event.queued", "event.cleared"),
+    *("definitions.applied", "access.changed", "log.restored", "log.copied", "event.erased"),
+)
+# Raise it when stretches get other terms or counts, so that an index made before is not believed.
+TERMS_VERSION = 4
 
 
 class Period(NamedTuple):
@@ -41,16 +49,30 @@ class Stretch(NamedTuple):
     terms: set[str]
     earliest: datetime
     latest: datetime
+    interventions_by_actor: Counter[str]
+
+
+class Tally(NamedTuple):
+    """The interventions that the index has counted, and the ranges that may hold more."""
+
+    by_actor: Counter[str]
+    uncounted: list[Range]
 
 
 class LogIndex(Protocol):
     async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         """The parts of a range, in order, outside which no entry of the period has any of the terms."""
 
+    async def tally(self, whole: Range, period: Period) -> Tally:
+        """Counts the interventions of the stretches that lie wholly within both the range and the period."""
+
 
 class NoIndex:
     async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
         return [whole]
+
+    async def tally(self, whole: Range, period: Period) -> Tally:
+        return Tally(by_actor=Counter(), uncounted=[whole])
 
 
 class _Command(Struct, frozen=True, gc=False):
@@ -77,10 +99,14 @@ def term(field: str, value: object) -> str:
     """`field` is one of these:
 
     - `type`, `actor`, or `names` for an entry's event;
-    - `input`, for the type of an entry that has no cause;
     - an entry's type, for its status or kind;
     - a command's `job` or `event`."""
     return f"{field}={str(value)!a}"
+
+
+def is_intervention(type: str, *, has_cause: bool) -> bool:
+    """Most raises and clears are the engine's own, and have a cause."""
+    return type == "command.accepted" or (not has_cause and type in INTERVENTION_TYPES)
 
 
 def stretches(commits: Iterable[Commit]) -> Iterator[Stretch]:
@@ -110,11 +136,15 @@ def _stretch(commits: list[Commit]) -> Stretch:
     entries = decode_with(_decoder, b"".join([commit.data for commit in commits]))
     terms = {ANY}
     events = {entry.event for entry in entries} - {None}
-    distinct = {(each.type, each.actor, each.cause is None, each.status or each.kind, each.command) for each in entries}
-    for type, actor, is_input, variant, command in distinct:
+    interventions = Counter[str]()
+    distinct = Counter(
+        [(each.type, each.actor, each.cause is not None, each.status or each.kind, each.command) for each in entries]
+    )
+    for (type, actor, has_cause, variant, command), count in distinct.items():
         terms |= {term("type", type), term("actor", actor)}
-        if is_input:
-            terms.add(term("input", type))
+        if is_intervention(type, has_cause=has_cause):
+            terms.add(INTERVENTION)
+            interventions[actor] += count
         if variant is not None:
             terms.add(term(type, variant))
         if command is not None and type.startswith("command."):
@@ -124,4 +154,10 @@ def _stretch(commits: list[Commit]) -> Stretch:
                 terms.add(ANY_EVENT)
     terms |= {term("names", event) for event in events} if len(events) <= MOST_EVENTS_LISTED else {ANY_EVENT}
     times = [entry.time for entry in entries]
-    return Stretch((commits[0].first - 1, commits[-1].last), terms, earliest=min(times), latest=max(times))
+    return Stretch(
+        positions=(commits[0].first - 1, commits[-1].last),
+        terms=terms,
+        earliest=min(times),
+        latest=max(times),
+        interventions_by_actor=interventions,
+    )

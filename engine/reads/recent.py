@@ -9,7 +9,7 @@ from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import LineFilter
 from latchlog.engine.log.following import Page, follow_log
 from latchlog.engine.log.source import ReadSource
-from latchlog.engine.model.commits import decode
+from latchlog.engine.model.commits import PAGE_BYTES, decode
 from latchlog.engine.model.summaries import Recent, WordedEntry
 from latchlog.engine.reads.name_parts import NameParts
 from latchlog.engine.reads.past import position_at
@@ -74,6 +74,6 @@ async def _matches(
     source: ReadSource, selection: Selection, parts: NameParts, low: int, high: int, *, decrypt: bool
 ) -> AsyncIterator[tuple[Page, set[int]]]:
     """The pages beyond `low` and up to `high`, each with the positions in it that pass the filters."""
-    async with aclosing(follow_log(source, selection, low, last=high, decrypt=decrypt)) as pages:
+    async with aclosing(follow_log(source, selection, low, last=high, decrypt=decrypt, page_bytes=PAGE_BYTES)) as pages:
         async for page in pages:
             yield page, set(page.positions) if parts.picks_all else await parts.positions_in(page.data)

@@ -1,12 +1,13 @@
 """Filters by type, actor and event read little of a long log, and find the same with any state of the index."""
 
 import math
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import latchlog
-from latchlog import ClearEvent, Definitions, Message, RaiseEvent, SubmitJob
+from latchlog import ClearEvent, Definitions, Message, RaiseEvent, Refused, SubmitJob
 from latchlog.adapters.app import open_read_only
 from latchlog.adapters.python.engine import node_of
 from latchlog.adapters.stores.sqlite import log_index
@@ -106,6 +107,42 @@ async def test_a_count_that_is_asked_for_again_reads_only_what_is_new(tmp_path, 
         assert await counts(at=middle) == (entries, interventions)
         assert await counts(after=middle) == (1, 1)
         assert (await engine.count_entries(event_contains="rare")).count == 1
+
+
+async def test_interventions_are_counted_without_reading_them(tmp_path, entries_read):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine)
+        rows = await engine.report_interventions()
+        entries_read.clear()
+        assert (await engine.count_interventions()).count == len(rows) > 12_000
+        assert sum(entries_read) < 3_000
+
+
+async def test_a_count_from_the_index_is_that_of_the_rows_wherever_its_bounds_fall(tmp_path):
+    definitions = loaded("events: {In: {}, Go: {}}\njobs: {Step: {wait: [Go]}}")
+    async with latchlog.open(tmp_path, definitions) as engine:
+        for batch in range(30):
+            # Each job clears an event, which is no intervention.
+            commands = [RaiseEvent("In"), ClearEvent("In")] * 100 + [SubmitJob("Step"), RaiseEvent("Go")]
+            await node_of(engine).execute_admitted(commands, "Bob" if batch % 3 else "ann")
+        rows = await engine.report_interventions()
+        chance = random.Random(1)
+        for _ in range(10):
+            early, late = chance.choice(rows[:1_500]), chance.choice(rows[-1_500:])
+            between = [row for row in rows if early.position < row.position < late.position]
+            in_period = [row for row in rows if early.time <= row.time < late.time]
+            bounds = {"after": early.position, "before": late.position}
+            period = {"since": early.time, "until": late.time}
+            for filters, expected in (
+                (bounds, between),
+                (period, in_period),
+                (bounds | {"actor": "ann"}, [row for row in between if row.actor == "ann"]),
+                (period | {"actor_contains": "bO"}, [row for row in in_period if row.actor == "Bob"]),
+            ):
+                assert (await engine.count_interventions(**filters)).count == len(expected) > 0
+        for period in ({"since": late.time, "until": early.time}, {"since": early.time.replace(tzinfo=None)}):
+            with pytest.raises(Refused):
+                await engine.count_interventions(**period)
 
 
 async def test_a_count_is_made_afresh_if_the_log_has_another_history():

@@ -8,10 +8,12 @@ is damaged, the whole range is searched, and an engine makes the file again.
 import logging
 import math
 import sqlite3
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import anyio
 import msgspec
@@ -19,7 +21,8 @@ from anyio import to_thread
 
 from latchlog.adapters.stores.sqlite.connections import Reader, remove_database
 from latchlog.adapters.stores.sqlite.own_thread import OwnThread
-from latchlog.engine.log.index import ALWAYS, TERMS_VERSION, Period, Range, Stretch, joined, stretches
+from latchlog.engine.log.filtering import overlap
+from latchlog.engine.log.index import ALWAYS, TERMS_VERSION, Period, Range, Stretch, Tally, joined, stretches
 from latchlog.engine.log.reading import includes
 from latchlog.engine.log.rebuild import pages
 from latchlog.engine.model.commits import Head
@@ -42,20 +45,21 @@ PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS mark (version INTEGER PRIMARY KEY, position INTEGER, hash TEXT);
 CREATE TABLE IF NOT EXISTS stretches (until INTEGER PRIMARY KEY, after INTEGER, earliest REAL, latest REAL);
 CREATE TABLE IF NOT EXISTS terms (term TEXT, until INTEGER, PRIMARY KEY (term, until)) WITHOUT ROWID;
-"""
-# One statement for all rows: a statement a row would fight the event loop for the interpreter lock at each.
-_ADD_STRETCHES = f"""
-INSERT OR REPLACE INTO stretches
-SELECT {", ".join(f"json_extract(value, '$[{i}]')" for i in range(4))} FROM json_each(?)
-"""
-_ADD_TERMS = """
-INSERT OR REPLACE INTO terms SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
+CREATE TABLE IF NOT EXISTS tallies (until INTEGER, actor TEXT, count INTEGER, PRIMARY KEY (until, actor)) WITHOUT ROWID;
 """
 _MARK = "SELECT position, hash FROM mark WHERE rowid = ?"
-_FIND = """
-SELECT after, until FROM terms JOIN stretches USING (until)
-WHERE term = :term AND terms.until > :after AND latest >= :since AND earliest <= :before
-    AND terms.until <= coalesce((SELECT min(until) FROM stretches WHERE until >= :until), :until)
+_OVERLAPS = """
+until > :after AND until <= coalesce((SELECT min(until) FROM stretches WHERE until >= :until), :until)
+    AND latest >= :since AND earliest <= :before
+"""
+_LIES_WITHIN = "after >= :after AND until <= :until AND earliest >= :since AND latest < :before"
+_FIND = f"SELECT after, until FROM terms JOIN stretches USING (until) WHERE term = :term AND {_OVERLAPS}"
+# A row for each actor, with a sum, and one for each stretch that lies only partly within the bounds.
+_TALLY = f"""
+WITH found AS (SELECT *, {_LIES_WITHIN} AS is_within FROM tallies JOIN stretches USING (until) WHERE {_OVERLAPS})
+SELECT NULL, NULL, actor, sum(count) FROM found WHERE is_within GROUP BY actor
+UNION ALL
+SELECT DISTINCT after, until, NULL, NULL FROM found WHERE NOT is_within
 """
 _FAILURES = (sqlite3.Error, OSError, TypeError, msgspec.ValidationError)
 
@@ -71,17 +75,36 @@ class SqliteLogIndex:
         self._writer_thread = OwnThread()
 
     async def ranges(self, terms: Collection[str], whole: Range, period: Period = ALWAYS) -> list[Range]:
+        rows, unindexed = await self._look_up(_FIND, [{"term": term} for term in terms], whole, period)
+        return overlap(joined([*rows, unindexed]), [whole])
+
+    async def tally(self, whole: Range, period: Period) -> Tally:
+        rows, unindexed = await self._look_up(_TALLY, [{}], whole, period)
+        partly_within = [(after, until) for after, until, actor, _ in rows if actor is None]
+        return Tally(
+            by_actor=Counter({actor: count for _, _, actor, count in rows if actor is not None}),
+            uncounted=overlap(joined([*partly_within, unindexed]), [whole]),
+        )
+
+    async def _look_up(
+        self, query: str, parameters: Sequence[Mapping[str, str]], whole: Range, period: Period
+    ) -> tuple[list[Any], Range]:
+        """The query's rows for each of the `parameters`, and the end of the range, of which they say nothing."""
         after, until = whole
         if until - after < WORTH_INDEXING:
-            return [whole]
+            return [], whole
         async with self._lock:
             try:
                 mark = await self._extend(until) if self._writable else await self._mark()
-                found = await to_thread.run_sync(self._find, terms, whole, period) if mark.position > after else []
+                if mark.position <= after:
+                    return [], whole
+                # An engine in another process may have extended the file since its mark was read.
+                covered = (after, min(until, mark.position))
+                rows = await to_thread.run_sync(self._query, query, parameters, covered, period)
             except _FAILURES as error:
                 self._give_up(error)
-                return [whole]
-        return joined((max(low, after), min(high, until)) for low, high in [*found, (mark.position, until)])
+                return [], whole
+        return rows, (covered[1], until)
 
     async def keep_up(self) -> None:
         """Extends the index whenever the log is calm, and once more when it is cancelled."""
@@ -135,18 +158,21 @@ class SqliteLogIndex:
     def _add(self, unwritten: list[Stretch], mark: Head) -> None:
         times = []
         terms = []
-        for (after, until), found, earliest, latest in unwritten:
+        tallies = []
+        for (after, until), found, earliest, latest, interventions in unwritten:
             # Rounded outwards, since JSON may not carry a float exactly.
             times.append((until, after, earliest.timestamp() - 0.001, latest.timestamp() + 0.001))
             terms += [(term, until) for term in found]
+            tallies += [(until, actor, count) for actor, count in interventions.items()]
         with closing(sqlite3.connect(self._path)) as file:
             file.executescript(_SCHEMA)
             with file:
-                file.execute(_ADD_STRETCHES, (msgspec.json.encode(times).decode(),))
-                file.execute(_ADD_TERMS, (msgspec.json.encode(terms).decode(),))
+                _insert(file, "stretches", times)
+                _insert(file, "terms", terms)
+                _insert(file, "tallies", tallies)
                 file.execute("INSERT OR REPLACE INTO mark VALUES (?, ?, ?)", (TERMS_VERSION, mark.position, mark.hash))
 
-    def _find(self, terms: Collection[str], whole: Range, period: Period) -> list[Range]:
+    def _query(self, query: str, parameters: Sequence[Mapping[str, str]], whole: Range, period: Period) -> list[Any]:
         bounds = {
             "after": whole[0],
             "until": whole[1],
@@ -155,7 +181,7 @@ class SqliteLogIndex:
         }
         with closing(Reader(self._path)) as reader:
             return reader.run_blocking(
-                lambda file: [row for term in terms for row in file.execute(_FIND, bounds | {"term": term})]
+                lambda file: [row for each in parameters for row in file.execute(query, {**bounds, **each})]
             )
 
     def _give_up(self, error: Exception) -> None:
@@ -163,3 +189,11 @@ class SqliteLogIndex:
         if self._writable:
             with suppress(OSError):
                 remove_database(self._path)
+
+
+def _insert(file: sqlite3.Connection, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """One statement for all rows: a statement a row would fight the event loop for the interpreter lock at each."""
+    if rows:
+        columns = ", ".join(f"json_extract(value, '$[{i}]')" for i in range(len(rows[0])))
+        statement = f"INSERT OR REPLACE INTO {table} SELECT {columns} FROM json_each(?)"
+        file.execute(statement, [msgspec.json.encode(rows).decode()])

@@ -1,6 +1,6 @@
 """The reads that search the log: entries, their counts, and the reports."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any, Unpack
@@ -17,13 +17,12 @@ from latchlog.engine.model.summaries import (
 from latchlog.engine.model.views import (
     EventView,
 )
-from latchlog.engine.reads.labelled import section_of
 from latchlog.engine.reads.name_parts import NameParts
 from latchlog.engine.reads.queries.base import BaseQueries, check_bounds
 from latchlog.engine.reads.recent import count_entries, recent
 from latchlog.engine.reads.reports.deadlines import missed_deadlines
 from latchlog.engine.reads.reports.definitions import definition_history
-from latchlog.engine.reads.reports.interventions import interventions
+from latchlog.engine.reads.reports.interventions import Wanted, count_interventions, interventions
 from latchlog.engine.reads.reports.jobs import job_statistics
 from latchlog.engine.rules.time.date_keys import stored_key
 from latchlog.projections.event_history import EventHistory
@@ -121,9 +120,9 @@ class LogQueries(BaseQueries):
         **filters: Any,
     ) -> list[Intervention]:
         check_bounds(after, before, limit=limit)
-        labelled = await self._labelled_definitions(owner, tags, project)
+        wanted = self._wanted(await self._labelled_definitions(owner, tags, project), **filters)
         found = []
-        async with aclosing(self._interventions(labelled, after, before, decrypt=True, **filters)) as rows:
+        async with aclosing(interventions(self._source, wanted, after, before, decrypt=True)) as rows:
             async for row in rows:
                 found.append(row)
                 if len(found) == limit:
@@ -132,32 +131,12 @@ class LogQueries(BaseQueries):
 
     async def count_interventions(self, **arguments: Any) -> Total:
         async def count(labelled: Labelled, after: int, last: int, **filters: Any) -> int:
-            total = 0
-            async for _ in self._interventions(labelled, after, last + 1, decrypt=False, **filters):
-                total += 1
-            return total
+            return await count_interventions(self._source, self._wanted(labelled, **filters), after, last)
 
         return await self._count_in_log("interventions", count, **arguments)
 
-    async def _interventions(
-        self,
-        labelled: Labelled,
-        after: int,
-        before: int,
-        actor_contains: str,
-        decrypt: bool,
-        **filters: Unpack[Filters],
-    ) -> AsyncGenerator[Intervention, None]:
-        part = actor_contains.casefold()
-        async with aclosing(interventions(self._source, Selection(**filters), after, before, decrypt=decrypt)) as rows:
-            async for row in rows:
-                in_scope = self._allows is None or (row.subject is not None and self._allows(row.subject))
-                if (
-                    in_scope
-                    and part in row.actor.casefold()
-                    and is_labelled(labelled, section_of(row.action), row.subject)
-                ):
-                    yield row
+    def _wanted(self, labelled: Labelled, actor_contains: str, **filters: Unpack[Filters]) -> Wanted:
+        return Wanted(Selection(**filters), actor_contains=actor_contains, labelled=labelled, scope=self._scope)
 
     async def report_jobs(
         self, owner: str | None, tags: Sequence[str], project: str | None, **period: Unpack[Filters]

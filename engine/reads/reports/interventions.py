@@ -6,10 +6,11 @@ from contextlib import aclosing
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import names_of
-from latchlog.engine.log.index import term
+from latchlog.engine.log.index import INTERVENTION, INTERVENTION_TYPES, NoIndex, is_intervention
 from latchlog.engine.log.reading import CachingReader
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
@@ -18,30 +19,72 @@ from latchlog.engine.model.commits import decode
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.reports import Intervention
 from latchlog.engine.ports import LogReader
-from latchlog.engine.reads.reports.period import selected
+from latchlog.engine.reads.labelled import section_of
+from latchlog.engine.reads.reports.period import period_of, selected_pages
+from latchlog.engine.reads.scope import TokenScope
+from latchlog.projections.summary import Labelled, is_labelled
 
-TYPES = (
-    *("command.accepted", "event.raised", "event.queued", "event.cleared"),
-    *("definitions.applied", "access.changed", "log.restored", "log.copied", "event.erased"),
-)
-# Most raises and clears are the engine's own, and have a cause.
-_TERMS = [term("type" if each == "command.accepted" else "input", each) for each in TYPES]
+_RAISES_AND_CLEARS = (e.EventEntered, e.EventCleared)
 _NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "resource", "calendar", "agent", "name")
 _SHOWN_APART = ("type", "comment", "request_id")
 
 
+class Wanted(Struct, frozen=True):
+    """Which interventions to keep. `selection` gives the period and the whole name of an actor."""
+
+    selection: Selection
+    actor_contains: str
+    labelled: Labelled
+    scope: TokenScope
+
+    @property
+    def looks_at_subjects(self) -> bool:
+        return self.labelled is not None or bool(self.scope.globs)
+
+    def has_actor(self, actor: str) -> bool:
+        return self.selection.actor in (None, actor) and self.actor_contains.casefold() in actor.casefold()
+
+    def has_subject(self, section: str, subject: str | None) -> bool:
+        is_in_scope = not self.scope.globs or (subject is not None and self.scope.allows(subject))
+        return is_in_scope and is_labelled(self.labelled, section, subject)
+
+
 async def interventions(
-    source: ReadSource, selection: Selection, after: int, before: int, *, decrypt: bool
+    source: ReadSource, wanted: Wanted, after: int, before: int, *, decrypt: bool
 ) -> AsyncGenerator[Intervention, None]:
-    """Those in the selection's period and by its actor, between two positions."""
+    """Those between two positions."""
     decisions = _Decisions(source.log)
-    selection = msgspec.structs.replace(selection, types=TYPES)
-    async with aclosing(selected(source, selection, after, before, terms=_TERMS, decrypt=decrypt)) as entries:
-        async for entry in entries:
-            if isinstance(entry, e.CommandAccepted):
-                yield await _of_command(decisions, entry)
-            elif entry.cause is None:
-                yield _of_input(entry)
+    selection = msgspec.structs.replace(wanted.selection, types=INTERVENTION_TYPES)
+    pages = selected_pages(source, selection, after, before, terms=[INTERVENTION], decrypt=decrypt)
+    async with aclosing(pages):
+        async for entries in pages:
+            for entry in _candidates(entries, wanted):
+                row = await _of_command(decisions, entry) if isinstance(entry, e.CommandAccepted) else _of_input(entry)
+                if not wanted.looks_at_subjects or wanted.has_subject(section_of(row.action), row.subject):
+                    yield row
+
+
+async def count_interventions(source: ReadSource, wanted: Wanted, after: int, last: int) -> int:
+    """How many there are beyond `after` and up to `last`."""
+    # The index knows who did each, but not to what.
+    index = NoIndex() if wanted.looks_at_subjects else source.index
+    tally = await index.tally((after, last), period_of(wanted.selection))
+    total = sum(count for actor, count in tally.by_actor.items() if wanted.has_actor(actor))
+    for low, high in tally.uncounted:
+        async for _ in interventions(source, wanted, low, high + 1, decrypt=False):
+            total += 1
+    return total
+
+
+def _candidates(entries: list[e.Entry], wanted: Wanted) -> list[e.Entry]:
+    """Leaves out those that can be ruled out without making their rows, which takes most of the time."""
+    actors = set(filter(wanted.has_actor, {entry.actor for entry in entries}))
+    entries = [entry for entry in entries if entry.actor in actors]
+    if wanted.looks_at_subjects:
+        events = [entry.event if isinstance(entry, _RAISES_AND_CLEARS) else None for entry in entries]
+        unwanted = {event for event in set(events) if event and not wanted.has_subject("events", event)}
+        entries = [entry for entry, event in zip(entries, events, strict=True) if event not in unwanted]
+    return [entry for entry in entries if is_intervention(entry.type, has_cause=entry.cause is not None)]
 
 
 class _Decisions:
@@ -86,7 +129,7 @@ async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Interv
 
 
 def _of_input(entry: e.Entry) -> Intervention:
-    if isinstance(entry, e.EventEntered | e.EventCleared):
+    if isinstance(entry, _RAISES_AND_CLEARS):
         action, id = ("event.clear", entry.id) if isinstance(entry, e.EventCleared) else ("event.raise", entry.position)
         comment = None if entry.defaulted else entry.comment
         return _row(entry, action, entry.event, id, comment, {"key": entry.key})

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 from math import ceil
 from statistics import median
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,11 +16,12 @@ from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.entries import ENGINE, JobStatusChanged
 from latchlog.engine.model.reports import JobStatistics
 from latchlog.engine.model.statuses import ACTIVE, FAILED, FINISHED_OK, RUNNING, START_ATTEMPTED, UNKNOWN
-from latchlog.engine.reads.reports.period import selected
+from latchlog.engine.reads.reports.period import selected_pages
 
 LEAST_FOR_A_TREND = 4
 # An attempt's start is looked for among this many of its job's entries.
 MOST_LOOKED_BACK = 2_000
+_STARTING = frozenset({START_ATTEMPTED, RUNNING})
 
 
 class EndedAttempt(Struct, frozen=True, gc=False):
@@ -42,23 +44,24 @@ class Attempts:
     async def ended(self, selection: Selection) -> AsyncIterator[EndedAttempt]:
         """The attempts that have ended since the last call."""
         last = await self._source.read(lambda state: state.position)
-        async for entry in selected(self._source, replace(selection, types=["job.status_changed"]), self.position):
-            assert isinstance(entry, JobStatusChanged)
-            if _is_start(entry):
-                self._starts[entry.job] = entry.at or entry.time
-            elif _is_end(entry):
-                start = self._starts.pop(entry.job, None) or await self._earlier_start(entry)
-                end = entry.at or entry.time
-                seconds = None if start is None else max(0.0, (end - start).total_seconds())
-                yield EndedAttempt(entry.definition, entry.status is FINISHED_OK, end, seconds)
-            self.position = entry.position
+        selection = replace(selection, types=["job.status_changed"])
+        async for entries in selected_pages(self._source, selection, self.position):
+            for entry in cast(list[JobStatusChanged], entries):
+                if entry.status in _STARTING:
+                    self._starts[entry.job] = entry.at or entry.time
+                elif _is_end(entry):
+                    start = self._starts.pop(entry.job, None) or await self._earlier_start(entry)
+                    end = entry.at or entry.time
+                    seconds = None if start is None else max(0.0, (end - start).total_seconds())
+                    yield EndedAttempt(entry.definition, entry.status is FINISHED_OK, end, seconds)
+                self.position = entry.position
         self.position = max(self.position, last)
 
     async def _earlier_start(self, end: JobStatusChanged) -> datetime | None:
         """The start of an attempt that was already running when the period began."""
         positions = await self._source.record(end.job, lambda job: [at for at in job.positions if at < end.position])
         for entry in reversed(await entries_at(self._source.log, (positions or [])[-MOST_LOOKED_BACK:])):
-            if isinstance(entry, JobStatusChanged) and _is_start(entry):
+            if isinstance(entry, JobStatusChanged) and entry.status in _STARTING:
                 return entry.at or entry.time
             if isinstance(entry, JobStatusChanged) and entry.status not in ACTIVE:
                 break
@@ -76,10 +79,6 @@ async def job_statistics(source: ReadSource, selection: Selection) -> list[JobSt
         if attempt.succeeded and attempt.seconds is not None:
             durations.setdefault(name, []).append(attempt.seconds)
     return [_statistics(name, attempts[name], successes[name], durations.get(name, [])) for name in sorted(attempts)]
-
-
-def _is_start(entry: JobStatusChanged) -> bool:
-    return entry.status is START_ATTEMPTED or entry.status is RUNNING
 
 
 def _is_end(entry: JobStatusChanged) -> bool:

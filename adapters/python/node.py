@@ -145,6 +145,7 @@ def _apply(report: DefinitionsApplied, checked_at: int, dry_run: bool, transacti
     state = transaction.state
     if state.definitions_position != checked_at:
         return None
+    transaction.finish_rerun()
     changes = changes_for(state, report.definitions, report.project)
     if dry_run:
         return changes

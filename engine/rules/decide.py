@@ -11,6 +11,7 @@ then works through the steps in three ranks:
 
 A cascade longer than `STEPS_PER_SLICE` leaves all three ranks in the log, and is continued in the same order, so the
 size of a slice changes no outcome. An input that comes between slices is decided at once, but its steps join the back.
+Only a rerun is finished first, for an input that could tell (`jobs/sliced_reruns.py`).
 
 If a rule fails, `RulesFailed` names the input or step that it was working on. `set_aside.py` says what happens next.
 """
@@ -47,7 +48,7 @@ from latchlog.engine.rules.events import lifecycle as events
 from latchlog.engine.rules.events import waits
 from latchlog.engine.rules.firing import loops, triggers
 from latchlog.engine.rules.firing.confinement import require_within_scope
-from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, restarts, submits
+from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, restarts, sliced_reruns, submits
 from latchlog.engine.rules.runs import builds, workflows
 from latchlog.engine.rules.scheduling import auto_submit, backfills, calendar_dates, schedules
 from latchlog.engine.rules.set_aside import RulesFailed
@@ -63,7 +64,7 @@ _PASSING_ERRORS = (Unavailable, MemoryError)
 
 
 def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Receipt:
-    """Adds a command's entries to `d.entries`, or raises `Refused` having added none, unless to set it aside."""
+    """Adds a command's entries to `d.entries`, or raises `Refused` having added none of its own."""
     state = d.state
     if command.request_id is not None and actor in state.requests and command.request_id in state.requests[actor]:
         earlier = state.requests[actor][command.request_id]
@@ -71,6 +72,8 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
             if earlier.fingerprint != fingerprint_of(events.as_logged(state, command)):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
+    if state.backlog and sliced_reruns.needs_whole_rerun(command):
+        finish_rerun(d, now)
     position = state.position
     if d.faults and (fault := d.faults.get(position)) and fault.subject == command:
         _decide_input(d, set_aside.in_place_of(command, actor, fault), now, subject=command)
@@ -93,10 +96,18 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
 
 def decide_report(d: Decision, report: e.Report | e.InputSetAside, now: datetime) -> None:
     """Adds a report's entries to `d.entries`: none, if it tells the engine nothing new."""
+    if d.state.backlog and type(report) is e.DefinitionsApplied:
+        finish_rerun(d, now)
     input = report
     if d.faults and (fault := d.faults.get(d.state.position)) and fault.subject == report:
         input = set_aside.in_place_of(cast(e.Report, report), report.actor, fault)
     _decide_input(d, input, now, subject=report)
+
+
+def finish_rerun(d: Decision, now: datetime) -> None:
+    """Continues the backlog to the end of the rerun that it begins with, if any. Each slice is an input as usual."""
+    while steps := sliced_reruns.count_reruns(islice(d.state.backlog, STEPS_PER_CONTINUATION)):
+        decide_report(d, e.CascadeContinued(*e.UNSTAMPED, steps), now)
 
 
 def _decide_input(d: Decision, report: e.Report | e.InputSetAside, now: datetime, subject: Any) -> None:
@@ -241,6 +252,8 @@ def _execute(d: Decision, step: Execute) -> None:
         )
         loops.alert_runaway(d, source.origin, f"{command.type}, fired by {source.actor}, was refused")
         return
+    if sliced_reruns.needs_whole_rerun(command):
+        sliced_reruns.make_rest_of_rerun(d)
     d.actor, d.source = source.actor, source
     try:
         check(command, DEFAULT_LIMITS)

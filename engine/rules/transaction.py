@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from latchlog.engine.model.entries import AccessChanged, DefinitionsApplied, Report
-from latchlog.engine.rules.decide import decide_report
+from latchlog.engine.rules.decide import decide_report, finish_rerun
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.set_aside import refusal_for
 
@@ -15,6 +15,10 @@ class Transaction:
         self.state = decision.state
         self.now = now
         self._decision = decision
+
+    def finish_rerun(self) -> None:
+        """Makes the rest of a rerun that is between slices, so that `state` shows which jobs will run."""
+        finish_rerun(self._decision, self.now)
 
     def record(self, report: Report) -> None:
         """Gives a report to the rules. `state` shows what came of it at once."""

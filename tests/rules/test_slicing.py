@@ -7,7 +7,6 @@ from random import Random
 import pytest
 
 from latchlog.engine.model.commands import RestartJob
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import FINISHED
 from latchlog.engine.model.steps import Rerun
@@ -15,7 +14,7 @@ from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
 from latchlog.engine.rules.set_aside import RuleFault
 from tests.replaying import assert_replays
-from tests.rules.harness import Bench, goes, loaded
+from tests.rules.harness import Bench, goes
 from tests.rules.random_definitions import EVENTS, JOBS, KEYS, WORKFLOWS, random_definitions, random_outcomes
 
 
@@ -106,14 +105,12 @@ def test_a_long_rerun_is_sliced_and_stays_in_its_actors_name(monkeypatch, given)
     assert (restarts, sim.runs()) == ([("ann", "corrected")] * 4, "Completed")
 
 
-def test_a_job_that_an_apply_between_slices_keeps_from_its_rerun_is_alerted(monkeypatch, given):
+def test_an_apply_between_slices_cannot_remove_what_the_rest_of_the_rerun_needs(monkeypatch, given):
     sim = half_rerun(given, monkeypatch)
-    without_d = loaded("jobs: {A: {run: x}, B: {run: x}, C: {run: x}}")
-    decide.decide_report(sim._decision, DefinitionsApplied(*UNSTAMPED, without_d), sim.now)
+    with pytest.raises(Refused, match="Q"):
+        sim.define("jobs: {A: {run: x}, B: {run: x}, C: {run: x}}")
     sim.wait("5m")
-    assert [job.attempt for job in sim.jobs()] == [2, 2, 2, 1]
-    assert "left out D" in sim.alert_text() and "queue Q, which is gone" in sim.alert_text()
-    assert (sim.statuses(), sim.runs()) == ("Held Held Held FinishedOk", "Open")
+    assert ([job.attempt for job in sim.jobs()], sim.runs(), sim.alerts()) == ([2, 2, 2, 2], "Completed", [])
 
 
 def test_no_job_overtakes_a_rerun_whose_step_was_set_aside(monkeypatch, given):

@@ -19,6 +19,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
 from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
+from latchlog.engine.rules.jobs.sliced_reruns import needs_whole_rerun
 from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
@@ -54,9 +55,13 @@ class Scheduler(RuleBasedStateMachine):
         return input_order.continuation(state)
 
     def send(self, type, actor="operator", **fields):
+        command = COMMAND_TYPES[type](**fields)
+        if needs_whole_rerun(command):  # Even one that is then refused has it finished.
+            decide.finish_rerun(self.sim._decision, self.sim.now)
+            self.sim._commit()
         before = encode_state(self.sim.state)
         try:
-            self.sim.do(COMMAND_TYPES[type](**fields), actor)
+            self.sim.do(command, actor)
         except Refused:
             assert encode_state(self.sim.state) == before
 

@@ -4,7 +4,7 @@
 A closed run has left memory with its jobs. They are all brought back first, and it goes on as any open run does.
 
 Each job downstream is restarted by a step of its own, so a long rerun is sliced. Those steps are queued first, so no
-consequence of the restart sees an old outcome.
+consequence of the restart sees an old outcome. `sliced_reruns.py` sees to it that no command does.
 """
 
 from collections.abc import Iterator
@@ -16,12 +16,11 @@ from latchlog.engine.model.commands import JobAction, RaiseEvent, RestartJob
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.entries import ENGINE, RunHoldChanged
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import alert_label, label
+from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
 from latchlog.engine.model.steps import Advance, Rerun
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
-from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
@@ -157,20 +156,19 @@ def restart(
 
 
 def rerun(d: Decision, step: Rerun) -> None:
-    """Restarts one job downstream. Its checks are made again, since definitions may be applied between slices."""
-    job = d.state.jobs.get(step.job)
-    if job is None or job.status not in FINISHED or job.attempt != step.attempt:
+    """Restarts one job downstream. The plan's checks still hold, since no apply comes before a rerun is whole."""
+    if not is_still_to_rerun(d.state, step):
         return
-    try:
-        planned = _checked_restart(d.state, job, as_built=step.command.as_built)
-    except Refused as refusal:
-        text = f"the rerun of {job.workflow} for {job.date} left out {alert_label(job)}, and its run is held: {refusal}"
-        alert(d, "command_refused", f"{step.command.type}:{job.workflow}", text)
-        hold_incomplete_rerun(d, step)
-        return
+    job = d.state.jobs[step.job]
+    new = None if step.command.as_built else redefinition_of(d.state.definitions, job)
     d.actor = step.actor
-    _begin_again(d, planned, step.command)
+    _begin_again(d, Restart(job, new), step.command)
     d.actor = ENGINE
+
+
+def is_still_to_rerun(state: State, step: Rerun) -> bool:
+    job = state.jobs.get(step.job)
+    return job is not None and job.status in FINISHED and job.attempt == step.attempt
 
 
 def hold_incomplete_rerun(d: Decision, step: Rerun) -> None:

@@ -57,7 +57,7 @@ workflows:
 
 @pytest.mark.parametrize("scope", [["Pay.*"], ["Pay.*", "Night"]])
 def test_a_restart_updates_a_job_outside_the_scope_only_with_the_workflow_in_it(tmp_path, scope):
-    expected = [*["Hr.Next"] * ("Night" in scope), "Pay.Last"]
+    expected = ["Pay.Waits", *["Hr.Next"] * ("Night" in scope), "Pay.Last"]
     commands = [
         {"type": "job.restart", "job": "Pay.Done"},
         {"type": "job.restart", "job": "Pay.Waits"},
@@ -74,10 +74,10 @@ def test_a_restart_updates_a_job_outside_the_scope_only_with_the_workflow_in_it(
             definitions = msgspec.json.encode(loaded(NIGHT % {"edit": edit}))
             applied = http.put("/v1/definitions", content=definitions).raise_for_status().json()
             preview = scoped.get(f"/v1/jobs/{min(names)}/restart-preview").raise_for_status().json()
-            assert [job["definition"] for job in preview["jobs"]] == ["Pay.Done", "Pay.Last"]
+            assert [job["definition"] for job in preview["jobs"]] == ["Pay.Done", "Pay.Waits", "Pay.Last"]
             scoped.post("/v1/commands", json=command).raise_for_status()
             updated = logged(http, type="job.redefined", after=applied["position"])
-            assert [names[entry["job"]] for entry in updated if names[entry["job"]] != command["job"]] == expected
+            assert [names[entry["job"]] for entry in updated if names[entry["job"]] != "Pay.Done"] == expected
     assert_home_replays(tmp_path / "home")
 
 

@@ -109,3 +109,62 @@ def test_apply_tells_of_a_secret_that_nothing_has_set(given):
     assert note.startswith("nothing has set [[BankKey]] in Pay yet")
     sim.send("property.set", name="BankKey", value="k")
     assert changes_for(sim.state, definitions).notes == []
+
+
+APPROVED = "approval: {count: 1}"
+
+
+def telling(keys):
+    """With a trigger that posts the status, for each gate that the job can wait at."""
+    gates = [
+        "Held",
+        "DependencyWait",
+        "Queued",
+        *["EventWait"] * ("wait" in keys),
+        *["ApprovalWait"] * (APPROVED in keys),
+    ]
+    triggers = (f'{{status: {gate}, command: "$CONSOLE:DISPLAY,{gate}"}}' for gate in gates)
+    return f"{keys}, triggers: [{', '.join(triggers)}]"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "options", "fired"),
+    [
+        ("queue: shut", "queue: shut, priority: 3", {}, []),
+        ("queue: shut, uses: {Db: 1}", "queue: shut", {}, []),
+        ("wait: [E]", "wait: [E]", {}, []),
+        (APPROVED, APPROVED, {}, []),
+        ("wait: [E]", "queue: shut", {}, ["Queued"]),
+        ("queue: shut", "wait: [E]", {}, ["EventWait"]),
+        ("queue: shut", APPROVED, {}, ["ApprovalWait"]),
+        (APPROVED, "wait: [E]", {}, ["EventWait"]),
+        (APPROVED, "queue: shut", {}, ["Queued"]),
+        ("queue: shut", "wait: [E]", {"hold": True}, ["Held"]),
+    ],
+)
+def test_an_update_fires_only_for_a_gate_that_the_job_newly_waits_at(given, before, after, options, fired):
+    sim = given(night("bad", telling(before)))
+    sim.send("queue.hold", queue="shut"), sim.build(), sim.wait("5m")
+    earlier, status = sim.messages(), sim.statuses("B")
+    sim.define(night("good", telling(after)))
+    sim.act("restart", sim.job("B").id, **options)
+    assert (sim.messages(), [sim.statuses("B")], commands(sim)[1]) == (earlier + fired, fired or [status], "good")
+    sim.raises("E"), sim.send("queue.release", queue="shut"), sim.wait("5m")
+    assert sim.runs() == ("Open" if after == APPROVED or options else "Completed")
+
+
+@pytest.mark.parametrize("fixed", ["approval: {count: 1}, latest_start_after: 1h", "wait: [{event: E, when: 'false'}]"])
+def test_a_job_that_waits_for_approval_takes_an_edit_and_can_still_be_started(given, fixed):
+    sim = given(night("bad", APPROVED))
+    sim.build(), sim.wait("5m"), sim.define(night("good", fixed))
+    sim.act("restart", sim.job("B").id, start=True), sim.wait("5m")
+    assert sim.statuses("B") == ("ApprovalWait" if "approval" in fixed else "FinishedOk")
+
+
+@pytest.mark.parametrize("downstream", [False, True])
+def test_a_queued_job_that_goes_back_to_wait_for_a_restarted_one_takes_the_correction(given, downstream):
+    sim = given(night("bad", telling("queue: shut")))
+    sim.send("queue.hold", queue="shut"), sim.build(), sim.wait("5m")
+    sim.define(night("good", telling("queue: shut")))
+    sim.act("restart", "A", downstream=downstream), sim.wait("5m")
+    assert (commands(sim), sim.messages()) == (["good"] * 3, ["DependencyWait", "Queued"] * 2)

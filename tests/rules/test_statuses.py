@@ -184,6 +184,11 @@ def test_the_table_allows_only_what_can_happen(given):
                     follow(sim, step)
             note(sim)
     (sim := given("jobs: {J: {approval: {}}}")).submit("J"), note(sim)
+    for edits in ("", "wait: [A]"), ("", "approval: {}", "wait: [A]"):
+        first, *later = (f"events: {{A: {{}}}}\njobs: {{J: {{{edit}}}}}" for edit in edits)
+        (sim := given(first)).send("engine.pause"), sim.submit("J")
+        for definitions in later:
+            sim.define(definitions), sim.act("restart", sim.job("J").id), note(sim)
     assert seen == {(before, after) for before in TRANSITIONS for after in TRANSITIONS[before]}
 
 

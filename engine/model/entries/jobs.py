@@ -74,7 +74,7 @@ class JobStatusChanged(JobEntry, frozen=True, tag="job.status_changed"):
 
 
 class JobGateChanged(JobEntry, frozen=True, tag="job.gate_changed"):
-    """A job that is `LateToStart` moved to another gate."""
+    """A job moved to another gate and kept its status: it is `LateToStart`, or is taking an edited definition."""
 
     gate: Status
 

@@ -139,7 +139,9 @@ def _restart(d: Decision, job: Job, command: RestartJob) -> None:
     job = d.state.jobs[job.id]
     if command.hold:
         change_job_hold(d, job, held=True)
-    elif command.start and _may_start(d, job):
+    if job.gate is SCHEDULED and job.status is not SCHEDULED:  # It has stepped back to take an edit.
+        advance(d, job)
+    if command.start and _may_start(d, job):
         _start_now(d, job, command)
 
 

@@ -6,7 +6,7 @@
 It is safe to call at any time, so a rule that may have freed a job just queues an `Advance` step. A gate that doesn't
 stop the job writes nothing, but every job is Queued, and from there `queues.py` starts it.
 
-`job.gate` is where the job stands. Its status says the same, unless it is LateToStart.
+`job.gate` is where the job stands. Its status says the same, unless it is LateToStart or is taking an edit.
 """
 
 from latchlog.engine.model.commands import BaseCommand

@@ -137,19 +137,24 @@ def wait_at(d: Decision, job: Job, gate: Status) -> None:
     """Leaves a job at a gate. That becomes its status, unless it is late."""
     if gate is job.gate:
         return
-    if job.status is LATE_TO_START:
-        semaphores = semaphores_of(d.state, job)
-        d.emit(JobGateChanged, job.id, gate)
-        wake_lines(d, semaphores)
-        note_if_idle(d, job)
-        if job.owner in d.state.auto_submits:
-            d.steps.append(AutoSubmit(d.because, job.owner, job.key))
+    if job.status is LATE_TO_START or job.status is gate:
+        move_quietly(d, job, gate)
     else:
         set_status(d, job, gate)
     if gate is QUEUED:
         d.dispatch(job.spec.queue)
         if job.spec.priority:
             watch_queue(d, job)
+
+
+def move_quietly(d: Decision, job: Job, gate: Status) -> None:
+    """Moves a job to a gate with no change of status, so nothing is fired."""
+    semaphores = semaphores_of(d.state, job)
+    d.emit(JobGateChanged, job.id, gate)
+    wake_lines(d, semaphores)
+    note_if_idle(d, job)
+    if job.owner in d.state.auto_submits:
+        d.steps.append(AutoSubmit(d.because, job.owner, job.key))
 
 
 def new_attempt(

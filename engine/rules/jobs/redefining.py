@@ -10,12 +10,14 @@ from latchlog.engine.model.entries import JobRedefined
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job
-from latchlog.engine.model.statuses import NOT_STARTED
+from latchlog.engine.model.statuses import NOT_STARTED, SCHEDULED
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.rules.alerting.counted_alerts import end_cause
 from latchlog.engine.rules.alerting.job_alerts import AT_RISK, about_job, end_past_causes, watch_end
+from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate, is_ruled_out
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import require_approval
+from latchlog.engine.rules.jobs.lifecycle import move_quietly
 from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.jobs.submits import late_to_finish_at
 from latchlog.engine.rules.jobs.tasks import chains_of
@@ -60,8 +62,14 @@ def outdated(definitions: Definitions, jobs: Iterable[Job]) -> Iterator[tuple[Jo
                     yield job, new
 
 
-def redefine_waiting(d: Decision, job: Job, new: Redefinition) -> None:
-    """The job first steps back from its events and its queue, and then passes its gates as newly defined."""
+def redefine_waiting(d: Decision, job: Job, new: Redefinition, *, in_place: bool) -> None:
+    """The job first steps back from its events and its queue, and then passes its gates as newly defined.
+
+    `in_place` says that no predecessor is running again. The job then keeps its status meanwhile, so it fires nothing
+    if it comes to the same gate. The caller must `advance` it before the decision ends.
+    """
+    if in_place and has_passed_dependency_gate(job) and not is_ruled_out(d.state, job):
+        move_quietly(d, job, SCHEDULED)
     send_back(d, job)
     end_cause(d, AT_RISK, about_job(job), f"job:{job.id}")
     redefine(d, job, new)

@@ -150,7 +150,7 @@ def restart(
     for each in plan.waiting:
         send_back(d, d.state.jobs[each.id])
     for each, new in plan.updates:
-        redefine_waiting(d, each, new)
+        redefine_waiting(d, each, new, in_place=each is job)
     if plan.closed_run is not None:
         review(d, d.state.runs[plan.closed_run.id])
 
@@ -221,14 +221,19 @@ def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPrevie
 
 
 def _waiting_after(state: State, job: Job, command: RestartJob) -> Iterator[Job]:
-    """The jobs that follow in its open run, have not gone by their predecessors, and are the actor's to change.
+    """The jobs that follow in its open run, wait for predecessors or are about to again, and are the actor's to change.
 
     As with `downstream`, a token reaches a job outside its scope only if the workflow is within it.
     """
     scope = () if is_within(command.token_scope, job.workflow or "") else command.token_scope
     run = state.runs.get(job.run or 0)
-    later = (state.jobs[id] for id in (_downstream_of(run, job.id) if run else ()))
-    return (each for each in later if is_within(scope, each.definition) and not has_passed_dependency_gate(each))
+    if run is None:
+        return
+    sent_back = {edge.job for edge in run.dependants.get(job.id, ())} if job.status in FINISHED else ()
+    for id in _downstream_of(run, job.id):
+        each = state.jobs[id]
+        if is_within(scope, each.definition) and (id in sent_back or not has_passed_dependency_gate(each)):
+            yield each
 
 
 def _downstream_of(run: Run, id: int) -> list[int]:

@@ -3,10 +3,12 @@ import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from latchlog.adapters.tasks.keeper.processes import look_up
 from latchlog.adapters.tasks.spool.journal import Journal, JournalReader, Record
@@ -19,6 +21,8 @@ from tests.waiting import until
 
 COUNTED = "echo run >> runs"
 LONG = f"{COUNTED}; echo $$ > pid; echo $PPID > keeper; echo before; {UNTIL_GO}"
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows other processes' pipes")
 
 
 async def leave_running(site, launch):
@@ -33,6 +37,13 @@ async def kill_keeper(site):
     keeper = await site.pid_in("keeper")
     os.kill(keeper, signal.SIGKILL)
     await until(lambda: not is_alive(keeper))
+
+
+def forget_pids(site):
+    """Leaves the journal as a keeper does that dies between a spawn and its record."""
+    journal = Journal(site.spool)
+    for record in list(journal.records.values()):
+        journal.note(replace(record, pid=None, birth=None, started_at=None))
 
 
 async def test_a_running_task_is_taken_up_again(site):
@@ -178,14 +189,76 @@ async def test_a_task_whose_keeper_died_can_be_killed(site, pid_recorded):
     await until(lambda: site.output(launch))
     await kill_keeper(site)
     if not pid_recorded:
-        journal = Journal(site.spool)
-        (record,) = journal.records.values()
-        journal.note(Record(record.id, record.description_file))
+        forget_pids(site)
     async with site.runner(kill_grace_s=0.1) as runner:
         assert not ends(await site.recover(runner, launch))
         runner.stop(launch.tasks[0].id)
         assert (await site.ended(launch)).lost
     assert not is_alive(await site.pid_in("pid"))
+
+
+@linux_only
+@pytest.mark.parametrize("redirection", ["", "> log", "2> log"])
+async def test_a_task_that_cleared_its_environment_is_found_though_its_pid_was_not_recorded(site, redirection):
+    launch, bystander = (
+        site.launch(f"exec env -i /bin/sh -c 'echo $$ > {name}; echo $PPID > keeper; {UNTIL_GO}' {redirection}")
+        for name in ("pid", "bystander")
+    )
+    async with site.runner() as runner:
+        await site.recover(runner)
+        for each in launch, bystander:
+            runner.launch(each)
+            await site.started(each)
+        pid, bystanders_pid = await site.pid_in("pid"), await site.pid_in("bystander")
+    await kill_keeper(site)
+    forget_pids(site)
+    async with site.runner() as runner:
+        assert not ends(await site.recover(runner, launch, bystander))
+        runner.stop(launch.tasks[0].id)
+        assert (await site.ended(launch)).lost
+    assert not is_alive(pid)
+    assert is_alive(bystanders_pid)
+
+
+HAND_OVER_OUTPUT = """
+import os, socket, time
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect("server")
+    socket.send_fds(server, [b"."], [2])
+while not os.path.exists("go"):
+    time.sleep(0.02)
+"""
+TAKE_OVER_OUTPUT = """
+import os, socket, time
+client, _ = socket.socket(fileno=0).accept()
+os.dup2(socket.recv_fds(client, 1, 1)[1][0], 2)
+with open("taken", "w") as file:
+    file.write("yes")
+while not os.path.exists("go"):
+    time.sleep(0.02)
+"""
+
+
+@linux_only
+async def test_a_server_that_was_handed_a_tasks_output_is_not_taken_for_the_task(site, monkeypatch):
+    launch = site.launch(f"echo $$ > pid; echo $PPID > keeper; exec env -i '{sys.executable}' -c '{HAND_OVER_OUTPUT}'")
+    monkeypatch.chdir(site.directory)
+    with socket.create_server("server", family=socket.AF_UNIX) as listener:
+        server = subprocess.Popen([sys.executable, "-c", TAKE_OVER_OUTPUT], stdin=listener, start_new_session=True)
+    try:
+        await leave_running(site, launch)
+        await until(lambda: site.read("taken"))
+        await kill_keeper(site)
+        forget_pids(site)
+        async with site.runner() as runner:
+            await site.recover(runner, launch)
+            runner.stop(launch.tasks[0].id)
+            assert (await site.ended(launch)).lost
+        assert server.poll() is None
+        assert not is_alive(await site.pid_in("pid"))
+    finally:
+        server.kill()
+        server.wait()
 
 
 async def test_a_reused_pid_is_never_signalled(site, runner):

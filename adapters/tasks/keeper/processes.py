@@ -70,6 +70,10 @@ def look_up_with_psutil(pid: int) -> Process | None:
     return None
 
 
+def all_processes() -> list[Process]:
+    return [process for pid in _pids() if (process := look_up(pid))]
+
+
 def child_writing_to(pipe_inode: int) -> int | None:
     """The child of this process whose standard error is that pipe. Only Linux can tell."""
     for pid in _pids():
@@ -93,7 +97,7 @@ class ProcessTable:
     """The machine's processes at one moment."""
 
     def __init__(self) -> None:
-        self.by_pid = {pid: process for pid in _pids() if (process := look_up(pid))}
+        self.by_pid = {process.pid: process for process in all_processes()}
         self.by_parent: defaultdict[int, list[Process]] = defaultdict(list)
         self.by_session: defaultdict[int, list[Process]] = defaultdict(list)
         self.by_mark: defaultdict[bytes, list[Process]] = defaultdict(list)

@@ -4,7 +4,8 @@ It serves the engine that connected last, and exits when it has neither an engin
 written to the journal before the engine hears of it:
 
 claimed    Just before the spawn. A `Start` for a claimed task is answered with what is known, and never runs it again.
-started    With its PID and birth, by which a later keeper can find its processes if this one dies.
+started    With its PID and birth, by which a later keeper can find its processes if this one dies. Until then, it can
+           find them by their environment or their output (`output_stamps.py`).
 ended      With its outcome, which stays until the engine says that the log has it.
 forgotten  The journal drops it at the next compaction.
 
@@ -32,6 +33,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from latchlog.adapters.tasks.keeper.fork_client import ForkServer, can_fork
+from latchlog.adapters.tasks.keeper.output_stamps import fill_in_pids, ticks_since_boot
 from latchlog.adapters.tasks.keeper.processes import look_up
 from latchlog.adapters.tasks.keeper.spawner import Spawner
 from latchlog.adapters.tasks.keeper.spawning import Account, Child, ForkedProcess, Invocation, collect_files, explain
@@ -91,6 +93,7 @@ class Keeper:
         self._fork_server: ForkServer | None = None
         self._pools: dict[PoolKey, WorkerPool] = {}
         self._environments = 0
+        fill_in_pids(self._journal.records.values())
         self._tasks: dict[str, StartingTask | ChildTask | OrphanTask | OpenCall] = {
             record.id: OrphanTask(record, spool, self._poller, self.note_ended)
             for record in self._journal.records.values()
@@ -230,6 +233,7 @@ class Keeper:
             account = Account(start.run_as, self._settings.environment)
             for record in records:
                 record.description_file = account.description_file(self._descriptions, record.id)
+                record.claimed_ticks = ticks_since_boot()
             self._journal.claim(records, start.requested_at)
         except LatchlogError as error:
             self._fail(records, str(error).encode(errors="replace"), start)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from latchlog.adapters.tasks.keeper.output_stamps import stamp_output
 from latchlog.adapters.tasks.keeper_protocol import ProcessSpec
 from latchlog.adapters.tasks.results import RESULT_BYTES
 from latchlog.adapters.tasks.spool.journal import Record
@@ -126,6 +127,7 @@ class Invocation(NamedTuple):
 
         try:
             output, stderr = pipe()
+            stamp_output(stderr, mark=self.description_file)
             piped, stdout = pipe() if self.pipes else (None, stderr)
             description, described = pipe() if self.command.worker else (None, None)
             passed = self.passed if described is None else [described]

@@ -27,6 +27,8 @@ class Record(Struct, tag="Record", omit_defaults=True):
     birth: str | None = None
     started_at: datetime | None = None
     outcome: Outcome | None = None
+    # When it was claimed, in clock ticks since the boot. No process of the task is older.
+    claimed_ticks: int | None = None
 
 
 class Claimed(Struct, tag="Claimed"):

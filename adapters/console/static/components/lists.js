@@ -60,26 +60,24 @@ export function offsetPager(list, { offset, total, size = PAGE_ITEMS }) {
 
 /** For jobs and entries, which are paged backwards by id. */
 export function olderPager(route, text, olderThan, olderLabel = "Older") {
-  const turn = (before) => () => navigate(hrefWith({ before }));
-  return h(
-    "footer.pager",
-    h("span.muted", text),
-    Boolean(route.params.before || olderThan) && [
-      turnButton("Newest", route.params.before && turn(null)),
-      turnButton(olderLabel, olderThan && turn(olderThan)),
-    ],
-  );
+  return cursorPager(route, text, { param: "before", next: olderThan, firstLabel: "Newest", nextLabel: olderLabel });
 }
 
 /** For a report that is paged forwards by position. */
 export function laterPager(route, text, laterThan) {
-  const turn = (after) => () => navigate(hrefWith({ after }));
+  return cursorPager(route, text, { param: "after", next: laterThan, firstLabel: "First", nextLabel: "Later" });
+}
+
+/** The route's `param` says where a page begins. `next` is its value for the next page, if there is one. */
+function cursorPager(route, text, { param, next, firstLabel, nextLabel }) {
+  const current = route.params[param];
+  const turn = (cursor) => () => navigate(hrefWith({ [param]: cursor }));
   return h(
     "footer.pager",
     h("span.muted", text),
-    Boolean(route.params.after || laterThan) && [
-      turnButton("First", route.params.after && turn(null)),
-      turnButton("Later", laterThan && turn(laterThan)),
+    Boolean(current || next) && [
+      turnButton(firstLabel, current && turn(null)),
+      turnButton(nextLabel, next && turn(next)),
     ],
   );
 }

@@ -213,7 +213,7 @@ async def test_a_task_that_cleared_its_environment_is_found_though_its_pid_was_n
     await kill_keeper(site)
     forget_pids(site)
     async with site.runner() as runner:
-        assert not ends(await site.recover(runner, launch, bystander))
+        assert [type(report) for report in await site.recover(runner, launch, bystander)] == [TaskStarted] * 2
         runner.stop(launch.tasks[0].id)
         assert (await site.ended(launch)).lost
     assert not is_alive(pid)

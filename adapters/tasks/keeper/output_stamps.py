@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from latchlog.adapters.tasks.keeper.processes import Process, all_processes
 from latchlog.adapters.tasks.spool.journal import Record
@@ -50,6 +51,8 @@ def fill_in_pids(records: Iterable[Record]) -> None:
             if _start_ticks(process) >= claimed_ticks:
                 record.pid = process.pid
                 record.birth = process.birth
+                # A job's time limits count only once its start is reported.
+                record.started_at = record.started_at or datetime.now(UTC)
                 del wanted[stamp]
 
 

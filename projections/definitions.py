@@ -13,10 +13,11 @@ from latchlog.engine.model.records import Secret
 from latchlog.projections.calendars import outliving, with_changes
 from latchlog.projections.date_order import follow_definitions
 from latchlog.projections.events import STALLED_AFTER, arm_expiries, queue_name
+from latchlog.projections.file_dates import consumers_of
 from latchlog.projections.folds import fold
 from latchlog.projections.projects import applied_by, definitions_of, replace_project, source_key
 from latchlog.projections.removed_settings import note_removed_settings
-from latchlog.projections.state import EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
+from latchlog.projections.state import Consumers, EventStatus, QueueStatus, ScheduleStatus, SourceFiles, State
 
 # A schedule that is gone for longer was not removed by mistake.
 REMOVED_SCHEDULES_KEPT = timedelta(days=31)
@@ -153,12 +154,14 @@ def _update_schedules(state: State, entry: DefinitionsApplied) -> None:
 def _update_events(state: State, entry: DefinitionsApplied) -> None:
     specs = state.definitions.events
     automatic = automatic_waits(state.definitions)
+    consumers = consumers_of(state.definitions)
     state.removed_events |= {name: last for name, last in state.last_named().items() if name not in specs}
     if any(name in state.files for name in state.events.keys() - specs.keys()):
         _forget_oldest_files(state)
     state.events = {name: state.events.get(name) or EventStatus(spec) for name, spec in specs.items()}
     for name, status in state.events.items():
         status.spec = specs[name]
+        status.consumers = consumers.get(name, Consumers())
         was_automatic = bool(status.automatic)
         status.automatic = automatic.get(name, {})
         for key in status.pending if bool(status.automatic) is not was_automatic else ():

@@ -12,6 +12,8 @@ from latchlog.engine.model.entries import (
     EventReturned,
     EventsWithdrawn,
     EventTaken,
+    FileHeld,
+    FileReleased,
 )
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.model.views import EventView
@@ -34,6 +36,8 @@ class EventHistory:
         """Whether each event has ended or still stands as it does here, so that the rest of the log adds nothing."""
         pending: dict[tuple[str, str], list[int]] = {}
         for event in self.events.values():
+            if event.held != (event.event in state.events and event.id in state.events[event.event].held):
+                return False
             if event.status == "Pending":
                 pending.setdefault((event.event, event.key or NO_KEY), []).append(event.id)
             elif event.status == "Raised" and not _is_still_raised(event, state):
@@ -67,10 +71,12 @@ class EventHistory:
             self.events[event.id] = replace(event, taken_by=(*takers, entry.waiter))
         elif isinstance(entry, EventReturned):
             self.events[event.id] = replace(event, taken_by=tuple(id for id in event.taken_by if id != entry.waiter))
+        elif isinstance(entry, FileHeld | FileReleased):
+            self.events[event.id] = replace(event, held=isinstance(entry, FileHeld))
 
     def _end(self, event: EventView, entry: BaseEntry, status: str, comment: str | None) -> None:
         self.events[event.id] = replace(
-            event, status=status, cleared_at=entry.time, cleared_by=entry.actor, clear_comment=comment
+            event, status=status, cleared_at=entry.time, cleared_by=entry.actor, clear_comment=comment, held=False
         )
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.clock_changes import on_present_clock
+from latchlog.projections.file_dates import forget_file
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember, remember_clear
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
@@ -74,6 +75,8 @@ def _cleared(state: State, entry: e.EventCleared) -> None:
     state.live_events -= 1
     key = entry.key or NO_KEY
     occurrence = status.raised.pop(key, None)
+    if status.first_files or status.held:
+        forget_file(status, entry.id, was_taken=occurrence is not None and bool(occurrence.takers))
     if occurrence is None:  # It expired while Pending.
         status.pending_keys.pop(status.pending[key].popleft().id, None)
         _drop_if_empty(state, status, entry.event, key)
@@ -98,6 +101,9 @@ def _withdrawn(state: State, entry: e.EventsWithdrawn) -> None:
     state.live_events -= entry.count
     key = entry.key or NO_KEY
     pending = status.pending[key]
+    if status.first_files or status.held:
+        for id in [event.id for event in pending] if entry.id is None else [entry.id]:
+            forget_file(status, id, was_taken=False)
     if entry.id is None:
         for event in pending if key else ():
             del status.pending_keys[event.id]

@@ -17,6 +17,7 @@ from latchlog.projections import (  # noqa: F401
     event_claims,
     events,
     fan_out,
+    file_dates,
     jobs,
     outlook,
     phases,

@@ -37,15 +37,6 @@ def _risk_changed(state: State, entry: e.RiskChanged) -> None:
         del state.at_risk[entry.waiter]
 
 
-@fold(e.FileCounted)
-def _file_counted(state: State, entry: e.FileCounted) -> None:
-    state.note_named(entry.event, entry.position)
-    digests = state.first_files.setdefault(entry.event, {})
-    digests[entry.date] = entry.digest
-    if len(digests) > DATES_KEPT:
-        del digests[next(iter(digests))]
-
-
 @fold(e.ExpectedEventCame)
 def _expected_event_came(state: State, entry: e.ExpectedEventCame) -> None:
     dates = state.arrived.setdefault(entry.event, {})

@@ -68,6 +68,22 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
     shifted_s: float = 0.0
 
 
+class DatedFile(Struct, frozen=True, gc=False):
+    """The file of the event `id`, which came at `time` and counts for the business date `date`."""
+
+    id: int | None
+    date: Day
+    digest: str
+    time: datetime
+
+
+class Consumers(Struct, frozen=True, gc=False):
+    """The definitions whose waits clear an event, and the schedules that run them."""
+
+    owners: tuple[str, ...] = ()
+    schedules: tuple[str, ...] = ()
+
+
 @quick_to_set
 class EventStatus(Struct, gc=False):
     """An event definition with its queues, by key.
@@ -75,6 +91,7 @@ class EventStatus(Struct, gc=False):
     `pending_keys` holds the key of each Pending event that has one, by id.
     `waiters` holds ids by key and then by owner, with all waits that don't clear under the empty owner.
     `automatic` holds the waits that submit, by owner.
+    `first_files` holds the file that counts for each of the latest dates, and `held`, by id, those kept from jobs.
     """
 
     spec: EventDefinition
@@ -83,6 +100,9 @@ class EventStatus(Struct, gc=False):
     pending_keys: dict[int, str] = {}
     waiters: dict[str, dict[str, OrderedIds]] = {}
     automatic: dict[str, Wait] = {}
+    consumers: Consumers = Consumers()
+    first_files: dict[date, DatedFile] = {}
+    held: dict[int, DatedFile] = {}
     last_position: int = 0
 
 
@@ -359,8 +379,6 @@ class State(Struct, gc=False):
     durations: dict[str, list[timedelta]] = {}
     # The business dates, from the last one that was checked, for which each `expected` event has come.
     arrived: dict[str, dict[date, None]] = {}
-    # The digest of each event's first file, for its latest business dates.
-    first_files: dict[str, dict[date, str]] = {}
     notifications: dict[int, NotificationRequested] = {}
     # By actor and request id. The two queues hold the actor and the id of each, oldest first.
     requests: dict[str, dict[str, Request]] = {}

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from heapq import merge, nsmallest
 from itertools import islice
 
+from msgspec.structs import replace
+
 from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.model.summaries import STALE_AFTER, STATUS_GROUPS, EventQueue, EventStanding, Summary
@@ -56,7 +58,7 @@ def summary(state: State, sees: Sees, now: datetime, limit: int, labelled: Label
         alert_count=len(alerts),
         alerts=[alert_view(state, each) for each in alerts[-limit:]],
         stale_count=sum(each.raised_at + timedelta(seconds=each.shifted_s) < stale_before for each in raised),
-        raised=[raised_view(each) for each in raised[:limit]],
+        raised=[raised_view(state.events[each.event], each) for each in raised[:limit]],
         run_count=len(runs),
         runs=[run_view(run) for run in runs[:limit]],
         queues={name: queue_view(queue) for name, queue in state.queues.items() if shown(name)},
@@ -82,7 +84,8 @@ def event_queue(
 
     def pending_under(key: str) -> Iterator[EventView]:
         for each in status.pending[key]:
-            yield EventView(each.id, name, "Pending", each.queued_at, each.actor, key or None, each.comment, each.data)
+            view = EventView(each.id, name, "Pending", each.queued_at, each.actor, key or None, each.comment, each.data)
+            yield replace(view, held=True) if each.id in status.held else view
 
     end = offset + limit
     raised_keys = chosen(status.raised)
@@ -91,7 +94,7 @@ def event_queue(
     pending = merge(*map(pending_under, oldest_keys), key=lambda event: event.id)
     return EventQueue(
         definition=_standing(name, status),
-        raised=[raised_view(status.raised[each]) for each in raised_keys[offset:end]],
+        raised=[raised_view(status, status.raised[each]) for each in raised_keys[offset:end]],
         pending=list(islice(pending, offset, end)),
         raised_count=len(raised_keys),
         pending_count=sum(len(status.pending[each]) for each in pending_keys),

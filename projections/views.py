@@ -35,7 +35,7 @@ from latchlog.projections.alerts import DATES_MISSED
 from latchlog.projections.approvals import actions_ruled_out, approvals_lacking
 from latchlog.projections.results import result_of
 from latchlog.projections.semaphores import RESOURCE, capacity_of, used_of
-from latchlog.projections.state import Backfill, Occurrence, QueueStatus, Semaphore, State
+from latchlog.projections.state import Backfill, EventStatus, Occurrence, QueueStatus, Semaphore, State
 from latchlog.projections.waiters import lacking, needs_of
 
 MOST_RAISED_SHOWN = 1_000
@@ -55,7 +55,7 @@ def status_view(state: State, most_jobs: int | None = None) -> StatusView:
             name: EventDefinitionView("Raised" if event.raised else "NotRaised", sum(map(len, event.pending.values())))
             for name, event in state.events.items()
         },
-        raised=[raised_view(occurrence) for occurrence in islice(raised, MOST_RAISED_SHOWN)],
+        raised=[raised_view(state.events[each.event], each) for each in islice(raised, MOST_RAISED_SHOWN)],
         jobs=[job_view(state.jobs[id]) for id in sorted(state.jobs)[:most_jobs]],
         runs=[run_view(run) for run in state.runs.values()],
         queues={name: queue_view(queue) for name, queue in state.queues.items()},
@@ -257,7 +257,7 @@ def _phase_view(phase: PhaseRun) -> PhaseView:
     return PhaseView(phase.name, phase.status, phase.error, tasks)
 
 
-def raised_view(event: Occurrence) -> EventView:
+def raised_view(status: EventStatus, event: Occurrence) -> EventView:
     return EventView(
         event.id,
         event.event,
@@ -269,4 +269,5 @@ def raised_view(event: Occurrence) -> EventView:
         event.data,
         event.raised_at,
         taken_by=tuple(event.takers),
+        held=event.id in status.held,
     )

@@ -43,7 +43,7 @@ _HARMLESS: dict[type, str] = {
     m.QueueDefinition: "limit window",
     m.Resource: "capacity",
     m.EventDefinition: f"{_LABELS} keyed raise_comment clear_comment require_raise_comment require_clear_comment "
-    "on_clear expire_after files expected private",
+    "on_clear expire_after files several_a_day expected private",
     m.Expected: f"{_DAYS} by",
     m.FileRule: "directory pattern move_to settle marker min_size key comment",
     m.JobDefinition: f"{_LABELS} phases parameters env directory run_as shell queue priority uses "

@@ -1,4 +1,4 @@
-"""Raising, clearing and withdrawing events. `raise` runs in shell loops, so this module imports little."""
+"""Commands about events. `raise` runs in shell loops, so this module imports little."""
 
 import json
 from typing import Any
@@ -62,3 +62,12 @@ def withdraw(id: int | None, event: str | None, **fields: Any) -> None:
         raise click.UsageError("give either an event's ID or --all NAME")
     done = f"Withdrew event {id}" if event is None else f"Withdrew the Pending events of {event}"
     carry_out("event.withdraw", done, id=id, event=event, **fields)
+
+
+@click.command()
+@click.argument("event")
+@click.option("--id", type=int, help="Only this one.")
+@command_options
+def release(event: str, **fields: Any) -> None:
+    """Let jobs take an event's files that are held as repeats."""
+    carry_out("event.release", f"Released {event}", event=event, **fields)

@@ -29,6 +29,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "raise": "events:raise_event",
         "clear": "events:clear",
         "withdraw": "events:withdraw",
+        "release": "events:release",
         "submit": "jobs:submit",
         "job": "jobs:job",
         "workflow": "controls:workflow",

@@ -103,6 +103,7 @@ def event_row(event: EventView) -> Row:
         event.key and f"key {event.key}",
         _file_name(event),
         event.comment,
+        "held as a repeated file" if event.held else None,
         f"taken by {', '.join(map(str, event.taken_by))}" if event.taken_by else None,
     )
     return event.id, event.status, event.time, event.actor, detail

@@ -50,6 +50,7 @@ from latchlog.engine.rules.set_aside import RulesFailed, faults_in
 from latchlog.projections.calendars import outliving, with_changes
 from latchlog.projections.date_order import is_ordered, track, with_guarded
 from latchlog.projections.definitions import automatic_waits
+from latchlog.projections.file_dates import consumers_of
 from latchlog.projections.projects import with_project
 from latchlog.projections.requests import command_of
 from latchlog.projections.state import EventStatus, Occurrence, OpenDates, QueueStatus, ScheduleStatus, State
@@ -103,6 +104,8 @@ class WhatIf(Replayer):
         events = {name: EventStatus(spec) for name, spec in definitions.events.items()}
         for name, waits in self._automatic.items():
             events[name].automatic = waits
+        for name, consumers in consumers_of(definitions).items():
+            events[name].consumers = consumers
         self._new: dict[str, Mapping[str, Any]] = {
             "events": events,
             "queues": {
@@ -295,7 +298,7 @@ class _Redefined(Mapping[str, Any]):
             return recorded or new
         if isinstance(new, QueueStatus):
             return replace(recorded, spec=new.spec)
-        return replace(recorded, spec=new.spec, automatic=new.automatic)
+        return replace(recorded, spec=new.spec, automatic=new.automatic, consumers=new.consumers)
 
     def __iter__(self) -> Iterator[str]:
         # In the recorded order, which is the order in which queues and schedules get their turn.

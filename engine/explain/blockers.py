@@ -295,6 +295,11 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str, now: dat
         )
         release = f"the next event, once that job starts and clears this one{other_way}"
         return Obstacle("event", text, release, (head.id, *islice(head.takers, MOST_LISTED)))
+    if head is not None and head.id in status.held:
+        text += f": the Raised one ({head.id}) is held, as one of several files for {status.held[head.id].date}"
+        words = f"{quote(wait.event)} --id {head.id}"
+        release = f"latchlog release {words} to use it, or latchlog clear {words} to pass over it{other_way}"
+        return Obstacle("event", text, release, (head.id,))
     if head is not None:
         release = "reaching the event gate while it is still Raised"
         return Obstacle("event", f"{text}, which is Raised ({head.id}) but not yet taken", release, (head.id,))

@@ -29,7 +29,7 @@ async def lifecycle_of(
                 elif getattr(entry, "id", None) != id:
                     continue
                 yield entry
-                is_pending = False
+                is_pending &= isinstance(entry, e.FileCounted | e.FileHeld | e.FileReleased)
                 is_live &= not isinstance(entry, e.EventCleared | e.EventsWithdrawn)
                 if isinstance(entry, e.EventOwed):
                     owed.add(entry.owner)

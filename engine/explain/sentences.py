@@ -265,6 +265,8 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
         f"due at {moment(x.due)}, and expected to end at {moment(x.expected_end)}"
     ),
     e.FileCounted: lambda x, _: f"{x.event} had its first file for {x.date}",
+    e.FileHeld: lambda x, _: f"{event_label(x.event, None, x.id)} was held, as one of several files for {x.date}",
+    e.FileReleased: lambda x, _: f"{event_label(x.event, None, x.id)} was released for jobs to take{_by(x)}",
     e.ExpectedEventCame: lambda x, _: f"{x.event} had come for {x.date}",
     e.AlertCauseAdded: lambda x, _: f"alert {x.id} gained a cause: {x.text}",
     e.AlertCauseEnded: lambda x, _: f"{x.item} was no longer a cause of alert {x.id}",

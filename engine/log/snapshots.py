@@ -13,7 +13,7 @@ from latchlog.projections.state import State
 
 LEAST_ENTRIES_APART = 50_000
 # Raise it when a fold changes its meaning. A change of shape is noticed without it.
-_FOLDS_VERSION = 6
+_FOLDS_VERSION = 7
 
 
 def _deque_from(kind: Any, items: Any) -> deque[Any]:

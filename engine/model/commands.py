@@ -42,6 +42,13 @@ class WithdrawEvent(BaseCommand, frozen=True, tag="event.withdraw"):
     key: str | None = None
 
 
+class ReleaseEvent(BaseCommand, frozen=True, tag="event.release"):
+    """Lets jobs take the event `id`, or all of `event`, that were held as a second file for one date."""
+
+    event: str
+    id: int | None = None
+
+
 class SubmitJob(BaseCommand, frozen=True, tag="job.submit"):
     """Makes a job. With `workflow`, it joins that workflow's open run for `date`; blank means the firing job's.
 
@@ -326,6 +333,7 @@ Command = (
     RaiseEvent
     | ClearEvent
     | WithdrawEvent
+    | ReleaseEvent
     | SubmitJob
     | HoldJob
     | ReleaseJob

@@ -101,6 +101,7 @@ class EventDefinition(Definition, frozen=True):
     on_clear: tuple[Command, ...] = ()
     expire_after: timedelta | None = None
     files: tuple[FileRule, ...] = ()
+    several_a_day: bool = False
     expected: Expected | None = None
     private: bool = False
     description: str | None = None

@@ -27,7 +27,7 @@ class View(Struct, frozen=True, gc=False):
 
 
 class EventView(View, frozen=True):
-    """One event. `actor` raised it, at `time`."""
+    """One event. `actor` raised it, at `time`. It is `held` from jobs if its file is one of several for a date."""
 
     id: int
     event: str
@@ -42,6 +42,7 @@ class EventView(View, frozen=True):
     cleared_by: str | None = None
     clear_comment: str | None = None
     taken_by: tuple[int, ...] = ()
+    held: bool = False
 
 
 class EventDefinitionView(View, frozen=True):

@@ -45,7 +45,7 @@ from latchlog.engine.rules.blocking import semaphores
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions import applying, properties
 from latchlog.engine.rules.events import lifecycle as events
-from latchlog.engine.rules.events import waits
+from latchlog.engine.rules.events import repeated_files, waits
 from latchlog.engine.rules.firing import loops, triggers
 from latchlog.engine.rules.firing.confinement import require_within_scope
 from latchlog.engine.rules.jobs import actions, agents, gates, phases, queues, restarts, sliced_reruns, submits
@@ -269,6 +269,7 @@ _COMMANDS: dict[type, Callable[[Decision, Any], int | None]] = {
     c.RaiseEvent: events.raise_event,
     c.ClearEvent: events.clear_event,
     c.WithdrawEvent: events.withdraw,
+    c.ReleaseEvent: repeated_files.release_files,
     c.SubmitJob: submits.submit,
     **dict.fromkeys(c.JobAction.__subclasses__(), actions.act_on_job),
     c.BuildWorkflow: builds.build,

@@ -313,6 +313,7 @@ def assert_lacks_what_is_not_there(state, waiter):
         assert not state.auto_submits.get(waiter.owner, {}).get(wait.event, {}).get(key)
         head = state.events[wait.event].raised.get(key)
         is_taken = head is None or (wait.clears and waiter.owner in head.claims)
+        is_taken = is_taken or head.id in state.events[wait.event].held
         assert is_taken, f"{waiter.id} waits for {wait.event}, which is Raised"
 
 

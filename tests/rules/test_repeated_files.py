@@ -1,47 +1,220 @@
-"""A second file for one date raises an alert, but only where jobs take one a day."""
+"""Where jobs take one file a day, a second for one date raises an alert, and no other date's job gets it."""
 
 import pytest
 
+from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
+from tests.rules.harness import at
 
-DATE = "2027-03-01"
+DATE = "2027-03-01"  # A Monday.
 NIGHTLY = "{Nightly: {cron: '0 18 * * *', submit: Load}}"
+AT_MIDNIGHT = NIGHTLY.replace("18", "0")
+AS_A_RUN = NIGHTLY.replace("submit: Load", "build: W")
+AS_A_RUN_THAT_WAITS = NIGHTLY.replace("submit: Load", "build: Waiting")
 
 
-def batch(given, event="", wait="", schedules=NIGHTLY):
+def batch(given, event="", wait="", schedules=NIGHTLY, start=f"{DATE} 17:00"):
     return given(
         f"""
         events: {{Feed: {{{event}}}}}
-        jobs: {{Load: {{run: load, wait: [{{event: Feed, clears: true, {wait}}}]}}}}
-        workflows: {{W: {{jobs: {{Load: {{}}}}}}}}
+        jobs:
+          Load: {{run: load, wait: [{{event: Feed, clears: true, {wait}}}]}}
+          Audit: {{run: audit, wait: [{{event: Feed}}]}}
+          Step: {{run: step}}
+        workflows:
+          W: {{jobs: {{Load: {{}}}}}}
+          Waiting: {{jobs: {{Step: {{}}}}, wait: [{{event: Feed, clears: true}}]}}
         schedules: {schedules}
         """,
-        start=f"{DATE} 17:00",
+        start=start,
     )
 
 
-def send(sim, digest, key=None):
-    data = {"path": f"/in/{digest}.csv", "size": 1, "digest": digest}
+def send(sim, name, key=None, digest=None):
+    """Gives the id of the file's event."""
+    data = {"path": f"/in/{name}.csv", "size": 1, "digest": digest or name}
     sim.report(FileArrived(*UNSTAMPED, "Feed", data["path"], str(sim.state.position), data, key))
+    return sim.entries("file.arrived")[-1].position + 1
+
+
+def send_at(sim, time, name):
+    sim.advance(at(f"2027-03-{time}") - sim.now)
+    return send(sim, name)
+
+
+def loaded(sim):
+    """The file that each job or run has, oldest first, with a dash for one that has none."""
+    waiters = (each for each in sim.all_records() if each.definition in ("Load", "Waiting"))
+    return " ".join(each.taken["Feed"].data["path"][4:-4] if each.taken else "-" for each in waiters)
 
 
 def repeats(sim):
     return sim.alerts().count("file_repeated")
 
 
-@pytest.mark.parametrize("schedules", [NIGHTLY, NIGHTLY.replace("submit: Load", "build: W")], ids=["job", "workflow"])
-@pytest.mark.parametrize("pause", ["1m", "2h"], ids=["before the job", "after it"])
-def test_a_correction_raises_an_alert_that_outlasts_tomorrows_taking_it(given, schedules, pause):
+@pytest.mark.parametrize("schedules", [NIGHTLY, AS_A_RUN, AS_A_RUN_THAT_WAITS], ids=["job", "member", "workflow"])
+def test_tomorrows_job_does_not_take_a_correction(given, schedules):
     sim = batch(given, schedules=schedules)
-    send(sim, "aa"), sim.wait(pause), send(sim, "bb"), send(sim, "cc")
-    assert "/in/bb.csv is a second file" in sim.alert_text("file_repeated")
-    sim.wait("26h")
+    send(sim, "monday"), sim.wait("2h")
+    correction = send(sim, "again")
+    assert f"/in/again.csv is a second file of Feed ({correction}) for {DATE}" in sim.alert_text("file_repeated")
+    send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    assert loaded(sim) == "monday -"
+    sim.clears("Feed")
+    assert (loaded(sim), sim.alerts()) == ("monday tuesday", [])
+
+
+def test_a_restart_loads_the_correction_and_lets_tomorrows_file_through(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    sim.act("restart", sim.jobs("Load")[0].id, new_events=True), sim.wait("5m")
+    assert (loaded(sim), sim.statuses(), sim.alerts()) == ("again tuesday", "FinishedOk FinishedOk", [])
+
+
+def test_a_job_that_only_reads_the_event_gets_no_held_file_even_as_it_is_cleared(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), sim.wait("12h"), sim.submit("Audit")
+    sim.act("restart", sim.job("Load").id, new_events=True), sim.wait("5m")
+    assert sim.statuses("Audit") == "EventWait"
+
+
+def test_why_says_that_the_file_is_held_and_what_to_do(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h")
+    held = send(sim, "again")
+    sim.wait("1d")
+    (obstacle,) = obstacles(sim.state, sim.job("Load"), sim.now)
+    assert f"is held, as one of several files for {DATE}" in obstacle.text
+    assert f"latchlog release Feed --id {held}" in obstacle.release
+
+
+@pytest.mark.parametrize(("choice", "left"), [("clear", "second"), ("withdraw", "first")])
+def test_of_two_files_that_come_before_the_job_it_takes_the_one_that_is_left(given, choice, left):
+    sim = batch(given)
+    send(sim, "first"), send(sim, "second"), sim.wait("2h")
+    assert loaded(sim) == "-"
+    sim.send(f"event.{choice}", event="Feed")
+    assert (loaded(sim), sim.alerts()) == (left, [])
+
+
+def test_of_three_files_two_must_go(given):
+    sim = batch(given)
+    send(sim, "a"), send(sim, "b"), send(sim, "c"), sim.wait("2h"), sim.clears("Feed")
+    assert (loaded(sim), repeats(sim)) == ("-", 1)
+    sim.clears("Feed")
+    assert (loaded(sim), repeats(sim)) == ("c", 0)
+
+
+def test_clearing_one_correction_leaves_the_other_held(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "b"), send(sim, "c"), sim.clears("Feed"), sim.wait("1d")
+    assert (loaded(sim), repeats(sim)) == ("monday -", 1)
+
+
+def test_an_exact_copy_does_not_hold_up_the_first(given):
+    sim = batch(given)
+    send(sim, "monday"), send(sim, "copy", digest="monday"), sim.wait("26h")
+    assert loaded(sim) == "monday -"
+
+
+def test_a_bad_file_that_was_cleared_unused_may_be_sent_again(given):
+    sim = batch(given)
+    send(sim, "bad"), sim.clears("Feed"), send(sim, "good"), sim.wait("2h")
+    assert (loaded(sim), sim.alerts()) == ("good", [])
+
+
+def test_a_correction_of_the_next_morning_is_noticed_when_that_days_file_comes(given):
+    sim = batch(given)
+    send(sim, "monday"), send_at(sim, "02 09:00", "again")
+    tuesday = send_at(sim, "02 17:00", "tuesday")
+    sim.wait("2h")
+    monday_job = sim.jobs("Load")[0].id
+    assert "or release all but the one" in sim.refusal("job.restart", job=monday_job, new_events=True)
+    sim.send("event.release", event="Feed", id=tuesday)
+    assert loaded(sim) == "monday -"
+    sim.act("restart", monday_job, new_events=True), sim.wait("5m")
+    assert (loaded(sim), sim.alerts()) == ("again tuesday", [])
+
+
+def test_a_correction_at_the_weekend_is_not_mondays_file(given):
+    sim = batch(given, schedules=NIGHTLY.replace("* * *", "* * 1-5"), start="2027-03-05 17:00")
+    send(sim, "friday"), send_at(sim, "06 17:00", "again"), send_at(sim, "08 17:00", "monday"), sim.wait("2h")
+    assert (loaded(sim), repeats(sim)) == ("friday -", 1)
+
+
+@pytest.mark.parametrize("name", ["feed_20270301", "feed-2027-03-01_v2", "20270201_20270301.1", "7_2027030123"])
+def test_a_date_in_the_name_keeps_a_correction_from_a_job_that_is_already_waiting(given, name):
+    sim = batch(given, schedules=AT_MIDNIGHT, start="2027-02-28 23:00")
+    send_at(sim, "01 17:00", "feed_20270301"), send_at(sim, "02 09:00", name)
+    assert (loaded(sim), repeats(sim)) == ("feed_20270301 -", 1)
+
+
+def test_files_named_for_several_dates_may_come_together(given):
+    sim = batch(given)
+    send(sim, "f20270301"), send(sim, "f20270302"), send(sim, "f20270303"), sim.wait("50h")
+    assert (loaded(sim), sim.alerts()) == ("f20270301 f20270302 f20270303", [])
+
+
+@pytest.mark.parametrize("name", ["feed", "contract_20200101", "account_20279999"])
+def test_one_file_a_day_is_never_held(given, name):
+    sim = batch(given)
+    for day in range(3):
+        send(sim, name, digest=str(day)), sim.wait("1d")
+    assert (sim.statuses(), sim.alerts()) == ("FinishedOk FinishedOk FinishedOk", [])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [("01 23:55", "03 00:05", "03 23:55", "04 23:55"), ("01 20:00", "03 03:00", "03 20:00", "04 20:00")],
+    ids=["around midnight", "one is late"],
+)
+def test_files_that_come_the_evening_before_their_jobs_are_no_repeats(given, times):
+    sim = batch(given, schedules=NIGHTLY.replace("18", "2"))
+    for time, name in zip(times, "abcd", strict=True):
+        send_at(sim, time, name)
+    sim.wait("7h")
+    assert (loaded(sim), sim.alerts()) == ("a b c d", [])
+    send(sim, "again")
+    assert repeats(sim) == 1
+
+
+def test_a_release_lets_the_files_through_in_turn(given):
+    sim = batch(given)
+    assert "is not held" in sim.refusal("event.release", event="Feed")
+    assert "did you mean" in sim.refusal("event.release", event="Fead")
+    send(sim, "a"), send(sim, "b"), send(sim, "c"), sim.wait("2h")
+    sim.send("event.release", event="Feed")
+    assert sim.alerts() == []
+    sim.wait("2d")
+    assert loaded(sim) == "a b c"
+
+
+def test_acknowledging_the_alert_releases_nothing_and_the_next_file_brings_it_back(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), sim.acknowledge_all()
+    send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    assert loaded(sim) == "monday -"
+    assert "/in/tuesday.csv waits behind Feed" in sim.alert_text("file_repeated")
+
+
+def test_a_held_file_that_expires_lets_the_next_through(given):
+    sim = batch(given, event="expire_after: 23h")
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    assert (loaded(sim), repeats(sim)) == ("monday tuesday", 0)
+
+
+def test_a_job_that_is_stuck_on_an_old_date_hides_no_correction(given):
+    sim = batch(given)
+    sim.submit("Load", date="2027-02-20", hold=True)
+    for day in "123":
+        send_at(sim, f"0{day} 17:00", day)
+    sim.wait("2h"), send(sim, "again")
     assert repeats(sim) == 1
 
 
 @pytest.mark.parametrize("key", [None, DATE])
 @pytest.mark.parametrize("choice", ["restart", "clear", "withdraw"])
-def test_the_operators_choice_closes_it(given, choice, key):
+def test_the_operators_choice_closes_the_alert(given, choice, key):
     sim = batch(given, event="keyed: date" if key else "")
     send(sim, "aa", key), sim.wait("1m" if choice == "withdraw" else "2h"), send(sim, "bb", key)
     assert repeats(sim) == 1
@@ -60,29 +233,27 @@ def test_a_dated_file_is_noticed_days_later_unless_it_is_the_same_again(given):
     assert f"for {DATE}" in sim.alert_text("file_repeated")
 
 
-def test_one_file_a_day_raises_none(given):
-    sim = batch(given)
-    for day in range(3):
-        send(sim, str(day)), sim.wait("1d")
-    assert (sim.statuses(), sim.alerts()) == ("FinishedOk FinishedOk FinishedOk", [])
-
-
 @pytest.mark.parametrize(
     "options",
-    [{"wait": "auto_submit: always"}, {"schedules": NIGHTLY.replace("18", "6,18")}, {"schedules": "{}"}],
-    ids=["each submits a job", "twice a day", "submitted at will"],
+    [
+        {"wait": "auto_submit: always"},
+        {"schedules": NIGHTLY.replace("18", "6,18")},
+        {"schedules": "{}"},
+        {"event": "several_a_day: true"},
+    ],
+    ids=["each submits a job", "twice a day", "submitted at will", "declared"],
 )
 def test_several_a_day_can_be_normal(given, options):
     sim = batch(given, **options)
     for digest in "abc":
         send(sim, digest), sim.wait("10m")
-    assert sim.alerts() == []
+    assert (sim.alerts(), sim.entries("file.held")) == ([], [])
 
 
-def test_a_second_file_that_a_job_was_waiting_for_raises_none(given):
+def test_a_second_file_that_a_job_of_its_date_was_waiting_for_is_taken(given):
     sim = batch(given)
     send(sim, "aa"), sim.wait("2h"), sim.submit("Load"), send(sim, "bb")
-    assert sim.alerts() == []
+    assert (loaded(sim), sim.alerts()) == ("aa bb", [])
 
 
 def test_a_schedule_for_the_morning_and_one_for_the_evening_take_two_a_day(given):

@@ -70,6 +70,8 @@ from latchlog.engine.model.entries.events import (  # noqa: F401
     ExpectedEventCame,
     FileArrived,
     FileCounted,
+    FileHeld,
+    FileReleased,
     FilesForgotten,
     SubmitPostponed,
     WaitKeyResolved,
@@ -222,6 +224,8 @@ Entry = (
     | RiskChanged
     | ExpectedEventCame
     | FileCounted
+    | FileHeld
+    | FileReleased
     | JobOverran
     | JobTimedOut
     | DeadlinePostponed

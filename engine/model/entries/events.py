@@ -174,6 +174,23 @@ class FileCounted(BaseEntry, frozen=True, tag="file.counted"):
     event: str
     date: Day
     digest: str
+    id: int | None = None
+
+
+class FileHeld(BaseEntry, frozen=True, tag="file.held"):
+    """No job is to take the event `id`, since its file is not the only one for its date, until a person has chosen."""
+
+    event: str
+    id: int
+    date: Day
+    digest: str
+
+
+class FileReleased(BaseEntry, frozen=True, tag="file.released"):
+    """Jobs may take the event `id`, which was held."""
+
+    event: str
+    id: int
 
 
 class FilesForgotten(BaseEntry, frozen=True, tag="file.forgotten"):

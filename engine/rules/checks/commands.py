@@ -38,6 +38,8 @@ def check_command(checker: Checker, path: KeyPath, command: Command, firer: Fire
             checker.one_of(path, id=command.id, event=command.event)
             if command.event is not None:
                 _check_event(checker, path, command.event, command.key, needs_key=False)
+        case commands.ReleaseEvent():
+            _check_event(checker, path, command.event, None, needs_key=False)
         case commands.SubmitJob():
             _check_submit(checker, path, command, firer)
         case commands.ApproveJob() | commands.RejectJob():

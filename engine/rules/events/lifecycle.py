@@ -26,8 +26,8 @@ from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
 from latchlog.engine.rules.alerting.alerts import alert, resolve
 from latchlog.engine.rules.alerting.expected_events import note_arrival
-from latchlog.engine.rules.alerting.repeated_files import count_file, end_repeat
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.events.repeated_files import count_file, end_repeat, review_held
 from latchlog.engine.rules.events.waits import events_to_clear, finish_handing_out, is_handing_out, offer_event
 from latchlog.engine.rules.firing.loops import step_from
 from latchlog.engine.rules.firing.triggers import alert_refused, fire_all, plain_text, source_of
@@ -43,7 +43,7 @@ from latchlog.projections.waiters import lacking
 STALLED = "queue_stalled"
 
 
-def raise_event(d: Decision, command: RaiseEvent) -> int:
+def raise_event(d: Decision, command: RaiseEvent, is_file: bool = False) -> int:
     state = d.state
     name = command.event
     key = command.key
@@ -69,6 +69,9 @@ def raise_event(d: Decision, command: RaiseEvent) -> int:
     if spec.expected is not None:
         d.cause = id
         note_arrival(d, name, spec.expected, key)
+    if is_file:
+        d.cause = id
+        count_file(d, command, id)
     if not behind:
         d.cause = id
         offer_event(d, status, status.raised[queue])
@@ -114,7 +117,7 @@ def clear_event(d: Decision, command: ClearEvent) -> int:
     if d.source is None:
         for owner in occurrence.owed:
             d.emit(DebtEnded, name, id, owner=owner, reason="cleared")
-    if spec.on_clear or d.state.alerted:
+    if spec.on_clear or d.state.alerted or status.held:
         _after_clearing(d, occurrence, d.origin())
         if d.source is None:
             end_repeat(d, name, key)
@@ -164,6 +167,7 @@ def promote(d: Decision, name: str, key: str, as_of: datetime | None = None) -> 
     if is_too_old and not state.expiry_suspended:
         d.emit(EventCleared, name, head.id, key=key or None, expired=True)
         _alert_expired(d, name, key, head.id, "while still Pending")
+        review_held(d, name)
         d.steps.append(Promote(d.because, name, key))
         return
     position = state.position + 1
@@ -199,6 +203,7 @@ def withdraw(d: Decision, command: WithdrawEvent) -> None:
         count = 1 if command.id else len(status.pending[key])
         d.act(EventsWithdrawn, name, key=key or None, id=command.id, count=count)
         end_repeat(d, name, key)
+        review_held(d, name)
         if key not in status.pending and key in status.raised:
             resolve(d, f"event:{status.raised[key].id}", STALLED)
 
@@ -237,7 +242,7 @@ def file_arrived(d: Decision, report: FileArrived) -> None:
     command = RaiseEvent(report.event, report.key, report.data, comment=report.comment)
     d.actor, d.source = "file", Source("file", Origin(d.because))
     try:
-        count_file(d, report, raise_event(d, command))
+        raise_event(d, command, is_file=True)
     except Refused as refusal:  # The definitions changed while the file was on its way.
         alert_refused(d, command, Source(f"file {report.data.get('path')}", d.source.origin), refusal)
     d.source = None
@@ -273,6 +278,7 @@ def _require_comment(d: Decision, command: RaiseEvent | ClearEvent, verb: str) -
 
 def _after_clearing(d: Decision, occurrence: Occurrence, origin: Origin) -> None:
     resolve(d, f"event:{occurrence.id}")
+    review_held(d, occurrence.event)
     spec = d.state.events[occurrence.event].spec
     if spec.on_clear:
         day = date_in(occurrence.key) or origin.date

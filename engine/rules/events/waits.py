@@ -10,6 +10,7 @@ it on starting. If that waiter ends unstarted, the event passes to the next. Any
 Two waiters that each hold half of a set would wait for ever. So one that holds part of a set takes the rest from
 younger waiters of its definition and key, and one that comes to wait wakes the oldest that needs what it holds.
 For a like reason, a waiter claims no unkeyed event while it lacks a keyed one: another key may be ready to go.
+Nobody takes an event that is held as a repeated file (`repeated_files.py`).
 
 An event with very many waiters is handed to `TAKERS_PER_STEP` at a time, so that the engine answers in between.
 Whatever ends the event meanwhile first hands it to the rest, so all who were waiting when it was Raised get it.
@@ -57,9 +58,16 @@ def offer_event(d: Decision, status: EventStatus, occurrence: Occurrence) -> Non
             d.steps.append(AutoSubmit(position, owner, occurrence.key))
 
 
+def offer_released(d: Decision, status: EventStatus, occurrence: Occurrence) -> None:
+    """Hands a Raised event that was held to those who have been waiting for it."""
+    _distribute(d, status, occurrence)
+
+
 def is_handing_out(d: Decision, occurrence: Occurrence) -> bool:
     """Whether it is Raised, and some whose waits don't clear have yet to be given it."""
-    return not occurrence.cleared and EVERYONE in d.state.events[occurrence.event].waiters.get(occurrence.key, ())
+    status = d.state.events[occurrence.event]
+    is_offered = not occurrence.cleared and occurrence.id not in status.held
+    return is_offered and EVERYONE in status.waiters.get(occurrence.key, ())
 
 
 def hand_out(d: Decision, name: str, key: str) -> None:
@@ -156,6 +164,8 @@ def events_to_clear(d: Decision, waiter: Job | Run) -> list[tuple[Occurrence, Wa
 
 def _distribute(d: Decision, status: EventStatus, occurrence: Occurrence) -> set[str]:
     """Gives the event to everyone waiting for it, but to only the oldest of a definition that clears."""
+    if occurrence.id in status.held:
+        return set()
     takers: list[int] = []
     for owner, ids in status.waiters.get(occurrence.key, {}).items():
         if owner == EVERYONE:
@@ -187,8 +197,9 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
     key = key_for(state, waiter, wait.event)
     if waiter.owner in state.auto_submits and (owed := state.auto_submits[waiter.owner].get(wait.event, {}).get(key)):
         return owed[0]
-    occurrence = state.events[wait.event].raised.get(key)
-    if occurrence is None or (wait.clears and waiter.owner in occurrence.claims):
+    status = state.events[wait.event]
+    occurrence = status.raised.get(key)
+    if occurrence is None or (wait.clears and waiter.owner in occurrence.claims) or occurrence.id in status.held:
         return None
     return occurrence.id
 

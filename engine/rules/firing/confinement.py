@@ -19,7 +19,8 @@ RUNNING = ("jobs", "workflows", "schedules")
 
 _FIREABLE = frozenset(
     {
-        *(c.RaiseEvent, c.ClearEvent, c.WithdrawEvent, c.SetProperty, c.DeleteProperty, c.Message, c.Notify),
+        *(c.RaiseEvent, c.ClearEvent, c.WithdrawEvent, c.ReleaseEvent),
+        *(c.SetProperty, c.DeleteProperty, c.Message, c.Notify),
         *(c.SubmitJob, c.HoldJob, c.ReleaseJob, c.StartJob, c.CancelJob, c.SkipJob, c.KillJob, c.RestartJob),
         *(c.MarkJobOk, c.MarkJobFailed, c.ReviewJob, c.FixJob, c.WaiveWait, c.AbandonJob),
         *(c.RescheduleJob, c.SetJobPriority, c.IncrementProperty),

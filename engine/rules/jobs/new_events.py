@@ -16,9 +16,9 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import event_label, first_few, label
 from latchlog.engine.model.records import NO_KEY, Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED
-from latchlog.engine.rules.alerting.repeated_files import end_repeat
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.lifecycle import clear_taken
+from latchlog.engine.rules.events.repeated_files import end_repeat, review_held
 from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.engine.rules.text.tokens import event_text_token
 from latchlog.projections.state import Occurrence, PendingEvent, State
@@ -51,9 +51,10 @@ def check_new_events(state: State, waiters: list[Job | Run]) -> None:
         ids = first_few([str(each.id) for each in newer])
         if len(newer) > 1:
             refusal = f"{name} has come more than once since {label(waiter)} took it ({ids})"
-            raise Refused("not_allowed", f"{refusal}; clear or withdraw all but the one to use")
+            ways = "clear, withdraw or release" if newer[0].id in state.events[wait.event].held else "clear or withdraw"
+            raise Refused("not_allowed", f"{refusal}; {ways} all but the one to use")
         if isinstance(newer[0], PendingEvent):
-            raise Refused("not_allowed", f"the new {name} ({ids}) is Pending; clear the Raised one first")
+            raise Refused("not_allowed", f"the new {name} ({ids}) is Pending; wait until the Raised one is cleared")
         if isinstance(waiter, Run) and (busy := _job_at_work(state, waiter)):
             refusal = f"{label(busy)} is {busy.status} with the {name} that its run took"
             raise Refused("not_allowed", f"{refusal}; let it end, or kill it")
@@ -84,6 +85,7 @@ def _replace_events(d: Decision, waiter: Job | Run) -> bool:
     for wait, newer in found:
         d.emit(EventTaken, wait.event, newer[0].id, waiter.id, replaces=waiter.taken[wait.event].id)
         end_repeat(d, wait.event, waiter.taken[wait.event].key)
+        review_held(d, wait.event)
     return bool(found)
 
 
@@ -108,7 +110,8 @@ def _newer_events(state: State, waiter: Job | Run) -> Iterator[tuple[Wait, list[
             continue
         queue: list[Occurrence | PendingEvent] = [head, *islice(status.pending.get(key, ()), MOST_LOOKED_AT)]
         if newer := [each for each in queue if each.id > taken.id]:
-            yield wait, newer
+            # Beside a held file, the others are those of later dates.
+            yield wait, [each for each in newer if each.id in status.held] or newer
 
 
 def _content(data: Any) -> Any:

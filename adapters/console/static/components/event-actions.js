@@ -1,4 +1,4 @@
-// Raising, clearing and withdrawing. The definition says whether a key or a comment is needed.
+// Raising, clearing, releasing and withdrawing. The definition says whether a key or a comment is needed.
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
@@ -22,6 +22,12 @@ export function clearButton(definition, { id, key, comment }) {
     note: (comment || next) && [comment && [h("q", h("bdi", comment)), " "], next],
     commentRequired: definition.require_clear_comment,
   });
+}
+
+/** Lets jobs take an event that is held because its file is one of several for a date. */
+export function releaseButton({ event, id, held }) {
+  const note = "Jobs take it in its turn, so a correction would be loaded as a later date's file.";
+  return held && commandButton("Release", `${event} #${id}`, { type: "event.release", event, id }, { note });
 }
 
 /** `queue` is what the engine answered about the definition, or about its one `key`. */

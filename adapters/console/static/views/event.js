@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { commandButton } from "../components/command.js";
-import { clearButton, raiseButton, withdrawAllButton } from "../components/event-actions.js";
+import { clearButton, raiseButton, releaseButton, withdrawAllButton } from "../components/event-actions.js";
 import { exactly, exactName, filterBox, nameParams } from "../components/filters.js";
 import { offsetOf, offsetPager, PAGE_ITEMS } from "../components/lists.js";
 import {
@@ -92,6 +92,7 @@ function queued(definition, event) {
     [
       h("a", { href: href(`why/${event.id}`) }, id(event.id)),
       event.key && h("a.tag", { href: hrefWith({ key: exactly(event.key), "skip-queue": null }) }, name(event.key)),
+      event.held && h("span.tag", "held as a repeated file"),
       h("span.clamped", name(event.comment)),
     ],
     [
@@ -102,6 +103,7 @@ function queued(definition, event) {
       others > 0 && [" and ", h("a", { href: allTakers }, `${number(others)} more`)],
       data && [" · ", h("code", name(data))],
     ],
+    releaseButton(event),
     event.status === "Raised"
       ? clearButton(definition, event)
       : commandButton("Withdraw", `${event.event} #${event.id}`, { type: "event.withdraw", id: event.id }),

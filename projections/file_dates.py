@@ -1,0 +1,79 @@
+"""Which file counts for each business date of an event, and which files are held as repeats."""
+
+from collections.abc import Iterable
+
+from latchlog.engine.model import entries as e
+from latchlog.engine.model.definitions import Definitions, Schedule, Wait
+from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.projections.folds import fold
+from latchlog.projections.state import Consumers, DatedFile, EventStatus, State
+
+DATES_KEPT = 32
+
+
+def consumers_of(definitions: Definitions) -> dict[str, Consumers]:
+    """For each defined event that a wait clears, who uses it up."""
+    cleared = {job_owner(name): _cleared_by(job.wait) for name, job in definitions.jobs.items()}
+    cleared |= {workflow_owner(name): _cleared_by(workflow.wait) for name, workflow in definitions.workflows.items()}
+    owners: dict[str, list[str]] = {}
+    for owner, events in cleared.items():
+        for event in events:
+            owners.setdefault(event, []).append(owner)
+    schedules: dict[str, list[str]] = {}
+    for name, schedule in definitions.schedules.items() if owners else ():
+        for event in {event for owner in _owners_run_by(definitions, schedule) for event in cleared.get(owner, ())}:
+            schedules.setdefault(event, []).append(name)
+    return {
+        event: Consumers(tuple(each), tuple(schedules.get(event, ())))
+        for event, each in owners.items()
+        if event in definitions.events
+    }
+
+
+def forget_file(status: EventStatus, id: int, *, was_taken: bool) -> None:
+    """The event has ended. If nothing took it, its date is still in want of a file."""
+    status.held.pop(id, None)
+    if not was_taken:
+        _uncount(status, id)
+
+
+@fold(e.FileCounted)
+def _counted(state: State, entry: e.FileCounted) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    status.first_files[entry.date] = DatedFile(entry.id, entry.date, entry.digest, entry.time)
+    # A held file is released once its date has no other, so no date is forgotten meanwhile.
+    while len(status.first_files) > DATES_KEPT and not status.held:
+        del status.first_files[next(iter(status.first_files))]
+
+
+@fold(e.FileHeld)
+def _held(state: State, entry: e.FileHeld) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    status.held[entry.id] = DatedFile(entry.id, entry.date, entry.digest, entry.time)
+    _uncount(status, entry.id)
+
+
+@fold(e.FileReleased)
+def _released(state: State, entry: e.FileReleased) -> None:
+    status = state.events[entry.event]
+    status.last_position = entry.position
+    del status.held[entry.id]
+
+
+def _uncount(status: EventStatus, id: int) -> None:
+    for day in [day for day, file in status.first_files.items() if file.id == id]:
+        del status.first_files[day]
+
+
+def _cleared_by(waits: Iterable[Wait]) -> list[str]:
+    return [wait.event for wait in waits if wait.clears]
+
+
+def _owners_run_by(definitions: Definitions, schedule: Schedule) -> list[str]:
+    workflow = definitions.workflows.get(schedule.build or "")
+    if workflow is None:
+        return [job_owner(schedule.submit or "")]
+    members = (job_owner(member.job or name) for name, member in workflow.jobs.items())
+    return [workflow_owner(schedule.build or ""), *members]

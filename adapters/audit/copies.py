@@ -1,7 +1,7 @@
 """Writing exports and backups. Each is verified as it is written, and replaces only an earlier copy of itself."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from anyio import to_thread
@@ -16,6 +16,7 @@ from latchlog.engine.model.errors import LatchlogError, Refused
 
 # The log's commits beyond a position.
 PagesAfter = Callable[[int], Pages]
+Write = Callable[[list[Commit]], Awaitable[None]]
 
 
 async def write_export(source: PagesAfter, target: Path, progress: Progress | None) -> Head:
@@ -30,37 +31,47 @@ async def write_export(source: PagesAfter, target: Path, progress: Progress | No
 
 
 async def write_backup(source: PagesAfter, blocks: list[Block], target: Path, progress: Progress | None) -> Head:
-    """The commits in `blocks` stay in their archives, and the copy names them as the log does."""
+    earlier = await _earlier_copy(target, _head_of_backup)
+    boundary = _end_of(blocks)
+    # An earlier copy that ends among the archives can be recognized only by reading on from its end.
+    start = earlier if earlier is not None and earlier.position < boundary.position else boundary
+    async with drafting_log(target, blocks) as write:
+        return await _copy(source, write, start, earlier, target, progress)
+
+
+@asynccontextmanager
+async def drafting_log(target: Path, blocks: list[Block]) -> AsyncIterator[Write]:
+    """As `drafting`, for a log. The commits in `blocks` stay in their archives, which it names."""
     from latchlog.adapters.stores.sqlite.log import open_store
 
-    earlier = await _earlier_copy(target, _head_of_backup)
-    boundary = Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
+    boundary = _end_of(blocks)
     with drafting(target) as draft:
         async with open_store(draft) as copy:
             await copy.add_blocks(blocks)
 
             async def write(page: list[Commit]) -> None:
+                if any(commit.last == boundary.position and commit.head != boundary for commit in page):
+                    raise CorruptLog(f"its list of archives gives the wrong hash for position {boundary.position}")
                 await copy.append_all([commit for commit in page if commit.last > boundary.position])
 
-            # An earlier copy that ends among the archives can be recognized only by reading on from its end.
-            start = earlier if earlier is not None and earlier.position < boundary.position else boundary
-            return await _copy(source, write, start, earlier, target, progress)
+            yield write
+
+
+async def written(pages: Pages, write: Write) -> AsyncIterator[list[Commit]]:
+    """Writes each page once its reader, which verifies it, asks for the next."""
+    async for page in pages:
+        yield page
+        await write(page)
+
+
+def _end_of(blocks: list[Block]) -> Head:
+    return Head(blocks[-1].last, blocks[-1].hash) if blocks else Head()
 
 
 async def _copy(
-    source: PagesAfter,
-    write: Callable[[list[Commit]], Awaitable[None]],
-    start: Head,
-    earlier: Head | None,
-    target: Path,
-    progress: Progress | None,
+    source: PagesAfter, write: Write, start: Head, earlier: Head | None, target: Path, progress: Progress | None
 ) -> Head:
-    async def written() -> AsyncIterator[list[Commit]]:
-        async for page in source(start.position):
-            yield page
-            await write(page)
-
-    result = await verify(written(), [] if earlier is None else [earlier], progress, start)
+    result = await verify(written(source(start.position), write), [] if earlier is None else [earlier], progress, start)
     if result.fault is None:
         return Head(result.position, result.hash)
     if earlier is not None and result.fault.first <= earlier.position + 1:

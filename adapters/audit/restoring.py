@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from latchlog.adapters.audit.copies import write_backup
+from latchlog.adapters.audit.copies import drafting_log, written
 from latchlog.adapters.audit.files import PathLike, drafting, failing_as
 from latchlog.adapters.audit.local import LocalAudits
 from latchlog.adapters.home.layout import Home
@@ -23,6 +23,7 @@ from latchlog.adapters.stores.sqlite.history import open_history
 from latchlog.adapters.stores.sqlite.log import SqliteReader, open_reader, open_store
 from latchlog.adapters.system.durable_files import make_folder, sync_folder
 from latchlog.adapters.system.garbage import collecting_less_often
+from latchlog.engine.audit.chain import verify
 from latchlog.engine.audit.results import Progress, Restored
 from latchlog.engine.cluster.high_water_mark import HighWaterMark
 from latchlog.engine.log.reading import time_at_end
@@ -38,6 +39,8 @@ from latchlog.engine.rules.transaction import Transaction
 from latchlog.projections.state import State
 
 REPLACED = "replaced"
+# About how much of a restore's time has passed when it begins to fold the log.
+COPYING_PERCENT = 25
 
 
 async def restore(
@@ -56,14 +59,15 @@ async def restore(
             async with open_reader(source) as log:
                 head = await log.head()
 
-                def stage(number: int, position: int) -> None:
+                def stage(start_percent: int, end_percent: int, position: int) -> None:
                     if progress is not None:
-                        progress(100 * (number * head.position + position) // (3 * head.position))
+                        progress(start_percent + (end_percent - start_percent) * position // head.position)
 
-                await _verify(log, home, checkpoints or [], partial(stage, 0))
-                await write_backup(LocalAudits(log, home).commits, await log.blocks(), draft, partial(stage, 1))
+                await _copy_verified(log, draft, home, checkpoints or [], partial(stage, 0, COPYING_PERCENT))
                 await _bring_archives(log, home)
-            state, new_head = await _begin_incarnation(draft, history, home, actor, partial(stage, 2))
+            state, new_head = await _begin_incarnation(
+                draft, history, home, actor, partial(stage, COPYING_PERCENT, 100)
+            )
             replaced = _set_aside(home)
             draft.replace(home.log)
             sync_folder(home.path)
@@ -78,15 +82,18 @@ async def restore(
     return Restored(head.position, state.incarnation, str(replaced) if replaced else None, notes)
 
 
-async def _verify(log: SqliteReader, home: Home, checkpoints: list[Head], progress: Progress) -> None:
+async def _copy_verified(
+    log: SqliteReader, draft: Path, home: Home, checkpoints: list[Head], progress: Progress
+) -> None:
     """Archives are looked for beside the backup, and then in the home."""
-    files = {block.file for block in await log.blocks()}
-    if not all(archives.archive_path(log.archives, file).exists() for file in files):
+    blocks = await log.blocks()
+    if not all(archives.archive_path(log.archives, file).exists() for file in {block.file for block in blocks}):
         log.archives = home.path / archives.FOLDER
-    result = await LocalAudits(log, home).verify(checkpoints, progress=progress)
-    if result.fault is not None or not result.position:
-        why = result.fault.text if result.fault else "it holds no entries"
-        raise CorruptLog(f"nothing was restored, because {log.path} does not verify: {why}")
+    async with drafting_log(draft, blocks) as write:
+        result = await verify(written(LocalAudits(log, home).commits(), write), checkpoints, progress)
+        if result.fault is not None or not result.position:
+            why = result.fault.text if result.fault else "it holds no entries"
+            raise CorruptLog(f"nothing was restored, because {log.path} does not verify: {why}")
 
 
 async def _bring_archives(log: SqliteReader, home: Home) -> None:

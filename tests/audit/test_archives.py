@@ -215,6 +215,21 @@ async def test_a_bad_backup_changes_nothing(home, tmp_path):
     assert (home / "log.db").read_bytes() == before and not (home / "replaced").exists()
 
 
+async def test_a_backup_that_misses_a_checkpoint_or_misnames_its_archives_is_not_restored(home, tmp_path):
+    async with latchlog.open(home) as engine:
+        await engine.archive(DECEMBER)
+        backup = await engine.backup(tmp_path / "backup")
+    before = sorted(home.rglob("*")), (home / "log.db").read_bytes()
+    for checkpoint in (Head(backup.position, "0" * 64), Head(backup.position + 1, backup.hash)):
+        with pytest.raises(LatchlogError, match=r"does not verify.*checkpoint"):
+            await restore(tmp_path / "backup", Home(home), "user:ops", [checkpoint])
+    sql(tmp_path / "backup", "DROP TRIGGER archived_never_changes")
+    sql(tmp_path / "backup", f"UPDATE archived SET hash = '{'0' * 64}'")
+    with pytest.raises(LatchlogError, match=r"does not verify.*list of archives"):
+        await restore(tmp_path / "backup", Home(home), "user:ops")
+    assert (sorted(home.rglob("*")), (home / "log.db").read_bytes()) == before
+
+
 async def test_a_log_that_is_ruined_is_still_kept(home, tmp_path):
     shutil.copy(home / "log.db", tmp_path / "backup")
     (home / "log.db").write_bytes(b"ruined" * 1_000)

@@ -11,7 +11,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.projections.folds import fold
 from latchlog.projections.holds import time_hold
-from latchlog.projections.state import State
+from latchlog.projections.state import ScheduleStatus, State
 
 MOST_SPANS = 16
 
@@ -45,12 +45,24 @@ def _overlapped(state: State, entry: ScheduleOverlapped) -> None:
 @fold(ScheduleModeChanged)
 def _mode_changed(state: State, entry: ScheduleModeChanged) -> None:
     schedule = state.schedules[entry.schedule]
+    if entry.held and not schedule.held:
+        schedule.was_behind_before_hold = _is_behind(schedule, entry.time)
+    elif schedule.held and not entry.held:
+        end = min(schedule.held_until or entry.time, entry.time)
+        schedule.released_at = end if _is_behind(schedule, end) else None
     schedule.held, schedule.suspended = entry.held, entry.suspended
     time_hold(state, schedule, f"schedule:{entry.schedule}", entry.until)
 
 
+def _is_behind(schedule: ScheduleStatus, moment: datetime) -> bool:
+    return schedule.next is not None and schedule.next <= moment
+
+
 def _plan(state: State, name: str, next: datetime | None) -> None:
-    state.schedules[name].next = next
+    schedule = state.schedules[name]
+    schedule.next = next
+    if schedule.released_at is not None and not _is_behind(schedule, schedule.released_at):
+        schedule.released_at = None
     if next is None:
         state.timers.cancel("schedule", name)
     else:

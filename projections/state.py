@@ -182,6 +182,10 @@ class ScheduleStatus(Struct, omit_defaults=True):
     unbroken: bool = False
     # How many times in a row it has fired with the next time already past.
     behind: int = 0
+    # When its hold ended, while times from before then are still to be caught up.
+    released_at: datetime | None = None
+    # Whether a time was waiting already when its last hold began.
+    was_behind_before_hold: bool = False
     ended_backfill: Backfill | None = None
 
 

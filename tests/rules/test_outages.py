@@ -79,6 +79,42 @@ def test_a_release_passes_over_no_date_of_work_that_goes_in_order(given, cron, i
     assert (days(sim), sim.alerts()) == (ran, [])
 
 
+HELD, AWAY = "it was held", "the engine was down or paused"
+
+
+@pytest.mark.parametrize(
+    ("story", "cause"),
+    [
+        ("hold 4d release", HELD),
+        ("hold-for-4d 4d", HELD),
+        ("hold remove 4d put-back release", HELD),
+        ("hold 4d pause release resume", HELD),
+        ("hold-for-2d down-4d", f"{HELD}, or {AWAY}"),
+        ("pause 4d hold release resume", f"{HELD}, or {AWAY}"),
+        ("hold 1h release down-4d", AWAY),
+    ],
+)
+def test_the_alert_on_dates_past_their_latest_start_gives_their_true_cause(given, story, cause):
+    definitions = ORDERED.replace("run: x", "run: x, latest_start_after: 20h")
+    sim = given(definitions)
+    for step in story.split():
+        if step.startswith("hold-for"):
+            sim.send("schedule.hold", schedule="S", until=sim.now + timedelta(days=int(step[-2])))
+        elif step in ("hold", "release"):
+            sim.send(f"schedule.{step}", schedule="S")
+        elif step in ("pause", "resume"):
+            sim.send(f"engine.{step}")
+        elif step in ("remove", "put-back"):
+            sim.define(definitions if step == "put-back" else definitions.splitlines()[0])
+        elif step.startswith("down"):
+            sim.stop_for(step[-2:])
+        else:
+            sim.wait(step)
+    assert f" to 2027-03-03 while {cause}; " in sim.alert_text("dates_missed")
+    sim.acknowledge_all(), sim.stop_for("4d")
+    assert f" while {AWAY}; " in sim.alert_text("dates_missed")
+
+
 def test_work_that_goes_in_order_is_caught_up_after_a_pause(given):
     sim = given(ORDERED)
     sim.send("engine.pause")

@@ -1,4 +1,4 @@
-"""The alert for business dates that an outage left without their job or run."""
+"""The alert for business dates that an outage or a hold left without their job or run."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -11,7 +11,14 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.projections.alerts import DATES_MISSED
 from latchlog.projections.backfills import does_work_of
 
-Reason = Literal["outage", "removal", "restore"]
+Reason = Literal["outage", "hold", "hold_and_outage", "removal", "restore"]
+
+_WHILE = {
+    "outage": "the engine was down or paused",
+    "hold": "it was held",
+    "hold_and_outage": "it was held, or the engine was down or paused",
+    "removal": "it was removed",
+}
 
 
 def alert_missed_dates(d: Decision, schedule: str, days: Sequence[date], reason: Reason) -> None:
@@ -26,8 +33,7 @@ def alert_missed_dates(d: Decision, schedule: str, days: Sequence[date], reason:
     if reason == "restore":
         text = f"the restored log can't tell whether the schedule {schedule} ran for {dates}; if not, {remedy}"
     else:
-        when = "it was removed" if reason == "removal" else "the engine was down or paused"
-        text = f"the schedule {schedule} missed {dates} while {when}; {remedy}"
+        text = f"the schedule {schedule} missed {dates} while {_WHILE[reason]}; {remedy}"
     add_causes(d, DATES_MISSED, about, [_cause(schedule, day) for day in days], text)
 
 

@@ -84,11 +84,12 @@ def plan_after_edit(d: Decision, name: str) -> None:
     definitions = d.state.definitions
     status = d.state.schedules[name]
     dropped = status.next
+    reason = _why_behind(d, name, d.now)
     plan(d, name)
     if dropped is not None and dropped <= d.now and not status.held:
         zone = definitions.schedules[name].timezone
         since = day_start(definitions, business_date(definitions, dropped, zone), zone)
-        _alert_unserved_dates(d, name, since, d.now, reason="outage")
+        _alert_unserved_dates(d, name, since, d.now, reason=reason)
 
 
 def alert_dates_while_removed(d: Decision, name: str, due: datetime) -> None:
@@ -289,12 +290,23 @@ def _make_unless_absorbed(d: Decision, name: str, requested: datetime, *, always
     return None
 
 
-def _log_outage(d: Decision, name: str, until: datetime, *, reason: Reason = "outage") -> None:
+def _log_outage(d: Decision, name: str, until: datetime, *, reason: Reason | None = None) -> None:
     """Logs the times up to `until` as not run, and alerts on the business dates that they leave with nothing."""
     first = d.state.schedules[name].next
     if first is not None and first <= until:
+        reason = reason or _why_behind(d, name, until)
         _log_missed(d, name, until)
         _alert_unserved_dates(d, name, first, until, reason=reason)
+
+
+def _why_behind(d: Decision, name: str, until: datetime) -> Reason:
+    """What kept the schedule from firing its times up to `until`."""
+    status = d.state.schedules[name]
+    if status.released_at is None:
+        return "outage"
+    after_release = _next_after(d, name, status.released_at)
+    has_times_since = after_release is not None and after_release <= until
+    return "hold_and_outage" if status.was_behind_before_hold or has_times_since else "hold"
 
 
 def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: datetime, *, reason: Reason) -> None:

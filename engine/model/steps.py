@@ -38,6 +38,19 @@ class Rerun(BaseStep, frozen=True, tag="rerun"):
     actor: str
 
 
+class Reopen(BaseStep, frozen=True, tag="reopen"):
+    """Bring `jobs` back into memory, a slice at a time, and then carry out the `command` that reopens their run.
+
+    `actor` gave it, and it was accepted when its job was at that `attempt` and had that `status`."""
+
+    jobs: tuple[int, ...]
+    command: Command
+    actor: str
+    job: int
+    attempt: int
+    status: Status
+
+
 class Promote(BaseStep, frozen=True, tag="promote"):
     """Raise the next Pending event of a queue that has no Raised one."""
 
@@ -79,4 +92,4 @@ class Execute(BaseStep, frozen=True, tag="execute"):
     source: Source
 
 
-Step = Advance | Propagate | Rerun | Promote | HandOut | AutoSubmit | ResumePostponed | Dispatch | Execute
+Step = Advance | Propagate | Rerun | Reopen | Promote | HandOut | AutoSubmit | ResumePostponed | Dispatch | Execute

@@ -167,6 +167,7 @@ class StoredStep(Stored, frozen=True, kw_only=True):
         "pay",
         "promote",
         "propagate",
+        "reopen",
         "rerun",
     ]
     cause: int
@@ -184,6 +185,7 @@ class StoredStep(Stored, frozen=True, kw_only=True):
     source: Source | None = None
     attempt: int | None = None
     actor: str | None = None
+    jobs: tuple[int, ...] = ()
 
 
 def store_job(job: Job) -> StoredJob:

@@ -40,6 +40,7 @@ events:
   Loaded: {}
   Go: {}
   Dated: {keyed: date}
+  Daily: {expected: {by: "23:00"}}
   Burst: {on_clear: [BURST]}
 jobs:
   Instant: {directory: /srv}
@@ -100,6 +101,9 @@ def every_kind_of_entry():
 
     sim.report(e.FileArrived(*UNSTAMPED, "Statement", "a.csv", "1", {"path": "/srv/inbox/a.csv"}))
     sim.report(e.FileArrived(*UNSTAMPED, "Dated", "d.csv", "1", {"path": "/srv/inbox/d.csv"}, "2027-01-04"))
+    for name in "first", "second":
+        sim.report(e.FileArrived(*UNSTAMPED, "Daily", name, "1", {"path": f"/srv/inbox/{name}.csv", "digest": name}))
+    sim.send("event.release", event="Daily")
     sim.report(e.FilesForgotten(*UNSTAMPED, "Statement", ("a.csv",)))
     sim.raises("Late", comment="=1+1 ✓", data={"amount": 1.5}, request_id="r1")
     sim.send("event.withdraw", id=sim.raises("Late"))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from datetime import UTC, datetime, timedelta
 
 from tests.server import Server
 from tests.waiting import eventually
@@ -14,6 +15,37 @@ jobs:
 workflows:
   Night: {jobs: [Load]}
 """
+
+
+DAILY = """
+day_starts: "{far_off:%H:%M}"
+events:
+  Feed: {{expected: {{by: "{far_off:%H:%M}"}}, files: [{{directory: inbox, move_to: work, settle: 10ms}}]}}
+jobs:
+  Load: {{run: 'cat "$LATCHLOG_EVENT_FILE"', wait: [{{event: Feed, clears: true}}]}}
+"""
+
+
+def test_a_file_with_no_key_that_is_sent_again_is_held_until_it_is_released(cli, tmp_path):
+    def send(content, events):
+        (tmp_path / "inbox/feed.csv").write_text(content)
+        eventually(lambda: len(cli.lines("events", "Feed")) == events)
+
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "latchlog.yaml").write_text(DAILY.format(far_off=datetime.now(UTC) - timedelta(hours=12)))
+    with Server(cli.home, "events: {}\n"):
+        cli("apply")
+        send("first", events=1)
+        cli("submit", "Load", "--wait")
+        send("second", events=2)
+        assert [each.get("held", False) for each in cli.lines("events", "Feed")] == [False, True]
+        assert "held as a repeated file" in cli("events", "Feed")
+        cli("submit", "Load", "--date", "NEXT")
+        assert "latchlog release Feed --id" in cli("why", "Load")
+        cli("release", "Feed")
+        assert cli("output", "Load", "--follow") == "second"
+        assert "held as" not in cli("events", "Feed")
+        assert "is not held" in cli.error("release", "Feed")
 
 
 def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli, tmp_path):

@@ -21,6 +21,7 @@ events:
     expire_after: 20h
     expected: {by: "02:00", calendar: Bank}
     files: [{directory: inbox, pattern: "*.csv", move_to: work, settle: 2s}]
+    several_a_day: true
   Ledger.Loaded: {keyed: date}
   Customer.Changed: {keyed: true, private: true}
   Rates.Main:

@@ -101,7 +101,7 @@ ROUTE_TABLE = {
 # The names are in the scoped token's scope, so the commands it lacks are those that name nothing.
 COMMAND_TABLE = [
     ("event.raise", {"event": "Pay.X"}, OPERATORS | {"producer"} | SCOPED),
-    ("event.clear event.withdraw", {"event": "Pay.X"}, OPERATORS | SCOPED),
+    ("event.clear event.withdraw event.release", {"event": "Pay.X"}, OPERATORS | SCOPED),
     ("job.submit job.hold job.release job.start job.cancel job.skip job.kill", {"job": "Pay.X"}, OPERATORS | SCOPED),
     ("job.restart job.mark_ok job.mark_failed job.review job.fix", {"job": "Pay.X"}, OPERATORS | SCOPED),
     ("job.waive job.abandon job.approve job.reject", {"job": "Pay.X"}, OPERATORS | SCOPED),

@@ -74,6 +74,7 @@ def assert_rebuilds(sim, snapshot=None):
         assert encode_state(state) == encode_state(sim.state)
     _assert_event_history(sim)
     assert_turns_were_taken(sim.log)
+    _assert_only_restarts_took_held_files(sim.log)
     assert_dates_went_in_order(sim.log)
     assert_backfills_kept_their_word(sim.log)
     assert_no_resource_was_overfilled(entries)
@@ -187,7 +188,21 @@ def _assert_event_history(sim):
     assert max(launched_for.values(), default=1) == 1
 
 
+def _assert_only_restarts_took_held_files(log):
+    held = set()
+    for entry in log:
+        if entry.type == "file.held":
+            held.add(entry.id)
+        elif entry.type in ("file.released", "event.owed"):  # An edit may have the event submit its own jobs.
+            held.discard(entry.id)
+        elif entry.type == "event.taken":
+            assert entry.id not in held or entry.replaces or entry.donor
+
+
 def _assert_event_indexes(state):
+    for name, event in state.events.items():
+        live = {each.id for each in (*event.raised.values(), *event.pending.get("", ()))}
+        assert event.held.keys() <= live, f"{name} holds a file that is gone"
     raised = {each.id: each for event in state.events.values() for each in event.raised.values()}
     assert raised == {id: each for id, each in state.occurrences.items() if not each.cleared}
     lines = [line for event in state.events.values() for line in event.pending.values()]

@@ -86,7 +86,7 @@ def test_an_event_behind_one_that_the_job_left_raised_must_be_let_through(given)
     sim = given("{events: {A: {}}, jobs: {J: {run: j, wait: [A]}}}")
     sim.raises("A"), (id := sim.submit("J")), sim.wait("1h")
     newer = sim.raises("A")
-    assert "clear the Raised one first" in sim.refusal("job.restart", job=id, new_events=True)
+    assert "wait until the Raised one is cleared" in sim.refusal("job.restart", job=id, new_events=True)
     sim.clears("A")
     sim.act("restart", id, new_events=True)
     assert sim.taken("J") == [[newer]]

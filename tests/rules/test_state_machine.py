@@ -90,6 +90,12 @@ class Scheduler(RuleBasedStateMachine):
             self.sim.report(FileArrived(*UNSTAMPED, event, "feed", signature, {"digest": digest}, key))
 
     @rule(rng=seeds)
+    def release_files(self, rng):
+        for event, status in self.sim.state.events.items():
+            if status.held and rng.random() < 0.5:
+                self.send("event.release", event=event, id=rng.choice([None, *status.held]))
+
+    @rule(rng=seeds)
     def submit(self, rng):
         job = rng.choice(JOBS)
         for _ in range(rng.choice([1, 1, 3])):

@@ -202,9 +202,12 @@ class SqliteHistory:
     def _recent_for(self, query: RecordQuery) -> dict[int, Job | Run]:
         """The records that the file may lack. A reader with no usable file has all history here."""
         ids = range(query.after + 1, query.before)
-        if len(ids) > len(self._unsaved):
-            return self._saving | self._unsaved
-        return {id: found for id in ids if (found := self._unsaved.get(id) or self._saving.get(id))}
+        if len(ids) <= len(self._unsaved):
+            return {id: found for id in ids if (found := self._unsaved.get(id) or self._saving.get(id))}
+        recent = self._saving | self._unsaved
+        if query.definition is None:
+            return recent
+        return {id: record for id, record in recent.items() if record.definition == query.definition}
 
     async def count(self, query: RecordQuery, *, without: Collection[int]) -> Counter[str]:
         async def read() -> Counter[str]:

@@ -159,6 +159,19 @@ def test_a_definition_shows_its_labels_links_and_changes(site, page):
     expect(page.locator("main")).to_contain_text("It is not among the definitions in force.")
 
 
+def test_a_change_of_many_fields_shows_them_a_page_at_a_time(site, page):
+    changed = site.get("definitions", project="default")
+    changed["jobs"]["Roomy"] = {"parameters": {f"P{number:02}": "x" for number in range(60)}}
+    site.http.put("/v1/definitions", json=changed).raise_for_status()
+    site.open(page, "definitions?kind=job&name=Roomy")
+    changes = region(page, "Changes")
+    changes.get_by_text("As it stood").click()
+    expect(changes.locator("details li")).to_have_count(50)
+    changes.get_by_role("button", name="Next").click()
+    expect(changes.get_by_text("parameters.P59")).to_be_visible()
+    expect(changes.locator("details li")).to_have_count(10)
+
+
 def test_submit_offers_the_parameters_and_the_plot_shows_each_outcome(site, page):
     site.open(page, "jobs")
     press(page, "Submit a job")

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { number, words } from "../format.js";
-import { pagedList } from "./lists.js";
+import { pagedList, pageOf } from "./lists.js";
 import { entryLink, name, panel, time } from "./parts.js";
 import { whenRead } from "./slow-panel.js";
 
@@ -24,7 +24,9 @@ function line({ position, time: when, actor, change, comment, differences }) {
         shown(after ?? (change === "removed" ? before : null)),
       ),
     );
-  const list = h("ul", differences.map(difference));
+  // A large workflow has thousands.
+  const page = pageOf(`fields-${position}`, differences);
+  const list = [h("ul", page.rows.map(difference)), page.pager];
   return h(
     "li",
     { key: position },

@@ -74,7 +74,8 @@ def _permission_for(kind: type[Command]) -> Permission:
 def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
     if not caller.may(needs := _permission_for(type(command))):
         return caller.denial(f"the command {command.type}", needs)
-    if isinstance(command, SetProperty | DeleteProperty):
+    # Whether a name outside its scope is a secret's is none of its business.
+    if isinstance(command, SetProperty | DeleteProperty) and TokenScope(caller.scope).allows(command.name):
         is_secret = getattr(command, "secret", False) or isinstance(state.properties.get(command.name), Secret)
         if is_secret and not caller.may("administer"):
             return Refused("denied", f"only an admin may set, replace or delete a secret such as {command.name}")

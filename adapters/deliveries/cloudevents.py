@@ -115,7 +115,7 @@ def _data_of(event: CloudEvent) -> Any:
         if media.startswith("text/") or media.endswith(("/xml", "+xml")):
             return text.decode(declared.get_content_charset("utf-8"))
     except (*UNREADABLE, LookupError):
-        raise Refused("invalid", f"the data is not valid {(event.datacontenttype or '')[:100]}") from None
+        raise Refused("invalid", f"the data is not valid {(event.datacontenttype or '')[:100]!r}") from None
     if media in _UNDECLARED:
         with suppress(*UNREADABLE):
             return msgspec.json.decode(text, type=Raw)

@@ -15,8 +15,8 @@ from latchlog.adapters.console.codes import SignInCodes
 from latchlog.adapters.http.metrics import Metrics
 from latchlog.adapters.protocol.arguments import Position as Position
 from latchlog.adapters.python.node import Node
-from latchlog.engine.log.redaction import redactor_for
 from latchlog.engine.model.errors import Refused, Unavailable
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.reads.scope import TokenScope
 
 T = TypeVar("T")
@@ -109,10 +109,6 @@ class Call:
     def scope(self) -> TokenScope:
         return TokenScope(self.caller.scope, self.caller.name)
 
-    def redacted(self, value: T) -> T:
-        """A text or an answer, without the names that are outside the caller's scope."""
-        return redactor_for(self.node.runtime.state, self.caller.scope).value(value)
-
     def check_token(self) -> None:
         """Called again after any wait, since the token may have been revoked meanwhile."""
         if (caller := self.service.keyring.holder(self.digest)) is None:
@@ -140,4 +136,4 @@ class Call:
         try:
             return msgspec.json.decode(await self.body(most_bytes), type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise Refused("invalid", f"the body cannot be read: {error}") from None
+            raise Refused("invalid", f"the body cannot be read: {quoted(str(error))}") from None

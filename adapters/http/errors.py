@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from latchlog.adapters.http.calls import Call, Unauthenticated
 from latchlog.adapters.protocol.problems import ProblemDocument, document_of
-from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError, Refused
+from latchlog.engine.log.redaction import redactor_for
+from latchlog.engine.model.errors import InvalidDefinitions, LatchlogError
 
 
 def problem_for(call: Call, error: LatchlogError) -> ProblemDocument:
@@ -15,8 +16,4 @@ def problem_for(call: Call, error: LatchlogError) -> ProblemDocument:
         return document
     if isinstance(error, InvalidDefinitions):  # The apply has hidden what it must.
         return document
-    # The nearest name may be one it must not see.
-    detail = document.detail.partition("; did you mean ")[0]
-    # The refusal of a raise or an apply, too, only repeats what was asked for.
-    only_repeats = caller.role in ("producer", "deployer") and isinstance(error, Refused)
-    return replace(document, detail=detail if only_repeats else call.redacted(detail))
+    return replace(document, detail=redactor_for(call.node.runtime.state, caller.scope).refusal(document.detail))

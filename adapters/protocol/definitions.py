@@ -17,6 +17,7 @@ from latchlog.engine.model.errors import InvalidDefinitions, Refused
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.projects import DEFAULT_PROJECT, for_every_project
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.runtime import admission
 
 DefinitionsLike = Definitions | App | Mapping[str, Any] | str | os.PathLike[str]
@@ -60,4 +61,4 @@ def parse_definitions(encoded: bytes, limits: Limits) -> Definitions:
     try:
         return msgspec.json.decode(encoded, type=Definitions)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise Refused("invalid", f"the definitions cannot be read: {error}") from None
+        raise Refused("invalid", f"the definitions cannot be read: {quoted(str(error))}") from None

@@ -27,6 +27,7 @@ from latchlog.adapters.tasks.spool.held_back import HeldBack
 from latchlog.adapters.tasks.tracker import OpenTask, TaskTracker
 from latchlog.engine.model.backoff import Backoff
 from latchlog.engine.model.launches import Launch
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.model.records import TakenEvent
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ class FileChecks:
 
     async def checked(self, launch: Launch) -> Launch:
         if event := await self._first_changed(launch, until_s=math.inf):
-            changed = f"{event.data['path']} has changed since it raised {event.event} ({event.id})"
+            changed = f"{quoted(event.data['path'])} has changed since it raised {event.event} ({event.id})"
             return replace(launch, error=f"{changed}, and its new content raises another; {_ADVICE}")
         return launch
 
@@ -153,7 +154,8 @@ class FileChecks:
         with anyio.CancelScope() as scope:
             self._scopes[task.id] = scope
             if event := await self._first_changed(task.launch, until_s=outcome.at.timestamp() + _LONG_AFTER_S):
-                changed = f"{event.data['path']}, which raised {event.event} ({event.id}), changed while the task ran"
+                # Beside an exit code this passes for the task's own words, so it must hold no name.
+                changed = f"{quoted(event.data['path'])}, the file of event {event.id}, changed while the task ran"
                 outcome = replace(outcome, error=f"{changed}; {_ADVICE}")
         del self._scopes[task.id], self._rechecks[task.id]
         self._tracker.end(task, outcome, checked=True)

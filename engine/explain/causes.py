@@ -21,6 +21,7 @@ from latchlog.engine.explain.explanations import Reason
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.commands import command_behind
 from latchlog.engine.log.reading import CachingReader, entries_at
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.owners import definition_of
@@ -46,8 +47,9 @@ class Record(Struct, frozen=True):
 class Causes:
     """Builds trees: first the line to the origin, then breadth first, so that no deep chain crowds out the rest."""
 
-    def __init__(self, source: ReadSource) -> None:
+    def __init__(self, source: ReadSource, redactor: Redactor | None) -> None:
         self._source = source
+        self._redactor = redactor
         self._log = CachingReader(source.log)
         self._records: dict[int, Record | None] = {}
         self._entries: dict[int, e.Entry] = {}
@@ -103,7 +105,8 @@ class Causes:
         names = tuple(dict.fromkeys([*([record.name] if record else []), *_names_in(entry)]))
         if not names and isinstance(entry, e.CommandAccepted | e.TimerFired):
             names = inherited
-        return Reason(entry.position, entry.time, entry.type, entry.actor, sentence(entry, label), names, id)
+        text = sentence(entry if self._redactor is None else self._redactor.value(entry), label)
+        return Reason(entry.position, entry.time, entry.type, entry.actor, text, names, id)
 
     async def own_entries(self, id: int) -> list[e.Entry]:
         return await self._at(_ends(await self._own_positions(id), MOST_OWN_ENTRIES))

@@ -8,6 +8,7 @@ from latchlog.engine.explain.event_lifecycle import lifecycle_of
 from latchlog.engine.explain.explanations import Obstacle, Reason, Why
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.reading import entries_at
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.errors import Refused
@@ -24,8 +25,8 @@ _ACTIONS = (
 _EVENTS_OF_NOTE = (e.EventReturned, e.JobOverran, e.JobTimedOut, e.TriggerFired, e.RunFailed, e.RunClosed)
 
 
-async def explain(source: ReadSource, id: int) -> Why:
-    """Explains the job, run or event with that id."""
+async def explain(source: ReadSource, id: int, redactor: Redactor | None) -> Why:
+    """Explains the job, run or event with that id. Entries pass through the `redactor` before they are worded."""
     end = await source.read(lambda state: state.position)
     found = await entries_at(source.log, [id]) if 0 < id <= end else []
     if not found:
@@ -34,15 +35,14 @@ async def explain(source: ReadSource, id: int) -> Why:
     if isinstance(entry, e.EventRaised) and entry.id is not None:
         (entry,) = await entries_at(source.log, [entry.id])
     if isinstance(entry, e.JobSubmitted | e.RunBuilt):
-        return await _of_waiter(source, entry)
+        return await _of_waiter(source, Causes(source, redactor), entry)
     if isinstance(entry, e.EventRaised | e.EventQueued):
-        return await _of_event(source, entry)
+        return await _of_event(source, Causes(source, redactor), entry)
     raise Refused("not_found", f"position {id} holds an entry of type {entry.type}, not a job, run or event")
 
 
-async def _of_waiter(source: ReadSource, made: e.JobSubmitted | e.RunBuilt) -> Why:
+async def _of_waiter(source: ReadSource, causes: Causes, made: e.JobSubmitted | e.RunBuilt) -> Why:
     id = made.position
-    causes = Causes(source)
 
     def current_status(state: State) -> tuple[str, list[Obstacle]] | None:
         waiter = state.waiter(id) or state.retired.get(id)
@@ -74,10 +74,9 @@ def _is_of_note(entry: e.Entry) -> bool:
     return isinstance(entry, _ACTIONS + _EVENTS_OF_NOTE) or (isinstance(entry, e.EventTaken) and bool(entry.donor))
 
 
-async def _of_event(source: ReadSource, made: e.EventRaised | e.EventQueued) -> Why:
+async def _of_event(source: ReadSource, causes: Causes, made: e.EventRaised | e.EventQueued) -> Why:
     id = made.position
     name = made.event
-    causes = Causes(source)
 
     def current_status(state: State) -> tuple[int, Obstacle | None, tuple[str, ...], bool]:
         occurrence = state.occurrences.get(id)

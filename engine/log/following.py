@@ -222,6 +222,8 @@ class _Follower:
         if self._selection.scope and parts:
             redactor = await self._source.redactor(self._selection.scope)
             parts = [Part(part.stem, part.positions, redactor.lines(part.data)) for part in parts]
+            if (actor := self._selection.actor) and redactor.text(actor) != actor:  # A match would confirm the name.
+                parts = []
         self._caught_up |= self._position == self.end
         return Page(parts, self._position, self._cursor, self._caught_up)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from latchlog.engine.model.quoting import as_key, quoted
 from latchlog.engine.model.records import Job, Run
 
 MOST_NAMED = 5
@@ -24,19 +25,20 @@ def label(waiter: Job | Run) -> str:
 
 
 def alert_label(waiter: Job | Run) -> str:
-    """Names what an alert or a notification is about. A job of a fan-out reads like `Load (12, item "north")`.
+    """Names what an alert or a notification is about. A job of a fan-out reads like `Load (12, item “north”)`.
 
     Any other job that the text mentions gets a plain `label`, since its item may be outside the reader's scope.
     """
     if not isinstance(waiter, Job) or waiter.item is None:
         return label(waiter)
     item = waiter.item[:MOST_ITEM_CHARACTERS] + "…" * (len(waiter.item) > MOST_ITEM_CHARACTERS)
-    return f"{waiter.definition} ({waiter.id}, item {msgspec.json.encode(item).decode()})"
+    on_one_line = msgspec.json.encode(item).decode()[1:-1]
+    return f"{waiter.definition} ({waiter.id}, item {quoted(on_one_line)})"
 
 
 def event_label(name: str, key: str | None, id: int | None = None) -> str:
     """Like `Ledger/eu (40)`."""
-    return name + (f"/{key}" if key else "") + ("" if id is None else f" ({id})")
+    return name + (f"/{as_key(key)}" if key else "") + ("" if id is None else f" ({id})")
 
 
 def first_few(names: Sequence[str]) -> str:

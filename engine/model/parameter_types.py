@@ -15,6 +15,7 @@ import msgspec
 from latchlog.engine.model.commands import Scalar, as_text
 from latchlog.engine.model.definitions import JobDefinition
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.quoting import quoted
 
 Schema = dict[str, Any]
 
@@ -82,7 +83,7 @@ def value_problem(schema: Schema, text: str) -> str | None:
     try:
         _reader(_encode(schema))(text)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        return f"does not fit its type: {str(error)[:256]}"
+        return f"does not fit its type: {quoted(str(error)[:256])}"
     return None
 
 

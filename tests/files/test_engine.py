@@ -180,7 +180,7 @@ async def test_a_file_overwritten_while_its_job_waits_is_loaded_once(project, tm
             await until(lambda count=count: files_arrived(count))
         await engine.execute({"type": "queue.release", "queue": "single"})
         (alert,) = await until(lambda: alerts(engine, "job_failed"))
-        assert "pay.csv has changed since it raised In" in alert.text
+        assert "pay.csv” has changed since it raised In" in alert.text
         await until(lambda: project.loaded)
     await until((tmp_path / "paid").exists)
     assert await until((tmp_path / "paid").read_text) == "200"

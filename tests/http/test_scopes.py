@@ -9,6 +9,7 @@ import pytest
 
 from latchlog.adapters.protocol.reads import READS, SINGULAR
 from latchlog.engine.log.redaction import Redactor
+from latchlog.engine.model.commands import RestartJob
 from latchlog.engine.model.commits import decode
 from latchlog.engine.model.statuses import ACTIONS
 from tests.http.helpers import do, logged, new_token
@@ -164,3 +165,24 @@ def test_only_whole_names_are_hidden():
     redactor = Redactor(frozenset({"Pay", "Pay.Run", "Pay.Run all", "/x y"}), ("Pay.Run",))
     text = "Payday: Pay.Run all, Pay.Run (3), job:Pay. Repay /x y"
     assert redactor.text(text) == "Payday: (hidden), Pay.Run (3), job:(hidden). Repay (hidden)"
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("Bank.Pay (3) failed: main/t: Failed, exit code 1, no Hr.In", "exit code 1, no (hidden)"),
+        ("job.kill was refused: there is no job named 'Hr.In'; did you mean 'Bank.Pay'?", "named '(hidden)'"),
+        ('the window "Hr\'s" is no longer defined', 'the window "(hidden)" is no longer defined'),
+        ("Hr.In/eu (4) was taken by Bank.Pay's run", "(hidden) (4) was taken by Bank.Pay's run"),
+        ("could not resolve [[Hr.In]], “ and Hr.In", "[[(hidden)]], “ and (hidden)"),
+    ],
+)
+def test_a_sentence_that_quotes_nobody_loses_its_names(stored, shown):
+    """As those of the first release."""
+    redactor = Redactor(frozenset({"Bank.Pay", "Hr.In", "Hr's"}), ("Bank.*",))
+    assert redactor.relayed(stored).endswith(shown)
+
+
+def test_an_accepted_command_does_not_show_the_scope_of_its_sender():
+    command = RestartJob(3, token_scope=("Bank.*", "Hr.*"))
+    assert Redactor(frozenset(), ("Bank.*",)).value(command).token_scope == ("Bank.*", "(hidden)")

@@ -173,4 +173,4 @@ def test_an_expected_event_is_still_watched_for_after_a_wrong_clock_is_put_right
 def test_the_alert_of_a_blocked_run_says_why_its_job_failed(given):
     sim = given("{jobs: {J: {run: j}}, workflows: {W: {jobs: [J]}}}", outcomes={"J": goes(3, description="no feed")})
     sim.build(), sim.wait("1h")
-    assert sim.alert_text("run_blocked").endswith("exit code 3, no feed")
+    assert sim.alert_text("run_blocked").endswith("exit code 3, “no feed”")

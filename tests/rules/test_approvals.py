@@ -152,7 +152,7 @@ def test_a_rejection_fails_the_job_for_good_and_says_why(given):
     assert "not among" in sim.refusal("job.reject", job=id, comment="no")
     as_(sim, "t-ann", "job.reject", job=id, comment="wrong sum"), sim.wait("5m")
     assert (sim.statuses(), sim.job("Pay").reason) == ("Failed", "rejected")
-    assert "rejected by t-ann: wrong sum" in sim.alert_text()
+    assert "rejected by t-ann: “wrong sum”" in sim.alert_text()
 
 
 def test_approval_comes_after_the_events_and_holds_for_a_late_job(given):

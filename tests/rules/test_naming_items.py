@@ -33,7 +33,7 @@ def fanned_out(given, item="north", job="", **outcome):
 def test_an_alert_names_the_item(given, kind, job, outcome):
     sim = fanned_out(given, job=job, **outcome)
     (alert,) = (each for each in sim.entries("alert.raised") if each.kind == kind)
-    assert f'Each ({sim.job("Each").id}, item "north")' in alert.text
+    assert f"Each ({sim.job('Each').id}, item “north”)" in alert.text
 
 
 def test_a_warning_that_it_will_be_late_names_the_item(given):
@@ -41,12 +41,12 @@ def test_a_warning_that_it_will_be_late_names_the_item(given):
     sim.build(force=True)
     sim.send("queue.hold", queue="default")
     sim.wait("1h")
-    assert 'item "north") for 2027-03-01 is due at' in sim.alert_text("at_risk")
+    assert "item “north”) for 2027-03-01 is due at" in sim.alert_text("at_risk")
 
 
 @pytest.mark.parametrize("job", ["notify: [ops]", "notify: [ops], approval: {}"])
 @pytest.mark.parametrize(
-    ("item", "shown"), [("Zürich", '"Zürich"'), ("a\r\nb", r'"a\r\nb"'), ("", '""'), ("x" * 500, f'"{"x" * 80}…"')]
+    ("item", "shown"), [("Zürich", "“Zürich”"), ("a\r\nb", r"“a\r\nb”"), ("", "“”"), ("x" * 500, f"“{'x' * 80}…”")]
 )
 def test_a_notification_names_the_item_in_one_short_line(given, job, item, shown):
     sim = fanned_out(given, item, job)

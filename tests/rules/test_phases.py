@@ -202,7 +202,7 @@ def test_the_report_holds_each_result_with_warnings_and_errors(given):
         "b: FinishedOk",
         "cleared by phase p2",
         "max_run_time",
-        "p1/a: Failed, exit code 2, no list",
+        "p1/a: Failed, exit code 2, “no list”",
     ):
         assert part in sent.text
     assert "no target named" in sim.refusal("notify", to="json://localhost/")

@@ -57,7 +57,7 @@ def test_tomorrows_job_does_not_take_a_correction(given, schedules):
     sim = batch(given, schedules=schedules)
     send(sim, "monday"), sim.wait("2h")
     correction = send(sim, "again")
-    assert f"/in/again.csv is a second file of Feed ({correction}) for {DATE}" in sim.alert_text("file_repeated")
+    assert f"“/in/again.csv” is a second file of Feed ({correction}) for {DATE}" in sim.alert_text("file_repeated")
     send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
     assert loaded(sim) == "monday -"
     sim.clears("Feed")
@@ -194,7 +194,7 @@ def test_acknowledging_the_alert_releases_nothing_and_the_next_file_brings_it_ba
     send(sim, "monday"), sim.wait("2h"), send(sim, "again"), sim.acknowledge_all()
     send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
     assert loaded(sim) == "monday -"
-    assert "/in/tuesday.csv waits behind Feed" in sim.alert_text("file_repeated")
+    assert "“/in/tuesday.csv” waits behind Feed" in sim.alert_text("file_repeated")
 
 
 def test_a_held_file_that_expires_lets_the_next_through(given):

@@ -195,9 +195,9 @@ class Dispatcher:
         session = self._sessions.get(name)
         known = state.agents.get(name)
         if session is not None and session.hello.process != hello.process and session.is_polling:
-            raise Refused("conflict", f"another agent named {name} is connected, from {session.hello.machine}")
+            raise Refused("conflict", f"another agent named {name} is connected, from {session.hello.machine!r}")
         if new_home and known is not None and known.connected and known.jobs:
-            text = f"the agent {name} on {known.machine} has jobs that this home knows nothing of"
+            text = f"the agent {name} on {known.machine!r} has jobs that this home knows nothing of"
             raise Refused("conflict", f"{text}; its name is free once it has been silent for {self._timeout_s:g}s")
 
     def _job_changed(self, id: int) -> None:

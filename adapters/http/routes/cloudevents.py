@@ -9,6 +9,7 @@ from latchlog.adapters.http.errors import problem_for
 from latchlog.adapters.http.routes.commands import execute_all, is_array
 from latchlog.adapters.protocol.problems import ProblemDocument
 from latchlog.engine.model.commands import Command, Receipt
+from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.runtime import admission
 
@@ -30,7 +31,7 @@ async def raise_cloudevents(call: Call) -> Receipt | list[Receipt | ProblemDocum
         return [problem_for(call, each) if isinstance(each, Refused) else each for each in results]
     else:
         event = cloudevents.read_structured(body)
-    (result,) = await execute_all(call, [cloudevents.raise_of(event, runtime.state.definitions, runtime.limits)])
+    (result,) = await execute_all(call, [_raise_of(call, event)])
     if isinstance(result, Refused):
         call.refusal_logged = True
         raise result
@@ -46,11 +47,17 @@ def _headers(call: Call) -> dict[str, str]:
 
 
 def _raise_in(call: Call, encoded: msgspec.Raw) -> Command | Refused:
-    runtime = call.node.runtime
     try:
-        return cloudevents.raise_of(cloudevents.read_structured(encoded), runtime.state.definitions, runtime.limits)
+        return _raise_of(call, cloudevents.read_structured(encoded))
     except Refused as refusal:
         return refusal
+
+
+def _raise_of(call: Call, event: CloudEvent) -> Command:
+    runtime = call.node.runtime
+    # To refuse its subject as a key would tell that an event outside the scope exists.
+    is_hidden = call.caller.scope and not call.scope.allows(event.type)
+    return cloudevents.raise_of(event, Definitions() if is_hidden else runtime.state.definitions, runtime.limits)
 
 
 ROUTES = [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import anyio
 
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
@@ -40,6 +41,9 @@ class BaseQueries:
 
     async def _applied_definitions(self) -> Definitions:
         return await self._source.read(as_applied)
+
+    async def _redactor(self) -> Redactor | None:
+        return await self._source.redactor(self._scope.globs) if self._scope.globs else None
 
     def _job_view(self, job: Job) -> JobView:
         return self._scope.narrow_job(job_view(job))

@@ -138,7 +138,7 @@ class JobAndRunQueries(BaseQueries):
             await self._scope.require_id(self._source.log, id)
         else:
             id = await self._newest_named(subject)
-        why = await explain(self._source, id)
+        why = await explain(self._source, id, await self._redactor())
         return within_scope(why, self._scope.allows) if self._scope.globs else why
 
     async def _newest_named(self, name: str) -> int:

@@ -120,7 +120,7 @@ class LogQueries(BaseQueries):
         **filters: Any,
     ) -> list[Intervention]:
         check_bounds(after, before, limit=limit)
-        wanted = self._wanted(await self._labelled_definitions(owner, tags, project), **filters)
+        wanted = await self._wanted(await self._labelled_definitions(owner, tags, project), **filters)
         found = []
         async with aclosing(interventions(self._source, wanted, after, before, decrypt=True)) as rows:
             async for row in rows:
@@ -131,12 +131,18 @@ class LogQueries(BaseQueries):
 
     async def count_interventions(self, **arguments: Any) -> Total:
         async def count(labelled: Labelled, after: int, last: int, **filters: Any) -> int:
-            return await count_interventions(self._source, self._wanted(labelled, **filters), after, last)
+            return await count_interventions(self._source, await self._wanted(labelled, **filters), after, last)
 
         return await self._count_in_log("interventions", count, **arguments)
 
-    def _wanted(self, labelled: Labelled, actor_contains: str, **filters: Unpack[Filters]) -> Wanted:
-        return Wanted(Selection(**filters), actor_contains=actor_contains, labelled=labelled, scope=self._scope)
+    async def _wanted(self, labelled: Labelled, actor_contains: str, **filters: Unpack[Filters]) -> Wanted:
+        return Wanted(
+            Selection(**filters),
+            actor_contains=actor_contains,
+            labelled=labelled,
+            scope=self._scope,
+            redactor=await self._redactor(),
+        )
 
     async def report_jobs(
         self, owner: str | None, tags: Sequence[str], project: str | None, **period: Unpack[Filters]

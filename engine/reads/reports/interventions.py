@@ -12,6 +12,7 @@ from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.filtering import names_of
 from latchlog.engine.log.index import INTERVENTION, INTERVENTION_TYPES, NoIndex, is_intervention
 from latchlog.engine.log.reading import CachingReader
+from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
@@ -36,12 +37,15 @@ class Wanted(Struct, frozen=True):
     actor_contains: str
     labelled: Labelled
     scope: TokenScope
+    redactor: Redactor | None
 
     @property
     def looks_at_subjects(self) -> bool:
         return self.labelled is not None or bool(self.scope.globs)
 
     def has_actor(self, actor: str) -> bool:
+        if self.redactor is not None:  # A match on what is hidden would confirm a name.
+            actor = self.redactor.text(actor)
         return self.selection.actor in (None, actor) and self.actor_contains.casefold() in actor.casefold()
 
     def has_subject(self, section: str, subject: str | None) -> bool:

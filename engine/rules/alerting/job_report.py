@@ -2,6 +2,7 @@
 
 from latchlog.engine.model.definitions import JobDefinition, Recipient
 from latchlog.engine.model.naming import alert_label
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.model.records import Job, OutputTail, TaskRun
 
 MOST_OUTPUT_LINES = 1_000
@@ -78,5 +79,5 @@ def _result(task: TaskRun) -> str:
     if task.exit_code is not None:
         details.append(f"exit code {task.exit_code}")
     if task.description and task.description != str(task.exit_code):
-        details.append(task.description)
+        details.append(task.description if task.exit_code is None else quoted(task.description))
     return ", ".join(details)

@@ -14,7 +14,7 @@ def set_property(d: Decision, command: SetProperty) -> None:
     if command.secret and d.source is not None:
         raise Refused("denied", "a fired command cannot set a secret")
     if not command.secret and not isinstance(d.state.properties.get(command.name, ""), str):
-        raise Refused("not_allowed", f"{command.name} is a secret; set it as one, or delete it first")
+        raise Refused("not_allowed", f"{command.name!r} is a secret; set it as one, or delete it first")
     d.accept(command)
     d.act(PropertySet, command.name, value=as_text(command.value), secret=command.secret)
 
@@ -25,9 +25,9 @@ def increment_property(d: Decision, command: IncrementProperty) -> None:
     if value is None:
         raise unknown("property", command.name, [*properties, *d.state.definitions.properties])
     if not (isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value)):
-        raise Refused("not_allowed", f"{command.name} is not a whole number; set it to one first")
+        raise Refused("not_allowed", f"{command.name!r} is not a whole number; set it to one first")
     if not _WHOLE_NUMBER.fullmatch(str(command.by)):
-        raise Refused("invalid", f"{str(command.by)[:80]!r} is not a whole number to add to {command.name}")
+        raise Refused("invalid", f"{str(command.by)[:80]!r} is not a whole number to add to {command.name!r}")
     d.accept(command)
     d.act(PropertySet, command.name, value=str(int(value) + int(command.by)))
 

@@ -15,6 +15,7 @@ from latchlog.engine.model.commands import RaiseEvent, ReleaseEvent
 from latchlog.engine.model.entries import FileCounted, FileHeld, FileReleased
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.naming import event_label
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.rules.alerting.alerts import alert, resolve
 from latchlog.engine.rules.decision import Decision
@@ -142,7 +143,7 @@ def _second_file(file: RaiseEvent, id: int, day: date) -> str:
 
 
 def _path(file: RaiseEvent) -> str:
-    return str(file.data.get("path", "a file"))
+    return quoted(str(file.data["path"])) if "path" in file.data else "a file"
 
 
 def _digest(file: RaiseEvent) -> str:

@@ -15,6 +15,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.model.records import Job, Rescheduled, Run
 from latchlog.engine.model.statuses import (
     ACTIVE,
@@ -96,7 +97,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
         # As a step this could be deferred, and no command applies to a job that is approved but still at that gate.
         advance(d, job)
     elif action == "reject":
-        end_unstarted(d, job, FAILED, "rejected", command, f"rejected by {d.actor}: {command.comment}")
+        description = f"rejected by {d.actor}: {quoted(command.comment or '')}"
+        end_unstarted(d, job, FAILED, "rejected", command, description)
     elif action == "kill":
         kill(d, job)
     elif action == "abandon":

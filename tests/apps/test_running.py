@@ -46,7 +46,7 @@ async def test_arguments_and_results_are_converted_by_the_annotations(engine):
 async def test_a_wrong_argument_is_refused_and_makes_no_job(engine):
     day = date(2027, 3, 1)
     for function, arguments, cause in [
-        (total, {"prices": ["1"]}, "prices of total does not fit its type: Expected `int`, got `str`"),
+        (total, {"prices": ["1"]}, "prices of total does not fit its type: “Expected `int`, got `str`"),
         (total, {"prices": [1], "tax": -1}, ">= 0"),
         (total, {"prices": [object()]}, "prices of total"),
         (total, {}, "needs a value for its parameter prices"),

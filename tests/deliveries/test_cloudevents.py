@@ -100,7 +100,7 @@ def test_bad_input_is_explained(http):
         (http.post(PATH, content=b"[1"), 400, "cannot be read"),
         (http.post(PATH, content=deep), 400, "cannot be read"),
         (http.post(PATH, headers={"ce-type": "Pay.In"}), 400, "specversion"),
-        (binary(http, b"{", "application/json"), 400, "not valid application/json"),
+        (binary(http, b"{", "application/json"), 400, "not valid 'application/json'"),
         (binary(http, b'"\xff"', "application/json"), 400, "UTF-8"),
         (binary(http, b"a", "text/plain; charset=none"), 400, "not valid"),
         (binary(http, b"", id="%ff"), 400, "cannot be read"),

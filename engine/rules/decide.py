@@ -34,6 +34,7 @@ from latchlog.engine.model.steps import (
     HandOut,
     Promote,
     Propagate,
+    Reopen,
     Rerun,
     ResumePostponed,
     Step,
@@ -89,7 +90,7 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
             _fire_commands(d)
     except Exception as error:
         _raise_failure(d, position, command, error)
-    if d.steps or d.queues or d.runs:
+    if d.steps or d.queues or d.runs or d.ahead:
         _run_cascade(d)
     return receipt
 
@@ -151,6 +152,8 @@ def _run_cascade(d: Decision) -> None:
         if ahead:
             step = ahead.popleft()
             take = _STEPS[type(step)]
+            if type(step) is Reopen:  # It is a slice's worth of work by itself.
+                steps_left = 0
         elif is_behind:
             break
         elif steps:
@@ -323,6 +326,7 @@ _STEPS: dict[type, Callable[[Decision, Any], None]] = {
     Advance: _advance,
     Propagate: _propagate,
     Rerun: restarts.rerun,
+    Reopen: sliced_reruns.go_on_reopening,
     Promote: lambda d, step: events.promote(d, step.event, step.key),
     HandOut: lambda d, step: waits.hand_out(d, step.event, step.key),
     AutoSubmit: lambda d, step: auto_submit.submit_next(d, step.owner, step.key),

@@ -76,7 +76,7 @@ class Decision:
         self.source: Source | None = None
         # Lists of commands to fire as soon as the present rule is done. Each yields its commands one at a time.
         self.firings: deque[Iterator[Execute]] = deque()
-        # Steps taken up from the backlog. They go before what is still there, and new steps go behind it.
+        # A rerun's steps, and those taken up from the backlog. They go before the backlog, and new steps go behind it.
         self.ahead: deque[Step] = deque()
         self.steps: deque[Step] = deque()
         # The queues to start jobs from once no step is left, each with its cause.
@@ -110,8 +110,8 @@ class Decision:
         return entry
 
     def accept(self, command: BaseCommand) -> None:
-        """Ends a command's checks. One from outside becomes the input; a fired one is in the log already."""
-        if self.source is None:
+        """Ends a command's checks. One from outside becomes the input; a fired or resumed one is logged already."""
+        if self.source is None and self.cause is None:
             self.act(CommandAccepted, cast(Command, command))
 
     def admit(self, report: BaseEntry) -> None:
@@ -138,6 +138,11 @@ class Decision:
 
     def dispatch(self, queue: str) -> None:
         self.queues[queue] = self.cause or 0
+
+    @property
+    def is_resuming(self) -> bool:
+        """Whether the command being checked was accepted in an earlier slice. Ask before `accept`."""
+        return self.source is None and self.cause is not None
 
     @property
     def has_steps_left(self) -> bool:

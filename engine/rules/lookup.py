@@ -1,6 +1,6 @@
 """Finding the job or run that a command means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from heapq import merge
 from itertools import islice
@@ -148,11 +148,11 @@ def job_by_id(d: Decision, id: int) -> Job:
     return job
 
 
-def jobs_of(d: Decision, run: Run) -> list[Job]:
-    """All the jobs of a run that has closed, in order."""
+def jobs_by_id(d: Decision, ids: Sequence[int]) -> list[Job]:
+    """The jobs, in order. For many that have left memory, this is quicker than asking for each."""
     state = d.state
-    stored = d.finished.jobs([id for id in run.jobs if id not in state.jobs and id not in state.retired])
-    return [stored.get(id) or job_by_id(d, id) for id in run.jobs]
+    stored = d.finished.jobs([id for id in ids if id not in state.jobs and id not in state.retired])
+    return [stored.get(id) or job_by_id(d, id) for id in ids]
 
 
 def run_by_id(d: Decision, id: int) -> Run:

@@ -87,19 +87,25 @@ class CommitLoop:
 
     async def lead(self) -> bool:
         """Takes turns. Returns true once asked to stop, and false after a failure or without the lease."""
-        while self.runtime.shutdown is not Shutdown.STOP:
-            if not await self._turn():
-                return False
-        return True
+        try:
+            while self.runtime.shutdown is not Shutdown.STOP:
+                if not await self._turn():
+                    return False
+            return True
+        finally:
+            self._answer_the_rest()
 
     async def finish(self) -> None:
         """Logs what is queued, and then the stop."""
         runtime = self.runtime
         # No command gets in from here on, or busy callers could keep the engine from ever stopping.
         runtime.enter(Mode.STOPPING)
-        while runtime.inbox:
-            if not await self._turn():
-                return
+        try:
+            while runtime.inbox:
+                if not await self._turn():
+                    return
+        finally:
+            self._answer_the_rest()
         try:
             await self._record_stop(EngineStopped(*UNSTAMPED))
         except LatchlogError as error:
@@ -123,6 +129,11 @@ class CommitLoop:
                 await self._roll_back(failure)
         runtime.state.effects.clear()
         await self._commit()
+
+    def _answer_the_rest(self) -> None:
+        """For when no turn follows. The commands are durable, and the next start finishes their rerun."""
+        answer(self.runtime.inbox.unanswered)
+        self.runtime.inbox.unanswered.clear()
 
     def _jumped_since(self, last_time: datetime | None) -> float:
         return 0 if last_time is None else self._watch.jumped_since(last_time, self.runtime.head.position)
@@ -165,11 +176,13 @@ class CommitLoop:
             if isinstance(error, Exception):
                 return False
             raise
+        state = runtime.projector.state
+        if state.backlog or runtime.inbox.unanswered:
+            taken = runtime.inbox.due_answers(state, taken)
         answer(taken)
         if has_effects and runtime.inbox:
             # Inline tasks have reported their starts. This lets the quick ones end in the same commit.
             await asyncio.sleep(0)
-        state = runtime.projector.state
         if not (runtime.inbox or state.backlog or runtime.shutdown is Shutdown.STOP) and runtime.holds_lease:
             timers = state.timers.heap
             await runtime.sleeper.sleep(until=timers[0][0] if timers else None)

@@ -9,7 +9,7 @@ from typing import Any, final
 from msgspec import Struct
 
 from latchlog.engine.log.event_keys import EventKeys
-from latchlog.engine.model.commands import Command, RaiseEvent, Receipt
+from latchlog.engine.model.commands import Command, JobAction, RaiseEvent, Receipt
 from latchlog.engine.model.commits import is_storable
 from latchlog.engine.model.entries import Report
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
@@ -17,6 +17,7 @@ from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.structs import quick_to_set
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.jobs.sliced_reruns import is_part_of_rerun
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.encrypting import encrypted, fit_to_log, prefix_for
 from latchlog.engine.runtime.refusals import RefusalLog
@@ -69,6 +70,8 @@ class Inbox(deque[Item]):
         self._keys = keys
         # Whether the first input waits for `fetch_keys`.
         self.lacks_keys = False
+        # Commands that are durable, and whose answers wait for the rest of a rerun.
+        self.unanswered: list[Item] = []
 
     def decide(self, d: Decision, now: datetime, room: int, taken: list[Item]) -> None:
         """Takes inputs until they have written `room` entries. If one meets a fault, it is the last of `taken`."""
@@ -113,6 +116,15 @@ class Inbox(deque[Item]):
                 else:
                     fail(item, Unavailable(f"{error}; nothing was recorded"))
 
+    def due_answers(self, state: State, taken: list[Item]) -> list[Item]:
+        """Keeps back commands on jobs while a rerun is between slices, so that whoever asked never reads half of it."""
+        items = self.unanswered + taken
+        if not (state.backlog and is_part_of_rerun(state.backlog[0])):
+            self.unanswered = []
+            return items
+        self.unanswered = [item for item in items if _acts_on_jobs(item)]
+        return [item for item in items if not _acts_on_jobs(item)]
+
     def take_all(self) -> list[Item]:
         items = list(self)
         self.clear()
@@ -154,9 +166,16 @@ class Inbox(deque[Item]):
             raise Refused("too_large", f"there are {most:,} live events, which is the limit; clear or withdraw some")
 
 
+def _commands_of(item: Item) -> Sequence[Command | Refused]:
+    return [item.command] if isinstance(item, CommandItem) else item.commands if isinstance(item, BatchItem) else ()
+
+
+def _acts_on_jobs(item: Item) -> bool:
+    return any(isinstance(command, JobAction) for command in _commands_of(item))
+
+
 def _prefixes_for(state: State, item: Item) -> list[str]:
-    commands = [item.command] if isinstance(item, CommandItem) else item.commands if isinstance(item, BatchItem) else ()
-    return [prefix for command in commands if (prefix := prefix_for(state, command))]
+    return [prefix for command in _commands_of(item) if (prefix := prefix_for(state, command))]
 
 
 def answer(taken: list[Item]) -> None:

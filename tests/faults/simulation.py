@@ -30,6 +30,7 @@ from latchlog.engine.model.loaded import Loaded
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.views import NodeView
 from latchlog.engine.rules import decide
+from latchlog.engine.rules.jobs import reopening
 from latchlog.engine.runtime import commit_loop, timers
 from latchlog.engine.runtime.commit_loop import CommitLoop
 from latchlog.engine.runtime.host import Runtime
@@ -66,6 +67,7 @@ def small_sizes(seed):
         (timers, "LONGEST_SLEEP_S", 1800),
         (commits, "MOST_COMMIT_BYTES", pick((500, 2**20))),
         (decide, "STEPS_PER_SLICE", pick((3, 1_000, 1_000))),
+        (reopening, "RECALLS_PER_SLICE", pick((1, 2, 1_000))),
     ):
         stack.enter_context(patch.object(module, name, value))
     return stack

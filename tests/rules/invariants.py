@@ -215,6 +215,10 @@ def _assert_event_indexes(state):
     assert auto_submits == state.auto_submits
 
 
+def _is_being_reopened(state, run):
+    return any(step.step == "reopen" and state.jobs[step.job].run == run for step in state.backlog)
+
+
 def _assert_waiter_indexes(state):
     waiting, holders, waiters = defaultdict(dict), defaultdict(list), defaultdict(list)
     owned, upstream, busy = defaultdict(dict), defaultdict(dict), defaultdict(Counter)
@@ -223,7 +227,7 @@ def _assert_waiter_indexes(state):
         if isinstance(each, Job):
             is_busy = each.status in ACTIVE or each.gate in ("EventWait", "ApprovalWait", "Queued")
             is_busy |= each.retries > 0 and each.status not in FINISHED
-            assert each.status not in FINISHED or each.run in state.runs
+            assert each.status not in FINISHED or each.run in state.runs or _is_being_reopened(state, each.run)
             if each.run and each.gate in ("Scheduled", "Held", "DependencyWait"):
                 upstream[each.owner][each.id] = None
         else:

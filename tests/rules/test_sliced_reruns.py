@@ -1,11 +1,16 @@
 """Whatever comes between the slices of a rerun has the outcome that it would have after a whole one."""
 
+import asyncio
+from datetime import timedelta
+
 import pytest
 
+import latchlog
 from latchlog.engine.model import commands as c
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules import decide
+from latchlog.engine.rules.jobs import reopening
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, loaded
 from tests.rules.invariants import assert_consistent
@@ -33,13 +38,19 @@ COMMANDS = [
 ]
 
 
-def outcome(monkeypatch, yaml, between, *, slice):
+RERUN = c.RestartJob("A", downstream=True)
+WHOLE = 1_000
+
+
+def outcome(monkeypatch, yaml, between, *, steps=WHOLE, recalls=WHOLE, first=RERUN):
     """The jobs and the run as they are left, and whether what came `between` was refused."""
-    monkeypatch.setattr(decide, "STEPS_PER_SLICE", slice)
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", steps)
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", recalls)
     sim = Bench(yaml)
     sim.raises("Alarm"), sim.build(), sim.wait("10m"), sim.send("queue.hold", queue="default")
-    decide.decide(sim._decision, c.RestartJob("A", downstream=True), "ann", sim.now)
-    assert (sim.statuses("D") == "FinishedOk") is (slice == 2)
+    decide.decide(sim._decision, first, "ann", sim.now)
+    assert sim.runs() == ("Open" if recalls == WHOLE else "Completed")
+    assert (sim.statuses("D") == "FinishedOk") is (min(steps, recalls) < WHOLE or first != RERUN)
     was_refused = False
     try:
         between(sim)
@@ -47,12 +58,14 @@ def outcome(monkeypatch, yaml, between, *, slice):
         was_refused = True
     sim.send("queue.release", queue="default"), sim.wait("10m")
     assert_consistent(sim), assert_replays(sim.log)
-    jobs = [(job.definition, job.status, job.attempt, job.spec) for job in sim.jobs()]
+    jobs = [(job.definition, job.status, job.attempt, job.held, job.spec) for job in sim.jobs()]
     return jobs, sim.runs(), sim.alerts(), was_refused
 
 
 def assert_as_if_whole(*arguments):
-    assert outcome(*arguments, slice=2) == outcome(*arguments, slice=1_000)
+    whole = outcome(*arguments)
+    assert outcome(*arguments, steps=2) == whole
+    assert outcome(*arguments, steps=2, recalls=2) == whole
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -78,4 +91,46 @@ def test_an_input_that_is_about_no_job_leaves_the_rerun_sliced(monkeypatch):
             decide.decide(sim._decision, command, "bob", sim.now)
         assert sim.statuses("D") == "FinishedOk"
 
-    outcome(monkeypatch, PLAIN, raise_and_submit, slice=2)
+    outcome(monkeypatch, PLAIN, raise_and_submit, steps=2)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        c.RestartJob("B", hold=True),
+        c.RestartJob("B", start=True, if_attempt=1),
+        c.RescheduleJob("B", delay=timedelta(hours=1)),
+        c.RescheduleJob("B", hold=True),
+        c.MarkJobFailed("B"),
+    ],
+)
+@pytest.mark.parametrize("fired", ["", "{type: job.mark_ok, job: B}", "{type: workflow.cancel, workflow: W}"])
+def test_whatever_reopens_a_large_run_is_carried_out_once_its_jobs_are_back(monkeypatch, first, fired):
+    arguments = monkeypatch, NIGHT % fired, lambda sim: sim.clears("Alarm")
+    assert outcome(*arguments, first=first, recalls=2) == outcome(*arguments, first=first)
+
+
+def test_a_restart_that_was_accepted_is_not_refused_for_what_comes_while_its_run_is_brought_back(monkeypatch):
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
+    sim = Bench("""
+        events: {Feed: {keyed: date}}
+        jobs: {A: {run: x, wait: [{event: Feed, clears: true}]}, B: {run: x}, C: {run: x}}
+        workflows: {W: {jobs: [A, B, C], in_order: true}}""")
+    sim.raises("Feed", key="2027-03-01", data=1), sim.build(), sim.wait("5m")
+    for command in RERUN, c.RaiseEvent("Feed", "2027-03-01", data=2), c.BuildWorkflow("W", "PREVIOUS"):
+        decide.decide(sim._decision, command, "ann", sim.now)
+    assert sim.jobs("A")[0].attempt == 1
+    sim.stop_for("5m")
+    assert sim.jobs("A")[0].attempt == 2
+    assert_consistent(sim), assert_replays(sim.log)
+
+
+async def test_the_sender_is_answered_once_the_rerun_is_whole_and_others_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
+    async with latchlog.open(tmp_path, loaded(PLAIN.replace("run: x, ", "").replace("run: x", ""))) as engine:
+        await engine.execute(c.BuildWorkflow("W")), await engine.execute(c.PauseEngine())
+        restart = asyncio.create_task(engine.execute(RERUN))
+        await asyncio.create_task(engine.raise_event("Alarm"))
+        assert not restart.done()
+        await restart
+        assert [job.attempt for job in engine._node.runtime.state.jobs.values()] == [2] * 5

@@ -19,6 +19,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.statuses import ACTIONS, ACTIVE, FINISHED, allowed_actions
 from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
+from latchlog.engine.rules.jobs import reopening
 from latchlog.engine.rules.jobs.sliced_reruns import needs_whole_rerun
 from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
@@ -40,6 +41,7 @@ class Scheduler(RuleBasedStateMachine):
         for module, name, value in [
             (decide, "STEPS_PER_SLICE", slice),
             (input_order, "STEPS_PER_CONTINUATION", slice // 2),
+            (reopening, "RECALLS_PER_SLICE", slice // 2),
             (simulator, "continuation", self.continuation),
             (loops, "MOST_DEPTH", 6),
             (loops, "MOST_STEPS", 25),

@@ -44,7 +44,7 @@ from latchlog.engine.rules.jobs.fan_out import items_for
 from latchlog.engine.rules.jobs.gates import advance, end_unstarted, start, takes_an_item
 from latchlog.engine.rules.jobs.lifecycle import set_status
 from latchlog.engine.rules.jobs.ordering import hand_on_predecessors
-from latchlog.engine.rules.jobs.reopening import members_to_reopen, recall, reopen, review
+from latchlog.engine.rules.jobs.reopening import members_to_reopen, put_off_if_large, recall, reopen, review
 from latchlog.engine.rules.jobs.restarts import only_takes_an_edit, restart
 from latchlog.engine.rules.jobs.tasks import stop_tasks
 from latchlog.engine.rules.lookup import end_of_hold, run_by_id, target_job
@@ -78,6 +78,8 @@ def act_on_job(d: Decision, command: JobAction) -> None:
     members = members_to_reopen(d, spoilt) if spoilt else []
     d.accept(command)
     if spoilt:
+        if put_off_if_large(d, command, job, members):
+            return
         reopen(d, spoilt, members)
     job = recall(d, job)
     if action in _MARKS:
@@ -137,7 +139,8 @@ def change_job_hold(
 def _restart(d: Decision, job: Job, command: RestartJob) -> None:
     if command.hold and command.start:
         raise Refused("invalid", "a job can't be both held and started; restart it held, and start it later")
-    restart(d, job, command)
+    if not restart(d, job, command):
+        return
     job = d.state.jobs[job.id]
     if command.hold:
         change_job_hold(d, job, held=True)
@@ -177,11 +180,12 @@ def _reschedule(d: Decision, job: Job, command: RescheduleJob) -> None:
     if command.hold:
         if not is_finished:
             raise Refused("not_allowed", f"{label(job)} is yet to run, so either hold it or reschedule it")
-        restart(d, job, again, asked=command, not_before=max(until, d.now))
-        change_job_hold(d, d.state.jobs[job.id], held=True)
+        if restart(d, job, again, asked=command, not_before=max(until, d.now)):
+            change_job_hold(d, d.state.jobs[job.id], held=True)
         return
     if is_finished:
-        restart(d, job, again, asked=command)
+        if not restart(d, job, again, asked=command):
+            return
     elif job.gate is SCHEDULED and job.due is not None and job.due > until:
         raise Refused("not_allowed", f"{label(job)} is not due until later than that; start it to run it sooner")
     elif _is_held_beyond(job, until) and not command.release:

@@ -3,8 +3,8 @@
 `plan_restart` makes every check and writes nothing, so it also serves the preview. `restart` then carries the plan out.
 A closed run has left memory with its jobs. They are all brought back first, and it goes on as any open run does.
 
-Each job downstream is restarted by a step of its own, so a long rerun is sliced. Those steps are queued first, so no
-consequence of the restart sees an old outcome. `sliced_reruns.py` sees to it that no command does.
+Each job downstream is restarted by a step of its own, so a long rerun is sliced. Those steps go before all others, so
+no consequence sees an old outcome. `sliced_reruns.py` sees to it that no command does.
 """
 
 from collections.abc import Iterator
@@ -41,9 +41,9 @@ from latchlog.engine.rules.jobs.redefining import (
     redefinition_of,
     still_succeeded,
 )
-from latchlog.engine.rules.jobs.reopening import check_nothing_is_gone, recall, reopen, review
+from latchlog.engine.rules.jobs.reopening import check_nothing_is_gone, put_off_if_large, recall, reopen, review
 from latchlog.engine.rules.jobs.tasks import succeeded_tasks
-from latchlog.engine.rules.lookup import jobs_of, run_by_id
+from latchlog.engine.rules.lookup import jobs_by_id, run_by_id
 from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.engine.rules.text.scope import is_within
 from latchlog.projections.outcomes import is_not_needed
@@ -89,9 +89,9 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
         )
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
-    if closed_run is not None and not command.start:
+    if closed_run is not None and not command.start and not d.is_resuming:
         _check_date_order(state, closed_run)
-    members = jobs_of(d, closed_run) if closed_run else []
+    members = jobs_by_id(d, closed_run.jobs) if closed_run else []
     later: list[Job] = []
     if run is not None and command.downstream:
         jobs = {each.id: each for each in members} if closed_run else state.jobs
@@ -125,11 +125,14 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
 
 def restart(
     d: Decision, job: Job, command: RestartJob, asked: JobAction | None = None, not_before: datetime | None = None
-) -> None:
-    """`asked` is the command to log, where the restart is only a part of it."""
+) -> bool:
+    """Returns false if it is put off. `asked` is the command to log, where the restart is only a part of it."""
     plan = plan_restart(d, job, command)
     d.accept(asked or command)
     cause = d.because
+    # New events are taken at once, since they could be gone by a later slice.
+    if not command.new_events and put_off_if_large(d, asked or command, job, plan.members):
+        return False
     if plan.closed_run is None:
         recall(d, job)
     else:
@@ -138,11 +141,11 @@ def restart(
         d.cause = cause
         take_new_events_for_run(d, d.state.runs[job.run])
     at_once = plan.restarts
-    # The next fired command must see the whole rerun, and earlier steps must not see half of it.
-    if d.source is None and not d.has_steps_left and not command.new_events:
+    if d.source is None and not command.new_events:
         at_once = plan.restarts[:1]
         alone = RestartJob(as_built=command.as_built, comment=command.comment)
-        d.steps.extend(Rerun(cause, each.job.id, each.job.attempt, alone, d.actor) for each in plan.restarts[1:])
+        later = reversed(plan.restarts[1:])
+        d.ahead.extendleft(Rerun(cause, each.job.id, each.job.attempt, alone, d.actor) for each in later)
     for planned in at_once:
         d.cause = cause
         _begin_again(d, planned, command, from_failed=command.from_failed and planned.job is job, not_before=not_before)
@@ -153,6 +156,7 @@ def restart(
         redefine_waiting(d, each, new, in_place=each is job)
     if plan.closed_run is not None:
         review(d, d.state.runs[plan.closed_run.id])
+    return True
 
 
 def rerun(d: Decision, step: Rerun) -> None:
@@ -260,7 +264,7 @@ def _check_events(d: Decision, waiters: list[Job | Run], command: RestartJob) ->
         raise Refused("invalid", "every task must see a new event, so from_failed and new_events don't go together")
     if command.new_events:
         check_new_events(d.state, waiters)
-    elif d.source is None:
+    elif d.source is None and not d.is_resuming:
         for waiter in waiters:
             check_nothing_was_sent_again(d.state, waiter)
 

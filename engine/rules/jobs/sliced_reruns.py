@@ -1,18 +1,29 @@
-"""Keeping a rerun that is made in slices from being seen half made.
+"""Reruns that are made in slices, and keeping them from being seen half made.
 
-A long rerun restarts its jobs by `Rerun` steps. They are queued only when no other step is, so those that are left are
-always the first in line. No consequence can overtake them, but an input between two slices could. So whatever acts on
-jobs, runs or definitions has the rest of the rerun made first, and is checked against the whole of it.
+A large closed run's jobs are brought back by a `Reopen` step, which ends by carrying out the command that needs them.
+The jobs downstream of a restart then get a `Rerun` step each. Both kinds go before all other steps, so no consequence
+can overtake them. An input between two slices could, so whatever acts on jobs, runs or definitions has the rest of the
+rerun made first, and is checked against the whole of it. The commit loop answers the command itself only then.
 """
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
+from typing import cast
+
+from msgspec.structs import replace
 
 from latchlog.engine.model.commands import Command, JobAction, RunAction, SubmitJob
-from latchlog.engine.model.steps import Rerun, Step
+from latchlog.engine.model.entries import ENGINE
+from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.steps import Reopen, Rerun, Step
 from latchlog.engine.model.stored import StoredStep, load_step
+from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.jobs import reopening
+from latchlog.engine.rules.jobs.actions import act_on_job
 from latchlog.engine.rules.jobs.restarts import is_still_to_rerun, rerun
+from latchlog.engine.rules.lookup import jobs_by_id
+from latchlog.projections.state import State
 
 
 def needs_whole_rerun(command: Command) -> bool:
@@ -22,17 +33,41 @@ def needs_whole_rerun(command: Command) -> bool:
     )
 
 
+def is_part_of_rerun(step: StoredStep) -> bool:
+    return step.step in ("reopen", "rerun")
+
+
 def count_reruns(backlog: Iterable[StoredStep]) -> int:
     """How many of the first steps in the backlog belong to a rerun."""
-    return sum(1 for _ in takewhile(lambda step: step.step == "rerun", backlog))
+    return sum(1 for _ in takewhile(is_part_of_rerun, backlog))
+
+
+def go_on_reopening(d: Decision, step: Reopen, *, at_once: bool = False) -> None:
+    """Brings back a slice of the jobs or, when none is left, carries out the command."""
+    if not _is_still_to_reopen(d.state, step):
+        return
+    count = len(step.jobs) if at_once else reopening.RECALLS_PER_SLICE
+    try:
+        for job in jobs_by_id(d, step.jobs[:count]):
+            reopening.recall(d, job)
+        if step.jobs and not at_once:
+            d.ahead.appendleft(replace(step, jobs=step.jobs[count:]))
+        else:
+            d.actor = step.actor
+            act_on_job(d, cast(JobAction, step.command))
+    except Refused as refusal:  # Only a forecast, which has no history, or a what-if can come to this.
+        alert(d, "command_refused", f"job:{step.job}", f"{step.command.type} from {step.actor} was refused: {refusal}")
+    d.actor = ENGINE
 
 
 def make_rest_of_rerun(d: Decision) -> None:
     """For a fired command, before which no input can come. The steps stay in line, and will find nothing to do."""
     cause = d.cause
-    line: Iterator[Step] = chain(d.ahead, map(load_step, d.state.backlog), d.steps)
+    if isinstance(first := next(_line(d), None), Reopen):
+        d.cause = first.cause
+        go_on_reopening(d, first, at_once=True)
     left = []
-    for step in line:
+    for step in _line(d):
         if not isinstance(step, Rerun) or not is_still_to_rerun(d.state, step):
             break
         left.append(step)
@@ -40,3 +75,12 @@ def make_rest_of_rerun(d: Decision) -> None:
         d.cause = step.cause
         rerun(d, step)
     d.cause = cause
+
+
+def _line(d: Decision) -> Iterator[Step]:
+    return chain(d.ahead, map(load_step, takewhile(is_part_of_rerun, d.state.backlog)))
+
+
+def _is_still_to_reopen(state: State, step: Reopen) -> bool:
+    job = state.jobs.get(step.job)
+    return job is not None and (job.attempt, job.status) == (step.attempt, step.status) and job.run not in state.runs

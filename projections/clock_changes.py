@@ -54,6 +54,8 @@ def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
     for requests in state.requests.values():
         for request in requests.values():
             request.time += shift
+    if state.requests_crowded_out_at is not None:
+        state.requests_crowded_out_at += shift
     for occurrence in state.occurrences.values():
         occurrence.shifted_s += entry.seconds
     first_pending = (queue[0].id for status in state.events.values() for queue in status.pending.values())

@@ -1,7 +1,10 @@
 """Request ids: what each command that carried one held, and what it was answered."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import timedelta
 from hashlib import blake2b
+from heapq import merge
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
@@ -15,12 +18,14 @@ from latchlog.engine.model.commands import (
     SubmitJob,
     TriggerSchedule,
 )
-from latchlog.engine.model.entries import CommandAccepted, EventCleared, EventEntered
+from latchlog.engine.model.entries import BaseEntry, CommandAccepted, EventCleared, EventEntered
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.state import Request, State
 
 REMEMBERED_FOR = timedelta(hours=24)
 MOST_REMEMBERED = 1_000_000
+# Forgetting many at once costs each request far less than looking for one to forget.
+ENTRIES_BETWEEN_SWEEPS = 16_384
 DIGEST_BYTES = 12
 # Content of up to this many bytes is its own fingerprint. That takes little more room, and saves the hashing.
 MOST_BYTES_UNHASHED = 80
@@ -79,18 +84,15 @@ def remember(state: State, entry: Any, request_id: str, made: int | None, comman
         fingerprint = content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)
     else:
         fingerprint = fingerprint_of(command)
-    # The commands of one commit share their time, so only the first can find that older ones have expired.
-    if entry.time != state.requests_pruned_at or len(state.request_ids) >= MOST_REMEMBERED:
-        _prune(state, entry.time)
+    if entry.position >= state.next_request_sweep:
+        _sweep(state, entry)
     try:
         requests = state.requests[entry.actor]
     except KeyError:
         requests = state.requests[entry.actor] = _table_that_keeps_hashes()
     request = Request(fingerprint, entry.time, entry.position, made)
-    if requests.setdefault(request_id, request) is request:
-        state.request_actors.append(entry.actor)
-        state.request_ids.append(request_id)
-    else:  # It had expired, and keeps its place in the queues.
+    if requests.setdefault(request_id, request) is not request:  # It had expired, and is now the newest.
+        del requests[request_id]
         requests[request_id] = request
 
 
@@ -104,16 +106,22 @@ def _table_that_keeps_hashes() -> dict[str, Request]:
     return table
 
 
-def _prune(state: State, now: datetime) -> None:
-    """Forgets the requests that have expired, and makes room for one more."""
-    state.requests_pruned_at = now
-    actors = state.request_actors
-    ids = state.request_ids
-    while ids:
-        requests = state.requests[actors[0]]
-        if len(ids) < MOST_REMEMBERED and now - requests[ids[0]].time <= REMEMBERED_FOR:
-            return
-        del requests[ids.popleft()]
-        actor = actors.popleft()
-        if not requests:
-            del state.requests[actor]
+def _sweep(state: State, entry: BaseEntry) -> None:
+    """Forgets the requests that have expired, and then the oldest of any that are too many."""
+    tables = state.requests
+    earliest = entry.time - REMEMBERED_FOR
+    for requests in tables.values():
+        for id, _ in list(takewhile(lambda item: item[1].time < earliest, requests.items())):
+            del requests[id]
+    count = sum(map(len, tables.values()))
+    if count > MOST_REMEMBERED:
+        oldest_first = merge(*map(_by_position, tables.values()))
+        for _, id, requests in list(islice(oldest_first, count - MOST_REMEMBERED)):
+            state.requests_crowded_out_at = requests.pop(id).time
+    state.requests = {actor: requests for actor, requests in tables.items() if requests}
+    state.request_count = min(count, MOST_REMEMBERED)
+    state.next_request_sweep = entry.position + ENTRIES_BETWEEN_SWEEPS
+
+
+def _by_position(requests: dict[str, Request]) -> Iterator[tuple[int, str, dict[str, Request]]]:
+    return ((request.position, id, requests) for id, request in requests.items())

@@ -384,11 +384,13 @@ class State(Struct, gc=False):
     # The business dates, from the last one that was checked, for which each `expected` event has come.
     arrived: dict[str, dict[date, None]] = {}
     notifications: dict[int, NotificationRequested] = {}
-    # By actor and request id. The two queues hold the actor and the id of each, oldest first.
+    # By actor and request id. Each actor's are in order, oldest first.
     requests: dict[str, dict[str, Request]] = {}
-    request_actors: deque[str] = field(default_factory=deque)
-    request_ids: deque[str] = field(default_factory=deque)
-    requests_pruned_at: datetime | None = None
+    # How many were left by the last sweep, and the position from which the next is due.
+    request_count: int = 0
+    next_request_sweep: int = 0
+    # The time of the newest one that was forgotten early, to make room.
+    requests_crowded_out_at: datetime | None = None
     # Automatic steps taken for each of the outside causes that were lately active.
     steps_by_root: dict[int, int] = {}
     # What is left of a long cascade: its steps, and then the runs and queues to look at, each with its cause.

@@ -13,7 +13,7 @@ from latchlog.adapters.deliveries.stream_worker import StreamWorker
 from latchlog.engine.log.feed import Selection
 from latchlog.engine.log.following import follow_log
 from latchlog.engine.model.commits import decode_with
-from latchlog.projections.requests import MOST_REMEMBERED, REMEMBERED_FOR
+from latchlog.projections.requests import REMEMBERED_FOR
 
 # How far the other log's clock may be ahead of this one's.
 CLOCK_SLACK = timedelta(hours=6)
@@ -45,11 +45,8 @@ class Crossings:
             self._read_since = None
 
     def _remembered_since(self) -> datetime:
-        state = self._runtime.state
         since = self._runtime.clock.now() - REMEMBERED_FOR
-        if len(state.request_ids) >= MOST_REMEMBERED:
-            return max(since, state.requests[state.request_actors[0]][state.request_ids[0]].time)
-        return since
+        return max(since, self._runtime.state.requests_crowded_out_at or since)
 
     async def _read_back(self, since: datetime) -> None:
         selection = Selection(types=ENTERING_TYPES, actor=self._worker.stream.actor, since=since)

@@ -63,7 +63,7 @@ def is_snapshot_due(state: State, last_position: int) -> bool:
     apart = state.position - last_position
     if apart < LEAST_ENTRIES_APART:
         return False
-    size = state.live_events + len(state.request_ids) + 8 * len(state.jobs) + 4 * len(state.definitions.jobs)
+    size = state.live_events + state.request_count + 8 * len(state.jobs) + 4 * len(state.definitions.jobs)
     return apart >= 0.75 * size
 
 

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from latchlog.engine.model.commands import RaiseEvent
@@ -175,7 +177,8 @@ def test_a_request_id_gives_the_first_result_across_restarts(given, type, fields
     assert "different command" in sim.refusal(type, request_id="r", comment="other", **fields)
 
 
-def test_a_request_id_belongs_to_its_actor_and_lasts_a_day(given):
+def test_a_request_id_belongs_to_its_actor_and_lasts_a_day(monkeypatch, given):
+    monkeypatch.setattr("latchlog.projections.requests.ENTRIES_BETWEEN_SWEEPS", 1)
     sim, command = given(PLAIN), RaiseEvent("A", request_id="r")
     ids = [sim.do(command).id, sim.do(command, "another").id]
     sim.wait("24h1s")
@@ -196,7 +199,18 @@ def test_a_request_id_tells_apart_raises_of_any_size(given, size):
 
 def test_the_oldest_request_id_of_any_actor_makes_room(monkeypatch, given):
     monkeypatch.setattr("latchlog.projections.requests.MOST_REMEMBERED", 2)
+    monkeypatch.setattr("latchlog.projections.requests.ENTRIES_BETWEEN_SWEEPS", 5)
     sim = given(PLAIN)
-    for actor, request_id in ("ann", "1"), ("bob", "1"), ("bob", "2"):
-        sim.do(RaiseEvent("A", request_id=request_id), actor)
-    assert {actor: list(requests) for actor, requests in sim.state.requests.items()} == {"bob": ["1", "2"]}
+    for actor, request_id in ("bob", "1"), ("ann", "1"), ("bob", "2"), ("cy", "1"), ("bob", "3"), ("bob", "4"):
+        sim.wait("1s"), sim.do(RaiseEvent("A", request_id=request_id), actor)
+    remembered = {actor: list(requests) for actor, requests in sim.state.requests.items()}
+    assert remembered == {"bob": ["3", "4"], "cy": ["1"]}
+    assert sim.state.requests_crowded_out_at == sim.now - timedelta(seconds=3)
+
+
+def test_an_expired_request_id_that_is_used_again_is_new_before_any_sweep(given):
+    sim = given(PLAIN)
+    first = sim.raises("A", request_id="daily")
+    sim.raises("A", request_id="other"), sim.wait("25h")
+    assert first != sim.raises("A", request_id="daily") == sim.raises("A", request_id="daily")
+    assert [list(requests) for requests in sim.state.requests.values()] == [["other", "daily"]]

@@ -37,7 +37,7 @@ def freeze(state: State) -> Callable[[], bytes]:
 
     A large state is encoded by a forked child, whose memory stands still while the engine goes on changing its own.
     """
-    live = state.live_events + len(state.request_ids) + len(state.jobs) + len(state.runs) + len(state.definitions.jobs)
+    live = state.live_events + state.request_count + len(state.jobs) + len(state.runs) + len(state.definitions.jobs)
     if live >= FORK_FROM:
         with suppress(OSError):  # With no process to be had, a pause is better than no snapshot.
             return _encode_in_child(state)

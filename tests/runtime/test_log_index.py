@@ -16,6 +16,7 @@ from latchlog.engine.log import filtering
 from latchlog.engine.model.commits import Commit
 from latchlog.engine.model.definitions import EventDefinition
 from latchlog.engine.reads.known_counts import KnownCounts
+from latchlog.engine.reads.reports import interventions
 from tests.rules.harness import loaded
 from tests.waiting import until
 
@@ -143,6 +144,18 @@ async def test_a_count_from_the_index_is_that_of_the_rows_wherever_its_bounds_fa
         for period in ({"since": late.time, "until": early.time}, {"since": early.time.replace(tzinfo=None)}):
             with pytest.raises(Refused):
                 await engine.count_interventions(**period)
+
+
+async def test_commands_with_a_commit_each_are_reported_without_a_read_each(tmp_path, monkeypatch):
+    monkeypatch.setattr(interventions, "READ_AHEAD_BYTES", 10_000)
+    async with latchlog.open(tmp_path, loaded("jobs: {Step: {}}")) as engine:
+        ids = [await engine.submit("Step", hold=True) for _ in range(100)]
+        reads = []
+        read = SqliteReader.read
+        monkeypatch.setattr(SqliteReader, "read", lambda *given: reads.append(given) or read(*given))
+        rows = await engine.report_interventions()
+    assert [row.subject_id for row in rows if row.action == "job.submit"] == ids
+    assert 3 < len(reads) < 20
 
 
 async def test_a_count_is_made_afresh_if_the_log_has_another_history():

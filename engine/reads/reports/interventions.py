@@ -1,6 +1,6 @@
 """All that was done from outside: commands, raises, clears, applies, changes of access, and copies of the log."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
@@ -16,7 +16,7 @@ from latchlog.engine.log.redaction import Redactor
 from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
-from latchlog.engine.model.commits import decode
+from latchlog.engine.model.commits import Commit, decode
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.reports import Intervention
 from latchlog.engine.ports import LogReader
@@ -25,6 +25,8 @@ from latchlog.engine.reads.reports.period import period_of, selected_pages
 from latchlog.engine.reads.scope import TokenScope
 from latchlog.projections.summary import Labelled, is_labelled
 
+# Commands that are sent one by one have a commit each, and a read for each would take most of the time.
+READ_AHEAD_BYTES = 2**16
 _RAISES_AND_CLEARS = (e.EventEntered, e.EventCleared)
 _NAME_FIELDS = ("job", "event", "workflow", "queue", "schedule", "resource", "calendar", "agent", "name")
 _SHOWN_APART = ("type", "comment", "request_id")
@@ -96,13 +98,14 @@ class _Decisions:
 
     def __init__(self, log: LogReader) -> None:
         self.log = CachingReader(log)
+        self._read_ahead: list[Commit] = []
         self._commit: list[e.Entry] = []
 
     async def target_of(self, accepted: e.CommandAccepted) -> int | None:
         """The id of the job or run that it made or acted on."""
         position = accepted.position
         if not self._commit or self._commit[-1].position < position:
-            self._commit = decode((await self.log.read(position - 1, 0))[0].data)
+            self._commit = decode((await self._commit_holding(position)).data)
         is_about_job = isinstance(accepted.command, c.JobAction | c.SubmitJob)
         makes_one = isinstance(accepted.command, c.SubmitJob | c.BuildWorkflow)
         for index in range(bisect_right(self._commit, position, key=lambda each: each.position), len(self._commit)):
@@ -116,6 +119,11 @@ class _Decisions:
             if not is_about_job and entry.actor == accepted.actor and isinstance(entry, e.RunEntry):
                 return entry.run
         return None
+
+    async def _commit_holding(self, position: int) -> Commit:
+        if not self._read_ahead or self._read_ahead[-1].last < position:
+            self._read_ahead = await self.log.read(position - 1, READ_AHEAD_BYTES)
+        return self._read_ahead[bisect_left(self._read_ahead, position, key=lambda commit: commit.last)]
 
 
 async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Intervention:

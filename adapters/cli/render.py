@@ -173,13 +173,14 @@ def print_job(job: JobView) -> None:
 
 def _events(status: StatusView) -> Iterable[Row]:
     comments = {event.event: event.comment for event in reversed(status.raised)}
+    held = {event.event: "held as a repeated file" for event in status.raised if event.held}
     keys: dict[str, list[str]] = {}
     for raised in status.raised:
         if raised.key is not None:
             keys.setdefault(raised.event, []).append(raised.key)
     for name, event in sorted(status.events.items(), key=lambda item: item[1].status != "Raised"):
         keys_raised = f"for {first_few(keys[name])}" if name in keys else None
-        yield name, event.status, f"{event.pending:,}", _joined(keys_raised, comments.get(name))
+        yield name, event.status, f"{event.pending:,}", _joined(keys_raised, held.get(name), comments.get(name))
 
 
 def _queues(status: StatusView) -> Iterable[Row]:

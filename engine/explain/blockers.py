@@ -13,7 +13,7 @@ from latchlog.engine.explain.sentences import moment
 from latchlog.engine.model.definitions import Amount, FileRule, Wait
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import event_label, first_few, label
-from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.records import NO_KEY, Job, Run
 from latchlog.engine.model.statuses import FINISHED, QUEUED, TROUBLED
 from latchlog.engine.rules.blocking import blockers as b
 from latchlog.engine.rules.blocking.semaphores import holders_of
@@ -24,7 +24,7 @@ from latchlog.engine.rules.time.windows import next_change
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.semaphores import capacity_of, used_of
-from latchlog.projections.state import StartedRun, State
+from latchlog.projections.state import EventStatus, StartedRun, State
 from latchlog.projections.waiters import key_for
 
 MOST_LISTED = 20
@@ -135,6 +135,24 @@ def place_in_queue(state: State, name: str, key: str, id: int) -> Obstacle | Non
     ids = () if head is None else (head.id, *islice(head.takers, MOST_LISTED))
     text = f"its turn, behind {'the Raised event ' + str(head.id) if head else 'no Raised event'} and {ahead:,} Pending"
     return Obstacle("event", text, f"clearing each event ahead of it: latchlog clear {_event_words(name, key)}", ids)
+
+
+def hold_on_file(state: State, name: str, id: int) -> Obstacle | None:
+    """Words why no job takes an event. None if it is not held."""
+    status = state.events.get(name)
+    if status is None or id not in status.held:
+        return None
+    text = f"an operator's choice, as its file is one of several for {status.held[id].date}"
+    return Obstacle("hold", text, _ways_on(status, name, id))
+
+
+def _ways_on(status: EventStatus, name: str, id: int) -> str:
+    words = f"{quote(name)} --id {id}"
+    drop = f"clear {words}" if status.raised.get(NO_KEY) and status.raised[NO_KEY].id == id else f"withdraw {id}"
+    return (
+        f"latchlog job restart ID --new-events to load it as a correction, or latchlog {drop} to drop it, "
+        f"or latchlog release {words} to have it taken in turn"
+    )
 
 
 def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime) -> Obstacle:
@@ -297,9 +315,7 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str, now: dat
         return Obstacle("event", text, release, (head.id, *islice(head.takers, MOST_LISTED)))
     if head is not None and head.id in status.held:
         text += f": the Raised one ({head.id}) is held, as one of several files for {status.held[head.id].date}"
-        words = f"{quote(wait.event)} --id {head.id}"
-        release = f"latchlog release {words} to use it, or latchlog clear {words} to pass over it{other_way}"
-        return Obstacle("event", text, release, (head.id,))
+        return Obstacle("event", text, _ways_on(status, wait.event, head.id) + other_way, (head.id,))
     if head is not None:
         release = "reaching the event gate while it is still Raised"
         return Obstacle("event", f"{text}, which is Raised ({head.id}) but not yet taken", release, (head.id,))

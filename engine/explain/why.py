@@ -2,7 +2,7 @@
 
 from contextlib import aclosing
 
-from latchlog.engine.explain.blockers import obstacles, place_in_queue
+from latchlog.engine.explain.blockers import hold_on_file, obstacles, place_in_queue
 from latchlog.engine.explain.causes import MOST_OWN_ENTRIES, Causes
 from latchlog.engine.explain.event_lifecycle import lifecycle_of
 from latchlog.engine.explain.explanations import Obstacle, Reason, Why
@@ -98,6 +98,8 @@ async def _of_event(source: ReadSource, causes: Causes, made: e.EventRaised | e.
     outcomes = await causes.outcomes(life)
     await _say_which_it_submitted(source, id, life, outcomes)
     waiting_for = [place] if place else [_postponed_submit(owner, life) for owner in owed]
+    if hold := await source.read(lambda state: hold_on_file(state, name, id)):
+        waiting_for.append(hold)
     notes = [f"{count - MOST_OWN_ENTRIES:,} more took it."] if count > MOST_OWN_ENTRIES else []
     if place is None and not any(isinstance(entry, e.EventOwed) for entry in life):
         notes += await _why_no_submit(source, made, life)

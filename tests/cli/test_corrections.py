@@ -40,6 +40,8 @@ def test_a_file_with_no_key_that_is_sent_again_is_held_until_it_is_released(cli,
         send("second", events=2)
         assert [each.get("held", False) for each in cli.lines("events", "Feed")] == [False, True]
         assert "held as a repeated file" in cli("events", "Feed")
+        assert "held as a repeated file" in cli("status")
+        assert "an operator's choice" in cli("why", cli.lines("events", "Feed")[1]["id"])
         cli("submit", "Load", "--date", "NEXT")
         assert "latchlog release Feed --id" in cli("why", "Load")
         cli("release", "Feed")

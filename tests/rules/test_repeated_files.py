@@ -71,6 +71,23 @@ def test_a_restart_loads_the_correction_and_lets_tomorrows_file_through(given):
     assert (loaded(sim), sim.statuses(), sim.alerts()) == ("again tuesday", "FinishedOk FinishedOk", [])
 
 
+def test_a_plain_restart_does_not_load_the_old_file_again_while_its_correction_is_held(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again")
+    assert "sent again with other data" in sim.refusal("job.restart", job=sim.job("Load").id)
+
+
+@pytest.mark.parametrize("lag", [0, 1], ids=["named for their day", "for the day before"])
+def test_a_correction_is_only_for_the_job_of_its_date(given, lag):
+    sim = batch(given, start="2027-03-02 16:00")
+    send_at(sim, "02 17:00", f"2027030{2 - lag}"), send_at(sim, "03 17:00", f"2027030{3 - lag}")
+    send_at(sim, "05 09:00", f"2027030{2 - lag}_v2")
+    older, newer, _ = (job.id for job in sim.jobs("Load"))
+    assert "no event has come" in sim.refusal("job.restart", job=newer, new_events=True)
+    sim.act("restart", older, new_events=True)
+    assert loaded(sim) == f"2027030{2 - lag}_v2 2027030{3 - lag} -"
+
+
 def test_a_job_that_only_reads_the_event_gets_no_held_file_even_as_it_is_cleared(given):
     sim = batch(given)
     send(sim, "monday"), sim.wait("2h"), send(sim, "again"), sim.wait("12h"), sim.submit("Audit")

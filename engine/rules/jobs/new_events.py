@@ -21,7 +21,7 @@ from latchlog.engine.rules.events.lifecycle import clear_taken
 from latchlog.engine.rules.events.repeated_files import end_repeat, review_held
 from latchlog.engine.rules.parameters import reset_parameters
 from latchlog.engine.rules.text.tokens import event_text_token
-from latchlog.projections.state import Occurrence, PendingEvent, State
+from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
 
 MOST_LOOKED_AT = 100
 
@@ -31,8 +31,10 @@ def check_nothing_was_sent_again(state: State, waiter: Job | Run) -> None:
     for wait, newer in _newer_events(state, waiter):
         taken = waiter.taken[wait.event]
         status = state.events[wait.event]
-        others = [str(each.id) for each in newer if _content(each.data) != _content(taken.data)]
-        if others and status.spec.keyed == "date" and waiter.owner not in status.automatic:
+        is_dated = status.spec.keyed == "date"
+        same_date = (each for each in newer if is_dated or _is_held_for_its_date(status, each.id, waiter, wait))
+        others = [str(each.id) for each in same_date if _content(each.data) != _content(taken.data)]
+        if others and waiter.owner not in status.automatic:
             raise Refused(
                 "not_allowed",
                 f"{label(waiter)} took {event_label(wait.event, taken.key, taken.id)}, which has been sent again "
@@ -109,9 +111,26 @@ def _newer_events(state: State, waiter: Job | Run) -> Iterator[tuple[Wait, list[
         if waiter.owner in status.automatic and not (isinstance(waiter, Run) and waiter.owner in head.owed):
             continue
         queue: list[Occurrence | PendingEvent] = [head, *islice(status.pending.get(key, ()), MOST_LOOKED_AT)]
-        if newer := [each for each in queue if each.id > taken.id]:
-            # Beside a held file, the others are those of later dates.
-            yield wait, [each for each in newer if each.id in status.held] or newer
+        newer = [each for each in queue if each.id > taken.id]
+        if status.held:  # Then the others are the files of later dates.
+            newer = [each for each in newer if _may_be_its_correction(status, each.id, waiter, wait)]
+        if newer:
+            yield wait, newer
+
+
+def _is_held_for_its_date(status: EventStatus, id: int, waiter: Job | Run, wait: Wait) -> bool:
+    """That is the date of the file that it took, which may go by a name and differ from its own."""
+    taken = waiter.taken[wait.event]
+    day = next((file.date for file in status.first_files.values() if file.id == taken.id), waiter.date)
+    return id in status.held and status.held[id].date == day
+
+
+def _may_be_its_correction(status: EventStatus, id: int, waiter: Job | Run, wait: Wait) -> bool:
+    """One that came ahead of its date's own file may well have been meant for the date before."""
+    if (file := status.held.get(id)) is None:
+        return False
+    first = status.first_files.get(file.date)
+    return first is None or (first.id or 0) > id or _is_held_for_its_date(status, id, waiter, wait)
 
 
 def _content(data: Any) -> Any:

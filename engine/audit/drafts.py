@@ -1,15 +1,17 @@
 """A throwaway copy of the state that costs only what a decision touches."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, MutableSequence
 from copy import copy
 from itertools import chain, islice
 from types import MethodType
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
-from latchlog.engine.model.records import Job
+from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.statuses import Status
+from latchlog.engine.rules.decision import FinishedJobs
 from latchlog.projections.state import PendingEvent, State
 
 # A container this small is quicker to copy than to overlay.
@@ -41,8 +43,9 @@ class Copier:
             self._copies[id(value)] = value, (twin := copy(value))
             for name in value.__struct_fields__:
                 if name not in _NEVER_CHANGED and type(field := getattr(value, name)) in (dict, list, deque):
-                    # A job may be written into an entry, where an overlay can't go.
-                    setattr(twin, name, self(field, whole or kind is Job))
+                    # A job or a closed run may be written into an entry, where an overlay can't go.
+                    is_stored = kind is Job or (kind is Run and value.status != "Open")
+                    setattr(twin, name, self(field, whole or is_stored))
             self._adapt(twin)
         return self._copies[id(value)][1]
 
@@ -62,6 +65,26 @@ class Draft:
         value = MethodType(value.__func__, self) if isinstance(value, MethodType) else self._copier(value)
         setattr(self, name, value)
         return value
+
+
+class DraftHistory:
+    """Stands in for the jobs and runs that have left memory, with copies that are adapted like the draft's own."""
+
+    def __init__(self, finished: FinishedJobs, copier: Callable[[Any], Any]) -> None:
+        self._finished = finished
+        self._copier = copier
+
+    def job(self, id: int) -> Job | None:
+        return cast(Job | None, self._copier(self._finished.job(id)))
+
+    def jobs(self, ids: Collection[int]) -> dict[int, Job]:
+        return {id: self._copier(job) for id, job in self._finished.jobs(ids).items()}
+
+    def run(self, id: int) -> Run | None:
+        return cast(Run | None, self._copier(self._finished.run(id)))
+
+    def newest(self, definition: str, statuses: Collection[Status]) -> Iterator[Job]:
+        return map(self._copier, self._finished.newest(definition, statuses))
 
 
 def _is_mutable(value: Any) -> bool:

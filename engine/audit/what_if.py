@@ -5,7 +5,8 @@ the rules write there is compared with what was recorded, by meaning, since one 
 draft is then forgotten and the recorded decision is folded, so differences never compound.
 
 The recorded state grew under the recorded definitions, so the draft fits it to the others as it is read. Events,
-queues and schedules take their other definitions. So does a job or run, but for the parts that it has entered.
+queues and schedules take their other definitions. So does a job or run, but for the parts that it has entered, and
+one that is read from the history. A job that the recorded decision updates is left for the rules to update.
 
 As in exact replay, wording is not compared, and decisions of earlier rules are folded and counted apart: under the
 present rules they could differ for reasons that have nothing to do with the definitions.
@@ -18,7 +19,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from latchlog.engine.audit.diff import unmatched
-from latchlog.engine.audit.drafts import Copier, Draft
+from latchlog.engine.audit.drafts import Copier, Draft, DraftHistory
 from latchlog.engine.audit.replay import COMMAND_INPUTS, REPORT_INPUTS, Replayer
 from latchlog.engine.audit.results import Difference, DifferenceKind
 from latchlog.engine.audit.versions import MOST_NOTES
@@ -35,8 +36,10 @@ from latchlog.engine.model.entries import (
     DefinitionsConfirmed,
     EngineStarted,
     Entry,
+    JobRedefined,
     JobStatusChanged,
     JobSubmitted,
+    RunReopened,
     TimerFired,
 )
 from latchlog.engine.model.errors import Refused
@@ -46,6 +49,7 @@ from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.statuses import ACTIVE, DEPENDENCY_WAIT, HELD, QUEUED, SCHEDULED
 from latchlog.engine.rules.decide import decide, decide_report
 from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.engine.rules.definitions.putting_back import put_back, settings_put_back
 from latchlog.engine.rules.set_aside import RulesFailed, faults_in
 from latchlog.projections.calendars import outliving, with_changes
 from latchlog.projections.date_order import is_ordered, track, with_guarded
@@ -53,7 +57,16 @@ from latchlog.projections.definitions import automatic_waits
 from latchlog.projections.file_dates import consumers_of
 from latchlog.projections.projects import with_project
 from latchlog.projections.requests import command_of
-from latchlog.projections.state import EventStatus, Occurrence, OpenDates, QueueStatus, ScheduleStatus, State
+from latchlog.projections.restarts import present_definition
+from latchlog.projections.state import (
+    EventStatus,
+    Occurrence,
+    OpenDates,
+    QueueStatus,
+    RemovedSetting,
+    ScheduleStatus,
+    State,
+)
 
 # What decides when inputs come. A what-if has only the inputs that came.
 _TIMING = {
@@ -94,6 +107,9 @@ class WhatIf(Replayer):
         self._in_order = {name for name, job in definitions.jobs.items() if job.in_order}
         self._open_dates: OpenDates = {}
         self._drops_auto_submits = False
+        # What commands had set on definitions that the log has removed, and the other definitions keep.
+        self._kept_settings: dict[str, RemovedSetting] = {}
+        self._updated_jobs: set[int] = set()
         self._suppose(definitions)
 
     def _suppose(self, definitions: Definitions) -> None:
@@ -130,23 +146,33 @@ class WhatIf(Replayer):
                 if self._definitions_position != self.state.definitions_position:
                     self._follow_definitions()
                 self._compare(recorded)
-            self.fold(recorded)
             if self._in_order:
-                self._track_dates(recorded)
+                for entry in recorded:
+                    self.fold([entry])
+                    self._track_dates(entry)
+            else:
+                self.fold(recorded)
 
-    def _track_dates(self, recorded: Sequence[Entry]) -> None:
+    def _track_dates(self, entry: Entry) -> None:
         """Keeps the open dates of the jobs that only the other definitions may have `in_order`."""
         state = self.state
-        for entry in recorded:
-            if isinstance(entry, JobSubmitted | JobStatusChanged):
-                job = cast(Job, state.record(entry.position if isinstance(entry, JobSubmitted) else entry.job))
-                for each in with_guarded(state, job):
-                    if each.definition in self._in_order or is_ordered(state, each):
-                        track(self._open_dates, state, each)
+        jobs = []
+        if isinstance(entry, JobSubmitted):
+            jobs = [state.jobs[entry.position]]
+        elif isinstance(entry, JobStatusChanged):
+            jobs = with_guarded(state, cast(Job, state.record(entry.job)))
+        elif isinstance(entry, RunReopened):
+            jobs = [job for id in state.runs[entry.run].jobs if (job := state.jobs[id]).handlers]
+        for job in jobs:
+            if job.definition in self._in_order or is_ordered(state, job):
+                track(self._open_dates, state, job)
 
     def _compare(self, recorded: Sequence[Entry]) -> None:
         input: Any = recorded[0]
-        d = Decision(self._draft(), self.finished)
+        self._updated_jobs = {entry.job for entry in recorded if isinstance(entry, JobRedefined)}
+        copier = Copier(self._adapt)
+        d = Decision(self._draft(copier), DraftHistory(self.finished, copier))
+        self._keep_settings(d, input)
         d.faults = faults_in(recorded)
         kind: DifferenceKind = "differs"
         text = "it would have been decided differently"
@@ -172,13 +198,19 @@ class WhatIf(Replayer):
         if only_recorded or only_decided:
             self.found(Difference(input.position, input.time, kind, text, input, only_recorded, only_decided))
 
+    def _keep_settings(self, d: Decision, input: Entry) -> None:
+        """Gives the draft the holds and the like that the other definitions would not have lost to a removal."""
+        d.now = input.time
+        put_back(d, self._kept_settings)
+        d.entries.clear()
+        d.state.position = self.state.position
+
     def _is_of_a_dropped_schedule(self, input: Entry) -> bool:
         is_schedule = isinstance(input, TimerFired) and input.kind == "schedule"
         return is_schedule and cast(TimerFired, input).subject not in self._definitions.schedules
 
-    def _draft(self) -> State:
+    def _draft(self, copier: Copier) -> State:
         state = self.state
-        copier = Copier(self._adapt)
         draft: Any = Draft(state, copier)
         draft.calendar_changes = changes = outliving(state, self._definitions)
         draft.definitions = with_changes(self._definitions, changes)
@@ -206,8 +238,8 @@ class WhatIf(Replayer):
         definitions = self._definitions
         if isinstance(twin, Occurrence):
             twin.owed = tuple(owner for owner in twin.owed if self._submits(twin.event, owner))
-        elif isinstance(twin, Job) and twin.definition in definitions.jobs:
-            fitted = _fitted(twin, definitions.jobs[twin.definition])
+        elif isinstance(twin, Job) and twin.definition in definitions.jobs and twin.id not in self._updated_jobs:
+            fitted = _fitted(twin, present_definition(definitions, twin))
             if twin.gate is QUEUED and twin.id in self.state.queues[twin.spec.queue].in_line:
                 fitted = replace(fitted, uses=twin.spec.uses, priority=twin.spec.priority)
             twin.spec = fitted
@@ -219,6 +251,9 @@ class WhatIf(Replayer):
         """Works out how the other definitions differ from those that the log has now put in force."""
         self._definitions_position = self.state.definitions_position
         self._suppose(with_project(self.state, self._project, self._own))
+        # A property's value stays in force by itself.
+        settings = settings_put_back(self.state, self._definitions).items()
+        self._kept_settings = {place: setting for place, setting in settings if setting.value is None}
         recorded_waits = automatic_waits(self.state.definitions).items()
         self._drops_auto_submits = not all(
             self._submits(event, owner) for event, owners in recorded_waits for owner in owners

@@ -66,6 +66,14 @@ class Generator:
         jobs = [job.id for job in state.jobs.values() if job.run and job.status not in ACTIVE]
         return c.RestartJob(self._pick(jobs or [1]), downstream=self._maybe(0.3, True, False))
 
+    def interrupted_rerun(self, jobs):
+        """A rerun from a run's first job or a mark of it, and perhaps a command, or clears that may fire one."""
+        job = self._pick(jobs)
+        direct = self._pick((c.CancelWorkflow("Flow"), c.HoldJob(job), c.MarkJobOk(job), c.RestartJob(job)))
+        clears = [kind(event) for event in EVENTS[:3] for kind in (c.RaiseEvent, c.ClearEvent)]
+        first = self._maybe(0.7, c.RestartJob(jobs[0], downstream=True), c.MarkJobFailed(jobs[0]))
+        return [first, *self._pick(([], [direct], [direct], clears))]
+
     def stop_of_schedule(self, now):
         timed = c.HoldSchedule("Often", until=now + minutes(self._pick((2, 40))))
         return self._pick((c.HoldSchedule("Often"), timed, c.SuspendSchedule("Often")))
@@ -170,7 +178,8 @@ class Generator:
             expected=self._maybe(0.1, d.Expected(time(9, 20))),
             raise_comment=self._maybe(0.2, "by default"),
             expire_after=self._maybe(0.25, minutes(self._pick((1, 30)))),
-            on_clear=self._maybe(0.15, (c.RaiseEvent("C") if index < 2 else c.Message("cleared"),), ()),
+            on_clear=self._maybe(0.15, (c.RaiseEvent("C") if index < 2 else c.Message("cleared"),), ())
+            + self._maybe(0.15, (c.SetJobPriority(self._pick(JOBS), priority=1),), ()),
         )
 
     def _waits(self, events):

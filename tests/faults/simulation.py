@@ -168,6 +168,7 @@ class Run(logging.Handler):
     def _any_caller(self):
         weights = {self._command: 18, self._read: 2, self._apply: 1, self._apply_team: 1}
         weights |= {self._correct_a_run: 0.5, self._put_a_schedule_back: 0.3, self._stay_down_for_days: 0.2}
+        weights[self._rerun_a_run] = 0.7
         weights[self._erase] = 2 if self._generator.is_private else 0
         return self.random.choices(list(weights), weights.values())[0]()
 
@@ -298,6 +299,16 @@ class Run(logging.Handler):
         await self._deploy(self._generator.corrected(await self._in_force()))
         await self._send([self._generator.restart_in_a_run(self._leader().runtime.state)])
 
+    async def _rerun_a_run(self):
+        """Brings a run to its end, and reopens it in one batch with commands that come between the slices."""
+        if runs := list(self._leader().runtime.state.runs.values()):
+            run = self.random.choice(runs)
+            jobs = list(run.jobs)
+            endings = [c.CancelWorkflow("Flow", run=run.id)], [c.MarkJobOk(job) for job in jobs]
+            await self._send(self.random.choice(endings))
+            await asyncio.sleep(self.random.choice((0, 300)))
+            await self._send(self._generator.interrupted_rerun(jobs))
+
     async def _put_a_schedule_back(self):
         definitions = self._generator.scheduled(await self._in_force())
         await self._deploy(definitions)
@@ -311,9 +322,14 @@ class Run(logging.Handler):
     async def _stay_down_for_days(self):
         """The clock jumps over them, since to wait would outlast the run."""
         await self._deploy(self._generator.scheduled(await self._in_force()))
+        if is_held := self.random.random() < 0.5:
+            await self._send([c.HoldSchedule("Often")])
         for node in self.nodes:
             node.life.cancel()
         self.clock.jump(self.random.choice((25, 49)) * HOUR_S)
+        if is_held:
+            await asyncio.sleep(1)
+            await self._send([c.ReleaseSchedule("Often")])
 
     async def _apply_team(self):
         given = Loaded(self._generator.team_definitions())

@@ -207,7 +207,7 @@ _BY_FIELD: dict[str, Treatment] = {
     "subject": "subject",
     "description": "description",
 }
-# Whatever is wrong with these, a fired command is logged with them as its tokens filled them in.
+# The rest of a command's text. A fired one is logged before it is checked, so even its date may hold anything.
 _SENT = ("date", "dates", "first", "last", "frequency", "enable", "disable", "properties", "by")
 _MESSAGE = ("text", "code", "subject", "cc", "bcc")
 _IN_COMMANDS: dict[str, Treatment] = {**_BY_FIELD, **dict.fromkeys((*_SENT, *_MESSAGE), "kept"), "token_scope": "name"}

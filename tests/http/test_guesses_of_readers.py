@@ -89,7 +89,7 @@ IN_SCOPE = {
     "name": "Bank.Count",
 }
 OTHER_VALUES = {"first": "2020-01-01", "last": "2020-01-01", "dates": ["2020-01-01"], "text": "x", "to": "x"}
-_TIMES_AND_HASHES = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?|\bid: \S+|\d+\.\d+(e-\d+)?|\de-\d+|[0-9a-f]{8,}")
+_TIMES_AND_HASHES = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?|\bid: \S+|-?\d+(\.\d+|e-\d+)+|[0-9a-f]{8,}")
 
 
 class Witness:

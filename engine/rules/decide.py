@@ -73,14 +73,14 @@ def decide(d: Decision, command: c.Command, actor: str, now: datetime) -> c.Rece
             if earlier.fingerprint != fingerprint_of(events.as_logged(state, command)):
                 raise Refused("conflict", f"the request id {command.request_id!r} was used for a different command")
             return c.Receipt(earlier.position, earlier.id)
-    if state.backlog and sliced_reruns.needs_whole_rerun(command):
+    d.now = now
+    if state.backlog and sliced_reruns.needs_whole_rerun(d, command):
         finish_rerun(d, now)
     position = state.position
     if d.faults and (fault := d.faults.get(position)) and fault.subject == command:
         _decide_input(d, set_aside.in_place_of(command, actor, fault), now, subject=command)
         raise set_aside.refusal_for(fault)
     d.actor = actor
-    d.now = now
     d.cause = None
     try:
         receipt = c.Receipt(position + 1, _COMMANDS[type(command)](d, command))
@@ -255,9 +255,9 @@ def _execute(d: Decision, step: Execute) -> None:
         )
         loops.alert_runaway(d, source.origin, f"{command.type}, fired by {source.actor}, was refused")
         return
-    if sliced_reruns.needs_whole_rerun(command):
-        sliced_reruns.make_rest_of_rerun(d)
     d.actor, d.source = source.actor, source
+    if (d.ahead or d.state.backlog) and sliced_reruns.needs_whole_rerun(d, command):
+        sliced_reruns.make_rest_of_rerun(d)
     try:
         check(command, DEFAULT_LIMITS)
         if source.scope:

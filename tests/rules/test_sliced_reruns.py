@@ -85,13 +85,20 @@ def test_an_apply_between_slices(monkeypatch, edit):
     assert_as_if_whole(monkeypatch, PLAIN, lambda sim: sim.report(report))
 
 
-def test_an_input_that_is_about_no_job_leaves_the_rerun_sliced(monkeypatch):
-    def raise_and_submit(sim):
-        for command in c.RaiseEvent("Alarm"), c.SubmitJob("A"):
-            decide.decide(sim._decision, command, "bob", sim.now)
+def test_commands_on_other_work_leave_the_rerun_sliced(monkeypatch):
+    def act_elsewhere(sim):
+        def send(command):
+            return decide.decide(sim._decision, command, "bob", sim.now).id
+
+        alone = send(c.SubmitJob("A"))
+        send(c.HoldJob(alone)), send(c.CancelJob(alone)), send(c.RestartJob(alone))
+        send(c.BuildWorkflow("Other")), send(c.HoldWorkflow("Other")), send(c.ClearEvent("Alarm"))
+        assert sim.job("E").workflow == "Other" and sim.job("E").spec.priority == 3
         assert sim.statuses("D") == "FinishedOk"
 
-    outcome(monkeypatch, PLAIN, raise_and_submit, steps=2)
+    fired = "{type: job.set_priority, job: E, workflow: Other, priority: 3}"
+    yaml = (NIGHT % fired).replace("workflows: {", "workflows: {Other: {jobs: [E]}, ")
+    outcome(monkeypatch, yaml, act_elsewhere, steps=2)
 
 
 @pytest.mark.parametrize(

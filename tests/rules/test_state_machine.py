@@ -58,7 +58,8 @@ class Scheduler(RuleBasedStateMachine):
 
     def send(self, type, actor="operator", **fields):
         command = COMMAND_TYPES[type](**fields)
-        if needs_whole_rerun(command):  # Even one that is then refused has it finished.
+        self.sim._decision.now = self.sim.now
+        if needs_whole_rerun(self.sim._decision, command):  # Even one that is then refused has it finished.
             decide.finish_rerun(self.sim._decision, self.sim.now)
             self.sim._commit()
         before = encode_state(self.sim.state)

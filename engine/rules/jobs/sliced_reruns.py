@@ -2,7 +2,7 @@
 
 A large closed run's jobs are brought back by a `Reopen` step, which ends by carrying out the command that needs them.
 The jobs downstream of a restart then get a `Rerun` step each. Both kinds go before all other steps, so no consequence
-can overtake them. An input between two slices could, so whatever acts on jobs, runs or definitions has the rest of the
+can overtake them. An input between two slices could, so an apply, or a command on that workflow, has the rest of the
 rerun made first, and is checked against the whole of it. The commit loop answers the command itself only then.
 """
 
@@ -12,7 +12,16 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from latchlog.engine.model.commands import Command, JobAction, RunAction, SubmitJob
+from latchlog.engine.model.commands import (
+    Command,
+    JobAction,
+    MarkJobFailed,
+    RescheduleJob,
+    RestartJob,
+    ReviewJob,
+    RunAction,
+    SubmitJob,
+)
 from latchlog.engine.model.entries import ENGINE
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.steps import Reopen, Rerun, Step
@@ -22,15 +31,30 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs import reopening
 from latchlog.engine.rules.jobs.actions import act_on_job
 from latchlog.engine.rules.jobs.restarts import is_still_to_rerun, rerun
-from latchlog.engine.rules.lookup import jobs_by_id
+from latchlog.engine.rules.lookup import jobs_by_id, target_job
 from latchlog.projections.state import State
 
+_REOPENING = (RestartJob, RescheduleJob, MarkJobFailed, ReviewJob)
 
-def needs_whole_rerun(command: Command) -> bool:
-    """Whether the command acts on a job or a run that is already there."""
-    return isinstance(command, JobAction | RunAction) or (
-        isinstance(command, SubmitJob) and command.workflow is not None
-    )
+
+def needs_whole_rerun(d: Decision, command: Command) -> bool:
+    """Whether a rerun is under way, and the command acts on its workflow or could begin another.
+
+    To finish a rerun at once holds everyone up, so the commands on other work are spared that."""
+    if not isinstance(command, JobAction | RunAction | SubmitJob):
+        return False
+    first = next(chain(d.ahead, map(load_step, d.state.backlog)), None)
+    if not isinstance(first, Reopen | Rerun) or first.job not in d.state.jobs:
+        return False
+    workflow = d.state.jobs[first.job].workflow
+    if not isinstance(command, JobAction):
+        return command.workflow in (workflow, "")
+    try:
+        job = target_job(d, command)
+    except Refused:  # The rest of the rerun may change what a name means.
+        return True
+    may_begin_another = job.run is not None and d.source is None and isinstance(command, _REOPENING)
+    return job.workflow == workflow or may_begin_another
 
 
 def is_part_of_rerun(step: StoredStep) -> bool:
@@ -62,7 +86,8 @@ def go_on_reopening(d: Decision, step: Reopen, *, at_once: bool = False) -> None
 
 def make_rest_of_rerun(d: Decision) -> None:
     """For a fired command, before which no input can come. The steps stay in line, and will find nothing to do."""
-    cause = d.cause
+    actor, source, cause = d.actor, d.source, d.cause
+    d.source = None
     if isinstance(first := next(_line(d), None), Reopen):
         d.cause = first.cause
         go_on_reopening(d, first, at_once=True)
@@ -74,7 +99,7 @@ def make_rest_of_rerun(d: Decision) -> None:
     for step in left:
         d.cause = step.cause
         rerun(d, step)
-    d.cause = cause
+    d.actor, d.source, d.cause = actor, source, cause
 
 
 def _line(d: Decision) -> Iterator[Step]:

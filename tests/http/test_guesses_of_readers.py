@@ -147,8 +147,6 @@ def have_text_carried_onward(witness, admin, guess):
         eventually(lambda: not admin.get("/v1/jobs", params=busy).json())
 
     witness.send({"type": "event.raise", "event": "Bank.In", "key": guess, "comment": guess})
-    witness.send({"type": "event.raise", "event": "Bank.Brief", "key": guess})
-    eventually(lambda: admin.get("/v1/events/Bank.Brief").json()[-1]["status"] == "Expired")
     witness.submit("Bank.Typed", parameters={"TEXT": msgspec.json.encode({guess: 1}).decode()})
     for job in "Bank.Asks", "Bank.Matches", "Bank.Dated", "Bank.Lost", "Bank.Fails", "Bank.Parent":
         witness.submit(job, key=guess, parameters={"TEXT": guess})
@@ -218,7 +216,7 @@ def all_that_is_seen(folder, prefix):
                 have_text_carried_onward(operator, admin, guess)
                 guess_in_every_command(operator, guess)
             guess_in_every_route(operator, GUESSES[-1])
-            guess_past_the_usual_fields(operator)
+            guess_past_the_usual_fields(operator, admin)
             read_everything(operator, admin)
             for guess in GUESSES:
                 guess_as_an_agent(agent, guess)
@@ -226,7 +224,10 @@ def all_that_is_seen(folder, prefix):
     return operator.seen + agent.seen
 
 
-def guess_past_the_usual_fields(witness):
+def guess_past_the_usual_fields(witness, admin):
+    # Only one expires, since a second would share its alert or not, as the minute turns.
+    witness.send({"type": "event.raise", "event": "Bank.Brief", "key": GUESSES[0]})
+    eventually(lambda: admin.get("/v1/events/Bank.Brief").json()[-1]["status"] == "Expired")
     witness.send({"type": "property.delete", "name": "Hr.Secret"})
     for actor in "schedule:Hr.Yearly", "Hr.Pay":
         for path in "/v1/log", "/v1/counts/entries", "/v1/reports/interventions", "/v1/counts/interventions":

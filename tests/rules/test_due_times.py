@@ -79,6 +79,15 @@ def test_the_estimate_follows_the_critical_path_and_leaves_out_handlers(night):
     assert night.job("Mend").id not in estimates
 
 
+def test_the_estimate_waits_for_a_predecessor_that_joined_the_run_later(night):
+    run = night.state.runs[night.build()]
+    night.wait("30m")
+    joined = night.submit("Load", workflow="W")
+    estimates = estimate_run(night.state, run, night.now)
+    assert critical_path(estimates) == [joined, night.job("Report").id]
+    assert expected_end(night.state, run, night.now) == at("2027-03-02T23:30")
+
+
 def test_a_run_of_an_earlier_date_that_is_built_after_its_time_is_late_at_once(given):
     sim = given(NIGHT, start="2027-03-02T07:00")
     sim.build(date="2027-03-01"), sim.wait("1s")

@@ -23,6 +23,7 @@ from latchlog.projections.clock_changes import start_on_present_clock
 from latchlog.projections.state import State
 from latchlog.projections.turns import runs_from
 
+_NO_TIME = timedelta(0)
 _SECOND = timedelta(seconds=1)
 GUESS_PER_PHASE = timedelta(minutes=1)
 
@@ -66,22 +67,20 @@ def usual_work(spec: JobDefinition) -> list[list[str]]:
 def estimate(state: State, jobs: Iterable[Job], now: datetime, *, guess: bool = False) -> dict[int, Estimate]:
     """The times of one job or of a run's jobs, predecessors first. Those not expected to run are left out."""
     by_id = {job.id: job for job in jobs}
-    graph = {id: [each.job for each in job.after if each.job in by_id] for id, job in by_id.items()}
     estimates: dict[int, Estimate] = {}
     unfinished_items: dict[str | None, list[int]] = {}
-    for id in TopologicalSorter(graph).static_order():
+    for id in _predecessors_first(by_id):
         job = by_id[id]
         if job.status in (SKIPPED, CANCELLED) or (job.gate is not None and _is_unlikely(job, by_id, estimates)):
             continue
-        before = {each: estimates[each] for each in graph[id] if each in estimates}
+        before = {each.job: estimates[each.job] for each in job.after if each.job in estimates}
         if job.for_each is not None and job.for_each.limit and job.ended_at is None:
             items = unfinished_items.setdefault(job.member, [])
             if len(items) >= job.for_each.limit:  # It takes the place of an earlier item.
                 ahead = items[-job.for_each.limit]
                 before[ahead] = estimates[ahead]
             items.append(id)
-        duration = guessed_duration(state, job.definition, job.spec) if guess else usual_duration(state, job.definition)
-        estimates[id] = _estimate_job(state, job, duration or timedelta(0), before, now)
+        estimates[id] = _estimate_job(state, job, before, now, guess=guess)
     return estimates
 
 
@@ -111,24 +110,48 @@ def critical_path(estimates: dict[int, Estimate]) -> list[int]:
     return path[::-1]
 
 
+def _predecessors_first(jobs: dict[int, Job]) -> Iterable[int]:
+    # A run is built in this order. Only predecessors that are added later can be newer than their job.
+    if all(each.job < id for id, job in jobs.items() for each in job.after):
+        return sorted(jobs)
+    graph = {id: [each.job for each in job.after if each.job in jobs] for id, job in jobs.items()}
+    return TopologicalSorter(graph).static_order()
+
+
 def _is_unlikely(job: Job, jobs: dict[int, Job], expected: dict[int, Estimate]) -> bool:
     """Whether it waits for a failure that has not happened, or only for jobs that do."""
-    after = [(jobs[each.job], each.outcome) for each in job.after if each.job in jobs]
-    if job.orphaned_handler or any(outcome == "failed" and each.status not in TROUBLED for each, outcome in after):
+    if job.orphaned_handler:
         return True
-    return bool(after) and all(each.id not in expected and each.status not in FINISHED for each, _ in after)
+    waits = can_be_reached = False
+    for each in job.after:
+        if (predecessor := jobs.get(each.job)) is not None:
+            if each.outcome == "failed" and predecessor.status not in TROUBLED:
+                return True
+            waits = True
+            can_be_reached |= each.job in expected or predecessor.status in FINISHED
+    return waits and not can_be_reached
 
 
-def _estimate_job(state: State, job: Job, duration: timedelta, before: dict[int, Estimate], now: datetime) -> Estimate:
-    last = max(before, key=lambda id: before[id].end, default=None)
+def _estimate_job(state: State, job: Job, before: dict[int, Estimate], now: datetime, *, guess: bool) -> Estimate:
+    # Each check of a run's risk comes here for every job, and plain loops are quicker than `max` over generators.
+    last = None
+    work_before = _NO_TIME
+    for id, each in before.items():
+        if last is None or each.end > before[last].end:
+            last = id
+        if each.work_left > work_before:
+            work_before = each.work_left
     run = state.runs.get(job.run or 0)
     must_run_again = run is not None and job.id in run.troubled and not job.handlers
     if job.ended_at is not None and not must_run_again:
-        return Estimate(job.started_at or job.ended_at, job.ended_at, last, work_left=timedelta(0))
+        return Estimate(job.started_at or job.ended_at, job.ended_at, last, work_left=_NO_TIME)
+    name = job.definition
+    duration = guessed_duration(state, name, job.spec) if guess else usual_duration(state, name) or _NO_TIME
     if job.status in ACTIVE and (started_at := start_on_present_clock(state, job)) is not None:
-        return Estimate(started_at, max(now, started_at + duration), last, work_left=timedelta(0))
+        return Estimate(started_at, max(now, started_at + duration), last, work_left=_NO_TIME)
     queue = state.queues.get(job.spec.queue)
-    times = job.due, job.held_until, run and run.due, run and run.held_until, queue and queue.held_until
-    start = max(now, *(time or now for time in times), *(each.end for each in before.values()))
-    work_before = max((each.work_left for each in before.values()), default=timedelta(0))
+    start = now if last is None else max(now, before[last].end)
+    for time in job.due, job.held_until, run and run.due, run and run.held_until, queue and queue.held_until:
+        if isinstance(time, datetime) and time > start:
+            start = time
     return Estimate(start, start + duration, last, work_left=work_before + duration)

@@ -24,6 +24,7 @@ from latchlog.engine.model.records import RecordQuery
 from latchlog.engine.reads import turns
 from latchlog.engine.reads.queries import base
 from latchlog.engine.reads.reports import definitions as definition_history
+from latchlog.engine.reads.reports import interventions
 from latchlog.engine.reads.scope import TokenScope
 from tests.audit.logs import export_of
 from tests.rules.harness import Bench
@@ -190,6 +191,17 @@ async def test_a_report_on_a_batch_of_commands_splits_their_commit_once(tmp_path
         rows = await engine.report_interventions()
     assert [row.subject for row in rows if row.action == "job.cancel"] == ["Mine"] * 30
     assert len(split) == 1
+
+
+async def test_a_count_of_interventions_by_label_makes_rows_only_of_commands_that_give_an_id(tmp_path, calls_of):
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        by_number, by_text, _ = await engine.execute_many([SubmitJob("Mine")] * 3)
+        await engine.execute_many([CancelJob(by_number.id), CancelJob(str(by_text.id))])
+        await engine.raise_event("Never")
+        made = calls_of(interventions, "_of_command")
+        total = await engine.count_interventions(project="default")
+        assert len(made) == 2
+        assert total.count == len(await engine.report_interventions(project="default")) == 6
 
 
 async def test_a_missed_deadline_has_its_record_read_once(tmp_path, calls_of):

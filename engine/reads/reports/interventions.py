@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from latchlog.engine.log.source import ReadSource
 from latchlog.engine.model import commands as c
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.commits import Commit, decode
+from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.projects import DEFAULT_PROJECT
 from latchlog.engine.model.reports import Intervention
 from latchlog.engine.ports import LogReader
@@ -60,14 +62,10 @@ async def interventions(
 ) -> AsyncGenerator[Intervention, None]:
     """Those between two positions."""
     decisions = _Decisions(source.log)
-    selection = msgspec.structs.replace(wanted.selection, types=INTERVENTION_TYPES)
-    pages = selected_pages(source, selection, after, before, terms=[INTERVENTION], decrypt=decrypt)
-    async with aclosing(pages):
+    async with aclosing(_wanted_pages(source, wanted, after, before, decrypt=decrypt)) as pages:
         async for entries in pages:
-            for entry in _candidates(entries, wanted):
-                row = await _of_command(decisions, entry) if isinstance(entry, e.CommandAccepted) else _of_input(entry)
-                if not wanted.looks_at_subjects or wanted.has_subject(section_of(row.action), row.subject):
-                    yield row
+            for entry in entries:
+                yield await _row_of(decisions, entry)
 
 
 async def count_interventions(source: ReadSource, wanted: Wanted, after: int, last: int) -> int:
@@ -77,20 +75,37 @@ async def count_interventions(source: ReadSource, wanted: Wanted, after: int, la
     tally = await index.tally((after, last), period_of(wanted.selection))
     total = sum(count for actor, count in tally.by_actor.items() if wanted.has_actor(actor))
     for low, high in tally.uncounted:
-        async for _ in interventions(source, wanted, low, high + 1, decrypt=False):
-            total += 1
+        total += sum([len(entries) async for entries in _wanted_pages(source, wanted, low, high + 1, decrypt=False)])
     return total
 
 
-def _candidates(entries: list[e.Entry], wanted: Wanted) -> list[e.Entry]:
-    """Leaves out those that can be ruled out without making their rows, which takes most of the time."""
-    actors = set(filter(wanted.has_actor, {entry.actor for entry in entries}))
-    entries = [entry for entry in entries if entry.actor in actors]
-    if wanted.looks_at_subjects:
-        events = [entry.event if isinstance(entry, _RAISES_AND_CLEARS) else None for entry in entries]
-        unwanted = {event for event in set(events) if event and not wanted.has_subject("events", event)}
-        entries = [entry for entry, event in zip(entries, events, strict=True) if event not in unwanted]
-    return [entry for entry in entries if is_intervention(entry.type, has_cause=entry.cause is not None)]
+async def _wanted_pages(
+    source: ReadSource, wanted: Wanted, after: int, before: int, *, decrypt: bool
+) -> AsyncGenerator[list[e.Entry], None]:
+    """The entries of the wanted interventions. Making their rows would take most of a count's time."""
+    decisions = _Decisions(source.log)
+    has_event = cache(partial(wanted.has_subject, "events"))
+    selection = msgspec.structs.replace(wanted.selection, types=INTERVENTION_TYPES)
+    pages = selected_pages(source, selection, after, before, terms=[INTERVENTION], decrypt=decrypt)
+    async with aclosing(pages):
+        async for entries in pages:
+            actors = set(filter(wanted.has_actor, {entry.actor for entry in entries}))
+            kept = [
+                entry
+                for entry in entries
+                if entry.actor in actors and (entry.cause is None or is_intervention(entry.type, has_cause=True))
+            ]
+            if wanted.looks_at_subjects:
+                kept = [
+                    entry
+                    for entry in kept
+                    if (
+                        has_event(entry.event)
+                        if isinstance(entry, _RAISES_AND_CLEARS)
+                        else wanted.has_subject(*await _subject_of(decisions, entry))
+                    )
+                ]
+            yield kept
 
 
 class _Decisions:
@@ -126,10 +141,29 @@ class _Decisions:
         return self._read_ahead[bisect_left(self._read_ahead, position, key=lambda commit: commit.last)]
 
 
+async def _subject_of(decisions: _Decisions, entry: e.Entry) -> tuple[str, str | None]:
+    """The section and the name of the definition that it acted on."""
+    if isinstance(entry, e.CommandAccepted):
+        given = _pop_subject(msgspec.to_builtins(entry.command))
+        if isinstance(given, str) and not is_id(given):  # What was decided need not be read.
+            return section_of(entry.command.type), given
+    row = await _row_of(decisions, entry)
+    return section_of(row.action), row.subject
+
+
+async def _row_of(decisions: _Decisions, entry: e.Entry) -> Intervention:
+    return await _of_command(decisions, entry) if isinstance(entry, e.CommandAccepted) else _of_input(entry)
+
+
+def _pop_subject(fields: dict[str, Any]) -> Any:
+    """Takes the name or id of what a command is about out of its fields."""
+    return next((fields.pop(name) for name in _NAME_FIELDS if name in fields), None)
+
+
 async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Intervention:
     command = entry.command
     details = {name: value for name, value in msgspec.to_builtins(command).items() if name not in _SHOWN_APART}
-    subject = details.pop(next((name for name in _NAME_FIELDS if name in details), ""), None)
+    subject = _pop_subject(details)
     id = details.pop("id", None)
     if details.get("secret"):  # What is logged only says where the secret is kept, but looks like its hash.
         details.pop("value", None)

@@ -132,8 +132,12 @@ class CommitLoop:
 
     def _answer_the_rest(self) -> None:
         """For when no turn follows. The commands are durable, and the next start finishes their rerun."""
-        answer(self.runtime.inbox.unanswered)
-        self.runtime.inbox.unanswered.clear()
+        inbox = self.runtime.inbox
+        if self.runtime.election is None:
+            answer(inbox.unanswered)
+        else:  # Until that start, a standby would show a caller half of the rerun.
+            inbox.turn_away(inbox.unanswered, f"this node stopped leading in the middle of a rerun; {IN_DOUBT}")
+        inbox.unanswered.clear()
 
     def _jumped_since(self, last_time: datetime | None) -> float:
         return 0 if last_time is None else self._watch.jumped_since(last_time, self.runtime.head.position)

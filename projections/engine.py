@@ -2,14 +2,15 @@
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Origin
+from latchlog.engine.model.statuses import FINISHED
 from latchlog.projections.events import forget_if_finished
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember_command
 from latchlog.projections.state import State
-from latchlog.projections.waiters import count_step
+from latchlog.projections.waiters import count_step, retire
 
 
-@fold(e.LogCopied, e.CommandRefused, e.StepSetAside, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
+@fold(e.LogCopied, e.CommandRefused, e.MessagePosted, e.ScheduleDeclined, e.TroubleReported)
 def _no_change(state: State, entry: e.BaseEntry) -> None:
     pass
 
@@ -116,6 +117,18 @@ def _continued(state: State, entry: e.CascadeContinued) -> None:
 def _set_aside(state: State, entry: e.InputSetAside) -> None:
     if isinstance(entry.report, e.TimerFired):
         state.timers.cancel(entry.report.kind, entry.report.subject)
+
+
+@fold(e.StepSetAside)
+def _step_set_aside(state: State, entry: e.StepSetAside) -> None:
+    """A command that was to reopen a run is given up: the jobs that it recalled leave again, and it may be retried."""
+    step = entry.step
+    if step.step != "reopen" or step.command is None:
+        return
+    for job in list(state.jobs.values()):
+        if job.status in FINISHED and job.run not in state.runs:
+            retire(state, job)
+    state.requests.get(step.actor or "", {}).pop(step.command.request_id or "", None)
 
 
 @fold(e.TriggerFired)

@@ -18,7 +18,7 @@ from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import ACTIVE, FAILED, NOT_STARTED, UNKNOWN
-from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Rerun, Step
+from latchlog.engine.model.steps import Advance, Dispatch, Propagate, Reopen, Rerun, Step
 from latchlog.engine.model.stored import load_step, store_step
 from latchlog.engine.rules.alerting.alerts import alert
 from latchlog.engine.rules.decision import Decision, RuleFault
@@ -108,6 +108,8 @@ def step_set_aside(d: Decision, step: Step, fault: RuleFault) -> None:
     d.cause = d.emit(e.StepSetAside, step=stored, error=fault.error, quiet=fault.quiet).position
     names = (stored.event, stored.owner, stored.workflow, stored.queue, stored.waiter, stored.job)
     what = " ".join(["the step", stored.step, *(str(name) for name in names if name)])
+    if isinstance(step, Reopen):
+        what = f"{step.command.type} of job {step.job}, from {step.actor},"
     _give_up(d, what, job, fault.error, quiet=fault.quiet)
     if job is not None and isinstance(step, Dispatch):
         d.dispatch(step.queue)

@@ -33,7 +33,7 @@ from latchlog.engine.rules.set_aside import RulesFailed
 from latchlog.engine.rules.text.expressions import require_evaluator
 from latchlog.engine.runtime import effects
 from latchlog.engine.runtime.host import Runtime
-from latchlog.engine.runtime.inbox import Item, answer, fail
+from latchlog.engine.runtime.inbox import Item, answer, fail, refuse_if_set_aside
 from latchlog.engine.runtime.modes import Mode, Shutdown
 from latchlog.engine.runtime.timers import ClockWatch
 from latchlog.projections.state import State
@@ -171,6 +171,7 @@ class CommitLoop:
             runtime.inbox.extendleft(reversed(taken))
             return False
         has_effects = bool(runtime.projector.state.effects)
+        faults = [*runtime.decision.faults.values()] if runtime.decision.faults else None
         try:
             await self._commit()
         except BaseException as error:
@@ -180,6 +181,8 @@ class CommitLoop:
             if isinstance(error, Exception):
                 return False
             raise
+        if faults:
+            refuse_if_set_aside(runtime.inbox.unanswered + taken, faults)
         state = runtime.projector.state
         if state.backlog or runtime.inbox.unanswered:
             taken = runtime.inbox.due_answers(state, taken)

@@ -14,10 +14,12 @@ from latchlog.engine.model.commits import is_storable
 from latchlog.engine.model.entries import Report
 from latchlog.engine.model.errors import LatchlogError, Refused, Unavailable
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.steps import Reopen
 from latchlog.engine.model.structs import quick_to_set
 from latchlog.engine.rules.decide import decide, decide_report
-from latchlog.engine.rules.decision import Decision
+from latchlog.engine.rules.decision import Decision, RuleFault
 from latchlog.engine.rules.jobs.sliced_reruns import is_part_of_rerun
+from latchlog.engine.rules.set_aside import refusal_for
 from latchlog.engine.rules.transaction import Transaction
 from latchlog.engine.runtime.encrypting import encrypted, fit_to_log, prefix_for
 from latchlog.engine.runtime.refusals import RefusalLog
@@ -176,6 +178,20 @@ def _acts_on_jobs(item: Item) -> bool:
 
 def _prefixes_for(state: State, item: Item) -> list[str]:
     return [prefix for command in _commands_of(item) if (prefix := prefix_for(state, command))]
+
+
+def refuse_if_set_aside(items: list[Item], faults: list[RuleFault]) -> None:
+    """Takes back the receipt of each command that was put off, and whose step has now been set aside."""
+    refusals = {fault.subject.cause: refusal_for(fault) for fault in faults if isinstance(fault.subject, Reopen)}
+
+    def corrected(result: Receipt | Refused) -> Receipt | Refused:
+        return refusals.get(result.position, result) if isinstance(result, Receipt) else result
+
+    for item in items:
+        if isinstance(item, CommandItem):
+            item.result = corrected(item.result)
+        elif isinstance(item, BatchItem):
+            item.result = list(map(corrected, item.result))
 
 
 def answer(taken: list[Item]) -> None:

@@ -6,11 +6,11 @@ from datetime import timedelta
 import pytest
 
 import latchlog
-from latchlog import Message, RaiseEvent, Refused
+from latchlog import BuildWorkflow, Message, RaiseEvent, Refused, RestartJob
 from latchlog.engine.model import entries as e
 from latchlog.engine.rules import decide
 from latchlog.engine.rules.events import lifecycle as events
-from latchlog.engine.rules.jobs import gates, lifecycle, queues
+from latchlog.engine.rules.jobs import gates, lifecycle, queues, reopening, restarts
 from tests.definitions.loaded import loaded
 from tests.engines import logged
 from tests.replaying import assert_home_replays
@@ -27,6 +27,10 @@ DEFINITIONS = loaded("""
         run: printf '12\\036' > "$LATCHLOG_DESCRIPTION_FILE"
         directory: /
         triggers: [{exit_description: {operator: GreaterThan, value: "5"}, command: "$CONSOLE:DISPLAY,more"}]
+      One: {}
+      Two: {}
+      Three: {}
+    workflows: {Night: {jobs: [One, Two, Three]}}
 """).definitions
 
 
@@ -162,3 +166,28 @@ async def test_the_engine_starts_though_the_rules_fail_on_what_it_finds(home, mo
             assert (await ended(engine, await engine.submit("Q"))).status == "FinishedOk"
             assert [type(entry.report) for entry in await logged(engine, "input.set_aside")] == [kind]
     assert_home_replays(home)
+
+
+@pytest.mark.parametrize("in_a_batch", [False, True])
+async def test_a_restart_that_fails_once_its_large_run_is_back_is_refused_and_leaves_nothing(
+    tmp_path, monkeypatch, in_a_batch
+):
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
+    restart = RestartJob("One", request_id="once")
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await engine.execute(BuildWorkflow("Night"))
+        with monkeypatch.context() as patched:
+            patched.setattr(restarts, "new_attempt", None)
+            if in_a_batch:
+                receipt, refusal = await engine.execute_many([Message("before"), restart])
+                assert receipt.position
+            else:
+                (refusal,) = await asyncio.gather(engine.execute(restart), return_exceptions=True)
+        assert isinstance(refusal, Refused) and "met a fault" in str(refusal)
+        assert not engine._node.runtime.state.jobs
+        assert [(job.status, job.attempt) for job in await engine.jobs()] == [("FinishedOk", 1)] * 3
+        (alert,) = await set_aside_alerts(engine)
+        assert alert.startswith("job.restart of job ")
+        await engine.execute(restart)
+        assert [job.attempt for job in await engine.jobs()] == [2, 1, 1]
+    assert_home_replays(tmp_path)

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from anyio import to_thread
+from msgspec.structs import replace
 
 from latchlog.engine.explain.blockers import in_brief
-from latchlog.engine.log.snapshots import decode_state
+from latchlog.engine.log.snapshots import decode_state, encode_state
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.records import Job
 from latchlog.engine.model.statuses import MISSED_LATEST_START
 from latchlog.engine.model.views import Forecast, ForecastAlert, ForecastRun, ForecastStart, ForecastWait
 from latchlog.engine.rules.alerting.estimates import due_of, guessed_duration, usual_work
+from latchlog.engine.rules.decision import Decision, FinishedJobs
+from latchlog.engine.rules.jobs.sliced_reruns import records_to_reopen
 from latchlog.engine.simulation.simulator import SimulatedOutcome, Simulation
 from latchlog.engine.simulation.stand_ins import stand_in_results
 from latchlog.projections.state import State
@@ -41,7 +44,6 @@ def forecast(
     if not timedelta(0) < until - start <= LONGEST or until.year >= LAST_YEAR:
         raise Refused("invalid", f"a forecast ends after its start, {start:%Y-%m-%d %H:%M} UTC, and within ten years")
     last_real = state.position
-    state.retired.clear()
     state.effects.clear()
     simulation = Simulation(
         start,
@@ -75,6 +77,11 @@ def forecast(
         if id > last_real
     ]
     return Forecast(start, simulation.now, simulation.now == until, state.paused, starts, waiting, alerts, runs)
+
+
+def snapshot_for_forecast(state: State, history: FinishedJobs) -> bytes:
+    """A forecast has no history, so this holds what a rerun under way has yet to bring back from there."""
+    return encode_state(replace(state, retired=records_to_reopen(Decision(state, history))))
 
 
 def _usual_outcomes(state: State, definitions: Definitions) -> dict[str, SimulatedOutcome]:

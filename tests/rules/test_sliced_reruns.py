@@ -1,7 +1,7 @@
 """Whatever comes between the slices of a rerun has the outcome that it would have after a whole one."""
 
 import asyncio
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,7 +10,9 @@ from latchlog.engine.model import commands as c
 from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules import decide
+from latchlog.engine.rules.input_order import due_timer
 from latchlog.engine.rules.jobs import reopening
+from tests.engines import logged
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench, loaded
 from tests.rules.invariants import assert_consistent
@@ -18,12 +20,16 @@ from tests.rules.invariants import assert_consistent
 NIGHT = """
 events: {Alarm: {on_clear: [%s]}}
 queues: {Q: {}}
+schedules: {Yearly: {cron: "0 0 1 1 *", build: W, overlap: skip}}
 jobs: {A: {run: x}, B: {run: x}, C: {run: x}, D: {run: x, queue: Q}, E: {run: x}}
 workflows: {W: {jobs: {A: {}, B: {after: A}, C: {after: B}, D: {after: C}, E: {after: D}}}}"""
 PLAIN = NIGHT % ""
+INSTANT = PLAIN.replace("run: x, ", "").replace("run: x", "")
 COMMANDS = [
     "{type: workflow.cancel, workflow: W}",
     "{type: workflow.hold, workflow: W}",
+    "{type: workflow.build, workflow: W, force: true}",
+    "{type: schedule.trigger, schedule: Yearly, force: true}",
     "{type: job.hold, job: D}",
     "{type: job.cancel, job: D}",
     "{type: job.skip, job: D}",
@@ -122,10 +128,14 @@ def test_a_restart_that_was_accepted_is_not_refused_for_what_comes_while_its_run
     sim = Bench("""
         events: {Feed: {keyed: date}}
         jobs: {A: {run: x, wait: [{event: Feed, clears: true}]}, B: {run: x}, C: {run: x}}
-        workflows: {W: {jobs: [A, B, C], in_order: true}}""")
-    sim.raises("Feed", key="2027-03-01", data=1), sim.build(), sim.wait("5m")
-    for command in RERUN, c.RaiseEvent("Feed", "2027-03-01", data=2), c.BuildWorkflow("W", "PREVIOUS"):
+        workflows: {W: {jobs: [A, B, C], in_order: true}}
+        schedules: {Noon: {cron: "0 12 * * *", build: W}}""")
+    sim.raises("Feed", key="2027-03-01", data=1), sim.build(), sim.wait("5m"), sim.jump(timedelta(days=-1))
+    for command in RERUN, c.RaiseEvent("Feed", "2027-03-01", data=2):
         decide.decide(sim._decision, command, "ann", sim.now)
+    sim.now = sim.now.replace(hour=12, minute=0)
+    decide.decide_report(sim._decision, due_timer(sim.state, sim.now), sim.now)
+    assert [f"{run.date}" for run in sim.state.runs.values()] == ["2027-02-28"]
     assert sim.jobs("A")[0].attempt == 1
     sim.stop_for("5m")
     assert sim.jobs("A")[0].attempt == 2
@@ -134,10 +144,35 @@ def test_a_restart_that_was_accepted_is_not_refused_for_what_comes_while_its_run
 
 async def test_the_sender_is_answered_once_the_rerun_is_whole_and_others_meanwhile(tmp_path, monkeypatch):
     monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
-    async with latchlog.open(tmp_path, loaded(PLAIN.replace("run: x, ", "").replace("run: x", ""))) as engine:
+    async with latchlog.open(tmp_path, loaded(INSTANT)) as engine:
         await engine.execute(c.BuildWorkflow("W")), await engine.execute(c.PauseEngine())
         restart = asyncio.create_task(engine.execute(RERUN))
         await asyncio.create_task(engine.raise_event("Alarm"))
         assert not restart.done()
         await restart
         assert [job.attempt for job in engine._node.runtime.state.jobs.values()] == [2] * 5
+
+
+async def test_a_forecast_has_the_rerun_whose_run_is_being_brought_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
+    async with latchlog.open(tmp_path, loaded(INSTANT)) as engine:
+        await engine.execute(c.BuildWorkflow("W"))
+        restart = asyncio.create_task(engine.execute(RERUN))
+        await asyncio.create_task(engine.raise_event("Alarm"))
+        assert not restart.done()
+        forecast = await engine.forecast(datetime.now(UTC) + timedelta(minutes=10))
+        assert ([start.definition for start in forecast.starts], forecast.alerts) == (list("ABCDE"), [])
+
+
+async def test_each_read_answers_while_a_run_is_being_brought_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 2)
+    async with latchlog.open(tmp_path, loaded(INSTANT)) as engine:
+        run = (await engine.execute(c.BuildWorkflow("W"))).id
+        await engine.execute(RERUN)
+        at = (await logged(engine, "cascade.deferred"))[0].position
+        jobs = await engine.jobs(at=at)
+        assert [(job.definition, job.status, job.attempt) for job in jobs] == [(n, "FinishedOk", 1) for n in "ABCDE"]
+        assert [each.status for each in await engine.runs(at=at)] == ["Completed"]
+        assert len((await engine.run_timeline(run, at=at)).jobs) == 5
+        for id in run, jobs[0].id, jobs[-1].id:
+            assert await engine.why(id, at=at)

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from latchlog.engine.log.snapshots import encode_state
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.model.records import Job
@@ -88,10 +87,11 @@ class StateQueries(BaseQueries):
         return await self._source.read((await self._label_filter(owner, tags, project)).definitions)
 
     async def forecast(self, until: datetime) -> Forecast:
-        from latchlog.engine.simulation.forecast import forecast_aside
+        from latchlog.engine.simulation.forecast import forecast_aside, snapshot_for_forecast
 
         async with self._shared.forecasting:
-            return await forecast_aside(await self._source.read(encode_state), self._source.now(), until)
+            snapshot = await self._source.read(lambda state: snapshot_for_forecast(state, self._source.history))
+            return await forecast_aside(snapshot, self._source.now(), until)
 
     async def approvals(
         self, everyone: bool, owner: str | None, tags: Sequence[str], project: str | None

@@ -13,17 +13,20 @@ from typing import cast
 from msgspec.structs import replace
 
 from latchlog.engine.model.commands import (
+    BackfillSchedule,
     Command,
     JobAction,
     MarkJobFailed,
     RescheduleJob,
     RestartJob,
     ReviewJob,
-    RunAction,
     SubmitJob,
+    TriggerSchedule,
+    WorkflowAction,
 )
 from latchlog.engine.model.entries import ENGINE
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Reopen, Rerun, Step
 from latchlog.engine.model.stored import StoredStep, load_step
 from latchlog.engine.rules.alerting.alerts import alert
@@ -31,7 +34,7 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs import reopening
 from latchlog.engine.rules.jobs.actions import act_on_job
 from latchlog.engine.rules.jobs.restarts import is_still_to_rerun, rerun
-from latchlog.engine.rules.lookup import jobs_by_id, target_job
+from latchlog.engine.rules.lookup import jobs_by_id, run_by_id, target_job
 from latchlog.projections.state import State
 
 _REOPENING = (RestartJob, RescheduleJob, MarkJobFailed, ReviewJob)
@@ -40,21 +43,32 @@ _REOPENING = (RestartJob, RescheduleJob, MarkJobFailed, ReviewJob)
 def needs_whole_rerun(d: Decision, command: Command) -> bool:
     """Whether a rerun is under way, and the command acts on its workflow or could begin another.
 
-    To finish a rerun at once holds everyone up, so the commands on other work are spared that."""
-    if not isinstance(command, JobAction | RunAction | SubmitJob):
+    Ask only while steps are left. To finish a rerun at once holds everyone up, so other commands are spared that."""
+    if not isinstance(command, JobAction | WorkflowAction | SubmitJob | TriggerSchedule | BackfillSchedule):
         return False
-    first = next(chain(d.ahead, map(load_step, d.state.backlog)), None)
-    if not isinstance(first, Reopen | Rerun) or first.job not in d.state.jobs:
+    rerun_job = _job_being_rerun(d)
+    if rerun_job is None:
         return False
-    workflow = d.state.jobs[first.job].workflow
-    if not isinstance(command, JobAction):
-        return command.workflow in (workflow, "")
+    if isinstance(command, WorkflowAction | SubmitJob):
+        return command.workflow in (rerun_job.workflow, "")  # A blank one is the firing job's.
+    if isinstance(command, TriggerSchedule | BackfillSchedule):
+        schedule = d.state.definitions.schedules.get(command.schedule)
+        return schedule is not None and schedule.build == rerun_job.workflow
     try:
         job = target_job(d, command)
     except Refused:  # The rest of the rerun may change what a name means.
         return True
     may_begin_another = job.run is not None and d.source is None and isinstance(command, _REOPENING)
-    return job.workflow == workflow or may_begin_another
+    return job.workflow == rerun_job.workflow or may_begin_another
+
+
+def _job_being_rerun(d: Decision) -> Job | None:
+    """The job of the next step, if that is part of a rerun. A stored step is not loaded, since it may be large."""
+    if d.ahead:
+        step = d.ahead[0]
+        return d.state.jobs.get(step.job) if isinstance(step, Reopen | Rerun) else None
+    stored = d.state.backlog[0]
+    return d.state.jobs.get(stored.job or 0) if is_part_of_rerun(stored) else None
 
 
 def is_part_of_rerun(step: StoredStep) -> bool:
@@ -79,9 +93,19 @@ def go_on_reopening(d: Decision, step: Reopen, *, at_once: bool = False) -> None
         else:
             d.actor = step.actor
             act_on_job(d, cast(JobAction, step.command))
-    except Refused as refusal:  # Only a forecast, which has no history, or a what-if can come to this.
+    except Refused as refusal:  # Only a what-if can come to this, since it has other definitions.
         alert(d, "command_refused", f"job:{step.job}", f"{step.command.type} from {step.actor} was refused: {refusal}")
     d.actor = ENGINE
+
+
+def records_to_reopen(d: Decision) -> dict[int, Job | Run]:
+    """The closed run that is being brought back, if any, and those of its jobs that are not back yet."""
+    step = next(_line(d), None)
+    if not isinstance(step, Reopen) or not _is_still_to_reopen(d.state, step):
+        return {}
+    run = run_by_id(d, d.state.jobs[step.job].run or 0)
+    jobs = jobs_by_id(d, [id for id in run.jobs if id not in d.state.jobs])
+    return {run.id: run, **{job.id: job for job in jobs}}
 
 
 def make_rest_of_rerun(d: Decision) -> None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import NO_KEY
 from latchlog.projections.clock_changes import on_present_clock
-from latchlog.projections.file_dates import forget_file
+from latchlog.projections.file_dates import count_for_taker, forget_file
 from latchlog.projections.folds import fold
 from latchlog.projections.requests import remember, remember_clear
 from latchlog.projections.state import EventStatus, Occurrence, PendingEvent, State
@@ -77,6 +77,8 @@ def _cleared(state: State, entry: e.EventCleared) -> None:
     occurrence = status.raised.pop(key, None)
     if status.first_files or status.held:
         forget_file(status, entry.id, was_taken=occurrence is not None and bool(occurrence.takers))
+        if entry.waiter is not None and not key:
+            count_for_taker(status, entry.id, state.record(entry.waiter))
     if occurrence is None:  # It expired while Pending.
         status.pending_keys.pop(status.pending[key].popleft().id, None)
         _drop_if_empty(state, status, entry.event, key)

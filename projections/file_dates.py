@@ -1,10 +1,14 @@
 """Which file counts for each business date of an event, and which files are held as repeats."""
 
 from collections.abc import Iterable
+from datetime import date
+
+from msgspec.structs import replace
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import Definitions, Schedule, Wait
 from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.engine.model.records import Job, Run
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Consumers, DatedFile, EventStatus, State
 
@@ -32,16 +36,32 @@ def consumers_of(definitions: Definitions) -> dict[str, Consumers]:
 
 def forget_file(status: EventStatus, id: int, *, was_taken: bool) -> None:
     """The event has ended. If nothing took it, its date is still in want of a file."""
-    status.held.pop(id, None)
+    if id in status.held:
+        _unhold(status, id)
     if not was_taken:
         _uncount(status, id)
+
+
+def count_for_taker(status: EventStatus, id: int, taker: Job | Run) -> None:
+    """A file counts for the date of the job or run that used it, whatever was judged when it came."""
+    file = next((file for file in status.first_files.values() if file.id == id), None)
+    if file is None:
+        return
+    day = taker.date
+    # It stays with any files that are held as its repeats, which would otherwise be their date's only ones.
+    if file.date in status.held_by_date or (day > file.date and day in status.first_files):
+        day = file.date
+    del status.first_files[file.date]
+    status.first_files[day] = replace(file, date=day, job=taker.id if isinstance(taker, Job) else None)
 
 
 @fold(e.FileCounted)
 def _counted(state: State, entry: e.FileCounted) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
-    status.first_files[entry.date] = DatedFile(entry.id, entry.date, entry.digest, entry.time)
+    status.first_files[entry.date] = DatedFile(
+        entry.id, entry.date, entry.digest, entry.time, named=entry.named, awaited=entry.awaited
+    )
     # A held file is released once its date has no other, so no date is forgotten meanwhile.
     while len(status.first_files) > DATES_KEPT and not status.held:
         del status.first_files[next(iter(status.first_files))]
@@ -51,7 +71,8 @@ def _counted(state: State, entry: e.FileCounted) -> None:
 def _held(state: State, entry: e.FileHeld) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
-    status.held[entry.id] = DatedFile(entry.id, entry.date, entry.digest, entry.time)
+    status.held[entry.id] = DatedFile(entry.id, entry.date, entry.digest, entry.time, named=entry.named)
+    status.held_by_date.setdefault(entry.date, {})[entry.id] = None
     _uncount(status, entry.id)
 
 
@@ -59,7 +80,18 @@ def _held(state: State, entry: e.FileHeld) -> None:
 def _released(state: State, entry: e.FileReleased) -> None:
     status = state.events[entry.event]
     status.last_position = entry.position
-    del status.held[entry.id]
+    day = _unhold(status, entry.id)
+    # A file that is wanted after all shows that the sender does not always keep its job waiting.
+    if day in status.first_files:
+        status.first_files[day] = replace(status.first_files[day], awaited=False)
+
+
+def _unhold(status: EventStatus, id: int) -> date:
+    day = status.held.pop(id).date
+    del status.held_by_date[day][id]
+    if not status.held_by_date[day]:
+        del status.held_by_date[day]
+    return day
 
 
 def _uncount(status: EventStatus, id: int) -> None:

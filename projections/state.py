@@ -69,12 +69,18 @@ class Occurrence(Struct, omit_defaults=True, gc=False):
 
 
 class DatedFile(Struct, frozen=True, gc=False):
-    """The file of the event `id`, which came at `time` and counts for the business date `date`."""
+    """The file of the event `id`, which came at `time` and counts for the business date `date`.
+
+    `named` is the date in its name, and `awaited` says that a job was waiting for it. `job` has used it.
+    """
 
     id: int | None
     date: Day
     digest: str
     time: datetime
+    named: Day | None = None
+    awaited: bool = False
+    job: int | None = None
 
 
 class Consumers(Struct, frozen=True, gc=False):
@@ -92,6 +98,7 @@ class EventStatus(Struct, gc=False):
     `waiters` holds ids by key and then by owner, with all waits that don't clear under the empty owner.
     `automatic` holds the waits that submit, by owner.
     `first_files` holds the file that counts for each of the latest dates, and `held`, by id, those kept from jobs.
+    `held_by_date` holds the ids of those.
     """
 
     spec: EventDefinition
@@ -103,6 +110,7 @@ class EventStatus(Struct, gc=False):
     consumers: Consumers = Consumers()
     first_files: dict[date, DatedFile] = {}
     held: dict[int, DatedFile] = {}
+    held_by_date: dict[date, dict[int, None]] = {}
     last_position: int = 0
 
 

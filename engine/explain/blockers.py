@@ -149,8 +149,10 @@ def hold_on_file(state: State, name: str, id: int) -> Obstacle | None:
 def _ways_on(status: EventStatus, name: str, id: int) -> str:
     words = f"{quote(name)} --id {id}"
     drop = f"clear {words}" if status.raised.get(NO_KEY) and status.raised[NO_KEY].id == id else f"withdraw {id}"
+    first = status.first_files.get(status.held[id].date)
+    job, whose = (first.job, "") if first and first.job else ("ID", " of that job's file")
     return (
-        f"latchlog job restart ID --new-events to load it as a correction, or latchlog {drop} to drop it, "
+        f"latchlog job restart {job} --new-events to load it as a correction{whose}, or latchlog {drop} to drop it, "
         f"or latchlog release {words} to have it taken in turn"
     )
 

@@ -1,5 +1,7 @@
 """Where jobs take one file a day, a second for one date raises an alert, and no other date's job gets it."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from latchlog.engine.explain.blockers import obstacles
@@ -13,9 +15,12 @@ AS_A_RUN = NIGHTLY.replace("submit: Load", "build: W")
 AS_A_RUN_THAT_WAITS = NIGHTLY.replace("submit: Load", "build: Waiting")
 
 
-def batch(given, event="", wait="", schedules=NIGHTLY, start=f"{DATE} 17:00"):
-    return given(
-        f"""
+def batch(given, start=f"{DATE} 17:00", **parts):
+    return given(definitions(**parts), start=start)
+
+
+def definitions(event="", wait="", schedules=NIGHTLY):
+    return f"""
         events: {{Feed: {{{event}}}}}
         jobs:
           Load: {{run: load, wait: [{{event: Feed, clears: true, {wait}}}]}}
@@ -25,9 +30,7 @@ def batch(given, event="", wait="", schedules=NIGHTLY, start=f"{DATE} 17:00"):
           W: {{jobs: {{Load: {{}}}}}}
           Waiting: {{jobs: {{Step: {{}}}}, wait: [{{event: Feed, clears: true}}]}}
         schedules: {schedules}
-        """,
-        start=start,
-    )
+        """
 
 
 def send(sim, name, key=None, digest=None):
@@ -103,6 +106,7 @@ def test_why_says_that_the_file_is_held_and_what_to_do(given):
     (obstacle,) = obstacles(sim.state, sim.job("Load"), sim.now)
     assert f"is held, as one of several files for {DATE}" in obstacle.text
     assert f"latchlog release Feed --id {held}" in obstacle.release
+    assert f"latchlog job restart {sim.jobs('Load')[0].id} --new-events" in obstacle.release
 
 
 @pytest.mark.parametrize(("choice", "left"), [("clear", "second"), ("withdraw", "first")])
@@ -255,10 +259,11 @@ def test_a_dated_file_is_noticed_days_later_unless_it_is_the_same_again(given):
     [
         {"wait": "auto_submit: always"},
         {"schedules": NIGHTLY.replace("18", "6,18")},
+        {"schedules": "{A: {cron: '0 18 * * *', submit: Load}, B: {cron: '0 18 * * *', submit: Load}}"},
         {"schedules": "{}"},
         {"event": "several_a_day: true"},
     ],
-    ids=["each submits a job", "twice a day", "submitted at will", "declared"],
+    ids=["each submits a job", "twice a day", "two jobs at once", "submitted at will", "declared"],
 )
 def test_several_a_day_can_be_normal(given, options):
     sim = batch(given, **options)
@@ -298,3 +303,108 @@ def test_the_files_of_an_outage_count_for_the_dates_that_are_caught_up(given):
     assert sim.alerts() == []
     send(sim, "correction")
     assert repeats(sim) == 1
+
+
+def test_a_job_that_comes_to_wait_for_a_held_file_brings_the_alert_back(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h")
+    held = send(sim, "again")
+    send_at(sim, "02 17:00", "tuesday"), sim.acknowledge_all(), sim.wait("2h")
+    assert f"waits for Feed ({held}), a file that is held" in sim.alert_text("file_repeated")
+    assert f"`latchlog why {held}`" in sim.alert_text("file_repeated")
+
+
+def test_the_correction_of_a_restart_that_is_cancelled_stays_held_and_the_alert_gives_a_way_on(given):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), sim.send("queue.hold", queue="default")
+    job = sim.job("Load").id
+    sim.act("restart", job, new_events=True), sim.act("cancel", job), sim.send("queue.release", queue="default")
+    sim.wait("1d")
+    assert loaded(sim) == "- -"
+    assert "restart the job and then release the event" in sim.alert_text("event_returned")
+    sim.act("restart", job), sim.send("event.release", event="Feed")
+    assert (loaded(sim), sim.alerts()) == ("again -", [])
+
+
+def test_declaring_several_a_day_releases_what_is_held(given):
+    sim = batch(given)
+    send(sim, "a"), send(sim, "b"), sim.wait("2h")
+    sim.define(definitions(event="several_a_day: true"))
+    assert (loaded(sim), sim.alerts()) == ("a", [])
+
+
+@pytest.mark.parametrize("name", ["feed", "feed_{:%Y%m%d}"])
+@pytest.mark.parametrize("days", [3, 45])
+def test_the_files_of_a_backfill_may_come_at_once(given, name, days):
+    sim = batch(given)
+    dates = [date.fromisoformat(DATE) - timedelta(days=days - each) for each in range(days)]
+    sim.send("schedule.backfill", schedule="Nightly", first=str(dates[0]), last=str(dates[-1]))
+    for day in dates:
+        send(sim, name.format(day), digest=str(day))
+    sim.wait("50m")
+    assert [job.taken["Feed"].data["digest"] for job in sim.jobs("Load")] == list(map(str, dates))
+    assert sim.alerts() == []
+
+
+def test_old_files_with_dates_in_their_names_may_lie_in_the_folder_at_the_first_start(given):
+    sim = batch(given)
+    for age in range(60, 0, -1):
+        send(sim, f"feed_{date.fromisoformat(DATE) - timedelta(days=age)}")
+    assert sim.alerts() == []
+
+
+def test_a_file_that_a_job_submitted_by_hand_used_is_not_the_next_dates(given):
+    sim = batch(given, start=f"{DATE} 19:00")
+    send(sim, "monday"), sim.submit("Load"), send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    assert (loaded(sim), sim.alerts()) == ("monday tuesday", [])
+
+
+def test_a_correction_of_a_file_from_before_any_were_counted_is_noticed(given):
+    sim = batch(given)
+    sim.raises("Feed", data={"path": "/in/monday.csv"}), sim.wait("2h"), send(sim, "again")
+    send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    assert (loaded(sim), repeats(sim)) == ("monday -", 1)
+
+
+def test_a_correction_with_no_date_among_files_named_for_the_day_before_is_noticed(given):
+    sim = batch(given, start="2027-03-02 16:00")
+    send_at(sim, "02 17:00", "20270301"), send_at(sim, "03 09:00", "fixed"), send_at(sim, "03 17:00", "20270302")
+    sim.wait("2h")
+    assert (loaded(sim), repeats(sim)) == ("20270301 -", 1)
+
+
+def test_a_copy_that_came_before_the_job_stays_held_once_the_first_is_used(given):
+    sim = batch(given, start="2027-03-02 16:00")
+    send(sim, "20270301"), send(sim, "20270301_copy", digest="20270301"), sim.wait("27h")
+    assert loaded(sim) == "20270301 -"
+
+
+def test_a_sender_whose_file_for_monday_comes_on_saturday_is_asked_about_once(given):
+    sim = batch(given, schedules="{Nightly: {cron: '0 0 * * 1-5', submit: Load}}", start="2027-03-01 23:00")
+    for day in 2, 3, 4, 5, 6:
+        send_at(sim, f"0{day} 01:00", f"f{day}")
+    sim.send("event.release", event="Feed")
+    for day in 9, 10, 11, 12, 13, 16, 17, 18, 19, 20:
+        send_at(sim, f"{day:02} 01:00", f"f{day}")
+    assert len(sim.entries("file.held")) == 1
+
+
+@pytest.mark.parametrize(
+    ("members", "is_held"),
+    [
+        ("{Load: {}, Other: {}}", True),
+        ("{Load: {}, Other: {after: Load}}", False),
+        ("{Load: {}, Again: {job: Load}}", False),
+    ],
+    ids=["side by side", "one after the other", "the same job twice"],
+)
+def test_a_workflow_may_use_up_several_files(given, members, is_held):
+    sim = given(f"""
+        events: {{Feed: {{}}}}
+        jobs:
+          Load: {{run: load, wait: [{{event: Feed, clears: true}}]}}
+          Other: {{run: load, wait: [{{event: Feed, clears: true}}]}}
+        workflows: {{W: {{jobs: {members}}}}}
+        schedules: {AS_A_RUN}""")
+    send(sim, "a"), send(sim, "b")
+    assert repeats(sim) == is_held

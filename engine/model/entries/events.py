@@ -169,12 +169,17 @@ class FileArrived(BaseEntry, frozen=True, tag="file.arrived"):
 
 
 class FileCounted(BaseEntry, frozen=True, tag="file.counted"):
-    """An event's first file for a business date has come, so any other for that date is a repeat."""
+    """An event's first file for a business date has come, so any other for that date is a repeat.
+
+    `named` is the date in its name, and `awaited` says that a job was waiting for it.
+    """
 
     event: str
     date: Day
     digest: str
     id: int | None = None
+    named: Day | None = None
+    awaited: bool = False
 
 
 class FileHeld(BaseEntry, frozen=True, tag="file.held"):
@@ -184,6 +189,7 @@ class FileHeld(BaseEntry, frozen=True, tag="file.held"):
     id: int
     date: Day
     digest: str
+    named: Day | None = None
 
 
 class FileReleased(BaseEntry, frozen=True, tag="file.released"):

@@ -20,6 +20,7 @@ from latchlog.engine.rules.alerting.expected_events import plan_expected
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.definitions.projects import only_changes, refuse_what_others_own
 from latchlog.engine.rules.definitions.putting_back import notes_on, put_back, settings_put_back
+from latchlog.engine.rules.events.repeated_files import release_if_several_are_normal
 from latchlog.engine.rules.events.waits import retry_auto_submits
 from latchlog.engine.rules.jobs.queues import dispatch_all
 from latchlog.engine.rules.jobs.redefining import outdated
@@ -110,6 +111,7 @@ def apply(d: Decision, report: DefinitionsApplied) -> None:
         if (setting := settings.get(f"schedules.{name}")) is not None:
             put_mode_back(d, name, setting)
     plan_expected(d, before)
+    release_if_several_are_normal(d)
     dispatch_all(d)
 
 

@@ -1,112 +1,97 @@
-"""Whether an event has one file a day, and which business date a file with no key is for.
+"""Which business date's job a file with no key is for.
 
 The date is judged from the file's name, the jobs that wait, the schedules and the sender's habits. It serves only to
 notice two files for one date, so a wrong judgement asks a person, and never gives a job another file.
+
+Senders name files for the job's date, the day before or the day after. So a date in a name is compared only with
+those in other names.
 """
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, timedelta
-from itertools import islice
+from datetime import date, datetime
+from itertools import pairwise
 from posixpath import basename
 
-from latchlog.engine.model.records import NO_KEY, Job, Run
-from latchlog.engine.model.statuses import EVENT_WAIT
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.time.cron import times_after
-from latchlog.engine.rules.time.days import business_date
+from latchlog.engine.rules.events.due_dates import DAY, Due
+from latchlog.engine.rules.time.days import business_date, day_start
+from latchlog.engine.rules.time.zones import local_time, zone
 from latchlog.projections.file_dates import DATES_KEPT
-from latchlog.projections.state import EventStatus, State
+from latchlog.projections.state import DatedFile, EventStatus
 
-DAY = timedelta(days=1)
-MOST_LOOKED_AT = 100
-# A sender's usual time of day is that of at least half of its last few files, give or take this much.
-USUAL_TIMES_KEPT = 5
-USUAL_MARGIN = timedelta(hours=2)
+# A sender's habits are those of its last few files.
+HABIT_FILES = 7
+LEAST_HABIT_FILES = 3
 _DATE_IN_NAME = re.compile(r"(?<![0-9])(20[0-9]{2})[-_.]?([0-9]{2})[-_.]?([0-9]{2})")
 
 
-def dates_due(d: Decision, status: EventStatus) -> list[date]:
-    """The next dates, from today, that need a file. There are none unless jobs take at most one a day."""
-    spec = status.spec
-    definitions = d.state.definitions
-    today = business_date(definitions, d.now)
-    if status.automatic or spec.several_a_day:
-        return []
-    if not status.consumers.schedules:
-        # Nothing else gives a sign of how often it is due.
-        return [today, today + DAY] if spec.keyed == "date" or spec.expected is not None else []
-    # Today's time may have passed, so the search starts earlier.
-    schedules = [definitions.schedules[name] for name in status.consumers.schedules]
-    times = {time for each in schedules for time in islice(times_after(definitions, each, d.now - 2 * DAY), 5)}
-    days = sorted(business_date(definitions, each) for each in times)
-    return [day for day in days if day >= today] if len(set(days)) == len(days) else []
+def files_by_date(status: EventStatus) -> dict[date, DatedFile]:
+    """A file for each date that has any, counted or held."""
+    return {day: status.held[next(reversed(ids))] for day, ids in status.held_by_date.items()} | status.first_files
 
 
-def date_of_taker(state: State, event: str) -> date | None:
-    """The date of the job or run that will get the event's newest file, if that is already waiting."""
-    status = state.events[event]
-    ids = (id for owner in status.consumers.owners for id in islice(state.owned.get(owner, ()), MOST_LOOKED_AT))
-    dates = {each.date for each in map(state.record, ids) if _is_in_line(state, event, each)}
-    # Oldest first, these dates get the Raised file and then each Pending one.
-    ahead = len(status.pending.get(NO_KEY, ()))
-    return next(iter(sorted(dates)[ahead:]), None)
-
-
-def date_of_file(d: Decision, status: EventStatus, path: str, due: list[date], taker: date | None) -> date:
-    """The date in its name, or else that of a job that it is late for, or else the next that is `due`."""
-    today = business_date(d.state.definitions, d.now)
-    named = _date_in_name(basename(path), today)
-    # Today's date in a name may tell only when the file was written.
-    if named not in (None, today):
-        return named
-    if taker is not None and taker < due[0]:
-        return taker
-    return due[1] if len(due) > 1 and _is_on_time_for_the_next(d, status, due[0]) else due[0]
-
-
-def is_untaken(state: State, status: EventStatus, id: int | None) -> bool:
-    """Whether the event of a file that is counted or held is Raised or Pending, and no job or run has it."""
-    if (occurrence := state.occurrences.get(id or 0)) is not None:
-        return not occurrence.cleared and not occurrence.takers
-    pending = status.pending.get(NO_KEY)
-    return id is not None and pending is not None and id >= pending[0].id
-
-
-def _is_in_line(state: State, event: str, waiter: Job | Run) -> bool:
-    """Whether one of the files that are Raised or Pending is for this waiter."""
-    status = state.events[event]
-    if waiter.gate is None:
-        return False
-    if event in waiter.taken:
-        return NO_KEY in status.raised and waiter.id in status.raised[NO_KEY].takers
-    # One that is stuck at an earlier gate, while others have used its date's file, has been overtaken.
-    first = status.first_files.get(waiter.date)
-    return waiter.gate is EVENT_WAIT or first is None or is_untaken(state, status, first.id)
-
-
-def _date_in_name(name: str, today: date) -> date | None:
-    """The latest, as of a span. One that is far from today is some other number."""
+def date_in_name(path: str, today: date, known: dict[date, DatedFile]) -> date | None:
+    """The latest, as of a span. One that is far from today is some other number, unless old files come in order."""
     dates = []
-    for parts in _DATE_IN_NAME.findall(name):
+    for parts in _DATE_IN_NAME.findall(basename(path)):
         with suppress(ValueError):
             dates.append(date(*map(int, parts)))
-    return max((each for each in dates if abs((each - today).days) < DATES_KEPT), default=None)
+    newest = max(known, default=date.min)
+    return max((day for day in dates if abs((day - today).days) < DATES_KEPT or newest < day < today), default=None)
 
 
-def _is_on_time_for_the_next(d: Decision, status: EventStatus, day: date) -> bool:
-    """Whether the date's file is long used, and this one comes at the usual time.
+def date_of_file(
+    d: Decision, known: dict[date, DatedFile], named: date | None, due: Due, in_line: list[date], taker: date | None
+) -> date:
+    """`taker` is the date, among those `in_line`, that the file's place in the queue gives it to."""
+    wanting = taker or next((day for day in in_line if day not in known), None)
+    if named is not None and not _tells_only_when_it_was_sent(d, known, due, named):
+        if named_alike := [day for day, file in known.items() if file.named == named]:
+            return max(named_alike)
+        # A file with no date in its name may have been taken for this one.
+        if wanting is None and (guessed := known.get(due.dates[0])) and guessed.named is None:
+            return guessed.date
+        day = wanting or min(named, due.dates[0])
+        while day in known:
+            day += DAY
+        return day
+    if wanting is not None and wanting <= due.dates[0]:
+        return wanting
+    day = next((day for day in due.dates if day not in known), due.dates[-1])
+    last = max((each for each in known if each < day), default=None)
+    return day if last is None or _is_on_time(d, known, due, day, last) else last
 
-    That is so where files come the evening before their jobs, and the last was late or came just after midnight.
-    """
-    first = status.first_files.get(day)
-    if first is None or is_untaken(d.state, status, first.id) or d.now - first.time <= 2 * USUAL_MARGIN:
-        return False
-    recent = islice(reversed(status.first_files.values()), USUAL_TIMES_KEPT)
-    are_alike = [_is_same_time_of_day(d.now, each.time) for each in recent]
-    return 2 * sum(are_alike) >= len(are_alike)
+
+def _tells_only_when_it_was_sent(d: Decision, known: dict[date, DatedFile], due: Due, named: date) -> bool:
+    """Whether the date in a name is today's, from a sender that mostly names files for the day on which they come."""
+    definitions = d.state.definitions
+
+    def is_day_of(moment: datetime, day: date) -> bool:
+        by_the_clock = local_time(moment, zone(due.timezone or definitions.timezone)).date()
+        return day in (by_the_clock, business_date(definitions, moment, due.timezone))
+
+    recent = [known[day] for day in sorted(known)[-HABIT_FILES:]]
+    are_alike = [is_day_of(file.time, file.named) for file in recent if file.named]
+    return is_day_of(d.now, named) and 2 * sum(are_alike) >= len(are_alike)
 
 
-def _is_same_time_of_day(one: datetime, other: datetime) -> bool:
-    apart = (one - other) % DAY
-    return min(apart, DAY - apart) <= USUAL_MARGIN
+def _is_on_time(d: Decision, known: dict[date, DatedFile], due: Due, day: date, last: date) -> bool:
+    """Whether a file that comes now is for `day`, and is no second one for `last`, the date before it."""
+
+    def start(day: date) -> datetime:
+        return day_start(d.state.definitions, day, due.timezone)
+
+    period = min((later - earlier for earlier, later in pairwise(due.dates)), default=day - last)
+    # A file whose job is still to come may be the very one that is out of place.
+    dates = sorted(each for each in known if each < due.dates[0])
+    if not dates:
+        return d.now >= start(day)
+    # Days off are left out, since Monday's file may come on Friday evening or on Saturday.
+    earliest_dates = dates[:1] + [min(later, earlier + period) for earlier, later in pairwise(dates)]
+    recent = [(known[each], earliest) for each, earliest in zip(dates, earliest_dates, strict=True)][-HABIT_FILES:]
+    usual = min(file.time - start(earliest) for file, earliest in recent)
+    # Where the job always waits, it would take a wrong file before the right one came to show that up.
+    if len(recent) >= LEAST_HABIT_FILES and all(file.awaited for file, _ in recent):
+        return d.now >= start(day) + usual - period / (HABIT_FILES + 1)
+    return d.now >= min(start(day), start(min(day, last + period)) + usual - period / (len(recent) + 1))

@@ -8,7 +8,6 @@ If the date's first file has yet to be taken, either may be the right one, so th
 is left, it counts as the date's file again.
 """
 
-from collections import Counter
 from datetime import date
 
 from latchlog.engine.model.commands import RaiseEvent, ReleaseEvent
@@ -18,20 +17,21 @@ from latchlog.engine.model.naming import event_label
 from latchlog.engine.model.quoting import quoted
 from latchlog.engine.model.records import NO_KEY
 from latchlog.engine.rules.alerting.alerts import alert, resolve
+from latchlog.engine.rules.alerting.held_files import REPEATED, alert_held, repeat_subject
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.events.file_dates import date_of_file, date_of_taker, dates_due, is_untaken
+from latchlog.engine.rules.events.due_dates import Due, dates_due, dates_in_line, is_untaken
+from latchlog.engine.rules.events.file_dates import date_in_name, date_of_file, files_by_date
 from latchlog.engine.rules.events.waits import offer_released
 from latchlog.engine.rules.time.date_keys import date_in, stored_key
+from latchlog.engine.rules.time.days import business_date
 from latchlog.projections.state import EventStatus, State
-
-REPEATED = "file_repeated"
 
 
 def count_file(d: Decision, file: RaiseEvent, id: int) -> None:
     """Notes the first file of each date, and deals with any other. Its event `id` has yet to be offered to jobs."""
     key = file.key and stored_key(d.state.definitions, file.event, file.key)
     day = date_in(key) if key else None
-    due = dates_due(d, d.state.events[file.event]) if day or not key else []
+    due = dates_due(d, d.state.events[file.event]) if day or not key else None
     if due and key and day:
         _count_keyed(d, file, id, key, day)
     elif due:
@@ -42,7 +42,7 @@ def release_files(d: Decision, command: ReleaseEvent) -> None:
     status = d.state.events.get(command.event)
     if status is None:
         raise unknown("event", command.event, d.state.events)
-    ids = [id for id in status.held if command.id in (None, id)]
+    ids = status.held.keys() if command.id is None else status.held.keys() & {command.id}
     if not ids:
         raise Refused("not_allowed", f"{event_label(command.event, None, command.id)} is not held")
     d.accept(command)
@@ -51,19 +51,28 @@ def release_files(d: Decision, command: ReleaseEvent) -> None:
     review_held(d, command.event)
 
 
+def release_if_several_are_normal(d: Decision) -> None:
+    """Follows new definitions, in which an event with held files may be declared to have several a day."""
+    for event, status in d.state.events.items():
+        if status.held and (status.spec.several_a_day or status.automatic):
+            for id in sorted(status.held):
+                _release(d, event, id, by_command=False)
+            review_held(d, event)
+
+
 def review_held(d: Decision, event: str) -> None:
     """Releases a file that has lost its rivals, and closes the alert if that leaves nothing to choose."""
     status = d.state.events[event]
     for id in _without_rivals(d.state, status) if status.held else ():
         _release(d, event, id, by_command=False)
-    if not status.held or _first_in_doubt(d.state, event) is None:
-        resolve(d, _subject(event, None))
+    if not status.held or _in_doubt(d.state, event) is None:
+        resolve(d, repeat_subject(event, None))
 
 
 def end_repeat(d: Decision, event: str, key: str | None) -> None:
     """An operator has chosen between the files of a key. A job that merely takes the second leaves the alert open."""
     if key:
-        resolve(d, _subject(event, key))
+        resolve(d, repeat_subject(event, key))
 
 
 def _count_keyed(d: Decision, file: RaiseEvent, id: int, key: str, day: date) -> None:
@@ -77,35 +86,31 @@ def _count_keyed(d: Decision, file: RaiseEvent, id: int, key: str, day: date) ->
             f"{_second_file(file, id, day)}, and no job has taken it; "
             "restart that date's job with new events, or clear or withdraw the one that is not wanted"
         )
-        alert(d, REPEATED, _subject(file.event, key), text, about=f"events.{file.event}")
+        alert(d, REPEATED, repeat_subject(file.event, key), text, about=f"events.{file.event}")
 
 
-def _count_unkeyed(d: Decision, file: RaiseEvent, id: int, due: list[date]) -> None:
+def _count_unkeyed(d: Decision, file: RaiseEvent, id: int, due: Due) -> None:
     state, event = d.state, file.event
     status = state.events[event]
-    taker = date_of_taker(state, event)
-    day = date_of_file(d, status, file.data.get("path", ""), due, taker)
+    in_line = dates_in_line(d, event)
+    ahead = len(status.pending.get(NO_KEY, ()))
+    taker = in_line[ahead] if ahead < len(in_line) else None
+    known = files_by_date(status)
+    named = date_in_name(file.data.get("path", ""), business_date(state.definitions, d.now), known)
+    day = date_of_file(d, known, named, due, in_line, taker)
     first = status.first_files.get(day)
-    is_repeat = first is not None or any(each.date == day for each in status.held.values())
+    is_repeat = day in known
     is_awaited = taker is not None and taker <= day
     if is_repeat and not is_awaited:
         if first and first.id and first.digest != _digest(file) and is_untaken(state, status, first.id):
-            d.emit(FileHeld, event, first.id, day, first.digest)
-        d.emit(FileHeld, event, id, day, _digest(file))
-        _alert_held(d, event, f"{_second_file(file, id, day)}, so it is held")
+            d.emit(FileHeld, event, first.id, day, first.digest, named=first.named)
+        d.emit(FileHeld, event, id, day, _digest(file), named=named)
+        alert_held(d, event, id, f"{_second_file(file, id, day)}, so it is held")
         return
     if not is_repeat:
-        d.emit(FileCounted, event, day, _digest(file), id)
-    if (held := _first_in_doubt(state, event)) is not None:  # Its alert may have been acknowledged and forgotten.
-        _alert_held(d, event, f"{_path(file)} waits behind {event_label(event, None, held)}, a file that is held")
-
-
-def _alert_held(d: Decision, event: str, cause: str) -> None:
-    text = (
-        f"{cause}; clear or withdraw the file that is not wanted, restart a job with new events to load a correction, "
-        "or release the event if all its files are wanted in turn"
-    )
-    alert(d, REPEATED, _subject(event, None), text, about=f"events.{event}")
+        d.emit(FileCounted, event, day, _digest(file), id, named=named, awaited=is_awaited and NO_KEY in status.waiters)
+    if (held := _in_doubt(state, event)) is not None:  # Its alert may have been acknowledged and forgotten.
+        alert_held(d, event, held, f"{_path(file)} waits behind {event_label(event, None, held)}, a file that is held")
 
 
 def _release(d: Decision, event: str, id: int, *, by_command: bool) -> None:
@@ -114,7 +119,7 @@ def _release(d: Decision, event: str, id: int, *, by_command: bool) -> None:
     cause = d.cause
     d.cause = (d.act if by_command else d.emit)(FileReleased, event, id).position
     if file.date not in status.first_files:
-        d.emit(FileCounted, event, file.date, file.digest, id)
+        d.emit(FileCounted, event, file.date, file.digest, id, named=file.named)
     if id in d.state.occurrences:
         offer_released(d, status, d.state.occurrences[id])
     d.cause = cause
@@ -122,20 +127,17 @@ def _release(d: Decision, event: str, id: int, *, by_command: bool) -> None:
 
 def _without_rivals(state: State, status: EventStatus) -> list[int]:
     """The held files that are all that their dates have left."""
-    in_want = {id: file.date for id, file in status.held.items() if file.date not in status.first_files}
-    counts = Counter(in_want.values())
-    return [id for id, day in in_want.items() if counts[day] == 1 and is_untaken(state, status, id)]
+    alone = (ids for day, ids in status.held_by_date.items() if len(ids) == 1 and day not in status.first_files)
+    return [id for ids in alone for id in ids if is_untaken(state, status, id)]
 
 
-def _first_in_doubt(state: State, event: str) -> int | None:
-    """The oldest held file, not counting one that a restart has taken."""
+def _in_doubt(state: State, event: str) -> int | None:
+    """A held file that no restart has taken: the Raised one if it is such, and otherwise the newest."""
     status = state.events[event]
     head = status.raised.get(NO_KEY)
-    return min((id for id in status.held if head is None or id != head.id or not head.takers), default=None)
-
-
-def _subject(event: str, key: str | None) -> str:
-    return f"repeated:{event},{key}" if key else f"repeated:{event}"
+    if head is not None and head.id in status.held and not head.takers:
+        return head.id
+    return next((id for id in reversed(status.held) if head is None or id != head.id), None)
 
 
 def _second_file(file: RaiseEvent, id: int, day: date) -> str:

@@ -19,11 +19,12 @@ Whatever ends the event meanwhile first hands it to the rest, so all who were wa
 from latchlog.engine.model.definitions import JobDefinition, Wait
 from latchlog.engine.model.entries import ENGINE, EventOwed, EventReturned, EventTaken, WaitKeyResolved
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import alert_label
+from latchlog.engine.model.naming import alert_label, event_label
 from latchlog.engine.model.owners import definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, AutoSubmit, HandOut
 from latchlog.engine.rules.alerting.alerts import alert, resolve
+from latchlog.engine.rules.alerting.held_files import alert_held
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.events.wait_keys import has_key_to_resolve, resolved_key
 from latchlog.engine.rules.firing.conditions import check
@@ -143,10 +144,13 @@ def return_events(d: Decision, waiter: Job | Run, ending: str) -> None:
     """Passes on the events that a waiter claimed but ended without clearing. They stay Raised, for another to take."""
     for occurrence, _ in events_to_clear(d, waiter):
         d.emit(EventReturned, occurrence.event, occurrence.id, waiter=waiter.id, reason="not_started")
-        if waiter.owner not in _distribute(d, d.state.events[occurrence.event], occurrence):
+        status = d.state.events[occurrence.event]
+        if waiter.owner not in _distribute(d, status, occurrence):
+            is_held = occurrence.id in status.held
+            way_on = "restart the job and then release the event" if is_held else "restart or submit the job"
             text = (
                 f"{alert_label(waiter)} was {ending} before it started, so {occurrence.event} "
-                f"({occurrence.id}) is still Raised; restart or submit the job, or clear the event"
+                f"({occurrence.id}) is still Raised; {way_on}, or clear the event"
             )
             alert(d, RETURNED, f"event:{occurrence.id}", text)
 
@@ -199,7 +203,12 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
         return owed[0]
     status = state.events[wait.event]
     occurrence = status.raised.get(key)
-    if occurrence is None or (wait.clears and waiter.owner in occurrence.claims) or occurrence.id in status.held:
+    if occurrence is None or (wait.clears and waiter.owner in occurrence.claims):
+        return None
+    if occurrence.id in status.held:
+        if not occurrence.takers:  # Its alert may have been acknowledged and forgotten.
+            held = event_label(wait.event, None, occurrence.id)
+            alert_held(d, wait.event, occurrence.id, f"{alert_label(waiter)} waits for {held}, a file that is held")
         return None
     return occurrence.id
 

@@ -6,6 +6,8 @@ import pytest
 
 from latchlog.engine.explain.blockers import obstacles
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
+from tests.audit.logs import replayed
+from tests.rules import harness
 from tests.rules.harness import at
 
 DATE = "2027-03-01"  # A Monday.
@@ -408,3 +410,19 @@ def test_a_workflow_may_use_up_several_files(given, members, is_held):
         schedules: {AS_A_RUN}""")
     send(sim, "a"), send(sim, "b")
     assert repeats(sim) == is_held
+
+
+@pytest.mark.parametrize(
+    ("other", "differs"),
+    [
+        ({"event": "several_a_day: true"}, True),
+        ({"event": "description: Daily"}, False),
+        ({"schedules": NIGHTLY.replace("Nightly", "Renamed")}, True),
+        ({"schedules": "{}"}, True),
+    ],
+)
+async def test_a_what_if_judges_files_by_its_own_definitions(given, other, differs):
+    sim = batch(given)
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again"), send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
+    sim.send("event.release", event="Feed")
+    assert (await replayed(sim.log, harness.loaded(definitions(**other)))).ok is not differs

@@ -1,7 +1,7 @@
 """A throwaway copy of the state that costs only what a decision touches."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableMapping, MutableSequence
 from copy import copy
 from itertools import chain, islice
 from types import MethodType
@@ -92,10 +92,13 @@ def _is_mutable(value: Any) -> bool:
 
 
 class _Dict(MutableMapping[Any, Any]):
+    """A dict that keeps its changes apart from the original, and its keys in the order that a dict would."""
+
     def __init__(self, original: Mapping[Any, Any], copier: Copier) -> None:
         self._original = original
         self._copier = copier
         self._own: dict[Any, Any] = {}
+        self._appended: dict[Any, None] = {}
         self._growth = 0
 
     def __contains__(self, key: object) -> bool:
@@ -109,7 +112,10 @@ class _Dict(MutableMapping[Any, Any]):
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._growth += key not in self
+        if key not in self:
+            self._growth += 1
+            self._appended.pop(key, None)
+            self._appended[key] = None
         self._own[key] = value
 
     def __delitem__(self, key: Any) -> None:
@@ -119,15 +125,27 @@ class _Dict(MutableMapping[Any, Any]):
         self._own[key] = _GONE
 
     def __iter__(self) -> Iterator[Any]:
-        added = [key for key in self._own if key not in self._original]
-        return (key for key in chain(self._original, added) if key in self)
+        return filter(self.__contains__, chain(self._in_place(self._original), list(self._appended)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        newest_first = chain(list(reversed(self._appended)), self._in_place(reversed(self._original)))
+        return filter(self.__contains__, newest_first)
+
+    def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**other, **self}
 
     def __len__(self) -> int:
         return len(self._original) + self._growth
 
+    def _in_place(self, original_keys: Iterable[Any]) -> Iterator[Any]:
+        return (key for key in original_keys if key not in self._appended)
+
 
 class _Queue(MutableSequence[Any]):
-    """A deque of unchanging items. It is copied only if it is changed other than at its ends."""
+    """A deque of unchanging items. It is copied only for a change other than an append or a pop."""
 
     def __init__(self, original: deque[Any]) -> None:
         self._original = original
@@ -142,6 +160,10 @@ class _Queue(MutableSequence[Any]):
 
     def append(self, value: Any) -> None:
         self._added.append(value)
+
+    def extendleft(self, values: Iterable[Any]) -> None:
+        if values := list(values):
+            self._copied().extendleft(values)
 
     def clear(self) -> None:
         self._popped = len(self._original)

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from latchlog.engine.audit import drafts
 from latchlog.engine.audit.what_if import WhatIf
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.log.snapshots import encode_state
@@ -101,7 +102,9 @@ async def test_since_and_the_limit(sim):
     assert (result.differing, result.differences) == (1, [])
 
 
-async def test_every_kind_of_entry_under_its_own_definitions():
+@pytest.mark.parametrize("small", [drafts.SMALL, 0], ids=["copied", "overlaid"])
+async def test_every_kind_of_entry_under_its_own_definitions(monkeypatch, small):
+    monkeypatch.setattr(drafts, "SMALL", small)
     sim = every_kind_of_entry()
     assert (await replayed(sim.log, sim.state.definitions)).differences == []
 

@@ -8,6 +8,8 @@ import pytest
 from latchlog.adapters.audit import replaying
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.model.errors import Refused
+from latchlog.engine.rules import decide
+from latchlog.engine.rules.jobs import reopening
 from tests.audit.logs import commits_of
 from tests.faults.generating import Generator
 from tests.rules.harness import Bench, goes, loaded
@@ -84,7 +86,9 @@ async def test_dates_that_only_the_other_definitions_would_catch_up_in_order():
 
 
 @pytest.mark.parametrize("seed", range(12))
-async def test_no_command_or_outage_makes_the_same_definitions_differ(seed):
+async def test_no_command_or_outage_makes_the_same_definitions_differ(seed, monkeypatch):
+    if seed % 3:  # Every container is then overlaid, as a large one is.
+        monkeypatch.setattr("latchlog.engine.audit.drafts.SMALL", 0)
     rng = Random(seed)
     generator = Generator(rng)
     generator.is_private = generator.has_agents = False
@@ -111,3 +115,23 @@ async def test_a_rerun_of_a_closed_run_whether_it_is_brought_back_at_once_or_in_
     assert await differences(sim, wide % "") == []
     *_, difference = await differences(sim, wide % "approval: {}", since=since)
     assert "StartAttempted" in told(difference.recorded) and "ApprovalWait" in told(difference.decided)
+
+
+async def test_a_rerun_with_a_long_backlog_is_no_difference_under_its_own_definitions(monkeypatch):
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", 5)
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 10)
+    jobs = ", ".join(f"J{number}: {{}}" for number in range(30))
+    members = jobs.replace("{}", "{after: A}")
+    definitions = f"{{jobs: {{A: {{}}, {jobs}}}, workflows: {{W: {{jobs: {{A: {{}}, {members}}}}}}}}}"
+    sim = Bench(definitions)
+    sim.build(), sim.act("restart", "A", downstream=True)
+    assert {job.attempt for job in sim.jobs()} == {2}
+    assert await differences(sim, definitions) == []
+
+
+async def test_a_run_with_many_failures_is_no_difference_under_its_own_definitions():
+    members = ", ".join(f"M{number}: {{job: A}}" for number in range(12))
+    definitions = f"{{jobs: {{A: {{run: x}}}}, workflows: {{W: {{jobs: {{{members}}}}}}}}}"
+    sim = Bench(definitions, outcomes={"A": goes(exit=1)})
+    sim.build(), sim.wait("15m"), sim.act("restart", sim.jobs()[0].id), sim.wait("5m")
+    assert await differences(sim, definitions) == []

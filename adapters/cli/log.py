@@ -25,7 +25,7 @@ Printer = Callable[[bytes, Reads], Awaitable[None]]
 
 # Fields that the table has a column for, or that only the engine has a use for.
 _UNSHOWN = {"type", "position", "time", "actor", "cause", "origin", "record", "steps", "versions", "signature"}
-_UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id"}
+_UNSHOWN |= {"digest", "output", "defaulted", "at", "request_id", "ahead"}
 # Fields whose value explains itself, in the order they are shown.
 _BARE = ("event", "definition", "workflow", "schedule", "queue", "status", "text")
 

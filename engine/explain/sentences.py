@@ -283,7 +283,7 @@ _WORDINGS: dict[type, Callable[[Any, Label], str]] = {
     e.LogCopied: lambda x, _: f"the log was {'exported' if x.kind == 'export' else 'backed up'}{_by(x)}",
     e.EventsErased: lambda x, _: f"{event_label(x.event, x.key)} was erased{_by(x)}{_saying(x.comment)}",
     e.AccessChanged: lambda x, _: f"the token {x.token} was {x.action}{_by(x)}" + f" as {x.role}" * bool(x.role),
-    e.CascadeDeferred: lambda x, _: f"{len(x.steps):,} steps were put off, to let other inputs in",
+    e.CascadeDeferred: lambda x, _: f"{len(x.ahead) + len(x.steps):,} steps were put off, to let other inputs in",
     e.JobRestarted: lambda x, label: (
         f"{label(x.job)} was {'retried' if x.retry else 'restarted'} as attempt {x.attempt}"
     ),

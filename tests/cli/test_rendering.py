@@ -5,9 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+from latchlog.adapters.cli import log
 from latchlog.adapters.cli.render import job_detail, task_rows
 from latchlog.adapters.cli.tables import with_local_times
-from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
+from latchlog.engine.explain.sentences import sentence
+from latchlog.engine.model.entries import UNSTAMPED, CascadeDeferred, TaskEnded
+from latchlog.engine.model.steps import Advance
+from latchlog.engine.model.stored import store_step
 from latchlog.projections.views import job_view
 from tests.rules.harness import Bench, goes
 
@@ -62,3 +66,10 @@ def test_the_first_job_of_a_waiting_run_says_what_it_waits_for(job):
     sim = Bench(f"events: {{Go: {{}}, Other: {{}}}}\njobs: {{J: {job}}}\nworkflows: {{W: {{wait: [Go], jobs: [J]}}}}")
     sim.build()
     assert job_detail(job_view(sim.job("J"))) == "waits for its run, or an earlier date"
+
+
+def test_the_steps_that_a_rerun_puts_off_are_counted_and_not_listed():
+    step = store_step(Advance(1, 2))
+    entry = CascadeDeferred(*UNSTAMPED, steps=(step,), ahead=(step,) * 1_000)
+    assert sentence(entry).startswith("1,001 steps were put off")
+    assert log._row(entry)[-1] == ""

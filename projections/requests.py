@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from latchlog.engine.model.commands import (
     BackfillSchedule,
@@ -15,6 +16,8 @@ from latchlog.engine.model.commands import (
     ClearEvent,
     Command,
     RaiseEvent,
+    RescheduleJob,
+    RestartJob,
     SubmitJob,
     TriggerSchedule,
 )
@@ -42,6 +45,9 @@ def fingerprint_of(command: Command) -> bytes:
     """What tells a repeat of a command from a different command with the same request id."""
     if type(command) is RaiseEvent:
         content = _encode((command.event, command.key, command.data, command.comment))
+    elif type(command) is RestartJob or type(command) is RescheduleJob:
+        # The scope is no part of what was sent, and may have changed by a retry.
+        content = _encode(replace(command, token_scope=()))
     else:
         content = _encode(command)
     return content if len(content) <= MOST_BYTES_UNHASHED else _digest(content)

@@ -81,6 +81,7 @@ def _struct_schema(kind: inspect.StructType, structs: dict[str, Schema]) -> Sche
     for key, field in layout.fields.items():
         if isinstance(field.default, str | int):
             properties[key] = {**properties[key], "default": field.default}
+    properties.pop("token_scope", None)  # Only the engine sets it.
     mapping: Schema = {
         "type": "object" if required else ["object", "null"],
         "properties": properties,

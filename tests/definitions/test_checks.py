@@ -158,6 +158,7 @@ ERRORS = [
     (fires("'$CONSOLE:DISPLAY,${input}'"), "job 'X', trigger 1, command, text: nothing fills in"),
     (fires("'$EVENT:RAISE,Feed,a comment'"), "not keyed"),
     (fires("'$JOB:HOLD,,,Othr'"), "did you mean 'Other'"),
+    (fires("{type: job.restart, token_scope: ['*']}"), "token_scope: is set only by the engine"),
     (fires("'$JOB:ADD,,,Needy'"), "no value for 'REGION'"),
     (fires("'$JOB:ADD,,,Other,Daily'"), "no frequency"),
     (fires("'$NOTIFY:EMAIL,a@b.c,,,s,t'"), "target named 'email'"),

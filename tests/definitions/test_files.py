@@ -114,6 +114,7 @@ def test_the_schema_takes_what_people_write_and_refuses_slips():
     validator.validate({"x-base": 1, "events": {"A": None}, "workflows": {"W": {"jobs": ["J"]}}})
     for job in {"priorty": 1}, {"wait": [{"event": "A", "auto_submit": "often"}]}, {"triggers": [{"status": "Failed"}]}:
         assert not validator.is_valid({"jobs": {"Load": job}})
+    assert "token_scope" not in json.dumps(schema())
 
 
 def test_the_reference_names_every_key():

@@ -105,3 +105,18 @@ def test_no_caller_can_give_a_restart_a_scope_of_its_own_choosing(server):
     with server.http(new_token(server, "operator", "Pay.*")) as scoped:
         for answer in (scoped.post("/v1/commands", json=body) for body in (command, [command])):
             assert "only the engine sets token_scope" in answer.text
+
+
+async def test_a_retry_is_known_though_its_token_was_replaced_by_one_with_another_scope(tmp_path):
+    async with latchlog.open(tmp_path, loaded(NIGHT % {"edit": 0})) as engine:
+        node = engine._node
+        runtime = node.runtime
+        await engine.execute(BuildWorkflow("Night"))
+        answers = []
+        for scope in ["Pay.*"], ["Pay.*", "Hr.*"], []:
+            await tokens.create(runtime, node.shared, "admin", "ann", "operator", scope)
+            commands = [RestartJob("Pay.Done", request_id="once")]
+            assert await deny_forbidden(runtime, *tokens.listed(runtime.state), commands) == {}
+            answers += await node.execute_admitted(commands, "ann")
+            await tokens.revoke(runtime, node.shared, "admin", "ann")
+        assert answers[0].position and answers == [answers[0]] * 3

@@ -94,6 +94,8 @@ def _check_texts(checker: Checker, path: KeyPath, command: Command) -> None:
             checker.error(at, f"is larger than the limit of {limits.data_bytes:,} bytes")
         elif field == "at" and value.tzinfo is None:
             checker.error(at, "is ambiguous without a zone; end it with Z or an offset such as +01:00")
+        elif field == "token_scope":
+            checker.error(at, "is set only by the engine; remove it")
         elif field == "request_id":
             checker.warn(at, "is not needed: the engine fires this command once each time; remove it")
 

@@ -49,6 +49,9 @@ def _timers_shifted(state: State, entry: e.TimersShifted) -> None:
         for job in state.jobs.values()
         if job.status in ACTIVE and job.started_at and (start := start_on_present_clock(state, job))
     }
+    for schedule in state.schedules.values():
+        if schedule.next is not None and entry.time - shift < schedule.next <= entry.time:
+            schedule.jumped_to = entry.time
     for announcement in state.announcements.values():
         announcement.time += shift
     for requests in state.requests.values():

@@ -63,6 +63,8 @@ def _plan(state: State, name: str, next: datetime | None) -> None:
     schedule.next = next
     if schedule.released_at is not None and not _is_behind(schedule, schedule.released_at):
         schedule.released_at = None
+    if schedule.jumped_to is not None and not _is_behind(schedule, schedule.jumped_to):
+        schedule.jumped_to = None
     if next is None:
         state.timers.cancel("schedule", name)
     else:

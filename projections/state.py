@@ -194,6 +194,8 @@ class ScheduleStatus(Struct, omit_defaults=True):
     released_at: datetime | None = None
     # Whether a time was waiting already when its last hold began.
     was_behind_before_hold: bool = False
+    # Where the clock jumped to, while times that it jumped over are still to be caught up.
+    jumped_to: datetime | None = None
     ended_backfill: Backfill | None = None
 
 

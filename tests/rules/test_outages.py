@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from latchlog.engine.model.durations import parse_duration
 from latchlog.engine.model.entries import UNSTAMPED, TaskEnded
 from latchlog.engine.rules.decide import decide_report
 from latchlog.engine.rules.decision import Decision
@@ -92,6 +93,9 @@ HELD, AWAY = "it was held", "the engine was down or paused"
         ("hold-for-2d down-4d", f"{HELD}, or {AWAY}"),
         ("pause 4d hold release resume", f"{HELD}, or {AWAY}"),
         ("hold 1h release down-4d", AWAY),
+        ("jump-4d", "the clock jumped ahead"),
+        ("pause jump-1h 4d resume", AWAY),
+        ("pause 3d jump-1d resume", AWAY),
     ],
 )
 def test_the_alert_on_dates_past_their_latest_start_gives_their_true_cause(given, story, cause):
@@ -106,6 +110,8 @@ def test_the_alert_on_dates_past_their_latest_start_gives_their_true_cause(given
             sim.send(f"engine.{step}")
         elif step in ("remove", "put-back"):
             sim.define(definitions if step == "put-back" else definitions.splitlines()[0])
+        elif step.startswith("jump"):
+            sim.jump(parse_duration(step[-2:]))
         elif step.startswith("down"):
             sim.stop_for(step[-2:])
         else:

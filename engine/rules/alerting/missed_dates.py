@@ -1,4 +1,4 @@
-"""The alert for business dates that an outage or a hold left without their job or run."""
+"""The alert for business dates that an outage, a hold or a jump of the clock left without their job or run."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -11,12 +11,13 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.projections.alerts import DATES_MISSED
 from latchlog.projections.backfills import does_work_of
 
-Reason = Literal["outage", "hold", "hold_and_outage", "removal", "restore"]
+Reason = Literal["outage", "hold", "hold_and_outage", "jump", "removal", "restore"]
 
 _WHILE = {
     "outage": "the engine was down or paused",
     "hold": "it was held",
     "hold_and_outage": "it was held, or the engine was down or paused",
+    "jump": "the clock jumped ahead",
     "removal": "it was removed",
 }
 

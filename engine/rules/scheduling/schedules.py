@@ -302,11 +302,14 @@ def _log_outage(d: Decision, name: str, until: datetime, *, reason: Reason | Non
 def _why_behind(d: Decision, name: str, until: datetime) -> Reason:
     """What kept the schedule from firing its times up to `until`."""
     status = d.state.schedules[name]
-    if status.released_at is None:
-        return "outage"
-    after_release = _next_after(d, name, status.released_at)
-    has_times_since = after_release is not None and after_release <= until
-    return "hold_and_outage" if status.was_behind_before_hold or has_times_since else "hold"
+
+    def has_times_since(moment: datetime) -> bool:
+        upcoming = _next_after(d, name, moment)
+        return upcoming is not None and upcoming <= until
+
+    if status.released_at is not None:
+        return "hold_and_outage" if status.was_behind_before_hold or has_times_since(status.released_at) else "hold"
+    return "outage" if status.jumped_to is None or has_times_since(status.jumped_to) else "jump"
 
 
 def _alert_unserved_dates(d: Decision, name: str, first: datetime, until: datetime, *, reason: Reason) -> None:

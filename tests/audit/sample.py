@@ -19,12 +19,16 @@ from latchlog.engine.model.entries import ENTRY_TYPES, UNSTAMPED
 from latchlog.engine.model.steps import Dispatch
 from latchlog.engine.rules.decide import RULES_VERSION, STEPS_PER_SLICE
 from latchlog.engine.rules.decision import RuleFault
+from latchlog.engine.rules.jobs.reopening import RECALLS_PER_SLICE
 from latchlog.engine.simulation.simulator import SimulatedOutcome
 from tests.audit.logs import commits_of, store
 from tests.audit.states import states_of
 from tests.rules.harness import Bench, goes
 
 FOLDER = Path(__file__).parent / "samples"
+
+# So many jobs take more than a slice to run, and more than a slice to bring back.
+BURST = max(STEPS_PER_SLICE // 2, RECALLS_PER_SLICE) + 1
 
 DEFINITIONS = """
 targets: {ops: "json://localhost/hook"}
@@ -70,13 +74,14 @@ jobs:
   Item: {directory: /srv, parameters: {ITEM: null, ALL: "[[$RESULT(Lister,items)]]"}}
 workflows:
   Close: {jobs: {Bad: {}, Child: {after: [Bad]}}, wait: [Go]}
+  Large: {jobs: [Instant]}
   Spread: {jobs: {Lister: {}, Item: {after: [Lister], for_each: {job: Lister, result: items, as: ITEM}}}}
 calendars: {Bank: {}}
 schedules:
   Hourly: {cron: "0 * * * *", submit: Sunday}
   Closing: {cron: "0 0 1 1 *", build: Close}
   Often: {cron: "20,25,30 9 1 3 *", submit: Sync}
-""".replace("BURST", ", ".join(['"$JOB:ADD,,,Instant"'] * (STEPS_PER_SLICE // 2 + 1)))
+""".replace("BURST", ", ".join(["{type: job.submit, job: Instant, workflow: Large}"] * BURST))
 
 
 def every_kind_of_entry():
@@ -108,8 +113,11 @@ def every_kind_of_entry():
     sim.raises("Late", comment="=1+1 ✓", data={"amount": 1.5}, request_id="r1")
     sim.send("event.withdraw", id=sim.raises("Late"))
     sim.clears("Late")
+    sim.build("Large", hold=True)
     sim.raises("Burst")
     sim.clears("Burst")
+    sim.send("workflow.release", workflow="Large")
+    sim.act("restart", sim.job("Instant").id, token_scope=("Instant",))
 
     pay = sim.submit("Pay")
     sim.wait("2m")

@@ -37,7 +37,10 @@ def sample_home(folder, version=1):
 
 
 def test_the_generator_uses_every_entry_type():
-    assert {entry.type for entry in every_kind_of_entry().log} == set(ENTRY_TYPES)
+    sim = every_kind_of_entry()
+    assert {entry.type for entry in sim.log} == set(ENTRY_TYPES)
+    put_off = [step for entry in sim.entries("cascade.deferred") for step in entry.ahead]
+    assert any(step.step == "reopen" and step.command.token_scope for step in put_off)
 
 
 def test_a_new_entry_type_comes_with_a_new_rules_version():

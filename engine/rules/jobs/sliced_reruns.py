@@ -6,7 +6,7 @@ can overtake them. An input between two slices could, so an apply, or a command 
 rerun made first, and is checked against the whole of it. The commit loop answers the command itself only then.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, takewhile
 from typing import cast
 
@@ -80,19 +80,26 @@ def count_reruns(backlog: Iterable[StoredStep]) -> int:
     return sum(1 for _ in takewhile(is_part_of_rerun, backlog))
 
 
-def go_on_reopening(d: Decision, step: Reopen, *, at_once: bool = False) -> None:
+def go_on_reopening(d: Decision, step: Reopen) -> None:
     """Brings back a slice of the jobs or, when none is left, carries out the command."""
     if not _is_still_to_reopen(d.state, step):
         return
-    count = len(step.jobs) if at_once else reopening.RECALLS_PER_SLICE
+    if step.jobs:
+        _recall_all(d, step.jobs[: reopening.RECALLS_PER_SLICE])
+        d.ahead.appendleft(replace(step, jobs=step.jobs[reopening.RECALLS_PER_SLICE :]))
+    else:
+        _resume_command(d, step)
+
+
+def _recall_all(d: Decision, ids: Sequence[int]) -> None:
+    for job in jobs_by_id(d, ids):
+        reopening.recall(d, job)
+
+
+def _resume_command(d: Decision, step: Reopen) -> None:
+    d.actor = step.actor
     try:
-        for job in jobs_by_id(d, step.jobs[:count]):
-            reopening.recall(d, job)
-        if step.jobs and not at_once:
-            d.ahead.appendleft(replace(step, jobs=step.jobs[count:]))
-        else:
-            d.actor = step.actor
-            act_on_job(d, cast(JobAction, step.command))
+        act_on_job(d, cast(JobAction, step.command))
     except Refused as refusal:  # Only a what-if can come to this, since it has other definitions.
         alert(d, "command_refused", f"job:{step.job}", f"{step.command.type} from {step.actor} was refused: {refusal}")
     d.actor = ENGINE
@@ -100,7 +107,7 @@ def go_on_reopening(d: Decision, step: Reopen, *, at_once: bool = False) -> None
 
 def records_to_reopen(d: Decision) -> dict[int, Job | Run]:
     """The closed run that is being brought back, if any, and those of its jobs that are not back yet."""
-    step = next(_line(d), None)
+    step = next(_next_steps(d), None)
     if not isinstance(step, Reopen) or not _is_still_to_reopen(d.state, step):
         return {}
     run = run_by_id(d, d.state.jobs[step.job].run or 0)
@@ -112,11 +119,13 @@ def make_rest_of_rerun(d: Decision) -> None:
     """For a fired command, before which no input can come. The steps stay in line, and will find nothing to do."""
     actor, source, cause = d.actor, d.source, d.cause
     d.source = None
-    if isinstance(first := next(_line(d), None), Reopen):
+    first = next(_next_steps(d), None)
+    if isinstance(first, Reopen) and _is_still_to_reopen(d.state, first):
         d.cause = first.cause
-        go_on_reopening(d, first, at_once=True)
+        _recall_all(d, first.jobs)
+        _resume_command(d, first)
     left = []
-    for step in _line(d):
+    for step in _next_steps(d):
         if not isinstance(step, Rerun) or not is_still_to_rerun(d.state, step):
             break
         left.append(step)
@@ -126,10 +135,12 @@ def make_rest_of_rerun(d: Decision) -> None:
     d.actor, d.source, d.cause = actor, source, cause
 
 
-def _line(d: Decision) -> Iterator[Step]:
+def _next_steps(d: Decision) -> Iterator[Step]:
+    """The steps in the order that they will be taken, as far as a rerun can reach."""
     return chain(d.ahead, map(load_step, takewhile(is_part_of_rerun, d.state.backlog)))
 
 
 def _is_still_to_reopen(state: State, step: Reopen) -> bool:
+    """False once a fired command has had the step's work done ahead of its turn."""
     job = state.jobs.get(step.job)
     return job is not None and (job.attempt, job.status) == (step.attempt, step.status) and job.run not in state.runs

@@ -28,6 +28,7 @@ from latchlog.engine.rules.jobs.deadlines import deadline_reached
 from latchlog.engine.rules.jobs.gates import miss_latest_start
 from latchlog.engine.rules.jobs.lifecycle import set_status
 from latchlog.engine.rules.jobs.queues import change_queue_hold, dispatch_all, reconsider_waiting
+from latchlog.engine.rules.jobs.sliced_reruns import job_of_deferred_rerun
 from latchlog.engine.rules.jobs.timeouts import timeout_reached
 from latchlog.engine.rules.runs.workflows import change_run_hold
 from latchlog.engine.rules.scheduling.auto_submit import RETRY_TIMER, check_stall
@@ -123,17 +124,23 @@ def restored(d: Decision, report: LogRestored) -> None:
 def waiting_jobs_warning(state: State) -> str | None:
     """Tells which jobs of a log that has just been restored may run a second time, and how to prevent that."""
     waiting = sorted((job for job in state.jobs.values() if job.status in NOT_STARTED), key=lambda job: job.id)
-    if not waiting:
-        return None
+    doubts = []
+    if waiting:
+        doubts.append(f"These jobs were waiting at the backup, and may have run since: {_names(state, waiting)}")
+    if (job := job_of_deferred_rerun(state)) is not None:
+        rerun = f"A rerun of {job.workflow} for {job.date}"
+        doubts.append(f"{rerun} was half made at the backup, so its jobs will wait again and may have run since")
+    advice = "Before you resume, end each one that did with `latchlog job skip ID`, or it will run again"
+    return ". ".join([*doubts, advice]) if doubts else None
+
+
+def _names(state: State, waiting: list[Job]) -> str:
     names = first_few([label(job) for job in waiting])
     if len(waiting) > MOST_NAMED:
         backup_end = max(state.ended_incarnations) - 1
         statuses = " ".join(sorted({f"--status {job.status}" for job in waiting}))
         names += f" (`latchlog jobs --at {backup_end} {statuses}` lists them all)"
-    return (
-        f"These jobs were waiting at the backup, and may have run since: {names}. "
-        "Before you resume, end each one that did with `latchlog job skip ID`, or it will run again"
-    )
+    return names
 
 
 def pause(d: Decision, command: PauseEngine) -> None:

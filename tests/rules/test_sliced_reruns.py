@@ -7,7 +7,7 @@ import pytest
 
 import latchlog
 from latchlog.engine.model import commands as c
-from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied
+from latchlog.engine.model.entries import UNSTAMPED, DefinitionsApplied, LogRestored
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.rules import decide
 from latchlog.engine.rules.input_order import due_timer
@@ -142,6 +142,18 @@ def test_a_restart_that_was_accepted_is_not_refused_for_what_comes_while_its_run
     assert_consistent(sim), assert_replays(sim.log)
 
 
+@pytest.mark.parametrize(("steps", "recalls"), [(2, WHOLE), (WHOLE, 2)])
+def test_a_restore_to_the_middle_of_a_rerun_warns_that_its_jobs_may_have_run_since(monkeypatch, steps, recalls):
+    monkeypatch.setattr(decide, "STEPS_PER_SLICE", steps)
+    monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", recalls)
+    sim = Bench(PLAIN)
+    sim.build(), sim.wait("10m")
+    decide.decide(sim._decision, RERUN, "ann", sim.now)
+    sim.report(LogRestored(*UNSTAMPED, "restored"))
+    assert sim.statuses("E") == "DependencyWait"
+    assert "A rerun of W for 2027-03-01 was half made at the backup" in sim.alert_text("restored")
+
+
 async def test_the_sender_is_answered_once_the_rerun_is_whole_and_others_meanwhile(tmp_path, monkeypatch):
     monkeypatch.setattr(reopening, "RECALLS_PER_SLICE", 1)
     async with latchlog.open(tmp_path, loaded(INSTANT)) as engine:
@@ -173,6 +185,7 @@ async def test_each_read_answers_while_a_run_is_being_brought_back(tmp_path, mon
         jobs = await engine.jobs(at=at)
         assert [(job.definition, job.status, job.attempt) for job in jobs] == [(n, "FinishedOk", 1) for n in "ABCDE"]
         assert [each.status for each in await engine.runs(at=at)] == ["Completed"]
+        assert len((await engine.restart_preview(jobs[0].id, downstream=True, at=at)).jobs) == 5
         assert len((await engine.run_timeline(run, at=at)).jobs) == 5
         for id in run, jobs[0].id, jobs[-1].id:
             assert await engine.why(id, at=at)

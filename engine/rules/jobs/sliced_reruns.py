@@ -43,7 +43,7 @@ _REOPENING = (RestartJob, RescheduleJob, MarkJobFailed, ReviewJob)
 def needs_whole_rerun(d: Decision, command: Command) -> bool:
     """Whether a rerun is under way, and the command acts on its workflow or could begin another.
 
-    Ask only while steps are left. To finish a rerun at once holds everyone up, so other commands are spared that."""
+    To finish a rerun at once holds everyone up, so other commands are spared that."""
     if not isinstance(command, JobAction | WorkflowAction | SubmitJob | TriggerSchedule | BackfillSchedule):
         return False
     rerun_job = _job_being_rerun(d)
@@ -63,12 +63,18 @@ def needs_whole_rerun(d: Decision, command: Command) -> bool:
 
 
 def _job_being_rerun(d: Decision) -> Job | None:
-    """The job of the next step, if that is part of a rerun. A stored step is not loaded, since it may be large."""
+    """The job of the next step, if that is part of a rerun."""
     if d.ahead:
         step = d.ahead[0]
         return d.state.jobs.get(step.job) if isinstance(step, Reopen | Rerun) else None
-    stored = d.state.backlog[0]
-    return d.state.jobs.get(stored.job or 0) if is_part_of_rerun(stored) else None
+    return job_of_deferred_rerun(d.state)
+
+
+def job_of_deferred_rerun(state: State) -> Job | None:
+    """One of the jobs of the rerun that the backlog begins with, if any. The step may be large, so it isn't loaded."""
+    if state.backlog and is_part_of_rerun(step := state.backlog[0]):
+        return state.jobs.get(step.job or 0)
+    return None
 
 
 def is_part_of_rerun(step: StoredStep) -> bool:

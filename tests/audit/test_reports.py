@@ -207,6 +207,33 @@ async def test_deadlines_cover_jobs_runs_and_events(tmp_path):
     assert "event_overdue" in await to_thread.run_sync(run, "report", "deadlines", "--home", tmp_path)
 
 
+@pytest.mark.parametrize("delay", ["outage", "hold", "timed hold"])
+async def test_a_job_that_is_made_too_late_has_the_start_deadlines_of_its_requested_time(tmp_path, delay):
+    sim = Bench("""
+        jobs: {J: {run: x, late_to_start_after: 10m, latest_start_after: 1h}}
+        schedules: {S: {cron: "0 10 * * *", submit: J}}
+    """)
+    if delay == "outage":
+        sim.stop_for("4h")
+    else:
+        sim.send("schedule.hold", schedule="S", until=at("2027-03-01T12:00") if delay == "timed hold" else None)
+        sim.wait("4h")
+        if delay == "hold":
+            sim.send("schedule.release", schedule="S")
+    async with asking(sim, tmp_path) as log:
+        rows = await log.report_deadlines()
+    assert [(row.kind, f"{row.due:%H:%M}") for row in rows] == [("late_to_start", "10:10"), ("latest_start", "11:00")]
+
+
+def test_an_intervention_shows_what_was_sent_and_not_the_senders_scope(tmp_path):
+    sim = Bench(NIGHT)
+    sim.submit("Load"), sim.wait("5m")
+    sim.act("restart", "Load", as_built=True, token_scope=("Load",))
+    assert json.loads(sheet("report", "interventions", "--export", export_of(sim, tmp_path))[-1]["details"]) == {
+        "as_built": True
+    }
+
+
 def test_an_intervention_shows_no_value_for_a_secret(tmp_path):
     sim = Bench(NIGHT)
     sim.send("property.set", name="Password", value="0123abcd", secret=True)

@@ -73,13 +73,17 @@ async def _of_waiter(source: ReadSource, log: LogReader, entry: e.Entry, labelle
         kind, id = "due", int(entry.subject)
     else:
         return None
-    due = entry.due if isinstance(entry, e.RiskChanged) else await _due_behind(log, entry)
+    timer = await _timer_behind(log, entry)
+    due = entry.due if isinstance(entry, e.RiskChanged) else (timer.due if timer else entry.time)
+    has_own_timer = timer is not None and (timer.kind, timer.subject) == (kind, str(id))
 
     def row(waiter: Job | Run) -> MissedDeadline | None:
         if not is_labelled(labelled, "jobs" if isinstance(waiter, Job) else "workflows", waiter.definition):
             return None
         planned_end = waiter.late_at if isinstance(waiter, Job) else None
         is_planned_end = kind == "late_to_finish" or (kind == "due" and due == planned_end)
+        # A job that is made or looked at too late, as after an outage, doesn't wait for its timer to say so.
+        passed = None if has_own_timer else _start_deadline(waiter, kind, passed_by=entry.time)
         return MissedDeadline(
             position=entry.position,
             time=entry.time,
@@ -87,7 +91,7 @@ async def _of_waiter(source: ReadSource, log: LogReader, entry: e.Entry, labelle
             subject=waiter.definition,
             subject_id=id,
             date=waiter.date,
-            due=planned_end if is_planned_end and planned_end else due,
+            due=planned_end if is_planned_end and planned_end else passed or due,
             ended_at=waiter.ended_at,
             status=str(waiter.status),
         )
@@ -99,6 +103,14 @@ async def _of_waiter(source: ReadSource, log: LogReader, entry: e.Entry, labelle
     # An agent that was away may report an end that came in time.
     was_met = isinstance(entry, e.TimerFired) and found and found.ended_at and found.ended_at <= due
     return None if was_met else found
+
+
+def _start_deadline(waiter: Job | Run, kind: DeadlineKind, passed_by: datetime) -> datetime | None:
+    """A job's deadline of that kind, if it is one for starting. A restart may since have removed or put it off."""
+    if not isinstance(waiter, Job):
+        return None
+    delay = {"late_to_start": waiter.spec.late_to_start_after, "latest_start": waiter.spec.latest_start_after}.get(kind)
+    return None if delay is None else min(waiter.requested + delay, passed_by)
 
 
 def _rerun_since(waiter: Job | Run, position: int) -> list[int]:
@@ -131,6 +143,7 @@ async def _of_event(
     event = alert.subject.removeprefix("events.")
     if not is_labelled(labelled, "events", event):
         return None
+    timer = await _timer_behind(log, entry)
     return MissedDeadline(
         position=entry.position,
         time=entry.time,
@@ -138,19 +151,19 @@ async def _of_event(
         subject=event,
         subject_id=None,
         date=date.fromisoformat(entry.item.removeprefix("date:")),
-        due=await _due_behind(log, entry),
+        due=timer.due if timer else entry.time,
         ended_at=None,
         status="Missing",
     )
 
 
-async def _due_behind(log: LogReader, entry: e.Entry) -> datetime:
-    """When the timer behind an entry was due, which after an outage is before it fired. Without one, its own time."""
+async def _timer_behind(log: LogReader, entry: e.Entry) -> e.TimerFired | None:
+    """The timer that led to an entry. After an outage it was due well before it fired."""
     cause = entry
     for _ in range(MOST_STEPS_TO_A_TIMER):
         if cause.cause is not None:
             (cause,) = await entries_at(log, [cause.cause])
-    return cause.due if isinstance(cause, e.TimerFired) else entry.time
+    return cause if isinstance(cause, e.TimerFired) else None
 
 
 async def _with_arrivals(source: ReadSource, rows: list[MissedDeadline]) -> list[MissedDeadline]:

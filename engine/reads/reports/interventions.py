@@ -163,6 +163,7 @@ def _pop_subject(fields: dict[str, Any]) -> Any:
 async def _of_command(decisions: _Decisions, entry: e.CommandAccepted) -> Intervention:
     command = entry.command
     details = {name: value for name, value in msgspec.to_builtins(command).items() if name not in _SHOWN_APART}
+    details.pop("token_scope", None)  # The engine added it.
     subject = _pop_subject(details)
     id = details.pop("id", None)
     if details.get("secret"):  # What is logged only says where the secret is kept, but looks like its hash.

@@ -157,7 +157,7 @@ def print_job(job: JobView) -> None:
         ("Requested", job.requested),
         ("Started", job.started_at),
         ("Ended", job.ended_at),
-        *(("After", f"job {each.job} ({each.outcome})") for each in job.after),
+        *(("After", each) for each in _predecessors(job)),
         *(("Took", _joined(f"{event.event} {event.id}", event.comment)) for event in job.events),
         *(("Parameter", f"{name}={value}") for name, value in job.parameters.items()),
         *(("Approved", f"by {each.actor}, {cell(each.time)}: {each.comment}") for each in job.approvals),
@@ -169,6 +169,15 @@ def print_job(job: JobView) -> None:
     if job.phases:
         print()
         print_table(TASK_HEADINGS, task_rows(job, datetime.now().astimezone()))
+
+
+def _predecessors(job: JobView) -> Iterable[str]:
+    """A line for each outcome that it waits for, since a fan-out may give it thousands of predecessors."""
+    by_outcome: dict[str, list[str]] = {}
+    for each in job.after:
+        by_outcome.setdefault(each.outcome, []).append(str(each.job))
+    for outcome, ids in by_outcome.items():
+        yield f"{'job' if len(ids) == 1 else 'jobs'} {first_few(ids)} ({outcome})"
 
 
 def _events(status: StatusView) -> Iterable[Row]:

@@ -68,7 +68,8 @@ class Causes:
                 reason.repeated = True
                 continue
             self._expanded.add(entry.position)
-            room = 0 if depth == MOST_DEPTH else max(0, MOST_REASONS - self._count)
+            kept_for_origin = MOST_DEPTH - depth - 1 if leads_to_origin else 0
+            room = 0 if depth == MOST_DEPTH else max(0, MOST_REASONS - kept_for_origin - self._count)
             reason.more = len(causes) > room
             self.is_cut |= reason.more
             for cause in await self._at(causes[:room]):

@@ -154,6 +154,15 @@ async def test_a_chain_a_thousand_deep_is_bounded_and_names_its_origin(why):
     assert answer.steps > 1_000 and "the first" in answer.origin.text
 
 
+async def test_many_predecessors_do_not_crowd_out_the_origin(why):
+    parts = [f"P{number}" for number in range(MOST_REASONS)]
+    members = {**{name: {"job": "Part"} for name in parts}, "Last": {"after": parts}}
+    sim = Bench(f"jobs: {{Part: {{}}, Last: {{}}}}\nworkflows: {{W: {{jobs: {members}}}}}")
+    sim.build()
+    answer = await why(sim, "Last")
+    assert line(answer.cause)[-1] == "command.accepted" and len(walk(answer.cause)) <= MOST_REASONS + 1
+
+
 async def test_everything_in_the_sample_can_be_explained(tmp_path):
     sim = every_kind_of_entry()
     async with asking(sim, tmp_path) as queries:

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from latchlog.adapters.cli import log
-from latchlog.adapters.cli.render import job_detail, task_rows
+from latchlog.adapters.cli.render import job_detail, print_job, task_rows
 from latchlog.adapters.cli.tables import with_local_times
 from latchlog.engine.explain.sentences import sentence
 from latchlog.engine.model.entries import UNSTAMPED, CascadeDeferred, TaskEnded
@@ -66,6 +66,17 @@ def test_the_first_job_of_a_waiting_run_says_what_it_waits_for(job):
     sim = Bench(f"events: {{Go: {{}}, Other: {{}}}}\njobs: {{J: {job}}}\nworkflows: {{W: {{wait: [Go], jobs: [J]}}}}")
     sim.build()
     assert job_detail(job_view(sim.job("J"))) == "waits for its run, or an earlier date"
+
+
+def test_a_jobs_many_predecessors_take_a_line_for_each_outcome(capsys):
+    parts = [f"P{number}" for number in range(9)]
+    after = [*parts[1:], {"job": parts[0], "outcome": "any"}]
+    members = {**{name: {"job": "Part"} for name in parts}, "Last": {"after": after}}
+    sim = Bench(f"jobs: {{Part: {{}}, Last: {{}}}}\nworkflows: {{W: {{jobs: {members}}}}}")
+    sim.build()
+    print_job(job_view(sim.job("Last")))
+    many, one = re.findall(r"After +(.*)", capsys.readouterr().out)
+    assert re.fullmatch(r"jobs (\d+, ){4}\d+ and 3 more \(ok\)", many) and re.fullmatch(r"job \d+ \(any\)", one)
 
 
 def test_the_steps_that_a_rerun_puts_off_are_counted_and_not_listed():

@@ -170,6 +170,11 @@ def test_a_scoped_token_sees_its_own_names(site, page):
         site.visit(page, place)
         expect(page.locator("main [role=alert]")).to_have_count(0)
         expect(page.locator("main")).not_to_contain_text("Yearly")
+    site.visit(page, "resources")
+    expect(page.locator("main")).to_contain_text("No resource is in this token's scope.")
+    site.visit(page, "")
+    expect(page.locator("a.tile")).to_have_count(5)
+    expect(page.locator("a.tile[href]")).to_have_count(4)
 
 
 def test_the_keyboard_is_enough(site, page):

@@ -7,7 +7,7 @@ import { runStatus } from "../statuses.js";
 import { store } from "../store.js";
 import { commandButton } from "./command.js";
 import { pagedList } from "./lists.js";
-import { ago, badge, empty, item, meter, name, panel, time } from "./parts.js";
+import { ago, badge, empty, item, meter, name, noneDefined, panel, time } from "./parts.js";
 import { scheduleActions } from "./schedule-actions.js";
 
 /** How far a run has come. A job that failed has not brought it any further. */
@@ -64,7 +64,7 @@ export function schedulesPanel({ schedules, schedule_count }) {
     return panel(
       "Next scheduled",
       {},
-      empty(store.summary.schedule_count ? "No schedule matches." : "No schedule is defined."),
+      store.summary.schedule_count ? empty("No schedule matches.") : noneDefined("schedule"),
     );
   const list = pagedList("schedules", all, line, { total: schedule_count });
   return panel("Next scheduled", { count: number(schedule_count) }, list);

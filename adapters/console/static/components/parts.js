@@ -69,6 +69,9 @@ export function empty(title, hint) {
 
 export const needsWholeView = (what) =>
   empty(`${what} needs a token without a scope.`, "It is drawn from all the definitions.");
+/** For a list of one kind of definition. A token with a scope can't tell whether there are others. */
+export const noneDefined = (kind, hint) =>
+  store.me.scope.length ? empty(`No ${kind} is in this token's scope.`) : empty(`No ${kind} is defined.`, hint);
 export const nothingDefined = () =>
   empty("Nothing is defined.", ["Load definitions with ", h("code", "latchlog apply"), "."]);
 

@@ -4,7 +4,7 @@ import { clearButton, raiseButton } from "../components/event-actions.js";
 import { filterBox, matchesName, segments } from "../components/filters.js";
 import { hasLabelFilter, labelFilters, labelParams } from "../components/labels.js";
 import { pagedTable } from "../components/lists.js";
-import { ago, badge, empty, eventLink, heading } from "../components/parts.js";
+import { ago, badge, empty, eventLink, heading, noneDefined } from "../components/parts.js";
 import { h } from "../dom.js";
 import { byName, number } from "../format.js";
 
@@ -56,7 +56,7 @@ export function render({ events, labelled }, route) {
     .filter((event) => !labelled || Object.hasOwn(labelled.events, event.name));
   const nothing = events.length
     ? empty("No event matches.", "Try another status, or empty the filter.")
-    : empty("No event is defined.", [
+    : noneDefined("event", [
         "Add one under ",
         h("code", "events:"),
         " and run ",

@@ -61,6 +61,8 @@ export function render({ summary, nodes, failedTotal, ...lists }, route) {
     lists.late.length > 0 && jobs("late"),
     summary.stale_count > 0 && stalePanel(summary),
   ];
+  // The log shows no alerts to a token with a scope.
+  const alertHistory = store.me.scope.length ? null : filteredHref("log", { type: "alert.*" });
   const allClear = hasLabelFilter(route)
     ? "Among the definitions that match, no alert is open, and nothing is failed, late or stale."
     : "No alert is open, and nothing is failed, late or stale.";
@@ -68,7 +70,7 @@ export function render({ summary, nodes, failedTotal, ...lists }, route) {
     frame(),
     h(
       ".tiles",
-      tile("Alerts", "bell", "bad", number(summary.alert_count), filteredHref("log", { type: "alert.*" })),
+      tile("Alerts", "bell", "bad", number(summary.alert_count), alertHistory),
       tile("Failed", "cross", "bad", countOf("failed"), filteredHref("jobs", { show: "failed" })),
       tile("Late", "warning", "warn", countOf("late"), filteredHref("jobs", { show: "late" })),
       tile("Running", "play", "busy", countOf("running"), filteredHref("jobs", { show: "running" })),

@@ -3,7 +3,7 @@
 import { commandButton } from "../components/command.js";
 import { filterBox, matchesName } from "../components/filters.js";
 import { offsetOf, PAGE_ITEMS, pagedList, pageOf } from "../components/lists.js";
-import { empty, heading, item, jobLink, meter, panel } from "../components/parts.js";
+import { empty, heading, item, jobLink, meter, noneDefined, panel } from "../components/parts.js";
 import { h } from "../dom.js";
 import { byName, number } from "../format.js";
 
@@ -26,7 +26,7 @@ export function render(resources, route) {
   const page = pageOf("resources", matching, { size: PAGE_RESOURCES });
   const nothing = resources.length
     ? empty("No resource matches.")
-    : empty("No resource is defined.", ["Add one under ", h("code", "resources:"), " for jobs to share."]);
+    : noneDefined("resource", ["Add one under ", h("code", "resources:"), " for jobs to share."]);
   return [
     heading("Resources"),
     h(".toolbar", filterBox("Name contains", "find")),

@@ -6,7 +6,7 @@ import { outlookPanels, readForecast, startsPanel } from "../components/forecast
 import { labelFilters, labelParams, readLabelFilter } from "../components/labels.js";
 import { pagedList } from "../components/lists.js";
 import { nextTime, scheduleBadge, soonestFirst } from "../components/overview-panels.js";
-import { definitionLink, empty, heading, item, needsWholeView, panel } from "../components/parts.js";
+import { definitionLink, empty, heading, item, needsWholeView, noneDefined, panel } from "../components/parts.js";
 import { backfillButton, backfillProgress, scheduleActions } from "../components/schedule-actions.js";
 import { h } from "../dom.js";
 import { cronText, number } from "../format.js";
@@ -59,7 +59,7 @@ function schedulesPanel({ schedules, catalog }) {
       backfillButton(schedule, standing),
     );
   };
-  const nothing = empty(store.summary.schedule_count ? "No schedule matches." : "No schedule is defined.");
+  const nothing = store.summary.schedule_count ? empty("No schedule matches.") : noneDefined("schedule");
   if (!schedules.length) return panel("Soonest first", {}, nothing);
   return panel("Soonest first", { count: number(schedules.length) }, pagedList("schedules", schedules, line));
 }

@@ -27,6 +27,11 @@ def definition_of(owner: str) -> str:
     return owner.partition(":")[2]
 
 
+def about_owner(owner: str) -> str:
+    """The definition as an alert names it, like `jobs.Load`."""
+    return f"{'workflows' if is_workflow(owner) else 'jobs'}.{definition_of(owner)}"
+
+
 def work_owner(schedule: Schedule) -> str:
     """The owner of the jobs or runs that a schedule makes."""
     return job_owner(schedule.submit or "") if schedule.build is None else workflow_owner(schedule.build)

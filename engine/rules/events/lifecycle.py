@@ -311,11 +311,10 @@ def _alert_if_blocking(d: Decision, status: EventStatus, key: str) -> None:
             f"events are Pending behind {event_label(head.event, key)} ({head.id}), which submitted no job to clear it "
             "because the wait's condition did not hold; clear it to let them through"
         )
-        alert(d, STALLED, f"event:{head.id}", text)
+        alert(d, STALLED, f"event:{head.id}", text, about=f"events.{head.event}")
 
 
 def _alert_expired(d: Decision, name: str, key: str, id: int, harm: str) -> None:
     # One alert a minute for each definition, however many of its events expire together.
-    alert(
-        d, "event_expired", f"expiry:{name}:{d.now:%Y-%m-%dT%H:%M}", f"{event_label(name, key)} ({id}) expired {harm}"
-    )
+    text = f"{event_label(name, key)} ({id}) expired {harm}"
+    alert(d, "event_expired", f"expiry:{name}:{d.now:%Y-%m-%dT%H:%M}", text, about=f"events.{name}")

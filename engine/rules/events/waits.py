@@ -20,7 +20,7 @@ from latchlog.engine.model.definitions import JobDefinition, Wait
 from latchlog.engine.model.entries import ENGINE, EventOwed, EventReturned, EventTaken, WaitKeyResolved
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label, event_label
-from latchlog.engine.model.owners import definition_of, is_workflow
+from latchlog.engine.model.owners import about_owner, definition_of, is_workflow
 from latchlog.engine.model.records import Job, Run
 from latchlog.engine.model.steps import Advance, AutoSubmit, HandOut
 from latchlog.engine.rules.alerting.alerts import alert, resolve
@@ -152,7 +152,7 @@ def return_events(d: Decision, waiter: Job | Run, ending: str) -> None:
                 f"{alert_label(waiter)} was {ending} before it started, so {occurrence.event} "
                 f"({occurrence.id}) is still Raised; {way_on}, or clear the event"
             )
-            alert(d, RETURNED, f"event:{occurrence.id}", text)
+            alert(d, RETURNED, f"event:{occurrence.id}", text, about=about_owner(waiter.owner))
 
 
 def events_to_clear(d: Decision, waiter: Job | Run) -> list[tuple[Occurrence, Wait]]:
@@ -242,5 +242,5 @@ def _submit_condition_holds(d: Decision, occurrence: Occurrence, owner: str, wai
     outcome = check(d, "submit", scope, wait.when, event=occurrence.event, owner=owner)
     if outcome.error is not None:
         text = f"{occurrence.event} ({occurrence.id}) did not submit {name}: {outcome.error}"
-        alert(d, "condition_failed", f"submit:{owner}:{occurrence.event}", text)
+        alert(d, "condition_failed", f"submit:{owner}:{occurrence.event}", text, about=about_owner(owner))
     return bool(outcome.result)

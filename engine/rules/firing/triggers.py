@@ -15,6 +15,7 @@ from latchlog.engine.model.definitions import Trigger
 from latchlog.engine.model.entries import CommandRefused, ConditionEvaluated, TriggerFired
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import alert_label
+from latchlog.engine.model.owners import about_owner
 from latchlog.engine.model.records import Job, Run, Source
 from latchlog.engine.model.statuses import FAILED, FINISHED_OK
 from latchlog.engine.model.steps import Execute
@@ -94,7 +95,9 @@ def _raises(d: Decision, due: list[int], scope: Scope, cause: int | None) -> Ite
             outcome = check(d, "raise", scope, item.when, item.window, event=item.event)
             if outcome.error is not None:
                 text = f"{alert_label(waiter)} did not raise {item.event}: {outcome.error}"
-                alert(d, "condition_failed", f"raise:{waiter.definition}:{number}", text)
+                alert(
+                    d, "condition_failed", f"raise:{waiter.definition}:{number}", text, about=about_owner(waiter.owner)
+                )
             if not outcome.result:
                 continue
         command = RaiseEvent(item.event, data=item.data, comment=item.comment)
@@ -189,7 +192,16 @@ def alert_refused(d: Decision, command: Command, source: Source, refusal: Refuse
     if (job := d.state.jobs.get(source.job or 0)) is not None and job.item is not None:
         firer = alert_label(job)
     text = f"{command.type}, fired by {firer}, was refused: {refusal}"
-    alert(d, "command_refused", f"{command.type}:{name or source.actor}", text)
+    alert(d, "command_refused", f"{command.type}:{name or source.actor}", text, about=_about_firer(source))
+
+
+def _about_firer(source: Source) -> str | None:
+    if source.definition is not None:
+        return f"jobs.{source.definition}"
+    if source.workflow is not None:
+        return f"workflows.{source.workflow}"
+    kind, _, name = source.actor.partition(":")
+    return f"events.{name}" if kind == "event" else None
 
 
 def plain_text(text: str, scope: Scope, unresolved: list[str]) -> str:
@@ -231,5 +243,5 @@ def _is_exit_met(d: Decision, job: Job, trigger: Trigger, number: int, scope: Sc
     outcome = check(d, "trigger", scope, trigger.expression)
     if outcome.error is not None:
         text = f"trigger {number} of {alert_label(job)} did not fire: {outcome.error}"
-        alert(d, "condition_failed", f"trigger:{job.definition}:{number}", text)
+        alert(d, "condition_failed", f"trigger:{job.definition}:{number}", text, about=about_owner(job.owner))
     return bool(outcome.result)

@@ -60,7 +60,7 @@ def wake_at_opening(d: Decision, name: str, queue: QueueStatus) -> None:
         d.emit(TimerSet, "queue_window", name, due=change)
     elif window is not None and queue.queued and not is_open(definitions, window, d.now):
         text = f"jobs wait in the queue {name}, but its window {window} never opens again; start them or change it"
-        alert(d, "window_closed", f"queue:{name}", text)
+        alert(d, "window_closed", f"queue:{name}", text, about=f"queues.{name}")
         return
     resolve(d, f"queue:{name}", "window_closed")
 

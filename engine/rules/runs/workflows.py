@@ -68,7 +68,8 @@ def advance_run(d: Decision, run: Run) -> None:
     jobs_must_move = run.gate is SCHEDULED
     if gate is None and (error := check_conditions(d, run)) is not None:
         d.emit(RunHoldChanged, run.id, held=True)
-        alert(d, "condition_failed", f"run:{run.id}", f"the run of {label(run)} is held: {error}")
+        text = f"the run of {label(run)} is held: {error}"
+        alert(d, "condition_failed", f"run:{run.id}", text, about=f"workflows.{run.definition}")
         gate = HELD
         jobs_must_move = True
     if gate is None and not take_available(d, run):

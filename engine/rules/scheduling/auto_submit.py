@@ -16,7 +16,7 @@ from typing import Final
 
 from latchlog.engine.model.entries import BuildResumed, SubmitPostponed, TimerSet
 from latchlog.engine.model.naming import event_label
-from latchlog.engine.model.owners import definition_of, is_workflow, workflow_owner
+from latchlog.engine.model.owners import about_owner, definition_of, is_workflow, workflow_owner
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run
 from latchlog.engine.model.statuses import HELD
 from latchlog.engine.model.steps import AutoSubmit, Execute, ResumePostponed
@@ -114,7 +114,7 @@ def check_stall(d: Decision, queue: str) -> None:
         why = "; ".join(holders[:5]) or f"{idle}; clear it to let the next through"
         event = event_label(name, key, head.id)
         text = f"{event} has stood for an hour with {len(status.pending[key]):,} Pending: {why}"
-        alert(d, STALLED, f"event:{head.id}", text)
+        alert(d, STALLED, f"event:{head.id}", text, about=f"events.{name}")
 
 
 def _submit(d: Decision, owner: str, occurrence: Occurrence, origin: Origin, day: date) -> None:
@@ -145,7 +145,7 @@ def _reason_to_postpone(d: Decision, owner: str, occurrence: Occurrence, day: da
         reason = f"the window {wait.window.name} is not {wait.window.state}"
         if (change := next_change(definitions, wait.window.name, d.now, wait.window.timezone)) is None:
             text = f"{occurrence.event} cannot submit {definition_of(owner)}: {reason}, and never will be again"
-            alert(d, "window_closed", f"event:{occurrence.id}", text)
+            alert(d, "window_closed", f"event:{occurrence.id}", text, about=about_owner(owner))
         else:
             _retry_at(d, owner, change)
         return reason
@@ -162,7 +162,8 @@ def _reason_to_postpone(d: Decision, owner: str, occurrence: Occurrence, day: da
             return f"the run for {day} ({run.id}) is still open"
         if not has_jobs(definitions, name, day):
             reason = f"no job of {name} has a frequency that matches {day}"
-            alert(d, EMPTY_BUILD, owner, f"{occurrence.event} ({occurrence.id}) cannot build a run yet: {reason}")
+            text = f"{occurrence.event} ({occurrence.id}) cannot build a run yet: {reason}"
+            alert(d, EMPTY_BUILD, owner, text, about=about_owner(owner))
             _retry_at(d, owner, day_start(definitions, business_date(definitions, d.now) + timedelta(days=1)))
             return reason
     return None

@@ -111,6 +111,7 @@ async def test_a_removed_folder_raises_an_alert_until_it_is_back(project, inbox)
         (inbox / "a").unlink()
         inbox.rmdir()
         await alerts_become(engine, ["folder_outage"])
+        assert (await engine.status()).alerts[0].about == "events.In"
         inbox.mkdir()
         await project.loads(inbox / "b")
         await alerts_become(engine, [])

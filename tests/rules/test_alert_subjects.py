@@ -2,6 +2,7 @@
 
 import pytest
 
+from latchlog.engine.model.entries import UNSTAMPED, TroubleReported
 from latchlog.engine.reads.scope import TokenScope
 from latchlog.projections.views import status_view
 from tests.rules.harness import Bench
@@ -92,3 +93,27 @@ def test_a_window_that_never_opens_again():
     sim = defined(job="{queue: q}", more=more)
     sim.submit("J")
     assert_shown_to(sim, "window_closed", "queues.q")
+
+
+@pytest.mark.parametrize(
+    ("subject", "about"),
+    [
+        ("file:/in", "events.Orders"),
+        ("file:/in/ORDERS_1.csv", "events.Orders"),
+        ("file:/in/rates.xml", "events.Rates"),
+        ("file:edge:/in/rates.xml", "events.Remote"),
+        ("file:/in/deeper/rates.xml", None),
+        ("agent:edge", None),
+    ],
+)
+def test_trouble_with_a_watched_folder_or_file(subject, about):
+    sim = Bench("""
+        events:
+          Orders: {files: [{directory: /in, pattern: "orders_*"}]}
+          Rates: {files: [{directory: /in/, pattern: "*.xml"}]}
+          Remote: {files: [{directory: /in, agent: edge}]}
+    """)
+    sim.report(TroubleReported(*UNSTAMPED, "file_unusable", subject, "it can't be read"))
+    assert [each.about for each in sim.state.alerts.values()] == [about]
+    if about:
+        assert_shown_to(sim, "file_unusable", about)

@@ -23,6 +23,7 @@ from latchlog.engine.model.entries import (
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.records import OutputTail
 from latchlog.engine.rules.alerting.labels import labels_of
+from latchlog.engine.rules.alerting.watched_paths import about_path
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.text.tokens import expand
@@ -185,4 +186,4 @@ def external_alert_changed(d: Decision, report: TroubleReported) -> None:
     if report.text is None:
         resolve(d, report.subject, report.kind)
     else:
-        alert(d, report.kind, report.subject, report.text)
+        alert(d, report.kind, report.subject, report.text, about=about_path(d.state.definitions, report.subject))

@@ -83,13 +83,8 @@ def _by_role(state: State, caller: Caller, command: Command) -> Refused | None:
 
 
 def _deny_downstream(runtime: Runtime, scope: TokenScope, command: RestartJob) -> Refused | None:
-    # A name may mean a job of another workflow by the time that the command is decided.
     if isinstance(command.job, str):
-        return (
-            None
-            if command.workflow
-            else Refused("denied", "with a scope, downstream or new_events needs the job's id or its workflow")
-        )
+        return scope.deny_restart_by_name(command)
     try:
         scope.require_restart(Decision(runtime.state, runtime.history), command)
     except Refused:

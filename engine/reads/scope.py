@@ -62,6 +62,12 @@ class TokenScope(Struct, frozen=True):
         if (command.downstream or command.new_events) and job.workflow is not None and not self.allows(job.workflow):
             raise self.denial(f"the workflow of the job {command.job}")
 
+    def deny_restart_by_name(self, command: RestartJob) -> Refused | None:
+        """A name may mean a job of another workflow by the time that the command is decided."""
+        if self.globs and (command.downstream or command.new_events) and not command.workflow:
+            return Refused("denied", "with a scope, downstream or new_events needs the job's id or its workflow")
+        return None
+
     def narrow_preview(self, preview: RestartPreview) -> RestartPreview:
         jobs = {job.id: job for job in preview.jobs if self.allows(job.definition)}
         events = [each for each in preview.events if each.job in jobs and self.allows(each.event)]

@@ -31,6 +31,7 @@ def test_downstream_and_new_events_take_the_workflow_in_the_scope(server):
         _, theirs = completed_run(http, "Hr.Flow")
         assert statuses(theirs) == statuses(theirs, "new_events") == statuses("Nothing") == (403, 403)
         assert statuses(completed_run(http, "Pay.Flow")[1]) == (200, 200)
+        assert statuses("Nothing") == (403, 403)  # Now the name means a job of its own workflow.
 
 
 def test_a_run_that_was_reopened_since_is_read_as_it_was(server):

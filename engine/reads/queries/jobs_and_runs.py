@@ -121,6 +121,8 @@ class JobAndRunQueries(BaseQueries):
         for name in (job, command.workflow):
             if isinstance(name, str) and not name.isdigit():
                 self._check_name(name)
+        if isinstance(job, str) and not job.isdigit() and (denial := self._scope.deny_restart_by_name(command)):
+            raise denial
         return self._scope.narrow_preview(await self._source.read_records(preview))
 
     async def backfill_preview(self, schedule: str, first: str, last: str, force: bool) -> BackfillPreview:

@@ -355,4 +355,8 @@ class Run(logging.Handler):
         for node in self.nodes:
             node.runtime.stop()
         await leader.life
+        await asyncio.wait([node.life for node in self.nodes])
+        # A standby whose campaign was under way may have won it, and then it takes over before it stops.
+        if self._post is not None:
+            leader = self.nodes[self._node_ids.index(self._post.last_holder)]
         self.state = leader.runtime.state

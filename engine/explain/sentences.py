@@ -17,7 +17,10 @@ MOST_VALUE_CHARACTERS = 200
 _COMMON = ("type", *e.BaseEntry.__struct_fields__)
 
 # What tells programs apart but says nothing to a reader. The entry itself still has it.
-_UNSPOKEN = ("request_id", "if_attempt", "if_status", "origin", "incarnation", "fingerprint", "node", "process")
+_UNSPOKEN = (
+    *("request_id", "if_attempt", "if_status", "token_scope"),
+    *("origin", "incarnation", "fingerprint", "node", "process"),
+)
 
 # Names a job or run by its id.
 Label = Callable[[int], str]

@@ -9,7 +9,8 @@ from latchlog.adapters.cli import log
 from latchlog.adapters.cli.render import job_detail, print_job, task_rows
 from latchlog.adapters.cli.tables import with_local_times
 from latchlog.engine.explain.sentences import sentence
-from latchlog.engine.model.entries import UNSTAMPED, CascadeDeferred, TaskEnded
+from latchlog.engine.model.commands import RestartJob
+from latchlog.engine.model.entries import UNSTAMPED, CascadeDeferred, CommandAccepted, TaskEnded
 from latchlog.engine.model.steps import Advance
 from latchlog.engine.model.stored import store_step
 from latchlog.projections.views import job_view
@@ -84,3 +85,8 @@ def test_the_steps_that_a_rerun_puts_off_are_counted_and_not_listed():
     entry = CascadeDeferred(*UNSTAMPED, steps=(step,), ahead=(step,) * 1_000)
     assert sentence(entry).startswith("1,001 steps were put off")
     assert log._row(entry)[-1] == ""
+
+
+def test_a_restart_is_told_as_it_was_sent():
+    entry = CommandAccepted(*UNSTAMPED, RestartJob(3, request_id="r-1", token_scope=("Bank.*",)))
+    assert sentence(entry).endswith("sent job.restart (job 3)")

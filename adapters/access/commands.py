@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from latchlog.adapters.access.roles import Caller, Permission
 from latchlog.engine.log.filtering import names_of
+from latchlog.engine.log.reading import entries_at
 from latchlog.engine.model.commands import (
     COMMAND_TYPES,
+    AcknowledgeAlert,
     Command,
     DeleteProperty,
     JobAction,
@@ -17,9 +19,11 @@ from latchlog.engine.model.commands import (
     SetProperty,
     WithdrawEvent,
 )
+from latchlog.engine.model.entries import AlertRaised
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import is_id
 from latchlog.engine.model.records import Secret
+from latchlog.engine.ports import LogReader
 from latchlog.engine.reads.scope import TokenScope
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.firing.confinement import SECTION_OF
@@ -52,7 +56,10 @@ async def deny_forbidden(runtime: Runtime, caller: Caller, commands: list[Any]) 
                 subjects[i] = _subjects(commands[i])
         names = await names_of(runtime.log, {id for each in subjects.values() for id in each if isinstance(id, int)})
         for i, each in subjects.items():
-            named = [names.get(subject) if isinstance(subject, int) else subject for subject in each]
+            if isinstance(commands[i], AcknowledgeAlert):
+                named = [await _definition_of_alert(runtime.log, commands[i].id)]
+            else:
+                named = [names.get(subject) if isinstance(subject, int) else subject for subject in each]
             if not (named and all(name and scope.allows(name) for name in named)):
                 denials[i] = scope.denial(" ".join([commands[i].type, *(str(s)[:256] for s in each)]))
     return denials
@@ -63,8 +70,12 @@ def possible_commands(caller: Caller) -> list[str]:
     return [
         name
         for name, kind in COMMAND_TYPES.items()
-        if caller.may(_permission_for(kind)) and (not caller.scope or set(_NAME_FIELDS) & set(kind.__struct_fields__))
+        if caller.may(_permission_for(kind)) and (not caller.scope or _names_something(kind))
     ]
+
+
+def _names_something(kind: type[Command]) -> bool:
+    return kind is AcknowledgeAlert or not set(_NAME_FIELDS).isdisjoint(kind.__struct_fields__)
 
 
 def _permission_for(kind: type[Command]) -> Permission:
@@ -105,4 +116,17 @@ def _subjects(command: Command) -> list[str | int]:
     if type(command) is RaiseEvent:
         return [command.event]
     named = [value for field in _NAME_FIELDS if (value := getattr(command, field, None)) not in (None, "")]
-    return [*named, command.id] if isinstance(command, WithdrawEvent) and command.id is not None else named
+    if isinstance(command, WithdrawEvent | AcknowledgeAlert) and command.id is not None:
+        named.append(command.id)
+    return named
+
+
+async def _definition_of_alert(log: LogReader, id: int) -> str | None:
+    """The name by which a scope is shown an alert. It comes from the log, so that a retry finds a closed alert too."""
+    for raised in await entries_at(log, [id]):
+        if isinstance(raised, AlertRaised):
+            if raised.about is not None:
+                return raised.about.partition(".")[2]
+            if is_id(job := raised.subject.removeprefix("job:")):
+                return (await names_of(log, [int(job)])).get(int(job))
+    return None

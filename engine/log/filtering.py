@@ -173,7 +173,7 @@ async def names_of(log: LogReader, ids: Iterable[int]) -> dict[int, str]:
 
 async def creations_of(log: LogReader, ids: Iterable[int]) -> list[Outline]:
     """The entry that made each of the ids that is a job's, a run's or an event's."""
-    outlines = decode_with(_outlines, await lines_at(log, (id for id in ids if 0 < id < 2**63)))
+    outlines = decode_with(_outlines, await lines_at(log, ids))
     return [each for each in outlines if each.type in _CREATING_TYPES]
 
 

@@ -48,7 +48,7 @@ async def entries_at(log: LogReader, positions: Iterable[int]) -> list[Entry]:
 
 async def lines_at(log: LogReader, positions: Iterable[int]) -> bytes:
     """As `entries_at`, but not decoded."""
-    wanted = sorted(set(positions))
+    wanted = sorted({position for position in positions if 0 < position < 2**63})
     lines = []
     index = 0
     while index < len(wanted) and (page := await log.read(wanted[index] - 1, 0)):

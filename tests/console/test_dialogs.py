@@ -136,9 +136,10 @@ def test_a_scoped_operator_is_offered_only_what_will_be_allowed(site, page):
     expect(page.get_by_role("region", name="Alerts")).to_be_visible()
     expect(page.get_by_role("button", name="Pause the engine")).to_have_count(0)
     with site.server.http(token) as http:
-        acknowledge = {"type": "alert.acknowledge", "id": http.get("/v1/summary").json()["alerts"][0]["id"]}
-        is_offered = page.get_by_role("button", name="Acknowledge").count() > 0
-        assert is_offered is (http.post("/v1/commands", json=acknowledge).status_code != 403)
+        alert = http.get("/v1/summary").json()["alerts"][0]["id"]
+    press(page, f"Acknowledge alert {alert}")
+    confirm(page, "Acknowledge")
+    expect(page.get_by_role("button", name=f"Acknowledge alert {alert}")).to_have_count(0)
 
 
 def test_what_a_job_waits_for_comes_with_buttons_and_links_in_one_zone(site, page):

@@ -155,6 +155,21 @@ def test_a_denial_does_not_tell_whether_a_name_exists(scoped):
     assert real.replace("Hr.In", "Hr.Xy") == made_up
 
 
+def test_only_the_alerts_that_are_shown_can_be_acknowledged(admin, scoped):
+    every, shown = ({alert["id"] for alert in http.get("/v1/status").json()["alerts"]} for http in (admin, scoped))
+    assert shown and every - shown
+    a_job = scoped.get("/v1/jobs").json()[0]["id"]
+    denials = {id: do(scoped, "alert.acknowledge", id=id) for id in {*(every - shown), a_job, 10**9}}
+    assert {answer.status_code for answer in denials.values()} == {403}
+    assert len({answer.text.replace(str(id), "ID") for id, answer in denials.items()}) == 1
+
+    for id in shown:
+        first, retry = (do(scoped, "alert.acknowledge", id=id, request_id=f"seen-{id}") for _ in range(2))
+        assert first.is_success and retry.json() == first.json()
+    still_open = {alert["id"] for alert in admin.get("/v1/status").json()["alerts"]}
+    assert still_open & every == every - shown
+
+
 def test_a_profile_outside_the_scope_cannot_lend_its_parameters(scoped):
     real, made_up = (do(scoped, "job.submit", job="Bank.Pay", profile=name) for name in ("Hr.Profile", "Hr.Xy"))
     assert real.status_code == 403

@@ -17,6 +17,7 @@ from latchlog.engine.model import entries as e
 from latchlog.engine.model.records import Job, Run, TakenEvent
 from latchlog.engine.model.statuses import EVENT_WAIT
 from latchlog.projections.events import forget_if_finished
+from latchlog.projections.file_dates import compare_with_taken
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Occurrence, State
 from latchlog.projections.waiters import clears, discard, index_keys, reindex
@@ -49,7 +50,8 @@ def _postponed(state: State, entry: e.SubmitPostponed) -> None:
 
 @fold(e.EventTaken)
 def _taken(state: State, entry: e.EventTaken) -> None:
-    state.events[entry.event].last_position = entry.position
+    status = state.events[entry.event]
+    status.last_position = entry.position
     waiter = state.record(entry.waiter)
     waiter.positions.append(entry.position)
     if entry.donor is None:
@@ -58,6 +60,8 @@ def _taken(state: State, entry: e.EventTaken) -> None:
         taken = _release_event(state, state.record(entry.donor), entry)
     keys = index_keys(state, waiter) if waiter.gate is EVENT_WAIT else None
     waiter.taken[entry.event] = taken
+    if status.first_files and taken.key:
+        compare_with_taken(status, taken)
     if entry.replaces is not None and entry.replaces in state.occurrences:
         state.occurrences[entry.replaces].takers.pop(waiter.id, None)
     if keys:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import date
+from typing import Any
 
 from msgspec.structs import replace
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import Definitions, Schedule, Wait
 from latchlog.engine.model.owners import job_owner, workflow_owner
-from latchlog.engine.model.records import Job, Run
+from latchlog.engine.model.records import Job, Run, TakenEvent
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Consumers, DatedFile, EventStatus, State
 
@@ -53,6 +54,18 @@ def count_for_taker(status: EventStatus, id: int, taker: Job | Run) -> None:
         day = file.date
     del status.first_files[file.date]
     status.first_files[day] = replace(file, date=day, job=taker.id if isinstance(taker, Job) else None)
+
+
+def compare_with_taken(status: EventStatus, taken: TakenEvent) -> None:
+    """Under a key that is its date, the next file is a correction if it differs from the one that was taken last."""
+    day = next((day for day in reversed(status.first_files) if day.isoformat() == taken.key), None)
+    if day is not None:
+        status.first_files[day] = replace(status.first_files[day], digest=digest_in(taken.data))
+
+
+def digest_in(data: Any) -> str:
+    """That of an event's file, or nothing if it has none."""
+    return str(data.get("digest", "")) if isinstance(data, dict) else ""
 
 
 @fold(e.FileCounted)

@@ -248,6 +248,28 @@ def test_the_operators_choice_closes_the_alert(given, choice, key):
     assert repeats(sim) == 0
 
 
+@pytest.mark.parametrize("end", ["clear", "expiry"])
+def test_a_dated_file_that_stands_in_for_the_first_can_be_corrected_in_turn(given, end):
+    sim = batch(given, event="keyed: date, expire_after: 30m")
+    send(sim, "aa", DATE), sim.wait("20m"), send(sim, "bb", DATE)
+    sim.send("event.clear", event="Feed", key=DATE) if end == "clear" else sim.wait("15m")
+    sim.submit("Load"), sim.wait("5m"), sim.acknowledge_all()
+    assert loaded(sim) == "bb"
+    send(sim, "cc", DATE)
+    assert "“/in/cc.csv” is a second file" in sim.alert_text("file_repeated")
+
+
+@pytest.mark.parametrize("how", ["restart", "another job"])
+@pytest.mark.parametrize(("again", "alerts"), [("aa", 1), ("bb", 0)])
+def test_a_dated_file_is_compared_with_the_one_that_was_loaded_last(given, how, again, alerts):
+    sim = batch(given, event="keyed: date")
+    send(sim, "aa", DATE), sim.wait("2h"), send(sim, "bb", DATE)
+    sim.act("restart", sim.job("Load").id, new_events=True) if how == "restart" else sim.submit("Load")
+    sim.wait("5m"), sim.acknowledge_all()
+    send(sim, again, DATE)
+    assert repeats(sim) == alerts
+
+
 def test_a_dated_file_is_noticed_days_later_unless_it_is_the_same_again(given):
     sim = batch(given, event="keyed: date", schedules="{}")
     send(sim, "aa", DATE), sim.submit("Load"), sim.wait("3d"), send(sim, "aa", DATE), send(sim, "cc", "2027-03-04")

@@ -27,7 +27,7 @@ from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
 from latchlog.engine.rules.alerting.alerts import alert, resolve
 from latchlog.engine.rules.alerting.expected_events import note_arrival
 from latchlog.engine.rules.decision import Decision
-from latchlog.engine.rules.events.repeated_files import count_file, end_repeat, review_held
+from latchlog.engine.rules.events.repeated_files import count_file, count_promoted, end_repeat, review_held
 from latchlog.engine.rules.events.waits import events_to_clear, finish_handing_out, is_handing_out, offer_event
 from latchlog.engine.rules.firing.loops import step_from
 from latchlog.engine.rules.firing.triggers import alert_refused, fire_all, plain_text, source_of
@@ -178,6 +178,8 @@ def promote(d: Decision, name: str, key: str, as_of: datetime | None = None) -> 
     )
     d.cause = position
     occurrence = status.raised[key]
+    if key and head.actor == "file":
+        count_promoted(d, status, occurrence)
     offer_event(d, status, occurrence)
     if occurrence.declined:
         _alert_if_blocking(d, status, key)

@@ -24,7 +24,8 @@ from latchlog.engine.rules.events.file_dates import date_in_name, date_of_file, 
 from latchlog.engine.rules.events.waits import offer_released
 from latchlog.engine.rules.time.date_keys import date_in, stored_key
 from latchlog.engine.rules.time.days import business_date
-from latchlog.projections.state import EventStatus, State
+from latchlog.projections.file_dates import digest_in
+from latchlog.projections.state import EventStatus, Occurrence, State
 
 
 def count_file(d: Decision, file: RaiseEvent, id: int) -> None:
@@ -36,6 +37,13 @@ def count_file(d: Decision, file: RaiseEvent, id: int) -> None:
         _count_keyed(d, file, id, key, day)
     elif due:
         _count_unkeyed(d, file, id, due)
+
+
+def count_promoted(d: Decision, status: EventStatus, file: Occurrence) -> None:
+    """A keyed file becomes its date's own if the one ahead of it has ended unused."""
+    day = date_in(file.key)
+    if day is not None and day not in status.first_files and dates_due(d, status):
+        d.emit(FileCounted, file.event, day, digest_in(file.data), file.id)
 
 
 def release_files(d: Decision, command: ReleaseEvent) -> None:
@@ -149,4 +157,4 @@ def _path(file: RaiseEvent) -> str:
 
 
 def _digest(file: RaiseEvent) -> str:
-    return str(file.data.get("digest", ""))
+    return digest_in(file.data)

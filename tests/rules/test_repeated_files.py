@@ -248,6 +248,27 @@ def test_the_operators_choice_closes_the_alert(given, choice, key):
     assert repeats(sim) == 0
 
 
+def test_clearing_a_dated_file_that_a_waiting_job_keeps_leaves_the_alert_open(given):
+    sim = batch(given, event="keyed: date")
+    sim.send("queue.hold", queue="default"), send(sim, "aa", DATE), sim.wait("2h"), send(sim, "bb", DATE)
+    sim.send("event.clear", event="Feed", key=DATE), sim.send("queue.release", queue="default"), sim.wait("5m")
+    assert (loaded(sim), repeats(sim)) == ("aa", 1)
+    sim.act("restart", sim.job("Load").id, new_events=True)
+    assert (loaded(sim), repeats(sim)) == ("bb", 0)
+
+
+@pytest.mark.parametrize("choice", ["clear", "withdraw"])
+@pytest.mark.parametrize("gap", ["1m", "2h"], ids=["before the job", "after it"])
+def test_dropping_one_of_two_dated_corrections_leaves_the_alert_open(given, gap, choice):
+    sim = batch(given, event="keyed: date")
+    send(sim, "aa", DATE), sim.wait(gap), send(sim, "bb", DATE)
+    last = send(sim, "cc", DATE)
+    sim.send("event.clear", event="Feed", key=DATE) if choice == "clear" else sim.send("event.withdraw", id=last)
+    assert repeats(sim) == 1
+    sim.send("event.clear", event="Feed", key=DATE)
+    assert repeats(sim) == 0
+
+
 @pytest.mark.parametrize("end", ["clear", "expiry"])
 def test_a_dated_file_that_stands_in_for_the_first_can_be_corrected_in_turn(given, end):
     sim = batch(given, event="keyed: date, expire_after: 30m")

@@ -9,6 +9,7 @@ is left, it counts as the date's file again.
 """
 
 from datetime import date
+from itertools import chain
 
 from latchlog.engine.model.commands import RaiseEvent, ReleaseEvent
 from latchlog.engine.model.entries import FileCounted, FileHeld, FileReleased
@@ -78,9 +79,21 @@ def review_held(d: Decision, event: str) -> None:
 
 
 def end_repeat(d: Decision, event: str, key: str | None) -> None:
-    """An operator has chosen between the files of a key. A job that merely takes the second leaves the alert open."""
-    if key:
-        resolve(d, repeat_subject(event, key))
+    """Follows an operator's choice among a key's files. A job that merely takes the second leaves the alert open."""
+    if key and (subject := repeat_subject(event, key)) in d.state.alerted and not _differ(d.state.events[event], key):
+        resolve(d, subject)
+
+
+def _differ(status: EventStatus, key: str) -> bool:
+    """Whether the files that wait under a key differ from each other, or from the one in use."""
+    day = date_in(key)
+    digests = {status.first_files[day].digest} if day in status.first_files else set()
+    for event in chain([status.raised.get(key)], status.pending.get(key, ())):
+        if event is not None and event.actor == "file":
+            digests.add(digest_in(event.data))
+            if len(digests) > 1:
+                return True
+    return False
 
 
 def _count_keyed(d: Decision, file: RaiseEvent, id: int, key: str, day: date) -> None:

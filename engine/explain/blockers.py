@@ -24,7 +24,7 @@ from latchlog.engine.rules.time.windows import next_change
 from latchlog.projections.agents import members
 from latchlog.projections.events import index_of
 from latchlog.projections.semaphores import capacity_of, used_of
-from latchlog.projections.state import EventStatus, StartedRun, State
+from latchlog.projections.state import EventStatus, Occurrence, StartedRun, State
 from latchlog.projections.waiters import key_for
 
 MOST_LISTED = 20
@@ -143,18 +143,32 @@ def hold_on_file(state: State, name: str, id: int) -> Obstacle | None:
     if status is None or id not in status.held:
         return None
     text = f"an operator's choice, as its file is one of several for {status.held[id].date}"
-    return Obstacle("hold", text, _ways_on(status, name, id))
+    return Obstacle("hold", text, _ways_on(state, status, name, id))
 
 
-def _ways_on(status: EventStatus, name: str, id: int) -> str:
+def _ways_on(state: State, status: EventStatus, name: str, id: int) -> str:
     words = f"{quote(name)} --id {id}"
     drop = f"clear {words}" if status.raised.get(NO_KEY) and status.raised[NO_KEY].id == id else f"withdraw {id}"
+    others = f"latchlog {drop} to drop it, or latchlog release {words} to have it taken in turn"
     first = status.first_files.get(status.held[id].date)
-    job, whose = (first.job, "") if first and first.job else ("ID", " of that job's file")
-    return (
-        f"latchlog job restart {job} --new-events to load it as a correction{whose}, or latchlog {drop} to drop it, "
-        f"or latchlog release {words} to have it taken in turn"
-    )
+    occurrence = state.occurrences.get(first.id or 0) if first else None
+    if first and first.job:
+        return f"{_correction(first.job)}, or {others}"
+    if occurrence is not None and (job := _job_to_clear(state, occurrence)):
+        return f"once {label(job)} has ended on the file that it has, {_correction(job.id)}, or {others}"
+    if first is None or (occurrence is not None and not occurrence.takers):
+        return f"{others}, or, if it is meant for a job that has already run, {_correction('ID')}"
+    return f"{_correction('ID')}, or {others}"
+
+
+def _correction(job: int | str) -> str:
+    restart = f"latchlog job restart {job} --new-events"
+    return f"{restart} to load it as a correction (with --downstream to repeat the jobs after that one)"
+
+
+def _job_to_clear(state: State, occurrence: Occurrence) -> Job | None:
+    takers = (state.jobs.get(id) for id in occurrence.takers)
+    return next((job for job in takers if job is not None and job.owner in occurrence.claims), None)
 
 
 def _obstacle(state: State, waiter: Job | Run, blocker: b.Blocker, now: datetime) -> Obstacle:
@@ -317,7 +331,7 @@ def _event(state: State, waiter: Job | Run, wait: Wait, other_way: str, now: dat
         return Obstacle("event", text, release, (head.id, *islice(head.takers, MOST_LISTED)))
     if head is not None and head.id in status.held:
         text += f": the Raised one ({head.id}) is held, as one of several files for {status.held[head.id].date}"
-        return Obstacle("event", text, _ways_on(status, wait.event, head.id) + other_way, (head.id,))
+        return Obstacle("event", text, _ways_on(state, status, wait.event, head.id) + other_way, (head.id,))
     if head is not None:
         release = "reaching the event gate while it is still Raised"
         return Obstacle("event", f"{text}, which is Raised ({head.id}) but not yet taken", release, (head.id,))

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from latchlog.engine.explain.blockers import obstacles
+from latchlog.engine.explain.blockers import hold_on_file, obstacles
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
 from tests.audit.logs import replayed
 from tests.rules import harness
@@ -109,6 +109,32 @@ def test_why_says_that_the_file_is_held_and_what_to_do(given):
     assert f"is held, as one of several files for {DATE}" in obstacle.text
     assert f"latchlog release Feed --id {held}" in obstacle.release
     assert f"latchlog job restart {sim.jobs('Load')[0].id} --new-events" in obstacle.release
+    assert "--downstream" in obstacle.release
+
+
+def test_why_names_the_waiting_job_that_has_the_first_file(given):
+    sim = batch(given)
+    sim.submit("Audit"), sim.send("queue.hold", queue="default"), send(sim, "monday"), sim.wait("2h")
+    held, job = send(sim, "again"), sim.job("Load").id
+    advice = hold_on_file(sim.state, "Feed", held).release
+    assert advice.startswith(f"once Load ({job}) has ended on the file that it has, latchlog job restart {job} --new")
+
+
+def test_why_does_not_begin_with_a_restart_when_no_job_has_a_file(given):
+    sim = batch(given)
+    first, second = send(sim, "first"), send(sim, "second")
+    assert hold_on_file(sim.state, "Feed", first).release.startswith(f"latchlog clear Feed --id {first} ")
+    assert hold_on_file(sim.state, "Feed", second).release.startswith(f"latchlog withdraw {second} ")
+
+
+@pytest.mark.parametrize("key", [None, DATE])
+def test_a_waiting_job_can_be_given_the_correction_before_it_starts(given, key):
+    sim = batch(given, event="keyed: date" if key else "")
+    sim.send("queue.hold", queue="default"), send(sim, "aa", key), sim.wait("2h"), send(sim, "bb", key)
+    job = sim.job("Load").id
+    sim.act("mark_failed", job), sim.send("event.clear", event="Feed", key=key), sim.act("restart", job)
+    sim.send("queue.release", queue="default"), sim.wait("5m")
+    assert (loaded(sim), sim.statuses(), sim.alerts()) == ("bb", "FinishedOk", [])
 
 
 @pytest.mark.parametrize(("choice", "left"), [("clear", "second"), ("withdraw", "first")])

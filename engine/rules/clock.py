@@ -35,6 +35,7 @@ from latchlog.engine.rules.scheduling.auto_submit import RETRY_TIMER, check_stal
 from latchlog.engine.rules.scheduling.backfills import advance_backfill
 from latchlog.engine.rules.scheduling.schedules import change_mode, fire_due, pass_over_lost_times, plan
 from latchlog.projections.alerts import CLOCK_LEAP
+from latchlog.projections.approvals import approvals_lacking
 from latchlog.projections.state import State
 
 LEAP = timedelta(days=1)
@@ -131,6 +132,8 @@ def waiting_jobs_warning(state: State) -> str | None:
         rerun = f"A rerun of {job.workflow} for {job.date}"
         doubts.append(f"{rerun} was half made at the backup, so its jobs will wait again and may have run since")
     advice = "Before you resume, end each one that did with `latchlog job skip ID`, or it will run again"
+    if any(approvals_lacking(job) for job in waiting):
+        advice += ". One that lacks an approval can't be skipped: use `latchlog job cancel ID`"
     return ". ".join([*doubts, advice]) if doubts else None
 
 

@@ -60,3 +60,13 @@ def test_the_alert_says_how_to_list_many_waiting_jobs(given):
     restore_after(sim, hours=3)
     (restored,) = sim.entries("log.restored")
     assert f"2 more (`latchlog jobs --at {restored.position - 1} --status EventWait`" in sim.alert_text()
+
+
+@pytest.mark.parametrize("approval", [False, True])
+def test_the_alert_says_how_to_end_a_job_that_cannot_be_skipped(given, approval):
+    sim = given(f"events: {{Go: {{}}}}\njobs: {{Pay: {{wait: [Go]{', approval: {count: 1}' * approval}}}}}")
+    sim.submit("Pay")
+    restore_after(sim, hours=3)
+    assert ("latchlog job cancel ID" in sim.alert_text()) is approval
+    sim.stop_for("1m"), sim.send("job.cancel" if approval else "job.skip", job="Pay")
+    assert sim.statuses("Pay") == ("Cancelled" if approval else "Skipped")

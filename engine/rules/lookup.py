@@ -1,6 +1,6 @@
 """Finding the job or run that a command means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from heapq import merge
 from itertools import islice
@@ -8,10 +8,10 @@ from itertools import islice
 from latchlog.engine.model.commands import BaseCommand, HoldJob, HoldQueue, HoldSchedule, HoldWorkflow, JobAction
 from latchlog.engine.model.definitions import Definitions
 from latchlog.engine.model.errors import Refused, unknown
-from latchlog.engine.model.naming import MOST_NAMED, is_id
+from latchlog.engine.model.naming import MOST_NAMED, is_id, label
 from latchlog.engine.model.owners import job_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run, Source
-from latchlog.engine.model.statuses import APPLIES_TO, FINISHED, Status
+from latchlog.engine.model.statuses import ACTIVE, APPLIES_TO, FINISHED, TROUBLED, Status
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.text.tokens import resolve_date
 from latchlog.engine.rules.time.days import YEARS, business_date
@@ -106,9 +106,11 @@ def target_job(d: Decision, command: JobAction) -> Job:
     statuses = APPLIES_TO[command.action]
     candidates = _candidates(d, name, statuses - FINISHED if run in d.state.runs else statuses, statuses)
     jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
-    if len(jobs) == 1:
-        return jobs[0]
     action = command.action.replace("_", "-")
+    if len(jobs) == 1:
+        if source is None and day is None and statuses != TROUBLED:
+            _refuse_if_superseded(jobs[0], filter(fits, _in_memory(d, name)), action)
+        return jobs[0]
     if jobs:
         named = [f"{job.id} for {job.date} is {job.status}" for job in jobs[:MOST_NAMED]]
         listed = ", ".join(named) + ", …" * (len(jobs) > MOST_NAMED)
@@ -119,6 +121,26 @@ def target_job(d: Decision, command: JobAction) -> Job:
     if name not in d.state.definitions.jobs:
         raise unknown("job", name, d.state.definitions.jobs)
     raise Refused("not_found", f"{name} has no job to {action}")
+
+
+def _refuse_if_superseded(job: Job, others: Iterable[Job], action: str) -> None:
+    """Someone who names tonight's job, which the action doesn't apply to yet, must not be given yesterday's.
+
+    A failure is still taken to be meant while the next job only waits."""
+    if job.status not in FINISHED:
+        return
+    for newer in others:
+        is_rival = newer.status in ACTIVE if job.status in TROUBLED else newer.status not in FINISHED
+        if newer.id > job.id and is_rival:
+            raise Refused(
+                "conflict",
+                f"{action} does not apply to {_described(newer)}; "
+                f"if you mean the earlier {_described(job)}, give its id or date",
+            )
+
+
+def _described(job: Job) -> str:
+    return f"{label(job)} for {job.date}, which is {job.status}"
 
 
 def finished_jobs(d: Decision, name: str, statuses: frozenset[Status]) -> Iterator[Job]:

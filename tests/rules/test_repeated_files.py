@@ -100,6 +100,21 @@ def test_a_job_that_only_reads_the_event_gets_no_held_file_even_as_it_is_cleared
     assert sim.statuses("Audit") == "EventWait"
 
 
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+def test_a_correction_that_only_a_reader_has_taken_does_not_hold_up_later_jobs_in_silence(given, is_acknowledged):
+    sim = batch(given)
+    send(sim, "monday"), sim.submit("Audit"), sim.wait("2h")
+    correction = send(sim, "again")
+    sim.act("restart", sim.job("Audit").id, new_events=True), sim.wait("5m")
+    assert (sim.taken("Audit"), repeats(sim)) == ([[correction]], 1)
+    if is_acknowledged:
+        sim.acknowledge_all()
+    sim.wait("1d")
+    assert (loaded(sim), repeats(sim)) == ("monday -", 1)
+    sim.act("restart", sim.jobs("Load")[0].id, new_events=True), sim.wait("5m")
+    assert (loaded(sim), sim.alerts()) == ("again -", [])
+
+
 def test_why_says_that_the_file_is_held_and_what_to_do(given):
     sim = batch(given)
     send(sim, "monday"), sim.wait("2h")

@@ -154,10 +154,10 @@ def _without_rivals(state: State, status: EventStatus) -> list[int]:
 
 
 def _in_doubt(state: State, event: str) -> int | None:
-    """A held file that no restart has taken: the Raised one if it is such, and otherwise the newest."""
+    """A held file that no restarted job is about to clear: the Raised one if it is such, and otherwise the newest."""
     status = state.events[event]
     head = status.raised.get(NO_KEY)
-    if head is not None and head.id in status.held and not head.takers:
+    if head is not None and head.id in status.held and not head.claims:
         return head.id
     return next((id for id in reversed(status.held) if head is None or id != head.id), None)
 

@@ -206,7 +206,7 @@ def _available(d: Decision, waiter: Job | Run, wait: Wait) -> int | None:
     if occurrence is None or (wait.clears and waiter.owner in occurrence.claims):
         return None
     if occurrence.id in status.held:
-        if not occurrence.takers:  # Its alert may have been acknowledged and forgotten.
+        if not occurrence.claims:  # Its alert may have been acknowledged and forgotten.
             held = event_label(wait.event, None, occurrence.id)
             alert_held(d, wait.event, occurrence.id, f"{alert_label(waiter)} waits for {held}, a file that is held")
         return None

@@ -1,7 +1,9 @@
 """Filters by type, actor and event read little of a long log, and find the same with any state of the index."""
 
+import asyncio
 import math
 import random
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -144,6 +146,34 @@ async def test_a_count_from_the_index_is_that_of_the_rows_wherever_its_bounds_fa
         for period in ({"since": late.time, "until": early.time}, {"since": early.time.replace(tzinfo=None)}):
             with pytest.raises(Refused):
                 await engine.count_interventions(**period)
+
+
+async def test_a_write_that_outlasts_its_cancelled_caller_has_nothing_counted_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_index, "LOOK_EVERY_S", math.inf)
+    add, read_mark = log_index.SqliteLogIndex._add, log_index.SqliteLogIndex._mark
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def add_slowly(*given):
+        has_begun.set()
+        may_end.wait()
+        add(*given)
+
+    async def read_mark_before_the_write_ends(index):
+        mark = await read_mark(index)
+        if has_begun.is_set():
+            may_end.set()
+        return mark
+
+    async with latchlog.open(tmp_path, DEFINITIONS) as engine:
+        await write(engine), await engine.count_interventions()
+        monkeypatch.setattr(log_index.SqliteLogIndex, "_add", add_slowly)
+        monkeypatch.setattr(log_index.SqliteLogIndex, "_mark", read_mark_before_the_write_ends)
+        await write(engine), await engine.execute(Message("in the last stretch"))
+        impatient = asyncio.create_task(engine.count_interventions(after=1))
+        await until(has_begun.is_set)
+        impatient.cancel()
+        await engine.execute(Message("which now ends elsewhere"))
+        assert (await engine.count_interventions(after=2)).count == len(await engine.report_interventions(after=2))
 
 
 async def test_commands_with_a_commit_each_are_reported_without_a_read_each(tmp_path, monkeypatch):

@@ -167,6 +167,9 @@ class SqliteLogIndex:
         with closing(sqlite3.connect(self._path)) as file:
             file.executescript(_SCHEMA)
             with file:
+                # A write whose caller was cancelled may have ended after the mark was read.
+                for table in "stretches", "tallies":
+                    file.execute(f"DELETE FROM {table} WHERE until > ?", [unwritten[0].positions[0]])
                 _insert(file, "stretches", times)
                 _insert(file, "terms", terms)
                 _insert(file, "tallies", tallies)

@@ -104,7 +104,8 @@ def test_commands_on_other_work_leave_the_rerun_sliced(monkeypatch):
 
     fired = "{type: job.set_priority, job: E, workflow: Other, priority: 3}"
     yaml = (NIGHT % fired).replace("workflows: {", "workflows: {Other: {jobs: [E]}, ")
-    outcome(monkeypatch, yaml, act_elsewhere, steps=2)
+    *_, was_refused = outcome(monkeypatch, yaml, act_elsewhere, steps=2)
+    assert not was_refused
 
 
 @pytest.mark.parametrize(

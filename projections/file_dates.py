@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from latchlog.engine.model import entries as e
 from latchlog.engine.model.definitions import Definitions, Schedule, Wait
-from latchlog.engine.model.owners import job_owner, workflow_owner
+from latchlog.engine.model.owners import job_owner, work_owner, workflow_owner
 from latchlog.engine.model.records import Job, Run, TakenEvent
 from latchlog.projections.folds import fold
 from latchlog.projections.state import Consumers, DatedFile, EventStatus, State
@@ -118,7 +118,4 @@ def _cleared_by(waits: Iterable[Wait]) -> list[str]:
 
 def _owners_run_by(definitions: Definitions, schedule: Schedule) -> list[str]:
     workflow = definitions.workflows.get(schedule.build or "")
-    if workflow is None:
-        return [job_owner(schedule.submit or "")]
-    members = (job_owner(member.job or name) for name, member in workflow.jobs.items())
-    return [workflow_owner(schedule.build or ""), *members]
+    return [work_owner(schedule), *map(job_owner, workflow.job_definitions if workflow else ())]

@@ -6,9 +6,8 @@ from itertools import islice, pairwise
 from random import Random
 
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
-from latchlog.engine.rules.runs.builds import is_built
 from latchlog.engine.rules.time.cron import dates_from
-from latchlog.engine.rules.time.days import business_date
+from latchlog.engine.rules.time.days import business_date, is_built
 from latchlog.engine.rules.time.zones import zone
 from tests.rules.harness import Bench, at
 

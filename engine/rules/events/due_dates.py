@@ -11,7 +11,7 @@ from latchlog.engine.model.records import NO_KEY, Job, Run
 from latchlog.engine.model.statuses import EVENT_WAIT
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.time.cron import times_after
-from latchlog.engine.rules.time.days import business_date, matches
+from latchlog.engine.rules.time.days import business_date, is_built
 from latchlog.projections.state import EventStatus, State
 
 DAY = timedelta(days=1)
@@ -111,16 +111,12 @@ def _takers_after(
 
 
 def _made_by(definitions: Definitions, schedule: Schedule, day: date, time: datetime) -> Iterator[_Taker]:
-    def is_due(job: str) -> bool:
-        frequencies = definitions.jobs[job].frequencies
-        return not frequencies or any(matches(definitions, each, day) for each in frequencies)
-
     if schedule.build is None:
-        if is_due(schedule.submit or ""):
+        if is_built(definitions, schedule.submit or "", day):
             yield _Taker(job_owner(schedule.submit or ""), time)
         return
     workflow = definitions.workflows[schedule.build]
-    members = {name: member for name, member in workflow.jobs.items() if is_due(member.job or name)}
+    members = {name: member for name, member in workflow.jobs.items() if is_built(definitions, member.job or name, day)}
     if members:
         yield _Taker(workflow_owner(schedule.build), time)
     for name, member in members.items():

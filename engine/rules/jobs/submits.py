@@ -23,7 +23,7 @@ from latchlog.engine.rules.jobs.ordering import make_successors_wait
 from latchlog.engine.rules.lookup import given_date, given_time, open_run
 from latchlog.engine.rules.parameters import declared_parameters, parameters_for, resolve_parameters, with_tokens
 from latchlog.engine.rules.time.date_keys import key_for_waits
-from latchlog.engine.rules.time.days import business_date, matches, next_time_of_day
+from latchlog.engine.rules.time.days import business_date, matching_frequency, next_time_of_day
 
 # A job's default key. Most jobs share a few dates, and formatting one is slow.
 _date_key = lru_cache(maxsize=64)(date.isoformat)
@@ -174,10 +174,6 @@ def job_definition(definitions: Definitions, name: str) -> JobDefinition:
     if name not in definitions.jobs:
         raise unknown("job definition", name, definitions.jobs)
     return definitions.jobs[name]
-
-
-def matching_frequency(definitions: Definitions, spec: JobDefinition, day: date) -> str | None:
-    return next((frequency.name for frequency in spec.frequencies if matches(definitions, frequency, day)), None)
 
 
 def _phase_overrides(definitions: Definitions, name: str, command: SubmitJob) -> dict[str, bool] | None:

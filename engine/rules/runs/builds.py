@@ -16,11 +16,11 @@ from latchlog.engine.rules.alerting.missed_dates import date_made_up
 from latchlog.engine.rules.blocking.date_order import wake_later_runs
 from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.firing.loops import alert_runaway, is_runaway
-from latchlog.engine.rules.jobs.submits import create_job, matching_frequency
+from latchlog.engine.rules.jobs.submits import create_job
 from latchlog.engine.rules.lookup import given_date
 from latchlog.engine.rules.parameters import parameters_for
 from latchlog.engine.rules.time.date_keys import key_for_waits
-from latchlog.engine.rules.time.days import business_date, day_start, next_time_of_day
+from latchlog.engine.rules.time.days import business_date, day_start, is_built, next_time_of_day
 from latchlog.projections.turns import runs_from
 
 _NOON = time(12)
@@ -63,11 +63,6 @@ def open_run_for(d: Decision, workflow: str, day: date) -> Run | None:
 
 def has_jobs(definitions: Definitions, workflow: str, day: date) -> bool:
     return any(is_built(definitions, name, day) for name in definitions.workflows[workflow].job_definitions)
-
-
-def is_built(definitions: Definitions, job: str, day: date) -> bool:
-    spec = definitions.jobs[job]
-    return not spec.frequencies or matching_frequency(definitions, spec, day) is not None
 
 
 def create_run(

@@ -31,10 +31,10 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.submits import create_job
 from latchlog.engine.rules.lookup import end_of_hold
 from latchlog.engine.rules.parameters import parameters_for, resolved, with_tokens
-from latchlog.engine.rules.runs.builds import check_build, create_run, has_jobs, is_built
+from latchlog.engine.rules.runs.builds import check_build, create_run, has_jobs
 from latchlog.engine.rules.text.scope import Scope
 from latchlog.engine.rules.time.cron import dates_from, latest_time, times_after
-from latchlog.engine.rules.time.days import business_date, day_start
+from latchlog.engine.rules.time.days import business_date, day_start, is_built
 from latchlog.projections.definitions import REMOVED_SCHEDULES_KEPT
 from latchlog.projections.state import Backfill, RemovedSetting
 

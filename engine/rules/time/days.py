@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from functools import cache, lru_cache
 
-from latchlog.engine.model.definitions import Calendar, DayRule, Definitions
+from latchlog.engine.model.definitions import Calendar, DayRule, Definitions, JobDefinition
 from latchlog.engine.model.errors import unknown
 from latchlog.engine.rules.time.calendars import (
     LONGEST_CLOSURE_DAYS,
@@ -141,6 +141,15 @@ def days_of(definitions: Definitions, rule: DayRule, also: DayTest | None = None
 
 def matches(definitions: Definitions, rule: DayRule, day: date) -> bool:
     return day in days_of(definitions, rule).in_month(day.year, day.month)
+
+
+def matching_frequency(definitions: Definitions, spec: JobDefinition, day: date) -> str | None:
+    return next((frequency.name for frequency in spec.frequencies if matches(definitions, frequency, day)), None)
+
+
+def is_built(definitions: Definitions, job: str, day: date) -> bool:
+    spec = definitions.jobs[job]
+    return not spec.frequencies or matching_frequency(definitions, spec, day) is not None
 
 
 def is_usable(definitions: Definitions, rule: DayRule) -> bool:

@@ -242,6 +242,12 @@ def test_files_that_come_the_evening_before_their_jobs_are_no_repeats(given, tim
     assert repeats(sim) == 1
 
 
+def test_a_file_whose_agent_gave_no_text_for_its_path_is_counted_like_any_other(given):
+    sim = batch(given)
+    sim.report(FileArrived(*UNSTAMPED, "Feed", "edge:a", "1", {"path": None})), send(sim, "again")
+    assert sim.alerts() == ["file_repeated"]
+
+
 def test_a_release_lets_the_files_through_in_turn(given):
     sim = batch(given)
     assert "is not held" in sim.refusal("event.release", event="Feed")

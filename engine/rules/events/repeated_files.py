@@ -118,7 +118,7 @@ def _count_unkeyed(d: Decision, file: RaiseEvent, id: int, due: Due) -> None:
     ahead = len(status.pending.get(NO_KEY, ()))
     taker = in_line[ahead] if ahead < len(in_line) else None
     known = files_by_date(status)
-    named = date_in_name(file.data.get("path", ""), business_date(state.definitions, d.now), known)
+    named = date_in_name(str(file.data.get("path", "")), business_date(state.definitions, d.now), known)
     day = date_of_file(d, known, named, due, in_line, taker)
     first = status.first_files.get(day)
     is_repeat = day in known

@@ -516,3 +516,13 @@ async def test_a_what_if_judges_files_by_its_own_definitions(given, other, diffe
     send(sim, "monday"), sim.wait("2h"), send(sim, "again"), send_at(sim, "02 17:00", "tuesday"), sim.wait("2h")
     sim.send("event.release", event="Feed")
     assert (await replayed(sim.log, harness.loaded(definitions(**other)))).ok is not differs
+
+
+def test_a_held_file_takes_no_dates_place_in_the_line(given):
+    sim = batch(given, schedules=NIGHTLY.replace("Load", "Load, overlap: allow"))
+    send(sim, "monday"), sim.wait("2h"), send(sim, "again")
+    send_at(sim, "03 19:00", "tuesday"), send(sim, "wednesday")
+    sim.clears("Feed"), sim.wait("1h")
+    assert loaded(sim) == "monday tuesday wednesday"
+    send(sim, "wednesday again")
+    assert "for 2027-03-03, so it is held" in sim.alert_text("file_repeated")

@@ -115,7 +115,7 @@ def _count_unkeyed(d: Decision, file: RaiseEvent, id: int, due: Due) -> None:
     state, event = d.state, file.event
     status = state.events[event]
     in_line = dates_in_line(d, event)
-    ahead = len(status.pending.get(NO_KEY, ()))
+    ahead = max(0, len(status.pending.get(NO_KEY, ())) - _surplus(status))
     taker = in_line[ahead] if ahead < len(in_line) else None
     known = files_by_date(status)
     named = date_in_name(str(file.data.get("path", "")), business_date(state.definitions, d.now), known)
@@ -133,6 +133,13 @@ def _count_unkeyed(d: Decision, file: RaiseEvent, id: int, due: Due) -> None:
         d.emit(FileCounted, event, day, _digest(file), id, named=named, awaited=is_awaited and NO_KEY in status.waiters)
     if (held := _in_doubt(state, event)) is not None:  # Its alert may have been acknowledged and forgotten.
         alert_held(d, event, held, f"{_path(file)} waits behind {event_label(event, None, held)}, a file that is held")
+
+
+def _surplus(status: EventStatus) -> int:
+    """How many held files no job in line will get. A date that has only held files will use one of them."""
+    head = status.raised.get(NO_KEY)
+    is_being_loaded = head is not None and head.id in status.held and bool(head.claims)
+    return len(status.held) - is_being_loaded - len(status.held_by_date.keys() - status.first_files.keys())
 
 
 def _release(d: Decision, event: str, id: int, *, by_command: bool) -> None:

@@ -38,7 +38,8 @@ class Orders(Struct, frozen=True, omit_defaults=True):
     """The open launches of the jobs that have changed, and the ids of their tasks that are open or must stop.
 
     `secrets` holds the values that those launches use, by version, and `unreadable` the reason for each that is
-    missing. `file_rules`, by event, are there when the definitions have changed."""
+    missing. `file_rules`, by event, are there when the definitions have changed, and `dated_events` are those
+    of their events that are keyed by date."""
 
     launches: list[Launch] = []
     open_ids: list[str] = []
@@ -46,6 +47,7 @@ class Orders(Struct, frozen=True, omit_defaults=True):
     secrets: dict[str, str] = {}
     unreadable: dict[str, str] = {}
     file_rules: dict[str, tuple[FileRule, ...]] | None = None
+    dated_events: list[str] = []
 
     def secrets_used(self) -> Iterator[Secret]:
         for task in (task for launch in self.launches for task in launch.tasks):

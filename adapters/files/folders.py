@@ -19,11 +19,11 @@ from latchlog.engine.ports import SourceHost
 THREADS = 16
 # Stands for a folder in alerts that belong to none.
 NO_FOLDER = ""
+# An event, one of its rules, and whether it is keyed by date.
+RuleSpec = tuple[str, FileRule, bool]
 
 
-async def watch_folders(
-    host: SourceHost, journal_folder: Path, agent: str | None, specs: Sequence[tuple[str, FileRule]]
-) -> None:
+async def watch_folders(host: SourceHost, journal_folder: Path, agent: str | None, specs: Sequence[RuleSpec]) -> None:
     alerts = Alerts(host, journal_folder / "troubles", agent)
     services = Services(host, journal_folder, alerts, ChangeMonitor(), threads=anyio.CapacityLimiter(THREADS))
     folders, damaged = await anyio.to_thread.run_sync(_plan, services, specs, abandon_on_cancel=True)
@@ -35,13 +35,13 @@ async def watch_folders(
             group.start_soon(folder.run)
 
 
-def _plan(services: Services, specs: Sequence[tuple[str, FileRule]]) -> tuple[dict[str, Folder], dict[str, str]]:
+def _plan(services: Services, specs: Sequence[RuleSpec]) -> tuple[dict[str, Folder], dict[str, str]]:
     """Returns the folders by real path, so that two spellings of one can't compete, and the unreadable records."""
     rules: dict[str, list[Rule]] = defaultdict(list)
     movers: dict[str, list[Mover]] = defaultdict(list)
     damaged = {}
-    for event, spec in specs:
-        rules[os.path.realpath(spec.directory)].append(Rule(event, spec))
+    for event, spec, is_dated in specs:
+        rules[os.path.realpath(spec.directory)].append(Rule(event, spec, is_dated=is_dated))
     for record in sorted(services.journal.glob("*.moves")):
         try:
             batch = json_files.load(record, Batch)

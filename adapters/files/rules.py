@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
-from latchlog.engine.model.errors import LatchlogError
+from latchlog.engine.model.errors import LatchlogError, Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.rules.time.date_keys import date_key
 
 # Temporary, lock and housekeeping files, in lower case. Each is a start of a name, an ending, or a whole name.
 _TEMPORARY_STARTS = (".", ".~lock.", "~$", "~wrl", "~syncthing~")
@@ -82,8 +83,9 @@ class Place(Struct, frozen=True):
 
 
 class Rule:
-    def __init__(self, event: str, spec: FileRule) -> None:
+    def __init__(self, event: str, spec: FileRule, *, is_dated: bool = False) -> None:
         self.spec = spec
+        self._is_dated = is_dated
         self.place = Place(event, spec.agent, os.path.abspath(spec.directory))
         self.move_to = os.path.abspath(spec.move_to) if spec.move_to else None
         self.settle_s = spec.settle.total_seconds()
@@ -120,6 +122,7 @@ class Rule:
         return EventToRaise(self.place.event, self._key(name), self.spec.comment)
 
     def _key(self, name: str) -> str | None:
+        """Turns down every key that the engine would, since by then the file may have been moved."""
         if self.spec.key is None:
             return None
         found = re.search(self.spec.key, name)
@@ -134,4 +137,9 @@ class Rule:
             raise Unusable(f"its key {key!r} holds a comma or a control character")
         if key != key.strip():
             raise Unusable(f"its key {key!r} is blank, or begins or ends with white space")
+        if self._is_dated:
+            try:
+                date_key(self.place.event, key)
+            except Refused as refusal:
+                raise Unusable(str(refusal)) from None
         return key

@@ -17,7 +17,7 @@ async def watch_files(host: SourceHost, *, journal: Path, agent: str | None = No
     """
     one_at_a_time = anyio.Lock()
 
-    async def watch(rules: list[tuple[str, FileRule]], scope: anyio.CancelScope) -> None:
+    async def watch(rules: list[tuple[str, FileRule, bool]], scope: anyio.CancelScope) -> None:
         with scope:
             # The earlier rules' moves must have come to rest before their records are read.
             async with one_at_a_time:
@@ -31,7 +31,7 @@ async def watch_files(host: SourceHost, *, journal: Path, agent: str | None = No
     async with anyio.create_task_group() as group:
         async for definitions in host.watch_definitions():
             rules = [
-                (event, rule)
+                (event, rule, definition.keyed == "date")
                 for event, definition in definitions.events.items()
                 for rule in definition.files
                 if leading and rule.agent == agent

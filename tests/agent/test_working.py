@@ -102,6 +102,18 @@ def test_files_raise_once_across_restarts_and_rules_may_change(site):
     eventually(lambda: not site.alerts())
 
 
+def test_a_file_whose_key_is_no_date_is_not_moved(site):
+    dated = "Moved: {keyed: date, files: [{key: '[0-9]+', "
+    site.server.definitions.write_text(DEFINITIONS.replace("Moved: {files: [{", dated))
+    Cli(site.folder)("apply", site.server.definitions, "--home", site.server.home)
+    site.agent().connected()
+    for day in "20270230", "20270228":
+        (site.folder / f"inbox/{day}").write_text(day)
+    eventually(lambda: site.alerts() == ["file_unusable"] and site.get("events/Moved").json())
+    assert [path.name for path in (site.folder / "taken").iterdir()] == ["20270228"]
+    assert (site.folder / "inbox/20270230").exists()
+
+
 def test_an_agent_that_can_never_work_says_why_and_exits(new_site):
     # A revoked token is noticed at the next poll, and a poll lasts a third of this.
     site = new_site("--agent-timeout", "6s")

@@ -29,10 +29,10 @@ class Project:
         self.home, self.definitions, self._noted = root / "home", root / "latchlog.json", root / "noted"
         self._noted.touch()
 
-    def define(self, then="true", **rule):
+    def define(self, then="true", keyed=False, **rule):
         load = ["sh", "-c", f'printf "%s\\0%s\\0" "$LATCHLOG_EVENT_FILE" "$1" >> noted; {then}', "-", "[[$EVENT FILE]]"]
         definitions = {
-            "events": {"In": {"files": [{"directory": "inbox", "settle": "50ms", **rule}]}},
+            "events": {"In": {"keyed": keyed, "files": [{"directory": "inbox", "settle": "50ms", **rule}]}},
             "queues": {"single": {"limit": 1}},
             "jobs": {
                 "Load": {
@@ -74,6 +74,18 @@ async def alerts_become(engine, kinds):
         return [alert.kind for alert in (await engine.status()).alerts] == kinds
 
     await until(has_them)
+
+
+@pytest.mark.parametrize("key", ["20270230", "2027-13-01", "00010101", "2027031", "latest"])
+async def test_a_file_whose_key_is_no_date_stays_where_it_is(project, inbox, key):
+    project.define(key=r"_(.*)\.csv", move_to="work", keyed="date")
+    async with project.open() as engine:
+        drop(bad := inbox / f"stock_{key}.csv")
+        await alerts_become(engine, ["file_unusable"])
+        assert f"'{key}' is not one" in (await engine.status()).alerts[0].text
+        bad.rename(inbox / "stock_20270228.csv")
+        await until(lambda: project.loaded == ["stock_20270228.csv"])
+        await alerts_become(engine, [])
 
 
 async def test_a_slow_writer_gives_one_job_after_the_close(project, inbox):
@@ -162,7 +174,7 @@ async def test_a_date_in_a_files_name_dates_its_job_and_any_other_key_alerts(pro
         assert [(job.key, str(job.date)) for job in await engine.jobs()] == [("2026-02-25", "2026-02-25")]
         assert len(await engine.events("In", key="20260225")) == 1
         drop(tmp_path / "inbox" / "txn_final.csv")
-        await alerts_become(engine, ["command_refused"])
+        await alerts_become(engine, ["file_unusable"])
         assert "txn_final.csv" in (await engine.status()).alerts[0].text
 
 

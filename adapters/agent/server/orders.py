@@ -34,7 +34,8 @@ def orders_for(state: State, name: str, changed: Iterable[int] | None, *, with_r
     ]
     launches.sort(key=lambda launch: launch.requested_at)
     rules = _file_rules_of(state.definitions, name) if with_rules else None
-    return Orders(launches=launches, open_ids=list(tasks), stops=sorted(stops), file_rules=rules)
+    dated = [event for event in rules or () if state.definitions.events[event].keyed == "date"]
+    return Orders(launches=launches, open_ids=list(tasks), stops=sorted(stops), file_rules=rules, dated_events=dated)
 
 
 def _file_rules_of(definitions: Definitions, name: str) -> dict[str, tuple[FileRule, ...]]:

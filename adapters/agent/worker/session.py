@@ -165,7 +165,10 @@ class AgentSession:
                     if launch.key_ids:
                         self._mark_private(task.id, launch.key_ids)
         if orders.file_rules is not None:
-            events = {event: EventDefinition(files=rules) for event, rules in orders.file_rules.items()}
+            events = {
+                event: EventDefinition(keyed="date" if event in orders.dated_events else False, files=rules)
+                for event, rules in orders.file_rules.items()
+            }
             self._definitions = Definitions(events=events)
             self._definitions_changed.set()
 

@@ -28,6 +28,11 @@ def stored_key(definitions: Definitions, event: str, key: str) -> str:
     spec = definitions.events.get(event)
     if spec is None or spec.keyed != "date":
         return key
+    return date_key(event, key)
+
+
+def date_key(event: str, key: str) -> str:
+    """The ISO form of a key of an event that is keyed by date. Raises `Refused` if it is no date."""
     iso = "-".join(parts.groups()) if (parts := _COMPACT.fullmatch(key)) else key
     if date_in(iso) is None:
         raise Refused("invalid", f"{event} is keyed by date, and {key[:80]!r} is not one; write YYYY-MM-DD or YYYYMMDD")

@@ -38,7 +38,7 @@ _ACTIONS = {
     "skip": ("End a job that is waiting or failed, as Skipped.", "Skipped job {}"),
     "kill": ("End a running job's processes.", "Asked to kill job {}"),
     "abandon": ("Give up on a running job whose agent is lost.", "Abandoned job {}"),
-    "restart": ("Run a finished job again.", "Restarted job {}"),
+    "restart": ("Run a finished job again, or update one that waits.", "Restarted job {}"),
     "reschedule": ("Hold a job for a time, and restart it for then if it has finished.", "Rescheduled job {}"),
     "set_priority": ("Change a waiting job's priority. The highest starts first.", "Set the priority of job {}"),
     "mark_ok": ("Mark a job as FinishedOk.", "Marked job {} as FinishedOk"),

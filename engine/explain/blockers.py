@@ -134,7 +134,11 @@ def place_in_queue(state: State, name: str, key: str, id: int) -> Obstacle | Non
     head = status.raised.get(key)
     ids = () if head is None else (head.id, *islice(head.takers, MOST_LISTED))
     text = f"its turn, behind {'the Raised event ' + str(head.id) if head else 'no Raised event'} and {ahead:,} Pending"
-    return Obstacle("event", text, f"clearing each event ahead of it: latchlog clear {_event_words(name, key)}", ids)
+    release = f"clearing each event ahead of it: latchlog clear {_event_words(name, key)}"
+    may_be_a_correction = status.spec.keyed == "date" and len(pending) == 1 and not status.automatic
+    if may_be_a_correction and head is not None and (job := _job_to_clear(state, head)):
+        release = f"the start of {label(job)} on the one ahead, or {_correction(job.id)}"
+    return Obstacle("event", text, release, ids)
 
 
 def hold_on_file(state: State, name: str, id: int) -> Obstacle | None:
@@ -155,7 +159,7 @@ def _ways_on(state: State, status: EventStatus, name: str, id: int) -> str:
     if first and first.job:
         return f"{_correction(first.job)}, or {others}"
     if occurrence is not None and (job := _job_to_clear(state, occurrence)):
-        return f"once {label(job)} has ended on the file that it has, {_correction(job.id)}, or {others}"
+        return f"{_correction(job.id)}, or {others}"
     if first is None or (occurrence is not None and not occurrence.takers):
         return f"{others}, or, if it is meant for a job that has already run, {_correction('ID')}"
     return f"{_correction('ID')}, or {others}"

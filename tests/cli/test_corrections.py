@@ -79,3 +79,23 @@ def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli,
         (tmp_path / file).write_text(cli(*shlex.split(look)[1:]))
         cli(*shlex.split(undo)[1:])
         assert "Nothing to change" in cli("apply", "--dry-run")
+
+
+def test_a_waiting_job_takes_a_corrected_file_by_the_command_that_why_gives(cli, tmp_path):
+    def send(content, events):
+        (tmp_path / "inbox/20260301.csv").write_text(content)
+        eventually(lambda: len(cli.lines("events", "Feed")) == events)
+
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "latchlog.yaml").write_text(NIGHT)
+    with Server(cli.home, "events: {}\n"):
+        cli("apply"), cli("queue", "hold", "default")
+        send("wrong", events=1)
+        cli("workflow", "build", "Night", "--date", "2026-03-01")
+        send("right", events=2)
+        (obstacle,) = cli.json("why", cli.lines("events", "Feed")[1]["id"])["waiting_for"]
+        command = re.search(r"latchlog (job restart \d+ --new-events)", obstacle["release"])[1].split()
+        assert "Load" in cli(*command, "--dry-run")
+        assert len(cli.lines("events", "Feed")) == 2
+        cli(*command), cli("queue", "release", "default")
+        assert cli("output", "Load", "--follow") == "right"

@@ -34,6 +34,16 @@ def test_downstream_and_new_events_take_the_workflow_in_the_scope(server):
         assert statuses("Nothing") == (403, 403)  # Now the name means a job of its own workflow.
 
 
+def test_new_events_for_a_waiting_job_take_the_workflow_in_the_scope(server):
+    with server.http() as http, server.http(new_token(server, "operator", "Nothing", "Pay.*")) as scoped:
+        run = do(http, "workflow.build", workflow="Hr.Flow", force=True, hold=True).json()["id"]
+        job = http.get(f"/v1/jobs?run={run}").json()[0]["id"]
+        preview = scoped.get(f"/v1/jobs/{job}/restart-preview?new_events=true")
+        restart = do(scoped, "job.restart", job=job, new_events=True)
+        do(http, "workflow.cancel", workflow="Hr.Flow", run=run).raise_for_status()
+        assert (preview.status_code, restart.status_code) == (403, 403)
+
+
 def test_a_run_that_was_reopened_since_is_read_as_it_was(server):
     with server.http() as http:
         run, job = completed_run(http, "Pay.Flow")

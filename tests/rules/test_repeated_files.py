@@ -132,7 +132,7 @@ def test_why_names_the_waiting_job_that_has_the_first_file(given):
     sim.submit("Audit"), sim.send("queue.hold", queue="default"), send(sim, "monday"), sim.wait("2h")
     held, job = send(sim, "again"), sim.job("Load").id
     advice = hold_on_file(sim.state, "Feed", held).release
-    assert advice.startswith(f"once Load ({job}) has ended on the file that it has, latchlog job restart {job} --new")
+    assert advice.startswith(f"latchlog job restart {job} --new-events to load it as a correction")
 
 
 def test_why_does_not_begin_with_a_restart_when_no_job_has_a_file(given):

@@ -154,6 +154,20 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
     d.cause = cause
 
 
+def give_up(d: Decision, waiter: Job | Run, occurrence: Occurrence) -> None:
+    """Clears an event that the waiter has claimed and will not use, so that it can take the next in its place."""
+    name, key = occurrence.event, occurrence.key
+    cause = d.cause
+    finish_handing_out(d, occurrence)
+    actor = f"{'job' if isinstance(waiter, Job) else 'run'}:{waiter.id}"
+    comment = "given up for the next"
+    d.cause = position = d.state.position + 1
+    d.record(EventCleared(position, d.now, actor, cause, name, occurrence.id, key or None, comment, waiter=waiter.id))
+    _after_clearing(d, occurrence, source_of(waiter).origin)
+    promote(d, name, key)
+    d.cause = cause
+
+
 def promote(d: Decision, name: str, key: str, as_of: datetime | None = None) -> None:
     """Raises the next Pending event, unless it has expired by now or, if given, by `as_of`."""
     state = d.state

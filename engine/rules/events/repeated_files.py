@@ -105,7 +105,8 @@ def _count_keyed(d: Decision, file: RaiseEvent, id: int, key: str, day: date) ->
     elif first.digest != _digest(file) and not is_awaited:
         text = (
             f"{_second_file(file, id, day)}, and no job has taken it; "
-            "once that date's job has ended, restart it with new events, and downstream to repeat the jobs after it; "
+            "load it with `latchlog job restart ID --new-events` on that date's job, whether it waits or has ended, "
+            "and `--downstream` to repeat the jobs after it; "
             "or clear or withdraw the one that is not wanted, if no job has it"
         )
         alert(d, REPEATED, repeat_subject(file.event, key), text, about=f"events.{file.event}")

@@ -45,7 +45,7 @@ from latchlog.engine.rules.jobs.gates import advance, end_unstarted, start, take
 from latchlog.engine.rules.jobs.lifecycle import set_status
 from latchlog.engine.rules.jobs.ordering import hand_on_predecessors
 from latchlog.engine.rules.jobs.reopening import members_to_reopen, put_off_if_large, recall, reopen, review
-from latchlog.engine.rules.jobs.restarts import only_takes_an_edit, restart
+from latchlog.engine.rules.jobs.restarts import restart, updates_a_waiting_job
 from latchlog.engine.rules.jobs.tasks import stop_tasks
 from latchlog.engine.rules.lookup import end_of_hold, run_by_id, target_job
 from latchlog.projections.approvals import actions_ruled_out
@@ -245,7 +245,7 @@ def _check(d: Decision, job: Job, command: JobAction) -> None:
         raise Refused("conflict", f"{label(job)} is at attempt {job.attempt}, not {command.if_attempt}")
     if command.if_status not in (None, job.status):
         raise Refused("conflict", f"{label(job)} is {job.status}, not {command.if_status}")
-    if job.status not in APPLIES_TO[action] and not only_takes_an_edit(d, job, command):
+    if job.status not in APPLIES_TO[action] and not updates_a_waiting_job(d, job, command):
         ruled_out = actions_ruled_out(job)
         allowed = ", ".join(each for each in allowed_actions(job.status) if each not in ruled_out).replace("_", "-")
         refusal = f"{label(job)} is {job.status}, so {action.replace('_', '-')} does not apply; allowed: {allowed}"

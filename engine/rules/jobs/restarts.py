@@ -18,7 +18,7 @@ from latchlog.engine.model.entries import ENGINE, RunHoldChanged
 from latchlog.engine.model.errors import Refused
 from latchlog.engine.model.naming import label
 from latchlog.engine.model.records import Job, Run
-from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK
+from latchlog.engine.model.statuses import ACTIVE, FINISHED, FINISHED_OK, NOT_STARTED
 from latchlog.engine.model.steps import Advance, Rerun
 from latchlog.engine.model.views import RaisedAgain, RestartedJob, RestartPreview
 from latchlog.engine.rules.blocking.dependencies import has_passed_dependency_gate
@@ -26,11 +26,13 @@ from latchlog.engine.rules.decision import Decision
 from latchlog.engine.rules.jobs.approvals import check_approval_is_current
 from latchlog.engine.rules.jobs.lifecycle import new_attempt
 from latchlog.engine.rules.jobs.new_events import (
-    check_new_events,
+    Replacement,
     check_nothing_was_sent_again,
+    is_yet_to_begin,
+    plan_replacement,
+    replace_events,
     reset_event_parameters,
     take_new_events,
-    take_new_events_for_run,
 )
 from latchlog.engine.rules.jobs.ordering import send_back
 from latchlog.engine.rules.jobs.redefining import (
@@ -71,22 +73,29 @@ class RestartPlan(Struct, frozen=True):
     closed_run: Run | None
     members: list[Job]
     updates: list[tuple[Job, Redefinition]]
+    replacement: Replacement | None = None
 
 
-def only_takes_an_edit(d: Decision, job: Job, command: JobAction) -> bool:
-    """Whether it is an operator's restart of a waiting job, which has a point only if the definition was edited."""
+def updates_a_waiting_job(d: Decision, job: Job, command: JobAction) -> bool:
+    """Whether it is an operator's restart of a waiting job, which has a point only for new events or an edit."""
     if not isinstance(command, RestartJob) or d.source is not None:
         return False
-    is_plain = not (command.as_built or command.new_events or command.from_failed)
+    if command.new_events:
+        return job.status in NOT_STARTED
+    is_plain = not (command.as_built or command.from_failed)
     return is_plain and any(outdated(d.state.definitions, [job]))
 
 
 def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     state = d.state
-    if job.status not in FINISHED:
+    is_waiting = job.status not in FINISHED
+    if is_waiting and not command.new_events:
         return RestartPlan(
             [], [], None, [], list(outdated(state.definitions, [job, *_waiting_after(state, job, command)]))
         )
+    if is_waiting and not is_yet_to_begin(job):
+        refusal = f"{label(job)} waits to go on from an attempt that had the events it took"
+        raise Refused("not_allowed", f"{refusal}; cancel it, and then restart it with new events")
     run = None if job.run is None else run_by_id(d, job.run)
     closed_run = run if run is not None and run.status != "Open" else None
     if closed_run is not None and not command.start and not d.is_resuming:
@@ -104,8 +113,9 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     # A trigger's restart is automatic, like a retry.
     as_built = command.as_built or d.source is not None
     # The handler of a job that was not built has no failure to handle this time either.
-    finished = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
-    _check_events(d, [*finished, run] if run else [*finished], command)
+    jobs_meant = [job, *(each for each in later if each.status in FINISHED and not each.orphaned_handler)]
+    replacement = _plan_events(d, [*jobs_meant, run] if run else [*jobs_meant], command)
+    finished = jobs_meant[1:] if is_waiting else jobs_meant
     restarts = [_checked_restart(state, each, as_built=as_built) for each in finished]
     # A branch that was not taken may be needed this time.
     restarted = {each.id for each in finished}
@@ -119,8 +129,8 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     waiting = [each for each in later if each.status not in FINISHED]
     # Otherwise the rest of the run would go on with the very definitions that were just corrected.
     to_follow = waiting if command.downstream else _waiting_after(state, job, command)
-    updates = [] if as_built else list(outdated(state.definitions, to_follow))
-    return RestartPlan(restarts, waiting, closed_run, members, updates)
+    updates = [] if as_built else list(outdated(state.definitions, [job, *to_follow]))
+    return RestartPlan(restarts, waiting, closed_run, members, updates, replacement)
 
 
 def restart(
@@ -137,9 +147,9 @@ def restart(
         recall(d, job)
     else:
         reopen(d, plan.closed_run, plan.members)
-    if command.new_events and job.run is not None:
+    if plan.replacement is not None:
         d.cause = cause
-        take_new_events_for_run(d, d.state.runs[job.run])
+        replace_events(d, job, plan.replacement)
     at_once = plan.restarts
     if d.source is None and not command.new_events:
         at_once = plan.restarts[:1]
@@ -213,12 +223,19 @@ def _begin_again(
 
 def preview_restart(d: Decision, job: Job, command: RestartJob) -> RestartPreview:
     plan = plan_restart(d, job, command)
+    edited = {each.id: each for each, _ in plan.updates}
+    waiting = {each.id: each for each in plan.replacement.waiting} if plan.replacement else {}
+    if job.status not in FINISHED:
+        waiting = {job.id: job} | waiting
     return RestartPreview(
         jobs=[
             RestartedJob(each.job.id, each.job.definition, each.job.status, redefined=each.new is not None)
             for each in plan.restarts
         ]
-        + [RestartedJob(each.id, each.definition, each.status, redefined=True) for each, _ in plan.updates],
+        + [
+            RestartedJob(each.id, each.definition, each.status, redefined=each.id in edited)
+            for each in (waiting | edited).values()
+        ],
         events=[RaisedAgain(each.job.id, event) for each in plan.restarts for event in _raised_on_success(each.spec)],
         reopens=plan.closed_run.id if plan.closed_run else None,
     )
@@ -259,14 +276,15 @@ def _check_date_order(state: State, run: Run) -> None:
         raise Refused("not_allowed", f"{earlier} is open, and its dates go in order; let it end, or add `start`")
 
 
-def _check_events(d: Decision, waiters: list[Job | Run], command: RestartJob) -> None:
+def _plan_events(d: Decision, waiters: list[Job | Run], command: RestartJob) -> Replacement | None:
     if command.new_events and command.from_failed:
         raise Refused("invalid", "every task must see a new event, so from_failed and new_events don't go together")
     if command.new_events:
-        check_new_events(d.state, waiters)
-    elif d.source is None and not d.is_resuming:
+        return plan_replacement(d.state, waiters)
+    if d.source is None and not d.is_resuming:
         for waiter in waiters:
             check_nothing_was_sent_again(d.state, waiter)
+    return None
 
 
 def _raised_on_success(spec: JobDefinition) -> Iterator[str]:

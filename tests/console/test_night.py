@@ -143,6 +143,22 @@ def test_a_restart_takes_a_corrected_file_only_when_asked_to(site, page):
     assert [event["id"] for event in site.get(f"jobs/{job}", wait=50)["events"]] == [corrected]
 
 
+def test_a_waiting_job_is_offered_a_corrected_file(site, page):
+    site.do("queue.hold", queue="default")
+    try:
+        site.do("event.raise", event="Feed", key="2020-01-06", data="first")
+        job = site.do("job.submit", job="Ingest", date="2020-01-06")["id"]
+        corrected = site.do("event.raise", event="Feed", key="2020-01-06", data="corrected")["id"]
+        site.open(page, f"jobs/{job}")
+        press(page, f"Take new events Ingest #{job}")
+        confirm(page, "Take new events")
+        expect(page.get_by_role("dialog")).to_be_hidden()
+    finally:
+        site.do("queue.release", queue="default")
+    ended = site.get(f"jobs/{job}", wait=50)
+    assert ([event["id"] for event in ended["events"]], ended["attempt"]) == ([corrected], 1)
+
+
 def test_a_definition_shows_its_labels_links_and_changes(site, page):
     changed = site.get("definitions", project="default")
     changed["jobs"]["Book"]["priority"] = 7

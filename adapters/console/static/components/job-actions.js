@@ -50,6 +50,15 @@ export function jobAction(job, action, { event, ...overrides } = {}) {
   });
 }
 
+/** Has a job that is yet to start give up an event for one that has come since. */
+export function newEventsButton({ id, definition, gate, events, attempt, status }) {
+  if (gate == null || !events.length) return null;
+  const command = { type: "job.restart", job: id, new_events: true, if_attempt: attempt, if_status: status };
+  return commandButton("Take new events", `${definition} #${id}`, command, {
+    note: "Gives up an event that it took for one that has come since, such as a corrected file. Approvals lapse.",
+  });
+}
+
 /** Who brought about a job that still needs approval. */
 export function askedBy({ requesters, approvals_lacking }) {
   if (!approvals_lacking || !requesters.length) return null;

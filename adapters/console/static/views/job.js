@@ -1,7 +1,7 @@
 // One job: how it stands, what may be done, its phases, its output, and why.
 
 import { exactly } from "../components/filters.js";
-import { jobActions, runAgainButton } from "../components/job-actions.js";
+import { jobActions, newEventsButton, runAgainButton } from "../components/job-actions.js";
 import { jobNote } from "../components/job-table.js";
 import { loadOutputChoice, outputPanel } from "../components/output-panel.js";
 import {
@@ -42,8 +42,9 @@ export function render({ job, why, choice }, route) {
       h("a", { href: href("graph", { focus: `job:${job.definition}` }) }, "Graph"),
     ],
   ];
+  const actions = [jobActions(job), newEventsButton(job), runAgainButton(job)];
   return [
-    heading([name(job.definition), id(job.id), badge(job.status)], links, jobActions(job), runAgainButton(job)),
+    heading([name(job.definition), id(job.id), badge(job.status)], links, ...actions),
     h(".panel.padded", factsOf(job)),
     h(
       ".columns",

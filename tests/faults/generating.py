@@ -9,6 +9,7 @@ from latchlog.engine.model import definitions as d
 from latchlog.engine.model.limits import Limits
 from latchlog.engine.model.statuses import ACTIVE, allowed_actions
 from latchlog.engine.rules.checks import check
+from latchlog.engine.rules.text.scope import events_of
 
 EVENTS = ("A", "B", "C", "Keyed")
 JOBS = ("J0", "J1", "J2", "J3")
@@ -65,6 +66,15 @@ class Generator:
         """Of a job that waits, or has finished while its run goes on."""
         jobs = [job.id for job in state.jobs.values() if job.run and job.status not in ACTIVE]
         return c.RestartJob(self._pick(jobs or [1]), downstream=self._maybe(0.3, True, False))
+
+    def correction(self, state):
+        """Another event in place of one that a waiting job or its run took, and the restart that takes it."""
+        held = [(job.id, taken) for job in state.jobs.values() if job.gate for taken in events_of(state, job)]
+        if not held:
+            return []
+        job, taken = self._pick(held)
+        restart = c.RestartJob(job, new_events=True, downstream=self._maybe(0.3, True, False))
+        return [c.RaiseEvent(taken.event, taken.key), restart]
 
     def interrupted_rerun(self, jobs):
         """A rerun from a run's first job or a mark of it, and perhaps a command, or clears that may fire one."""

@@ -169,6 +169,7 @@ class Run(logging.Handler):
         weights = {self._command: 18, self._read: 2, self._apply: 1, self._apply_team: 1}
         weights |= {self._correct_a_run: 0.5, self._put_a_schedule_back: 0.3, self._stay_down_for_days: 0.2}
         weights[self._rerun_a_run] = 0.7
+        weights[self._correct_an_event] = 1
         weights[self._erase] = 2 if self._generator.is_private else 0
         return self.random.choices(list(weights), weights.values())[0]()
 
@@ -298,6 +299,9 @@ class Run(logging.Handler):
         await asyncio.sleep(self.random.choice((0, 90)))
         await self._deploy(self._generator.corrected(await self._in_force()))
         await self._send([self._generator.restart_in_a_run(self._leader().runtime.state)])
+
+    async def _correct_an_event(self):
+        await self._send(self._generator.correction(self._leader().runtime.state))
 
     async def _rerun_a_run(self):
         """Brings a run to its end, and reopens it in one batch with commands that come between the slices."""

@@ -21,6 +21,7 @@ from latchlog.engine.rules import decide, input_order
 from latchlog.engine.rules.firing import loops
 from latchlog.engine.rules.jobs import reopening
 from latchlog.engine.rules.jobs.sliced_reruns import needs_whole_rerun
+from latchlog.engine.rules.text.scope import events_of
 from latchlog.engine.simulation import simulator
 from tests.replaying import assert_replays
 from tests.rules.harness import Bench
@@ -142,6 +143,30 @@ class Scheduler(RuleBasedStateMachine):
             self.sim.apply(random_definitions(rng))
         for id in [job.id for job in self.sim.state.jobs.values() if job.gate and rng.random() < 0.5][:5]:
             self.send("job.restart", job=id)
+
+    @rule(rng=seeds)
+    def correct_events_of_waiting_jobs(self, rng):
+        """Sends again what a waiting job or its run took. No approval may outlast the event that it was given for."""
+        state = self.sim.state
+        was_paused = state.paused
+        self.send("engine.pause")
+        for event in EVENTS:
+            self.send("event.raise", event=event, key=KEYS[0] if state.events[event].spec.keyed else None)
+        self.send("workflow.build", workflow=rng.choice(WORKFLOWS))
+        self.answer_approvals(rng)
+        if waiting := [job for job in state.jobs.values() if job.gate and events_of(state, job)]:
+            job = rng.choice([job for job in waiting if job.approvals] or waiting)
+            taken = rng.choice(events_of(state, job))
+            signature = str(state.position)
+            self.sim.report(FileArrived(*UNSTAMPED, taken.event, "feed", signature, {"digest": signature}, taken.key))
+            approved = {each.id: events_of(state, each) for each in state.jobs.values() if each.gate and each.approvals}
+            options = {name: rng.random() < 0.2 for name in ("downstream", "as_built", "hold")}
+            self.send("job.restart", job=job.id, new_events=True, **options)
+            for id, events in approved.items():
+                if (each := state.jobs.get(id)) and each.approvals and each.status not in FINISHED:
+                    assert events_of(state, each) == events
+        if not was_paused:
+            self.send("engine.resume")
 
     @rule(rng=seeds, verb=st.sampled_from(["build", "build", "build", "hold", "release", "release", "cancel"]))
     def act_on_workflows(self, rng, verb):

@@ -106,11 +106,11 @@ def target_job(d: Decision, command: JobAction) -> Job:
     statuses = APPLIES_TO[command.action]
     candidates = _candidates(d, name, statuses - FINISHED if run in d.state.runs else statuses, statuses)
     jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
-    action = command.action.replace("_", "-")
     if len(jobs) == 1:
         if source is None and day is None and statuses != TROUBLED:
-            _refuse_if_superseded(jobs[0], filter(fits, _in_memory(d, name)), action)
+            _refuse_if_superseded(jobs[0], filter(fits, _in_memory(d, name)))
         return jobs[0]
+    action = command.action.replace("_", "-")
     if jobs:
         named = [f"{job.id} for {job.date} is {job.status}" for job in jobs[:MOST_NAMED]]
         listed = ", ".join(named) + ", …" * (len(jobs) > MOST_NAMED)
@@ -123,8 +123,8 @@ def target_job(d: Decision, command: JobAction) -> Job:
     raise Refused("not_found", f"{name} has no job to {action}")
 
 
-def _refuse_if_superseded(job: Job, others: Iterable[Job], action: str) -> None:
-    """Someone who names tonight's job, which the action doesn't apply to yet, must not be given yesterday's.
+def _refuse_if_superseded(job: Job, others: Iterable[Job]) -> None:
+    """Someone who has tonight's job in mind must not be given yesterday's, just because the action fits only that.
 
     A failure is still taken to be meant while the next job only waits."""
     if job.status not in FINISHED:
@@ -132,11 +132,8 @@ def _refuse_if_superseded(job: Job, others: Iterable[Job], action: str) -> None:
     for newer in others:
         is_rival = newer.status in ACTIVE if job.status in TROUBLED else newer.status not in FINISHED
         if newer.id > job.id and is_rival:
-            raise Refused(
-                "conflict",
-                f"{action} does not apply to {_described(newer)}; "
-                f"if you mean the earlier {_described(job)}, give its id or date",
-            )
+            either = f"{_described(newer)}, or the earlier {_described(job)}"
+            raise Refused("conflict", f"{job.definition} may mean {either}; give the id or date")
 
 
 def _described(job: Job) -> str:

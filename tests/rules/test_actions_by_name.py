@@ -24,7 +24,7 @@ def two_nights(given, first_exit, *, hold):
 def test_a_name_does_not_pass_over_a_newer_job(given, action, first_exit, hold):
     sim, earlier, tonight = two_nights(given, first_exit, hold=hold)
     refusal = sim.refusal(f"job.{action}", job="Load")
-    assert f"not apply to Load ({tonight.id})" in refusal and f"the earlier Load ({earlier.id})" in refusal
+    assert f"may mean Load ({tonight.id})" in refusal and f"the earlier Load ({earlier.id})" in refusal
 
     sim.act(action, "Load", date=str(earlier.date))
     assert sim.entries("job.status_changed")[-1].job == earlier.id

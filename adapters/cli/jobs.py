@@ -51,7 +51,7 @@ _OWN_OPTIONS = {
     "hold": [until_option],
     "restart": [
         click.option("--from-failed", is_flag=True, help="Leave out the tasks that succeeded."),
-        click.option("--downstream", is_flag=True, help="Also run again all that follows it in its run."),
+        click.option("--downstream", is_flag=True, help="Also rerun the jobs that follow it or had its old events."),
         click.option("--as-built", is_flag=True, help="Keep the definition it had, not the one now in force."),
         click.option("--new-events", is_flag=True, help="Take an event that has come since, such as a corrected file."),
         click.option("--dry-run", is_flag=True, help="List what would run and be raised again, and change nothing."),

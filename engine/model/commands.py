@@ -112,7 +112,8 @@ class RestartJob(JobAction, frozen=True, tag="job.restart"):
     """Runs a job again and, with `downstream`, all that follows it. `as_built` keeps the definitions they had.
 
     With `new_events`, they take events that have come since in place of those they took, as does a job that has yet
-    to start. With `start`, the job is then started whatever it waits for, if `StartJob` would be allowed.
+    to start. `downstream` then covers every job of the run that worked with a replaced event. With `start`, the job
+    is then started whatever it waits for, if `StartJob` would be allowed.
 
     `token_scope` limits which waiting jobs it updates. No sender gives it: it is filled in as their rights are checked,
     since the token may be gone by the time that the command is decided."""

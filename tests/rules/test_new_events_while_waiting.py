@@ -25,6 +25,7 @@ def definitions(key, load=CLEARS, other="", run="", members="Load: {}"):
         jobs:
           Load: {{{JOB}, triggers: [{{status: Failed, command: {{type: message, text: failed}}}}], {load}}}
           Other: {{{JOB}, {other}}}
+          Total: {{run: x}}
         workflows:
           W: {{jobs: {{{members}}}, {run}}}
         schedules: {{Nightly: {{cron: '0 18 * * *', build: W}}}}

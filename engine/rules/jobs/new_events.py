@@ -9,7 +9,7 @@ A job that has yet to start changes its events at the same attempt, and so do th
 If the old event is still Raised, the one that would have cleared it on starting does so now, to raise the new one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -99,6 +99,13 @@ def plan_replacement(state: State, waiters: list[Job | Run]) -> Replacement:
             raise Refused("not_allowed", f"{refusal}; let it end, or {way_out}")
     waiting = {each.id: each for each, _, _ in found if isinstance(each, Job) and each.status in NOT_STARTED}
     return Replacement(events, claimed, list(waiting.values()))
+
+
+def jobs_with_the_same_events(state: State, restarted: list[Job], members: Iterable[Job]) -> list[int]:
+    """The ids of the members that have worked with an event which one of the `restarted` jobs would give up."""
+    old = {job.taken[wait.event].id for job in restarted for wait, _ in _newer_events(state, job)}
+    begun = (job for job in members if not is_yet_to_begin(job))
+    return [job.id for job in begun if any(taken.id in old for taken in job.taken.values())]
 
 
 def is_yet_to_begin(job: Job) -> bool:

@@ -29,6 +29,7 @@ from latchlog.engine.rules.jobs.new_events import (
     Replacement,
     check_nothing_was_sent_again,
     is_yet_to_begin,
+    jobs_with_the_same_events,
     plan_replacement,
     replace_events,
     reset_event_parameters,
@@ -105,10 +106,15 @@ def plan_restart(d: Decision, job: Job, command: RestartJob) -> RestartPlan:
     if run is not None and command.downstream:
         jobs = {each.id: each for each in members} if closed_run else state.jobs
         later = [jobs[id] for id in _downstream_of(run, job.id)]
+        if command.new_events:
+            # The new event is gone once it is cleared, so a job that is left out now could never take it.
+            beside = jobs_with_the_same_events(state, [job, *later], (jobs[id] for id in run.jobs))
+            meant = {*beside, *_downstream_of(run, job.id, *beside)} - {job.id}
+            later = [jobs[id] for id in run.jobs if id in meant]
     for each in later:
         if each.status in ACTIVE or (each.retries and each.status not in FINISHED):
             way_out = "kill it" if each.status in ACTIVE else "cancel its retry"
-            refusal = f"{label(each)} comes after {label(job)} and is {each.status}; let it end, or {way_out}"
+            refusal = f"{label(each)} would run again with {label(job)}, and is {each.status}; let it end, or {way_out}"
             raise Refused("not_allowed", refusal)
     # A trigger's restart is automatic, like a retry.
     as_built = command.as_built or d.source is not None
@@ -257,9 +263,9 @@ def _waiting_after(state: State, job: Job, command: RestartJob) -> Iterator[Job]
             yield each
 
 
-def _downstream_of(run: Run, id: int) -> list[int]:
+def _downstream_of(run: Run, *ids: int) -> list[int]:
     found: set[int] = set()
-    ahead = [id]
+    ahead = list(ids)
     while ahead:
         for edge in run.dependants.get(ahead.pop(), ()):
             if edge.job not in found:

@@ -107,7 +107,7 @@ def target_job(d: Decision, command: JobAction) -> Job:
     candidates = _candidates(d, name, statuses - FINISHED if run in d.state.runs else statuses, statuses)
     jobs = list(islice(filter(fits, candidates), MOST_NAMED + 1))
     if len(jobs) == 1:
-        if source is None and day is None and statuses != TROUBLED:
+        if source is None and statuses != TROUBLED:
             _refuse_if_superseded(jobs[0], filter(fits, _in_memory(d, name)))
         return jobs[0]
     action = command.action.replace("_", "-")
@@ -133,7 +133,7 @@ def _refuse_if_superseded(job: Job, others: Iterable[Job]) -> None:
         is_rival = newer.status in ACTIVE if job.status in TROUBLED else newer.status not in FINISHED
         if newer.id > job.id and is_rival:
             either = f"{_described(newer)}, or the earlier {_described(job)}"
-            raise Refused("conflict", f"{job.definition} may mean {either}; give the id or date")
+            raise Refused("conflict", f"{job.definition} may mean {either}; give the id")
 
 
 def _described(job: Job) -> str:

@@ -35,3 +35,9 @@ def test_a_name_means_the_failure_where_nothing_else_could_be_meant(given, actio
     sim, earlier, _ = two_nights(given, 1, hold=hold)
     sim.act(action, "Load")
     assert sim.entries("job.status_changed")[-1].job == earlier.id
+
+
+def test_a_date_that_both_jobs_have_settles_nothing(given):
+    sim = given("jobs: {Load: {run: x}}")
+    sim.submit("Load"), sim.wait("10m"), sim.submit("Load", hold=True)
+    assert "give the id" in sim.refusal("job.restart", job="Load", date=str(sim.job("Load").date))

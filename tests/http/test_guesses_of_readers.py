@@ -89,7 +89,10 @@ IN_SCOPE = {
     "name": "Bank.Count",
 }
 OTHER_VALUES = {"first": "2020-01-01", "last": "2020-01-01", "dates": ["2020-01-01"], "text": "x", "to": "x"}
-_TIMES_AND_HASHES = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?|\bid: \S+|-?\d+(\.\d+|e-\d+)+|[0-9a-f]{8,}")
+# A task's id comes first, since one like 1234567e-94-1-0-0 would pass for a number.
+_TIMES_AND_HASHES = re.compile(
+    r"[0-9a-f]{8,}(?=-)|\d{4}-\d\d-\d\d([T ][\d:.]+)?|\bid: \S+|-?\d+(\.\d+|e-\d+)+|[0-9a-f]{8,}"
+)
 
 
 class Witness:

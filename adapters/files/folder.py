@@ -28,7 +28,7 @@ from latchlog.adapters.files.monitor import ChangeMonitor
 from latchlog.adapters.files.moves import Batch, Move, Mover
 from latchlog.adapters.files.reading import Changed, Listing, Stamp, list_folder
 from latchlog.adapters.files.reporting import report_all
-from latchlog.adapters.files.rules import Rule, Unusable, readable
+from latchlog.adapters.files.rules import Rule, Unusable, quoted_name
 from latchlog.adapters.files.selection import Selection, Selector
 from latchlog.engine.cluster.leadership import running
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived, FilesForgotten
@@ -101,7 +101,7 @@ class Folder:
     def _explain(self, error: Exception) -> str:
         path = getattr(error, "filename", None)
         if isinstance(path, str) and path != self._directory:
-            return f"{reason(error)}: {readable(path)!r}"
+            return f"{reason(error)}: {quoted_name(path)}"
         return reason(error)
 
     async def _set_outage(self, why: str | None) -> None:
@@ -243,7 +243,7 @@ class Folder:
         reasons = {name: failure.reason for name, failure in self._failures.items()}
         failures = sorted((reasons | selection.stranded).items())
         texts = {
-            f"{self._directory}/{name}": f"can't use {readable(name)!r} in {self._directory}: {why}"
+            f"{self._directory}/{name}": f"can't use {quoted_name(name)} in {self._directory}: {why}"
             for name, why in failures[:NAMED_FAILURES]
         }
         if len(failures) > NAMED_FAILURES:

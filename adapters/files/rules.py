@@ -13,6 +13,7 @@ from latchlog.engine.model.definitions import FileRule
 from latchlog.engine.model.entries import UNSTAMPED, FileArrived
 from latchlog.engine.model.errors import LatchlogError, Refused
 from latchlog.engine.model.limits import Limits
+from latchlog.engine.model.quoting import quoted
 from latchlog.engine.rules.time.date_keys import date_key
 
 # Temporary, lock and housekeeping files, in lower case. Each is a start of a name, an ending, or a whole name.
@@ -44,6 +45,11 @@ def folded(name: str) -> str:
 def readable(text: str) -> str:
     """Replaces the bytes of a file name that are not UTF-8."""
     return os.fsencode(text).decode(errors="replace")
+
+
+def quoted_name(name: str) -> str:
+    """A file's name or path for an alert, with control characters escaped, in the quotes that a scope leaves alone."""
+    return quoted(repr(readable(name))[1:-1])
 
 
 def source_prefix(agent: str | None) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from latchlog.adapters.files.index import FolderIndex
 from latchlog.adapters.files.reading import Stamp
-from latchlog.adapters.files.rules import Rule, folded, readable
+from latchlog.adapters.files.rules import Rule, folded, quoted_name
 
 # How long a sender has to follow a file with a new marker, before an alert is raised.
 STALE_MARKER_S = 60.0
@@ -83,9 +83,9 @@ class Selector:
         selection = _in_turn([each for each in candidates if not self._awaits_new_marker(each)], now)
         for waiting in filter(self._awaits_new_marker, candidates):
             if waiting.stale_marker and now >= waiting.due_at + STALE_MARKER_S:
-                marker = readable(waiting.stale_marker)
+                marker = quoted_name(waiting.stale_marker)
                 selection.stranded[waiting.name] = (
-                    f"its marker {marker!r} is older than it; if it is complete, touch the marker"
+                    f"its marker {marker} is older than it; if it is complete, touch the marker"
                 )
             else:
                 selection.settling.add(waiting.name)
@@ -99,8 +99,8 @@ class Selector:
             if not overdue:
                 selection.unmarked.add(name)
             elif not any(rule.looks_like_marker(name) for rule in self._rules):
-                marker = readable(overdue[0].marker_for(name) or "")
-                selection.stranded[name] = f"its marker {marker!r} has not come; if it is complete, make the marker"
+                marker = quoted_name(overdue[0].marker_for(name) or "")
+                selection.stranded[name] = f"its marker {marker} has not come; if it is complete, make the marker"
 
     def taken(self, name: str) -> None:
         """Forgets a file that was moved, so that the next of its name settles afresh, however alike they look."""

@@ -7,6 +7,7 @@ import pytest
 from latchlog.adapters.files import folder, index, intake
 from latchlog.adapters.files.reading import list_folder
 from latchlog.adapters.files.rules import Unusable
+from latchlog.engine.log.redaction import Redactor
 from tests.files.host import Host, drop, rule, watcher
 from tests.waiting import until
 
@@ -214,6 +215,7 @@ async def test_an_unreadable_file_is_tried_again(inbox, watching, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(intake, "digest_of", fail)
             await until(lambda: host.troubles)
-        assert list(host.troubles.values()) == [f"can't use 'a.csv' in {inbox}: Input/output error"]
+        assert list(host.troubles.values()) == [f"can't use “a.csv” in {inbox}: Input/output error"]
+        assert "a.csv" in Redactor(frozenset(), ("In",)).relayed(*host.troubles.values()), "its team is told which"
         await host.sees(1)
         await until(lambda: not host.troubles)

@@ -44,7 +44,7 @@ async def test_a_file_that_is_sent_again_waits_for_a_new_marker_with_an_alert(
         await host.catches_up(inbox, MARKER)
         assert host.names == ["a.csv"]
         await until(lambda: host.troubles)
-        assert "its marker 'a.csv.ok' is older" in host.troubles["file_unusable", f"file:{inbox}/a.csv"]
+        assert "its marker “a.csv.ok” is older" in host.troubles["file_unusable", f"file:{inbox}/a.csv"]
         drop(inbox / "a.csv.ok", modified_s=modified_s)
         await host.sees(2)
         await until(lambda: not host.troubles)
@@ -85,7 +85,7 @@ async def test_a_marker_that_never_comes_raises_an_alert_until_it_does(inbox, wa
     async with watching(host):
         await until(lambda: host.troubles)
         assert list(host.troubles) == [("file_unusable", f"file:{inbox}/a.csv")]
-        assert "its marker 'a.csv.ok' has not come" in host.troubles["file_unusable", f"file:{inbox}/a.csv"]
+        assert "its marker “a.csv.ok” has not come" in host.troubles["file_unusable", f"file:{inbox}/a.csv"]
         drop(inbox / "a.csv.ok")
         await host.sees(1)
         await until(lambda: not host.troubles)

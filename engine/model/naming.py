@@ -24,6 +24,11 @@ def label(waiter: Job | Run) -> str:
     return f"{waiter.definition} ({waiter.id})"
 
 
+def reference_to(waiter: Job | Run) -> str:
+    """Like `job:12` or `run:7`, as an entry's actor or an alert's subject."""
+    return f"{'job' if isinstance(waiter, Job) else 'run'}:{waiter.id}"
+
+
 def alert_label(waiter: Job | Run) -> str:
     """Names what an alert or a notification is about. A job of a fan-out reads like `Load (12, item “north”)`.
 

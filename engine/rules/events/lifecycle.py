@@ -20,7 +20,7 @@ from latchlog.engine.model.entries import (
 )
 from latchlog.engine.model.errors import Refused, unknown
 from latchlog.engine.model.limits import DEFAULT_LIMITS
-from latchlog.engine.model.naming import event_label, label
+from latchlog.engine.model.naming import event_label, label, reference_to
 from latchlog.engine.model.owners import definition_of
 from latchlog.engine.model.records import NO_KEY, Job, Origin, Run, Source
 from latchlog.engine.model.steps import Advance, AutoSubmit, Promote
@@ -140,7 +140,7 @@ def clear_taken(d: Decision, waiter: Job | Run) -> None:
         if wait.clear_comment is not None:
             with suppress(Refused):
                 comment = plain_text(wait.clear_comment, scope_of(state, d.now, waiter, as_taken(occurrence)), [])
-        actor = f"{'job' if isinstance(waiter, Job) else 'run'}:{waiter.id}"
+        actor = reference_to(waiter)
         d.cause = position = state.position + 1
         name, key = occurrence.event, occurrence.key or None
         d.record(EventCleared(position, d.now, actor, cause, name, occurrence.id, key, comment, waiter=waiter.id))
@@ -159,7 +159,7 @@ def give_up(d: Decision, waiter: Job | Run, occurrence: Occurrence) -> None:
     name, key = occurrence.event, occurrence.key
     cause = d.cause
     finish_handing_out(d, occurrence)
-    actor = f"{'job' if isinstance(waiter, Job) else 'run'}:{waiter.id}"
+    actor = reference_to(waiter)
     comment = "given up for the next"
     d.cause = position = d.state.position + 1
     d.record(EventCleared(position, d.now, actor, cause, name, occurrence.id, key or None, comment, waiter=waiter.id))

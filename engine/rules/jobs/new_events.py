@@ -18,7 +18,7 @@ from msgspec import Struct
 from latchlog.engine.model.definitions import Wait
 from latchlog.engine.model.entries import EventTaken
 from latchlog.engine.model.errors import Refused
-from latchlog.engine.model.naming import MOST_NAMED, alert_label, event_label, first_few, label
+from latchlog.engine.model.naming import MOST_NAMED, alert_label, event_label, first_few, label, reference_to
 from latchlog.engine.model.owners import about_owner
 from latchlog.engine.model.records import NO_KEY, Job, Run
 from latchlog.engine.model.statuses import ACTIVE, FINISHED, NOT_STARTED
@@ -151,7 +151,7 @@ def _replace_events(d: Decision, waiter: Job | Run, only: set[int] | None = None
             d.emit(EventTaken, wait.event, newer[0].id, waiter.id, replaces=taken.id)
             end_repeat(d, wait.event, taken.key)
             review_held(d, wait.event)
-            resolve(d, _subject(waiter), REPEATED)
+            resolve(d, reference_to(waiter), REPEATED)
             has_taken = True
     return has_taken
 
@@ -167,11 +167,7 @@ def _alert_those_left_behind(d: Decision, takers: list[int], replaced: set[int])
                     f"job gave up for a newer one; restart {'it' if isinstance(waiter, Job) else 'a job of that run'} "
                     "with new events while that one is Raised"
                 )
-                alert(d, REPEATED, _subject(waiter), text, about=about_owner(waiter.owner))
-
-
-def _subject(waiter: Job | Run) -> str:
-    return f"{'job' if isinstance(waiter, Job) else 'run'}:{waiter.id}"
+                alert(d, REPEATED, reference_to(waiter), text, about=about_owner(waiter.owner))
 
 
 def _members(state: State, run: Run) -> Iterator[Job]:

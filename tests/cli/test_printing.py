@@ -63,7 +63,10 @@ def test_the_log_is_filtered(live):
     assert live.lines("log", "--until", "2001-01-01") == []
 
 
-def test_ctrl_c_ends_a_follow_quietly(live):
+def test_ctrl_c_ends_a_follow_quietly(live, request):
+    # A suite that a script starts in the background ignores SIGINT, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     with live.started("log", "--follow", "--json", "--type", "engine.started") as process:
         assert json.loads(process.stdout.readline())["position"] == 1
         process.send_signal(signal.SIGINT)

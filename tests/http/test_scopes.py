@@ -161,7 +161,7 @@ def test_only_the_alerts_that_are_shown_can_be_acknowledged(admin, scoped):
     a_job = scoped.get("/v1/jobs").json()[0]["id"]
     denials = {id: do(scoped, "alert.acknowledge", id=id) for id in {*(every - shown), a_job, 10**9}}
     assert {answer.status_code for answer in denials.values()} == {403}
-    assert len({answer.text.replace(str(id), "ID") for id, answer in denials.items()}) == 1
+    assert len({answer.text.replace(f" {id} ", " ID ") for id, answer in denials.items()}) == 1
 
     for id in shown:
         first, retry = (do(scoped, "alert.acknowledge", id=id, request_id=f"seen-{id}") for _ in range(2))

@@ -4,6 +4,8 @@ import re
 import shlex
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.server import Server
 from tests.waiting import eventually
 
@@ -50,13 +52,20 @@ def test_a_file_with_no_key_that_is_sent_again_is_held_until_it_is_released(cli,
         assert "is not held" in cli.error("release", "Feed")
 
 
-def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli, tmp_path):
+@pytest.fixture
+def send(cli, tmp_path):
+    """Sets up the night's folder, and sends its date's file."""
+
     def send(content, events):
         (tmp_path / "inbox/20260301.csv").write_text(content)
         eventually(lambda: len(cli.lines("events", "Feed")) == events)
 
     (tmp_path / "inbox").mkdir()
     (tmp_path / "latchlog.yaml").write_text(NIGHT)
+    return send
+
+
+def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli, tmp_path, send):
     with Server(cli.home, "events: {}\n"):
         cli("apply")
         send("wrong", events=1)
@@ -81,13 +90,7 @@ def test_a_corrected_file_is_seen_and_loaded_and_a_mistaken_apply_is_undone(cli,
         assert "Nothing to change" in cli("apply", "--dry-run")
 
 
-def test_a_waiting_job_takes_a_corrected_file_by_the_command_that_why_gives(cli, tmp_path):
-    def send(content, events):
-        (tmp_path / "inbox/20260301.csv").write_text(content)
-        eventually(lambda: len(cli.lines("events", "Feed")) == events)
-
-    (tmp_path / "inbox").mkdir()
-    (tmp_path / "latchlog.yaml").write_text(NIGHT)
+def test_a_waiting_job_takes_a_corrected_file_by_the_command_that_why_gives(cli, send):
     with Server(cli.home, "events: {}\n"):
         cli("apply"), cli("queue", "hold", "default")
         send("wrong", events=1)

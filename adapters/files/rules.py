@@ -128,7 +128,7 @@ class Rule:
         return EventToRaise(self.place.event, self._key(name), self.spec.comment)
 
     def _key(self, name: str) -> str | None:
-        """Turns down every key that the engine would, since by then the file may have been moved."""
+        """Turns down a key that the engine would by default, since by then the file may have been moved."""
         if self.spec.key is None:
             return None
         found = re.search(self.spec.key, name)
